@@ -1,0 +1,15 @@
+"""What a project tells the analysis. Plain data, so that settings can hold it without importing libcst."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    hot: tuple[str, ...] = ()
+    """Globs of the functions that run on every step, matched against `name` and `Class.name`."""
+    cold: tuple[str, ...] = ()
+    """Globs of the functions that run once or seldom. They win over all other evidence."""
+    sync_functions: tuple[str, ...] = ()
+    """Globs of the project's own wrappers around `synchronize`, matched against the name that is called."""

@@ -1,0 +1,71 @@
+"""What a rule reports. Plain data, so that reading findings from the cache needs no parser."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+
+class Severity(str, Enum):
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+    @property
+    def level(self) -> int:
+        """A number that grows with the severity."""
+        return list(Severity).index(self)
+
+
+class Applicability(str, Enum):
+    SAFE = "safe"
+    UNSAFE = "unsafe"
+
+
+class Location(NamedTuple):
+    """A place in a file, or in a notebook's cell. Both parts count from 1, and columns count characters."""
+
+    row: int
+    column: int
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """Put `content` in place of the text from `location` up to `end_location`. Its lines end in a line feed."""
+
+    content: str
+    location: Location
+    end_location: Location
+    cell: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fix:
+    """Edits that are applied together or not at all. An edit that two fixes share, an import, is applied once."""
+
+    applicability: Applicability
+    message: str
+    edits: tuple[Edit, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    code: str
+    name: str
+    severity: Severity
+    summary: str
+    """What happens. Like `heat` and `advice`, it is a sentence without its full stop."""
+    location: Location
+    end_location: Location
+    heat: str = ""
+    """Why the line is hot. Empty where nothing shows that it is."""
+    advice: str = ""
+    """What to write."""
+    fix: Fix | None = None
+    filename: str = ""
+    cell: int | None = None
+
+    @property
+    def message(self) -> str:
+        return " ".join(f"{part}." for part in (self.summary, self.heat, self.advice) if part)

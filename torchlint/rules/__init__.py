@@ -1,0 +1,1 @@
+"""One module a rule, named as the rule is. The engine finds them through the catalogue."""

@@ -1,0 +1,142 @@
+"""One read-only walk of a syntax tree, which skips whitespace and punctuation and needs no recursion."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from typing import TypeVar
+
+import libcst as cst
+
+Node = TypeVar("Node", bound=cst.CSTNode)
+
+# Fields that hold no code: layout, punctuation, operators and flags.
+_SKIPPED = frozenset(
+    {
+        *("lpar", "rpar", "lbracket", "rbracket", "lbrace", "rbrace", "comma", "semicolon", "colon", "equal", "dot"),
+        *("first_colon", "second_colon", "operator", "star", "indicator", "asynchronous", "relative", "posonly_ind"),
+        *("header", "footer", "leading_lines", "lines_after_decorators", "trailing_whitespace", "trailing_comma"),
+        *("indent", "encoding", "default_indent", "default_newline", "has_trailing_newline", "conversion"),
+        *("start", "end", "separator"),
+    }
+)
+# Names that are labels, not variables: `a.attr` and `f(keyword=...)`.
+_LABELS = {cst.Attribute: "attr", cst.Arg: "keyword"}
+# Where libcst declares fields in another order than the source has them.
+_SOURCE_ORDER: dict[type[cst.CSTNode], tuple[str, ...]] = {
+    cst.FunctionDef: ("decorators", "name", "type_parameters", "params", "returns", "body"),
+    cst.ClassDef: ("decorators", "name", "type_parameters", "bases", "keywords", "body"),
+    cst.Parameters: ("posonly_params", "params", "star_arg", "kwonly_params", "star_kwarg"),
+    cst.IfExp: ("body", "test", "orelse"),
+    cst.ExceptHandler: ("type", "name", "body"),
+    cst.ExceptStarHandler: ("type", "name", "body"),
+    cst.MatchCase: ("pattern", "guard", "body"),
+}
+
+
+class _ChildFields(dict[type, tuple[str, ...]]):
+    """For each node type, the fields that can hold code, last first."""
+
+    def __missing__(self, kind: type) -> tuple[str, ...]:
+        names: tuple[str, ...] = ()
+        if kind in _SOURCE_ORDER:
+            names = _SOURCE_ORDER[kind]
+        elif issubclass(kind, cst.CSTNode):
+            names = tuple(
+                field.name
+                for field in dataclasses.fields(kind)
+                if field.type not in (str, "str")
+                and field.name not in _SKIPPED
+                and "whitespace" not in field.name
+                and field.name != _LABELS.get(kind)
+            )
+        self[kind] = names[::-1]
+        return self[kind]
+
+
+_FIELDS = _ChildFields()
+
+
+def children(node: cst.CSTNode) -> list[cst.CSTNode]:
+    """The nodes directly under this one that hold code, in source order."""
+    found: list[cst.CSTNode] = []
+    for name in reversed(_FIELDS[type(node)]):
+        child = getattr(node, name)
+        if type(child) in (tuple, list):
+            found += child
+        elif child is not None and child is not cst.MaybeSentinel.DEFAULT:
+            found.append(child)
+    return found
+
+
+class Tree:
+    """A module's nodes in source order, and each node's parent.
+
+    Nodes are keyed by `id`, because libcst hashes them in Python, which is several times slower.
+    """
+
+    def __init__(self, module: cst.Module) -> None:
+        self.module = module
+        self.nodes: list[cst.CSTNode] = []
+        self._parents: dict[int, cst.CSTNode] = {}
+        self._order: dict[int, int] = {}
+        self._last: dict[int, int] = {}
+        fields, parents, visit, absent = _FIELDS, self._parents, self.nodes.append, cst.MaybeSentinel.DEFAULT
+        stack: list[cst.CSTNode] = [module]
+        push, pop = stack.append, stack.pop
+        while stack:
+            node = pop()
+            visit(node)
+            for name in fields[type(node)]:
+                child = getattr(node, name)
+                if not child or child is absent:
+                    continue
+                if type(child) is tuple or type(child) is list:
+                    for member in child[::-1]:
+                        parents[id(member)] = node
+                        push(member)
+                else:
+                    parents[id(child)] = node
+                    push(child)
+
+    def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
+        return self._parents.get(id(node))
+
+    def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+        """The nodes around this one, innermost first."""
+        parent = self._parents.get(id(node))
+        while parent is not None:
+            yield parent
+            parent = self._parents.get(id(parent))
+
+    def enclosing(self, node: cst.CSTNode, kind: type[Node]) -> Node | None:
+        return next((parent for parent in self.ancestors(node) if isinstance(parent, kind)), None)
+
+    def statement(self, node: cst.CSTNode) -> cst.CSTNode:
+        """The small or compound statement that is the node, or holds it most closely."""
+        while not isinstance(node, (cst.BaseSmallStatement, cst.BaseCompoundStatement, cst.Module)):
+            node = self._parents[id(node)]
+        return node
+
+    def order(self, node: cst.CSTNode) -> int:
+        """The node's index in `nodes`."""
+        if not self._order:
+            self._order = dict(zip(map(id, self.nodes), range(len(self.nodes)), strict=True))
+        return self._order[id(node)]
+
+    def last(self, node: cst.CSTNode) -> int:
+        """The index in `nodes` of the last node under this one."""
+        path = []
+        while id(node) not in self._last and (below := children(node)):
+            path.append(id(node))
+            node = below[-1]
+        last = self._last.get(id(node)) or self.order(node)
+        self._last.update(dict.fromkeys(path, last))
+        return last
+
+    def under(self, node: cst.CSTNode) -> list[cst.CSTNode]:
+        """The node and all that is under it, in source order."""
+        return self.nodes[self.order(node) : self.last(node) + 1]
+
+    def contains(self, outer: cst.CSTNode, inner: cst.CSTNode) -> bool:
+        return self.order(outer) <= self.order(inner) <= self.last(outer)
