@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
+from torchlint.findings import Location
+from torchlint.source.code import Unreadable, location_of, with_line_feeds
 from torchlint.source.positions import Positions
 from torchlint.source.tree import Tree
+
+_COMPLAINT = re.compile(r"(?:(?:parser|tokenizer) error: )?(.*?)\.?(?: at byte range (\d+)\.\.\d+)?", re.DOTALL)
 
 
 class Source:
@@ -23,5 +29,28 @@ class Source:
 
 
 def parse(text: str) -> Source:
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return Source(text, cst.parse_module(text))
+    """Raises `Unreadable`. Text from a user must pass `check_limits` first, and be parsed on the large stack."""
+    text = with_line_feeds(text)
+    try:
+        module = cst.parse_module(text)
+    except cst.ParserSyntaxError as error:
+        raise _syntax_error(text, error) from None
+    except UnicodeEncodeError as error:
+        raise Unreadable("The text holds half of a surrogate pair", location_of(text, error.start)) from None
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A panic in libcst's Rust code is no `Exception`.
+        raise Unreadable(f"The parser failed: {str(error) or type(error).__name__}") from None
+    return Source(text, module)
+
+
+def _syntax_error(text: str, error: cst.ParserSyntaxError) -> Unreadable:
+    complaint = _COMPLAINT.fullmatch(error.message)
+    reason, byte = complaint.groups() if complaint else (error.message, None)
+    if byte is None:
+        where = Location(max(error.raw_line, 1), error.raw_column + 1)
+    else:
+        # libcst's own line is where the faulty range ends, which can be the next one.
+        offset = len(text.encode()[: int(byte)].decode(errors="ignore"))
+        where = location_of(text, min(offset, len(text.rstrip())))
+    return Unreadable(f"Syntax error: {reason}", where)

@@ -1,0 +1,74 @@
+"""Showing a run's reports: findings and diffs on stdout, and all else on stderr."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import TextIO
+
+from torchlint import catalogue
+from torchlint.cli.streams import tell, write_bytes, write_lines
+from torchlint.findings import Finding
+from torchlint.output import concise, statistics
+from torchlint.output.summary import closing_count, closing_diff_count
+from torchlint.output.terminal import CYAN, GREEN, RED, View, printable, wants_colour
+from torchlint.report import FileReport
+from torchlint.settings import Settings
+
+_DIFF_COLOURS = {"+": GREEN, "-": RED, "@": CYAN}
+
+
+def show_findings(reports: Sequence[FileReport], cwd: Path, settings: Settings, stream: TextIO, quiet: bool) -> None:
+    view = View(cwd, wants_colour(stream), settings.unsafe_fixes)
+    flagged = [report for report in reports if report.findings]
+    if settings.statistics:
+        write_lines(statistics.render(flagged, view, as_json=settings.output_format == "json"), stream)
+    else:
+        write_lines(import_module(f"torchlint.output.{settings.output_format}").render(flagged, view), stream)
+    if not quiet and settings.output_format in ("full", "concise"):
+        for line in closing_count(reports, settings.unsafe_fixes, settings.fix):
+            tell(line)
+
+
+def show_diff(reports: Sequence[FileReport], cwd: Path, quiet: bool) -> None:
+    from torchlint.fixes.diff import diff_lines
+
+    view = View(cwd, wants_colour(sys.stdout))
+    lines = [
+        line
+        for report in reports
+        if report.proposed
+        for line in diff_lines(printable(view.name(report.path)), report.code, report.proposed)
+    ]
+    if sys.stdout.isatty():
+        shown = (printable(line.rstrip("\r\n").expandtabs(4)) for line in lines)
+        write_lines(view.paint(line, _DIFF_COLOURS[line[0]]) if line[0] in _DIFF_COLOURS else line for line in shown)
+    else:
+        write_bytes("".join(lines).encode(errors="backslashreplace"))
+    unreadable = [replace(report, findings=_unreadable(report)) for report in reports]
+    for line in concise.render(unreadable, View(cwd)):
+        tell(line)
+    if not quiet:
+        tell(closing_diff_count(reports))
+
+
+def show_problems(reports: Sequence[FileReport], cwd: Path) -> bool:
+    """Name each file that could not be written, and each fault of torchlint's. True if there is such a fault."""
+    for report in reports:
+        if report.warning:
+            tell(f"error: {View(cwd).name(report.path)} was not fixed: {report.warning}.")
+        if report.fault:
+            tell(f"error: {View(cwd).name(report.path)}: {report.fault}. This is a bug in torchlint.")
+    return any(report.fault for report in reports)
+
+
+def has_failed(reports: Sequence[FileReport], diff: bool) -> bool:
+    """A diff fails for what it would change or could not read, as ruff's does, and not for other findings."""
+    return any(report.proposed or _unreadable(report) if diff else report.findings for report in reports)
+
+
+def _unreadable(report: FileReport) -> list[Finding]:
+    return [finding for finding in report.findings if finding.code == catalogue.UNREADABLE]

@@ -1,0 +1,1 @@
+"""Applying fixes: splicing their edits, repeating to a fixed point, showing the difference and writing safely."""

@@ -1,0 +1,17 @@
+"""One line a finding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from torchlint.fixes.passes import is_fixable
+from torchlint.output.terminal import View, printable
+from torchlint.report import FileReport
+
+
+def render(reports: Sequence[FileReport], view: View) -> Iterator[str]:
+    for report in reports:
+        name = view.name(report.path)
+        for finding in report.findings:
+            mark = " [*]" if is_fixable(finding, view.unsafe) else ""
+            yield f"{view.heading(name, finding)}{mark} {printable(finding.message)}"

@@ -1,0 +1,36 @@
+"""The closing count."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from torchlint.fixes.passes import is_fixable
+from torchlint.output.terminal import plural
+from torchlint.report import FileReport
+
+
+def closing_count(reports: Sequence[FileReport], unsafe: bool, fixing: bool) -> Iterator[str]:
+    findings = [finding for report in reports for finding in report.findings]
+    if any(report.fixed for report in reports):
+        yield f"Fixed {_fixed(reports)}."
+    if not findings:
+        yield f"No findings in {plural(len(reports), 'file')}."
+        return
+    flagged = sum(bool(report.findings) for report in reports)
+    yield f"{plural(len(findings), 'finding')} in {flagged:,} of {plural(len(reports), 'file')}."
+    fixable = sum(is_fixable(finding, unsafe) for finding in findings)
+    more = sum(finding.fix is not None for finding in findings) - fixable
+    if fixable and not fixing:
+        command = "--fix --unsafe-fixes" if unsafe else "--fix"
+        yield f"{fixable:,} fixable with `{command}`" + (f", and {more:,} more with `--unsafe-fixes`." if more else ".")
+    elif more:
+        yield f"{more:,} fixable with `--fix --unsafe-fixes`."
+
+
+def closing_diff_count(reports: Sequence[FileReport]) -> str:
+    return f"Would fix {_fixed(reports)}." if any(report.fixed for report in reports) else "Nothing to fix."
+
+
+def _fixed(reports: Sequence[FileReport]) -> str:
+    count = sum(report.fixed.total() for report in reports)
+    return f"{plural(count, 'finding')} in {plural(sum(bool(report.fixed) for report in reports), 'file')}"

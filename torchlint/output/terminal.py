@@ -1,0 +1,58 @@
+"""Text that is safe to print, and colour."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from torchlint.findings import Finding, Severity
+
+# Control characters, line separators, the marks that reorder text, and the stand-ins for undecodable bytes.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+BOLD, RED, GREEN, YELLOW, BLUE, CYAN = "1", "1;31", "32", "1;33", "1;34", "1;36"
+SEVERITY_COLOURS = {Severity.ERROR: RED, Severity.WARNING: YELLOW, Severity.INFO: CYAN}
+
+
+def printable(text: str) -> str:
+    """The text with each character that a terminal would act on written as its escape."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def wants_colour(stream: TextIO) -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (stream.isatty() and os.environ.get("TERM") != "dumb")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """How to show findings: paths from `cwd`, and whether unsafe fixes count as fixes."""
+
+    cwd: Path
+    colour: bool = False
+    unsafe: bool = False
+
+    def paint(self, text: str, style: str) -> str:
+        return f"\x1b[{style}m{text}\x1b[0m" if self.colour else text
+
+    def name(self, path: Path) -> str:
+        """The path from the working directory, or whole if it lies outside."""
+        return str(path.relative_to(self.cwd) if path.is_relative_to(self.cwd) else path)
+
+    def from_variable(self, variable: str) -> View:
+        """The view from the folder that this environment variable names, if it is set."""
+        return View(self.cwd / os.environ.get(variable, ""))
+
+    def heading(self, name: str, finding: Finding) -> str:
+        """`name:row:column: CODE`, which editors and terminals turn into a link."""
+        cell = f"cell {finding.cell}:" if finding.cell else ""
+        place = f"{self.paint(printable(name), BOLD)}:{cell}{finding.location.row}:{finding.location.column}:"
+        return f"{place} {self.paint(finding.code, SEVERITY_COLOURS[finding.severity])}"

@@ -1,0 +1,29 @@
+"""What a run learnt about one file."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from torchlint.findings import Finding
+from torchlint.source.code import Code
+
+NO_CODE = Code((), is_notebook=False)
+
+
+@dataclass(slots=True)
+class FileReport:
+    path: Path
+    """Absolute."""
+    findings: list[Finding] = field(default_factory=list)
+    code: Code = NO_CODE
+    """The text that the findings point into. It has no cells if it could not be read."""
+    fixed: Counter[str] = field(default_factory=Counter)
+    """How many findings of each rule were fixed, or would be under `--diff`."""
+    proposed: Code | None = None
+    """Under `--diff`, the fixed text."""
+    warning: str = ""
+    """Why the fixes could not be written."""
+    fault: str = ""
+    """A fault of torchlint's own in this file."""

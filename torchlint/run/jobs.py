@@ -1,0 +1,89 @@
+"""One file's work, as a worker process receives and does it. A worker reads and writes no file."""
+
+from __future__ import annotations
+
+import gc
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from torchlint.findings import Finding
+from torchlint.fingerprints import Fingerprint
+from torchlint.settings import Settings
+from torchlint.source.code import Code
+
+if TYPE_CHECKING:
+    from torchlint.fixes.passes import Fixed
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    filename: str
+    code: Code
+    settings: Settings
+    fix: bool = False
+    unsafe: bool = False
+    recorded: tuple[Fingerprint, ...] = ()
+    """The baseline's findings in this file, which are not fixed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    findings: list[Finding]
+    """In the code as it was given."""
+    fixed: Fixed | None = None
+    fault: str = ""
+
+
+def perform(job: Job) -> Outcome:
+    from torchlint.source.screen import could_have_findings
+
+    if not job.code.is_notebook and not could_have_findings(job.code.text()):
+        return Outcome([])
+    _load_linter()
+    from torchlint.engine import RuleError
+
+    try:
+        return _lint_or_fix(job)
+    except RuleError as error:
+        return Outcome([], fault=f"{error.culprit} raised {_describe(error.__cause__ or error)}")
+    except MemoryError:
+        raise
+    except Exception as error:
+        return Outcome([], fault=f"torchlint raised {_describe(error)}")
+
+
+def _lint_or_fix(job: Job) -> Outcome:
+    from torchlint import linter
+    from torchlint.baseline import new_findings
+    from torchlint.fixes.passes import BadFix
+
+    if not job.fix:
+        return Outcome(linter.lint(job.code, job.settings, job.filename))
+    sieve = partial(new_findings, job.recorded) if job.recorded else None
+    try:
+        fixed = linter.fix(job.code, job.settings, job.filename, unsafe=job.unsafe, sieve=sieve)
+    except BadFix as error:
+        return Outcome(linter.lint(job.code, job.settings, job.filename), fault=f"{error}, so the file is unchanged")
+    return Outcome(fixed.before, fixed if fixed.counts else None)
+
+
+@cache
+def _load_linter() -> None:
+    """Import libcst, and hide its many objects from the garbage collector, which would otherwise scan them often."""
+    gc.disable()
+    try:
+        import torchlint.linter  # noqa: F401
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _describe(error: BaseException) -> str:
+    """The error and the line that raised it, which is what a bug report needs of a traceback."""
+    import traceback
+    from pathlib import Path
+
+    frames = traceback.extract_tb(error.__traceback__, limit=-1)
+    where = f" at {Path(frames[0].filename).name}:{frames[0].lineno}" if frames else ""
+    return f"{type(error).__name__}{where}: {error}"

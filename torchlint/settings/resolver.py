@@ -1,0 +1,82 @@
+"""Which settings hold for a path: those of the nearest settings file, under the command line's."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchlint.settings.files import read_table
+from torchlint.settings.layers import Layer
+from torchlint.settings.model import Settings
+
+SETTINGS_FILES = (".torchlint.toml", "torchlint.toml", "pyproject.toml")
+_ROOT_MARKS = (".git", *SETTINGS_FILES)
+
+
+class Resolver:
+    """Reads each settings file once: make a new resolver when one changes. Bad settings raise `UsageError`.
+
+    All paths are absolute.
+    """
+
+    def __init__(
+        self,
+        cwd: Path | None = None,
+        overrides: Sequence[Layer] = (),
+        config: Path | None = None,
+        isolated: bool = False,
+    ) -> None:
+        self.cwd = cwd or Path.cwd()
+        self._overrides = overrides
+        self._searches = config is None and not isolated
+        self._named = None if config is None else Layer.checked(read_table(config) or {}, self.cwd, f"{config}: ")
+        if config is not None and self._named is not None and config.name in SETTINGS_FILES:
+            self._named = Layer(self._named.values, config.parent)
+        self._nearest: dict[Path, Layer | None] = {}
+        self._by_folder: dict[Path, Settings] = {}
+        self._by_root: dict[Path, Settings] = {}
+
+    def for_file(self, path: Path) -> Settings:
+        return self.for_folder(path.parent)
+
+    def for_folder(self, folder: Path) -> Settings:
+        if folder not in self._by_folder:
+            layer = self._nearest_layer(folder) if self._searches else None
+            root = layer.base if layer else self._root_without_settings(folder)
+            if root not in self._by_root:
+                settings = Settings(root)
+                for above in filter(None, (layer, self._named, *self._overrides)):
+                    settings = above.over(settings)
+                self._by_root[root] = settings
+            self._by_folder[folder] = self._by_root[root]
+        return self._by_folder[folder]
+
+    def _nearest_layer(self, folder: Path) -> Layer | None:
+        for candidate in (folder, *folder.parents):
+            if candidate not in self._nearest:
+                self._nearest[candidate] = _layer_in(candidate)
+            if self._nearest[candidate]:
+                return self._nearest[candidate]
+        return None
+
+    def _root_without_settings(self, folder: Path) -> Path:
+        if root := marked_root(folder):
+            return root
+        if folder.is_relative_to(self.cwd):
+            return self.cwd
+        return next((above for above in (folder, *folder.parents) if not os.path.exists(above / "__init__.py")), folder)
+
+
+def marked_root(folder: Path) -> Path | None:
+    """The nearest folder, this one included, that is a repository or holds a project file."""
+    folders = (folder, *folder.parents)
+    return next((above for above in folders for mark in _ROOT_MARKS if os.path.exists(os.path.join(above, mark))), None)
+
+
+def _layer_in(folder: Path) -> Layer | None:
+    for name in SETTINGS_FILES:
+        path = folder / name
+        if os.path.isfile(path) and (table := read_table(path)) is not None:
+            return Layer.checked(table, folder, f"{path}: ")
+    return None

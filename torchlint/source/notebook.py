@@ -1,0 +1,120 @@
+"""A Jupyter notebook's cells, and the file with some of their lines changed and all other bytes kept."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from torchlint.findings import Location
+from torchlint.source.code import Code, Unreadable, split_lines
+from torchlint.source.decoding import decode
+
+_DECODER = json.JSONDecoder()
+_BETWEEN = re.compile(r"[\s,:]*")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Notebook:
+    """Raises `Unreadable` for anything but nbformat 4. A notebook in another language has no cells."""
+
+    def __init__(self, data: bytes) -> None:
+        self._mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+        self._text = decode(data[len(self._mark) :], "utf-8")
+        # VS Code saves a new notebook as an empty file.
+        self.code = Code.notebook(_python_cells(_load(self._text)) if self._text.strip() else ())
+
+    def with_code(self, code: Code) -> bytes:
+        pieces, done = [], 0
+        cells = _members(self._text, _member(self._text, 0, "cells").start)
+        for cell, old, new in zip(cells, self.code.cells, code.cells, strict=True):
+            if old != new:
+                source = _member(self._text, cell.start, "source")
+                pieces += [self._text[done : source.start], _rewritten(self._text[source.start : source.end], new)]
+                done = source.end
+        return self._mark + "".join([*pieces, self._text[done:]]).encode()
+
+
+def _load(text: str) -> dict[str, Any]:
+    try:
+        document = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise Unreadable(f"The notebook is not valid JSON: {error.msg}", Location(error.lineno, error.colno)) from None
+    except (ValueError, RecursionError):
+        raise Unreadable("The notebook's JSON is nested too deeply, or holds too long a number") from None
+    if isinstance(document, dict) and "worksheets" in document:
+        raise Unreadable("The notebook is older than nbformat 4. Open it in Jupyter and save it again")
+    if not isinstance(document, dict) or not isinstance(document.get("cells"), list):
+        raise Unreadable("The file is not a notebook: it has no list of cells")
+    return document
+
+
+def _python_cells(document: dict[str, Any]) -> Iterator[str]:
+    language = _get(document, "metadata", "kernelspec", "language")
+    if not _is_python(language or _get(document, "metadata", "language_info", "name")):
+        return
+    for number, cell in enumerate(document["cells"], 1):
+        if not isinstance(cell, dict):
+            raise Unreadable(f"Cell {number} of the notebook is not an object")
+        if cell.get("cell_type") != "code" or not _is_python(_get(cell, "metadata", "vscode", "languageId")):
+            yield ""
+            continue
+        source = cell.get("source", "")
+        if not isinstance(source, (str, list)) or not all(isinstance(line, str) for line in source):
+            raise Unreadable(f"The source of cell {number} is not text")
+        yield "".join(source)
+
+
+def _get(value: object, *keys: str) -> object:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _is_python(language: object) -> bool:
+    return not language or "python" in str(language).lower()
+
+
+class _Value(NamedTuple):
+    """A JSON value, and where it is written."""
+
+    value: Any
+    start: int
+    end: int
+
+
+def _members(text: str, start: int) -> list[_Value]:
+    """The members of the valid JSON array at `start`, or an object's keys and values by turns."""
+    members, offset = [], _skip(text, start) + 1
+    while text[offset := _skip(text, offset)] not in "]}":
+        value, end = _DECODER.raw_decode(text, offset)
+        members.append(_Value(value, offset, end))
+        offset = end
+    return members
+
+
+def _skip(text: str, offset: int) -> int:
+    between = _BETWEEN.match(text, offset)
+    return between.end() if between else offset
+
+
+def _member(text: str, start: int, key: str) -> _Value:
+    members = _members(text, start)
+    return {name.value: value for name, value in zip(members[::2], members[1::2], strict=True)}[key]
+
+
+def _rewritten(written: str, text: str) -> str:
+    """A cell's `source`, a string or a list of lines, with new text in the layout and escapes that it had."""
+
+    def quoted(line: str) -> str:
+        return json.dumps(line, ensure_ascii=written.isascii() or bool(_SURROGATE.search(line)))
+
+    lines = _members(written, 0) if written.startswith("[") else []
+    if not lines:
+        return quoted(text)
+    kept = {line.value: written[line.start : line.end] for line in lines}
+    opening, closing = written[: lines[0].start], written[lines[-1].end :]
+    separator = written[lines[0].end : lines[1].start] if len(lines) > 1 else "," + opening[1:]
+    return opening + separator.join(kept.get(line) or quoted(line) for line in split_lines(text)) + closing
