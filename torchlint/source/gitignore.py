@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec, Pattern
+    from pathspec import GitIgnoreSpec
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +55,15 @@ def _read(folder: Path, path: Path) -> tuple[tuple[Path, GitIgnoreSpec], ...]:
     lines = [line for line in text.split("\n") if line.strip() and not line.startswith("#")]
     if not lines:
         return ()
+    spec = _compile(lines) or _compile([line for line in lines if _compile([line])])
+    return ((folder, spec),) if spec else ()
+
+
+def _compile(lines: list[str]) -> GitIgnoreSpec | None:
+    """None if a pattern cannot be read. Git passes over such a line."""
     from pathspec import GitIgnoreSpec
 
-    patterns: list[Pattern] = []
-    for line in lines:
-        try:
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-        except (ValueError, re.error):
-            continue  # Git passes over a pattern that it cannot read.
-    return ((folder, GitIgnoreSpec(patterns)),)
+    try:
+        return GitIgnoreSpec.from_lines(lines)
+    except (ValueError, re.error):
+        return None

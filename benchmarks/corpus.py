@@ -1,0 +1,84 @@
+"""The pinned releases that the benchmarks read. They are installed into a cache, and never imported or committed.
+
+`python benchmarks/corpus.py` installs them all and prints where they are.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "torchlint-benchmarks"
+DEFAULT_FOLDER = CACHE / "corpus"
+
+
+@dataclass(frozen=True)
+class Release:
+    name: str
+    version: str
+
+    @property
+    def package(self) -> str:
+        return self.name.replace("-", "_")
+
+
+RELEASES = {
+    release.name: release
+    for release in (
+        Release("timm", "1.0.31"),
+        Release("stable-baselines3", "2.9.2"),
+        Release("ultralytics", "8.4.190"),
+        Release("diffusers", "0.42.1"),
+        Release("transformers", "5.23.0"),
+    )
+}
+
+
+def add_corpus_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--corpus",
+        type=Path,
+        default=DEFAULT_FOLDER,
+        metavar="FOLDER",
+        help="holds one sub-folder for each release; those that are missing are installed (default: %(default)s)",
+    )
+
+
+def package_folder(name: str, corpus: Path = DEFAULT_FOLDER) -> Path:
+    """The folder of a release's Python package. The release is installed, without its dependencies, if it is missing."""
+    release = RELEASES[name]
+    target = corpus.resolve() / release.name
+    if not target.exists():
+        _install(release, target)
+    if not (target / f"{release.package}-{release.version}.dist-info").is_dir():
+        sys.exit(f"{target} does not hold {release.name} {release.version}. Delete it, or name another --corpus.")
+    return target / release.package
+
+
+def _install(release: Release, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # Moved into place when it is whole, so that an interrupted install is not taken for a release.
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        draft = Path(scratch) / release.name
+        options = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", "--target", str(draft)]
+        subprocess.run(
+            [sys.executable, "-m", "pip", "install", *options, f"{release.name}=={release.version}"], check=True
+        )
+        draft.rename(target)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_corpus_option(parser)
+    corpus = parser.parse_args().corpus
+    for name in RELEASES:
+        print(package_folder(name, corpus))
+
+
+if __name__ == "__main__":
+    main()
