@@ -50,7 +50,7 @@ def add_corpus_option(parser: argparse.ArgumentParser) -> None:
 
 
 def package_folder(name: str, corpus: Path = DEFAULT_FOLDER) -> Path:
-    """The folder of a release's Python package. The release is installed, without its dependencies, if it is missing."""
+    """The folder of a release's package. A missing release is installed, without its dependencies."""
     release = RELEASES[name]
     target = corpus.resolve() / release.name
     if not target.exists():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -125,8 +126,10 @@ def _baselines(resolver: Resolver) -> Callable[[Settings], Baseline | None]:
 def _run_on_files(runner: Runner, paths: tuple[str, ...], settings: Settings) -> list[FileReport]:
     files = find_files(paths or ["."], runner.resolver)
     # Bad settings and damaged baselines stop the run before it has changed a file.
-    for file in files:
-        runner.baseline_for(runner.resolver.for_file(file))
+    for file_settings in (settings, *map(runner.resolver.for_file, files)):
+        runner.baseline_for(file_settings)
+    # An orderly exit stops the workers, and removes a file's draft.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     if not settings.no_cache:
         runner.cache = Cache(settings.cache_dir or settings.root / FOLDER_NAME)
     with ProgressBar(len(files)) as progress:

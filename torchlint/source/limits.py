@@ -16,7 +16,9 @@ MAX_BRACKETS = 200
 MAX_CHAIN = 5_000
 """Operators, calls and adjacent strings in one expression, and `elif`s in one `if`: each is a level of the tree."""
 
-_OPERATOR_WORD = re.compile(r" (?:and|or|not|if|for|lambda|await|yield)\b")
+_OPERATOR_WORD = re.compile(r" (?:and|or|not|if|for|await|yield)\b")
+# With its parameters, whose commas end no chain.
+_LAMBDA = re.compile(r"lambda\b[\w ,*]*")
 _BRANCH = re.compile(r"^([ \t\f]*)(el)?if\b", re.MULTILINE)
 _OPERATORS = b"+-*/%@&|^~<>."
 _TO_SKELETON = bytes.maketrans(b"[{]};" + _OPERATORS, b"(())," + b"+" * len(_OPERATORS))
@@ -50,7 +52,7 @@ def _skeleton(text: str) -> bytes:
             pieces.append("+" + "\r" * text.count("\n", start, end))
         done = end
     code = _OPERATOR_WORD.sub(" +", "".join([*pieces, text[done:]]).replace("\\\n", "\r"))
-    return code.encode("ascii", "ignore").translate(_TO_SKELETON, _NOT_SKELETON)
+    return _LAMBDA.sub("+", code).encode("ascii", "ignore").translate(_TO_SKELETON, _NOT_SKELETON)
 
 
 def _fields(string: str) -> str:

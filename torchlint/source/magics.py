@@ -33,12 +33,14 @@ class Masked(NamedTuple):
     text: str
     rows: frozenset[int]
     """The rows that differ from the cell's."""
+    first_row: int
+    """The row after the cell magic, above which no code may be put."""
 
 
 def mask(cell: str) -> Masked:
     """The cell, whose lines end in line feeds, as Python. A cell in another language, such as `%%bash`, is empty."""
     if (cell_magic := _CELL_MAGIC.match(cell)) and cell_magic[1] not in _PYTHON_BODY:
-        return Masked("", frozenset())
+        return Masked("", frozenset(), 1)
     pieces: list[str] = []
     rows: set[int] = set()
     start, row = 0, 1
@@ -51,7 +53,7 @@ def mask(cell: str) -> Masked:
             end = statement_end(cell, start)
             pieces.append(cell[start:end])
         start, row = end, row + cell.count("\n", start, end)
-    return Masked("".join(pieces), frozenset(rows))
+    return Masked("".join(pieces), frozenset(rows), cell_magic[0].count("\n") + 2 if cell_magic else 1)
 
 
 def _stand_in(magic: re.Match[str]) -> str:

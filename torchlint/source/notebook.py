@@ -14,6 +14,8 @@ from torchlint.source.decoding import decode
 
 _DECODER = json.JSONDecoder()
 _BETWEEN = re.compile(r"[\s,:]*")
+_OTHER_KERNELS = re.compile(r"(?:ir|julia|swift|bash|scala)\b")
+_CHARACTER = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.|[^\\]", re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -52,8 +54,7 @@ def _load(text: str) -> dict[str, Any]:
 
 
 def _python_cells(document: dict[str, Any]) -> Iterator[str]:
-    language = _get(document, "metadata", "kernelspec", "language")
-    if not _is_python(language or _get(document, "metadata", "language_info", "name")):
+    if not _is_python(_language(document.get("metadata"))):
         return
     for number, cell in enumerate(document["cells"], 1):
         if not isinstance(cell, dict):
@@ -65,6 +66,13 @@ def _python_cells(document: dict[str, Any]) -> Iterator[str]:
         if not isinstance(source, (str, list)) or not all(isinstance(line, str) for line in source):
             raise Unreadable(f"The source of cell {number} is not text")
         yield "".join(source)
+
+
+def _language(metadata: object) -> object:
+    named = _get(metadata, "kernelspec", "language") or _get(metadata, "language_info", "name")
+    # Colab may name only the kernel.
+    kernel = str(_get(metadata, "kernelspec", "name"))
+    return named or (kernel if _OTHER_KERNELS.match(kernel) else None)
 
 
 def _get(value: object, *keys: str) -> object:
@@ -107,14 +115,21 @@ def _member(text: str, start: int, key: str) -> _Value:
 
 def _rewritten(written: str, text: str) -> str:
     """A cell's `source`, a string or a list of lines, with new text in the layout and escapes that it had."""
+    lines = _members(written, 0) if written.startswith("[") else []
+    literals = [written[line.start : line.end] for line in lines] or [written]
+    # Writers differ in what they escape: all that is not ASCII, or `/`, or `<`.
+    spellings = {json.loads(f'"{s}"'): s for literal in literals for s in _CHARACTER.findall(literal[1:-1])}
 
     def quoted(line: str) -> str:
-        return json.dumps(line, ensure_ascii=written.isascii() or bool(_SURROGATE.search(line)))
+        return '"' + "".join(spellings.get(character) or _spelling(character) for character in line) + '"'
 
-    lines = _members(written, 0) if written.startswith("[") else []
     if not lines:
         return quoted(text)
-    kept = {line.value: written[line.start : line.end] for line in lines}
+    kept = {line.value: literal for line, literal in zip(lines, literals, strict=True)}
     opening, closing = written[: lines[0].start], written[lines[-1].end :]
     separator = written[lines[0].end : lines[1].start] if len(lines) > 1 else "," + opening[1:]
     return opening + separator.join(kept.get(line) or quoted(line) for line in split_lines(text)) + closing
+
+
+def _spelling(character: str) -> str:
+    return json.dumps(character, ensure_ascii=bool(_SURROGATE.match(character)))[1:-1]

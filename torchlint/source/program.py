@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from torchlint.findings import Edit, Finding, Fix, Location
 from torchlint.source.code import Code, Unreadable, location_of, with_line_feeds
 from torchlint.source.limits import MAX_SIZE, check_limits, too_large
-from torchlint.source.magics import mask
+from torchlint.source.magics import Masked, mask
 from torchlint.source.parsing import parse
 
 _STARTS_INDENTED = re.compile(r"(?:[ \t]*(?:#[^\n]*)?\n)*[ \t]+[^\s#]")
@@ -23,7 +23,7 @@ class _Cell:
     offset: int
     """The program's row just before the cell's first."""
     end: Location
-    masked: frozenset[int]
+    masked: Masked
 
     def locate(self, location: Location) -> Location:
         return max(Location(1, 1), min(Location(location.row - self.offset, location.column), self.end))
@@ -49,7 +49,7 @@ class Program:
             return finding
         cell = self._cell_at(finding.location)
         location = cell.locate(finding.location)
-        if location.row in cell.masked:
+        if location.row in cell.masked.rows:
             return None
         fix = finding.fix and self._place_fix(finding.fix)
         return replace(
@@ -59,22 +59,21 @@ class Program:
     def _join(self, code: Code) -> str:
         pieces, offset = [], 1
         for number, written in enumerate(map(with_line_feeds, code.cells), 1):
-            text, masked = mask(written)
-            if not text.strip():
+            cell = _Cell(number, offset, location_of(written, len(written)), mask(written))
+            if not cell.masked.text.strip():
                 continue
             # IPython runs a cell that is indented as a whole.
-            header = "if True:\n" if _STARTS_INDENTED.match(text) else "\n"
-            piece = header + text + "\n\n"
+            header = "if True:" if _STARTS_INDENTED.match(cell.masked.text) else ""
+            piece = f"{header}\n{cell.masked.text}\n"
             try:
                 check_limits(piece)
-                parse(header + text + "\n")
+                parse(piece)
             except Unreadable as error:
-                where = _Cell(number, 1, location_of(written, len(written)), masked).locate(error.location)
-                self.broken_cells[number] = Unreadable(str(error), where)
+                self.broken_cells[number] = Unreadable(str(error), replace(cell, offset=1).locate(error.location))
                 continue
-            self._cells.append(_Cell(number, offset, location_of(written, len(written)), masked))
-            pieces.append(piece)
-            offset += piece.count("\n")
+            self._cells.append(cell)
+            pieces.append(piece + "\n")
+            offset += piece.count("\n") + 1
         return "".join(pieces)
 
     def _cell_at(self, location: Location) -> _Cell:
@@ -89,16 +88,13 @@ class Program:
         cell = self._cell_at(edit.location)
         if cell is not self._cell_at(edit.end_location):
             return None
-        first, last = edit.location.row - cell.offset, edit.end_location.row - cell.offset
-        if cell.masked.intersection(range(first, last + (edit.end_location.column > 1))):
+        top = Location(cell.offset + cell.masked.first_row, 1)
+        start, end = max(edit.location, top), max(edit.end_location, top)
+        first, last = start.row - cell.offset, end.row - cell.offset
+        if cell.masked.rows.intersection(range(first, last + (end.column > 1))):
             return None
         content = edit.content
-        if last > cell.end.row:
+        if last > cell.end.row and content:
             # The cell's last line has no line end of its own, and gains none.
-            content = content.removesuffix("\n")
-            if first > cell.end.row:
-                content = "\n" + content
-        elif first == 0 and cell.masked:
-            # A cell magic has to stay on the first line.
-            return None
-        return Edit(content, cell.locate(edit.location), cell.locate(edit.end_location), cell.number)
+            content = "\n" * (first > cell.end.row) + content.removesuffix("\n")
+        return Edit(content, cell.locate(start), cell.locate(end), cell.number)

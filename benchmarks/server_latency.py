@@ -1,0 +1,55 @@
+"""How long the language server takes from an edit to its diagnostics."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import IO, Any
+
+
+def seconds_after_an_edit(path: Path, edits: int) -> float:
+    """The least wall time over some edits, each of which adds a new comment. It includes the server's debounce."""
+    text, uri = path.read_text(encoding="utf-8"), path.as_uri()
+    command = [sys.executable, "-m", "torchlint", "server"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=path.parent) as server:
+        assert server.stdin and server.stdout
+        _send(server.stdin, "initialize", {"processId": None, "rootUri": None, "capabilities": {}}, id=1)
+        _receive(server.stdout)
+        _send(server.stdin, "initialized", {})
+        document = {"uri": uri, "languageId": "python", "version": 0, "text": text}
+        _send(server.stdin, "textDocument/didOpen", {"textDocument": document})
+        _await_diagnostics(server.stdout)
+        times = []
+        for version in range(1, edits + 1):
+            change = {
+                "textDocument": {"uri": uri, "version": version},
+                "contentChanges": [{"text": f"# {version}\n{text}"}],
+            }
+            start = time.perf_counter()
+            _send(server.stdin, "textDocument/didChange", change)
+            _await_diagnostics(server.stdout)
+            times.append(time.perf_counter() - start)
+            time.sleep(1)  # As after a pause in typing.
+        _send(server.stdin, "shutdown", None, id=2)
+        _receive(server.stdout)
+        _send(server.stdin, "exit", None)
+    return min(times)
+
+
+def _send(stream: IO[bytes], method: str, params: object, **fields: int) -> None:
+    body = json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **fields}).encode()
+    stream.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+    stream.flush()
+
+
+def _receive(stream: IO[bytes]) -> Any:
+    headers = dict(line.lower().split(b":", 1) for line in iter(lambda: stream.readline().strip(), b""))
+    return json.loads(stream.read(int(headers[b"content-length"])))
+
+
+def _await_diagnostics(stream: IO[bytes]) -> None:
+    while _receive(stream).get("method") != "textDocument/publishDiagnostics":
+        pass

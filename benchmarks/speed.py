@@ -1,0 +1,220 @@
+"""Measure torchlint against the parser, against other linters and against itself, and print a Markdown table.
+
+Run it with the Python that has torchlint, on a quiet machine with two cores or more. The exit status is 1 if a target
+is missed. The corpus and the other linters are installed into a cache on the first run.
+"""
+
+from __future__ import annotations
+
+import argparse
+import compileall
+import os
+import platform
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+import timeit
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from importlib.metadata import version
+from pathlib import Path
+
+import libcst
+from corpus import CACHE, add_corpus_option, package_folder
+from server_latency import seconds_after_an_edit
+from stopwatch import Command, Cost, compare
+
+import torchlint
+
+PEERS = {"flake8": "torchfix==0.7.0", "torch-preflight": "torch-preflight==0.5.0", "hotpath": "hotpath-ai==0.1.0"}
+TORCHLINT = Path(sysconfig.get_path("scripts")) / "torchlint"
+SMALL_FILE = Path(__file__).resolve().parent.parent / "examples" / "model.py"
+# With the garbage collector off, which is the parser at its fastest.
+PARSE_ALONE = """
+import gc, pathlib, sys, libcst
+gc.disable()
+for path in pathlib.Path(sys.argv[1]).rglob("*.py"):
+    libcst.parse_module(path.read_text(encoding="utf-8"))
+"""
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    figures: str
+    value: float
+    unit: str = "x"
+    at_most: float | None = None
+    at_least: float | None = None
+
+    @property
+    def holds(self) -> bool:
+        return (self.at_least or 0) <= self.value <= (self.at_most or float("inf"))
+
+    def __str__(self) -> str:
+        bound = self.at_most or self.at_least
+        target = f"at {'most' if self.at_most else 'least'} {bound:g}{self.unit}" if bound else "none"
+        verdict = ("yes" if self.holds else "NO") if bound else ""
+        return f"| {self.work} | {self.figures} | {self.value:.2f}{self.unit} | {target} | {verdict} |"
+
+
+def ratio(work: str, over: float, under: float, at_most: float | None = None, at_least: float | None = None) -> Row:
+    return Row(work, f"{over:.3f} s / {under:.3f} s", over / under, at_most=at_most, at_least=at_least)
+
+
+@dataclass
+class Bench:
+    corpus: Path
+    peers: Path
+    scratch: Path
+    rounds: int
+
+    def package(self, name: str) -> Path:
+        return package_folder(name, self.corpus)
+
+    def peer(self, command: str) -> Path:
+        """Each has its own environment, because TorchFix pins an old libcst that would slow the others."""
+        scripts = self.peers.resolve() / command / "bin"
+        if not (scripts / command).exists():
+            subprocess.run([sys.executable, "-m", "venv", scripts.parent], check=True)
+            subprocess.run([scripts / "python", "-m", "pip", "install", "--quiet", PEERS[command]], check=True)
+        return scripts / command
+
+    def compare(self, *commands: Command, rounds: int | None = None) -> list[Cost]:
+        return compare(commands, self.scratch, rounds or self.rounds)
+
+    @cached_property
+    def timm(self) -> list[Cost]:
+        """Cold with one job, the parser alone, and hotpath."""
+        timm = self.package("timm")
+        return self.compare(
+            cold(timm), [sys.executable, "-c", PARSE_ALONE, timm], [self.peer("hotpath"), "analyze", timm]
+        )
+
+
+def cold(path: Path, jobs: int = 1) -> Command:
+    return [TORCHLINT, "--isolated", "--output-format=concise", "--no-cache", f"--jobs={jobs}", path]
+
+
+def parser_floor(bench: Bench) -> Iterator[Row]:
+    ours, parser, hotpath = bench.timm
+    yield ratio("timm, cold, one job, CPU: torchlint / libcst's parser", ours.cpu, parser.cpu, at_most=2)
+    yield ratio("timm, cold, one job, CPU: torchlint / hotpath", ours.cpu, hotpath.cpu)
+
+
+def other_linters(bench: Bench) -> Iterator[Row]:
+    package = bench.package("stable-baselines3")
+    ours, torchfix, preflight = bench.compare(
+        cold(package),
+        [bench.peer("flake8"), "--isolated", "--select=TOR", "--jobs=1", package],
+        [bench.peer("torch-preflight"), "check", "--jobs=1", package],
+    )
+    yield ratio("stable-baselines3, cold, one job, CPU: TorchFix / torchlint", torchfix.cpu, ours.cpu, at_least=5)
+    yield ratio("The same: torch-preflight / torchlint", preflight.cpu, ours.cpu, at_least=12)
+
+
+def cached(bench: Bench) -> Iterator[Row]:
+    timm = bench.package("timm")
+    command: Command = [TORCHLINT, "--isolated", "--output-format=concise", "--cache-dir=cache", timm]
+    (first,) = bench.compare(command, rounds=1)
+    ours, hotpath = bench.compare(command, [bench.peer("hotpath"), "analyze", timm])
+    if ours.output != first.output:
+        sys.exit("The cache changed the output.")
+    yield ratio("timm, cached, wall: hotpath / torchlint", hotpath.wall, ours.wall, at_least=5)
+
+
+def start_up(bench: Bench) -> Iterator[Row]:
+    ours, imports = bench.compare(
+        cold(SMALL_FILE), [sys.executable, "-c", "import libcst, click"], rounds=5 * bench.rounds
+    )
+    yield ratio("One small file, cold, wall: torchlint / `import libcst, click`", ours.wall, imports.wall, at_most=1.5)
+
+
+def two_jobs(bench: Bench) -> Iterator[Row]:
+    one, two = bench.compare(cold(bench.package("timm")), cold(bench.package("timm"), jobs=2))
+    if one.output != two.output:
+        sys.exit("Two jobs gave other output than one.")
+    yield ratio("timm, cold, wall, identical output: one job / two jobs", one.wall, two.wall, at_least=1.7)
+
+
+def server(bench: Bench) -> Iterator[Row]:
+    path = min(sorted(bench.package("timm").rglob("*.py")), key=lambda path: abs(count_lines(path) - 2000))
+    text = path.read_text(encoding="utf-8")
+    parse = min(timeit.repeat(lambda: libcst.parse_module(text), number=1, repeat=3 * bench.rounds))
+    work = f"The server, from an edit of {count_lines(path):,} lines to its diagnostics / their parse"
+    yield ratio(work, seconds_after_an_edit(path, 3 * bench.rounds), parse, at_most=2)
+
+
+def large_project(bench: Bench) -> Iterator[Row]:
+    (ours,) = bench.compare(cold(bench.package("transformers")), rounds=1)
+    lines = {name: sum(map(count_lines, bench.package(name).rglob("*.py"))) for name in ("transformers", "timm")}
+    large, small = 1e5 * ours.cpu / lines["transformers"], 1e5 * bench.timm[0].cpu / lines["timm"]
+    yield ratio(
+        f"CPU for 100,000 lines: transformers ({lines['transformers']:,} lines) / timm", large, small, at_most=1.3
+    )
+    yield Row("transformers, the largest process", f"{ours.wall:.1f} s in all", ours.megabytes, " MB", at_most=300)
+
+
+def growth(bench: Bench) -> Iterator[Row]:
+    """In this process, because the time to start one would hide the growth."""
+    head = "import torch\n\n\ndef forward(x: torch.Tensor, w: torch.Tensor):\n    y = torch.randn(8, 8)\n"
+    shapes = {
+        "function": "    if x.shape[0] > {n}:\n        a{n} = x @ w + y\n        y = a{n}.relu()\n",
+        "file": "def step{n}(x):\n    for i in range(3):\n        x = forward(x, x)\n    return x.max(1)[0]\n",
+        "number of fixes": "    a{n} = y.max(dim=1)[1]\n",
+    }
+    for name, part in shapes.items():
+        texts = [head + "".join(part.format(n=n) for n in range(count)) for count in (3000, 300)]
+        large, small = (
+            min(
+                timeit.repeat(
+                    partial(torchlint.fix_source, text, unsafe_fixes=True),
+                    timer=time.process_time,
+                    number=1,
+                    repeat=bench.rounds,
+                )
+            )
+            for text in texts
+        )
+        yield ratio(f"Fixing, CPU: a {name} ten times larger", large, small, at_most=12)
+
+
+def count_lines(path: Path) -> int:
+    return path.read_bytes().count(b"\n")
+
+
+MEASURES: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    measure.__name__.replace("_", "-"): measure
+    for measure in (parser_floor, other_linters, cached, start_up, two_jobs, server, large_project, growth)
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_corpus_option(parser)
+    parser.add_argument("--peers", type=Path, default=CACHE / "peers", metavar="FOLDER", help="holds the other linters")
+    parser.add_argument("--rounds", type=int, default=3, help="runs of each command, of which the fastest counts")
+    parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES), help="take only these measures")
+    arguments = parser.parse_args()
+
+    # pip compiles what it installs, but not a checkout.
+    compileall.compile_dir(Path(torchlint.__file__).parent, quiet=1)
+    print(
+        f"Python {platform.python_version()}, libcst {version('libcst')}, {os.cpu_count()} {platform.machine()} cores\n"
+    )
+    print("| Work | Measured | Result | Target | Holds |\n|---|---|---|---|---|")
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(arguments.corpus, arguments.peers, Path(scratch), arguments.rounds)
+        for name in arguments.only:
+            for row in MEASURES[name](bench):
+                print(row, flush=True)
+                rows.append(row)
+    return not all(row.holds for row in rows)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
