@@ -2,11 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
 
+import libcst as cst
+
+from torchlint import catalogue
+from torchlint.analysis.facts import Facts
+from torchlint.analysis.heat import explain, in_test
 from torchlint.analysis.options import Options
-from torchlint.findings import Finding
+from torchlint.codemods.rewrite import Rewrite
+from torchlint.findings import Edit, Finding, Fix
+from torchlint.rule import Report, Rule
 from torchlint.source.parsing import Source
+from torchlint.source.positions import Span
+
+Codemod = Callable[[Facts, cst.CSTNode], Rewrite | None]
 
 
 class RuleError(Exception):
@@ -22,4 +38,109 @@ def run_rules(source: Source, codes: Collection[str], options: Options, filename
 
     `filename` is relative to the project's root where there is one: the analysis reads it to tell tests from programs.
     """
-    return []
+    with _blaming("the analysis"):
+        facts = Facts(source, options, filename)
+    rules = {code: kind(facts) for code in sorted(codes) if (kind := _rule(code)) is not None}
+    _walk(facts, rules)
+    findings = []
+    for code, report in _uncovered(facts, rules):
+        with _blaming(code):
+            findings.append(_finding(facts, code, report))
+    return sorted(findings, key=lambda finding: (finding.location, finding.code))
+
+
+@contextmanager
+def _blaming(culprit: str) -> Iterator[None]:
+    try:
+        yield
+    except (RecursionError, MemoryError):
+        raise
+    except Exception as error:
+        raise RuleError(culprit) from error
+
+
+def _module_name(package: str, code: str) -> str:
+    return f"torchlint.{package}.{catalogue.rules()[code].name.replace('-', '_')}"
+
+
+@cache
+def _rule(code: str) -> type[Rule] | None:
+    if code in (catalogue.UNREADABLE, catalogue.UNUSED_SUPPRESSION):
+        return None
+    module = import_module(_module_name("rules", code))
+    return next(kind for kind in Rule.__subclasses__() if kind.__module__ == module.__name__)
+
+
+@cache
+def _codemod(code: str) -> Codemod | None:
+    name = _module_name("codemods", code)
+    return import_module(name).fix if find_spec(name) else None
+
+
+def _walk(facts: Facts, rules: dict[str, Rule]) -> None:
+    visitors: dict[type, list[tuple[str, Callable[[Any], object]]]] = defaultdict(list)
+    checkers: dict[str, list[tuple[str, Rule]]] = defaultdict(list)
+    for code, rule in rules.items():
+        for name in vars(type(rule)):
+            if name.startswith("visit_"):
+                visitors[getattr(cst, name.removeprefix("visit_"))].append((code, getattr(rule, name)))
+        for name in rule.calls:
+            checkers[name].append((code, rule))
+    code = "the analysis"
+    try:
+        for node in [node for node in facts.tree.nodes if type(node) in visitors]:
+            for code, visit in visitors[type(node)]:  # noqa: B007 (it names the culprit below)
+                visit(node)
+        for call in [call for call in facts.tables.calls.values() if call.name in checkers]:
+            for code, rule in checkers[call.name]:  # noqa: B007
+                rule.check_call(call)
+    except (RecursionError, MemoryError):
+        raise
+    except Exception as error:
+        raise RuleError(code) from error
+
+
+def _uncovered(facts: Facts, rules: dict[str, Rule]) -> Iterator[tuple[str, Report]]:
+    """One report for each cause, outside tests."""
+    covering = {id(report.node): rule.covers for rule in rules.values() if rule.covers for report in rule.reports}
+    for code, rule in rules.items():
+        for report in {id(report.node): report for report in rule.reports}.values():
+            if covering and any(code in covering.get(id(outer), ()) for outer in facts.tree.ancestors(report.node)):
+                continue
+            if not in_test(facts, facts.site(report.node).scope):
+                yield code, report
+
+
+def _finding(facts: Facts, code: str, report: Report) -> Finding:
+    positions, node = facts.source.positions, report.node
+    start, end = positions.span(node)
+    if type(node) is cst.For:
+        end = positions.outer_span(node.iter).end
+    codemod = _codemod(code)
+    rewrite = codemod(facts, node) if codemod is not None else None
+    return Finding(
+        code=code,
+        name=catalogue.rules()[code].name,
+        severity=report.severity,
+        summary=report.summary,
+        location=positions.location(start),
+        end_location=positions.location(end),
+        heat=explain(facts, report.heat) if report.heat is not None else "",
+        advice=report.advice,
+        fix=_fix(facts, node, rewrite) if rewrite is not None else None,
+    )
+
+
+def _fix(facts: Facts, node: cst.CSTNode, rewrite: Rewrite) -> Fix | None:
+    """The rewrite as edits, unless it would lose a comment."""
+    positions, text = facts.source.positions, facts.source.text
+    written = "\n".join(replacement.text for replacement in rewrite.replacements)
+    removed: list[Span] = [span for span, _ in rewrite.replacements if "#" in text[span.start : span.end]]
+    comments = [text[start:end] for span in removed for start, end in positions.comments(node, span)]
+    if any(written.count(comment) < comments.count(comment) for comment in comments):
+        return None
+    edits = (
+        Edit(new, positions.location(span.start), positions.location(span.end))
+        for span, new in sorted(rewrite.replacements, key=lambda replacement: replacement.span)
+    )
+    return Fix(rewrite.applicability, rewrite.message, tuple(edits))

@@ -1,0 +1,221 @@
+"""Recognises loops over the elements or samples of a device tensor."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import libcst as cst
+
+from torchlint.analysis.facts import Facts, remembered
+from torchlint.analysis.heat import may_be_on_device, on_device
+from torchlint.analysis.python_results import PASS_THROUGH
+from torchlint.analysis.sites import Loop
+from torchlint.analysis.steps import SHORT, Pace, holds_step_loop, pace, reads_loader, trains
+from torchlint.analysis.syncs import is_tensor_test, is_truth_tested, scalar_reads
+from torchlint.analysis.syntax import descendants, indices, int_literal, names_in, path
+from torchlint.analysis.torch_table import JOINS, LAYERS
+from torchlint.analysis.usage import Access, is_changed, precedes, uses_under
+from torchlint.analysis.values import Kind, Role
+
+_WRAPPERS = PASS_THROUGH | {"enumerate", "zip", "reversed", "list"}
+
+
+class Elements(NamedTuple):
+    tensor: cst.BaseExpression
+    """One tensor that the loop takes apart."""
+    reads: bool
+    """Whether each iteration also reads an element into Python."""
+
+
+@remembered()
+def elements(facts: Facts, loop: Loop) -> Elements | None:
+    """What the loop takes apart, if it is one that whole-tensor code could replace."""
+    if loop.iterable is None or loop.target is None:
+        return None
+    iterated = _iterated(facts, loop.iterable)
+    picks = [] if iterated else _picks(facts, loop)
+    if not iterated and not picks:
+        return None
+    if pace(facts, loop) is Pace.SHORT or trains(facts, loop) or reads_loader(facts, loop):
+        return None
+    if holds_step_loop(facts, loop, False):
+        return None
+    body = facts.tree.under(loop.node)
+    parts = _derived(body, names_in(loop.target))
+    reads = any(_reads_part(facts, node, parts) for node in body)
+    scalar = any(_is_scalar(facts, pick) for pick in picks) or any(facts.value(node).rank == 1 for node in iterated)
+    calls = [call for node in body if (call := facts.call(node)) is not None]
+    layers = [call for call in calls if call.runs_model or call.op in LAYERS]
+    carries = _carries_state(facts, loop, picks)
+    if layers and (carries or scalar or reads or any(parts & names_in(call.node.func) for call in layers)):
+        return None  # A loop over layers, experts or time steps.
+    if carries and not (scalar or reads):
+        return None
+    if iterated:
+        return Elements(iterated[0], reads)
+    if scalar or reads or _spans_dimension(facts, loop, picks):
+        return Elements(_root(picks[0]), reads)
+    return None
+
+
+def _iterated(facts: Facts, iterable: cst.BaseExpression) -> list[cst.BaseExpression]:
+    """The device tensors that a `for` iterates over, through `zip`, `enumerate` and their like."""
+    call = facts.call(iterable)
+    if call is not None and call.name in _WRAPPERS and not call.op and not call.unpacks_args:
+        arguments = call.args if call.name == "zip" else call.args[:1]
+        if any(_holds_ragged(facts, argument) for argument in arguments):
+            return []
+        return [tensor for argument in arguments for tensor in _iterated(facts, argument)]
+    return [iterable] if on_device(facts, iterable) and facts.value(iterable).role is not Role.STATE else []
+
+
+def _holds_ragged(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether this is a list of layers or of separate tensors, which no one op can take."""
+    value = facts.value(node)
+    item = value.item if value.kind is Kind.SEQUENCE else None
+    return value.kind is Kind.MODULE or (item is not None and item.kind in (Kind.TENSOR, Kind.MAYBE, Kind.MODULE))
+
+
+def _picks(facts: Facts, loop: Loop) -> list[cst.Subscript]:
+    """The subscripts of device tensors that a `range` loop's own counter indexes."""
+    if type(loop.target) is not cst.Name or facts.value(loop.iterable).role is not Role.RANGE:
+        return []
+    picks = []
+    for use in uses_under(facts, loop.node, loop.target.value):
+        node: cst.CSTNode | None = use.node
+        parent = facts.tree.parent(use.node)
+        if type(parent) is cst.BinaryOperation and type(parent.operator) in (cst.Add, cst.Subtract):
+            node, parent = parent, facts.tree.parent(parent)
+        subscript = facts.tree.enclosing(node, cst.Subscript) if node and type(parent) is cst.Index else None
+        if subscript is not None and on_device(facts, subscript.value):
+            picks.append(subscript)
+    return picks
+
+
+def _root(pick: cst.Subscript) -> cst.BaseExpression:
+    node = pick.value
+    while type(node) is cst.Subscript and len(indices(node)) == len(node.slice) and not _has_key(node):
+        node = node.value
+    return node
+
+
+def _has_key(node: cst.Subscript) -> bool:
+    return any(type(index) is cst.SimpleString for index in indices(node))
+
+
+def _is_scalar(facts: Facts, pick: cst.Subscript) -> bool:
+    """Whether the subscript gives one element: by the tensor's rank, or because several loops index it."""
+    if facts.value(pick).rank is not None:
+        return facts.value(pick).rank == 0 and facts.value(pick.value).role is not Role.STATE
+    given = indices(pick)
+    if type(pick.value) is cst.Subscript:
+        given += indices(pick.value)
+    counters = [index for index in given if facts.value(index).role is Role.COUNTER]
+    return len(counters) > 1 and len(indices(pick)) == len(pick.slice)
+
+
+def _derived(body: list[cst.CSTNode], names: set[str]) -> set[str]:
+    """The loop's variables, and those that its body computes from them."""
+    for node in body:
+        if type(node) is cst.Assign and names & names_in(node.value):
+            names = names.union(*(names_in(t) for t in node.targets if type(t.target) in (cst.Name, cst.Tuple)))
+        elif isinstance(node, (cst.For, cst.CompFor)) and names & names_in(node.iter):
+            names = names | names_in(node.target)
+    return names
+
+
+def _reads_part(facts: Facts, node: cst.CSTNode, parts: set[str]) -> bool:
+    if any(parts & names_in(read.tensor) for read in scalar_reads(facts, node)):
+        return True
+    is_test = type(node) in (cst.Comparison, cst.Subscript, cst.Call) and is_truth_tested(facts, node)
+    return (
+        is_test
+        and isinstance(node, cst.BaseExpression)
+        and is_tensor_test(facts, node)
+        and bool(parts & names_in(node))
+    )
+
+
+def _spans_dimension(facts: Facts, loop: Loop, picks: list[cst.Subscript]) -> bool:
+    """Whether the loop runs over a whole dimension, and not over heads, layers or a few coordinates."""
+    call = facts.call(facts.value(loop.iterable).origin)
+    if call is None or not call.args:
+        return False
+    bound = (
+        call.args[0]
+        if len(call.args) != 2 and (len(call.args) == 1 or int_literal(call.args[2]) == -1)
+        else call.args[1]
+    )
+    if facts.value(bound).role is Role.EXTENT or (int_literal(bound) or 0) > 4 * SHORT:
+        return True
+    # Filling a tensor that was made with this very size, from no list of separate things.
+    made_with = path(bound)
+    return made_with is not None and any(_is_made_with(facts, pick, made_with, loop) for pick in picks)
+
+
+def _is_made_with(facts: Facts, pick: cst.Subscript, size: str, loop: Loop) -> bool:
+    name = path(pick.value)
+    if name is None or type(facts.tree.parent(pick)) not in (cst.AssignTarget, cst.AugAssign):
+        return False
+    for call in facts.calls_in(loop.site.scope):
+        statement = facts.tree.parent(call.node)
+        if call.op and type(statement) is cst.Assign and path(statement.targets[0].target) == name:
+            if any(path(node) == size for argument in call.args for node in descendants(argument)):
+                return may_be_on_device(facts, call.node, facts.value(call.node))
+    return False
+
+
+def _carries_state(facts: Facts, loop: Loop, picks: list[cst.Subscript]) -> bool:
+    """Whether an iteration computes from the last one's result, other than by adding to a total."""
+    stored = {path(pick.value) for pick in picks if type(facts.tree.parent(pick)) in (cst.AssignTarget, cst.AugAssign)}
+    for pick in picks:
+        offset = any(type(index) is cst.BinaryOperation for index in indices(pick))
+        reaches_back = type(facts.tree.parent(pick)) is cst.AssignTarget and _reads_other_part(facts, pick, loop)
+        if path(pick.value) in stored and (offset or reaches_back):
+            return True
+    assigned = {
+        name
+        for node in facts.tree.under(loop.node)
+        if type(node) in (cst.AssignTarget, cst.AugAssign)
+        for target in descendants(node.target)  # type: ignore[attr-defined]
+        if (name := path(target)) and facts.value(target).kind not in (Kind.NUMBER, Kind.SEQUENCE, Kind.STRING)
+    }
+    return any(_is_carried(facts, loop, name) for name in assigned - names_in(loop.target))
+
+
+def _reads_other_part(facts: Facts, pick: cst.Subscript, loop: Loop) -> bool:
+    """Whether the loop reads a slice of the tensor that it stores into, up to its own counter."""
+    for use in uses_under(facts, loop.node, path(pick.value) or ""):
+        parent = facts.tree.parent(use.node)
+        if type(parent) is cst.Subscript and use.access is Access.READ:
+            slices = [part for part in parent.slice if type(part.slice) is cst.Slice]
+            if any(names_in(part) & names_in(loop.target) for part in slices):
+                return True
+    return False
+
+
+def _is_carried(facts: Facts, loop: Loop, name: str) -> bool:
+    found = uses_under(facts, loop.node, name)
+    binds = [use for use in found if use.access is Access.BIND]
+    reads = [use for use in found if use.access is Access.READ and not _only_accumulates(facts, use.node, name)]
+    if not binds or not reads or not is_changed(facts, loop.site.scope, name, found[0].order, found[-1].order):
+        return False
+    fresh = binds[0].order < reads[0].order and type(facts.tree.parent(binds[0].node)) is not cst.AugAssign
+    return not (
+        fresh and (precedes(facts, binds[0].node, reads[0].node) or len(binds) > 1 or _is_local(facts, binds[0].node))
+    )
+
+
+def _is_local(facts: Facts, target: cst.BaseExpression) -> bool:
+    return type(facts.tree.statement(target)) is not cst.Assign
+
+
+def _only_accumulates(facts: Facts, node: cst.BaseExpression, name: str) -> bool:
+    """Whether this read is the old total in `x = x + ...` or `x = cat([x, ...])`."""
+    statement = facts.tree.statement(node)
+    if type(statement) is not cst.Assign or path(statement.targets[0].target) != name:
+        return False
+    value, call = statement.value, facts.call(statement.value)
+    if type(value) is cst.BinaryOperation:
+        return type(value.operator) is cst.Add and node in (value.left, value.right)
+    return call is not None and call.op in JOINS and type(facts.tree.parent(node)) is cst.Element

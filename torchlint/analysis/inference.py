@@ -1,0 +1,157 @@
+"""Analyses every function of a file, and again while what they tell each other changes."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.analysis import conventions, values
+from torchlint.analysis.annotations import annotated
+from torchlint.analysis.frame import Frame, Tables
+from torchlint.analysis.objects import instance_of
+from torchlint.analysis.options import Options
+from torchlint.analysis.scopes import Definitions, GradMode, Scope, Slot
+from torchlint.analysis.statements import run_block
+from torchlint.analysis.syntax import last_name
+from torchlint.analysis.values import UNKNOWN, Kind, Place, Value, likely
+from torchlint.source.parsing import Source
+
+_MAX_ROUNDS = 4
+_MAX_CALL_DEPTH = 24
+
+
+def infer(source: Source, options: Options) -> Tables:
+    return _Inference(source, options).run()
+
+
+class _Inference:
+    def __init__(self, source: Source, options: Options) -> None:
+        self._definitions = Definitions(source.tree)
+        self._tables = Tables(self._definitions, options, self._request, _sets_default_device(source))
+        self._seen: dict[Scope, dict[Slot, Value | None]] = {}
+        self._hinted: set[Scope] = set()
+        self._running: set[Scope] = set()
+
+    def run(self) -> Tables:
+        self._analyse(self._definitions.module)
+        # Callers go first, so that most helpers already know their arguments on their first pass.
+        for scope in sorted(self._definitions.functions.values(), key=_turn):
+            self._request(scope)
+        for _ in range(_MAX_ROUNDS):
+            stale = False
+            for scope in list(self._seen):
+                if scope in self._hinted or any(slot.value != seen for slot, seen in self._seen[scope].items()):
+                    self._analyse(scope)
+                    stale = True
+            if not stale:
+                break
+        return self._tables
+
+    def _request(self, scope: Scope) -> None:
+        if scope in self._seen or scope in self._running or len(self._running) > _MAX_CALL_DEPTH:
+            return
+        if scope.parent is not None:
+            self._request(scope.parent)
+        # An inner function needs its parent's variables, so it waits until the parent has been read to its end.
+        if scope.parent in self._seen and scope not in self._seen:
+            self._analyse(scope)
+
+    def _analyse(self, scope: Scope) -> None:
+        self._running.add(scope)
+        frame = Frame(self._tables, scope)
+        if isinstance(scope.node, cst.Module):
+            run_block(frame, scope.node.body, frame.site)
+        else:
+            _run_function(frame, scope.node)
+        self._running.remove(scope)
+        self._seen[scope] = frame.seen
+        (self._hinted.add if frame.hinted else self._hinted.discard)(scope)
+
+
+def _turn(scope: Scope) -> int:
+    if scope.name in ("main", "__init__"):
+        return 0
+    if scope.name in ("forward", "__call__"):
+        return 1
+    return 4 if scope.is_private else 2 if scope.owner else 3
+
+
+def _run_function(frame: Frame, node: cst.FunctionDef) -> None:
+    scope = frame.scope
+    per_step = conventions.runs_per_step(scope) or conventions.matches(scope, frame.tables.options.hot)
+    in_function = scope.owner is not None and scope.owner.is_autograd_function
+    for position, parameter in enumerate(scope.parameters()):
+        if position == 0 and scope.owner is not None and scope.binds_first:
+            is_class = "builtins.classmethod" in scope.decorators
+            value = Value(Kind.CLASS, const=scope.owner) if is_class else instance_of(scope.owner)
+        elif position == 0 and in_function:
+            value = UNKNOWN
+        else:
+            value = _parameter(frame, parameter, per_step)
+        frame.values[id(parameter.name)] = frame.bind(parameter.name.value, value, parameter)
+    for parameter, value in (
+        (node.params.star_arg, values.sequence(UNKNOWN)),
+        (node.params.star_kwarg, values.mapping(UNKNOWN)),
+    ):
+        if isinstance(parameter, cst.Param):
+            frame.bind(parameter.name.value, value, parameter)
+    mode = GradMode.OFF if in_function and scope.name == "forward" else scope.grad_mode or GradMode.INHERITED
+    run_block(frame, node.body.body, frame.site._replace(grad_mode=mode))
+    if node.returns is not None:
+        _declare_result(scope, node.returns, annotated(node.returns.annotation, frame.lookup))
+
+
+def _declare_result(scope: Scope, annotation: cst.Annotation, declared: Value) -> None:
+    """Falls back on the annotation where the body shows less. The body knows the place, so it is asked first."""
+    scope.result.discard(annotation)
+    found = scope.result.value or UNKNOWN
+    if found.kind in (Kind.UNKNOWN, Kind.MAYBE) and declared.kind not in (Kind.UNKNOWN, Kind.NONE):
+        scope.result.put(
+            annotation, likely(declared)._replace(place=found.place if declared.tensor_like else declared.place)
+        )
+
+
+def _parameter(frame: Frame, parameter: cst.Param, per_step: bool) -> Value:
+    scope = frame.scope
+    declared = UNKNOWN if parameter.annotation is None else annotated(parameter.annotation.annotation, frame.lookup)
+    default = frame.values.get(id(parameter.default), values.NONE)
+    if declared.kind is Kind.TENSOR and default.kind is Kind.NUMBER:
+        return values.INPUT
+    if declared.kind not in _OPEN:
+        return declared
+    passed = frame.read(scope.arguments[parameter.name.value])
+    if declared.kind is Kind.TENSOR:
+        if passed is None or not passed.tensor_like:
+            return declared
+        # Other files may pass a device tensor to a public function that this one only gives host tensors.
+        place = passed.place if passed.place is Place.DEVICE or scope.is_private else Place.UNKNOWN
+        return declared._replace(place=place, dtype=declared.dtype or passed.dtype, grad=passed.grad)
+    if declared.kind is not Kind.UNKNOWN:
+        agrees = passed is not None and passed.kind is declared.kind and passed.item != UNKNOWN
+        return passed._replace(items=declared.items) if passed is not None and agrees and passed.item else declared
+    if passed is not None and not (per_step and passed.kind is Kind.UNKNOWN):
+        return (
+            passed._replace(place=Place.UNKNOWN) if per_step and passed.tensor_like and not scope.is_private else passed
+        )
+    if default.kind is not Kind.NONE:
+        return likely(default)._replace(place=Place.UNKNOWN) if default.kind is not Kind.IMPORT else UNKNOWN
+    return values.INPUT if per_step and parameter.annotation is None else UNKNOWN
+
+
+_OPEN = (Kind.UNKNOWN, Kind.TENSOR, Kind.SEQUENCE, Kind.MAPPING, Kind.LOADER)
+
+
+def _sets_default_device(source: Source) -> bool:
+    """Whether the file makes a device the default one, anywhere."""
+    if "set_default_" not in source.text:
+        return False
+    for node in source.tree.nodes:
+        if type(node) is cst.Call and node.args:
+            name = last_name(node)
+            if name == "set_default_device" and source.code(node.args[0].value).strip("'\"") not in _NO_DEVICE:
+                return True
+            if name == "set_default_tensor_type" and "cuda" in source.code(node.args[0].value):
+                return True
+    return False
+
+
+_NO_DEVICE = ("cpu", "meta", "None")

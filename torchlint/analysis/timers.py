@@ -1,0 +1,159 @@
+"""Whether device work is still queued when a wall clock is read."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from enum import Enum, auto
+from typing import NamedTuple
+
+import libcst as cst
+
+from torchlint.analysis.calls import Call
+from torchlint.analysis.facts import Facts, remembered
+from torchlint.analysis.scopes import Scope
+from torchlint.analysis.sites import Cooling, Loop
+from torchlint.analysis.steps import Pace, holds_step_loop, is_backward, is_optimizer_step, pace, reads_loader
+from torchlint.analysis.syncs import may_wait
+from torchlint.analysis.torch_table import VIEWS
+from torchlint.analysis.values import Kind, Place, Role
+
+
+class Effect(Enum):
+    QUEUES = auto()
+    WAITS = auto()
+    UNSEEN = auto()
+    """Code in another file is given tensors: it may do either."""
+
+
+class Event(NamedTuple):
+    order: int
+    effect: Effect
+    node: cst.CSTNode
+
+
+class Flaw(NamedTuple):
+    at_start: bool
+    reading: cst.BaseExpression
+    """The reading of the clock that needs a sync before it."""
+    work: cst.CSTNode
+
+
+def interval_flaw(facts: Facts, node: cst.BinaryOperation) -> Flaw | None:
+    """What is wrong with `end - start`, if both are readings of a wall clock in this function."""
+    readings = [facts.value(side) for side in (node.right, node.left)]
+    start, end = (facts.call(reading.origin) if reading.role is Role.CLOCK else None for reading in readings)
+    scope, tree = facts.site(node).scope, facts.tree
+    if start is None or end is None or not (start.site.scope is end.site.scope is scope) or not _uses_device(facts):
+        return None
+    first, last = tree.last(start.node), tree.last(end.node)
+    inside = _between(facts, scope, first + 1, last)
+    if first >= last or not inside or _spans_epoch(facts, start, inside):
+        return None
+    if inside[-1].effect is Effect.QUEUES:
+        return Flaw(False, end.node, inside[-1].node)
+    before = _last_before(facts, start)
+    waits = any(event.effect is Effect.WAITS for event in inside)
+    return Flaw(True, start.node, before.node) if waits and before and before.effect is Effect.QUEUES else None
+
+
+def is_timed(facts: Facts, call: Call) -> bool:
+    """Whether the call's function, or the loop around it, reads a clock or times events."""
+    loop = call.site.loop
+    return _reads_clock(facts, call.site.scope if loop is None else loop) or any(
+        other.name == "elapsed_time" for other in facts.calls_in(call.site.scope)
+    )
+
+
+@remembered(False)
+def _reads_clock(facts: Facts, where: Scope | Loop) -> bool:
+    return any(
+        facts.value(call.node).role is Role.CLOCK or call.name in ("elapsed_time", "perf_counter", "timer")
+        for call in facts.calls_in(where)
+    )
+
+
+@remembered()
+def _uses_device(facts: Facts) -> bool:
+    return any(
+        facts.value(call.node).place is Place.DEVICE or call.qualified.startswith("torch.cuda.")
+        for call in facts.tables.calls.values()
+    )
+
+
+@remembered(())
+def events(facts: Facts, scope: Scope) -> list[Event]:
+    """What the function does to the device's queue, in the order of its text."""
+    found = []
+    for node in facts.tree.under(scope.node):
+        if isinstance(node, (cst.BaseExpression, cst.FormattedStringExpression)) and type(node) is not cst.Name:
+            site = facts.site(node)
+            if site.scope is scope and site.cooling is not Cooling.ASIDE:
+                found += [Event(facts.tree.last(node), effect, node) for effect in _effects(facts, node)]
+    return sorted(found, key=lambda event: (event.order, -facts.tree.order(event.node)))
+
+
+def _effects(facts: Facts, node: cst.CSTNode) -> list[Effect]:
+    if may_wait(facts, node):
+        return [Effect.WAITS]
+    call, value = facts.call(node), facts.value(node)
+    if call is None:
+        computes = type(node) is cst.BinaryOperation and value.kind is Kind.TENSOR and value.place is Place.DEVICE
+        return [Effect.QUEUES] if computes else []
+    if call.runs_model:
+        return [Effect.UNSEEN if call.name == "generate" else Effect.QUEUES] if value.place is not Place.HOST else []
+    if is_backward(call) or is_optimizer_step(facts, call):
+        return [Effect.QUEUES] if facts.value(call.receiver).place is not Place.HOST else []
+    if call.callees:
+        inner = events(facts, call.callees[0])
+        waits = [Effect.WAITS] if any(event.effect is Effect.WAITS for event in inner) else []
+        return waits + [event.effect for event in inner[-1:]]
+    if call.op:
+        launches = call.op not in VIEWS and not facts.conversion(node) and not call.op.startswith("empty")
+        return [Effect.QUEUES] if launches and value.kind is Kind.TENSOR and value.place is Place.DEVICE else []
+    if call.name in ("append", "zero_grad") or call.qualified.startswith("builtins."):
+        return []
+    return [Effect.UNSEEN] if any(facts.value(argument.value).tensor_like for argument in call.node.args) else []
+
+
+def _between(facts: Facts, scope: Scope, first: int, last: int) -> list[Event]:
+    found = events(facts, scope)
+    return found[bisect_left(found, first, key=_order) : bisect_right(found, last, key=_order)]
+
+
+def _order(event: Event) -> int:
+    return event.order
+
+
+def _last_before(facts: Facts, reading: Call) -> Event | None:
+    """The event before a reading. At the top of a loop, that is the last one of the iteration before."""
+    scope, loop, order = reading.site.scope, reading.site.loop, facts.tree.last(reading.node)
+    if loop is not None:
+        first, last = facts.tree.order(loop.node), facts.tree.last(loop.node)
+        earlier = _between(facts, scope, first, order) or _between(facts, scope, order, last)
+    else:
+        earlier = _between(facts, scope, 0, order)
+    return earlier[-1] if earlier else None
+
+
+def _spans_epoch(facts: Facts, start: Call, inside: list[Event]) -> bool:
+    """Whether the interval holds a whole loop that waits as it goes, so that one step at most is missed."""
+    around = set(start.site.loops())
+    for event in inside:
+        for loop in facts.site(event.node).loops():
+            if loop not in around:
+                if event.effect is not Effect.QUEUES or reads_loader(facts, loop) or pace(facts, loop) is Pace.EPOCH:
+                    return True
+        call = facts.call(event.node)
+        if call is not None and not call.runs_model and any(holds_step_loop(facts, c, True) for c in call.callees):
+            return True
+    return False
+
+
+def profiled_work(facts: Facts, profiler: Call) -> bool:
+    """Whether work that is known to be on a device runs in the profiler's `with` block, or else after it is made."""
+    statement, scope = facts.tree.statement(profiler.node), profiler.site.scope
+    last = facts.tree.last(statement if type(statement) is cst.With else scope.node)
+    return any(
+        facts.value(event.node).place is Place.DEVICE
+        for event in _between(facts, scope, facts.tree.last(profiler.node), last)
+    )

@@ -1,0 +1,198 @@
+"""What is uploaded to the device, where it was made, and whether it had been uploaded before."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+
+import libcst as cst
+
+from torchlint.analysis import conventions, dtypes
+from torchlint.analysis.calls import Call
+from torchlint.analysis.facts import Facts, remembered
+from torchlint.analysis.heat import Level, heat, on_device
+from torchlint.analysis.steps import Pace, pace
+from torchlint.analysis.syntax import indices, path
+from torchlint.analysis.torch_table import FROM_DATA, VIEWS
+from torchlint.analysis.usage import Access, is_invariant, is_set_once, is_unconditional, uses
+from torchlint.analysis.values import Kind, Place, Role
+
+
+class Content(Enum):
+    """What a Python sequence holds that is slow to turn into a tensor."""
+
+    ARRAYS = auto()
+    TENSORS = auto()
+    ROWS = auto()
+    """Tuples or lists."""
+    COLUMN = auto()
+    """One of the results of `zip(*rows)`."""
+    REPEATED = auto()
+    """`[c] * n`."""
+
+
+class Repeat(Enum):
+    IN_LOOP = auto()
+    """The innermost loop moves the same tensor on every iteration."""
+    KEPT_ON_HOST = auto()
+    """An attribute or a global stays on the host, and each call moves it."""
+
+
+def is_upload(facts: Facts, call: Call) -> bool:
+    asked = facts.conversion(call.node)
+    return (
+        asked is not None
+        and asked.uploads
+        and (asked.like is None or on_device(facts, asked.like) or facts.value(asked.like).kind is Kind.MAYBE)
+    )
+
+
+@remembered()
+def _uploads_by_origin(facts: Facts) -> dict[int, Call]:
+    calls = (call for call in facts.tables.calls.values() if call.op and call.receiver is not None)
+    return {
+        id(origin): call for call in calls if (origin := facts.value(call.receiver).origin) and is_upload(facts, call)
+    }
+
+
+def is_bound_for_device(facts: Facts, factory: Call) -> bool:
+    """Whether what the factory makes is made on a device, or is moved to one later."""
+    place = facts.value(factory.node).place
+    if place is Place.DEVICE or (
+        place is Place.UNKNOWN and ("device" in factory.keywords or factory.receiver is not None)
+    ):
+        return True
+    return id(factory.node) in _uploads_by_origin(facts)
+
+
+def data_of(call: Call) -> cst.BaseExpression | None:
+    """The Python data from which the call builds a tensor."""
+    if call.unpacks_args:
+        return None
+    if call.op in FROM_DATA or call.op == "new_tensor":
+        return call.args[0] if call.args else call.keywords.get("data")
+    return call.args[0] if call.op in dtypes.LEGACY_TYPES and len(call.args) == 1 else None
+
+
+def slow_content(facts: Facts, call: Call) -> Content | None:
+    """What makes building this tensor from a sequence slow, if something does."""
+    data = data_of(call)
+    value = facts.value(data)
+    if data is None or value.kind is not Kind.SEQUENCE or value.item is None:
+        return None
+    if conventions.prepares_data(call.site.scope):
+        return None
+    item = value.item
+    if item.kind is Kind.ARRAY:
+        return Content.ARRAYS
+    if item.kind is Kind.TENSOR and value.role is not Role.REPEATED and not _is_display(data):
+        reads_device = item.place is Place.DEVICE
+        return Content.TENSORS if reads_device or is_bound_for_device(facts, call) else None
+    if not is_bound_for_device(facts, call):
+        return None
+    if value.role is Role.REPEATED and item.kind is not Kind.SEQUENCE:
+        return Content.REPEATED
+    if value.role is Role.COLUMN:
+        return Content.COLUMN
+    return Content.ROWS if item.kind is Kind.SEQUENCE and value.items is None and not _is_display(data) else None
+
+
+def _is_display(node: cst.BaseExpression) -> bool:
+    return type(node) in (cst.List, cst.Tuple)
+
+
+def is_constant(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether Python data is the same on every step: literals, and what is set once."""
+    value = facts.value(node)
+    if value.tensor_like:
+        return False
+    if isinstance(node, (cst.List, cst.Tuple)):
+        return all(is_constant(facts, part.value) for part in node.elements)
+    if type(node) is cst.BinaryOperation:
+        return is_constant(facts, node.left) and is_constant(facts, node.right)
+    if type(node) is cst.UnaryOperation:
+        return is_constant(facts, node.expression)
+    if isinstance(node, cst.BaseNumber) or (value.kind is Kind.NUMBER and value.const is not None):
+        return True
+    if value.items and all(item.kind is Kind.NUMBER and item.const is not None for item in value.items):
+        return True
+    if type(node) is cst.Attribute:
+        return is_set_once(facts, node) or (path(node) or "").startswith("self.config.")
+    loop = facts.site(node).loop
+    if type(node) is cst.Name and node.value.isupper():
+        return not any(use.access is Access.BIND for use in uses(facts, facts.site(node).scope, node.value))
+    return loop is not None and pace(facts, loop) is Pace.STEP and is_invariant(facts, node, loop)
+
+
+def repeated_upload(facts: Facts, call: Call) -> Repeat | None:
+    asked, receiver = facts.conversion(call.node), call.receiver
+    if asked is None or receiver is None or not is_upload(facts, call):
+        return None
+    value = facts.value(receiver)
+    if not value.tensor_like or value.place is Place.DEVICE or value.role is Role.STATE:
+        return None
+    if type(facts.tree.parent(call.node)) is cst.Expr:
+        return None  # Only a module is moved in place.
+    loop = call.site.loop
+    if loop is not None and pace(facts, loop) is not Pace.SHORT and is_unconditional(facts, call.node):
+        # `mask.to(x.device)` only lines up the devices of a sharded model, unless `mask` is known to be on the host.
+        if value.place is Place.HOST or (asked.place is Place.DEVICE and pace(facts, loop) is Pace.STEP):
+            if is_invariant(facts, receiver, loop) and (value.place is Place.HOST or type(receiver) is cst.Name):
+                return Repeat.IN_LOOP
+    whole = viewed(facts, receiver)
+    if value.kind is Kind.TENSOR and value.place is Place.HOST and heat(facts, call.node).level is Level.STEP:
+        if _outlives_call(facts, whole):
+            return Repeat.KEPT_ON_HOST
+    return None
+
+
+def viewed(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpression:
+    """The tensor of which the node is a slice, a view or a cast."""
+    while True:
+        call = facts.call(node)
+        if type(node) is cst.Subscript and all(facts.value(index).kind is Kind.NONE for index in indices(node)):
+            node = node.value
+        elif call is not None and call.receiver is not None and (call.op in VIEWS or call.op in dtypes.CAST_METHODS):
+            node = call.receiver
+        else:
+            return node
+
+
+def _outlives_call(facts: Facts, node: cst.BaseExpression) -> bool:
+    scope = facts.site(node).scope
+    if type(node) is cst.Attribute:
+        return facts.value(node.value).kind is Kind.MODULE and is_set_once(facts, node)
+    return type(node) is cst.Name and all(use.access is Access.READ for use in uses(facts, scope, node.value))
+
+
+def host_factory(facts: Facts, call: Call) -> Call | None:
+    """The factory on the host whose result this call moves, if nothing needs that result on the host."""
+    receiver = call.receiver
+    value = facts.value(receiver)
+    factory = facts.call(value.origin) if value.kind is Kind.TENSOR else None
+    if factory is None or receiver is None or not is_upload(facts, call):
+        return None
+    if factory.site.scope is not call.site.scope or "generator" in factory.keywords:
+        return None
+    data = facts.call(data_of(factory))
+    if data is not None and data.qualified.startswith("numpy."):
+        return None  # It has just been built on the host, as advised for a list of arrays.
+    name = path(viewed(facts, receiver))
+    if name is not None and _is_used_on_host_too(facts, call, name, factory):
+        return None
+    return factory
+
+
+def _is_used_on_host_too(facts: Facts, move: Call, name: str, factory: Call) -> bool:
+    tree = facts.tree
+    for use in uses(facts, move.site.scope, name, tree.last(move.node)):
+        if use.access is Access.BIND:
+            break
+        if not tree.contains(move.node, use.node):
+            parent = tree.parent(use.node)
+            if type(parent) is not cst.Attribute or parent.attr.value not in ("to", "cuda", "shape", "size"):
+                return True
+    for use in uses(facts, move.site.scope, name, tree.last(factory.node), tree.order(move.node)):
+        parent = tree.parent(use.node)
+        if type(parent) is cst.Attribute and parent.attr.value in ("numpy", "tolist", "item"):
+            return True
+    return False

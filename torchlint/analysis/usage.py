@@ -1,0 +1,265 @@
+"""Where a function reads, binds and edits each variable and attribute."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from enum import Enum, auto
+from typing import NamedTuple
+
+import libcst as cst
+
+from torchlint.analysis.facts import Facts, remembered
+from torchlint.analysis.scopes import Class, Scope
+from torchlint.analysis.sites import Loop
+from torchlint.analysis.steps import trains
+from torchlint.analysis.syntax import path
+from torchlint.analysis.torch_table import VIEWS
+from torchlint.analysis.values import Grad, Kind, Role
+from torchlint.source.tree import children
+
+_EDITS = frozenset({"append", "extend", "insert", "pop", "popleft", "update", "clear", "remove", "add", "setdefault"})
+_GROUPS = (cst.Element, cst.StarredElement, cst.Tuple, cst.List)
+_BINDERS = (cst.AssignTarget, cst.AugAssign, cst.AnnAssign, cst.For, cst.CompFor, cst.NamedExpr, cst.Del)
+_DEFINERS = (cst.Param, cst.AsName, cst.FunctionDef, cst.ClassDef, cst.ImportAlias, cst.MatchAs, cst.MatchStar)
+_METADATA = frozenset({"shape", "size", "dim", "ndim", "dtype", "device", "numel", "is_cuda"})
+_PURE_BUILTINS = frozenset({"builtins.len", "builtins.int", "builtins.float", "builtins.min", "builtins.max"})
+
+
+class Access(Enum):
+    READ = auto()
+    BIND = auto()
+    """The name is given another object, or deleted. `x += y` is a BIND that also reads, and may edit."""
+    EDIT = auto()
+    """The object is changed in place, or is handed to a call that is made only for its effect."""
+
+
+class Use(NamedTuple):
+    order: int
+    """When it takes effect, as an index into the tree's nodes: an assignment binds at its end."""
+    node: cst.BaseExpression
+    access: Access
+
+
+class _Index(NamedTuple):
+    uses: dict[str, list[Use]]
+    changes: dict[str, list[int]]
+    binds: dict[str, list[int]]
+
+
+@remembered()
+def _index(facts: Facts, scope: Scope) -> _Index:
+    """Inner functions and comprehensions count as part of the function, even where they shadow its names."""
+    index, tree = _Index({}, {}, {}), facts.tree
+    for order, name_node in enumerate(tree.under(scope.node), tree.order(scope.node)):
+        if type(name_node) is not cst.Name:
+            continue
+        node: cst.BaseExpression = name_node
+        name = name_node.value
+        while True:
+            access, holder = _access(facts, node)
+            index.uses.setdefault(name, []).append(Use(order if holder is None else tree.last(holder), node, access))
+            parent = tree.parent(node)
+            if type(parent) is not cst.Attribute:
+                break
+            node, name = parent, f"{name}.{parent.attr.value}"
+    for name, found in index.uses.items():
+        found.sort(key=lambda use: (use.order, use.access is not Access.READ))
+        index.changes[name] = [use.order for use in found if use.access is not Access.READ]
+        index.binds[name] = [use.order for use in found if use.access is Access.BIND]
+    return index
+
+
+def _access(facts: Facts, node: cst.BaseExpression) -> tuple[Access, cst.CSTNode | None]:
+    """How the node is used, and the statement or call at whose end that takes effect."""
+    tree = facts.tree
+    current: cst.CSTNode = node
+    access = Access.BIND
+    while True:
+        parent = tree.parent(current)
+        kind = type(parent)
+        if parent is None:
+            break
+        if kind is cst.Attribute or kind is cst.Subscript:
+            access = Access.EDIT
+        elif kind in _BINDERS:
+            if parent.target is not current:  # type: ignore[attr-defined]
+                break
+            holder = tree.parent(parent) if kind is cst.AssignTarget else parent
+            return access, None if kind in (cst.For, cst.CompFor) else holder
+        elif kind in _DEFINERS:
+            return (access if getattr(parent, "name", None) is current else Access.READ), None
+        elif type(parent) is cst.Call:
+            name = current.attr.value if type(current) is cst.Attribute and current is not node else ""
+            if name in _EDITS or (name.endswith("_") and not name.endswith("__")):
+                return Access.EDIT, parent
+            if name not in VIEWS:
+                break
+        elif type(parent) is cst.Arg:
+            return (Access.EDIT, tree.parent(parent)) if _is_edited_argument(facts, parent) else (Access.READ, None)
+        elif kind not in _GROUPS:
+            break
+        current = parent
+    return Access.READ, None
+
+
+def _is_edited_argument(facts: Facts, argument: cst.Arg) -> bool:
+    call = facts.call(facts.tree.parent(argument))
+    if call is None:
+        return False
+    if argument.keyword is not None and argument.keyword.value == "out":
+        return True
+    is_first = call.node.args[0] is argument and call.receiver is None
+    if call.name.endswith("_") or "inplace" in call.keywords:
+        return is_first
+    harmless = call.name in _EDITS or call.op or call.runs_model or call.qualified.startswith("builtins.")
+    return not harmless and type(facts.tree.parent(call.node)) is cst.Expr
+
+
+def uses(facts: Facts, scope: Scope, name: str, start: int = 0, end: int | None = None) -> list[Use]:
+    """The uses of a variable, or of a path such as `self.total`, from `start` to `end` inclusive."""
+    found = _index(facts, scope).uses.get(name, [])
+    stop = len(found) if end is None else bisect_right(found, end, key=lambda use: use.order)
+    return found[bisect_left(found, start, key=lambda use: use.order) : stop]
+
+
+def uses_under(facts: Facts, node: cst.CSTNode, name: str) -> list[Use]:
+    return uses(facts, facts.site(node).scope, name, facts.tree.order(node), facts.tree.last(node))
+
+
+def is_changed(facts: Facts, scope: Scope, name: str, start: int, end: int) -> bool:
+    """Whether the path is bound or edited from `start` to `end`, or an object on the way to it is replaced."""
+    index = _index(facts, scope)
+    orders = index.changes.get(name, [])
+    while bisect_left(orders, start) == bisect_right(orders, end):
+        name = name.rpartition(".")[0]
+        if not name:
+            return False
+        orders = index.binds.get(name, [])
+    return True
+
+
+def inputs(facts: Facts, node: cst.CSTNode) -> list[cst.BaseExpression] | None:
+    """The variables and paths that an expression is made of; None if it may differ when they do not."""
+    found: list[cst.BaseExpression] = []
+    stack = [node]
+    while stack:
+        current = stack.pop()
+        if type(current) is cst.Call:
+            call = facts.call(current)
+            if call is None or not (call.op in VIEWS or call.name in _METADATA or call.qualified in _PURE_BUILTINS):
+                return None
+            stack += [*call.operands, *call.keywords.values()]
+        elif type(current) is cst.Attribute and current.attr.value in _METADATA:
+            stack.append(current.value)
+        elif isinstance(current, (cst.Name, cst.Attribute)) and path(current):
+            found.append(current)
+        elif isinstance(current, (cst.NamedExpr, cst.Await, cst.Yield, cst.Lambda, cst.BaseComp)):
+            return None
+        else:
+            stack += children(current)
+    return found
+
+
+def is_unchanged(facts: Facts, node: cst.CSTNode, start: int, end: int) -> bool:
+    """Whether the expression gives the same value all the way from `start` to `end`."""
+    scope, parts = facts.site(node).scope, inputs(facts, node)
+    return parts is not None and not any(is_changed(facts, scope, path(part) or "", start, end) for part in parts)
+
+
+def is_invariant(facts: Facts, node: cst.CSTNode, loop: Loop) -> bool:
+    """Whether the expression gives the same value on every iteration."""
+    if not is_unchanged(facts, node, facts.tree.order(loop.node), facts.tree.last(loop.node)):
+        return False
+    for part in inputs(facts, node) or ():
+        value = facts.value(part)
+        if (value.role is Role.STATE or value.grad is Grad.LIKELY) and trains(facts, loop):
+            return False
+        if type(part) is cst.Attribute and value.kind not in (Kind.IMPORT, Kind.DTYPE, Kind.DEVICE):
+            if not is_set_once(facts, part):
+                return False
+    return True
+
+
+def is_set_once(facts: Facts, attribute: cst.Attribute) -> bool:
+    """Whether this is an attribute that its class, which is in this file, changes only in `__init__`."""
+    cls = facts.value(attribute.value).const
+    name = f"self.{attribute.attr.value}"
+    return (
+        isinstance(cls, Class)
+        and cls.method(attribute.attr.value) is None
+        and name not in _changed_attributes(facts, cls)
+        and facts.value(attribute).kind is not Kind.FUNCTION
+    )
+
+
+@remembered()
+def _changed_attributes(facts: Facts, cls: Class) -> set[str]:
+    methods = [method for owner in (cls, *cls.ancestors) for method in owner.methods.values()]
+    return {
+        name
+        for method in methods
+        if method.name != "__init__"
+        for name, orders in _index(facts, method).changes.items()
+        if orders
+    }
+
+
+def is_read_later(facts: Facts, target: cst.Name) -> bool:
+    """Whether what is bound here may be read: after it, on a later iteration, or by an inner function."""
+    site = facts.site(target)
+    statement = facts.tree.statement(target)
+    loops = site.loops()
+    start = facts.tree.order(loops[-1].node) if loops else facts.tree.last(statement) + 1
+    if site.scope.has_inner:
+        start = 0
+    return any(
+        use.access is not Access.BIND or type(facts.tree.parent(use.node)) in (cst.AugAssign, cst.Del)
+        for use in uses(facts, site.scope, target.value, start)
+    )
+
+
+def reads_only_metadata(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether this use asks only for a shape, a dtype or a device, or whether there is a value at all."""
+    parent = facts.tree.parent(node)
+    if type(parent) is cst.Attribute:
+        return parent.attr.value in _METADATA
+    if type(parent) is cst.Comparison:
+        return type(parent.comparisons[0].operator) in (cst.Is, cst.IsNot)
+    call = facts.call(facts.tree.parent(parent)) if type(parent) is cst.Arg else None
+    return call is not None and call.qualified in ("builtins.len", "builtins.isinstance")
+
+
+def branch_of(facts: Facts, node: cst.CSTNode) -> cst.CSTNode:
+    """The innermost part of the code that runs the node whenever it runs at all, early exits aside."""
+    tree = facts.tree
+    for parent in tree.ancestors(node):
+        kind = type(parent)
+        if kind is cst.IndentedBlock or kind is cst.SimpleStatementSuite:
+            if type(tree.parent(parent)) is not cst.With:
+                return parent
+        elif (
+            (type(parent) is cst.IfExp and node is not parent.test)
+            or (type(parent) is cst.BooleanOperation and node is parent.right)
+            or (type(parent) is cst.If and node is parent.orelse)
+            or (type(parent) is cst.Assert and node is parent.msg)
+            or kind in (cst.Lambda, cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+        ):
+            return node
+        node = parent
+    return node
+
+
+def precedes(facts: Facts, first: cst.CSTNode, second: cst.CSTNode) -> bool:
+    """Whether `first` has run whenever `second` runs."""
+    tree = facts.tree
+    return tree.last(first) < tree.order(second) and tree.contains(branch_of(facts, first), second)
+
+
+def is_unconditional(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether the node runs on every pass through its innermost loop or its function, early exits aside."""
+    site, branch = facts.site(node), branch_of(facts, node)
+    holder = facts.tree.parent(branch)
+    while type(holder) is cst.Try and branch is holder.body:
+        branch = branch_of(facts, holder)
+        holder = facts.tree.parent(branch)
+    return holder is None or holder is (site.loop.node if site.loop else site.scope.node)

@@ -1,0 +1,4 @@
+"""One module for each rule that has a fix, named as the rule is, with `fix(facts, node) -> Rewrite | None`.
+
+The engine calls it with the node that the rule reported, only for findings that are kept.
+"""

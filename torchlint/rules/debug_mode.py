@@ -1,0 +1,55 @@
+"""TL503: a debugging mode that is always on."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.analysis.calls import Call
+from torchlint.analysis.syntax import names_in, only_index
+from torchlint.findings import Severity
+from torchlint.rule import Rule
+
+_VARIABLE = "CUDA_LAUNCH_BLOCKING"
+_BLOCKING = f"`{_VARIABLE}` makes Python wait for every kernel"
+
+
+class DebugMode(Rule):
+    calls = frozenset({"set_detect_anomaly", "detect_anomaly", "setdefault", "putenv", "Trainer"})
+
+    def check_call(self, call: Call) -> None:
+        facts = self.facts
+        if call.name in ("setdefault", "putenv"):
+            if call.qualified.startswith("os.") and [facts.value(arg).const for arg in call.args] == [_VARIABLE, "1"]:
+                self._report(call.node, _BLOCKING)
+            return
+        if call.name == "Trainer":
+            is_on = facts.value(call.keywords.get("detect_anomaly")).const is True
+        elif call.name == "detect_anomaly":
+            is_on = call.qualified.startswith("torch.") and type(facts.tree.parent(call.node)) is not cst.Expr
+        else:
+            is_on = call.qualified.startswith("torch.") and facts.value(call.argument(0, "mode")).const is True
+        if is_on:
+            self._report(call.node, "Anomaly detection records a stack trace for every op, and checks every gradient")
+
+    def visit_AssignTarget(self, node: cst.AssignTarget) -> None:
+        facts, target = self.facts, node.target
+        if type(target) is cst.Subscript and facts.value(target.value).const == "os.environ":
+            statement = facts.tree.parent(node)
+            if facts.value(only_index(target)).const == _VARIABLE and type(statement) is cst.Assign:
+                if facts.value(statement.value).const == "1":
+                    self._report(statement, _BLOCKING)
+
+    def _report(self, node: cst.CSTNode, summary: str) -> None:
+        scope = self.facts.site(node).scope
+        if "debug" in scope.title.lower() or "anomal" in scope.name.lower() or self._is_optional(node):
+            return
+        callers = self.facts.callers(scope)
+        if not (callers and all(self._is_optional(call.node) for call in callers)):
+            self.report(node, Severity.WARNING, summary, "Switch it on only behind a debug flag")
+
+    def _is_optional(self, node: cst.CSTNode) -> bool:
+        return any(
+            type(outer) in (cst.IfExp, cst.ExceptHandler, cst.MatchCase)
+            or (type(outer) is cst.If and "__name__" not in names_in(outer.test))
+            for outer in self.facts.tree.ancestors(node)
+        )

@@ -1,0 +1,35 @@
+"""TL201: a Python loop over the elements or samples of a device tensor."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.analysis.elements import elements
+from torchlint.analysis.heat import Level, heat
+from torchlint.findings import Severity
+from torchlint.rule import Rule
+
+
+class ElementLoop(Rule):
+    covers = frozenset({"TL101", "TL102", "TL103", "TL201"})
+
+    def visit_For(self, node: cst.For) -> None:
+        self._check(node)
+
+    def visit_CompFor(self, node: cst.CompFor) -> None:
+        self._check(node)
+
+    def _check(self, node: cst.For | cst.CompFor) -> None:
+        loop = self.facts.loop(node)
+        found = elements(self.facts, loop) if loop is not None else None
+        if loop is None or found is None:
+            return
+        hot = heat(self.facts, loop.node)
+        if hot.level is Level.NEVER:
+            return
+        cost = "waits for the device" if found.reads else "launches its own ops"
+        summary = f"This loop takes {self.quote(found.tensor)} apart, and each element or sample {cost}"
+        advice = "Use whole-tensor ops: broadcasting, masks, `gather` or `einsum`"
+        if found.reads:
+            advice += ". If Python needs the values, call `.tolist()` once before the loop"
+        self.report(loop.node, Severity.INFO if hot.is_cold else Severity.ERROR, summary, advice, hot)

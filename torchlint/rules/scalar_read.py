@@ -1,0 +1,44 @@
+"""TL101: a device tensor read into Python, in hot code."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.analysis.calls import Call
+from torchlint.analysis.heat import heat
+from torchlint.analysis.syncs import READING_CALLS, is_stop_test, scalar_reads
+from torchlint.findings import Severity
+from torchlint.rule import Rule
+
+
+class ScalarRead(Rule):
+    calls = READING_CALLS
+
+    def check_call(self, call: Call) -> None:
+        self._check(call.node)
+
+    def visit_FormattedStringExpression(self, node: cst.FormattedStringExpression) -> None:
+        self._check(node)
+
+    def visit_BinaryOperation(self, node: cst.BinaryOperation) -> None:
+        if type(node.operator) is cst.Modulo:
+            self._check(node)
+
+    def visit_Subscript(self, node: cst.Subscript) -> None:
+        self._check(node)
+
+    def _check(self, node: cst.CSTNode) -> None:
+        for read in scalar_reads(self.facts, node):
+            hot = heat(self.facts, node)
+            if hot.is_hot and not is_stop_test(self.facts, node):
+                summary = f"{read.how} makes Python wait for the device"
+                self.report(read.node, Severity.WARNING, summary, self._advice(read.node, read.how), hot)
+
+    def _advice(self, node: cst.CSTNode, how: str) -> str:
+        if how.startswith("A tensor as"):
+            return "Keep sizes and positions as Python numbers, or select with a mask or `gather`"
+        if how.endswith("a tensor"):
+            return "Log every n steps, or keep the detached tensor and format it later"
+        if type(self.facts.tree.statement(node)) is cst.AugAssign:
+            return "Add up detached tensors on the device, and read the total once after the loop"
+        return "Keep the value on the device, or read it once for many steps"
