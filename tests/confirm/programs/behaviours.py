@@ -1,0 +1,210 @@
+"""What a program can count on from CUDA. Runs each check, and writes the failures to the file that it is given."""
+
+import copy
+import io
+import json
+import pickle
+import sys
+import traceback
+
+import torch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+from torch.utils.data import DataLoader, TensorDataset
+
+CUDA = torch.device("cuda", 0)
+
+
+def check_queries():
+    assert torch.cuda.is_available() and torch.accelerator.is_available()
+    assert torch.accelerator.current_accelerator().type == "cuda"
+    assert torch.cuda.current_device() == 0 and torch.device(0) == CUDA
+    assert torch.cuda.get_device_properties(0).total_memory > 0 and torch.cuda.get_device_name()
+    assert torch.cuda.max_memory_allocated() >= 0 and torch.get_device_module() is torch.cuda
+    with torch.cuda.device(0), torch.cuda.nvtx.range("step"):
+        x = torch.ones(2, device=0)
+    assert (x.device, x.is_cuda, x.is_cpu, x.get_device()) == (CUDA, True, False, 0)
+    assert repr(x) == "tensor([1., 1.], device='cuda:0')"
+    assert repr(x[0].double()) == "tensor(1., device='cuda:0', dtype=torch.float64)"
+
+
+def check_a_move_copies():
+    host = torch.ones(2)
+    moved = host.cuda()
+    moved += 1
+    back = moved.cpu()
+    back += 1
+    assert (host.tolist(), moved.tolist(), back.tolist()) == ([1, 1], [2, 2], [3, 3])
+    assert (host.is_cuda, moved.is_cuda, back.is_cuda) == (False, True, False)
+    assert moved.cuda() is moved and moved.to(CUDA, copy=True) is not moved
+    array = host.numpy()
+    torch.as_tensor(array, device="cuda").zero_()
+    assert array[0] == 1
+
+
+def check_views_and_modules_keep_their_side():
+    net = nn.Linear(2, 2)
+    assert net.to(0).weight.is_cuda and net.weight.data[0].is_cuda and net.weight.T.detach().is_cuda
+    assert not net.cpu().weight.is_cuda
+    assert net.to(torch.ones(1, device="cuda", dtype=torch.half)).weight.type() == "torch.cuda.HalfTensor"
+    assert nn.Linear(2, 2, device="meta").to_empty(device="cuda").weight.is_cuda
+
+
+def check_a_gradient_is_on_its_leafs_side():
+    host, device = torch.ones(2, requires_grad=True), torch.ones(2, device="cuda", requires_grad=True)
+    (host.to("cuda", torch.double) * device).sum().cpu().backward()
+    assert not host.grad.is_cuda and host.grad.dtype == torch.float32 and device.grad.is_cuda
+    assert torch.tensor([1.0], device="cuda", requires_grad=True).is_leaf
+
+
+def check_default_device():
+    torch.set_default_device("cuda")
+    try:
+        assert torch.get_default_device() == CUDA
+        assert torch.zeros(1).is_cuda and torch.tensor([1]).is_cuda and nn.Linear(1, 1).weight.is_cuda
+        assert not torch.zeros(1, device="cpu").is_cuda
+        with torch.device("meta"):
+            assert torch.zeros(1).is_meta
+    finally:
+        torch.set_default_device(None)
+    assert not torch.zeros(1).is_cuda
+
+
+def check_legacy_types():
+    x = torch.cuda.FloatTensor(2, 3).zero_()
+    assert x.shape == (2, 3) and isinstance(x, torch.cuda.FloatTensor) and not isinstance(x, torch.cuda.LongTensor)
+    assert torch.ones(1).type(torch.cuda.LongTensor).type() == "torch.cuda.LongTensor"
+    assert not x.type(torch.FloatTensor).is_cuda and torch.ones(1).type(x.type()).is_cuda
+    assert x.new(2).is_cuda and x.new([1, 2]).is_cuda
+    torch.set_default_tensor_type("torch.cuda.DoubleTensor")
+    try:
+        assert torch.ones(1).type() == "torch.cuda.DoubleTensor"
+    finally:
+        torch.set_default_tensor_type(torch.FloatTensor)
+    assert torch.ones(1).type() == "torch.FloatTensor"
+
+
+def check_copies_keep_their_side():
+    both = [torch.ones(2, device="cuda"), torch.ones(2)]
+
+    def reloaded(**options):
+        file = io.BytesIO()
+        torch.save(both, file)
+        file.seek(0)
+        return [each.is_cuda for each in torch.load(file, **options)]
+
+    assert reloaded() == [True, False]
+    assert reloaded(map_location="cpu") == [False, False]
+    assert reloaded(map_location=CUDA) == reloaded(map_location=lambda storage, _: storage.cuda()) == [True, True]
+    for copies in (copy.deepcopy(both), pickle.loads(pickle.dumps(both))):
+        assert [each.is_cuda for each in copies] == [True, False]
+        assert copies[0].tolist() == [1, 1]
+
+
+def check_autocast_and_scaler():
+    net, x = nn.Linear(2, 2).cuda(), torch.ones(2, 2, device="cuda")
+    optimizer, scaler = torch.optim.AdamW(net.parameters(), fused=True), torch.amp.GradScaler(init_scale=4.0)
+    with torch.autocast("cuda"):
+        assert torch.is_autocast_enabled("cuda") and net(x).dtype == torch.half
+        with torch.autocast("cuda", enabled=False):
+            assert net(x).dtype == torch.float
+        loss = net(x).float().sum()
+    assert net(x).dtype == torch.float and torch.get_autocast_dtype("cpu") == torch.bfloat16
+    before = net.weight.clone()
+    scaler.scale(loss).backward()
+    scaler.step(optimizer)
+    scaler.update()
+    assert scaler.is_enabled() and not torch.equal(before, net.weight)
+
+
+def check_checkpointing():
+    net, x = nn.Sequential(nn.Linear(2, 2), nn.Dropout(), nn.Tanh()).cuda(), torch.ones(2, device="cuda")
+
+    def block(x):
+        return net(x) + torch.ones(2, device=x.device)
+
+    for reentrant in (False, True):
+        checkpoint(block, x.requires_grad_(), use_reentrant=reentrant).sum().backward()
+        assert net[0].weight.grad.is_cuda
+
+
+def check_loader_workers_and_pinning():
+    for workers in (0, 1):
+        loader = DataLoader(TensorDataset(torch.arange(4.0)), batch_size=2, num_workers=workers, pin_memory=True)
+        batches = [batch for (batch,) in loader]
+        assert all(batch.is_pinned() and not batch.is_cuda for batch in batches)
+        assert torch.cat(batches).tolist() == [0, 1, 2, 3]
+    assert torch.empty(2, pin_memory=True).is_pinned() and not torch.empty(2).is_pinned()
+
+
+def check_streams_and_events():
+    start, end, side = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True), torch.cuda.Stream()
+    start.record()
+    with torch.cuda.stream(side):
+        x = torch.ones(2).to("cuda", non_blocking=True)
+    torch.cuda.current_stream().wait_stream(side)
+    x.record_stream(torch.cuda.current_stream())
+    end.record()
+    end.synchronize()
+    assert start.elapsed_time(end) > 0
+
+
+def check_generators():
+    def draw():
+        generator = torch.Generator(device="cuda").manual_seed(1)
+        assert generator.device.type == "cuda" and isinstance(generator, torch.Generator)
+        return torch.randn(2, generator=generator, device="cuda")
+
+    assert torch.equal(draw(), draw())
+    assert isinstance(torch.default_generator, torch.Generator)
+    with torch.random.fork_rng():
+        torch.cuda.manual_seed_all(0)
+        torch.cuda.set_rng_state(torch.cuda.get_rng_state())
+
+
+def check_recurrent_layers():
+    packed = nn.utils.rnn.pack_padded_sequence(torch.ones(3, 2, 4, device="cuda"), [3, 2], enforce_sorted=False)
+    out, _ = nn.LSTM(4, 4).cuda()(packed)
+    padded, lengths = nn.utils.rnn.pad_packed_sequence(out)
+    assert padded.is_cuda and not lengths.is_cuda
+
+
+def check_data_parallel():
+    net = nn.DataParallel(nn.Linear(2, 2).cuda())
+    assert net(torch.ones(3, 2)).is_cuda
+
+
+def check_sparse_gradients_and_transforms():
+    table = nn.Embedding(4, 2, sparse=True).cuda()
+    table(torch.tensor([1], device="cuda")).sum().backward()
+    assert table.weight.grad.is_cuda
+    torch.optim.SparseAdam(table.parameters()).step()
+    slopes = torch.vmap(torch.func.grad(lambda x: (x * torch.ones((), device=x.device)).sin()))
+    assert slopes(torch.zeros(2, device="cuda")).is_cuda
+
+
+def check_compile_and_script():
+    x = torch.ones(2, device="cuda")
+    assert torch.compile(nn.Linear(2, 2).cuda(), fullgraph=True)(x).is_cuda
+    assert torch.jit.script(nn.Linear(2, 2).cuda())(x).is_cuda
+
+
+def check_profilers():
+    with torch.profiler.profile() as trace:
+        torch.ones(2, device="cuda").sum()
+    assert "aten::sum" in trace.key_averages().table()
+    with torch.autograd.profiler.profile(use_device="cuda") as trace:
+        torch.ones(2, device="cuda").sum()
+    assert "aten::sum" in trace.key_averages().table()
+
+
+if __name__ == "__main__":
+    outcomes = {}
+    for name, check in list(globals().items()):
+        if name.startswith("check_"):
+            try:
+                outcomes[name] = check()
+            except Exception:
+                outcomes[name] = traceback.format_exc()
+    with open(sys.argv[1], "w") as file:
+        json.dump(outcomes, file)

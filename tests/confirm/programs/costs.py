@@ -1,0 +1,208 @@
+"""Lines whose cost on CUDA is known. Each comment gives counts that the tracer must find for its line."""
+
+import copy
+import io
+import threading
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+
+def scalar_reads(x, index):
+    one = x[0]
+    one.item()  # syncs=1 ops=0
+    float(one)  # syncs=1
+    bool(one)  # syncs=1
+    range(index[0])  # syncs=1
+    x[: index[0]]  # syncs=1
+    x[index[0]]  # syncs=1
+    assert 1.0 in x  # syncs=1
+    x.tolist()  # syncs=1 bytes=16 ops=0
+    f"{one:.2f}"  # syncs=1
+    max(x)  # syncs=3
+    sum(x)  # syncs=0 ops=4
+    torch.equal(x, x)  # syncs=1
+    torch.allclose(x, x)  # syncs=1
+    torch.tensor([[one, one], [one, one]])  # syncs=4 elements=4
+    torch.FloatTensor([one, one])  # syncs=2 elements=2
+    torch.ones(()).item()  # syncs=0 host_reads=1
+
+
+def printing(x, index):
+    repr(x)  # syncs=1 ops=0
+    f"{x}"  # syncs=1
+
+
+def transfers(x, index):
+    host = torch.ones(4)  # ops=0 host_ops=1
+    host.cuda()  # syncs=1 bytes=16 ops=0
+    host.to("cuda", non_blocking=True)  # syncs=0 bytes=16 repeated_uploads=1
+    host.add_(1)
+    host.to(0)  # syncs=1 repeated_uploads=0
+    host.to(x)  # syncs=1
+    host.type_as(x)  # syncs=1
+    host.to("cuda", torch.float16)  # syncs=1 bytes=8 casts=0
+    x.cuda()  # syncs=0 bytes=0
+    x.cpu()  # syncs=1 bytes=16
+    x.to("cpu", non_blocking=True)  # syncs=0 bytes=16
+    x.cpu().numpy()  # syncs=1 mixed=0
+    x.numpy(force=True)  # syncs=1 mixed=0
+    x.clone().copy_(host)  # syncs=1 bytes=16
+    host.cpu()  # syncs=0
+    pinned = host.pin_memory()
+    pinned.cuda()  # syncs=1 blocking_pinned_uploads=1
+
+
+def constructors(x, index):
+    torch.tensor(1.0, device="cuda")  # syncs=1 bytes=4
+    torch.full((), 1.0, device="cuda")  # syncs=0 ops=1
+    torch.empty(3, device="cuda")  # syncs=0 ops=0
+    torch.tensor([(1, 2), (3, 4)], device=x.device)  # syncs=1 elements=4
+    torch.as_tensor(np.ones(3), device="cuda")  # syncs=1 bytes=24 elements=0
+    torch.as_tensor(x, device="cuda")  # syncs=0
+    x.new_tensor([1.0, 2.0])  # syncs=1
+    x.new([1.0, 2.0]).add(x[:2])  # syncs=1 mixed=0
+    x.new_zeros(3)  # syncs=0 ops=1
+    torch.zeros_like(x, device="cpu")  # syncs=0
+    torch.cuda.FloatTensor([1.0, 2.0])  # syncs=1 elements=2
+    torch.FloatTensor(np.ones(3))  # elements=0
+    with torch.device("cuda"):
+        torch.ones(3)  # ops=1
+        torch.tensor([1, 2])  # syncs=1
+
+
+def indexing(x, index):
+    x, mask = x.clone(), x > 0
+    x[mask]  # syncs=1
+    x[mask] = 0.0  # syncs=0
+    x[mask] = x[0].clone()  # syncs=1
+    x[index]  # syncs=0
+    x[[0, 1]]  # syncs=1
+    x[torch.tensor([0, 1])]  # syncs=1 mixed=0
+    x[3] = 1.0  # syncs=1
+    x[index] = 1.0  # syncs=1
+    x[1:3] = 1.0  # syncs=0 mixed=0
+    x.masked_fill(mask, 1.0)  # syncs=0
+    x.masked_fill(mask, x[0])  # syncs=1
+
+
+def dynamic_shapes(x, index):
+    x.nonzero()  # syncs=1
+    torch.where(x > 0)  # syncs=1
+    torch.where(x > 0, x, 0)  # syncs=0 mixed=0
+    x.masked_select(x > 0)  # syncs=1
+    x.repeat_interleave(2)  # syncs=0
+    x[:2].repeat_interleave(index, output_size=3)  # syncs=0
+    functional.one_hot(index, 3).add(index[:, None])  # syncs=0 mixed=0
+    functional.one_hot(index)  # syncs=1
+
+
+def syncs_inside_kernels(x, index):
+    index.unique()  # syncs=1
+    index.bincount()  # syncs=1
+    x[:2].repeat_interleave(index)  # syncs=1
+    square = torch.eye(2, device="cuda")
+    torch.linalg.inv(square)  # syncs=1
+    torch.linalg.inv_ex(square)  # syncs=0
+    torch.linalg.eigh(square)  # syncs=1
+    torch.normal(x, x)  # syncs=1
+    torch.normal(x, 1.0)  # syncs=0
+
+
+def explicit_syncs(x, index):
+    torch.cuda.synchronize()  # syncs=1
+    torch.accelerator.synchronize()  # syncs=1
+    torch.cuda.current_stream().synchronize()  # syncs=1
+    torch.cuda.current_stream().record_event().synchronize()  # syncs=1
+    torch.cuda.empty_cache()  # syncs=0 cleanups=1
+
+
+def casts(x, index):
+    x.float()  # casts=0 noop_casts=1
+    x.double()  # casts=1 ops=1 repeated_casts=0
+    x.double()  # casts=1 repeated_casts=1
+    x[:2].double()  # repeated_casts=0
+    x.mul_(1)
+    x.double()  # repeated_casts=0
+    x.half().long()  # casts=2 chained_casts=1
+    x.half().exp().float()  # casts=2 chained_casts=0
+    index.float().sum()  # fusable_casts=1
+
+
+def unread_results(x, index):
+    rows = x.view(2, 2)
+    rows.max(1)[0].sum()  # pairs=1 values_read=1 indices_read=0
+    rows.max(1)[1].tolist()  # pairs=1 values_read=0 indices_read=1
+    rows.amax(1)  # pairs=0
+    x.sort()[0][:2].sum()  # sorts=1 sorts_read_whole=0
+    x.sort()[0].sum()  # sorts=1 sorts_read_whole=1
+    grown = x
+    for _ in range(3):
+        grown = torch.cat([grown, x])  # regrown=2 regrown_bytes=80
+        torch.cat([x, x])  # regrown=0
+
+
+def under_inference_mode(x, index):
+    with torch.inference_mode():
+        y = functional.linear(x[None], x[None])  # ops=1
+        y.item()  # syncs=1
+        y.double()  # casts=1
+        y.to("cpu")  # syncs=1 bytes=4
+
+
+def inside_backward(x, index):
+    class Peek(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, value):
+            return value * 2
+
+        @staticmethod
+        def backward(ctx, gradient):
+            gradient.tolist()  # syncs=1
+            return gradient * torch.full((4,), 2.0, device=gradient.device)  # ops=2 mixed=0
+
+    weight = x.clone().requires_grad_()
+    Peek.apply(weight).sum().backward()  # syncs=0 mixed=0
+    weight[1:][weight[1:] > 0].sum().backward()  # syncs=2 mixed=0
+    on_host = torch.ones(4, requires_grad=True)
+    on_host.cuda().sum().backward()  # syncs=2 bytes=32
+
+
+def inside_torch(x, index):
+    net = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Dropout()).cuda()
+    adam, scaler = torch.optim.Adam(net.parameters()), torch.amp.GradScaler()
+    loss = net(x.expand(2, 4)).sum()  # syncs=0 mixed=0
+    scaler.scale(loss).backward()  # syncs=0 mixed=0
+    nn.utils.clip_grad_norm_(net.parameters(), 1.0)  # syncs=0 bytes=0 mixed=0
+    adam.step()  # syncs=0 bytes=0 mixed=0
+    scaler.step(adam)  # syncs=1 mixed=0
+    scaler.update()  # syncs=0 mixed=0
+    copy.deepcopy(net)  # syncs=0 bytes=0
+    attention = nn.MultiheadAttention(4, 2, add_zero_attn=True, device="cuda")
+    tokens = x.expand(3, 4)
+    attention(tokens, tokens, tokens)  # syncs=0 mixed=0
+    torch.distributions.Normal(x, x)  # syncs=2
+    torch.distributions.Normal(x, x, validate_args=False)  # syncs=0
+
+
+def saving(x, index):
+    file = io.BytesIO()
+    torch.save(x, file)  # syncs=1 bytes=16
+    file.seek(0)
+    torch.load(file)  # syncs=1 bytes=16
+
+
+def in_a_thread(x, index):
+    def work():
+        x.sum().item()  # syncs=1 ops=1
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+
+
+if __name__ == "__main__":
+    for scenario in [each for each in list(globals().values()) if getattr(each, "__module__", "") == __name__]:
+        scenario(torch.ones(4, device="cuda"), torch.tensor([1, 2], device="cuda"))

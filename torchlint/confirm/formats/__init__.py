@@ -1,0 +1,1 @@
+"""One module for each format of `confirm`, named as `--output-format` names it."""

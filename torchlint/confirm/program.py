@@ -1,0 +1,100 @@
+"""Confirms findings by tracing the user's own program."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from torchlint.confirm.claims import Claim, claim_for
+from torchlint.confirm.criteria import CRITERIA
+from torchlint.confirm.evidence import Ledger
+from torchlint.confirm.results import Confirmation, Results, Verdict
+from torchlint.confirm.syntax import Syntax
+from torchlint.confirm.tracing import Run, trace_command
+from torchlint.confirm.verdicts import NOT_A_COST, expected_of_cuda, judge, probes_for, saw_device
+from torchlint.findings import Finding
+from torchlint.output.terminal import plural
+from torchlint.report import FileReport
+from torchlint.runtime.protocol import Counts, Plan
+from torchlint.source.code import with_line_feeds
+
+_IN_NOTEBOOK = Confirmation(Verdict.INCONCLUSIVE, "A notebook's cells are not traced. Give no command to lift them.")
+_MOST_NAMED = 3
+
+
+def confirm_by_tracing(
+    reports: Sequence[FileReport], command: Sequence[str], roots: Iterable[Path], device: str, timeout: float
+) -> Results:
+    """`roots` hold the project's own code, besides the files of `reports`."""
+    claims = dict(_claims(reports))
+    own = {*map(os.path.realpath, roots), *(claim.watch.filename for claim in claims.values())}
+    watches = tuple(claim.watch for claim in claims.values())
+    run = trace_command(command, Plan(device, os.getpid(), tuple(own), watches, probes_for(claims.values())), timeout)
+
+    device = run.trace.device or ("cuda" if device == "cuda" else "simulated")
+    ledger, doubt = Ledger(run.trace), _doubt(run)
+    judged = {
+        finding: judge(claim, ledger.evidence(claim, visits), device, doubt)
+        for (finding, claim), visits in zip(claims.items(), run.trace.visits, strict=True)
+    }
+    findings = [
+        (finding, judged.get(finding, _IN_NOTEBOOK if finding.code in CRITERIA else NOT_A_COST))
+        for report in reports
+        for finding in report.findings
+    ]
+    # The tracer knows real paths, and findings carry the names that the user gave.
+    names = {os.path.realpath(report.path): str(report.path) for report in reports}
+    lines = {(names.get(filename, filename), row): counts for (filename, row), counts in ledger.lines.items()}
+    results = Results(device, findings, lines, fault=run.ending.fault)
+    return replace(results, notes=list(_notes(run, ledger.total, results)))
+
+
+def _claims(reports: Sequence[FileReport]) -> Iterator[tuple[Finding, Claim]]:
+    for report in reports:
+        testable = [finding for finding in report.findings if finding.code in CRITERIA and finding.cell is None]
+        if testable:
+            source, filename = Syntax(with_line_feeds(report.code.text())), os.path.realpath(report.path)
+            yield from ((finding, claim_for(finding, filename, source)) for finding in testable)
+
+
+def _doubt(run: Run) -> str:
+    if run.ending.fault:
+        return f"the program {run.ending.fault}"
+    if not run.processes:
+        return "the tracer never started"
+    if run.trace.blind:
+        return "a debugger or a coverage tool took over the line tracer"
+    return "" if run.trace.finished else "a process of the program was killed before it could report"
+
+
+def _notes(run: Run, total: Counts, results: Results) -> Iterator[str]:
+    if run.ending.fault:
+        yield f"The program {run.ending.fault}. The counts cover what had run by then."
+    if not run.processes:
+        yield "The tracer never started: the command must run Python 3.10 or newer, without -I, -E or -S."
+    elif not run.trace.device:
+        yield "The tracer saw no device op at all: the program never imported torch."
+    elif not saw_device(total):
+        yield "The tracer saw no device op at all. Check that the program was told to use CUDA."
+    elif not results.costly_lines():
+        yield "No device work came from the project's files. The program may be running an installed copy of them."
+    if total.compiles:
+        yield "torch.compile was switched off, so the counts are those of eager mode."
+    if mixed := [place for place, counts in results.lines.items() if counts.mixed]:
+        yield f"CUDA would reject a tensor on the wrong side at {_places(mixed)}, unless the simulation lost track."
+    if results.device == "cuda":
+        disputed = [place for place, counts in results.lines.items() if _is_disputed(counts)]
+        if disputed:
+            yield f"CUDA's own report of syncs disagrees with the tracer at {_places(disputed)}."
+
+
+def _is_disputed(counts: Counts) -> bool:
+    """Only whether a line syncs: one `print` of a tensor is one sync to the tracer, and several to CUDA."""
+    return not counts.syncs if counts.cuda_syncs else bool(expected_of_cuda(counts))
+
+
+def _places(places: list[tuple[str, int]]) -> str:
+    named = ", ".join(f"{Path(filename).name}:{row}" for filename, row in sorted(places)[:_MOST_NAMED])
+    return named + (f" and {plural(len(places) - _MOST_NAMED, 'more line')}" if len(places) > _MOST_NAMED else "")

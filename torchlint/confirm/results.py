@@ -1,0 +1,58 @@
+"""What `confirm` found, as plain data for the formats."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from torchlint.findings import Finding
+from torchlint.runtime.protocol import Counts
+from torchlint.runtime.timing import Timing
+
+
+class Verdict(str, Enum):
+    CONFIRMED = "confirmed"
+    REFUTED = "refuted"
+    NOT_REACHED = "not-reached"
+    INCONCLUSIVE = "inconclusive"
+
+
+@dataclass(frozen=True, slots=True)
+class FixCheck:
+    """The whole snippet, run before and after its fix on the same inputs."""
+
+    agrees: bool | None
+    """None where there was nothing to compare."""
+    reason: str
+    before: Counts
+    after: Counts
+    timings: tuple[Timing, ...] = ()
+    """Before and after, on real CUDA only."""
+
+
+@dataclass(frozen=True, slots=True)
+class Confirmation:
+    verdict: Verdict
+    reason: str
+    hits: int = 0
+    counts: Counts = field(default_factory=Counts)
+    fix: FixCheck | None = None
+
+
+@dataclass(slots=True)
+class Results:
+    device: str
+    findings: list[tuple[Finding, Confirmation]]
+    lines: dict[tuple[str, int], Counts]
+    """By file and row."""
+    from_snippets: bool = False
+    fault: str = ""
+    """How the program failed or was stopped, as a predicate."""
+    notes: list[str] = field(default_factory=list)
+
+    def costly_lines(self) -> list[tuple[str, int, Counts]]:
+        """The lines that touched the device, costliest first."""
+        touched = [(*place, each) for place, each in self.lines.items() if each.syncs or each.ops or each.bytes]
+        return sorted(
+            touched, key=lambda line: (-line[2].syncs, -line[2].casts, -line[2].bytes, -line[2].ops, line[:2])
+        )

@@ -1,0 +1,61 @@
+"""From evidence to a verdict. A cost that was seen stands; an absent one counts only if it could have been seen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from torchlint.confirm.claims import Claim
+from torchlint.confirm.criteria import CRITERIA
+from torchlint.confirm.evidence import Evidence
+from torchlint.confirm.results import Confirmation, Verdict
+from torchlint.output.terminal import plural
+from torchlint.runtime.protocol import Cause, Counts, Probe
+
+NOT_A_COST = Confirmation(Verdict.INCONCLUSIVE, "This rule claims no cost that a run could show.")
+
+
+def probes_for(claims: Iterable[Claim]) -> tuple[Probe, ...]:
+    return tuple(sorted({probe for claim in claims for probe in CRITERIA[claim.code].probes}))
+
+
+def judge(claim: Claim, evidence: Evidence, device: str, doubt: str = "") -> Confirmation:
+    """`doubt` is a clause that says why the run may have missed something."""
+    hits = evidence.visits.hits
+    if claim.scripted and not evidence.touched_tensors:
+        doubt = doubt or "TorchScript runs this function, and has no lines to trace"
+    if not hits and not evidence.touched_tensors:
+        if doubt:
+            return Confirmation(Verdict.INCONCLUSIVE, f"It was not seen to run, but {doubt}.")
+        return Confirmation(Verdict.NOT_REACHED, "It never ran.")
+
+    verdict, reason, counts = CRITERIA[claim.code].rule(evidence)
+    if verdict is Verdict.REFUTED:
+        doubt = doubt or _doubt_of_absence(claim, evidence, counts, device)
+    elif verdict is Verdict.CONFIRMED:
+        unreported = device == "cuda" and expected_of_cuda(counts) and not counts.cuda_syncs
+        doubt = "CUDA itself reported no sync here" if unreported else ""
+    sentence = f"In {plural(hits, 'run')}, {reason}" if hits else f"When it ran, {reason}"
+    if doubt:
+        return Confirmation(Verdict.INCONCLUSIVE, f"{sentence}, but {doubt}.", hits, counts)
+    return Confirmation(verdict, f"{sentence}.", hits, counts)
+
+
+def expected_of_cuda(counts: Counts) -> int:
+    """The syncs that `set_sync_debug_mode` should report. It misses explicit ones, and waits inside a library."""
+    return sum(counts.causes[cause.value] for cause in (Cause.READ, Cause.DOWNLOAD, Cause.UPLOAD))
+
+
+def _doubt_of_absence(claim: Claim, evidence: Evidence, counts: Counts, device: str) -> str:
+    if device == "cuda" and counts.cuda_syncs and not counts.syncs:
+        return f"CUDA itself reported {plural(counts.cuda_syncs, 'sync')} here"
+    if evidence.inclusive != Counts() or evidence.around.host_reads:
+        return ""
+    if claim.optional:
+        return "its statement can run without this part"
+    if not saw_device(evidence.everywhere):
+        return "the tracer saw no device op at all"
+    return ""
+
+
+def saw_device(counts: Counts) -> bool:
+    return bool(counts.ops or counts.bytes or counts.syncs)

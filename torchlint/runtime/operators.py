@@ -1,0 +1,75 @@
+"""What kind of work each ATen op is, read once from its schema."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+# These launch no kernel, though their schemas do not mark them as views.
+_FREE = frozenset(
+    {
+        *("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"),
+        *("_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "set_", "resize_", "record_stream"),
+        *("is_same_size", "is_set_to", "is_pinned", "sym_size", "sym_stride", "sym_numel", "sym_storage_offset"),
+        *("_local_scalar_dense", "_linalg_check_errors", "_has_same_storage_numel"),
+    }
+)
+
+
+class Operator:
+    __slots__ = ("composite", "free", "fresh", "name", "overload", "written")
+
+    def __init__(self, func: Any) -> None:
+        # A higher-order op, such as `cond`, has no schema.
+        schema = getattr(func, "_schema", None)
+        arguments, returns = (schema.arguments, schema.returns) if schema else ((), ())
+        self.name, _, self.overload = str(func.__name__).partition(".")
+        self.fresh = all(result.alias_info is None for result in returns)
+        """Whether its results have memory of their own."""
+        self.written = [
+            (position, each.name)
+            for position, each in enumerate(arguments)
+            if each.alias_info is not None and each.alias_info.is_write
+        ]
+        """The position and the name of each argument that it edits."""
+        self.free = (
+            self.name in _FREE
+            or getattr(func, "namespace", "") in ("profiler", "prim")
+            or (not self.fresh and not self.written)
+            or torch.Tag.inplace_view in getattr(func, "tags", ())
+        )
+        self.composite = schema is not None and _is_composite(func.name())
+        """Whether it is only a name for other ops. Autograd splits those up, but not under `inference_mode`."""
+
+
+class Operators(dict[Any, Operator]):
+    def __missing__(self, func: Any) -> Operator:
+        self[func] = Operator(func)
+        return self[func]
+
+
+def run_composite(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    return func._op_dk(_COMPOSITE, *args, **kwargs)
+
+
+def tensors_in(values: Any) -> list[torch.Tensor]:
+    """The tensors among an op's arguments or results, which nest one level at most."""
+    if isinstance(values, torch.Tensor):
+        return [values]
+    found = []
+    if isinstance(values, (tuple, list)):
+        for value in values:
+            if isinstance(value, torch.Tensor):
+                found.append(value)
+            elif isinstance(value, (tuple, list)):
+                found += [member for member in value if isinstance(member, torch.Tensor)]
+    return found
+
+
+def _is_composite(name: str) -> bool:
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    if not torch._C._dispatch_has_kernel(name) or not has_kernel(name, _COMPOSITE):
+        return False
+    return not any(has_kernel(name, key) for key in ("CPU", "CUDA", "CompositeExplicitAutograd"))

@@ -1,0 +1,134 @@
+"""Traces one process of the user's program, from its start to its exit."""
+
+from __future__ import annotations
+
+import _thread
+import atexit
+import contextlib
+import importlib.util
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import NoReturn
+
+from . import host_probes
+from .lines import LineCounter
+from .protocol import PLAN_FILE, TRACE_SUFFIX, Plan, Trace
+from .recorder import Recorder
+from .support import Unsupported, choose_device, is_alive, missing_torch
+
+_SNAPSHOT_SECONDS = 0.5
+
+
+class _AfterTorchImport:
+    """An import hook. Waiting for the program's own import lets it set up its environment first."""
+
+    def __init__(self, imported: Callable[[], None], missing: Callable[[], None]) -> None:
+        self._imported, self._missing = imported, missing
+        self._searching = False
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name != "torch" or self._searching:
+            return None
+        self._searching = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._searching = False
+        if spec is None or spec.loader is None:
+            self._missing()
+            return None
+        execute = spec.loader.exec_module
+
+        def exec_module(module: ModuleType) -> None:
+            # Under a trace function, the import takes half as long again.
+            tracing = sys.gettrace()
+            sys.settrace(None)
+            try:
+                execute(module)
+                sys.meta_path.remove(self)
+                self._imported()
+            finally:
+                sys.settrace(tracing)
+
+        spec.loader.exec_module = exec_module  # type: ignore[method-assign]
+        return spec
+
+
+class Session:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        with open(os.path.join(folder, PLAN_FILE), encoding="utf-8") as file:
+            self._plan = Plan.loads(file.read())
+        self._recorder = Recorder(self._plan.roots)
+        self._lines = LineCounter(self._plan.watches)
+        self._trace = Trace()
+        self._exit = os._exit
+
+    def start(self) -> None:
+        host_probes.install(self._recorder, self._plan.probes)
+        sys.meta_path.insert(0, _AfterTorchImport(self._trace_torch, self._miss_torch))
+        atexit.register(self._finish)
+        # The workers of multiprocessing and of a DataLoader leave this way, past atexit.
+        os._exit = self._finish_and_exit
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._begin_again)
+        self._begin()
+        self._lines.start()
+
+    def _begin(self) -> None:
+        self._path = os.path.join(self._folder, f"{os.getpid()}-{os.urandom(4).hex()}")
+        self._saving = _thread.allocate_lock()
+        self._save()
+        # Unknown to `threading`, so a program that joins or counts its threads does not meet it.
+        _thread.start_new_thread(self._keep_watch, ())
+
+    def _begin_again(self) -> None:
+        """A forked child must not report its parent's counts a second time."""
+        self._recorder.reset(self._plan.roots)
+        self._lines.reset(self._plan.watches)
+        self._begin()
+
+    def _trace_torch(self) -> None:
+        try:
+            device = choose_device(self._plan.device)
+        except Unsupported as refusal:
+            self._trace.refusal = str(refusal)
+            self._finish_and_exit(2)
+        from .tracer import Tracer
+
+        Tracer(device, self._recorder, self._lines, self._plan.probes).trace_every_thread()
+        self._trace.device, self._trace.refusal = device, ""
+        self._save()
+
+    def _miss_torch(self) -> None:
+        self._trace.refusal = missing_torch()
+
+    def _keep_watch(self) -> None:
+        """Save snapshots, which are all that is left of a process that is killed, and end with the run."""
+        while is_alive(self._plan.parent) and os.path.exists(os.path.join(self._folder, PLAN_FILE)):
+            time.sleep(_SNAPSHOT_SECONDS)
+            self._save()
+        self._exit(1)
+
+    def _finish(self) -> None:
+        self._trace.finished = True
+        self._trace.blind = self._lines.displaced()
+        self._save()
+
+    def _finish_and_exit(self, status: int) -> NoReturn:
+        self._finish()
+        self._exit(status)
+
+    def _save(self) -> None:
+        # The folder is gone if the run is over. The program must not fail for that.
+        with self._saving, contextlib.suppress(OSError):
+            self._trace.sites = self._recorder.snapshot()
+            self._trace.visits = [visits for _, visits in self._lines.watched]
+            with open(self._path, "w", encoding="utf-8") as file:
+                file.write(json.dumps(self._trace.to_json()))
+            os.replace(self._path, self._path + TRACE_SUFFIX)

@@ -1,0 +1,88 @@
+"""The parts of torch that would reach for a real GPU, or read a tensor's device where no mode can answer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch.autograd.profiler import profile
+from torch.utils import checkpoint
+
+from ..patching import Wrapper, around
+from .sides import CUDA, holds
+
+
+def install() -> None:
+    # In a CUDA build, recurrent layers would hand their weights to cuDNN.
+    torch.backends.cudnn.is_acceptable = lambda tensor: False
+    _autocast_on_the_cpu()
+    _profile_the_cpu()
+    _group_by_side()
+    _checkpoint_by_true_device()
+    # All that DataParallel needs with one device.
+    vars(torch._C).update(
+        _scatter=lambda tensor, *_: [tensor.to(CUDA)], _gather=lambda parts, dim, _: torch.cat(parts, dim)
+    )
+
+
+def _autocast_on_the_cpu() -> None:
+    """CUDA's autocast does nothing to CPU tensors, so each such region also opens a CPU region of the same dtype."""
+
+    @around(torch.autocast, "__enter__")
+    def enter(original: Wrapper, region: Any) -> Any:
+        entered = original(region)
+        if region.device == "cuda":
+            twin = torch.autocast("cpu", region.fast_dtype, region._enabled, region._cache_enabled)
+            vars(region).setdefault("_cpu_regions", []).append(original(twin))
+        return entered
+
+    @around(torch.autocast, "__exit__")
+    def leave(original: Wrapper, region: Any, *error: Any) -> Any:
+        if region.device == "cuda":
+            original(region._cpu_regions.pop(), *error)
+        return original(region, *error)
+
+
+def _profile_the_cpu() -> None:
+    @around(profile, "__init__")
+    def build(original: Wrapper, profiler: Any, /, *args: Any, **kwargs: Any) -> None:
+        original(profiler, *args, **kwargs | {"use_cpu": True})
+        profiler.kineto_activities = {torch.profiler.ProfilerActivity.CPU}
+        profiler.profiler_kind = torch._C._profiler.ProfilerState.KINETO
+
+    # Without this, `torch.profiler.profile()` would look as if it had been told to record the host alone.
+    for module in (torch.profiler, torch.profiler.profiler):
+
+        @around(module, "supported_activities")
+        def supported(original: Wrapper) -> Any:
+            return original() | {torch.profiler.ProfilerActivity.CUDA}
+
+
+def _checkpoint_by_true_device() -> None:
+    """A checkpoint compares each tensor's device as seen inside an op, where the mode is off, and outside one."""
+    checks = checkpoint._allowed_determinism_checks_to_fns
+    describe = checks["default"]
+
+    def describe_truly(tensor: torch.Tensor) -> Any:
+        with torch._C.DisableTorchFunction():
+            return describe(tensor)
+
+    checks["default"] = describe_truly
+
+
+def _group_by_side() -> None:
+    """Optimizers and `clip_grad_norm_` move tensors to the devices that this C++ function reports."""
+
+    @around(torch._C, "_group_tensors_by_device_and_dtype")
+    def group(original: Wrapper, lists: list[list[torch.Tensor | None]], with_indices: bool = False) -> Any:
+        groups = {}
+        with torch._C.DisableTorchFunction():
+            for (device, dtype), (_, indices) in original(lists, True).items():
+                sides: dict[torch.device, list[int]] = {}
+                for index in indices:
+                    first = lists[0][index]
+                    sides.setdefault(CUDA if first is not None and holds(first) else device, []).append(index)
+                for side, members in sides.items():
+                    columns = [[column[index] for index in members] if column else [] for column in lists]
+                    groups[side, dtype] = columns, members if with_indices else []
+        return groups

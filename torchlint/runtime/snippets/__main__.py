@@ -1,0 +1,53 @@
+"""The snippet process. It writes each outcome as it comes, so that a crash costs only the snippet that caused it."""
+
+from __future__ import annotations
+
+import faulthandler
+import os
+import pickle
+import sys
+import warnings
+from pathlib import Path
+
+from .. import host_probes
+from ..recorder import Recorder
+from ..support import Unsupported, choose_device, is_alive, missing_torch
+from .job import DEVICE_FILE, JOB_FILE, OUTCOME_SUFFIX, REFUSAL_FILE, Job
+from .limits import limit_memory
+
+_HANG_SECONDS = 120
+
+
+def main(folder: Path) -> None:
+    job: Job = pickle.loads((folder / JOB_FILE).read_bytes())
+    try:
+        device = choose_device(job.device)
+    except (ImportError, Unsupported) as error:
+        refusal = str(error) if isinstance(error, Unsupported) else missing_torch()
+        (folder / REFUSAL_FILE).write_text(refusal, encoding="utf-8")
+        return
+
+    import torch
+
+    from .runner import Runner
+
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    recorder = Recorder(())
+    host_probes.install(recorder, job.probes)
+    runner = Runner(device, recorder, job.probes)
+    torch.cuda.init()  # type: ignore[no-untyped-call]
+    limit_memory()
+    (folder / DEVICE_FILE).write_text(device)
+    for number, snippet in job.snippets.items():
+        if not is_alive(job.parent):
+            return
+        # For a hang inside torch, which no Python signal handler can end.
+        faulthandler.dump_traceback_later(_HANG_SECONDS, exit=True)
+        partial = folder / str(number)
+        partial.write_bytes(pickle.dumps(runner.run(snippet)))
+        os.replace(partial, partial.with_suffix(OUTCOME_SUFFIX))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
