@@ -69,7 +69,7 @@ def _call(frame: Frame, node: cst.Call) -> Value:
     callee = evaluate(frame, func)
     qualified, receiver = "", None
     if callee.kind is Kind.IMPORT:
-        qualified = str(callee.const)
+        qualified = callee.text
         name = qualified.rpartition(".")[2]
     elif type(func) is cst.Attribute:
         name, receiver = func.attr.value, func.value

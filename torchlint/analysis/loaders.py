@@ -79,7 +79,7 @@ def is_in_memory(facts: Facts, dataset: cst.BaseExpression | None) -> bool:
     value = facts.value(dataset)
     if isinstance(value.const, Class):
         return value.const.method("__getitem__") is not None and not decodes(facts, dataset)
-    is_tensors = str(value.const).endswith(".TensorDataset")
+    is_tensors = value.text.endswith(".TensorDataset")
     return is_tensors or value.place is Place.DEVICE or value.kind in (Kind.TENSOR, Kind.ARRAY, Kind.SEQUENCE)
 
 
@@ -89,7 +89,7 @@ def decodes(facts: Facts, dataset: cst.BaseExpression | None) -> bool:
     if isinstance(value.const, Class):
         method = value.const.method("__getitem__") or value.const.method("__iter__")
         return method is not None and _decodes(facts, method)
-    return value.kind is Kind.DATASET and str(value.const).startswith(("torchvision.datasets.", "torchaudio.datasets."))
+    return value.kind is Kind.DATASET and value.text.startswith(("torchvision.datasets.", "torchaudio.datasets."))
 
 
 @remembered(False)

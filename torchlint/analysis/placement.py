@@ -62,10 +62,10 @@ def dtype_of(value: Value) -> str | None:
     if value.kind is Kind.DTYPE:
         return value.dtype
     if value.kind is Kind.IMPORT:
-        module, _, name = str(value.const).rpartition(".")
+        module, _, name = value.text.rpartition(".")
         if module in ("torch", "torch.cuda"):
             return dtypes.LEGACY_TYPES.get(name)
-        return {"builtins.bool": "bool", "builtins.int": "int64", "builtins.float": "float64"}.get(str(value.const))
+        return {"builtins.bool": "bool", "builtins.int": "int64", "builtins.float": "float64"}.get(value.text)
     return None
 
 
@@ -109,7 +109,7 @@ def _with_argument(asked: Conversion, method: str, keyword: str, node: cst.BaseE
     if method == "type_as" or (value.kind is Kind.TENSOR and keyword != "device"):
         return asked._replace(moves=True, place=value.place, casts=True, dtype=value.dtype, like=node)
     if method == "type":
-        legacy = str(value.const) if value.kind is Kind.IMPORT else ""
+        legacy = value.text if value.kind is Kind.IMPORT else ""
         if legacy.startswith("torch.") and legacy.endswith("Tensor"):
             asked = asked._replace(moves=True, place=Place.DEVICE if ".cuda." in legacy else Place.HOST)
         elif value.kind is not Kind.DTYPE:

@@ -209,7 +209,7 @@ def _with(frame: Frame, node: cst.With) -> bool:
 def grad_mode(frame: Frame, context: cst.BaseExpression) -> GradMode | None:
     """The grad mode that an evaluated context manager or decorator sets."""
     call = frame.tables.calls.get(id(context))
-    name = call.qualified if call else str(frame.values[id(context)].const)
+    name = call.qualified if call else frame.values[id(context)].text
     flag = call.argument(0, "mode") if call else None
     setting = True if flag is None else frame.values[id(flag)].const
     if name in _NO_GRAD:
@@ -292,7 +292,7 @@ def _function(frame: Frame, node: cst.FunctionDef) -> None:
     for decorator in node.decorators:
         value = evaluate(frame, decorator.decorator)
         call = frame.tables.calls.get(id(decorator.decorator))
-        imported = call.qualified if call else str(value.const) if value.kind is Kind.IMPORT else ""
+        imported = call.qualified if call else value.text if value.kind is Kind.IMPORT else ""
         names.append(imported or last_name(decorator.decorator))
         scope.grad_mode = grad_mode(frame, decorator.decorator) or scope.grad_mode
     scope.decorators = tuple(names)
@@ -316,7 +316,7 @@ def _class(frame: Frame, node: cst.ClassDef) -> None:
             ancestors += (value.const, *value.const.ancestors)
             names += value.const.base_names
         else:
-            names.append(str(value.const) if value.kind is Kind.IMPORT else last_name(base))
+            names.append(value.text if value.kind is Kind.IMPORT else last_name(base))
     cls.base_names, cls.ancestors = tuple(dict.fromkeys(names)), tuple(dict.fromkeys(ancestors))
     for ancestor in cls.ancestors:
         ancestor.subclasses[cls] = None

@@ -55,7 +55,7 @@ def indices(node: cst.Subscript) -> list[cst.BaseExpression]:
 
 def int_literal(node: cst.CSTNode | None) -> int | None:
     if type(node) is cst.Integer:
-        return node.evaluated_value if len(node.value) < 40 else None
+        return int(node.value, 0) if len(node.value) < 40 else None
     if type(node) is cst.UnaryOperation and type(node.operator) is cst.Minus:
         value = int_literal(node.expression)
         return None if value is None else -value

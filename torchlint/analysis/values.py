@@ -101,6 +101,11 @@ class Value(NamedTuple):
     """Each element, where the length is known."""
 
     @property
+    def text(self) -> str:
+        """`const`, where that is a string or a dotted name."""
+        return self.const if type(self.const) is str else ""
+
+    @property
     def tensor_like(self) -> bool:
         return self.kind is Kind.TENSOR or self.kind is Kind.MAYBE
 
@@ -237,7 +242,7 @@ def _join_places(a: Place, b: Place) -> Place:
 
 def _join_imports(a: Value, b: Value) -> Value:
     """Two spellings of one thing, as in `try: from new import f` and `except ImportError: from old import f`."""
-    first, second = str(a.const).split("."), str(b.const).split(".")
+    first, second = a.text.split("."), b.text.split(".")
     return a if a.kind is Kind.IMPORT and (first[0], first[-1]) == (second[0], second[-1]) else UNKNOWN
 
 

@@ -40,7 +40,7 @@ class ExplicitSync(Rule):
                 break
             if type(outer) is cst.If:
                 named = " ".join(
-                    last_name(part) or str(self.facts.value(part).const) for part in descendants(outer.test)
+                    last_name(part) or self.facts.value(part).text for part in descendants(outer.test)
                 )
                 if "cuda" not in named and "is_available" not in named:
                     return True

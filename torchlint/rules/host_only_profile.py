@@ -28,4 +28,4 @@ class HostOnlyProfile(Rule):
         if call.qualified == "torch.autograd.profiler.profile":
             return True
         activities = facts.value(keywords.get("activities")).items
-        return bool(activities) and all(str(activity.const).endswith(".CPU") for activity in activities or ())
+        return bool(activities) and all(activity.text.endswith(".CPU") for activity in activities or ())
