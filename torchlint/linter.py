@@ -47,12 +47,14 @@ def fix(
 
 def _lint(code: Code, settings: Settings, filename: str) -> list[Finding]:
     """With TL001 even where it is switched off, since it is how a pass of fixes learns that it broke the code."""
+    codes = settings.codes_for(filename)
     try:
         program = Program(code)
+        found = run_rules(program.source, codes, settings.options, settings.relative(filename))
     except Unreadable as error:
         return [error.finding(filename)]
-    codes = settings.codes_for(filename)
-    found = run_rules(program.source, codes, settings.options, settings.relative(filename))
+    except RecursionError:
+        return [Unreadable("The code is nested too deeply to analyse").finding(filename)]
     placed = map(program.place, apply_suppressions(program.source.text, found, codes))
     findings = [
         replace(finding, filename=filename)

@@ -10,8 +10,8 @@ from torchlint import catalogue
 from torchlint.findings import Applicability, Finding
 from torchlint.fixes.splicing import splice
 from torchlint.source.code import Code, with_line_feeds
+from torchlint.source.compiling import compiles
 from torchlint.source.magics import mask
-from torchlint.source.screen import compiles
 
 # Each finding may need a pass of its own, and a fix may uncover another.
 _SPARE_PASSES = 50

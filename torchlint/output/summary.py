@@ -13,11 +13,12 @@ def closing_count(reports: Sequence[FileReport], unsafe: bool, fixing: bool) -> 
     findings = [finding for report in reports for finding in report.findings]
     if any(report.fixed for report in reports):
         yield f"Fixed {_fixed(reports)}."
+    checked = plural(sum(bool(report.findings) or not report.fault for report in reports), "file")
     if not findings:
-        yield f"No findings in {plural(len(reports), 'file')}."
+        yield f"No findings in {checked}."
         return
     flagged = sum(bool(report.findings) for report in reports)
-    yield f"{plural(len(findings), 'finding')} in {flagged:,} of {plural(len(reports), 'file')}."
+    yield f"{plural(len(findings), 'finding')} in {flagged:,} of {checked}."
     fixable = sum(is_fixable(finding, unsafe) for finding in findings)
     more = sum(finding.fix is not None for finding in findings) - fixable
     if fixable and not fixing:

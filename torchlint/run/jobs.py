@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 from torchlint.findings import Finding
 from torchlint.fingerprints import Fingerprint
+from torchlint.loading import import_for_good
 from torchlint.settings import Settings
 from torchlint.source.code import Code
 
@@ -40,7 +40,7 @@ def perform(job: Job) -> Outcome:
 
     if not job.code.is_notebook and not could_have_findings(job.code.text()):
         return Outcome([])
-    _load_linter()
+    import_for_good("torchlint.linter")
     from torchlint.engine import RuleError
 
     try:
@@ -66,17 +66,6 @@ def _lint_or_fix(job: Job) -> Outcome:
     except BadFix as error:
         return Outcome(linter.lint(job.code, job.settings, job.filename), fault=f"{error}, so the file is unchanged")
     return Outcome(fixed.before, fixed if fixed.counts else None)
-
-
-@cache
-def _load_linter() -> None:
-    """Import libcst, and hide its many objects from the garbage collector, which would otherwise scan them often."""
-    gc.disable()
-    try:
-        import torchlint.linter  # noqa: F401
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _describe(error: BaseException) -> str:

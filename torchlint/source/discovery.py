@@ -33,13 +33,15 @@ def find_files(names: Iterable[str | Path], resolver: Resolver) -> list[Path]:
         if not os.path.lexists(path):
             raise _missing(name, path)
         is_folder = os.path.isdir(path)
-        if (resolver.for_folder(path) if is_folder else resolver.for_file(path)).force_exclude and is_excluded(
-            path, resolver
-        ):
-            continue
-        found += _walk(path, resolver) if is_folder else [path]
-    # Two names for one file would be fixed twice. The name that is no link wins.
-    by_target = {os.path.realpath(path): path for path in sorted(found, key=os.path.islink, reverse=True)}
+        settings = resolver.for_folder(path if is_folder else path.parent)
+        if not (settings.force_exclude and is_excluded(path, resolver)):
+            found += _walk(path, resolver) if is_folder else [path]
+    # Two names for one file would be fixed twice. The name that goes through no link wins.
+    by_target: dict[str, Path] = {}
+    for path in sorted(found):
+        target = os.path.realpath(path)
+        if target not in by_target or target == str(path):
+            by_target[target] = path
     return sorted(by_target.values())
 
 
@@ -52,8 +54,7 @@ def absolute(name: str | Path, cwd: Path) -> Path:
 def is_excluded(path: Path, resolver: Resolver) -> bool:
     """Whether the `exclude` of a project around this absolute path, or an environment within one, covers it."""
     for settings in _projects_around(path, resolver):
-        folders = path.relative_to(settings.root).parts[:-1]
-        if _excludes(settings, path) or not _SKIPPED_FOLDERS.isdisjoint(folders):
+        if _excludes(settings, path) or not _SKIPPED_FOLDERS.isdisjoint(path.relative_to(settings.root).parts):
             return True
     return False
 
