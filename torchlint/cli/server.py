@@ -1,0 +1,27 @@
+"""`torchlint server`: the language server."""
+
+from __future__ import annotations
+
+import signal
+import sys
+
+import click
+
+
+@click.command(short_help="Run the language server, for an editor.")
+# Some editors add this flag on their own.
+@click.option("--stdio", is_flag=True, hidden=True, expose_value=False)
+def server() -> None:
+    """Speak the Language Server Protocol on stdin and stdout. An editor starts this command."""
+    from torchlint.server.worker import Worker
+
+    # A `KeyboardInterrupt` would wait for the thread that is blocked on stdin.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # First, so that the worker loads the parser while this process loads pygls.
+    worker = Worker()
+    try:
+        from torchlint.server.handlers import serve
+
+        sys.exit(serve(worker))
+    finally:
+        worker.stop()

@@ -1,0 +1,65 @@
+"""Linting and fixing one version of a document."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from torchlint import catalogue
+from torchlint.baseline import new_findings
+from torchlint.findings import Finding
+from torchlint.fixes.passes import is_fixable
+from torchlint.run.jobs import Job, Outcome
+from torchlint.run.workers import Death
+from torchlint.server.documents import Document
+from torchlint.server.projects import Plan
+from torchlint.server.text import Text
+from torchlint.server.worker import Worker
+from torchlint.source.code import Code, Unreadable
+from torchlint.source.limits import MAX_SIZE, too_large
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    document: Document
+    plan: Plan
+    findings: list[Finding]
+
+    def findings_in(self, text: Text) -> list[Finding]:
+        return [finding for finding in self.findings if self.document.text(finding.cell) is text]
+
+
+@dataclass(frozen=True, slots=True)
+class Reviewer:
+    worker: Worker
+    report_fault: Callable[[str], None]
+
+    async def review(self, document: Document, plan: Plan) -> Review:
+        if plan.job is None:
+            return Review(document, plan, [])
+        outcome = await self._run(plan.job)
+        return Review(document, plan, new_findings(plan.job.recorded, document.code, outcome.findings))
+
+    async def fix(self, review: Review) -> Code | None:
+        """The code after every safe fix, if there is any."""
+        job = review.plan.job
+        # Without the project's settings, this could change what the project has excluded or accepted.
+        if job is None or review.plan.problem or not any(is_fixable(found, unsafe=False) for found in review.findings):
+            return None
+        outcome = await self._run(replace(job, fix=True))
+        return outcome.fixed.code if outcome.fixed else None
+
+    async def _run(self, job: Job) -> Outcome:
+        if job.code.size > MAX_SIZE:
+            return _unreadable(job, too_large(MAX_SIZE))
+        result = await self.worker.run(job)
+        if isinstance(result, Death):
+            return _unreadable(job, Unreadable(f"The process that was checking the file {result.cause}"))
+        if result.fault:
+            self.report_fault(f"{job.filename or 'An unsaved file'}: {result.fault}. This is a bug in torchlint.")
+        return result
+
+
+def _unreadable(job: Job, error: Unreadable) -> Outcome:
+    is_reported = catalogue.UNREADABLE in job.settings.codes_for(job.filename)
+    return Outcome([error.finding(job.filename)] if is_reported else [])

@@ -1,0 +1,90 @@
+"""One editor's session: what is open, and what the editor has been told."""
+
+from __future__ import annotations
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+
+from torchlint import __version__
+from torchlint.server.diagnostics import diagnostic
+from torchlint.server.documents import Documents
+from torchlint.server.projects import Projects
+from torchlint.server.reviews import Review, Reviewer
+from torchlint.server.schedule import Schedule
+from torchlint.server.worker import Worker
+
+# A selector without `notebook` means the same as "*", but clients built on lsprotocol cannot read one.
+_NOTEBOOKS = types.NotebookDocumentSyncOptions(
+    [types.NotebookDocumentFilterWithNotebook("*", [types.NotebookCellLanguage("python")])], save=True
+)
+
+
+class Session(LanguageServer):
+    def __init__(self, worker: Worker) -> None:
+        super().__init__("torchlint", __version__, notebook_document_sync=_NOTEBOOKS)
+        self.documents = Documents()
+        self.reviewer = Reviewer(worker, self._tell_once)
+        self.schedule = Schedule(self._lint)
+        self.is_shut_down = False
+        self._projects = Projects()
+        self._published: dict[str, set[str]] = {}
+        """For each document, the texts whose diagnostics the editor holds."""
+        self._watched: set[str] = set()
+        self._told: set[str] = set()
+
+    async def review_of(self, uri: str) -> Review | None:
+        """Of the script, or the notebook around a cell, as it is now. None if it changes before that is known."""
+        owner = self.documents.owner(uri)
+        asked_about = self.documents.get(owner)
+        review = await self.schedule.result(owner)
+        return review if review and review.document == asked_about else None
+
+    def forget(self, uri: str) -> None:
+        self.schedule.drop(uri)
+        self._keep_only(uri, set())
+
+    def settings_changed(self) -> None:
+        self._told.clear()
+        self.schedule.all_again()
+
+    def watch(self, *names: str) -> None:
+        """Ask the editor to report changes to files with these names, if it can."""
+        workspace = self.client_capabilities.workspace
+        watching = workspace.did_change_watched_files if workspace else None
+        new = [name for name in names if name not in self._watched]
+        if not (new and watching and watching.dynamic_registration):
+            return
+        self._watched.update(new)
+        options = types.DidChangeWatchedFilesRegistrationOptions([types.FileSystemWatcher(f"**/{n}") for n in new])
+        registration = types.Registration(f"torchlint {new[0]}", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
+        self.client_register_capability(types.RegistrationParams([registration]))
+
+    async def _lint(self, uri: str) -> Review | None:
+        if (document := self.documents.get(uri)) is None:
+            self._keep_only(uri, set())
+            return None
+        folders = [folder.uri for folder in self.workspace.folders.values()] or [self.workspace.root_uri or ""]
+        plan = self._projects.plan(document, folders)
+        if plan.problem:
+            self._tell_once(plan.problem)
+        if plan.job and plan.job.settings.baseline:
+            self.watch(plan.job.settings.baseline.name)
+        review = await self.reviewer.review(document, plan)
+        self._keep_only(uri, {text.uri for text in document.texts})
+        for text in document.texts:
+            diagnostics = [diagnostic(finding, text) for finding in review.findings_in(text)]
+            self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(text.uri, diagnostics, text.version))
+        return review
+
+    def _keep_only(self, uri: str, texts: set[str]) -> None:
+        """Clear the diagnostics of the document's other texts, which are closed or no longer Python."""
+        for gone in sorted(self._published.pop(uri, set()) - texts):
+            self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(gone, []))
+        if texts:
+            self._published[uri] = texts
+
+    def _tell_once(self, problem: str) -> None:
+        """A problem comes back with each keystroke, and a message for each would bury the editor."""
+        if problem not in self._told:
+            self._told.add(problem)
+            self.window_show_message(types.ShowMessageParams(types.MessageType.Error, f"torchlint: {problem}"))

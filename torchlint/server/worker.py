@@ -1,0 +1,102 @@
+"""The process that lints for the server, so that text which kills the parser costs one result and nothing else.
+
+The command's workers are forks that last for one run. This one stays warm, and a server, which has threads, must
+not fork.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import gc
+import pickle
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from torchlint.run.jobs import Job, Outcome, perform
+from torchlint.run.workers import Death
+from torchlint.settings import Settings
+from torchlint.source.code import Code
+
+# `python -m` would look for modules in the working directory, and so run a project's own `select.py`.
+_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import work; work()"
+_SECONDS_PER_JOB = 120
+
+
+class Worker:
+    """Takes jobs in turn. A job that is cancelled before its turn is never done."""
+
+    def __init__(self, seconds_per_job: float = _SECONDS_PER_JOB) -> None:
+        self._seconds_per_job = seconds_per_job
+        self._queue = ThreadPoolExecutor(max_workers=1)
+        self._is_stopped = False
+        self._process = _start()
+
+    async def run(self, job: Job) -> Outcome | Death:
+        return await asyncio.wrap_future(self._queue.submit(self._run, job))
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        self._process.kill()
+        self._queue.shutdown(cancel_futures=True)
+        _end(self._process)
+
+    def _run(self, job: Job) -> Outcome | Death:
+        is_late = threading.Event()
+
+        def give_up() -> None:
+            is_late.set()
+            self._process.kill()
+
+        timer = threading.Timer(self._seconds_per_job, give_up)
+        timer.start()
+        try:
+            # The process may have been ended while it was idle, which is not this job's fault.
+            outcome = self._exchange(job) or (None if is_late.is_set() or self._is_stopped else self._exchange(job))
+        finally:
+            timer.cancel()
+        return outcome or Death(f"took more than {self._seconds_per_job:g} seconds" if is_late.is_set() else "died")
+
+    def _exchange(self, job: Job) -> Outcome | None:
+        """None if the process died. Another then takes its place."""
+        assert self._process.stdin and self._process.stdout
+        try:
+            pickle.dump(job, self._process.stdin)
+            self._process.stdin.flush()
+            outcome: Outcome = pickle.load(self._process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            _end(self._process)
+            if not self._is_stopped:
+                self._process = _start()
+            return None
+        return outcome
+
+
+def _start() -> subprocess.Popen[bytes]:
+    return subprocess.Popen([sys.executable, "-c", _START, *sys.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with contextlib.suppress(OSError):  # What is still buffered has no reader.
+            pipe.close()
+    process.wait()
+
+
+def work() -> None:
+    """The worker's own side. It ends when the server closes its pipe, or dies."""
+    jobs, outcomes = sys.stdin.buffer, sys.stdout.buffer
+    sys.stdout = sys.stderr
+    # Loads the parser and the rules while the editor is still starting.
+    perform(Job("", Code.script("import torch\n"), Settings()))
+    gc.freeze()
+    # A tree's garbage is collected after the answer has gone, when nobody waits.
+    gc.disable()
+    with contextlib.suppress(EOFError, OSError, MemoryError, KeyboardInterrupt, pickle.UnpicklingError):
+        while True:
+            pickle.dump(perform(pickle.load(jobs)), outcomes)
+            outcomes.flush()
+            gc.collect()
