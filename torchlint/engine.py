@@ -102,9 +102,11 @@ def _walk(facts: Facts, rules: dict[str, Rule]) -> None:
 
 def _uncovered(facts: Facts, rules: dict[str, Rule]) -> Iterator[tuple[str, Report]]:
     """One report for each cause, outside tests."""
-    covering = {id(report.node): rule.covers for rule in rules.values() if rule.covers for report in rule.reports}
+    covering = {
+        id(report.node): rule.covers for rule in rules.values() if rule.covers for report in rule.reports.values()
+    }
     for code, rule in rules.items():
-        for report in {id(report.node): report for report in rule.reports}.values():
+        for report in rule.reports.values():
             if covering and any(code in covering.get(id(outer), ()) for outer in facts.tree.ancestors(report.node)):
                 continue
             if not in_test(facts, facts.site(report.node).scope):

@@ -30,10 +30,13 @@ class Rule(cst.CSTVisitor):
     covers: ClassVar[frozenset[str]] = frozenset()
     """The codes of findings that have the same cause as one of this rule's when they lie inside it."""
 
+    once_per_statement: ClassVar[bool] = False
+    """Whether one statement's findings that give the same advice are told once."""
+
     def __init__(self, facts: Facts) -> None:
         super().__init__()
         self.facts = facts
-        self.reports: list[Report] = []
+        self.reports: dict[tuple[int, str], Report] = {}
 
     def check_call(self, call: Call) -> None:
         """Looks at one resolved call."""
@@ -42,7 +45,8 @@ class Rule(cst.CSTVisitor):
         self, node: cst.CSTNode, severity: Severity, summary: str, advice: str, heat: Heat | None = None
     ) -> None:
         """Reports a node. The rule's codemod, if it has one, is given the same node."""
-        self.reports.append(Report(node, severity, summary, advice, heat))
+        key = (id(self.facts.tree.statement(node)), advice) if self.once_per_statement else (id(node), "")
+        self.reports.setdefault(key, Report(node, severity, summary, advice, heat))
 
     def quote(self, node: cst.CSTNode, otherwise: str = "a tensor") -> str:
         """The node's code for a message, if it is short."""

@@ -67,7 +67,7 @@ def of_type(qualified: str) -> Value:
     if name in _MAPPINGS:
         return mapping(UNKNOWN)
     if name == "DataLoader":
-        return Value(Kind.LOADER)
+        return values.LOADER
     if name == "Optimizer":
         return Value(Kind.OPTIMIZER)
     if qualified.startswith("torch.nn.") or name == "PreTrainedModel":

@@ -10,7 +10,7 @@ from torchlint.analysis import dtypes, values
 from torchlint.analysis import torch_table as table
 from torchlint.analysis.calls import Call
 from torchlint.analysis.frame import Frame
-from torchlint.analysis.objects import instance_of
+from torchlint.analysis.objects import holds_object, instance_of
 from torchlint.analysis.placement import combined_place, conversion, place_of_device
 from torchlint.analysis.python_results import (
     PASS_THROUGH,
@@ -41,7 +41,7 @@ _TAKES_NO_TENSOR = {*table.FACTORIES, *table.FROM_DATA, *dtypes.LEGACY_TYPES, *t
 _MODULE_ONLY = frozenset({"eval", "train", "parameters", "named_parameters", "named_modules", "named_buffers"})
 _KEEPS_MODULE = table.MOVES | {"eval", "train", "float", "half", "double", "bfloat16", "requires_grad_", "apply"}
 _SAMPLES = frozenset({"sample", "rsample", "log_prob", "entropy", "cdf", "icdf"})
-_DATA_WORDS = re.compile(r"(?:data)?loader")
+_HOST_WORDS = frozenset({"tokenizer", "tokenize", "numpy", "np", "cpu", "pil"})
 _MODEL_WORDS = frozenset({"model", "net", "network", "module", "criterion", "unet", "encoder", "decoder", "policy"})
 _PRETRAINED = re.compile(r"Model|For[A-Z]")
 
@@ -61,12 +61,24 @@ def call_result(frame: Frame, call: Call, callee: Value) -> Value:
     if call.receiver is not None and (result := _method(frame, call, call.receiver)) is not None:
         return result
     result = _opaque(frame, call)
-    # A variable that is called with tensors is a model or a loss. A method may be anything.
-    named_model = bool(_MODEL_WORDS.intersection(words(call.name)[-1:])) and bool(call.args or call.unpacks_keywords)
-    if (result.tensor_like and call.receiver is None) or (callee.tensor_like and call.receiver is None) or named_model:
-        if "torch" in frame.tables.imported or result.tensor_like or callee.tensor_like:
-            return _model_output(frame, call, callee, Kind.MAYBE)
-    return result
+    if not _is_model(frame, call, callee, result):
+        return result
+    output = _model_output(frame, call, callee, Kind.MAYBE)
+    # Any callable may be given tensors: a metric that returns a float, too.
+    is_named = _MODEL_WORDS.intersection(words(call.name)) or "loss" in call.name
+    return output if is_named or callee.tensor_like else output._replace(role=Role.RESULT)
+
+
+def _is_model(frame: Frame, call: Call, callee: Value, result: Value) -> bool:
+    """An object that is called with tensors is a model or a loss. A method may be anything."""
+    if _HOST_WORDS.intersection(words(call.name)) or result.kind is Kind.LOADER:
+        return False
+    cls = frame.values.get(id(call.receiver), UNKNOWN).const
+    is_object = call.receiver is None or (isinstance(cls, Class) and holds_object(cls, call.name))
+    if is_object and (result.tensor_like or callee.tensor_like):
+        return True
+    is_named = bool(_MODEL_WORDS.intersection(words(call.name)[-1:]))
+    return is_named and bool(call.node.args) and (result.tensor_like or "torch" in frame.tables.imported)
 
 
 def _arguments(frame: Frame, call: Call) -> list[Value]:
@@ -80,20 +92,22 @@ def _arguments(frame: Frame, call: Call) -> list[Value]:
 def _opaque(frame: Frame, call: Call) -> Value:
     """The result of code that cannot be seen: what is made of tensors may be a tensor, in the same place."""
     arguments = _arguments(frame, call)
-    if _DATA_WORDS.fullmatch("".join(words(call.name)[-1:])):
-        return Value(Kind.LOADER)
-    if any(value.kind is Kind.DEVICE and value.place is not Place.HOST for value in arguments) or (
-        "device" in call.keywords and place_of_device(device := call.keywords["device"], frame.values[id(device)])
-    ) not in (False, Place.HOST):
+    named = words(call.name)
+    if named and named[-1] in ("loader", "dataloader"):
+        return values.LOADER
+    if any(value.kind is Kind.DEVICE and value.place is not Place.HOST for value in arguments):
         return Value(Kind.MAYBE)
+    device = call.keywords.get("device")
+    if device is not None and place_of_device(device, frame.values[id(device)]) is not Place.HOST:
+        return Value(Kind.MAYBE)
+    if _HOST_WORDS.intersection(named):
+        return values.ON_HOST
     place = combined_place(arguments)
     if place is Place.HOST:
         return values.ON_HOST
     if any(value.tensor_like for value in arguments):
-        if {"numpy", "np", "cpu", "pil"}.intersection(words(call.name)):
-            return values.ON_HOST
         grad = Grad.LIKELY if not frame.no_grad and any(v.grad is Grad.LIKELY for v in arguments) else Grad.UNKNOWN
-        return Value(Kind.MAYBE, place, grad=grad, role=Role.OUTPUT)
+        return Value(Kind.MAYBE, place, grad=grad, role=Role.RESULT)
     return UNKNOWN
 
 
@@ -164,7 +178,7 @@ def _imported(frame: Frame, call: Call) -> Value:
     if result is not None:
         return result
     if call.name == "DataLoader":
-        return Value(Kind.LOADER)
+        return values.LOADER
     if call.name.endswith("Dataset") or ".datasets." in qualified:
         return Value(Kind.DATASET, const=qualified)
     if call.name in ("from_pretrained", "from_config") and _PRETRAINED.search(qualified.split(".")[-2]):
@@ -186,9 +200,8 @@ def _torch(frame: Frame, call: Call) -> Value | None:
     op = name if functional or module in ("torch.cuda", "torch.Tensor") else call.qualified.removeprefix("torch.")
     if (functional and name[:1] != "_") or (op in _FUNCTIONS and (module != "torch.cuda" or name.endswith("Tensor"))):
         call.op = op
-        if op not in _TAKES_NO_TENSOR and "." not in op.removeprefix("linalg.") and call.args:
-            if not call.unpacks_args:
-                frame.teach(call.args[0], _MASK if op == "where" and len(call.args) == 3 else values.TENSOR)
+        if op not in _TAKES_NO_TENSOR and "." not in op.removeprefix("linalg.") and call.args and not call.unpacks_args:
+            frame.teach(call.args[0], _MASK if op == "where" and len(call.args) == 3 else values.TENSOR)
         return op_result(frame, call)
     first = frame.values[id(call.args[0])] if call.args else UNKNOWN
     if call.qualified == "torch.device":
@@ -213,7 +226,9 @@ def _torch(frame: Frame, call: Call) -> Value | None:
     if module.startswith("torch.optim") and "lr_scheduler" not in module:
         return Value(Kind.OPTIMIZER)
     if module.startswith("torch.distributions") and name[:1].isupper() and not name.endswith("Transform"):
-        return Value(Kind.DISTRIBUTION, combined_place(_arguments(frame, call)), const=name)
+        given = _arguments(frame, call)
+        has_tensors = any(value.tensor_like for value in given)
+        return Value(Kind.DISTRIBUTION, combined_place(given) if has_tensors else Place.HOST, const=name)
     if name == "DataLoader":
         return _loader(frame, call)
     if name == "TensorDataset":
@@ -291,7 +306,7 @@ def _is_tensor_method(call: Call, receiver: Value) -> bool:
         return not call.args  # `accelerator.backward(loss)` is not called on the loss.
     if name in table.TENSOR_ONLY:
         return name != "float" or receiver.role is not None
-    if name == "size":
+    if name in ("size", "expand"):
         return bool(call.args) or receiver.kind is Kind.MAYBE
     if name not in _METHODS or name in table.MOVES or name in dtypes.CAST_METHODS:
         return False

@@ -66,11 +66,11 @@ def redundancy(facts: Facts, call: Call) -> Redundancy | None:
     if first is not None:
         return Redundancy(Reason.REPEATED, first)
     loop = call.site.loop
-    if loop is not None and pace(facts, loop) is not Pace.SHORT and is_unconditional(facts, call.node):
-        if all(is_invariant(facts, part, loop) for part in (receiver, *call.node.args)):
-            return Redundancy(Reason.INVARIANT)
+    repeats = loop is not None and pace(facts, loop) is not Pace.SHORT and is_unconditional(facts, call.node)
+    if loop is not None and repeats and all(is_invariant(facts, part, loop) for part in (receiver, *call.node.args)):
+        return Redundancy(Reason.INVARIANT)
     consumer = _consumer(facts, call, asked)
-    return consumer and Redundancy(Reason.FOLDS, consumer)
+    return None if consumer is None else Redundancy(Reason.FOLDS, consumer)
 
 
 def _changes_nothing(facts: Facts, call: Call, asked: Conversion, receiver: cst.BaseExpression) -> bool:
@@ -130,10 +130,10 @@ def _first_casts(facts: Facts, scope: Scope) -> dict[Call, Call]:
             # In a loop that the first cast is outside of, a change after the second comes before it too.
             around = [loop.node for loop in call.site.loops() if not tree.contains(loop.node, first.node)]
             start, end = tree.last(first.node), tree.last(around[-1]) if around else tree.order(call.node)
-            if all(is_unchanged(facts, part, start, end) for part in (call.receiver, *call.node.args)):
-                if first.site.grad_mode is call.site.grad_mode:
-                    repeats[call] = first
-                    continue
+            unchanged = all(is_unchanged(facts, part, start, end) for part in (call.receiver, *call.node.args))
+            if unchanged and first.site.grad_mode is call.site.grad_mode:
+                repeats[call] = first
+                continue
         latest[key] = call
     return repeats
 

@@ -16,7 +16,8 @@ _PER_STEP = re.compile(
       | on_\w*batch_(?:start|begin|end) | on_(?:sub)?step_(?:begin|end) | on_(?:before|after)_batch_transfer
       | on_before_zero_grad | transfer_batch_to_device | configure_gradient_clipping
       | train_(?:on_|one_)?batch | (?:run|process)_batch
-      | (?!plot_|log_|print_|build_|create_|make_|init_|set_|setup_|configure_|reset_|average_)(?:\w+_)?loss(?:es|_fn|_func|_function)?
+      | (?!plot_|log_|print_|build_|create_|make_|init_|set_|setup_|configure_|reset_|average_)
+        (?:\w+_)?loss(?:es|_fn|_func|_function)?
       | loss_\w+ | criterion | \w*cross_entropy\w*
     )""",
     re.VERBOSE,
@@ -31,6 +32,12 @@ _SET_UP = re.compile(
       | (?:post_)?init__ | (?:repr|str|setstate|getstate|new|del)__
     )""",
     re.VERBOSE,
+)
+_REPORTS = re.compile(
+    r"(?:^|_)(?:save|export|dump|plot|visuali[sz]e|print|show|draw|summar\w+|test|warm_?up|on)(?:_|$)"
+)
+_HOST_FILE = re.compile(
+    r"(?:image_|video_)?processing_\w+|(?:tokenization|feature_extraction)_\w+|(?:\w+_)?datasets?|data_collator"
 )
 _HOST_FUNCTION = re.compile(r"__getitems?__|\w*collat\w*|_*(?:tokeni[sz]e|preprocess)\w*")
 _HOST_CLASS = re.compile(
@@ -61,7 +68,9 @@ def runs_per_step(scope: Scope) -> bool:
                 if parameter.annotation is not None
                 for node in descendants(parameter.annotation)
             )
-            return takes_tensors or owner.named("Loss", "Criterion", "LogitsProcessor", "Matcher")
+            return (takes_tensors and not owner.named("Pipeline")) or owner.named(
+                "Loss", "Criterion", "LogitsProcessor", "Matcher"
+            )
     if any(decorator in ("torch.compile", "torch.jit.script") for decorator in scope.decorators):
         return True
     return _PER_STEP.fullmatch(name) is not None and _NOT_PER_STEP.search(name) is None
@@ -74,6 +83,15 @@ def _is_average(name: str) -> bool:
 def is_set_up(scope: Scope) -> bool:
     """Whether the name is that of code which builds, loads, saves or reports."""
     return _SET_UP.fullmatch(scope.name) is not None
+
+
+def builds_or_loads(scope: Scope) -> bool:
+    """Whether it is set-up code of the kind that runs before anything is moved to a device."""
+    return is_set_up(scope) and _REPORTS.search(scope.name) is None
+
+
+def is_debugging(scope: Scope) -> bool:
+    return "debug" in scope.title.lower()
 
 
 def runs_once(scope: Scope) -> bool:
@@ -104,6 +122,11 @@ def is_test_file(filename: str, scopes: list[Scope]) -> bool:
     if not (_TEST_FILE.fullmatch(file.stem) or {"test", "tests"}.intersection(file.parts[:-1])):
         return False
     return file.stem == "conftest" or any(scope.name.startswith("test_") for scope in scopes)
+
+
+def is_data_file(filename: str) -> bool:
+    file = PurePath(filename)
+    return _HOST_FILE.fullmatch(file.stem) is not None or file.parent.name in ("data", "datasets")
 
 
 def is_conversion_file(filename: str) -> bool:

@@ -18,8 +18,16 @@ INTEGERS = frozenset({"uint8", "int8", "int16", "int32", "int64"})
 EXACT = FLOATS | INTEGERS | {"bool", "complex64", "complex128"}
 
 CAST_METHODS = {
-    **{"float": "float32", "double": "float64", "half": "float16", "bfloat16": "bfloat16", "bool": "bool"},
-    **{"long": "int64", "int": "int32", "short": "int16", "char": "int8", "byte": "uint8"},
+    "float": "float32",
+    "double": "float64",
+    "half": "float16",
+    "bfloat16": "bfloat16",
+    "bool": "bool",
+    "long": "int64",
+    "int": "int32",
+    "short": "int16",
+    "char": "int8",
+    "byte": "uint8",
 }
 ATTRIBUTES = {name: name for name in EXACT} | {
     name: dtype for name, dtype in CAST_METHODS.items() if name not in ("char", "byte")

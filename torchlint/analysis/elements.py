@@ -8,14 +8,15 @@ import libcst as cst
 
 from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.heat import may_be_on_device, on_device
+from torchlint.analysis.operators import is_moved
 from torchlint.analysis.python_results import PASS_THROUGH
 from torchlint.analysis.sites import Loop
 from torchlint.analysis.steps import SHORT, Pace, holds_step_loop, pace, reads_loader, trains
-from torchlint.analysis.syncs import is_tensor_test, is_truth_tested, scalar_reads
-from torchlint.analysis.syntax import descendants, indices, int_literal, names_in, path
-from torchlint.analysis.torch_table import JOINS, LAYERS
+from torchlint.analysis.syncs import dynamic_shape, is_tensor_test, is_truth_tested, mask_index, scalar_reads
+from torchlint.analysis.syntax import descendants, indices, int_literal, names_in, only_index, path
+from torchlint.analysis.torch_table import JOINS, LAYERS, VIEWS
 from torchlint.analysis.usage import Access, is_changed, precedes, uses_under
-from torchlint.analysis.values import Kind, Role
+from torchlint.analysis.values import Kind, Place, Role
 
 _WRAPPERS = PASS_THROUGH | {"enumerate", "zip", "reversed", "list"}
 
@@ -30,18 +31,18 @@ class Elements(NamedTuple):
 @remembered()
 def elements(facts: Facts, loop: Loop) -> Elements | None:
     """What the loop takes apart, if it is one that whole-tensor code could replace."""
-    if loop.iterable is None or loop.target is None:
-        return None
-    iterated = _iterated(facts, loop.iterable)
-    picks = [] if iterated else _picks(facts, loop)
+    iterated = [] if loop.iterable is None else _iterated(facts, loop.iterable)
+    count = None if iterated else _count(facts, loop)
+    picks = [] if count is None else _picks(facts, loop, count.counter)
     if not iterated and not picks:
         return None
     if pace(facts, loop) is Pace.SHORT or trains(facts, loop) or reads_loader(facts, loop):
         return None
     if holds_step_loop(facts, loop, False):
         return None
-    body = facts.tree.under(loop.node)
-    parts = _derived(body, names_in(loop.target))
+    header = set() if loop.iterable is None else set(map(id, facts.tree.under(loop.iterable)))
+    body = [node for node in facts.tree.under(loop.node) if id(node) not in header]
+    parts = _derived(body, names_in(loop.target) if count is None else {count.counter})
     reads = any(_reads_part(facts, node, parts) for node in body)
     scalar = any(_is_scalar(facts, pick) for pick in picks) or any(facts.value(node).rank == 1 for node in iterated)
     calls = [call for node in body if (call := facts.call(node)) is not None]
@@ -51,11 +52,44 @@ def elements(facts: Facts, loop: Loop) -> Elements | None:
         return None  # A loop over layers, experts or time steps.
     if carries and not (scalar or reads):
         return None
+    if not reads and not any(on_device(facts, node) for node in (*iterated, *(pick.value for pick in picks))):
+        return None  # It may be a tuple of results, or a list of layers.
+    if not (reads or scalar or _is_batched_by_hand(facts, loop, body, parts)):
+        return None
     if iterated:
         return Elements(iterated[0], reads)
-    if scalar or reads or _spans_dimension(facts, loop, picks):
+    if scalar or reads or (count is not None and _spans_dimension(facts, loop, count.bound, picks)):
         return Elements(_root(picks[0]), reads)
     return None
+
+
+def _is_batched_by_hand(facts: Facts, loop: Loop, body: list[cst.CSTNode], parts: set[str]) -> bool:
+    """Whether each iteration launches ops on its sample, and has no Python data or shape of its own to go by."""
+    header = facts.call(loop.iterable)
+    if header is not None and header.name == "enumerate" and header.args:
+        header = facts.call(header.args[0])
+    if header is not None and header.name == "zip" and not all(facts.value(a).tensor_like for a in header.args):
+        return False
+    launches = False
+    for node in body:
+        call = facts.call(node)
+        if type(node) is cst.Subscript:
+            base = facts.value(node.value)
+            is_stored = type(facts.tree.parent(node)) in (cst.AssignTarget, cst.AugAssign)
+            if mask_index(facts, node) or (
+                not base.tensor_like and not is_stored and path(only_index(node)) in names_in(loop.target)
+            ):
+                return False
+            launches |= is_stored and base.kind is Kind.TENSOR
+        elif call is not None:
+            if dynamic_shape(facts, call):
+                return False
+            computes = (call.op and call.op not in VIEWS) or call.runs_model or call.callees
+            launches |= bool(computes or facts.value(node).role is Role.RESULT) and bool(parts & names_in(node))
+        elif type(node) in (cst.BinaryOperation, cst.Comparison, cst.AugAssign):
+            result = facts.value(node.value if type(node) is cst.AugAssign else node)
+            launches |= result.kind is Kind.TENSOR and bool(parts & names_in(node))
+    return launches
 
 
 def _iterated(facts: Facts, iterable: cst.BaseExpression) -> list[cst.BaseExpression]:
@@ -66,7 +100,12 @@ def _iterated(facts: Facts, iterable: cst.BaseExpression) -> list[cst.BaseExpres
         if any(_holds_ragged(facts, argument) for argument in arguments):
             return []
         return [tensor for argument in arguments for tensor in _iterated(facts, argument)]
-    return [iterable] if on_device(facts, iterable) and facts.value(iterable).role is not Role.STATE else []
+    return [iterable] if _may_be_tensor(facts, iterable) and facts.value(iterable).role is not Role.STATE else []
+
+
+def _may_be_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
+    value = facts.value(node)
+    return on_device(facts, node) or is_moved(value) or (value.role is Role.OUTPUT and value.place is not Place.HOST)
 
 
 def _holds_ragged(facts: Facts, node: cst.BaseExpression) -> bool:
@@ -76,18 +115,38 @@ def _holds_ragged(facts: Facts, node: cst.BaseExpression) -> bool:
     return value.kind is Kind.MODULE or (item is not None and item.kind in (Kind.TENSOR, Kind.MAYBE, Kind.MODULE))
 
 
-def _picks(facts: Facts, loop: Loop) -> list[cst.Subscript]:
-    """The subscripts of device tensors that a `range` loop's own counter indexes."""
-    if type(loop.target) is not cst.Name or facts.value(loop.iterable).role is not Role.RANGE:
-        return []
+class _Count(NamedTuple):
+    counter: str
+    bound: cst.BaseExpression
+
+
+def _count(facts: Facts, loop: Loop) -> _Count | None:
+    """The counter of `for i in range(n)`, or of `while i < n` around `i += 1`."""
+    if isinstance(loop.node, cst.While):
+        test = loop.node.test
+        if type(test) is not cst.Comparison or type(test.left) is not cst.Name:
+            return None
+        steps = (facts.tree.parent(use.node) for use in uses_under(facts, loop.node, test.left.value))
+        counts = any(type(step) is cst.AugAssign and int_literal(step.value) == 1 for step in steps)
+        return _Count(test.left.value, test.comparisons[0].comparator) if counts else None
+    iterable = facts.value(loop.iterable)
+    call = facts.call(iterable.origin) if iterable.role is Role.RANGE else None
+    if call is None or not call.args or type(loop.target) is not cst.Name:
+        return None
+    counts_down = len(call.args) == 3 and int_literal(call.args[2]) == -1
+    return _Count(loop.target.value, call.args[0 if counts_down or len(call.args) == 1 else 1])
+
+
+def _picks(facts: Facts, loop: Loop, counter: str) -> list[cst.Subscript]:
+    """The subscripts of device tensors that the loop's counter indexes."""
     picks = []
-    for use in uses_under(facts, loop.node, loop.target.value):
+    for use in uses_under(facts, loop.node, counter):
         node: cst.CSTNode | None = use.node
         parent = facts.tree.parent(use.node)
         if type(parent) is cst.BinaryOperation and type(parent.operator) in (cst.Add, cst.Subtract):
             node, parent = parent, facts.tree.parent(parent)
         subscript = facts.tree.enclosing(node, cst.Subscript) if node and type(parent) is cst.Index else None
-        if subscript is not None and on_device(facts, subscript.value):
+        if subscript is not None and _may_be_tensor(facts, subscript.value):
             picks.append(subscript)
     return picks
 
@@ -136,16 +195,8 @@ def _reads_part(facts: Facts, node: cst.CSTNode, parts: set[str]) -> bool:
     )
 
 
-def _spans_dimension(facts: Facts, loop: Loop, picks: list[cst.Subscript]) -> bool:
+def _spans_dimension(facts: Facts, loop: Loop, bound: cst.BaseExpression, picks: list[cst.Subscript]) -> bool:
     """Whether the loop runs over a whole dimension, and not over heads, layers or a few coordinates."""
-    call = facts.call(facts.value(loop.iterable).origin)
-    if call is None or not call.args:
-        return False
-    bound = (
-        call.args[0]
-        if len(call.args) != 2 and (len(call.args) == 1 or int_literal(call.args[2]) == -1)
-        else call.args[1]
-    )
     if facts.value(bound).role is Role.EXTENT or (int_literal(bound) or 0) > 4 * SHORT:
         return True
     # Filling a tensor that was made with this very size, from no list of separate things.
@@ -159,9 +210,9 @@ def _is_made_with(facts: Facts, pick: cst.Subscript, size: str, loop: Loop) -> b
         return False
     for call in facts.calls_in(loop.site.scope):
         statement = facts.tree.parent(call.node)
-        if call.op and type(statement) is cst.Assign and path(statement.targets[0].target) == name:
-            if any(path(node) == size for argument in call.args for node in descendants(argument)):
-                return may_be_on_device(facts, call.node, facts.value(call.node))
+        makes = call.op and type(statement) is cst.Assign and path(statement.targets[0].target) == name
+        if makes and any(path(node) == size for argument in call.args for node in descendants(argument)):
+            return may_be_on_device(facts, call.node, facts.value(call.node))
     return False
 
 

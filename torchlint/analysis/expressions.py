@@ -310,7 +310,7 @@ def _assign_attribute(frame: Frame, target: cst.Attribute, value: Value) -> None
     if base.kind is Kind.TENSOR:  # `.data` or `.requires_grad`
         update(frame, target.value, values.shared(base))
         return
-    frame.set_attribute(target, value)
+    frame.set_attribute(target, value, replaces=True)
     if name := path(target):
         frame.env.assign(name, value if value.kind is Kind.MODULE else values.likely(value))
 

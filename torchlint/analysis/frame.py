@@ -14,12 +14,17 @@ from torchlint.analysis.options import Options
 from torchlint.analysis.scopes import Class, Definitions, GradMode, Scope, Slot
 from torchlint.analysis.sites import Cooling, Loop, Site
 from torchlint.analysis.syntax import path
-from torchlint.analysis.values import NONE, NUMBER, UNKNOWN, Kind, Value, likely, shared
+from torchlint.analysis.values import LOADER, NONE, NUMBER, UNKNOWN, Kind, Value, likely, shared
 
 _BUILTINS = {name: Value(Kind.IMPORT, proven=True, const=f"builtins.{name}") for name in dir(builtins)} | {
     "None": NONE,
     "True": NUMBER._replace(dtype="bool", const=True),
     "False": NUMBER._replace(dtype="bool", const=False),
+}
+# Names that stand unbound after `from common import *`, or in a notebook's lone cell.
+_BUILTINS |= {
+    name: Value(Kind.IMPORT, proven=True, const=module)
+    for name, module in {"torch": "torch", "nn": "torch.nn", "F": "torch.nn.functional", "np": "numpy"}.items()
 }
 _FIXED = (Kind.IMPORT, Kind.FUNCTION, Kind.CLASS)
 
@@ -57,6 +62,9 @@ class Frame:
         self.hinted = False
         """Whether a use taught something about a variable that had been read before."""
         self.jumps = 0
+        self.depth = 0
+        """How many blocks are open."""
+        self._stores: dict[Slot, list[cst.Attribute]] = {}
         self.binders: dict[str, cst.CSTNode] = {}
         self.unsure_reads: dict[str, int] = {}
         self.type_tested: set[str] = set()
@@ -88,7 +96,9 @@ class Frame:
 
     def bind(self, name: str, value: Value, binder: cst.CSTNode) -> Value:
         """Assigns a variable. `binder` is the node that does so."""
-        if value.kind is Kind.UNKNOWN or value.tensor_like:
+        if value.kind is Kind.UNKNOWN and name.endswith("loader"):
+            value = LOADER
+        elif value.kind is Kind.UNKNOWN or value.tensor_like:
             self.binders[name] = binder
             self.unsure_reads[name] = 0
             hint = self.tables.hints.get(id(binder))
@@ -111,11 +121,18 @@ class Frame:
         if scope is not None:
             scope.variables[name].put(source, value)
 
-    def set_attribute(self, target: cst.Attribute, value: Value) -> None:
+    def set_attribute(self, target: cst.Attribute, value: Value, replaces: bool = False) -> None:
         """Tells the class of the object, if it is one of this file, of a value that its attribute may hold."""
         cls = self.values.get(id(target.value), UNKNOWN).const
-        if isinstance(cls, Class):
-            cls.attributes[target.attr.value].put(target, value)
+        if not isinstance(cls, Class):
+            return
+        slot = cls.attributes[target.attr.value]
+        earlier = self._stores.setdefault(slot, [])
+        if replaces and self.depth == 1:  # Other methods see only what the function leaves behind.
+            while earlier:
+                slot.discard(earlier.pop())
+        earlier.append(target)
+        slot.put(target, value)
 
     def teach(self, node: cst.BaseExpression, hint: Value) -> Value:
         """Records what a use shows `node` to be, for the code after it and, in another pass, before it."""

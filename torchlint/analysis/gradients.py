@@ -127,7 +127,7 @@ def _names_of_model(facts: Facts, call: Call) -> set[str | None]:
     statement = facts.tree.statement(call.node)
     if type(statement) is cst.Assign:
         target = statement.targets[0].target
-        pairs = [(target, statement.value)]
+        pairs: list[tuple[cst.BaseExpression, cst.BaseExpression]] = [(target, statement.value)]
         if type(target) is cst.Tuple and type(statement.value) is cst.Tuple:
             pairs = [(a.value, b.value) for a, b in zip(target.elements, statement.value.elements, strict=False)]
         names |= {path(name) for name, value in pairs if facts.tree.contains(value, call.node)}

@@ -54,6 +54,10 @@ def odds(frame: Frame, test: cst.BaseExpression) -> Odds:
     if role is Role.SELDOM or role is Role.USUALLY:
         return _SELDOM if role is Role.SELDOM else _SELDOM.negated()
     name = last_name(test).lower()
+    if name in ("any", "all", "item") and type(test) is cst.Call:
+        name = last_name(test.args[0].value if test.args else getattr(test.func, "value", None))
+    if name in ("isnan", "isinf", "isfinite"):
+        return Odds(None, Cooling.ASIDE) if name == "isfinite" else Odds(Cooling.ASIDE)
     if type(test) is cst.Call and name in ("getattr", "get", "getenv"):
         name = " ".join(arg.value.raw_value.lower() for arg in test.args if type(arg.value) is cst.SimpleString)
     if _ASIDE.search(name):
@@ -142,11 +146,10 @@ def _fills_cache(test: cst.BaseExpression, stored: list[cst.BaseAssignTargetExpr
         if type(node) is cst.ComparisonTarget and type(node.operator) is cst.NotIn:
             if path(node.comparator) in containers:
                 return True
-        elif type(node) is cst.UnaryOperation and path(node.expression) in containers:
+        elif (type(node) is cst.UnaryOperation and path(node.expression) in containers) or (
+            type(node) is cst.Call and last_name(node) == "len" and any(path(a.value) in containers for a in node.args)
+        ):
             return True
-        elif type(node) is cst.Call and last_name(node) == "len" and node.args:
-            if path(node.args[0].value) in containers:
-                return True
     return False
 
 

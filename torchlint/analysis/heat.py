@@ -11,7 +11,7 @@ from torchlint.analysis import conventions
 from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import Scope
 from torchlint.analysis.sites import Cooling, Loop, Site
-from torchlint.analysis.steps import Pace, holds_step_loop, pace
+from torchlint.analysis.steps import Pace, holds_step_loop, pace, takes_step
 from torchlint.analysis.values import Kind, Place, Value
 
 _HOOKS = ("register_forward_hook", "register_forward_pre_hook", "register_full_backward_hook", "register_hook")
@@ -66,10 +66,10 @@ def loop_heat(facts: Facts, loop: Loop) -> Heat:
     outer, loop_pace = site_heat(facts, loop.site), pace(facts, loop)
     if outer.level is Level.NEVER:
         return outer
-    if loop_pace is Pace.STEP:
-        return Heat(Level.STEP, loop)
     if outer.level is Level.STEP or loop_pace is Pace.SHORT:
         return outer
+    if loop_pace is Pace.STEP:
+        return Heat(Level.STEP, loop)
     if loop_pace is Pace.EPOCH or outer.is_cold:
         return _COLD
     return Heat(Level.LOOP, loop)
@@ -83,7 +83,7 @@ def scope_heat(facts: Facts, scope: Scope) -> Heat:
         return _NEVER
     if conventions.matches(scope, facts.options.hot):
         return Heat(Level.STEP, scope)
-    if in_test(facts, scope):
+    if in_test(facts, scope) or conventions.is_debugging(scope):
         return _NEVER
     if conventions.runs_once(scope) or conventions.prepares_data(scope) or _converts_weights(facts):
         return _COLD
@@ -92,7 +92,7 @@ def scope_heat(facts: Facts, scope: Scope) -> Heat:
     if conventions.runs_per_step(scope) and (scope.name != "__call__" or not makes_steps):
         return Heat(Level.STEP, scope)
     callers = facts.callers(scope)
-    if any(call.name in _HOOKS for call in callers):
+    if any(call.name in _HOOKS for call in callers) or (not callers and not makes_steps and takes_step(facts, scope)):
         return Heat(Level.STEP, scope)
     hottest = max((site_heat(facts, call.site) for call in callers), key=lambda found: found.level, default=_UNKNOWN)
     if conventions.is_set_up(scope) or (makes_steps and hottest.level is not Level.STEP):
@@ -121,10 +121,13 @@ def works_on_host(facts: Facts, scope: Scope) -> bool:
         return _converts_weights(facts)
     if conventions.prepares_data(scope) or scope.name == "__init__":
         return True
+    in_model = scope.owner is not None and scope.owner.is_module
+    if conventions.is_data_file(facts.filename) and not in_model and not scope.name.startswith("post_process"):
+        return True
     if scope_heat(facts, scope).level is Level.STEP:
         return False
     callers = facts.callers(scope)
-    if conventions.is_set_up(scope) and not holds_step_loop(facts, scope, False):
+    if conventions.builds_or_loads(scope) and not holds_step_loop(facts, scope, False):
         return True
     return bool(callers) and all(works_on_host(facts, call.site.scope) for call in callers)
 

@@ -88,12 +88,10 @@ def _run_function(frame: Frame, node: cst.FunctionDef) -> None:
         else:
             value = _parameter(frame, parameter, per_step)
         frame.values[id(parameter.name)] = frame.bind(parameter.name.value, value, parameter)
-    for parameter, value in (
-        (node.params.star_arg, values.sequence(UNKNOWN)),
-        (node.params.star_kwarg, values.mapping(UNKNOWN)),
-    ):
-        if isinstance(parameter, cst.Param):
-            frame.bind(parameter.name.value, value, parameter)
+    if isinstance(rest := node.params.star_arg, cst.Param):
+        frame.bind(rest.name.value, values.sequence(UNKNOWN), rest)
+    if (keywords := node.params.star_kwarg) is not None:
+        frame.bind(keywords.name.value, values.mapping(UNKNOWN), keywords)
     mode = GradMode.OFF if in_function and scope.name == "forward" else scope.grad_mode or GradMode.INHERITED
     run_block(frame, node.body.body, frame.site._replace(grad_mode=mode))
     if node.returns is not None:

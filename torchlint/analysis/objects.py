@@ -45,5 +45,13 @@ def member(frame: Frame, cls: Class, name: str) -> Value | None:
     return found and shared(found)
 
 
+def holds_object(cls: Class, name: str) -> bool:
+    """Whether the name is no method but something that the class was given or has stored."""
+    if any(owner.attributes[name].sources for owner in (cls, *cls.ancestors)):
+        return True
+    constructor = cls.method("__init__")
+    return constructor is not None and any(parameter.name.value == name for parameter in constructor.parameters())
+
+
 def functions(*scopes: Scope) -> Value:
     return Value(Kind.FUNCTION, const=scopes)

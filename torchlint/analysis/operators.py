@@ -44,12 +44,17 @@ def binary(frame: Frame, node: cst.BaseExpression, operator: type, left: Value, 
         masks = operator in _BITWISE and (dtypes.is_mask(left.dtype) or dtypes.is_mask(right.dtype))
         grad = Grad.LIKELY if Grad.LIKELY in (left.grad, right.grad) and not frame.no_grad else Grad.UNKNOWN
         # What was moved to a device or came out of a model, and takes part in arithmetic, is no module and no batch.
-        is_tensor = operator is cst.MatrixMultiply or (maybe.place is Place.DEVICE and maybe.role is not Role.OUTPUT)
+        is_tensor = operator is cst.MatrixMultiply or maybe.role is Role.OUTPUT or is_moved(maybe)
         kind = Kind.TENSOR if is_tensor else Kind.MAYBE
         return Value(kind, combined_place((left, right)), dtypes.MASK if masks else None, None, grad, False, maybe.role)
     if Role.EXTENT in (left.role, right.role) and operator not in _DIVIDE:
         return values.likely(values.EXTENT)
     return values.ON_HOST if Place.HOST in (left.place, right.place) else UNKNOWN
+
+
+def is_moved(value: Value) -> bool:
+    """Whether this is something that was moved to a device, or a part of it."""
+    return value.kind is Kind.MAYBE and value.place is Place.DEVICE and value.role is None
 
 
 def _arithmetic(operator: type, left: Value, right: Value) -> Value:
@@ -106,7 +111,7 @@ def comparison(frame: Frame, node: cst.Comparison, operands: list[Value]) -> Val
     if Kind.ARRAY in kinds:
         return values.ARRAY
     if Kind.MAYBE in kinds:
-        moved = any(operand.place is Place.DEVICE and operand.role is not Role.OUTPUT for operand in operands)
+        moved = any(operand.role is Role.OUTPUT or is_moved(operand) for operand in operands)
         return Value(Kind.TENSOR if moved else Kind.MAYBE, combined_place(operands), "bool", grad=Grad.NO)
     if kinds == (Kind.NUMBER, Kind.NUMBER):
         return values.BOOL
@@ -141,8 +146,12 @@ def attribute(frame: Frame, node: cst.Attribute, base: Value) -> Value:
         return _OPTIMIZER_STATE
     if name == "saved_tensors":
         return sequence(values.TENSOR, proven=False)
+    if kind is Kind.MAYBE and name in ("loss", "logits", "last_hidden_state"):
+        return Value(Kind.TENSOR, base.place, grad=base.grad)
     if kind is Kind.MAYBE:
         return Value(Kind.MAYBE, base.place if base.place is Place.HOST else Place.UNKNOWN, None, None, base.grad)
+    if name.endswith("loader"):
+        return values.LOADER
     return values.ON_HOST if base.place is Place.HOST else UNKNOWN
 
 

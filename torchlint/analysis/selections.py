@@ -7,8 +7,10 @@ from typing import NamedTuple
 import libcst as cst
 
 from torchlint.analysis.calls import Call
+from torchlint.analysis.casts import consuming_call
 from torchlint.analysis.facts import Facts
 from torchlint.analysis.syntax import int_literal, last_name, only_index
+from torchlint.analysis.torch_table import REDUCTIONS
 from torchlint.analysis.usage import Access, is_read_later, reads_only_metadata, uses
 from torchlint.analysis.values import Kind
 
@@ -77,6 +79,13 @@ def sorted_cuts(facts: Facts, call: Call) -> list[cst.Subscript]:
             return []
         cuts.append(cut)
     return cuts
+
+
+def is_only_reduced(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether nothing but reductions reads the result, so that its shape matters to no one."""
+    readers = _readers(facts, node)
+    consumers = [None if reader is None else consuming_call(facts, reader) for reader in readers]
+    return bool(consumers) and all(call is not None and call.name in REDUCTIONS for call in consumers)
 
 
 def _readers(facts: Facts, holder: cst.CSTNode) -> list[cst.CSTNode | None]:

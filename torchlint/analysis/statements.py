@@ -28,13 +28,14 @@ def run_block(frame: Frame, statements: Sequence[cst.CSTNode], site: Site) -> bo
     """Runs statements in the given surroundings. Returns whether the end of the block can be reached."""
     outer, frame.site = frame.site, site
     sites, reached = frame.tables.sites, True
+    frame.depth += 1
     for line in statements:
         for statement in line.body if type(line) is cst.SimpleStatementLine else (line,):
             sites[id(statement)] = frame.site
             handler = _HANDLERS.get(type(statement))
             if handler is not None and handler(frame, statement) is False:
                 reached = False
-    frame.site = outer
+    frame.site, frame.depth = outer, frame.depth - 1
     return reached
 
 
@@ -91,7 +92,7 @@ def _return(frame: Frame, node: cst.Return) -> bool:
 
 def _raise(frame: Frame, node: cst.Raise) -> bool:
     site = frame.tables.sites[id(node)] = frame.site.cooled(Cooling.ASIDE)
-    for part in (node.exc, node.cause and node.cause.item):
+    for part in (node.exc, node.cause.item if node.cause else None):
         if part is not None:
             evaluate_at(frame, part, site)
     return False
@@ -152,7 +153,7 @@ def _if(frame: Frame, node: cst.If) -> bool:
 def _loop(frame: Frame, node: cst.For | cst.While) -> None:
     env = frame.env
     if isinstance(node, cst.For):
-        item = _loop_item(node, evaluate(frame, node.iter))
+        item = element(evaluate(frame, node.iter))
         body = enter_loop(frame, node, Loop(node, node.target, node.iter, frame.site))
     else:
         body = enter_loop(frame, node, Loop(node, None, None, frame.site))
@@ -177,12 +178,6 @@ def _loop(frame: Frame, node: cst.For | cst.While) -> None:
         mark = env.mark()
         run_block(frame, node.orelse.body.body, frame.site)
         env.merge([env.rewind(mark), NO_CHANGE])
-
-
-def _loop_item(node: cst.For, iterable: Value) -> Value:
-    if iterable.kind is Kind.UNKNOWN and last_name(node.iter).lower().endswith("loader"):
-        return Value(Kind.UNKNOWN, role=Role.BATCH)
-    return element(iterable)
 
 
 def _forget_proofs(frame: Frame, loop: cst.CSTNode) -> None:

@@ -56,6 +56,11 @@ def trains(facts: Facts, where: Scope | Loop) -> bool:
     )
 
 
+def takes_step(facts: Facts, scope: Scope) -> bool:
+    """Whether the function is itself one step of training, on what its caller gives it."""
+    return bool(scope.parameters()) and any(is_optimizer_step(facts, call) for call in _direct(facts, scope))
+
+
 @remembered(False)
 def runs_model(facts: Facts, where: Scope | Loop) -> bool:
     """Whether each pass runs one and the same model, as a loop over layers does not."""
@@ -71,9 +76,9 @@ def _layer_names(facts: Facts, loop: Loop) -> set[str]:
     """The loop's variables, and those that its body picks by them."""
     names = names_in(loop.target)
     for node in facts.tree.under(loop.node):
-        if type(node) is cst.Assign and type(node.value) in (cst.Subscript, cst.Call, cst.Attribute):
-            if facts.value(node.value).kind in (Kind.MODULE, Kind.UNKNOWN) and names & names_in(node.value):
-                names |= names_in(node.targets[0])
+        picks = type(node) is cst.Assign and facts.value(node.value).kind in (Kind.MODULE, Kind.UNKNOWN)
+        if type(node) is cst.Assign and picks and names & names_in(node.value):
+            names |= names_in(node.targets[0])
     return names
 
 
@@ -120,9 +125,11 @@ def pace(facts: Facts, loop: Loop) -> Pace:
         return Pace.EPOCH
     if _is_short(facts, loop):
         return Pace.SHORT
-    if runs_model(facts, loop):
-        return Pace.STEP
-    return Pace.EPOCH if holds_step_loop(facts, loop, False) else Pace.OTHER
+    if runs_model(facts, loop) or any(call.name == "step" and call.args for call in _direct(facts, loop)):
+        return Pace.STEP  # An environment's or a sampler's `step` takes arguments.
+    if holds_step_loop(facts, loop, False):
+        return Pace.OTHER if isinstance(loop.node, cst.While) else Pace.EPOCH
+    return Pace.OTHER
 
 
 def _is_short(facts: Facts, loop: Loop) -> bool:

@@ -20,7 +20,7 @@ from torchlint.analysis.torch_table import SIZED_FACTORIES
 from torchlint.analysis.values import Kind, Place, Role
 
 _FORMATTERS = frozenset({"builtins.print", "builtins.str", "builtins.repr", "builtins.format"})
-_CONVERTERS = frozenset({"builtins.float", "builtins.int", "builtins.round"})
+_CONVERTERS = frozenset({"builtins.float", "builtins.int"})
 _TAKES_SIZES = SIZED_FACTORIES | {"arange", "eye", "randperm", "view", "reshape", "expand", "repeat", "narrow"}
 _TAKES_SIZES |= {"new_zeros", "new_ones", "new_empty"}
 _MATH = frozenset({"isnan", "isfinite", "isinf", "sqrt", "log", "log2", "log10", "exp", "ceil", "floor"})
@@ -28,7 +28,7 @@ READING_CALLS = (
     _TAKES_SIZES
     | _MATH
     | {name.removeprefix("builtins.") for name in _FORMATTERS | _CONVERTERS}
-    | {"item", "tolist", "range", "full", "new_full", "topk"}
+    | {"item", "tolist", "info", "range", "full", "new_full", "topk"}
 )
 """The names of the calls in which `scalar_reads` may find something."""
 _SYNCHRONIZE = re.compile(r"torch\.(?:cuda|xpu|mps|npu|mtia|accelerator)\.synchronize")
@@ -50,12 +50,12 @@ def scalar_reads(facts: Facts, node: cst.CSTNode) -> Iterator[Read]:
         if call is not None:
             yield from _call_reads(facts, call)
     elif type(node) is cst.FormattedStringExpression:
-        if on_device(facts, node.expression) or (node.format_spec and _is_device_number(facts, node.expression)):
+        if _holds_tensor(facts, node.expression):
             yield Read(node.expression, node.expression, "Formatting a tensor")
     elif type(node) is cst.BinaryOperation:
         if type(node.operator) is cst.Modulo and facts.value(node.left).kind is Kind.STRING:
             fields = [part.value for part in node.right.elements] if type(node.right) is cst.Tuple else [node.right]
-            yield from (Read(field, field, "Formatting a tensor") for field in fields if on_device(facts, field))
+            yield from (Read(field, field, "Formatting a tensor") for field in fields if _holds_tensor(facts, field))
     elif type(node) is cst.Subscript:
         yield from _subscript_reads(facts, node)
 
@@ -65,12 +65,14 @@ def _call_reads(facts: Facts, call: Call) -> Iterator[Read]:
         if call.receiver is not None and not call.args and _is_read_from_device(facts, call, call.receiver):
             yield Read(call.node, call.receiver, f"`.{call.op}()`")
     elif call.qualified in _CONVERTERS or (call.name in _MATH and call.qualified.startswith("math.")):
-        if call.args and _is_device_number(facts, call.args[0], certain=call.qualified != "builtins.float"):
+        if call.args and _is_device_number(facts, call):
             yield Read(call.node, call.args[0], f"`{call.qualified.removeprefix('builtins.')}()`")
     elif call.qualified in _FORMATTERS or (call.name == "format" and facts.value(call.receiver).kind is Kind.STRING):
         how = "Printing a tensor" if call.name == "print" else "Formatting a tensor"
         given = [*call.args, *call.keywords.values()]
-        yield from (Read(argument, argument, how) for argument in given if on_device(facts, argument))
+        yield from (Read(argument, argument, how) for argument in given if _holds_tensor(facts, argument))
+    elif call.name == "info" and len(call.args) > 1 and "log" in (path(call.node.func) or "").lower():
+        yield from (Read(a, a, "Formatting a tensor") for a in call.args[1:] if _holds_tensor(facts, a))
     elif call.qualified == "builtins.range":
         yield from (Read(a, a, "A tensor as a `range` bound") for a in call.args if on_device(facts, a))
     elif call.op in _TAKES_SIZES or call.op in ("full", "new_full", "topk"):
@@ -94,21 +96,27 @@ def _subscript_reads(facts: Facts, node: cst.Subscript) -> Iterator[Read]:
                 yield Read(index, index, "A tensor as a list's index")
 
 
-def _is_device_number(facts: Facts, node: cst.BaseExpression, certain: bool = False) -> bool:
-    """Whether what is turned into a number is a device tensor. A model's result that is, can only be one."""
+def _holds_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether this is a device tensor, or a model's result, which is one or holds some."""
     value = facts.value(node)
-    if value.kind is Kind.MAYBE and value.role is Role.OUTPUT and not certain:
-        source = facts.call(node)
-        return (source is None or source.runs_model) and may_be_on_device(facts, node, value)
-    return on_device(facts, node)
+    return on_device(facts, node) or (value.role is Role.OUTPUT and may_be_on_device(facts, node, value))
+
+
+def _is_device_number(facts: Facts, call: Call) -> bool:
+    """Whether what is turned into a number is a device tensor. `float(loss)` says that `loss` is no float yet."""
+    node = call.args[0]
+    value = facts.value(node)
+    if value.role is Role.RESULT and call.name == "float" and type(node) is cst.Name:
+        return may_be_on_device(facts, node, value)
+    return _holds_tensor(facts, node)
 
 
 def _is_read_from_device(facts: Facts, call: Call, receiver: cst.BaseExpression) -> bool:
     value = facts.value(receiver)
     if value.kind is not Kind.UNKNOWN:
         return may_be_on_device(facts, receiver, value)
-    # NumPy has `.item()` too, and a batch stays on the host until it is moved.
-    if call.op != "item" or value.role is Role.BATCH or not may_be_on_device(facts, receiver, value):
+    # NumPy has `.item()` too.
+    if call.op != "item" or not may_be_on_device(facts, receiver, value):
         return False
     return uses_device(facts, call.site.scope) or (facts.uses_torch and "numpy" not in facts.tables.imported)
 
@@ -162,7 +170,10 @@ def tests_membership(facts: Facts, node: cst.Comparison) -> bool:
 def is_stop_test(facts: Facts, node: cst.CSTNode) -> bool:
     """Whether the node decides when a loop ends, as in decoding: the host has to know."""
     statement, loop = facts.tree.statement(node), facts.site(node).loop
-    if loop is None or not isinstance(statement, (cst.If, cst.While)):
+    if loop is None:
+        callers = facts.callers(facts.site(node).scope)
+        return bool(callers) and all(call.site.loop is not None and is_stop_test(facts, call.node) for call in callers)
+    if not isinstance(statement, (cst.If, cst.While)):
         return False
     if type(statement) is cst.While:
         return True
@@ -194,9 +205,9 @@ def host_copy(facts: Facts, call: Call) -> cst.BaseExpression | None:
 
 def is_synchronize(facts: Facts, call: Call) -> bool:
     """Whether the call waits for a device, a stream or an event."""
-    if call.name == "synchronize":
-        if _SYNCHRONIZE.fullmatch(call.qualified) or facts.value(call.receiver).kind is Kind.QUEUE:
-            return True
+    is_torchs = _SYNCHRONIZE.fullmatch(call.qualified) or facts.value(call.receiver).kind is Kind.QUEUE
+    if call.name == "synchronize" and is_torchs:
+        return True
     names = (call.name, call.qualified, path(call.node.func) or "") if facts.options.sync_functions else ()
     return any(fnmatchcase(name, pattern) for name in names for pattern in facts.options.sync_functions)
 
@@ -239,9 +250,9 @@ def mask_index(facts: Facts, node: cst.Subscript) -> cst.BaseExpression | None:
         if not dtypes.is_mask(mask.dtype) or mask.kind is Kind.NUMBER or mask.rank == 0:
             continue
         is_tensor = mask.kind is Kind.TENSOR and base.kind in (Kind.TENSOR, Kind.MAYBE, Kind.UNKNOWN)
-        if (is_tensor or base.kind is Kind.TENSOR) and may_be_on_device(facts, index, mask):
-            if may_be_on_device(facts, node, base) and not _stores_number(facts, node):
-                return index
+        both_on_device = may_be_on_device(facts, index, mask) and may_be_on_device(facts, node, base)
+        if (is_tensor or base.kind is Kind.TENSOR) and both_on_device and not _stores_number(facts, node):
+            return index
     return None
 
 

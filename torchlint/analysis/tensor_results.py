@@ -227,7 +227,7 @@ def _converted(frame: Frame, call: Call, subject: Value) -> Value:
     place = asked.place if asked.moves else Place.UNKNOWN if asked.opaque else subject.place
     grad = Grad.NO if dtype in _NO_GRAD_DTYPES else subject.grad
     stays = place is Place.HOST and subject.place is Place.HOST
-    role = subject.role if stays or not asked.moves or subject.role is Role.OUTPUT else None
+    role = subject.role if stays or not asked.moves or subject.role in (Role.OUTPUT, Role.RESULT) else None
     origin = subject.origin if stays else None
     return Value(subject.kind, place, dtype, subject.rank, grad, subject.proven, role, None, origin)
 
@@ -287,7 +287,8 @@ def _data_type(data: Value) -> tuple[str | None, int | None]:
     depth, proven = 0, data.proven
     while data.kind is Kind.SEQUENCE and data.item is not None:
         # An empty list is floating whatever it might have held.
-        data, depth, proven = data.item, depth + 1, proven and data.item.proven and bool(data.items)
+        proven = proven and data.item.proven and bool(data.items)
+        data, depth = data.item, depth + 1
     if data.kind is not Kind.NUMBER:
         return (dtypes.loosen(data.dtype) if data.kind is Kind.TENSOR else None), None
     dtype = _NUMBER_DTYPES.get(data.dtype)

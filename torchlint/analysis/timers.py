@@ -140,9 +140,9 @@ def _spans_epoch(facts: Facts, start: Call, inside: list[Event]) -> bool:
     around = set(start.site.loops())
     for event in inside:
         for loop in facts.site(event.node).loops():
-            if loop not in around:
-                if event.effect is not Effect.QUEUES or reads_loader(facts, loop) or pace(facts, loop) is Pace.EPOCH:
-                    return True
+            paced = event.effect is not Effect.QUEUES or reads_loader(facts, loop) or pace(facts, loop) is Pace.EPOCH
+            if paced and loop not in around:
+                return True
         call = facts.call(event.node)
         if call is not None and not call.runs_model and any(holds_step_loop(facts, c, True) for c in call.callees):
             return True

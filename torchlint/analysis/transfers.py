@@ -85,14 +85,14 @@ def slow_content(facts: Facts, call: Call) -> Content | None:
     if item.kind is Kind.ARRAY:
         return Content.ARRAYS
     if item.kind is Kind.TENSOR and value.role is not Role.REPEATED and not _is_display(data):
-        reads_device = item.place is Place.DEVICE
-        return Content.TENSORS if reads_device or is_bound_for_device(facts, call) else None
+        reads_device = item.place is Place.DEVICE or (item.place is Place.UNKNOWN and is_bound_for_device(facts, call))
+        return Content.TENSORS if reads_device else None
     if not is_bound_for_device(facts, call):
         return None
-    if value.role is Role.REPEATED and item.kind is not Kind.SEQUENCE:
-        return Content.REPEATED
+    if value.role is Role.REPEATED:
+        return Content.REPEATED if item.kind is not Kind.SEQUENCE else None
     if value.role is Role.COLUMN:
-        return Content.COLUMN
+        return Content.COLUMN if item.kind is not Kind.NUMBER else None
     return Content.ROWS if item.kind is Kind.SEQUENCE and value.items is None and not _is_display(data) else None
 
 
@@ -135,14 +135,12 @@ def repeated_upload(facts: Facts, call: Call) -> Repeat | None:
     loop = call.site.loop
     if loop is not None and pace(facts, loop) is not Pace.SHORT and is_unconditional(facts, call.node):
         # `mask.to(x.device)` only lines up the devices of a sharded model, unless `mask` is known to be on the host.
-        if value.place is Place.HOST or (asked.place is Place.DEVICE and pace(facts, loop) is Pace.STEP):
-            if is_invariant(facts, receiver, loop) and (value.place is Place.HOST or type(receiver) is cst.Name):
-                return Repeat.IN_LOOP
-    whole = viewed(facts, receiver)
-    if value.kind is Kind.TENSOR and value.place is Place.HOST and heat(facts, call.node).level is Level.STEP:
-        if _outlives_call(facts, whole):
-            return Repeat.KEPT_ON_HOST
-    return None
+        is_meant = asked.place is Place.DEVICE and pace(facts, loop) is Pace.STEP and type(receiver) is cst.Name
+        if (value.place is Place.HOST or is_meant) and is_invariant(facts, receiver, loop):
+            return Repeat.IN_LOOP
+    if value.kind is not Kind.TENSOR or value.place is not Place.HOST or heat(facts, call.node).level is not Level.STEP:
+        return None
+    return Repeat.KEPT_ON_HOST if _outlives_call(facts, viewed(facts, receiver)) else None
 
 
 def viewed(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpression:

@@ -174,9 +174,9 @@ def is_invariant(facts: Facts, node: cst.CSTNode, loop: Loop) -> bool:
         value = facts.value(part)
         if (value.role is Role.STATE or value.grad is Grad.LIKELY) and trains(facts, loop):
             return False
-        if type(part) is cst.Attribute and value.kind not in (Kind.IMPORT, Kind.DTYPE, Kind.DEVICE):
-            if not is_set_once(facts, part):
-                return False
+        is_fixed = value.kind in (Kind.IMPORT, Kind.DTYPE, Kind.DEVICE)
+        if type(part) is cst.Attribute and not is_fixed and not is_set_once(facts, part):
+            return False
     return True
 
 

@@ -58,7 +58,9 @@ class Role(Enum):
     INPUT = auto()
     """A parameter of a per-step function."""
     OUTPUT = auto()
-    """What a model, or an unseen function, made of tensors."""
+    """What a model gave."""
+    RESULT = auto()
+    """What an unseen function made of tensors. It may as well be a Python number."""
     BATCH = auto()
     PINNED = auto()
     STATE = auto()
@@ -117,6 +119,7 @@ STATE = Value(Kind.TENSOR, role=Role.STATE)
 INPUT = Value(Kind.MAYBE, role=Role.INPUT)
 ARRAY = Value(Kind.ARRAY, Place.HOST)
 MODULE = Value(Kind.MODULE)
+LOADER = Value(Kind.LOADER, Place.HOST)
 NONE = Value(Kind.NONE, proven=True)
 STRING = Value(Kind.STRING, proven=True)
 NUMBER = Value(Kind.NUMBER, proven=True)

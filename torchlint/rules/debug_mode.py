@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.analysis import conventions
 from torchlint.analysis.calls import Call
 from torchlint.analysis.syntax import names_in, only_index
 from torchlint.findings import Severity
@@ -35,13 +36,13 @@ class DebugMode(Rule):
         facts, target = self.facts, node.target
         if type(target) is cst.Subscript and facts.value(target.value).const == "os.environ":
             statement = facts.tree.parent(node)
-            if facts.value(only_index(target)).const == _VARIABLE and type(statement) is cst.Assign:
-                if facts.value(statement.value).const == "1":
-                    self._report(statement, _BLOCKING)
+            is_on = type(statement) is cst.Assign and facts.value(statement.value).const == "1"
+            if statement is not None and is_on and facts.value(only_index(target)).const == _VARIABLE:
+                self._report(statement, _BLOCKING)
 
     def _report(self, node: cst.CSTNode, summary: str) -> None:
         scope = self.facts.site(node).scope
-        if "debug" in scope.title.lower() or "anomal" in scope.name.lower() or self._is_optional(node):
+        if conventions.is_debugging(scope) or "anomal" in scope.name.lower() or self._is_optional(node):
             return
         callers = self.facts.callers(scope)
         if not (callers and all(self._is_optional(call.node) for call in callers)):

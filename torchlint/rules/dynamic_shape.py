@@ -5,15 +5,17 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.analysis.calls import Call
-from torchlint.analysis.heat import heat
+from torchlint.analysis.heat import Level, heat
+from torchlint.analysis.selections import is_only_reduced
 from torchlint.analysis.syncs import dynamic_shape, mask_index
 from torchlint.findings import Severity
 from torchlint.rule import Rule
 
-_KEEP_SHAPE = "Keep the full shape, and use `torch.where` or `masked_fill`"
+_KEEP_SHAPE = "Keep the full shape with `torch.where` or `masked_fill`, or find the indices once and reuse them"
+_COUNT = "Count into a fixed size with `scatter_add_`"
 _ADVICE = {
     **dict.fromkeys(("nonzero", "argwhere", "where", "masked_select"), _KEEP_SHAPE),
-    **dict.fromkeys(("unique", "unique_consecutive", "bincount"), "Count into a fixed size with `scatter_add_`"),
+    **dict.fromkeys(("unique", "unique_consecutive", "bincount"), _COUNT),
     "repeat_interleave": "Pass `output_size=`",
     "one_hot": "Pass `num_classes=`",
 }
@@ -21,6 +23,7 @@ _ADVICE = {
 
 class DynamicShape(Rule):
     calls = frozenset(_ADVICE)
+    once_per_statement = True
 
     def check_call(self, call: Call) -> None:
         if dynamic_shape(self.facts, call):
@@ -28,11 +31,16 @@ class DynamicShape(Rule):
 
     def visit_Subscript(self, node: cst.Subscript) -> None:
         mask = mask_index(self.facts, node)
-        if mask is not None:
-            self._report(node, f"Indexing with the mask {self.quote(mask, 'given')}", _KEEP_SHAPE)
+        if mask is None:
+            return
+        is_stored = type(self.facts.tree.parent(node)) in (cst.AssignTarget, cst.AugAssign)
+        advice = "Use `torch.where` or `masked_scatter`" if is_stored else _KEEP_SHAPE
+        self._report(node, f"Indexing with {self.quote(mask, 'a mask')}", advice)
 
     def _report(self, node: cst.CSTNode, how: str, advice: str) -> None:
         hot = heat(self.facts, node)
-        if hot.is_hot:
-            summary = f"{how} makes Python wait for the device, to learn the result's shape"
+        # Outside a step, a loop that selects is mostly one that is there to build results of different sizes.
+        is_needless = advice not in (_KEEP_SHAPE, _COUNT) or (hot.is_hot and is_only_reduced(self.facts, node))
+        if hot.level is Level.STEP or (hot.is_hot and is_needless):
+            summary = f"{how} makes Python wait for the device, to learn how many elements there are"
             self.report(node, Severity.WARNING, summary, advice, hot)

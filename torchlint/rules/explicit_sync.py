@@ -39,9 +39,7 @@ class ExplicitSync(Rule):
             if outer is (site.loop.node if site.loop else site.scope.node):
                 break
             if type(outer) is cst.If:
-                named = " ".join(
-                    last_name(part) or self.facts.value(part).text for part in descendants(outer.test)
-                )
+                named = " ".join(last_name(part) or self.facts.value(part).text for part in descendants(outer.test))
                 if "cuda" not in named and "is_available" not in named:
                     return True
         return False

@@ -13,6 +13,7 @@ from torchlint.rule import Rule
 
 class ScalarRead(Rule):
     calls = READING_CALLS
+    once_per_statement = True
 
     def check_call(self, call: Call) -> None:
         self._check(call.node)

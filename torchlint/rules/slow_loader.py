@@ -52,11 +52,12 @@ class SlowLoader(Rule):
         elif feeds_device and (pins is None or facts.value(pins).const is False):
             summary = "This loader's batches go to a device from pageable memory, so no upload overlaps with work"
             self.report(call.node, Severity.INFO, summary, "Pass `pin_memory=True`, and move with `non_blocking=True`")
-        elif workers is not None and has_workers and "persistent_workers" not in options:
-            if loaders.is_read_every_epoch(facts, call):
-                summary = "This loader starts its workers again for every epoch"
-                node = call.node if facts.tree.contains(call.node, workers) else workers
-                self.report(node, Severity.INFO, summary, "Pass `persistent_workers=True`")
+        elif (
+            workers and has_workers and "persistent_workers" not in options and loaders.is_read_every_epoch(facts, call)
+        ):
+            summary = "This loader starts its workers again for every epoch"
+            node = call.node if facts.tree.contains(call.node, workers) else workers
+            self.report(node, Severity.INFO, summary, "Pass `persistent_workers=True`")
 
     def _names_device(self) -> bool:
         return "cuda" in self.facts.source.text

@@ -1,0 +1,74 @@
+"""What becomes of a copy to the host."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+
+import libcst as cst
+
+from torchlint.analysis.calls import Call
+from torchlint.analysis.casts import consuming_call
+from torchlint.analysis.facts import Facts
+from torchlint.analysis.syntax import names_in
+from torchlint.analysis.torch_table import FROM_DATA, REDUCTIONS, VIEWS
+from torchlint.analysis.transfers import is_upload, viewed
+from torchlint.analysis.usage import Access, uses
+from torchlint.analysis.values import Place
+
+_MAX_HOPS = 4
+_MAX_READS = 8
+_CONVERSIONS = VIEWS | {"numpy", "astype", "copy", "clone", "float", "double"}
+
+
+class Fate(Enum):
+    RETURNS = auto()
+    """Something computed from it is uploaded again."""
+    REDUCED = auto()
+    NEEDED = auto()
+    """The host must have it now: for a file, an environment, or a runtime that the function hands its input to."""
+    STAYS = auto()
+
+
+def fate(facts: Facts, copy: Call, tensor: cst.BaseExpression) -> Fate:
+    if type(facts.tree.parent(copy.node)) is cst.Expr:
+        return Fate.NEEDED  # Only a module is moved in place.
+    around = _downstream(facts, copy.node, _MAX_HOPS)
+    if any(call.name.startswith(("save", "imwrite")) or (call.name == "step" and call.args) for call in around):
+        return Fate.NEEDED
+    if any(_uploads(facts, call) for call in around):
+        return Fate.RETURNS
+    node: cst.CSTNode = copy.node
+    is_array = copy.name != "cpu" and copy.name != "to"
+    while (consumer := consuming_call(facts, node)) is not None and consumer.name in _CONVERSIONS:
+        node, is_array = consumer.node, is_array or consumer.name == "numpy"
+    if consumer is not None and consumer.name in REDUCTIONS | {"item"}:
+        return Fate.REDUCED
+    source = viewed(facts, tensor)
+    is_input = type(source) is cst.Name and any(p.name.value == source.value for p in copy.site.scope.parameters())
+    is_kept = any(call.name in ("append", "extend") for call in around)
+    return Fate.NEEDED if is_array and is_input and not is_kept and copy.site.scope.name == "forward" else Fate.STAYS
+
+
+def _uploads(facts: Facts, call: Call) -> bool:
+    if call.op in FROM_DATA or call.op == "new_tensor":
+        return facts.value(call.node).place is not Place.HOST and (call.op == "new_tensor" or "device" in call.keywords)
+    return is_upload(facts, call)
+
+
+def _downstream(facts: Facts, node: cst.CSTNode, hops: int) -> list[Call]:
+    """The calls that take the value, or what is computed from it, in this statement and through a few variables."""
+    tree, found = facts.tree, []
+    statement = tree.statement(node)
+    for outer in tree.ancestors(node):
+        if outer is statement:
+            break
+        if (call := facts.call(outer)) is not None:
+            found.append(call)
+    if type(statement) is cst.Assign and hops:
+        scope = facts.site(node).scope
+        for name in names_in(statement.targets[0]) - {"self"}:
+            for use in uses(facts, scope, name, tree.last(statement) + 1)[:_MAX_READS]:
+                if use.access is Access.BIND:
+                    break
+                found += _downstream(facts, use.node, hops - 1)
+    return found
