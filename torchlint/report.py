@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from torchlint.findings import Finding
+from torchlint.fixes.diff import Change
 from torchlint.source.code import Code
 
 NO_CODE = Code((), is_notebook=False)
@@ -21,8 +22,8 @@ class FileReport:
     """The text that the findings point into. It has no cells if it could not be read."""
     fixed: Counter[str] = field(default_factory=Counter)
     """How many findings of each rule were fixed, or would be under `--diff`."""
-    proposed: Code | None = None
-    """Under `--diff`, the fixed text."""
+    proposed: list[Change] = field(default_factory=list)
+    """What `--diff` shows."""
     warning: str = ""
     """Why the fixes could not be written."""
     fault: str = ""

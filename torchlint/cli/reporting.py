@@ -12,6 +12,7 @@ from typing import TextIO
 from torchlint import catalogue
 from torchlint.cli.streams import tell, write_bytes, write_lines
 from torchlint.findings import Finding
+from torchlint.fixes.diff import diff_lines
 from torchlint.output import concise, statistics
 from torchlint.output.summary import closing_count, closing_diff_count
 from torchlint.output.terminal import CYAN, GREEN, RED, View, printable, wants_colour
@@ -34,20 +35,14 @@ def show_findings(reports: Sequence[FileReport], cwd: Path, settings: Settings, 
 
 
 def show_diff(reports: Sequence[FileReport], cwd: Path, quiet: bool) -> None:
-    from torchlint.fixes.diff import diff_lines
-
     view = View(cwd, wants_colour(sys.stdout))
-    lines = [
-        line
-        for report in reports
-        if report.proposed
-        for line in diff_lines(printable(view.name(report.path)), report.code, report.proposed)
-    ]
+    named = ((printable(view.name(report.path)), change) for report in reports for change in report.proposed)
+    lines = [line for name, change in named for line in diff_lines(name, change)]
     if sys.stdout.isatty():
-        shown = (printable(line.rstrip("\r\n").expandtabs(4)) for line in lines)
+        shown = (printable(line.decode(errors="replace").rstrip("\r\n").expandtabs(4)) for line in lines)
         write_lines(view.paint(line, _DIFF_COLOURS[line[0]]) if line[0] in _DIFF_COLOURS else line for line in shown)
     else:
-        write_bytes("".join(lines).encode(errors="backslashreplace"))
+        write_bytes(b"".join(lines))
     unreadable = [replace(report, findings=_unreadable(report)) for report in reports]
     for line in concise.render(unreadable, View(cwd)):
         tell(line)

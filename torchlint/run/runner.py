@@ -11,6 +11,7 @@ from pathlib import Path
 from torchlint import catalogue
 from torchlint.baseline import Baseline, new_findings
 from torchlint.errors import cause
+from torchlint.fixes.diff import changes
 from torchlint.fixes.passes import Fixed, is_fixable
 from torchlint.fixes.writing import replace_file
 from torchlint.report import NO_CODE, FileReport
@@ -55,7 +56,7 @@ class Runner:
         paths = list(paths)
 
         def finish(report: FileReport) -> None:
-            if not report.findings and report.proposed is None:
+            if not report.findings:
                 report.code = NO_CODE
             reports[report.path] = report
             on_done()
@@ -111,22 +112,23 @@ class Runner:
 
     def _report(self, file: _File, outcome: Outcome) -> FileReport:
         report = FileReport(file.path, outcome.findings, file.job.code, fault=outcome.fault)
-        if outcome.fixed and self.mode is Mode.DIFF:
-            report.proposed, report.fixed = outcome.fixed.code, outcome.fixed.counts
-        elif outcome.fixed:
-            self._save(file, outcome.fixed, report)
-        report.findings = new_findings(file.job.recorded, report.code, report.findings)
-        return report
-
-    def _save(self, file: _File, fixed: Fixed, report: FileReport) -> None:
         try:
-            self.write(file.path, file.document.with_code(fixed.code), file.data)
+            if outcome.fixed:
+                self._apply(file, outcome.fixed, report)
         except OSError as error:
             report.warning = cause(error)
         except UnicodeError:
             report.warning = "its encoding cannot hold the fixed text"
+        report.findings = new_findings(file.job.recorded, report.code, report.findings)
+        return report
+
+    def _apply(self, file: _File, fixed: Fixed, report: FileReport) -> None:
+        if self.mode is Mode.DIFF:
+            report.proposed = changes(file.document, fixed.code)
         else:
-            report.code, report.findings, report.fixed = fixed.code, fixed.findings, fixed.counts
+            self.write(file.path, file.document.with_code(fixed.code), file.data)
+            report.code, report.findings = fixed.code, fixed.findings
+        report.fixed = fixed.counts
 
     def _unreadable(self, path: Path, error: Unreadable) -> FileReport:
         settings = self.resolver.for_file(path)

@@ -20,7 +20,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Notebook:
-    """Raises `Unreadable` for anything but nbformat 4. A notebook in another language has no cells."""
+    """Raises `Unreadable` for anything but nbformat 4. Cells that hold no Python are empty."""
 
     def __init__(self, data: bytes) -> None:
         self._mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
@@ -29,6 +29,8 @@ class Notebook:
         self.code = Code.notebook(_python_cells(_load(self._text)) if self._text.strip() else ())
 
     def with_code(self, code: Code) -> bytes:
+        if code == self.code:
+            return self._mark + self._text.encode()
         pieces, done = [], 0
         cells = _members(self._text, _member(self._text, 0, "cells").start)
         for cell, old, new in zip(cells, self.code.cells, code.cells, strict=True):
@@ -54,12 +56,12 @@ def _load(text: str) -> dict[str, Any]:
 
 
 def _python_cells(document: dict[str, Any]) -> Iterator[str]:
-    if not _is_python(_language(document.get("metadata"))):
-        return
+    is_python = _is_python(_language(document.get("metadata")))
     for number, cell in enumerate(document["cells"], 1):
         if not isinstance(cell, dict):
             raise Unreadable(f"Cell {number} of the notebook is not an object")
-        if cell.get("cell_type") != "code" or not _is_python(_get(cell, "metadata", "vscode", "languageId")):
+        language = _get(cell, "metadata", "vscode", "languageId")
+        if not (is_python and cell.get("cell_type") == "code" and _is_python(language)):
             yield ""
             continue
         source = cell.get("source", "")

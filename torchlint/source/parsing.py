@@ -37,7 +37,7 @@ def parse(text: str) -> Source:
         raise _syntax_error(text, error) from None
     except UnicodeEncodeError as error:
         raise Unreadable("The text holds half of a surrogate pair", location_of(text, error.start)) from None
-    except (KeyboardInterrupt, SystemExit):
+    except (KeyboardInterrupt, SystemExit, MemoryError):
         raise
     except BaseException as error:  # A panic in libcst's Rust code is no `Exception`.
         raise Unreadable(f"The parser failed: {str(error) or type(error).__name__}") from None

@@ -1,0 +1,74 @@
+import os
+import subprocess
+
+from harness import SMELLY, linux_only, obey_permissions
+
+
+def smelly(*names):
+    return dict.fromkeys(names, SMELLY)
+
+
+def test_environments_and_other_files_are_skipped(project):
+    skipped = smelly("notes.txt", ".venv/a.py", "py311/lib/a.py", "conda/lib/a.py", ".ipynb_checkpoints/a.py")
+    project.write(
+        skipped | smelly("a.py", "env/cartpole.py") | {"py311/pyvenv.cfg": "", "conda/conda-meta/history": ""}
+    )
+    assert project.flagged_files() == ["a.py", "env/cartpole.py"]
+    assert project.flagged_files("notes.txt", ".venv") == [".venv/a.py", "notes.txt"]
+
+
+def test_gitignore_is_read_as_git_reads_it(project):
+    subprocess.run(["git", "init", "--quiet"], cwd=project.root, check=True)
+    names = ["a.py", "top.py", "src/top.py", "src/x_gen.py", "src/keep_gen.py", "src/runs/a.py", "src/runs/keep_gen.py"]
+    project.write(smelly(*names, "src/deep/local.py", "local.py", "mine.py", "src/again_gen.py"))
+    project.write({".gitignore": "\ufeff/top.py\r\n*_gen.py\n!keep_gen.py\n!\nruns/\n", ".git/info/exclude": "mine.py"})
+    project.write({"src/.gitignore": "# Comment\nlocal.py\n!again_gen.py\n"})
+    listing = ["git", "ls-files", "--others", "--exclude-standard", "*.py"]
+    tracked = subprocess.check_output(listing, cwd=project.root, text=True).split()
+    assert project.flagged_files() == tracked
+    assert project.flagged_files(cwd="src") == [name for name in tracked if name.startswith("src/")]
+    assert project.flagged_files("top.py", "src/runs") == ["src/runs/a.py", "src/runs/keep_gen.py", "top.py"]
+
+
+def test_excludes_are_relative_to_the_root_from_any_folder(project):
+    project.configure('exclude = ["src/old"]').write(smelly("src/a.py", "src/old/a.py", "src/src/old/a.py"))
+    assert project.flagged_files() == project.flagged_files(cwd="src") == ["src/a.py", "src/src/old/a.py"]
+    assert project.flagged_files("--extend-exclude", "src/src,absent") == ["src/a.py"]
+    assert project.flagged_files("--exclude", "src/src") == ["src/a.py", "src/old/a.py"]
+
+
+def test_a_named_path_is_linted_unless_excludes_are_forced(project):
+    project.configure('exclude = ["vendor"]').write(smelly("vendor/a.py", "vendor/lib/b.py", ".venv/c.py"))
+    project.write({"vendor/lib/torchlint.toml": ""})
+    named = [".venv/c.py", "vendor/a.py", "vendor/lib/b.py"]
+    assert project.flagged_files(*named) == project.flagged_files("vendor", ".venv") == named
+    assert project.run("--force-exclude", "vendor", ".venv", *named).returncode == 0
+
+
+@linux_only
+def test_links_loops_and_pipes(project):
+    project.write(smelly("src/real.py"))
+    links = {"src/loop": "..", "alias.py": "src/real.py", "dangling.py": "gone.py", "own.py": "own.py", "other": "gone"}
+    for name, target in links.items():
+        (project.root / name).symlink_to(target)
+    os.mkfifo(project.root / "pipe.py")
+    dangling, own, real = project.items(".", "src", "src/loop/src/real.py")
+    assert (dangling["filename"], dangling["message"]) == (
+        "dangling.py",
+        "The file cannot be read: it is a link to nothing.",
+    )
+    assert "symbolic links" in own["message"]
+    assert (real["filename"], real["code"]) == ("src/real.py", "TL401")
+
+
+@linux_only
+def test_an_unreadable_file_or_folder_is_a_finding(project):
+    project.write(smelly("a.py", "locked.py", "shut/a.py"))
+    for name in ("locked.py", "shut"):
+        (project.root / name).chmod(0)
+    for paths in (["."], ["a.py", "locked.py", "shut"]):
+        assert [item["message"] for item in project.items(*paths, preexec_fn=obey_permissions)[1:]] == [
+            "The file cannot be read: Permission denied.",
+            "The folder cannot be read: Permission denied.",
+        ]
+    (project.root / "shut").chmod(0o700)

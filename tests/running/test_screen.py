@@ -1,0 +1,37 @@
+import re
+
+import pytest
+from harness import REPOSITORY
+
+from torchlint import lint_source
+from torchlint.source.screen import could_have_findings
+
+PROGRAMS = sorted([*REPOSITORY.glob("tests/fixtures/**/*.py"), *REPOSITORY.glob("examples/**/*.py")])
+
+
+@pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.name)
+def test_no_program_with_findings_is_skipped(path):
+    """Nor is any one of its functions, without its imports and comments, which leaves few signs of torch."""
+    text = path.read_text(encoding="utf-8")
+    for part in (text, *re.split(r"\n(?=def |class )", re.sub(r"#.*", "", text))):
+        assert could_have_findings(part) or not lint_source(part), part
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# torch",
+        "for b in data: print(b.cuda().sum().item())",
+        "import os; os.environ['CUDA_LAUNCH_BLOCKING'] = '1'",
+        "a = b.max(dim=1)[0]",
+        "a = 1  # noqa: TL101",
+        "print 'a'",
+    ],
+)
+def test_a_file_with_any_sign_is_parsed(text):
+    assert could_have_findings(text)
+
+
+def test_a_file_with_no_sign_never_loads_the_parser(project):
+    done = project.write({"a.py": "import re\nre.compile('\\d')\n"}).run(env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert done.returncode == 0 and "libcst" not in done.err and "Warning" not in done.err
