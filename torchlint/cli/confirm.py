@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -34,6 +35,13 @@ class _WithCommand(click.Command):
         return super().parse_args(ctx, args[:split])
 
 
+def _a_number(ctx: click.Context, parameter: click.Parameter, seconds: float) -> float:
+    """NaN lies inside every range, as far as click can tell."""
+    if math.isnan(seconds):
+        raise click.BadParameter("nan is not a number of seconds.")
+    return seconds
+
+
 @click.command(cls=_WithCommand, short_help="Run the flagged code, and show what each line costs.")
 @click.argument("paths", nargs=-1, type=_PATH, metavar="[PATH]... [-- COMMAND...]")
 @click.option(
@@ -46,6 +54,7 @@ class _WithCommand(click.Command):
     "--timeout",
     type=click.FloatRange(0, 1e9, min_open=True),
     default=600,
+    callback=_a_number,
     metavar="S",
     help="Stop after this many seconds, and report on what has run. Default: 600.",
 )

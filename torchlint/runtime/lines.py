@@ -49,10 +49,10 @@ class LineCounter:
             threading.settrace(self._on_call)
 
     @contextmanager
-    def counting(self) -> Iterator[None]:
-        """Count in this thread alone, for a while."""
+    def counting(self, enabled: bool = True) -> Iterator[None]:
+        """Count, or do not, in this thread for a while. Under a trace function all Python runs slower."""
         outer = sys.gettrace()
-        sys.settrace(self._on_call)
+        sys.settrace(self._on_call if enabled else None)
         try:
             yield
         finally:

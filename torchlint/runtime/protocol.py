@@ -42,6 +42,8 @@ class Counts:
 
     causes: Counter[str] = field(default_factory=Counter)
     """Syncs by the value of their `Cause`."""
+    drains: int = 0
+    """Syncs that had device work to wait for. A burst of syncs, as in saving a model, has one."""
     cuda_syncs: int = 0
     """Syncs that CUDA itself reported."""
     ops: int = 0
@@ -92,9 +94,6 @@ class Counts:
     @property
     def syncs(self) -> int:
         return self.causes.total()
-
-    def sync(self, cause: Cause, times: int = 1) -> None:
-        self.causes[cause.value] += times
 
     def __add__(self, other: Counts) -> Counts:
         return Counts(**{name: getattr(self, name) + getattr(other, name) for name in _COUNTED})

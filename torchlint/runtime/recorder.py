@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import opcode
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,8 +14,12 @@ from types import CodeType, FrameType
 
 from .protocol import Counts, Frame
 
+_TRUTH_TEST = re.compile(r"TO_BOOL|UNARY_NOT|.*JUMP.*_IF_(TRUE|FALSE)")
 _LIBRARY_FOLDERS = frozenset({"site-packages", "dist-packages"})
-_NOT_PROJECT = tuple(os.path.dirname(os.path.realpath(path)) + os.sep for path in (__file__, os.__file__))
+# The tracer, the standard library, and an environment's scripts, such as `pytest`.
+_NOT_PROJECT = tuple(
+    os.path.realpath(os.path.dirname(path)) + os.sep for path in (__file__, os.__file__, sys.executable)
+)
 
 
 @cache
@@ -97,8 +103,14 @@ class Recorder:
 
 
 def _locate(frame: FrameType) -> Frame:
-    code, row = frame.f_code, frame.f_lineno or frame.f_code.co_firstlineno
-    end_row = column = end_column = None
+    code, line = frame.f_code, frame.f_lineno or frame.f_code.co_firstlineno
+    row = end_row = column = end_column = None
     if sys.version_info >= (3, 11):
-        _, end_row, column, end_column = next(islice(code.co_positions(), max(frame.f_lasti, 0) // 2, None))
-    return Frame(real_path(code.co_filename), row, end_row or row, column, end_column)
+        offset = max(frame.f_lasti, 0)
+        # A truth test carries the position of its whole statement, or of a neighbour. The value that it tests is exact.
+        if _TRUTH_TEST.match(opcode.opname[code.co_code[offset]]):
+            offset -= 2
+            while code.co_code[offset] == opcode.EXTENDED_ARG:
+                offset -= 2
+        row, end_row, column, end_column = next(islice(code.co_positions(), offset // 2, None))
+    return Frame(real_path(code.co_filename), row or line, end_row or line, column, end_column)

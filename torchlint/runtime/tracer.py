@@ -79,7 +79,8 @@ class Tracer:
         self.recorder.queued = True
 
     def sync(self, counts: Counts, cause: Cause) -> None:
-        counts.sync(cause)
+        counts.causes[cause.value] += 1
+        counts.drains += self.recorder.queued
         self.recorder.queued = False
 
     def transfer(self, counts: Counts, direction: Cause, size: int, blocking: bool) -> None:

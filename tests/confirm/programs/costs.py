@@ -192,6 +192,7 @@ def saving(x, index):
     torch.save(x, file)  # syncs=1 bytes=16
     file.seek(0)
     torch.load(file)  # syncs=1 bytes=16
+    torch.save([x + 1, x + 2], io.BytesIO())  # syncs=2 drains=1
 
 
 def in_a_thread(x, index):

@@ -49,5 +49,5 @@ def _fix(check: FixCheck, device: str) -> dict[str, Any]:
 
 
 def _counts(counts: Counts, device: str) -> dict[str, Any]:
-    found = {name: getattr(counts, name) for name in ("syncs", "ops", "casts", "bytes", "elements")}
+    found = {name: getattr(counts, name) for name in ("syncs", "drains", "ops", "casts", "bytes", "elements")}
     return found | {"causes": dict(counts.causes)} | ({"cuda_syncs": counts.cuda_syncs} if device == "cuda" else {})

@@ -64,7 +64,8 @@ class Lifter:
         self, claim: Claim, scope: ast.AST, chosen: Selection, fixed: FixedFile | None, uploaded: Extent | None
     ) -> Lifting:
         filename = claim.watch.filename
-        modules = [rewrite(scope, chosen)]
+        # A fix must be compared with the statement as it stands.
+        modules = [rewrite(scope, chosen, None if fixed else claim.span)]
         lifting = Lifting(_compile(modules[0], filename, names.imports(self.source.module, scope)), None, {})
         if fixed and (new_scope := fixed.scope(scope)):
             modules.append(rewrite(new_scope, fixed.selection(new_scope, chosen)))

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from torchlint.confirm import syntax
 from torchlint.confirm.lifting import names
 from torchlint.confirm.lifting.selection import DEFINITIONS, Selection
+from torchlint.confirm.syntax import Extent, extent
 from torchlint.runtime.snippets.job import INPUT, LAPS, RETURN, SKIP
 
 Node = TypeVar("Node", bound=ast.AST)
@@ -23,9 +24,13 @@ _WITHHELD = re.compile(r"__|tofile$|dump$|ctypes$|share_memory_$|backward$")
 _LONGEST_LABEL = 40
 
 
-def rewrite(scope: ast.AST, selection: Selection) -> ast.Module:
-    body = _block(syntax.blocks(scope)[0], selection)
-    return ast.fix_missing_locations(_Defuser().visit(ast.Module(body, [])))  # type: ignore[no-any-return]
+def rewrite(scope: ast.AST, selection: Selection, reach: Extent | None = None) -> ast.Module:
+    """`reach` is a span that must run, whatever the conditions before it in its statement say."""
+    module = ast.Module(_block(syntax.blocks(scope)[0], selection), [])
+    if reach:
+        _Shortcut(reach).visit(module)
+    _Defuser().visit(module)
+    return ast.fix_missing_locations(module)
 
 
 def _block(block: list[ast.stmt], selection: Selection) -> list[ast.stmt]:
@@ -92,6 +97,21 @@ def _at(node: Node, place: ast.stmt) -> Node:
     """At the statement's start and of no length, so that it lies in no finding's span."""
     vars(node).update(lineno=place.lineno, end_lineno=place.lineno, col_offset=0, end_col_offset=0)
     return node
+
+
+class _Shortcut(ast.NodeTransformer):
+    def __init__(self, span: Extent) -> None:
+        self._span = span
+
+    def visit_IfExp(self, node: ast.IfExp) -> Any:
+        taken = [branch for branch in (node.body, node.orelse) if extent(branch).contains(self._span)]
+        return self.visit(taken[0]) if taken else self.generic_visit(node)
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
+        if extent(node).contains(self._span):
+            last = extent(node.values[-1]).end
+            node.values = [value for value in node.values if extent(value).end >= min(self._span.start, last)]
+        return self.generic_visit(node) if len(node.values) > 1 else self.visit(node.values[0])
 
 
 class _Defuser(ast.NodeTransformer):

@@ -87,6 +87,9 @@ class Uses(ast.NodeVisitor):
         self._hint(node.value).attributes.add(node.attr)
         if node.attr == "item":
             self._use(node.value, Use.SCALAR)
+        elif isinstance(node.value, ast.Subscript) and node.attr != "shape":
+            # What has methods called on it is more often a row than an element.
+            self._hint(node.value.value).uses.add(Use.ROWS)
         if node.attr in CAST_METHODS:
             self._hint(node.value).cast_to.add(CAST_METHODS[node.attr])
         self.generic_visit(node)
@@ -189,6 +192,8 @@ def _argument_use(call: ast.Call, name: str, argument: ast.expr, part: ast.expr)
         return Use.JOINED if part is argument else Use.OPERAND
     if is_first and name in _TAKE_A_MASK:
         return Use.MASK
+    if name == "next":
+        return Use.CALLED
     if name in ("float", "int", "bool"):
         return Use.SCALAR
     return Use.OPERAND if (is_first and _is_function(call)) or name in ("type_as", "len") else None

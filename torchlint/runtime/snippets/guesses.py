@@ -101,6 +101,7 @@ def _tensor_shapes(hint: Hint) -> list[tuple[int, ...]]:
     ranks: tuple[int, ...] = (0, *_RANKS) if hint.uses & {Use.SCALAR, Use.SIZE} else _RANKS
     if hint.least_rank:
         ranks = (hint.least_rank, *(rank for rank in _RANKS if rank > hint.least_rank))
+        ranks = (hint.least_rank + 1, *ranks) if Use.ROWS in hint.uses else ranks
     shapes = [(EXTENT,) * rank for rank in dict.fromkeys(ranks if hint.rank is None else (hint.rank,))]
     if hint.length is not None:
         return [(hint.length, *shape[1:]) for shape in shapes if shape] or shapes

@@ -42,6 +42,7 @@ class Inputs:
         """By key and generation."""
         self.observe: Callable[[str, Any], None] = lambda label, value: None
         """Told of each value that leaves the snippet through a stand-in."""
+        self._computed: set[str] = set()
         self.rewind()
 
     def rewind(self) -> None:
@@ -63,13 +64,18 @@ class Inputs:
     def put(self, name: Name, value: Any) -> None:
         self.values[self._slot(name.key)] = value
 
-    def result(self, name: Name) -> Any:
+    def result(self, name: Name, arguments: list[Any]) -> Any:
+        """What a call gives. One that makes a device tensor from another must have cost an op, and gets that one."""
         self._calls[name.key] += 1
-        return self.get(name.extended("()", f"({self._calls[name.key]})"))
+        made = self.get(name.extended("()", f"({self._calls[name.key]})"))
+        if _is_on_device(made) and any(map(_is_on_device, arguments)):
+            self._computed.add(name.path + "()")
+            return made.clone()
+        return made
 
     def assumptions(self) -> tuple[str, ...]:
         chosen = ((path, self._guess(path).describe(self._hint(path).on_host)) for path in self.options)
-        return tuple(f"`{path}` is {what}" for path, what in chosen if what)
+        return tuple(f"`{path}` is {what}{', at one op' * (path in self._computed)}" for path, what in chosen if what)
 
     def _slot(self, key: str) -> tuple[str, int]:
         renewals = self._renewals.items()
@@ -102,13 +108,18 @@ class Inputs:
         return guess.value
 
 
+def _is_on_device(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.is_cuda
+
+
 def _random(guess: Guess, seed: int) -> torch.Tensor:
     """Values that are fit to be indices, probabilities, and the arguments of `log`."""
-    uniform = torch.rand(guess.shape, generator=torch.Generator().manual_seed(seed), device="cpu")
     dtype = getattr(torch, guess.dtype)
-    if dtype is torch.bool:
-        return uniform > 0.3
-    return (uniform * 0.9 + 0.05 if dtype.is_floating_point else uniform * (EXTENT - 1) + 1).to(dtype)
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        uniform = torch.rand(guess.shape, generator=torch.Generator().manual_seed(seed))
+        if dtype is torch.bool:
+            return uniform > 0.3
+        return (uniform * 0.9 + 0.05 if dtype.is_floating_point else uniform * (EXTENT - 1) + 1).to(dtype)
 
 
 class StandIn:
@@ -141,10 +152,13 @@ class StandIn:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         self._inputs.observe(f"what `{self._name.path}` is given", (args, kwargs))
-        return self._inputs.result(self._name)
+        return self._inputs.result(self._name, [*args, *kwargs.values()])
 
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(EXTENT))
+
+    def __next__(self) -> Any:
+        return self._inputs.result(self._name, [])
 
     def __len__(self) -> int:
         return EXTENT

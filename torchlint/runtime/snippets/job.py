@@ -47,6 +47,8 @@ class Use(Enum):
     CALLED = auto()
     KEYED = auto()
     ITERATED = auto()
+    ROWS = auto()
+    """Indexed for parts that are tensors in their own right."""
     INDEX = auto()
     SIZE = auto()
     DIMENSION = auto()

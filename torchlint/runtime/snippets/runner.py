@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,6 +24,7 @@ from .limits import TooSlow, limited_time
 from .search import Choices, search
 
 _LONGEST_ERROR = 160
+_ATTEMPTS, _ATTEMPTS_WITH_A_FALLBACK = 300, 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +48,8 @@ class Runner:
     def run(self, snippet: Snippet) -> Outcome:
         failure = ""
         for lifting in snippet.liftings:
-            choices, before = search(partial(self._attempt, snippet, lifting, lifting.original))
+            budget = _ATTEMPTS if lifting is snippet.liftings[-1] else _ATTEMPTS_WITH_A_FALLBACK
+            choices, before = search(partial(self._attempt, snippet, lifting, lifting.original), budget)
             if not before.error:
                 after = self._attempt(snippet, lifting, lifting.fixed, choices) if lifting.fixed else None
                 fix = self._check(before, after) if after else None
@@ -56,8 +59,8 @@ class Runner:
 
     def _attempt(self, snippet: Snippet, lifting: Lifting, variant: Variant, choices: Choices) -> _Attempt:
         recorder, device = self._recorder, torch.device("cuda", 0)
-        inputs = Inputs(lifting.hints, choices, device, recorder.aside)
-        harness = Harness(snippet, variant, inputs, device, recorder.aside)
+        inputs = Inputs(lifting.hints, choices, device, self._untraced)
+        harness = Harness(snippet, variant, inputs, device, self._untraced)
         recorder.reset([snippet.watch.filename])
         self._lines.reset([snippet.watch])
         error, progress = "", 0
@@ -71,6 +74,11 @@ class Runner:
         if not error and any(counts.mixed for _, counts in trace.sites):
             error, progress = "CUDA would reject a tensor for being on the wrong side", len(harness.code.co_code)
         return _Attempt(harness, trace, error, progress)
+
+    @contextmanager
+    def _untraced(self) -> Iterator[None]:
+        with self._recorder.aside(), self._lines.counting(False):
+            yield
 
     def _check(self, before: _Attempt, after: _Attempt) -> FixOutcome:
         if after.error:

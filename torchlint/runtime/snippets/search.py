@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol, TypeVar
 
-_MOST_ATTEMPTS = 400
 _MOST_CPU_SECONDS = 6
 
 Choices = dict[str, int]
@@ -30,15 +29,15 @@ class Attempt(Protocol):
 Tried = TypeVar("Tried", bound=Attempt)
 
 
-def search(attempt: Callable[[Choices], Tried]) -> tuple[Choices, Tried]:
+def search(attempt: Callable[[Choices], Tried], budget: int) -> tuple[Choices, Tried]:
     """The first attempt that ran, or else the one that came furthest."""
     best_choices: Choices = {}
     best = attempt(best_choices)
     tried: set[frozenset[tuple[str, int]]] = {frozenset()}
     deadline = time.process_time() + _MOST_CPU_SECONDS
     while best.error:
-        for choices in _neighbours(best_choices, best.options):
-            if len(tried) >= _MOST_ATTEMPTS or time.process_time() > deadline:
+        for choices in _neighbours(best_choices, best.options, budget):
+            if len(tried) >= budget or time.process_time() > deadline:
                 return best_choices, best
             if (changes := frozenset(choice for choice in choices.items() if choice[1])) not in tried:
                 tried.add(changes)
@@ -51,12 +50,12 @@ def search(attempt: Callable[[Choices], Tried]) -> tuple[Choices, Tried]:
     return best_choices, best
 
 
-def _neighbours(choices: Choices, options: Mapping[str, int]) -> Iterator[Choices]:
+def _neighbours(choices: Choices, options: Mapping[str, int], draws: int) -> Iterator[Choices]:
     """Each change of one input, likely guesses and late inputs first; then changes of several at once."""
     paths = [path for path in reversed(list(options)) if options[path] > 1]
     for index in range(max(options.values(), default=0)):
         yield from (choices | {path: index} for path in paths if index < options[path])
     dice = random.Random(0)
-    for _ in range(_MOST_ATTEMPTS if len(paths) > 1 else 0):
+    for _ in range(draws if len(paths) > 1 else 0):
         changed = dice.sample(paths, dice.randint(2, len(paths)))
         yield choices | {path: min(int(dice.expovariate(0.3)), options[path] - 1) for path in changed}

@@ -1,0 +1,76 @@
+"""As much of the CUDA-only code as a CPU can run."""
+
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from known_programs import PROGRAMS
+
+from torchlint.confirm.claims import Claim
+from torchlint.confirm.evidence import Evidence
+from torchlint.confirm.formats import full
+from torchlint.confirm.formats import json as json_format
+from torchlint.confirm.results import Confirmation, FixCheck, Results, Verdict
+from torchlint.confirm.syntax import Extent, Point
+from torchlint.confirm.verdicts import judge
+from torchlint.findings import Finding, Location, Severity
+from torchlint.output.terminal import View
+from torchlint.report import FileReport
+from torchlint.runtime import timing
+from torchlint.runtime.protocol import Counts, Visits, Watch
+from torchlint.source.code import Code
+
+
+def test_the_cross_check_and_the_timing_run():
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    subprocess.run([sys.executable, PROGRAMS / "cuda_code_on_the_cpu.py"], env=environment, check=True)
+
+
+@pytest.mark.parametrize(
+    ("traced", "reported", "verdict"),
+    [(1, 1, "confirmed"), (1, 3, "confirmed"), (1, 0, "inconclusive"), (0, 1, "inconclusive"), (0, 0, "refuted")],
+)
+def test_a_verdict_that_cuda_disputes_is_inconclusive(traced, reported, verdict):
+    counts = Counts(Counter(read=traced), cuda_syncs=reported, ops=1)
+    claim = Claim("TL101", Extent(Point(1, 0), Point(1, 9)), Watch("train.py", 1, 1))
+    evidence = Evidence(Visits(hits=1), counts, Counts(), counts, counts, counts)
+    assert judge(claim, evidence, "cuda").verdict.value == verdict
+
+
+def test_timing_warms_up_alternates_and_syncs_only_around_whole_rounds():
+    log, now, queued = [], [0.0], [0.0]
+
+    def variant(name, seconds):
+        def run():
+            queued[0] += seconds if name in log else 1000
+            log.append(name)
+
+        return run
+
+    def synchronize():
+        log.append("|")
+        now[0], queued[0] = now[0] + queued[0], 0
+
+    timings = timing.compare([variant("a", 2), variant("b", 1)], synchronize, rounds=2, calls=3, clock=lambda: now[0])
+    assert "".join(log) == "ab" + "|aaa||bbb|" * 2
+    assert timings == [(2, 0), (1, 0)]
+
+
+def test_both_formats_show_the_times():
+    finding = Finding("TL101", "scalar-read", Severity.INFO, "Read", Location(1, 1), Location(1, 2), filename="a.py")
+    timings = timing.Timing(30e-6, 2e-6), timing.Timing(10e-6, 1e-6)
+    check = FixCheck(True, "The results agree.", Counts(ops=3), Counts(ops=1), timings)
+    results = Results("cuda", [(finding, Confirmation(Verdict.CONFIRMED, "It ran.", fix=check))], {}, True)
+    arguments = results, [FileReport(Path("a.py"), [finding], Code.script("x"))], View(Path.cwd())
+    assert "Before: 3 ops in 30 ± 2 µs. After: 1 op in 10 ± 1 µs." in "\n".join(full.render(*arguments))
+    fix = json.loads("".join(json_format.render(*arguments)))["findings"][0]["confirmation"]["fix"]
+    assert (fix["before"]["seconds"], fix["after"]["seconds"]) == (30e-6, 10e-6)
+
+
+def test_the_gpu_tests_need_only_torch_and_pytest():
+    script = "import sys, known_programs; assert not {'click', 'libcst', 'pathspec'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], cwd=PROGRAMS.parent, check=True)

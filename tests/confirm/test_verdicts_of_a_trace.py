@@ -1,0 +1,67 @@
+import sys
+import textwrap
+
+import pytest
+from known_programs import PROGRAMS
+from marked_findings import marks, report_for
+
+from torchlint import catalogue
+from torchlint.confirm.criteria import CRITERIA
+from torchlint.confirm.program import confirm_by_tracing
+
+VERDICTS = PROGRAMS / "verdicts.py"
+MARKS = list(marks(VERDICTS.read_text(encoding="utf-8")))
+
+
+def confirm(path):
+    results = confirm_by_tracing([report_for(path)], [sys.executable, str(path)], [], "simulated", 300)
+    assert not results.fault
+    return results
+
+
+@pytest.fixture(scope="module")
+def confirmations():
+    return {finding.location.row: confirmation for finding, confirmation in confirm(VERDICTS).findings}
+
+
+@pytest.mark.parametrize(
+    ("row", "verdict"),
+    [pytest.param(start.row, verdict, id=f"{code}:{start.row}") for code, verdict, start, _ in MARKS],
+)
+def test_each_marked_line_gets_its_verdict(confirmations, row, verdict):
+    assert confirmations[row].verdict.value == verdict, confirmations[row].reason
+
+
+def test_every_rule_has_a_criterion_that_is_shown_to_confirm():
+    costs = set(catalogue.rules()) - {catalogue.UNREADABLE, catalogue.UNUSED_SUPPRESSION}
+    assert set(CRITERIA) == costs == {code for code, verdict, _, _ in MARKS if verdict == "confirmed"}
+
+
+def test_a_statement_over_several_lines_and_a_comprehension_count_one_hit_a_run(confirmations):
+    lines = VERDICTS.read_text(encoding="utf-8").splitlines()
+    rows = [row for row, line in enumerate(lines, 1) if line.strip().startswith(("x[0].item(),", "[value + 1"))]
+    assert [confirmations[row].hits for row in rows] == [2, 2]
+
+
+def test_modes_that_nothing_runs_under_and_neighbours_on_one_line(tmp_path):
+    program = tmp_path / "quiet.py"
+    source = """
+        import torch
+        x, host = torch.ones(2, device="cuda"), torch.ones(2)
+        with torch.profiler.profile():  # TL602 refuted: torch.profiler.profile()
+            x.sum()
+        torch.autograd.set_detect_anomaly(False)  # TL503 refuted: torch.autograd.set_detect_anomaly(False)
+        x.sum()
+        torch.compile(torch.sin)(x)
+        x + host
+    """
+    if sys.version_info >= (3, 11):
+        source += """
+        print(host[0].item(), x[0].item(), x)  # TL101 refuted: host[0].item()
+        host.any() and x.any() and print()  # TL103 refuted: host.any()
+        """
+    program.write_text(textwrap.dedent(source))
+    results = confirm(program)
+    assert {confirmation.verdict.value for _, confirmation in results.findings} == {"refuted"}
+    assert "torch.compile was switched off" in results.notes[0]
+    assert "wrong side at quiet.py:9" in results.notes[1]
