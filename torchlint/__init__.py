@@ -1,7 +1,7 @@
 """Finds, explains and fixes the Python that keeps a PyTorch GPU waiting."""
 
-from typing import TYPE_CHECKING
-
+# Not from `typing`: under `python -m`, an import here could find a module of the user's in the working directory.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from torchlint.api import fix_source, lint_source
 

@@ -25,6 +25,13 @@ def test_the_package_runs_as_a_module():
     assert shown == f"torchlint {__version__}\n"
 
 
+def test_running_as_a_module_runs_no_module_of_the_project(project):
+    project.write({f"{name}.py": "raise SystemExit(9)\n" for name in ("typing", "random", "click", "libcst")})
+    project.write({"a.py": SMELLY})
+    done = subprocess.run([sys.executable, "-m", "torchlint"], cwd=project.root, capture_output=True, text=True)
+    assert done.returncode == 1 and "TL401" in done.stdout
+
+
 def test_help_lists_the_commands_and_the_flags_of_check(project):
     shown = project.run("--help").out
     assert all(word in shown for word in ("check", "confirm", "explain", "server", "--unsafe-fixes"))
@@ -48,6 +55,7 @@ def test_a_file_that_does_not_parse_is_a_finding_and_the_run_goes_on(project):
         (["explain", "unused-indexes"], "Did you mean `unused-indices`?"),
         (["--jobs", "-1"], "--jobs: expected a whole number"),
         (["--fixx"], "--fix"),
+        (["explian", "TL101"], "Did you mean `explain`?"),
         (["--config", "absent.toml"], "absent.toml: No such file"),
         (["--statistics", "--output-format", "sarif"], "--statistics needs"),
         (["-", "train.py"], "stdin cannot"),

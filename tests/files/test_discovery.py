@@ -45,6 +45,13 @@ def test_a_named_path_is_linted_unless_excludes_are_forced(project):
     assert project.run("--force-exclude", "vendor", ".venv", *named).returncode == 0
 
 
+def test_the_names_of_the_root_and_the_folders_above_it_exclude_nothing(project):
+    root = "dist/old/data"
+    project.write({f"{root}/torchlint.toml": 'exclude = ["data", "old"]', f"{root}/.git": ""})
+    project.write(smelly(f"{root}/a.py", f"{root}/old/b.py"))
+    assert project.flagged_files("--force-exclude", ".", "a.py", "old/b.py", cwd=root) == [f"{root}/a.py"]
+
+
 @linux_only
 def test_links_loops_and_pipes(project):
     project.write(smelly("src/real.py"))

@@ -49,11 +49,12 @@ def test_code_past_a_limit_is_refused_before_it_is_parsed(name):
 
 
 @linux_only
-def test_huge_files_cost_only_themselves_under_a_cap_on_memory_and_time(project):
+@pytest.mark.parametrize("megabytes", [250, 1000])
+def test_huge_files_cost_only_themselves_under_a_cap_on_memory_and_time(project, megabytes):
     import resource
 
     def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+        resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20, megabytes << 20))
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
     project.write({"a.py": SMELLY + TOO_MUCH["brackets"][0], "b.py": f"import torch\na = '{'x' * 50_000_000}'\n"})

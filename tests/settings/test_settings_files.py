@@ -138,7 +138,7 @@ def test_per_file_ignores_take_names_paths_and_negations(project):
 )
 def test_patterns(project, pattern, inside, outside):
     globs = Globs((pattern,), project.root)
-    assert globs.matches(project.root / inside) and not globs.matches(project.root / outside)
+    assert globs.covers(project.root / inside) and not globs.covers(project.root / outside)
 
 
 def test_every_key_is_documented():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from torchlint import __version__
-from torchlint.errors import UsageError
+from torchlint.errors import UsageError, suggestion
 from torchlint.loading import import_for_good
 
 if TYPE_CHECKING:
@@ -34,7 +34,12 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         names_command = args[0] in _COMMANDS + _OWN_OPTIONS if args else ctx.resilient_parsing
-        return super().parse_args(ctx, args if names_command else ["check", *args])
+        if names_command:
+            return super().parse_args(ctx, args)
+        is_stray_word = args and args[0].isalpha() and not os.path.lexists(args[0]) and not ctx.resilient_parsing
+        if is_stray_word and (hint := suggestion(args[0], _COMMANDS)):
+            raise UsageError(f"{args[0]}: No such command, file or directory.{hint}")
+        return super().parse_args(ctx, ["check", *args])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         from click.shell_completion import CompletionItem

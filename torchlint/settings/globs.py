@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import translate
 from functools import cached_property
@@ -20,28 +20,29 @@ class Globs:
     """The folder that the patterns are relative to."""
 
     def matches(self, path: Path) -> bool:
-        """Whether an absolute path, or a folder that holds it below the base, matches."""
-        whole = path.as_posix()
-        base = self.base.as_posix().rstrip("/") + "/"
-        parts = whole.removeprefix(base).split("/") if whole.startswith(base) else [path.name]
-        if any(map(self._regex.match, parts)):
+        """Whether this absolute path itself matches."""
+        whole, base = path.as_posix(), self.base.as_posix().rstrip("/") + "/"
+        if path != self.base and self._names.match(path.name):
             return True
-        if whole.startswith(base) and any(self._regex.match("./" + folder) for folder in _prefixes(parts)):
-            return True
-        return any(map(self._absolute_regex.match, _prefixes(whole.split("/"))))
+        return bool((whole.startswith(base) and self._inside.match(whole, len(base))) or self._outside.match(whole))
+
+    def covers(self, path: Path) -> bool:
+        """Whether the path matches, or a folder that holds it below the base."""
+        folders = (folder for folder in path.parents if not self.base.is_relative_to(folder))
+        return self.matches(path) or any(map(self.matches, folders))
 
     @cached_property
-    def _regex(self) -> re.Pattern[str]:
-        """Matches a bare name, or a relative path that starts with `./`."""
-        globs = [glob for glob in self._globs if not _leaves_base(glob)]
-        names = [glob for glob in globs if "/" not in glob]
-        return _compile([*names, *(f"./{glob.removeprefix('./')}" for glob in globs)])
+    def _names(self) -> re.Pattern[str]:
+        return _compile(glob for glob in self._globs if "/" not in glob)
 
     @cached_property
-    def _absolute_regex(self) -> re.Pattern[str]:
-        return _compile(
-            Path(os.path.abspath(self.base / glob)).as_posix() for glob in self._globs if _leaves_base(glob)
-        )
+    def _inside(self) -> re.Pattern[str]:
+        return _compile(glob.removeprefix("./") for glob in self._globs if not _leaves_base(glob))
+
+    @cached_property
+    def _outside(self) -> re.Pattern[str]:
+        paths = (os.path.abspath(self.base / glob) for glob in self._globs if _leaves_base(glob))
+        return _compile(path.replace(os.sep, "/") for path in paths)
 
     @cached_property
     def _globs(self) -> list[str]:
@@ -55,10 +56,6 @@ def split_patterns(text: str) -> list[str]:
 
 def _leaves_base(glob: str) -> bool:
     return os.path.isabs(glob) or glob.startswith("../")
-
-
-def _prefixes(parts: list[str]) -> Iterator[str]:
-    return ("/".join(parts[:count]) for count in range(1, len(parts) + 1))
 
 
 def _spellings(pattern: str) -> list[str]:

@@ -17,7 +17,7 @@ from torchlint.settings.selection import choose, known_codes
 
 
 def _strings(value: object) -> tuple[str, ...]:
-    if not isinstance(value, (list, tuple)) or not all(isinstance(member, str) for member in value):
+    if not isinstance(value, (list, tuple, set, frozenset)) or not all(isinstance(member, str) for member in value):
         example = f', such as ["{value}"]' if isinstance(value, str) else ""
         raise UsageError(f"expected a list of strings{example}, found {value!r}.")
     return tuple(value)

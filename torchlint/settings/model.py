@@ -47,7 +47,7 @@ class Settings:
         """The rules that are on for a file, whose name is absolute or relative to the root."""
         codes = self.codes
         for ignore in self.per_file_ignores:
-            if ignore.globs.matches(self.root / filename) != ignore.negated:
+            if ignore.globs.covers(self.root / filename) != ignore.negated:
                 codes -= ignore.codes
         return codes
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from torchlint.errors import UsageError, suggestion
 from torchlint.settings import Resolver, Settings
+from torchlint.settings.resolver import marked_root
 from torchlint.source.gitignore import GitIgnores
 
 _SUFFIXES = (".py", ".ipynb")
@@ -52,21 +53,13 @@ def absolute(name: str | Path, cwd: Path) -> Path:
 
 
 def is_excluded(path: Path, resolver: Resolver) -> bool:
-    """Whether the `exclude` of a project around this absolute path, or an environment within one, covers it."""
-    for settings in _projects_around(path, resolver):
-        if _excludes(settings, path) or not _SKIPPED_FOLDERS.isdisjoint(path.relative_to(settings.root).parts):
-            return True
-    return False
-
-
-def _projects_around(path: Path, resolver: Resolver) -> Iterator[Settings]:
-    """The settings of each project that holds the path, innermost first."""
-    settings = resolver.for_file(path)
-    while path.is_relative_to(settings.root) and path != settings.root:
-        yield settings
-        if os.path.exists(settings.root / ".git"):
-            break
-        path, settings = settings.root, resolver.for_file(settings.root)
+    """Whether a search of the whole project would skip this absolute path, .gitignore aside."""
+    top = resolver.for_folder(path if os.path.isdir(path) else path.parent).root
+    # A project inside another, such as a vendored one, can be excluded by that.
+    while not os.path.exists(top / ".git") and top.parent != top and (outer := marked_root(top.parent)):
+        top = outer
+    steps = (step for step in (path, *path.parents) if not top.is_relative_to(step))
+    return any(step.name in _SKIPPED_FOLDERS or _excludes(resolver.for_file(step), step) for step in steps)
 
 
 def _excludes(settings: Settings, path: Path) -> bool:
@@ -75,8 +68,6 @@ def _excludes(settings: Settings, path: Path) -> bool:
 
 def _walk(top: Path, resolver: Resolver) -> Iterator[Path]:
     """Links to folders are not followed, so there is no loop to fall into."""
-    # A folder that is named is searched although a pattern covers all of it.
-    overruled = [globs for globs in resolver.for_folder(top).exclude if globs.matches(top)]
     pending = [(top, GitIgnores.above(top, resolver.for_folder(top).root))]
     while pending:
         folder, ignores = pending.pop()
@@ -89,13 +80,13 @@ def _walk(top: Path, resolver: Resolver) -> Iterator[Path]:
         if folder != top and any(mark in entries for mark in _ENVIRONMENT_MARKS):
             continue
         ignores = ignores.within(folder, entries)
-        excludes = [globs for globs in resolver.for_folder(folder).exclude if globs not in overruled]
+        settings = resolver.for_folder(folder)
         for name, entry in entries.items():
             is_folder = entry.is_dir(follow_symlinks=False)
             if name in _SKIPPED_FOLDERS if is_folder else not _is_source(entry):
                 continue
             path = folder / name
-            if ignores.cover(path, is_folder) or any(globs.matches(path) for globs in excludes):
+            if ignores.cover(path, is_folder) or _excludes(settings, path):
                 continue
             if is_folder:
                 pending.append((path, ignores))

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 Result = TypeVar("Result")
 
-# Address space, of which only the pages that are reached take memory.
-_STACK_BYTES = 255 << 20
+# Address space, of which only the pages that are reached take memory. The second is for a tight `ulimit -v`.
+_STACK_BYTES = (255 << 20, 32 << 20)
 _RECURSION_LIMIT = 150_000
 
 # The recursion limit and the collector belong to the whole process, so one caller at a time changes them.
@@ -42,13 +42,21 @@ def on_large_stack(work: Callable[[], Result]) -> Result:
                 if collecting:
                     gc.enable()
 
-    thread = threading.Thread(target=run, name="torchlint", daemon=True)
-    size = threading.stack_size(_STACK_BYTES)
-    try:
-        thread.start()
-    finally:
-        threading.stack_size(size)
-    thread.join()
+    _start(run).join()
     if errors:
         raise errors.pop()
     return results[0]
+
+
+def _start(run: Callable[[], None]) -> threading.Thread:
+    for size in _STACK_BYTES:
+        thread = threading.Thread(target=run, name="torchlint", daemon=True)
+        usual = threading.stack_size(size)
+        try:
+            thread.start()
+        except RuntimeError:
+            continue
+        finally:
+            threading.stack_size(usual)
+        return thread
+    raise MemoryError
