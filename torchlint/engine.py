@@ -116,8 +116,8 @@ def _uncovered(facts: Facts, rules: dict[str, Rule]) -> Iterator[tuple[str, Repo
 def _finding(facts: Facts, code: str, report: Report) -> Finding:
     positions, node = facts.source.positions, report.node
     start, end = positions.span(node)
-    if type(node) is cst.For:
-        end = positions.outer_span(node.iter).end
+    if isinstance(node, (cst.For, cst.While)):
+        end = positions.outer_span(node.iter if isinstance(node, cst.For) else node.test).end
     codemod = _codemod(code)
     rewrite = codemod(facts, node) if codemod is not None else None
     return Finding(

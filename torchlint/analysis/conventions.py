@@ -19,6 +19,8 @@ _PER_STEP = re.compile(
       | (?!plot_|log_|print_|build_|create_|make_|init_|set_|setup_|configure_|reset_|average_)
         (?:\w+_)?loss(?:es|_fn|_func|_function)?
       | loss_\w+ | criterion | \w*cross_entropy\w*
+      | clip_grad\w* | \w*grad_norm\w* | update_ema | ema_update | (?:select|get|choose)_action
+      | apply_ro(?:tary|pe)\w* | prepare_inputs_for_generation | execute_model | compute_logits
     )""",
     re.VERBOSE,
 )
@@ -33,9 +35,8 @@ _SET_UP = re.compile(
     )""",
     re.VERBOSE,
 )
-_REPORTS = re.compile(
-    r"(?:^|_)(?:save|export|dump|plot|visuali[sz]e|print|show|draw|summar\w+|test|warm_?up|on)(?:_|$)"
-)
+_LOADS = re.compile(r"init|load|from_|weight|state_dict|checkpoint|pretrained|fuse|tie_|rename|remap|setup|configure")
+_COMPUTES = re.compile(r"_*(?:build|convert|resize)(?:_\w+)?")
 _HOST_FILE = re.compile(
     r"(?:image_|video_)?processing_\w+|(?:tokenization|feature_extraction)_\w+|(?:\w+_)?datasets?|data_collator"
 )
@@ -61,19 +62,22 @@ def runs_per_step(scope: Scope) -> bool:
             return True
         if name == "update":
             return owner.named("Metric", "Meter") or owner.method("compute") is not None or _is_average(owner.name)
+        if name in ("encode", "decode", "log_prob"):
+            return owner.is_module
         if name == "__call__":
-            takes_tensors = any(
-                last_name(node).endswith("Tensor")
-                for parameter in scope.parameters()
-                if parameter.annotation is not None
-                for node in descendants(parameter.annotation)
-            )
-            return (takes_tensors and not owner.named("Pipeline")) or owner.named(
+            return (_takes_tensors(scope) and not owner.named("Pipeline")) or owner.named(
                 "Loss", "Criterion", "LogitsProcessor", "Matcher"
             )
+    elif name.endswith(("_update", "attention")) and _takes_tensors(scope):
+        return True  # torchmetrics keeps the work of a metric's `update` in such a function.
     if any(decorator in ("torch.compile", "torch.jit.script") for decorator in scope.decorators):
         return True
     return _PER_STEP.fullmatch(name) is not None and _NOT_PER_STEP.search(name) is None
+
+
+def _takes_tensors(scope: Scope) -> bool:
+    annotations = (parameter.annotation for parameter in scope.parameters() if parameter.annotation is not None)
+    return any(last_name(node).endswith("Tensor") for annotation in annotations for node in descendants(annotation))
 
 
 def _is_average(name: str) -> bool:
@@ -85,9 +89,14 @@ def is_set_up(scope: Scope) -> bool:
     return _SET_UP.fullmatch(scope.name) is not None
 
 
-def builds_or_loads(scope: Scope) -> bool:
+def loads_weights(scope: Scope) -> bool:
     """Whether it is set-up code of the kind that runs before anything is moved to a device."""
-    return is_set_up(scope) and _REPORTS.search(scope.name) is None
+    return is_set_up(scope) and "save" not in scope.name and _LOADS.search(scope.name) is not None
+
+
+def may_compute(scope: Scope) -> bool:
+    """Whether a set-up name is one that functions on a step's own tensors have too, as `build_targets` does."""
+    return _COMPUTES.fullmatch(scope.name) is not None and not loads_weights(scope)
 
 
 def is_debugging(scope: Scope) -> bool:

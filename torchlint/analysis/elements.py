@@ -7,13 +7,13 @@ from typing import NamedTuple
 import libcst as cst
 
 from torchlint.analysis.facts import Facts, remembered
-from torchlint.analysis.heat import may_be_on_device, on_device
+from torchlint.analysis.heat import on_device
 from torchlint.analysis.operators import is_moved
 from torchlint.analysis.python_results import PASS_THROUGH
 from torchlint.analysis.sites import Loop
 from torchlint.analysis.steps import SHORT, Pace, holds_step_loop, pace, reads_loader, trains
 from torchlint.analysis.syncs import dynamic_shape, is_tensor_test, is_truth_tested, mask_index, scalar_reads
-from torchlint.analysis.syntax import descendants, indices, int_literal, names_in, only_index, path
+from torchlint.analysis.syntax import descendants, indices, int_literal, names_in, only_index, path, shape_key
 from torchlint.analysis.torch_table import JOINS, LAYERS, VIEWS
 from torchlint.analysis.usage import Access, is_changed, precedes, uses_under
 from torchlint.analysis.values import Kind, Place, Role
@@ -58,7 +58,7 @@ def elements(facts: Facts, loop: Loop) -> Elements | None:
         return None
     if iterated:
         return Elements(iterated[0], reads)
-    if scalar or reads or (count is not None and _spans_dimension(facts, loop, count.bound, picks)):
+    if scalar or reads or (count is not None and _spans_dimension(facts, count.bound, picks)):
         return Elements(_root(picks[0]), reads)
     return None
 
@@ -195,25 +195,20 @@ def _reads_part(facts: Facts, node: cst.CSTNode, parts: set[str]) -> bool:
     )
 
 
-def _spans_dimension(facts: Facts, loop: Loop, bound: cst.BaseExpression, picks: list[cst.Subscript]) -> bool:
+def _spans_dimension(facts: Facts, bound: cst.BaseExpression, picks: list[cst.Subscript]) -> bool:
     """Whether the loop runs over a whole dimension, and not over heads, layers or a few coordinates."""
     if facts.value(bound).role is Role.EXTENT or (int_literal(bound) or 0) > 4 * SHORT:
         return True
-    # Filling a tensor that was made with this very size, from no list of separate things.
-    made_with = path(bound)
-    return made_with is not None and any(_is_made_with(facts, pick, made_with, loop) for pick in picks)
+    return any(_is_made_with(facts, pick, bound) for pick in picks)
 
 
-def _is_made_with(facts: Facts, pick: cst.Subscript, size: str, loop: Loop) -> bool:
-    name = path(pick.value)
-    if name is None or type(facts.tree.parent(pick)) not in (cst.AssignTarget, cst.AugAssign):
+def _is_made_with(facts: Facts, pick: cst.Subscript, size: cst.BaseExpression) -> bool:
+    """Whether the tensor's factory was given this very size."""
+    maker = facts.value(pick.value).const
+    if type(maker) is not cst.Call or facts.value(pick.value).role is Role.STATE:
         return False
-    for call in facts.calls_in(loop.site.scope):
-        statement = facts.tree.parent(call.node)
-        makes = call.op and type(statement) is cst.Assign and path(statement.targets[0].target) == name
-        if makes and any(path(node) == size for argument in call.args for node in descendants(argument)):
-            return may_be_on_device(facts, call.node, facts.value(call.node))
-    return False
+    key = shape_key(size)
+    return any(shape_key(node) == key for argument in maker.args for node in descendants(argument.value))
 
 
 def _carries_state(facts: Facts, loop: Loop, picks: list[cst.Subscript]) -> bool:

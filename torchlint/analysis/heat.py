@@ -12,6 +12,7 @@ from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import Scope
 from torchlint.analysis.sites import Cooling, Loop, Site
 from torchlint.analysis.steps import Pace, holds_step_loop, pace, takes_step
+from torchlint.analysis.usage import is_unconditional
 from torchlint.analysis.values import Kind, Place, Value
 
 _HOOKS = ("register_forward_hook", "register_forward_pre_hook", "register_full_backward_hook", "register_hook")
@@ -94,8 +95,12 @@ def scope_heat(facts: Facts, scope: Scope) -> Heat:
     callers = facts.callers(scope)
     if any(call.name in _HOOKS for call in callers) or (not callers and not makes_steps and takes_step(facts, scope)):
         return Heat(Level.STEP, scope)
+    is_set_up = conventions.is_set_up(scope)
+    if is_set_up and not conventions.may_compute(scope):
+        # Whatever condition stands before `save_checkpoint()` is one that seldom holds.
+        callers = [call for call in callers if is_unconditional(facts, call.node)]
     hottest = max((site_heat(facts, call.site) for call in callers), key=lambda found: found.level, default=_UNKNOWN)
-    if conventions.is_set_up(scope) or (makes_steps and hottest.level is not Level.STEP):
+    if (is_set_up or makes_steps) and hottest.level is not Level.STEP:
         return _COLD
     if hottest.level is Level.STEP or (hottest.level is Level.LOOP and scope.is_private and hottest.through is None):
         return hottest._replace(through=scope)
@@ -127,7 +132,7 @@ def works_on_host(facts: Facts, scope: Scope) -> bool:
     if scope_heat(facts, scope).level is Level.STEP:
         return False
     callers = facts.callers(scope)
-    if conventions.builds_or_loads(scope) and not holds_step_loop(facts, scope, False):
+    if conventions.loads_weights(scope) and not holds_step_loop(facts, scope, False):
         return True
     return bool(callers) and all(works_on_host(facts, call.site.scope) for call in callers)
 

@@ -12,7 +12,7 @@ from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import Scope
 from torchlint.analysis.sites import Loop
 from torchlint.analysis.syntax import descendants, int_literal, last_name, names_in, words
-from torchlint.analysis.values import Kind, Role
+from torchlint.analysis.values import LIST, Kind, Role
 
 SHORT = 8
 """A loop with at most this many iterations, as written, is no evidence of heat."""
@@ -100,7 +100,7 @@ def holds_step_loop(facts: Facts, where: Scope | Loop, of_batches: bool) -> bool
 
 
 def reads_loader(facts: Facts, loop: Loop) -> bool:
-    if loop.iterable is None or loop.target is None:
+    if loop.iterable is None or loop.target is None or facts.value(loop.iterable).const == LIST:
         return False
     if any(facts.value(node).role in (Role.BATCH, Role.PINNED) for node in descendants(loop.target)):
         return True

@@ -229,7 +229,7 @@ def _converted(frame: Frame, call: Call, subject: Value) -> Value:
     stays = place is Place.HOST and subject.place is Place.HOST
     role = subject.role if stays or not asked.moves or subject.role in (Role.OUTPUT, Role.RESULT) else None
     origin = subject.origin if stays else None
-    return Value(subject.kind, place, dtype, subject.rank, grad, subject.proven, role, None, origin)
+    return Value(subject.kind, place, dtype, subject.rank, grad, subject.proven, role, subject.const, origin)
 
 
 def _with_options(frame: Frame, call: Call, made: Value) -> Value:
@@ -279,7 +279,7 @@ def _created(frame: Frame, call: Call) -> Value:
     origin = call.node if place is Place.HOST and not first.tensor_like else None
     if op in table.FACTORIES and op != "normal" and place is Place.HOST:
         origin = call.node
-    return _with_options(frame, call, Value(Kind.TENSOR, place, dtype, rank, grad, True, None, None, origin))
+    return _with_options(frame, call, Value(Kind.TENSOR, place, dtype, rank, grad, True, None, call.node, origin))
 
 
 def _data_type(data: Value) -> tuple[str | None, int | None]:
@@ -330,4 +330,5 @@ def _created_like(frame: Frame, call: Call, subject: Value) -> Value:
     elif op in ("new_zeros", "new_ones", "new_empty", "new_full") and not call.unpacks_args:
         rank = size_rank(frame, call.args[:1] if op == "new_full" else call.args)
     proven = subject.proven or call.receiver is None
-    return _with_options(frame, call, Value(Kind.TENSOR, subject.place, subject.dtype, rank, Grad.NO, proven))
+    made = Value(Kind.TENSOR, subject.place, subject.dtype, rank, Grad.NO, proven, None, call.node)
+    return _with_options(frame, call, made)

@@ -131,11 +131,6 @@ FILLS = _names("zero_ fill_ normal_ uniform_ bernoulli_ random_ exponential_ fil
 """In-place methods that finish what a factory began."""
 MOVES = _names("to cuda cpu type type_as")
 
-NUMPY_TOO = _names("""
-    all any argmax argmin argsort clip conj cumprod cumsum diagonal dot flatten item max mean min nonzero prod ravel
-    repeat reshape round searchsorted sort squeeze std sum swapaxes take tolist trace transpose var view
-""")
-"""Tensor methods that an ndarray has too."""
 TENSOR_ONLY = _names("""
     backward detach unsqueeze permute contiguous expand_as view_as reshape_as type_as numel nelement dim masked_fill
     masked_fill_ masked_select masked_scatter clamp clamp_ clamp_min clamp_max long float bool int byte new_zeros
@@ -147,7 +142,6 @@ TENSOR_ONLY = _names("""
 COMMON_NAMES = _names("split sort add log select take sub mode new where unique t sign diff type")
 """Tensor methods that strings, lists, sets, loggers and tables have too, so that their use is evidence of nothing."""
 
-NOT_LAYERS = _names("Parameter Buffer ParameterList ParameterDict UninitializedParameter")
 TUPLE_LAYERS = _names("LSTM GRU RNN LSTMCell MultiheadAttention AdaptiveLogSoftmaxWithLoss")
 OPAQUE_LAYERS = _names("Module ModuleList ModuleDict Sequential Identity DataParallel DistributedDataParallel")
 """Modules whose result depends on what they hold."""

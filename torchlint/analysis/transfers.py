@@ -9,7 +9,7 @@ import libcst as cst
 from torchlint.analysis import conventions, dtypes
 from torchlint.analysis.calls import Call
 from torchlint.analysis.facts import Facts, remembered
-from torchlint.analysis.heat import Level, heat, on_device
+from torchlint.analysis.heat import Level, heat, may_be_on_device
 from torchlint.analysis.steps import Pace, pace
 from torchlint.analysis.syntax import indices, path
 from torchlint.analysis.torch_table import FROM_DATA, VIEWS
@@ -39,11 +39,9 @@ class Repeat(Enum):
 
 def is_upload(facts: Facts, call: Call) -> bool:
     asked = facts.conversion(call.node)
-    return (
-        asked is not None
-        and asked.uploads
-        and (asked.like is None or on_device(facts, asked.like) or facts.value(asked.like).kind is Kind.MAYBE)
-    )
+    if asked is None or not asked.uploads:
+        return False
+    return asked.like is None or may_be_on_device(facts, asked.like, facts.value(asked.like))
 
 
 @remembered()

@@ -94,7 +94,7 @@ class Value(NamedTuple):
     """Whether `kind` is certain, not only likely. A proven value may still be `None` where it is optional."""
     role: Role | None = None
     const: object = None
-    """A literal's value, an import's name, an instance's class, LIST for a list, or the call that made a loader."""
+    """A literal's value, an import's name, an instance's class, LIST, or the call that made a loader or a tensor."""
     origin: cst.BaseExpression | None = None
     """For a host tensor, the factory call that it was computed from."""
     item: Value | None = None

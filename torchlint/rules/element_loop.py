@@ -16,10 +16,13 @@ class ElementLoop(Rule):
     def visit_For(self, node: cst.For) -> None:
         self._check(node)
 
+    def visit_While(self, node: cst.While) -> None:
+        self._check(node)
+
     def visit_CompFor(self, node: cst.CompFor) -> None:
         self._check(node)
 
-    def _check(self, node: cst.For | cst.CompFor) -> None:
+    def _check(self, node: cst.For | cst.While | cst.CompFor) -> None:
         loop = self.facts.loop(node)
         found = elements(self.facts, loop) if loop is not None else None
         if loop is None or found is None:
