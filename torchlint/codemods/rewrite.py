@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from torchlint.findings import Applicability
@@ -19,3 +20,12 @@ class Rewrite(NamedTuple):
     message: str
     """What is done and, for an unsafe fix, what is assumed."""
     replacements: tuple[Replacement, ...]
+
+
+def rewrite(action: str, replacements: Iterable[Replacement], assuming: Iterable[str] = ()) -> Rewrite:
+    """A rewrite is safe exactly when it assumes nothing, so no unsafe one can leave its assumptions unnamed."""
+    assumptions = list(dict.fromkeys(assuming))
+    edits = tuple(dict.fromkeys(replacements))
+    if not assumptions:
+        return Rewrite(Applicability.SAFE, action, edits)
+    return Rewrite(Applicability.UNSAFE, f"{action}, assuming that {', and that '.join(assumptions)}", edits)

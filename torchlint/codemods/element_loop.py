@@ -1,0 +1,14 @@
+"""TL201: a loop over elements becomes `tolist()` if it only reads them, and otherwise whole-tensor code."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.analysis.facts import Facts
+from torchlint.codemods.recipes.listing import to_list
+from torchlint.codemods.rewrite import Rewrite
+
+
+def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
+    loop = facts.loop(node.for_in if isinstance(node, cst.BaseComp) else node)
+    return to_list(facts, loop) if loop else None

@@ -1,0 +1,232 @@
+"""Which assignments a read of a variable can see, by Python's scoping rules and the flow of its function."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+from typing import NamedTuple
+
+import libcst as cst
+
+from torchlint.analysis.facts import Facts, remembered
+from torchlint.analysis.scopes import Scope
+from torchlint.analysis.syntax import descendants, names_in
+from torchlint.analysis.usage import Access, branch_of, uses
+
+_COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+# How far back a read looks for the assignment that certainly ran, so that the cost stays linear.
+_MAX_LOOK_BACK = 32
+
+
+class Reach(NamedTuple):
+    targets: list[cst.Name]
+    """The bindings whose value the read may get."""
+    is_bound: bool
+    """Whether one of them has certainly run."""
+
+
+class _Variable(NamedTuple):
+    orders: list[int]
+    targets: list[cst.Name]
+    reads: list[cst.Name]
+    is_captured: bool
+
+
+def owner(facts: Facts, node: cst.CSTNode) -> Scope:
+    """The function that the node is in. Its parameters belong to it; its name, defaults and decorators do not."""
+    definitions, tree = facts.tables.definitions, facts.tree
+    parent = tree.parent(node)
+    is_parameter = type(parent) is cst.Param and parent.name is node
+    for outer in tree.ancestors(node):
+        if type(outer) is cst.FunctionDef and (node is outer.body or (is_parameter and node is outer.params)):
+            return definitions.functions[id(outer)]
+        node = outer
+    return definitions.module
+
+
+def home(facts: Facts, scope: Scope | None, name: str) -> Scope | None:
+    """The scope whose variable the name is, seen from `scope`. None for a builtin."""
+    while scope is not None and not _variable(facts, scope, name).targets:
+        scope = scope.parent
+    return scope
+
+
+def bindings(facts: Facts, scope: Scope, name: str) -> list[cst.Name]:
+    return _variable(facts, scope, name).targets
+
+
+def reads(facts: Facts, scope: Scope, name: str) -> list[cst.Name]:
+    return _variable(facts, scope, name).reads
+
+
+def is_private(facts: Facts, scope: Scope, name: str) -> bool:
+    """Whether the name is a variable of this scope that only the scope's own statements can see."""
+    variable = _variable(facts, scope, name)
+    shared = variable.is_captured or name in facts.tables.definitions.rebound or inspects_variables(facts, scope)
+    return bool(variable.targets) and not shared
+
+
+@remembered()
+def inspects_variables(facts: Facts, scope: Scope) -> bool:
+    return any(
+        call.qualified in ("builtins.locals", "builtins.eval", "builtins.exec")
+        or (call.qualified == "builtins.vars" and not call.args)
+        for call in facts.calls_in(scope)
+    )
+
+
+@remembered()
+def reach(facts: Facts, read: cst.Name) -> Reach:
+    inner = _inner_binding(facts, read)
+    if inner is not None:
+        return Reach([inner], True)
+    scope, name = owner(facts, read), read.value
+    found = home(facts, scope, name)
+    if found is None:
+        return Reach([], False)
+    variable = _variable(facts, found, name)
+    if name in facts.tables.definitions.rebound:
+        everywhere = uses(facts, facts.tables.definitions.module, name)
+        return Reach(
+            [use.node for use in everywhere if use.access is Access.BIND and type(use.node) is cst.Name], False
+        )
+    if found is not scope or facts.tree.enclosing(read, cst.Lambda) is not None:
+        return Reach(variable.targets, True)
+    start, end = _exposure(facts, variable, read)
+    return Reach(variable.targets[bisect_left(variable.orders, start) : bisect_right(variable.orders, end)], start >= 0)
+
+
+def is_bound_before(facts: Facts, read: cst.Name, statement: cst.CSTNode) -> bool:
+    """Whether the variable certainly has a value where an earlier or enclosing statement starts."""
+    scope = owner(facts, read)
+    if _inner_binding(facts, read) is not None:
+        return False
+    return home(facts, scope, read.value) is not scope or last_certain(facts, read.value, statement) is not None
+
+
+def last_certain(facts: Facts, name: str, node: cst.CSTNode) -> cst.Name | None:
+    """The last binding that has run whenever the node starts."""
+    variable = _variable(facts, owner(facts, node), name)
+    position = _last_certain(facts, variable, node)
+    return None if position is None else variable.targets[position]
+
+
+def is_live_after(facts: Facts, statement: cst.CSTNode, name: str) -> bool:
+    """Whether code outside the statement may read a value that the statement leaves in the variable."""
+    scope = owner(facts, statement)
+    if not is_private(facts, scope, name):
+        return True
+    starts, farthest = _exposures(facts, scope, name)
+    position = bisect_left(starts, facts.tree.order(statement))
+    return position > 0 and farthest[position - 1] > facts.tree.last(statement)
+
+
+@remembered()
+def _exposures(facts: Facts, scope: Scope, name: str) -> tuple[list[int], list[int]]:
+    """The start of each read's exposure, in order, and the farthest end among those up to it."""
+    variable = _variable(facts, scope, name)
+    spans = sorted(_exposure(facts, variable, read) for read in variable.reads)
+    return [start for start, _ in spans], list(accumulate((end for _, end in spans), max))
+
+
+def _exposure(facts: Facts, variable: _Variable, read: cst.Name) -> tuple[int, int]:
+    """The stretch in which a binding can reach the read: from the last certain one, to the end of a loop after it."""
+    tree = facts.tree
+    position = _last_certain(facts, variable, read)
+    start, end = -1 if position is None else variable.orders[position], tree.order(read)
+    for loop in facts.site(read).loops():
+        if tree.order(loop.node) > start:
+            end = tree.last(loop.node) + 1
+    return start, end
+
+
+def _last_certain(facts: Facts, variable: _Variable, node: cst.CSTNode) -> int | None:
+    stop = bisect_left(variable.orders, facts.tree.order(node))
+    earlier = range(stop - 1, max(stop - _MAX_LOOK_BACK, 0) - 1, -1)
+    return next((at for at in earlier if facts.tree.contains(_dominated(facts, variable.targets[at]), node)), None)
+
+
+def _dominated(facts: Facts, target: cst.Name) -> cst.CSTNode:
+    """The part of the code in which the binding has run, from its own place on."""
+    statement = facts.tree.statement(target)
+    if type(statement) is cst.For and facts.tree.contains(statement.target, target):
+        return statement.body
+    if type(statement) is cst.FunctionDef and statement.name is not target:
+        return statement.body
+    has_no_value = type(statement) is cst.Del or (type(statement) is cst.AnnAssign and statement.value is None)
+    return target if has_no_value or isinstance(statement, (cst.Try, cst.Match)) else branch_of(facts, target)
+
+
+@remembered()
+def _variable(facts: Facts, scope: Scope, name: str) -> _Variable:
+    orders, targets, read, is_captured = [], [], [], False
+    for use in uses(facts, scope, name):
+        node = use.node
+        if type(node) is not cst.Name or node is getattr(scope.node, "name", None) or _inner_binding(facts, node):
+            continue
+        inner = owner(facts, node)
+        binds = use.access is Access.BIND or _names_package(facts, node)
+        if inner is not scope:
+            is_captured |= _is_free(facts, inner, scope, name)
+            continue
+        if binds and not _is_class_attribute(facts, scope, node):
+            orders.append(use.order)
+            targets.append(node)
+        if not binds or type(facts.tree.statement(node)) is cst.Del or type(facts.tree.parent(node)) is cst.AugAssign:
+            read.append(node)
+            is_captured |= _is_read_lazily(facts, node)
+    return _Variable(orders, targets, read, is_captured)
+
+
+def _is_free(facts: Facts, inner: Scope, scope: Scope, name: str) -> bool:
+    """Whether an inner function's use of the name goes out to `scope`."""
+    between: Scope | None = inner
+    while between is not None and between is not scope:
+        if not facts.tree.contains(scope.node, between.node) or _variable(facts, between, name).targets:
+            return False
+        between = between.parent
+    return True
+
+
+def _names_package(facts: Facts, node: cst.Name) -> bool:
+    """Whether this is `a` of `import a.b`."""
+    alias = facts.tree.enclosing(node, cst.ImportAlias) if type(facts.tree.parent(node)) is cst.Attribute else None
+    return alias is not None and alias.asname is None
+
+
+def _is_class_attribute(facts: Facts, scope: Scope, target: cst.Name) -> bool:
+    classes = (outer for outer in facts.tree.ancestors(target) if type(outer) is cst.ClassDef)
+    cls = next((outer for outer in classes if outer.name is not target), None)
+    return cls is not None and facts.tree.contains(scope.node, cls)
+
+
+def _is_read_lazily(facts: Facts, read: cst.Name) -> bool:
+    """Whether a lambda, or a generator that is kept, holds the read."""
+    for outer in facts.tree.ancestors(read):
+        if type(outer) is cst.Lambda or (
+            type(outer) is cst.GeneratorExp and type(facts.tree.parent(outer)) is not cst.Arg
+        ):
+            return True
+        if isinstance(outer, cst.BaseSmallStatement):
+            break
+    return False
+
+
+def _inner_binding(facts: Facts, node: cst.Name) -> cst.Name | None:
+    """The variable of a comprehension or a lambda that the name means, if it means one."""
+    tree = facts.tree
+    for outer in tree.ancestors(node):
+        if isinstance(outer, (cst.BaseSmallStatement, cst.BaseCompoundStatement)):
+            break
+        binders: list[cst.CSTNode] = []
+        if type(outer) is cst.Lambda:
+            binders = [part.name for part in descendants(outer.params) if type(part) is cst.Param]
+        elif isinstance(outer, _COMPREHENSIONS) and not tree.contains(outer.for_in.iter, node):
+            clause: cst.CompFor | None = outer.for_in
+            while clause is not None:
+                binders.append(clause.target)
+                clause = clause.inner_for_in
+        for binder in binders:
+            if node.value in names_in(binder):
+                return next(p for p in descendants(binder) if type(p) is cst.Name and p.value == node.value)
+    return None

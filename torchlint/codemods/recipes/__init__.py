@@ -1,0 +1,1 @@
+"""The rewrites that several rules share."""

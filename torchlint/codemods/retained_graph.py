@@ -1,0 +1,98 @@
+"""TL501: keeps the value without its graph."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.analysis import dtypes
+from torchlint.analysis.facts import Facts, remembered
+from torchlint.analysis.gradients import backpropagated, handed_on, takes_gradient
+from torchlint.analysis.scopes import Scope
+from torchlint.analysis.syntax import descendants, path
+from torchlint.analysis.values import Kind
+from torchlint.codemods.proofs.tensors import is_likely_tensor
+from torchlint.codemods.proofs.variables import is_private
+from torchlint.codemods.rewrite import Rewrite, rewrite
+from torchlint.codemods.writing.imports import spell
+from torchlint.codemods.writing.text import replace, written
+
+_WIDE = ("float32", "float64", dtypes.DEFAULT)
+
+
+def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
+    assert isinstance(node, cst.BaseExpression)
+    store, is_total = _store(facts, node)
+    while type(store) is cst.Subscript:
+        store = store.value
+    name = path(store)
+    if name is None or _may_be_differentiated(facts, facts.site(node).scope, name):
+        return None
+    # A model may give a tuple, which a list takes and a total does not.
+    if not (is_likely_tensor(facts, node) if is_total else facts.value(node).kind is Kind.TENSOR):
+        return None
+    kept = written(facts, node).then(".detach()")
+    assumed = [f"no gradient is taken through `{name}`"]
+    if is_total and facts.value(node).dtype not in _WIDE:
+        if "float64" not in facts.source.text and "double" not in facts.source.text.lower():
+            kept = kept.then(".float()")
+            assumed.append("the total may be float32")
+        elif (torch := spell(facts, node, "torch")) is not None and path(node) and not torch.imports:
+            kept = kept.then(f".to({torch.name}.promote_types({path(node)}.dtype, {torch.name}.float32))")
+            assumed.append("the total may be float32 or wider")
+    return rewrite("Detach it", [replace(facts, node, kept)], assumed)
+
+
+def _store(facts: Facts, kept: cst.BaseExpression) -> tuple[cst.BaseExpression | None, bool]:
+    """Where the value goes, and whether it is added up there."""
+    parent, statement = facts.tree.parent(kept), facts.tree.statement(kept)
+    if type(parent) is cst.Arg:
+        call = facts.call(facts.tree.parent(parent))
+        return call.receiver if call else None, False
+    if type(statement) is cst.AugAssign:
+        return statement.target, facts.value(statement.target).kind is not Kind.SEQUENCE
+    return (statement.targets[0].target if type(statement) is cst.Assign else None), True
+
+
+def _may_be_differentiated(facts: Facts, scope: Scope, name: str) -> bool:
+    """Whether other code of the file takes a gradient through what is kept."""
+    if any(call.name in ("retain_grad", "register_hook") for call in facts.calls_in(scope)):
+        return True
+    if not is_private(facts, scope, name) and name.rpartition(".")[2] in _differentiated_elsewhere(facts, "." in name):
+        return True
+    return name in handed_on(facts, scope) and _is_result_differentiated(facts, scope)
+
+
+@remembered()
+def _differentiated_elsewhere(facts: Facts, attributes: bool) -> set[str]:
+    """The attributes, or else the shared variables, that reach a `backward` in any function."""
+    found = set()
+    for scope in (facts.tables.definitions.module, *facts.tables.definitions.functions.values()):
+        names = backpropagated(facts, scope) | (
+            handed_on(facts, scope) if _is_result_differentiated(facts, scope) else set()
+        )
+        found |= {
+            name.rpartition(".")[2]
+            for name in names
+            if ("." in name if attributes else scope.parent is None or not is_private(facts, scope, name))
+        }
+    return found
+
+
+@remembered(False)
+def _is_result_differentiated(facts: Facts, scope: Scope) -> bool:
+    for call in facts.callers(scope):
+        caller, statement = call.site.scope, facts.tree.statement(call.node)
+        parts = list(descendants(statement))
+        if any(takes_gradient(inner) for part in parts if (inner := facts.call(part)) is not None):
+            return True
+        given = {
+            path(part)
+            for part in parts
+            if type(facts.tree.parent(part)) in (cst.AssignTarget, cst.AugAssign, cst.Element)
+        }
+        if given & backpropagated(facts, caller):
+            return True
+        is_passed_on = type(statement) is cst.Return or bool(given & handed_on(facts, caller))
+        if is_passed_on and _is_result_differentiated(facts, caller):
+            return True
+    return False

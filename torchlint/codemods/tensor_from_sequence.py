@@ -1,0 +1,151 @@
+"""TL301: arrays and tuples through NumPy, tensors to `stack`, `[c] * n` to a factory.
+
+The constructor stays as it is around `np.array(...)`, so that its dtype, its device and the default device do too.
+"""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.analysis import dtypes
+from torchlint.analysis.calls import Call
+from torchlint.analysis.casts import consuming_call
+from torchlint.analysis.facts import Facts
+from torchlint.analysis.heat import heat
+from torchlint.analysis.transfers import Content, data_of, is_upload, slow_content
+from torchlint.analysis.values import LIST, Kind, Role, element
+from torchlint.codemods.proofs.contents import has_one_dtype, holds_tensors, is_array, named_dtypes, number_type
+from torchlint.codemods.proofs.effects import is_scripted
+from torchlint.codemods.proofs.loops import members
+from torchlint.codemods.proofs.sources import may_be_none, sources
+from torchlint.codemods.proofs.tensors import is_likely_tensor
+from torchlint.codemods.recipes.destinations import dtype_code
+from torchlint.codemods.recipes.filling import to_factory
+from torchlint.codemods.rewrite import Rewrite, rewrite
+from torchlint.codemods.writing.calls import add_arguments, wrap
+from torchlint.codemods.writing.imports import spell
+from torchlint.codemods.writing.text import Precedence, Text, called, replace, written
+
+_INFERRED = {dtypes.FLOAT: dtypes.DEFAULT, dtypes.INT: "int64", "bool": "bool"}
+
+
+def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
+    call = facts.call(node)
+    data = data_of(call) if call else None
+    if call is None or data is None:
+        return None
+    content = slow_content(facts, call)
+    if content is Content.REPEATED:
+        return to_factory(facts, call)
+    if call.unpacks_keywords or len(call.args) > 1:
+        return None
+    if content is Content.TENSORS:
+        return _stack(facts, call, data)
+    if is_scripted(facts, node) or holds_tensors(facts.value(data)) or not _is_sequence(facts, data):
+        return None
+    return _arrays(facts, call, data) if content is Content.ARRAYS else _numbers(facts, call, data)
+
+
+def _is_sequence(facts: Facts, data: cst.BaseExpression) -> bool:
+    """NumPy would wrap a generator or a set in one object."""
+    return not any(type(source) in (cst.GeneratorExp, cst.Set, cst.SetComp) for source in sources(facts, data))
+
+
+def _sets_dtype(facts: Facts, call: Call) -> bool:
+    dtype = call.keywords.get("dtype")
+    if dtype is not None:
+        return not may_be_none(facts, dtype)
+    return call.op in dtypes.LEGACY_TYPES or call.op == "new_tensor"
+
+
+def _arrays(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None:
+    listed, value = members(facts, data), facts.value(data)
+    if any(facts.value(member).tensor_like for member in listed.nodes):
+        return None
+    is_proved = listed.is_all and all(is_array(facts, member) for member in listed.nodes)
+    assumed = [] if is_proved or (value.proven and element(value).proven) else ["every element is an array"]
+    if not _sets_dtype(facts, call):
+        # NumPy makes float64 of an empty list, of Python's floats, and of float32 beside int64. torch makes float32.
+        kinds = {facts.value(member).kind for member in listed.nodes}
+        spellings = {names for member in listed.nodes for names in named_dtypes(facts, member)}
+        if kinds & {Kind.NUMBER, Kind.SEQUENCE} or len(spellings) > 1:
+            return None
+        if not listed.is_filled:
+            if _may_be_empty(facts, data):
+                return None
+            assumed.append("the list is not empty")
+        if not (is_proved and len(listed.nodes) == 1 and has_one_dtype(facts, listed.nodes[0])):
+            assumed.append("the arrays have one dtype")
+    return _through_numpy(facts, call, data, None, assumed)
+
+
+def _may_be_empty(facts: Facts, data: cst.BaseExpression) -> bool:
+    """Whether the file shows the list empty, or filtered."""
+    listed = members(facts, data)
+    for source in sources(facts, data):
+        if type(source) is cst.List and not source.elements:
+            if facts.site(source).scope is not facts.site(data).scope or not listed.nodes:
+                return True
+        elif type(source) is cst.ListComp:
+            counts = [part for part in facts.tree.under(source.for_in.iter) if isinstance(part, cst.BaseExpression)]
+            is_zero = any(facts.value(end).const == 0 for part in counts[-1:] for end in sources(facts, part))
+            if source.for_in.ifs or is_zero:
+                return True
+    return False
+
+
+def _numbers(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None:
+    assumed = ["the list holds only numbers"]
+    if _sets_dtype(facts, call):
+        return _through_numpy(facts, call, data, None, assumed)
+    dtype = _INFERRED.get(number_type(facts, data) or "")
+    if dtype is None or "dtype" in call.keywords:
+        return None
+    if dtype != dtypes.DEFAULT and not members(facts, data).is_filled:
+        if _may_be_empty(facts, data):
+            return None
+        assumed.append("it is not empty")
+    if dtype == dtypes.DEFAULT and "set_default_" not in facts.source.text:
+        dtype, assumed = "float32", [*assumed, "the default dtype is float32"]
+    return _through_numpy(facts, call, data, dtype, assumed)
+
+
+def _through_numpy(
+    facts: Facts, call: Call, data: cst.BaseExpression, dtype: str | None, assumed: list[str]
+) -> Rewrite | None:
+    numpy, torch = spell(facts, call.node, "numpy"), spell(facts, call.node, "torch")
+    if numpy is None or torch is None:
+        return None
+    edits = [*numpy.imports, *wrap(facts, data, f"{numpy.name}.array")]
+    if dtype is not None:
+        edits += (*torch.imports, *add_arguments(facts, call.node, [f"dtype={dtype_code(dtype, torch.name)}"]))
+    return rewrite("Convert it with NumPy first", edits, assumed)
+
+
+def _stack(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None:
+    """`torch.tensor` reads one number from each tensor, so its result has one dimension, no graph and its own place."""
+    torch, value, listed = spell(facts, call.node, "torch"), facts.value(data), members(facts, data)
+    if torch is None or call.op not in ("tensor", "as_tensor") or not call.keywords.keys() <= {"device", "dtype"}:
+        return None
+    if not (value.const == LIST or value.role is Role.COLUMN) or not all(
+        is_likely_tensor(facts, m) for m in listed.nodes
+    ):
+        return None
+    options = [f"{name}={written(facts, given)}" for name, given in call.keywords.items()]
+    stacked = called(f"{torch.name}.stack", written(facts, data)).then(".detach()")
+    stacked = stacked.then("" if element(value).rank == 0 else ".flatten()")
+    after = consuming_call(facts, call.node)
+    if "device" not in call.keywords and not (after is not None and is_upload(facts, after)):
+        if call.site.default_device or heat(facts, call.node).is_hot:
+            return None  # The copy to the host that it would need is a finding of its own.
+        stacked = stacked.then(".cpu()")
+    stacked = stacked.then(f".to({', '.join(options)})" if options else "")
+    assumed = ["the elements are tensors of one shape, on one device"]
+    if not listed.is_filled and type(data) is cst.Name:
+        empty = called(f"{torch.name}.empty", 0, *options)
+        stacked = Text(f"{stacked} if {data.value} else {empty}", Precedence.CONDITIONAL)
+    elif not listed.is_filled:
+        if _may_be_empty(facts, data):
+            return None
+        assumed.append("the list is not empty")
+    return rewrite("Use `torch.stack`", [*torch.imports, replace(facts, call.node, stacked)], assumed)

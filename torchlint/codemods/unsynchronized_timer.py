@@ -1,0 +1,50 @@
+"""TL601: waits for the device before the clock is read."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.analysis.facts import Facts
+from torchlint.analysis.timers import interval_flaw
+from torchlint.analysis.usage import branch_of, precedes
+from torchlint.codemods.rewrite import Rewrite, rewrite
+from torchlint.codemods.writing.imports import spell
+from torchlint.codemods.writing.lines import indented, insert_before
+
+_OTHER_BACKENDS = ("mps", "xpu", "torch.accelerator")
+
+
+def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
+    flaw = interval_flaw(facts, node) if type(node) is cst.BinaryOperation else None
+    torch = spell(facts, node, "torch")
+    if flaw is None or torch is None:
+        return None
+    statement = facts.tree.statement(flaw.reading)
+    if facts.tree.contains(statement, flaw.work) or branch_of(facts, flaw.reading) is not branch_of(facts, statement):
+        return None
+    if type(statement) is cst.While or _follows_sync(facts, statement):
+        return None
+    is_portable = any(f"{quote}{name}" in facts.source.text for name in _OTHER_BACKENDS for quote in "\"'. ")
+    backend = f"{torch.name}.{'accelerator' if is_portable else 'cuda'}"
+    lines = [f"{backend}.synchronize()"]
+    if is_portable or not _has_used_cuda(facts, statement):  # Without a device, `synchronize` raises.
+        lines = indented(facts, f"if {backend}.is_available():", lines)
+    inserted = insert_before(facts, statement, lines)
+    return inserted and rewrite(
+        "Synchronize first", [*torch.imports, inserted], ["the work runs on the current device"]
+    )
+
+
+def _has_used_cuda(facts: Facts, statement: cst.CSTNode) -> bool:
+    return any(
+        (call.qualified == "torch.cuda.synchronize" or (call.name == "cuda" and call.receiver is not None))
+        and precedes(facts, call.node, statement)
+        for call in facts.calls_in(facts.site(statement).scope)
+    )
+
+
+def _follows_sync(facts: Facts, statement: cst.CSTNode) -> bool:
+    """A sync that the analysis does not count would be added again on every pass."""
+    text, start = facts.source.text, facts.source.positions.span(statement).start
+    line_start = text.rfind("\n", 0, start)
+    return "synchronize" in text[text.rfind("\n", 0, max(line_start, 0)) + 1 : start]
