@@ -83,8 +83,9 @@ def test_settings_name_hot_and_cold_functions():
 
 
 def test_a_projects_own_sync_function_counts_as_synchronize():
-    timed = "import time, torch\nfrom util import settle\nx = torch.ones(9).cuda()\nt = time.time()\nx @ x\nsettle()\nprint(time.time() - t)"
-    looped = "import torch\nfrom util import settle\nfor x in loader:\n    settle()\n"
+    imports = "import time, torch\nfrom util import settle\n"
+    timed = imports + "x = torch.ones(9).cuda()\nt = time.time()\nx @ x\nsettle()\nprint(time.time() - t)"
+    looped = imports + "for x in loader:\n    settle()\n"
     for settings, in_timed, in_looped in [({}, ["TL601"], []), ({"sync_functions": ["settle"]}, [], ["TL105"])]:
         assert [found.code for found in torchlint.lint_source(timed, ignore=["TL3"], **settings)] == in_timed
         assert [found.code for found in torchlint.lint_source(looped, **settings)] == in_looped

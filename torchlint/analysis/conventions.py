@@ -47,7 +47,7 @@ _HOST_CLASS = re.compile(
 )
 _TEST_FILE = re.compile(r"test_.*|.*_tests?|tests?|conftest")
 _CONVERSION_FILE = re.compile(r"convert_\w+|\w+_conversion")
-_CACHES = ("cache", "lru_cache", "cached_property")
+_CACHES = re.compile(r"(?:^|\.)cache$|lru_cache|cached_|memoize")
 
 
 def matches(scope: Scope, patterns: tuple[str, ...]) -> bool:
@@ -105,7 +105,7 @@ def is_debugging(scope: Scope) -> bool:
 
 def runs_once(scope: Scope) -> bool:
     """Whether no caller can make it hot: a constructor, or a function whose result is cached."""
-    return scope.name in ("__init__", "__post_init__") or any(name.endswith(_CACHES) for name in scope.decorators)
+    return scope.name in ("__init__", "__post_init__") or any(_CACHES.search(name) for name in scope.decorators)
 
 
 def prepares_data(scope: Scope) -> bool:

@@ -11,12 +11,13 @@ from torchlint.analysis.casts import consuming_call
 from torchlint.analysis.facts import Facts
 from torchlint.analysis.syntax import names_in
 from torchlint.analysis.torch_table import FROM_DATA, REDUCTIONS, VIEWS
-from torchlint.analysis.transfers import is_upload, viewed
+from torchlint.analysis.transfers import is_upload
 from torchlint.analysis.usage import Access, uses
 from torchlint.analysis.values import Place
 
 _MAX_HOPS = 4
 _MAX_READS = 8
+_HOST_ONLY = ("scipy.optimize.", "cv2.", "PIL.")
 _CONVERSIONS = VIEWS | {"numpy", "astype", "copy", "clone", "float", "double"}
 
 
@@ -25,11 +26,11 @@ class Fate(Enum):
     """Something computed from it is uploaded again."""
     REDUCED = auto()
     NEEDED = auto()
-    """The host must have it now: for a file, an environment, or a runtime that the function hands its input to."""
+    """The host must have it now: for a file, an environment, or code that has no device form."""
     STAYS = auto()
 
 
-def fate(facts: Facts, copy: Call, tensor: cst.BaseExpression) -> Fate:
+def fate(facts: Facts, copy: Call) -> Fate:
     if type(facts.tree.parent(copy.node)) is cst.Expr:
         return Fate.NEEDED  # Only a module is moved in place.
     around = _downstream(facts, copy.node, _MAX_HOPS)
@@ -43,10 +44,12 @@ def fate(facts: Facts, copy: Call, tensor: cst.BaseExpression) -> Fate:
         node, is_array = consumer.node, is_array or consumer.name == "numpy"
     if consumer is not None and consumer.name in REDUCTIONS | {"item"}:
         return Fate.REDUCED
-    source = viewed(facts, tensor)
-    is_input = type(source) is cst.Name and any(p.name.value == source.value for p in copy.site.scope.parameters())
+    if any(call.qualified.startswith(_HOST_ONLY) for call in around):
+        return Fate.NEEDED
     is_kept = any(call.name in ("append", "extend") for call in around)
-    return Fate.NEEDED if is_array and is_input and not is_kept and copy.site.scope.name == "forward" else Fate.STAYS
+    # A `forward` that hands an array on, and brings nothing back, wraps another runtime.
+    wraps = is_array and copy.site.scope.name == "forward" and not any(c.qualified.startswith("numpy.") for c in around)
+    return Fate.NEEDED if wraps and not is_kept else Fate.STAYS
 
 
 def _uploads(facts: Facts, call: Call) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from torchlint.analysis.facts import Facts, remembered
-from torchlint.analysis.heat import on_device
+from torchlint.analysis.heat import Level, heat, on_device
 from torchlint.analysis.operators import is_moved
 from torchlint.analysis.python_results import PASS_THROUGH
 from torchlint.analysis.sites import Loop
@@ -50,7 +50,7 @@ def elements(facts: Facts, loop: Loop) -> Elements | None:
     carries = _carries_state(facts, loop, picks)
     if layers and (carries or scalar or reads or any(parts & names_in(call.node.func) for call in layers)):
         return None  # A loop over layers, experts or time steps.
-    if carries and not (scalar or reads):
+    if _picks_weights(facts, body, parts) or (carries and not (scalar or reads)):
         return None
     if not reads and not any(on_device(facts, node) for node in (*iterated, *(pick.value for pick in picks))):
         return None  # It may be a tuple of results, or a list of layers.
@@ -61,6 +61,18 @@ def elements(facts: Facts, loop: Loop) -> Elements | None:
     if scalar or reads or (count is not None and _spans_dimension(facts, count.bound, picks)):
         return Elements(_root(picks[0]), reads)
     return None
+
+
+def _picks_weights(facts: Facts, body: list[cst.CSTNode], parts: set[str]) -> bool:
+    """Whether each iteration multiplies by its own slice of a module's weights, as an expert does."""
+    products = (
+        node for node in body if type(node) is cst.BinaryOperation and type(node.operator) is cst.MatrixMultiply
+    )
+    return any(
+        type(side) is cst.Subscript and facts.value(side).role is Role.STATE and parts & names_in(side)
+        for product in products
+        for side in (product.left, product.right)
+    )
 
 
 def _is_batched_by_hand(facts: Facts, loop: Loop, body: list[cst.CSTNode], parts: set[str]) -> bool:
@@ -85,7 +97,9 @@ def _is_batched_by_hand(facts: Facts, loop: Loop, body: list[cst.CSTNode], parts
             if dynamic_shape(facts, call):
                 return False
             computes = (call.op and call.op not in VIEWS) or call.runs_model or call.callees
-            launches |= bool(computes or facts.value(node).role is Role.RESULT) and bool(parts & names_in(node))
+            # Outside a step, unseen code is more often run sample by sample on purpose, to bound memory.
+            unseen = facts.value(node).role is Role.RESULT and heat(facts, loop.node).level is Level.STEP
+            launches |= bool(computes or unseen) and bool(parts & names_in(node))
         elif type(node) in (cst.BinaryOperation, cst.Comparison, cst.AugAssign):
             result = facts.value(node.value if type(node) is cst.AugAssign else node)
             launches |= result.kind is Kind.TENSOR and bool(parts & names_in(node))

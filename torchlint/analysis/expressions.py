@@ -268,7 +268,9 @@ def _lambda(frame: Frame, node: cst.Lambda) -> Value:
                 evaluate(frame, parameter.default)
             frame.env.assign(parameter.name.value, UNKNOWN)
             frame.type_tested.add(parameter.name.value)  # What its uses show is not true of an outer namesake.
-    evaluate_at(frame, node.body, frame.site._replace(grad_mode=GradMode.UNSURE))
+    is_lazy_message = type(node.body) in (cst.FormattedString, cst.ConcatenatedString)
+    site = frame.site.cooled(Cooling.ASIDE if is_lazy_message else None)
+    evaluate_at(frame, node.body, site._replace(grad_mode=GradMode.UNSURE))
     frame.env.rewind(mark)
     return UNKNOWN
 

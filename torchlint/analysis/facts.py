@@ -53,9 +53,16 @@ class Facts:
     def site(self, node: cst.CSTNode) -> Site:
         sites = self.tables.sites
         current: cst.CSTNode | None = node
+        climbed = []
         while current is not None and id(current) not in sites:
+            climbed.append(id(current))
             current = self.tree.parent(current)
-        return Site(self.tables.definitions.module) if current is None else sites[id(current)]
+        site = Site(self.tables.definitions.module) if current is None else sites[id(current)]
+        sites.update(dict.fromkeys(climbed, site))
+        return site
+
+    def scope(self, node: cst.FunctionDef | cst.Module) -> Scope:
+        return self.tables.definitions.functions.get(id(node), self.tables.definitions.module)
 
     def row(self, node: cst.CSTNode) -> int:
         return self.source.positions.row(node)

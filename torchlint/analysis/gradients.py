@@ -8,9 +8,10 @@ from torchlint.analysis import conventions
 from torchlint.analysis.calls import Call
 from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import GradMode, Scope
-from torchlint.analysis.sites import Site
-from torchlint.analysis.steps import is_backward, is_optimizer_step
+from torchlint.analysis.sites import Loop, Site
+from torchlint.analysis.steps import Pace, is_backward, is_optimizer_step, pace, reads_loader, trains
 from torchlint.analysis.syntax import descendants, path
+from torchlint.analysis.usage import Access, precedes, uses, uses_under
 from torchlint.analysis.values import Grad, Kind
 from torchlint.source.tree import children
 
@@ -146,6 +147,33 @@ def handed_on(facts: Facts, scope: Scope) -> set[str]:
     """The variables and attributes that leave the function with their graph, in its result."""
     results = [node for node in facts.tree.under(scope.node) if type(node) in (cst.Return, cst.Yield)]
     return _feeding(facts, scope, results)
+
+
+def outlives_step(facts: Facts, name: str, kept: cst.BaseExpression) -> bool:
+    """Whether the total or list `name`, to which `kept` is added, lasts beyond the step and is no loss."""
+    site = facts.site(kept)
+    loop = next((loop for loop in site.loops() if pace(facts, loop) is Pace.STEP), None)
+    statement = facts.tree.statement(kept)
+    if any(precedes(facts, reset, statement) for reset in _resets(facts, site.scope, loop, name)):
+        return False
+    if loop is None:
+        return name.startswith("self.") and (site.scope.name == "training_step" or trains(facts, site.scope))
+    if trains(facts, loop):
+        return True
+    # With no `backward` in the loop, the total may be a loss that the caller backpropagates.
+    is_loss = "." in name or name in handed_on(facts, site.scope)
+    return reads_loader(facts, loop) and not is_loss and not evaluated_with_grad(facts, site.scope)
+
+
+@remembered()
+def _resets(facts: Facts, scope: Scope, loop: Loop | None, name: str) -> list[cst.Assign]:
+    found = uses(facts, scope, name) if loop is None else uses_under(facts, loop.node, name)
+    statements = (facts.tree.statement(use.node) for use in found if use.access is Access.BIND)
+    return [
+        statement
+        for statement in statements
+        if type(statement) is cst.Assign and name not in map(path, descendants(statement.value))
+    ]
 
 
 def _feeding(facts: Facts, scope: Scope, roots: list[cst.CSTNode] | list[cst.Call]) -> set[str]:

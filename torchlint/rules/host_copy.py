@@ -28,7 +28,7 @@ class HostCopy(Rule):
         hot = heat(facts, call.node)
         if not hot.is_hot or is_stop_test(facts, call.node):
             return
-        outcome = fate(facts, call, tensor)
+        outcome = fate(facts, call)
         # Outside a step, a loop that copies each result is the one copy at the end.
         if outcome is not Fate.NEEDED and (hot.level is Level.STEP or outcome is not Fate.STAYS):
             summary = f"Copying {self.quote(tensor)} to the host makes Python wait for the device"

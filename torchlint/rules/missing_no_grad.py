@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from torchlint.analysis.calls import Call
+import libcst as cst
+
 from torchlint.analysis.gradients import evaluated_with_grad
 from torchlint.analysis.heat import Level, heat
+from torchlint.analysis.scopes import Scope
 from torchlint.findings import Severity
 from torchlint.rule import Rule
 
 
 class MissingNoGrad(Rule):
-    calls = frozenset({"eval"})
+    def visit_Module(self, node: cst.Module) -> None:
+        self._check(self.facts.scope(node))
 
-    def check_call(self, call: Call) -> None:
-        for run in evaluated_with_grad(self.facts, call.site.scope):
+    def visit_FunctionDef(self, node: cst.FunctionDef) -> None:
+        self._check(self.facts.scope(node))
+
+    def _check(self, scope: Scope) -> None:
+        for run in evaluated_with_grad(self.facts, scope):
             hot = heat(self.facts, run.node)
             if hot.is_hot or hot.level is Level.UNKNOWN:
                 model = self.quote(run.node.func, "The model")

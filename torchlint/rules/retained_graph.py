@@ -5,11 +5,9 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.analysis.calls import Call
-from torchlint.analysis.gradients import backpropagated, evaluated_with_grad, handed_on, records_graph
+from torchlint.analysis.gradients import backpropagated, outlives_step, records_graph
 from torchlint.analysis.heat import Level, heat
-from torchlint.analysis.steps import Pace, pace, reads_loader, trains
 from torchlint.analysis.syntax import path
-from torchlint.analysis.usage import Access, precedes, uses, uses_under
 from torchlint.analysis.values import Grad, Role
 from torchlint.findings import Severity
 from torchlint.rule import Rule
@@ -44,21 +42,6 @@ class RetainedGraph(Rule):
         name, hot = path(store), heat(facts, kept)
         if name is None or hot.level is not Level.STEP or not records_graph(facts, facts.site(kept)):
             return
-        if name not in backpropagated(facts, facts.site(kept).scope) and self._outlives_step(name, kept):
+        if name not in backpropagated(facts, facts.site(kept).scope) and outlives_step(facts, name, kept):
             summary = f"`{name}` keeps {self.quote(kept)} with its autograd graph, so memory grows with every step"
             self.report(kept, Severity.ERROR, summary, "Keep `.detach()` of it, and add up in float32 or wider", hot)
-
-    def _outlives_step(self, name: str, kept: cst.BaseExpression) -> bool:
-        facts, site = self.facts, self.facts.site(kept)
-        loop = next((loop for loop in site.loops() if pace(facts, loop) is Pace.STEP), None)
-        found = uses(facts, site.scope, name) if loop is None else uses_under(facts, loop.node, name)
-        if any(use.access is Access.BIND and precedes(facts, use.node, facts.tree.statement(kept)) for use in found):
-            return False
-        if loop is None:
-            is_step = site.scope.name == "training_step" or trains(facts, site.scope)
-            return is_step and name.startswith("self.")
-        if trains(facts, loop):
-            return True
-        # With no `backward` in the loop, the total may be a loss that the caller backpropagates.
-        is_loss = "." in name or name in handed_on(facts, site.scope)
-        return reads_loader(facts, loop) and not is_loss and not evaluated_with_grad(facts, site.scope)

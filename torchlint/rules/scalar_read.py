@@ -40,6 +40,8 @@ class ScalarRead(Rule):
             return "Keep sizes and positions as Python numbers, or select with a mask or `gather`"
         if how.endswith("a tensor"):
             return "Log every n steps, or keep the detached tensor and format it later"
+        if how == "`.tolist()`" and self.facts.site(node).loop is None:
+            return "Keep the values on the device or, if Python needs them, have the caller pass them from the host"
         if type(self.facts.tree.statement(node)) is cst.AugAssign:
             return "Add up detached tensors on the device, and read the total once after the loop"
         return "Keep the value on the device, or read it once for many steps"

@@ -147,8 +147,8 @@ class Positions:
         }
 
     def _recorder(self, node: cst.CSTNode) -> _Recorder:
-        function, child = None, node
-        for parent in self._tree.ancestors(node):
+        function, child = None, self._tree.statement(node)
+        for parent in self._tree.ancestors(child):
             if type(parent) is cst.FunctionDef and child is parent.body and id(parent) in self._anchors:
                 function = parent
             child = parent

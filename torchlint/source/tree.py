@@ -20,6 +20,7 @@ _SKIPPED = frozenset(
         *("start", "end", "separator"),
     }
 )
+_STATEMENTS = (cst.BaseSmallStatement, cst.BaseCompoundStatement, cst.Module)
 # Names that are labels, not variables: `a.attr` and `f(keyword=...)`.
 _LABELS = {cst.Attribute: "attr", cst.Arg: "keyword"}
 # Where libcst declares fields in another order than the source has them.
@@ -80,6 +81,7 @@ class Tree:
         self.nodes: list[cst.CSTNode] = []
         self._parents: dict[int, cst.CSTNode] = {}
         self._order: dict[int, int] = {}
+        self._statements: dict[int, cst.CSTNode] = {}
         self._last: dict[int, int] = {}
         fields, parents, visit, absent = _FIELDS, self._parents, self.nodes.append, cst.MaybeSentinel.DEFAULT
         stack: list[cst.CSTNode] = [module]
@@ -114,9 +116,13 @@ class Tree:
 
     def statement(self, node: cst.CSTNode) -> cst.CSTNode:
         """The small or compound statement that is the node, or holds it most closely."""
-        while not isinstance(node, (cst.BaseSmallStatement, cst.BaseCompoundStatement, cst.Module)):
+        climbed = []
+        while id(node) not in self._statements and not isinstance(node, _STATEMENTS):
+            climbed.append(id(node))
             node = self._parents[id(node)]
-        return node
+        statement = self._statements.get(id(node), node)
+        self._statements.update(dict.fromkeys(climbed, statement))
+        return statement
 
     def order(self, node: cst.CSTNode) -> int:
         """The node's index in `nodes`."""
