@@ -78,7 +78,8 @@ def _export(revision: str, folder: Path) -> None:
 def _summary(package: str, corpus: Path, findings: list[Found]) -> str:
     lines = sum(path.read_bytes().count(b"\n") for path in package_folder(package, corpus).rglob("*.py"))
     counts = ", ".join(f"{code} {count}" for code, count in sorted(Counter(found.code for found in findings).items()))
-    return f"{package}: {len(findings)} findings in {lines:,} lines, {1000 * len(findings) / lines:.1f} in 1,000 ({counts})"
+    density = 1000 * len(findings) / lines
+    return f"{package}: {len(findings)} findings in {lines:,} lines, {density:.1f} in 1,000 ({counts})"
 
 
 def _show_changes(before: list[Found], after: list[Found]) -> None:

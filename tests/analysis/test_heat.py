@@ -63,6 +63,7 @@ def test_hot(code, reason):
         "class A:\n def forward(self):\n  if self.cache is None: self.cache = 1; READ",
         "import functools\n@functools.cache\ndef a(): READ\ndef forward(): a()",
         "def save_checkpoint(): READ\nfor x in loader:\n if c: save_checkpoint()",
+        "def eval_loss(loader):\n for x in loader: pass\n READ",
         "def test_it():\n for x in loader: READ",
     ],
 )
@@ -84,8 +85,8 @@ def test_settings_name_hot_and_cold_functions():
 
 def test_a_projects_own_sync_function_counts_as_synchronize():
     imports = "import time, torch\nfrom util import settle\n"
-    timed = imports + "x = torch.ones(9).cuda()\nt = time.time()\nx @ x\nsettle()\nprint(time.time() - t)"
+    timed = imports + "x = torch.ones(9).cuda()\nx @ x\nt = time.time()\nsettle()\nprint(time.time() - t)"
     looped = imports + "for x in loader:\n    settle()\n"
-    for settings, in_timed, in_looped in [({}, ["TL601"], []), ({"sync_functions": ["settle"]}, [], ["TL105"])]:
+    for settings, in_timed, in_looped in [({}, [], []), ({"sync_functions": ["settle"]}, ["TL601"], ["TL105"])]:
         assert [found.code for found in torchlint.lint_source(timed, ignore=["TL3"], **settings)] == in_timed
         assert [found.code for found in torchlint.lint_source(looped, **settings)] == in_looped

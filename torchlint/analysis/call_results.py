@@ -43,6 +43,10 @@ _KEEPS_MODULE = table.MOVES | {"eval", "train", "float", "half", "double", "bflo
 _SAMPLES = frozenset({"sample", "rsample", "log_prob", "entropy", "cdf", "icdf"})
 _HOST_WORDS = frozenset({"tokenizer", "tokenize", "numpy", "np", "cpu", "pil"})
 _MODEL_WORDS = frozenset({"model", "net", "network", "module", "criterion", "unet", "encoder", "decoder", "policy"})
+_VERBS = frozenset(
+    {"add", "build", "compile", "create", "export", "get", "init", "load", "make", "prepare", "register", "save"}
+    | {"set", "setup", "unwrap", "update", "wrap"}
+)
 _PRETRAINED = re.compile(r"Model|For[A-Z]")
 
 
@@ -71,13 +75,16 @@ def call_result(frame: Frame, call: Call, callee: Value) -> Value:
 
 def _is_model(frame: Frame, call: Call, callee: Value, result: Value) -> bool:
     """An object that is called with tensors is a model or a loss. A method may be anything."""
-    if _HOST_WORDS.intersection(words(call.name)) or result.kind is Kind.LOADER:
+    named = words(call.name)
+    if _HOST_WORDS.intersection(named) or result.kind is Kind.LOADER:
+        return False
+    if call.node.args and all(value.kind is Kind.STRING for value in _arguments(frame, call)):
         return False
     cls = frame.values.get(id(call.receiver), UNKNOWN).const
     is_object = call.receiver is None or (isinstance(cls, Class) and holds_object(cls, call.name))
     if is_object and (result.tensor_like or callee.tensor_like):
         return True
-    is_named = bool(_MODEL_WORDS.intersection(words(call.name)[-1:]))
+    is_named = bool(named) and named[-1] in _MODEL_WORDS and named[0] not in _VERBS
     return is_named and bool(call.node.args) and (result.tensor_like or "torch" in frame.tables.imported)
 
 

@@ -46,10 +46,14 @@ def fate(facts: Facts, copy: Call) -> Fate:
         return Fate.REDUCED
     if any(call.qualified.startswith(_HOST_ONLY) for call in around):
         return Fate.NEEDED
-    is_kept = any(call.name in ("append", "extend") for call in around)
-    # A `forward` that hands an array on, and brings nothing back, wraps another runtime.
-    wraps = is_array and copy.site.scope.name == "forward" and not any(c.qualified.startswith("numpy.") for c in around)
-    return Fate.NEEDED if wraps and not is_kept else Fate.STAYS
+    # A `forward` that hands an array to unseen code, and brings nothing back, wraps another runtime.
+    wraps = is_array and copy.site.scope.name == "forward" and any(_is_unseen(call) for call in around)
+    return Fate.NEEDED if wraps else Fate.STAYS
+
+
+def _is_unseen(call: Call) -> bool:
+    is_known = call.op or call.qualified.startswith(("numpy.", "builtins.", "torch."))
+    return not is_known and call.name not in _CONVERSIONS | REDUCTIONS | {"append", "extend", "tolist", "cumsum"}
 
 
 def _uploads(facts: Facts, call: Call) -> bool:

@@ -10,7 +10,7 @@ from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import GradMode, Scope
 from torchlint.analysis.sites import Loop, Site
 from torchlint.analysis.steps import Pace, is_backward, is_optimizer_step, pace, reads_loader, trains
-from torchlint.analysis.syntax import descendants, path
+from torchlint.analysis.syntax import descendants, names_in, path
 from torchlint.analysis.usage import Access, precedes, uses, uses_under
 from torchlint.analysis.values import Grad, Kind
 from torchlint.source.tree import children
@@ -154,15 +154,25 @@ def outlives_step(facts: Facts, name: str, kept: cst.BaseExpression) -> bool:
     site = facts.site(kept)
     loop = next((loop for loop in site.loops() if pace(facts, loop) is Pace.STEP), None)
     statement = facts.tree.statement(kept)
-    if any(precedes(facts, reset, statement) for reset in _resets(facts, site.scope, loop, name)):
-        return False
+    for reset in _resets(facts, site.scope, loop, name):
+        # A total that only a logging interval clears still holds many steps.
+        if precedes(facts, reset, statement) or facts.site(reset).cooling is None:
+            return False
     if loop is None:
         return name.startswith("self.") and (site.scope.name == "training_step" or trains(facts, site.scope))
     if trains(facts, loop):
         return True
     # With no `backward` in the loop, the total may be a loss that the caller backpropagates.
     is_loss = "." in name or name in handed_on(facts, site.scope)
-    return reads_loader(facts, loop) and not is_loss and not evaluated_with_grad(facts, site.scope)
+    return not is_loss and _takes_batches(facts, loop) and not evaluated_with_grad(facts, site.scope)
+
+
+@remembered()
+def _takes_batches(facts: Facts, loop: Loop) -> bool:
+    moved = {
+        path(call.receiver) for call in facts.calls_in(loop) if (asked := facts.conversion(call.node)) and asked.uploads
+    }
+    return reads_loader(facts, loop) or bool(moved & names_in(loop.target))
 
 
 @remembered()

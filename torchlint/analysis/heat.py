@@ -89,8 +89,8 @@ def scope_heat(facts: Facts, scope: Scope) -> Heat:
     if conventions.runs_once(scope) or conventions.prepares_data(scope) or _converts_weights(facts):
         return _COLD
     # Around a loop of steps, as in a pipeline's `__call__`, the rest of the function runs once a run.
-    makes_steps = scope.name != "forward" and holds_step_loop(facts, scope, scope.name != "__call__")
-    if conventions.runs_per_step(scope) and (scope.name != "__call__" or not makes_steps):
+    makes_steps = "forward" not in scope.name and holds_step_loop(facts, scope, scope.name != "__call__")
+    if conventions.runs_per_step(scope) and (not makes_steps or scope.name.endswith("step")):
         return Heat(Level.STEP, scope)
     callers = facts.callers(scope)
     if any(call.name in _HOOKS for call in callers) or (not callers and not makes_steps and takes_step(facts, scope)):

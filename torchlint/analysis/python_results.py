@@ -83,7 +83,8 @@ def builtin_result(frame: Frame, call: Call) -> Value:
     if name == "round":
         return values.NUMBER
     if name == "map":
-        return sequence(UNKNOWN)
+        keeps = first.text in ("builtins.list", "builtins.tuple") and len(args) == 2
+        return args[1] if keeps and args[1].kind is Kind.SEQUENCE else sequence(UNKNOWN)
     return UNKNOWN
 
 

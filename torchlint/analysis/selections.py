@@ -27,17 +27,36 @@ class Half(NamedTuple):
 
 def used_half(facts: Facts, call: Call) -> Half | None:
     parent = facts.tree.parent(call.node)
-    if type(parent) is cst.Attribute and parent.attr.value in ("values", "indices"):
-        return Half(parent.attr.value == "values", parent, parent)
-    if type(parent) is cst.Subscript and parent.value is call.node:
-        position = int_literal(only_index(parent))
-        return Half(position in (0, -2), parent, parent) if position in (0, 1, -1, -2) else None
     if type(parent) is cst.Assign and len(parent.targets) == 1:
         target = parent.targets[0].target
         if isinstance(target, (cst.Tuple, cst.List)) and [type(part) for part in target.elements] == [cst.Element] * 2:
             used = [part.value for part in target.elements if not _is_dropped(facts, part.value)]
             if len(used) == 1:
                 return Half(used[0] is target.elements[0].value, parent, used[0])
+    return _picked_half(facts, call.node)
+
+
+def half_used_later(facts: Facts, call: Call) -> Half | None:
+    """The one half that is ever picked from the variable that the whole pair is assigned to."""
+    parent = facts.tree.parent(call.node)
+    if (
+        type(parent) is not cst.Assign
+        or type(parent.targets[0].target) is not cst.Name
+        or call.site.scope.parent is None
+    ):
+        return None
+    halves = [None if reader is None else _picked_half(facts, reader) for reader in _readers(facts, call.node)]
+    kinds = {half.is_values if half else None for half in halves}
+    return halves[0] if len(kinds) == 1 else None
+
+
+def _picked_half(facts: Facts, pair: cst.CSTNode) -> Half | None:
+    parent = facts.tree.parent(pair)
+    if type(parent) is cst.Attribute and parent.attr.value in ("values", "indices"):
+        return Half(parent.attr.value == "values", parent, parent)
+    if type(parent) is cst.Subscript and parent.value is pair:
+        position = int_literal(only_index(parent))
+        return Half(position in (0, -2), parent, parent) if position in (0, 1, -1, -2) else None
     return None
 
 

@@ -23,10 +23,12 @@ _FORMATTERS = frozenset({"builtins.print", "builtins.str", "builtins.repr", "bui
 _CONVERTERS = frozenset({"builtins.float", "builtins.int"})
 _TAKES_SIZES = SIZED_FACTORIES | {"arange", "eye", "randperm", "view", "reshape", "expand", "repeat", "narrow"}
 _TAKES_SIZES |= {"new_zeros", "new_ones", "new_empty"}
+_TAKES_SCALAR = frozenset({"add", "sub", "addcmul", "addcdiv"})
 _MATH = frozenset({"isnan", "isfinite", "isinf", "sqrt", "log", "log2", "log10", "exp", "ceil", "floor"})
 READING_CALLS = (
     _TAKES_SIZES
     | _MATH
+    | {name + suffix for name in _TAKES_SCALAR for suffix in ("", "_")}
     | {name.removeprefix("builtins.") for name in _FORMATTERS | _CONVERTERS}
     | {"item", "tolist", "info", "range", "full", "new_full", "topk"}
 )
@@ -73,6 +75,9 @@ def _call_reads(facts: Facts, call: Call) -> Iterator[Read]:
         yield from (Read(argument, argument, how) for argument in given if _holds_tensor(facts, argument))
     elif call.name == "info" and len(call.args) > 1 and "log" in (path(call.node.func) or "").lower():
         yield from (Read(a, a, "Formatting a tensor") for a in call.args[1:] if _holds_tensor(facts, a))
+    elif call.op.rstrip("_") in _TAKES_SCALAR:
+        factors = (call.keywords[name] for name in ("alpha", "value") if name in call.keywords)
+        yield from (Read(f, f, "A tensor as a scalar factor") for f in factors if on_device(facts, f))
     elif call.qualified == "builtins.range":
         yield from (Read(a, a, "A tensor as a `range` bound") for a in call.args if on_device(facts, a))
     elif call.op in _TAKES_SIZES or call.op in ("full", "new_full", "topk"):

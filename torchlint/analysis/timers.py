@@ -11,18 +11,20 @@ import libcst as cst
 from torchlint.analysis.calls import Call
 from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import Scope
-from torchlint.analysis.sites import Cooling, Loop
+from torchlint.analysis.sites import Loop
 from torchlint.analysis.steps import Pace, holds_step_loop, is_backward, is_optimizer_step, pace, reads_loader
 from torchlint.analysis.syncs import may_wait
 from torchlint.analysis.torch_table import VIEWS
 from torchlint.analysis.values import Kind, Place, Role
+
+_BOOKKEEPING = frozenset({"append", "zero_grad", "step", "update", "eval", "train", "format", "record"})
 
 
 class Effect(Enum):
     QUEUES = auto()
     WAITS = auto()
     UNSEEN = auto()
-    """Code in another file is given tensors: it may do either."""
+    """Code in another file runs: it may do either, or outlast the queue."""
 
 
 class Event(NamedTuple):
@@ -87,7 +89,7 @@ def events(facts: Facts, scope: Scope) -> list[Event]:
     for node in facts.tree.under(scope.node):
         if isinstance(node, (cst.BaseExpression, cst.FormattedStringExpression)) and type(node) is not cst.Name:
             site = facts.site(node)
-            if site.scope is scope and site.cooling is not Cooling.ASIDE:
+            if site.scope is scope and site.cooling is None:
                 found += [Event(facts.tree.last(node), effect, node) for effect in _effects(facts, node)]
     return sorted(found, key=lambda event: (event.order, -facts.tree.order(event.node)))
 
@@ -110,9 +112,8 @@ def _effects(facts: Facts, node: cst.CSTNode) -> list[Effect]:
     if call.op:
         launches = call.op not in VIEWS and not facts.conversion(node) and not call.op.startswith("empty")
         return [Effect.QUEUES] if launches and value.kind is Kind.TENSOR and value.place is Place.DEVICE else []
-    if call.name in ("append", "zero_grad") or call.qualified.startswith("builtins."):
-        return []
-    return [Effect.UNSEEN] if any(facts.value(argument.value).tensor_like for argument in call.node.args) else []
+    is_quick = call.name in _BOOKKEEPING or call.qualified.startswith(("builtins.", "torch.", "math.", "tqdm."))
+    return [] if is_quick or value.role is Role.CLOCK else [Effect.UNSEEN]
 
 
 def _between(facts: Facts, scope: Scope, first: int, last: int) -> list[Event]:

@@ -36,6 +36,8 @@ class ScalarRead(Rule):
                 self.report(read.node, Severity.WARNING, summary, self._advice(read.node, read.how), hot)
 
     def _advice(self, node: cst.CSTNode, how: str) -> str:
+        if how.endswith("factor"):
+            return "Multiply by the tensor instead"
         if how.startswith("A tensor as"):
             return "Keep sizes and positions as Python numbers, or select with a mask or `gather`"
         if how.endswith("a tensor"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from torchlint.analysis import dtypes
 from torchlint.analysis.calls import Call
 from torchlint.analysis.heat import Level, heat
-from torchlint.analysis.selections import reduces_dimension, used_half
+from torchlint.analysis.selections import half_used_later, reduces_dimension, used_half
 from torchlint.analysis.values import Grad
 from torchlint.findings import Severity
 from torchlint.rule import Rule
@@ -16,7 +16,9 @@ class UnusedIndices(Rule):
 
     def check_call(self, call: Call) -> None:
         facts = self.facts
-        half = used_half(facts, call) if call.op and reduces_dimension(facts, call) else None
+        if not call.op or not reduces_dimension(facts, call):
+            return
+        half = used_half(facts, call) or half_used_later(facts, call)
         if half is None or (not half.is_values and dtypes.is_mask(facts.value(call.subject).dtype)):
             return  # `argmax` rejects a mask.
         hot = heat(facts, call.node)
