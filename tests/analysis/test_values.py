@@ -53,6 +53,10 @@ def described(value):
         ("def made(): return torch.ones(2, device='cuda')\ndef f(): probe(made())", "tensor device default 1 proven"),
         ("def g(x): probe(x)\ndef f(): g(torch.ones(2).cuda())", "tensor device floating"),
         ("x = torch.ones(1).int()\ndef g():\n global x\n x = x.float()\ndef f(): probe(x)", "tensor host"),
+        (
+            "class A:\n kind = torch.half\n def f(self): probe(torch.ones(1).to(self.kind))",
+            "tensor host floating 1 proven",
+        ),
         ("torch.set_default_device('cuda')\nprobe(torch.ones(2))", "tensor device default 1 proven"),
         ("def f(tokenizer, text): probe(tokenizer(text).input_ids.unsqueeze(0))", "tensor host"),
         (

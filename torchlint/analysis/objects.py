@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from torchlint.analysis.scopes import Class, Scope
-from torchlint.analysis.values import Kind, Place, Role, Value, join, shared
+from torchlint.analysis.values import Kind, Place, Role, Value, join, likely, shared
 
 if TYPE_CHECKING:
     from torchlint.analysis.frame import Frame
@@ -42,6 +42,8 @@ def member(frame: Frame, cls: Class, name: str) -> Value | None:
             found = value if found is None else join(found, value)
     if found is not None and found.role is Role.STATE:
         found = found._replace(place=Place.UNKNOWN)
+    if found is not None and found.kind in (Kind.NUMBER, Kind.STRING, Kind.DTYPE):
+        return likely(found)  # A subclass, or the object's user, may set another.
     return found and shared(found)
 
 
