@@ -7,8 +7,9 @@ import libcst as cst
 from torchlint.analysis.facts import Facts
 from torchlint.codemods.recipes.listing import to_list
 from torchlint.codemods.rewrite import Rewrite
+from torchlint.codemods.vectorising.loops import vectorise
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     loop = facts.loop(node.for_in if isinstance(node, cst.BaseComp) else node)
-    return to_list(facts, loop) if loop else None
+    return None if loop is None else to_list(facts, loop) or vectorise(facts, node)

@@ -49,12 +49,20 @@ def wrap(facts: Facts, node: cst.BaseExpression, function: str) -> list[Replacem
 
 def drop_step(facts: Facts, node: cst.BaseExpression, kept: cst.BaseExpression) -> list[Replacement]:
     """As `drop_trailer`, but where that would leave `x = x`, the statement goes."""
+    return _without_idle_assignment(facts, node, kept) or drop_trailer(facts, node, kept)
+
+
+def replace_step(facts: Facts, node: cst.BaseExpression, kept: cst.BaseExpression) -> list[Replacement]:
+    """As `drop_step`, for `f(kept)`."""
+    return _without_idle_assignment(facts, node, kept) or [replace(facts, node, written(facts, kept))]
+
+
+def _without_idle_assignment(facts: Facts, node: cst.BaseExpression, kept: cst.BaseExpression) -> list[Replacement]:
     statement = facts.tree.parent(node)
-    if type(statement) is cst.Assign and type(kept) is cst.Name:
-        is_idle = [path(part.target) for part in statement.targets] == [kept.value]
-        if is_idle and (removal := remove(facts, statement)) is not None:
-            return [removal]
-    return drop_trailer(facts, node, kept)
+    if type(statement) is not cst.Assign or type(kept) is not cst.Name:
+        return []
+    is_idle = [path(part.target) for part in statement.targets] == [kept.value]
+    return [removal] if is_idle and (removal := remove(facts, statement)) is not None else []
 
 
 def drop_trailer(facts: Facts, node: cst.BaseExpression, kept: cst.BaseExpression) -> list[Replacement]:

@@ -1,0 +1,85 @@
+"""Whether the iterations of a nest are independent, judged by the index expressions of what they read and write.
+
+Whole-tensor code runs each statement for all iterations before the next. That keeps the result if two references that
+may touch the same element, one of them a write, can do so only within one iteration of every loop around both.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import libcst as cst
+
+from torchlint.analysis.facts import Facts
+from torchlint.analysis.syntax import path
+from torchlint.codemods.proofs.memory import may_share
+from torchlint.codemods.proofs.sources import sources
+from torchlint.codemods.vectorising.axes import Axis, Quantity, Refusal
+from torchlint.codemods.vectorising.terms import Term
+
+_OVERLAPS_ITSELF = ("expand", "expand_as", "broadcast_to", "as_strided", "unfold")
+
+
+class Counter(NamedTuple):
+    """A loop's counter, plus an offset."""
+
+    axis: Axis
+    offset: Quantity
+
+
+class Slice(NamedTuple):
+    """One that is the same in every iteration."""
+
+    code: str
+
+
+Index = Counter | Quantity | Slice | Term
+"""A `Term` is an index that is read from another tensor."""
+
+
+class Access(NamedTuple):
+    tensor: cst.BaseExpression
+    """A variable or an attribute."""
+    indices: tuple[Index, ...] = ()
+
+
+class Reference(NamedTuple):
+    access: Access
+    loops: tuple[Axis, ...]
+    is_write: bool
+
+
+def check_independence(facts: Facts, references: list[Reference]) -> None:
+    for write in (reference for reference in references if reference.is_write):
+        if _overlaps_itself(facts, write.access.tensor):
+            raise Refusal("elements of the target share memory")
+        for other in references:
+            if other is not write and _may_conflict(facts, write, other):
+                raise Refusal("an iteration may depend on another")
+
+
+def _may_conflict(facts: Facts, write: Reference, other: Reference) -> bool:
+    if path(write.access.tensor) != path(other.access.tensor):
+        return may_share(facts, write.access.tensor, other.access.tensor)
+    pairs = list(zip(write.access.indices, other.access.indices, strict=False))
+    if any(_are_apart(ours, theirs) for ours, theirs in pairs):
+        return False
+    pinned = {ours.axis for ours, theirs in pairs if isinstance(ours, Counter) and _are_same(ours, theirs)}
+    return any(axis in other.loops and axis not in pinned for axis in write.loops)
+
+
+def _are_same(ours: Counter, theirs: Index) -> bool:
+    return isinstance(theirs, Counter) and ours.axis is theirs.axis and ours.offset.proved == theirs.offset.proved
+
+
+def _are_apart(ours: Index, theirs: Index) -> bool:
+    if not (isinstance(ours, Quantity) and isinstance(theirs, Quantity)):
+        return False
+    first, second = ours.proved.value, theirs.proved.value
+    # An index from the end may be any index from the start.
+    return first is not None and second is not None and first != second and (first < 0) == (second < 0)
+
+
+def _overlaps_itself(facts: Facts, tensor: cst.BaseExpression) -> bool:
+    calls = (facts.call(part) for source in sources(facts, tensor) for part in facts.tree.under(source))
+    return any(call is not None and call.op in _OVERLAPS_ITSELF for call in calls)
