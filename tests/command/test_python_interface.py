@@ -38,6 +38,11 @@ def test_settings_are_keyword_arguments():
     assert codes(HOT, min_severity="warning") == ["TL101"]
     assert codes(HOT, min_severity="error") == []
     assert codes(HOT, cold=["tr*"]) == []
+    reader = "import torch\ndef peek(x: torch.Tensor):\n    return x.sum().item()\n"
+    assert (codes(reader, min_severity="warning"), codes(reader, min_severity="warning", hot=["peek"])) == (
+        [],
+        ["TL101"],
+    )
     assert codes(HOT, "old/a.py", per_file_ignores={"old/*": ["TL101"]}) == []
     with pytest.raises(ValueError, match="Did you mean `select`"):
         lint_source(HOT, selct=["TL101"])

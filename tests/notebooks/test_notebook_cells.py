@@ -77,6 +77,17 @@ def test_a_cell_that_does_not_parse_costs_only_that_cell(broken):
     assert fixed(SETUP, broken, SMELL) == (SETUP, broken, MENDED)
 
 
+def test_a_fix_can_add_an_import_to_one_cell_and_lines_to_the_end_of_another():
+    setup = "%%time\nimport torch\nrows = [(float(n), 1.0) for n in range(100)]"
+    upload = "x = torch.tensor(rows, dtype=torch.float32, device='cuda')"
+    loop = "total = 0.0\nfor batch in loader:\n    loss = net(x).sum()\n    loss.backward()\n    total += loss.item()"
+    result = linter.fix(Code.notebook([setup, upload, loop, "total"]), Settings(), unsafe=True)
+    first, second, third, last = result.code.cells
+    assert set(result.counts) == {"TL101", "TL301"}
+    assert first.startswith("%%time\n") and "import numpy as np\n" in first and "np.array(rows" in second
+    assert ".item()" not in third and not third.endswith("\n") and last == "total"
+
+
 def test_suppressions_hold_in_cells():
     assert found(SETUP, SMELL + "  # torchlint: ignore[TL401]", "z = 1  # noqa: TL401") == [(3, 1, "TL002")]
     assert found(SETUP, SMELL, "# torchlint: ignore-file") == []

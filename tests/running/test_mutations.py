@@ -22,7 +22,8 @@ from torchlint.source.decoding import Script
 from torchlint.source.notebook import Notebook
 
 FIXTURES = sorted([*REPOSITORY.glob("tests/fixtures/**/*.py"), *REPOSITORY.glob("examples/**/*.py")])
-PROGRAMS = st.sampled_from(FIXTURES).map(lambda path: path.read_text(encoding="utf-8"))
+TEXTS = {path: path.read_text(encoding="utf-8") for path in FIXTURES}
+PROGRAMS = st.sampled_from(FIXTURES).map(TEXTS.get)
 # Pairs of a pattern and what one of its matches becomes. Most leave valid Python, so that the rules still run.
 PYTHON_CHANGES = [
     *((r"\n", end) for end in ("\r\n", "\r", "  # 🔥 é\n", "\n\n\f\n", "; pass\n", "  # torchlint: ignore\n")),

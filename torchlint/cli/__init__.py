@@ -57,7 +57,8 @@ class _Commands(click.Group):
 
         super().format_options(ctx, formatter)
         with formatter.section("Options of check"):
-            formatter.write_dl([row for option in check.params if (row := option.get_help_record(ctx))])
+            options = (option for option in check.params if isinstance(option, click.Option))
+            formatter.write_dl([row for option in options if (row := option.get_help_record(ctx))])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
