@@ -71,10 +71,13 @@ def _downstream(facts: Facts, node: cst.CSTNode, hops: int) -> list[Call]:
             break
         if (call := facts.call(outer)) is not None:
             found.append(call)
-    if type(statement) is cst.Assign and hops:
+    if isinstance(statement, (cst.Assign, cst.For)) and hops:
         scope = facts.site(node).scope
-        for name in names_in(statement.targets[0]) - {"self"}:
-            for use in uses(facts, scope, name, tree.last(statement) + 1)[:_MAX_READS]:
+        target, source = (
+            (statement.target, statement.iter) if isinstance(statement, cst.For) else (statement.targets[0], statement)
+        )
+        for name in names_in(target) - {"self"}:
+            for use in uses(facts, scope, name, tree.last(source) + 1)[:_MAX_READS]:
                 if use.access is Access.BIND:
                     break
                 found += _downstream(facts, use.node, hops - 1)

@@ -13,7 +13,7 @@ from torchlint.analysis.picks import count_of, is_scalar, is_stored, iterated_te
 from torchlint.analysis.recurrences import carries_state
 from torchlint.analysis.sites import Loop
 from torchlint.analysis.steps import Pace, holds_step_loop, pace, reads_loader, trains
-from torchlint.analysis.syncs import dynamic_shape, is_tensor_test, is_truth_tested, mask_index, scalar_reads
+from torchlint.analysis.syncs import dynamic_shape, host_copy, is_tensor_test, is_truth_tested, mask_index, scalar_reads
 from torchlint.analysis.syntax import names_in, only_index, path
 from torchlint.analysis.torch_table import LAYERS, VIEWS
 from torchlint.analysis.values import Kind, Role
@@ -90,7 +90,8 @@ class _Body:
             if type(node) is cst.Comparison or type(node) is cst.Subscript or type(node) is cst.Call
             if is_truth_tested(facts, node) and is_tensor_test(facts, node)
         )
-        return any(map(self._uses_part, (*self._read, *tests)))
+        copies = (copied for node in self._nodes if (call := facts.call(node)) and (copied := host_copy(facts, call)))
+        return any(map(self._uses_part, (*self._read, *tests, *copies)))
 
     def reads_whole_part(self, picks: list[cst.Subscript]) -> bool:
         picked = set(map(id, picks))

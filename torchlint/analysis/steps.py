@@ -65,11 +65,15 @@ def takes_step(facts: Facts, scope: Scope) -> bool:
 def runs_model(facts: Facts, where: Scope | Loop) -> bool:
     """Whether each pass runs one and the same model, as a loop over layers does not."""
     chosen = _layer_names(facts, where) if isinstance(where, Loop) else set()
-    return any(
-        (call.runs_model and not chosen & names_in(call.node.func))
-        or (not call.runs_model and any(runs_model(facts, callee) for callee in call.callees))
-        for call in _direct(facts, where)
-    )
+    for call in _direct(facts, where):
+        if not call.runs_model:
+            if any(runs_model(facts, callee) for callee in call.callees):
+                return True
+        elif isinstance(where, Scope) and facts.value(call.node).role is Role.RESULT:
+            continue  # A helper that calls a function which it was handed is no sign of a model.
+        elif not chosen & names_in(call.node.func):
+            return True
+    return False
 
 
 def _layer_names(facts: Facts, loop: Loop) -> set[str]:

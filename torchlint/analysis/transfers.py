@@ -171,6 +171,9 @@ def host_factory(facts: Facts, call: Call) -> Call | None:
         return None
     if factory.site.scope is not call.site.scope or "generator" in factory.keywords:
         return None
+    asked = facts.conversion(call.node)
+    if data_of(factory) is not None and asked is not None and asked.non_blocking:
+        return None  # With `device=`, the upload would block.
     data = facts.call(data_of(factory))
     if data is not None and data.qualified.startswith("numpy."):
         return None  # It has just been built on the host, as advised for a list of arrays.

@@ -12,9 +12,11 @@ from torchlint.findings import Severity
 from torchlint.rule import Rule
 
 _KEEP_SHAPE = "Keep the full shape with `torch.where` or `masked_fill`, or find the indices once and reuse them"
+_BOUND = "Work with the mask itself, or use `nonzero_static` where the count has a bound"
 _COUNT = "Count into a fixed size with `scatter_add_`"
 _ADVICE = {
-    **dict.fromkeys(("nonzero", "argwhere", "where", "masked_select"), _KEEP_SHAPE),
+    **dict.fromkeys(("nonzero", "argwhere", "where"), _BOUND),
+    "masked_select": _KEEP_SHAPE,
     **dict.fromkeys(("unique", "unique_consecutive", "bincount"), _COUNT),
     "repeat_interleave": "Pass `output_size=`",
     "one_hot": "Pass `num_classes=`",
@@ -40,7 +42,7 @@ class DynamicShape(Rule):
     def _report(self, node: cst.CSTNode, how: str, advice: str) -> None:
         hot = heat(self.facts, node)
         # Outside a step, a loop that selects is mostly one that is there to build results of different sizes.
-        is_needless = advice not in (_KEEP_SHAPE, _COUNT) or (hot.is_hot and is_only_reduced(self.facts, node))
+        is_needless = advice not in (_KEEP_SHAPE, _BOUND, _COUNT) or (hot.is_hot and is_only_reduced(self.facts, node))
         if hot.level is Level.STEP or (hot.is_hot and is_needless):
             summary = f"{how} makes Python wait for the device, to learn how many elements there are"
             self.report(node, Severity.WARNING, summary, advice, hot)

@@ -34,5 +34,5 @@ class ElementLoop(Rule):
         summary = f"This loop takes {self.quote(found.tensor)} apart, and each element or sample {cost}"
         advice = "Use whole-tensor ops: broadcasting, masks, `gather` or `einsum`"
         if found.reads:
-            advice += ". If Python needs the values, call `.tolist()` once before the loop"
+            advice += ". If Python needs the values, call `.tolist()` or `.cpu()` once before the loop"
         self.report(loop.node, Severity.INFO if hot.is_cold else Severity.ERROR, summary, advice, hot)

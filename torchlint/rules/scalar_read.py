@@ -5,8 +5,9 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.analysis.calls import Call
-from torchlint.analysis.heat import heat
+from torchlint.analysis.heat import Level, heat
 from torchlint.analysis.syncs import READING_CALLS, is_stop_test, scalar_reads
+from torchlint.analysis.usage import is_invariant
 from torchlint.findings import Severity
 from torchlint.rule import Rule
 
@@ -31,9 +32,15 @@ class ScalarRead(Rule):
     def _check(self, node: cst.CSTNode) -> None:
         for read in scalar_reads(self.facts, node):
             hot = heat(self.facts, node)
-            if hot.is_hot and not is_stop_test(self.facts, node):
+            # Outside a step, a loop that lists each result is the one copy at the end.
+            is_result = hot.level is Level.LOOP and read.how == "`.tolist()`" and not self._is_repeated(read.tensor)
+            if hot.is_hot and not is_result and not is_stop_test(self.facts, node):
                 summary = f"{read.how} makes Python wait for the device"
                 self.report(read.node, Severity.WARNING, summary, self._advice(read.node, read.how), hot)
+
+    def _is_repeated(self, tensor: cst.BaseExpression) -> bool:
+        loop = self.facts.site(tensor).loop
+        return loop is not None and is_invariant(self.facts, tensor, loop)
 
     def _advice(self, node: cst.CSTNode, how: str) -> str:
         if how.endswith("factor"):
