@@ -44,8 +44,9 @@ def elements(facts: Facts, loop: Loop) -> Elements | None:
             return None
     is_fine = reads or any(is_scalar(facts, pick) for pick in picks) or any(facts.value(t).rank == 1 for t in iterated)
     carries = carries_state(facts, loop, picks)
-    if body.picks_layer() or (body.layers and (carries or is_fine)):
-        return None  # A loop over layers, experts or time steps.
+    keeps_batch = bool(picks) and all(type(pick.slice[0].slice) is cst.Slice for pick in picks)
+    if body.picks_layer() or (body.layers and (carries or is_fine or keeps_batch)):
+        return None  # A loop over layers, experts, views or time steps.
     if not is_fine:
         is_whole = bool(iterated) or (count is not None and spans_dimension(facts, count, picks))
         if carries or not is_whole or not body.is_batched_by_hand():
