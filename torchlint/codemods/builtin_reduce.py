@@ -8,15 +8,22 @@ from torchlint.analysis.calls import Call
 from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import Scope
 from torchlint.analysis.syncs import is_truth_tested
-from torchlint.analysis.syntax import last_name
+from torchlint.analysis.syntax import last_name, path
 from torchlint.codemods.proofs.edits import is_edited_afterwards
 from torchlint.codemods.proofs.effects import is_pure
 from torchlint.codemods.proofs.sizes import rank
 from torchlint.codemods.proofs.sources import sources
-from torchlint.codemods.proofs.tensors import exact_rank, is_likely_tensor, is_tensor, may_be_empty, visible_dtypes
+from torchlint.codemods.proofs.tensors import (
+    exact_dtype,
+    exact_rank,
+    is_likely_tensor,
+    is_tensor,
+    may_be_empty,
+    visible_dtypes,
+)
 from torchlint.codemods.proofs.variables import owner
 from torchlint.codemods.rewrite import Rewrite, rewrite
-from torchlint.codemods.writing.imports import is_builtin
+from torchlint.codemods.writing.imports import is_builtin, spell
 from torchlint.codemods.writing.text import Text, binary, called, quoted, replace, written
 
 _NARROW_INTEGERS = {"uint8", "int8", "int16", "int32"}
@@ -44,9 +51,13 @@ def _sum(facts: Facts, call: Call, tensor: cst.BaseExpression) -> _Reduced:
         return None  # The builtin gives the int 0.
     own, dtype = written(facts, tensor), ""
     if visible_dtypes(facts, tensor) & _NARROW_INTEGERS:  # The method would widen them.
-        if not is_pure(facts, tensor) or len(visible_dtypes(facts, tensor)) > 1:
+        exact, torch = exact_dtype(facts, tensor), spell(facts, tensor, "torch")
+        if path(tensor) is not None and len(visible_dtypes(facts, tensor)) == 1:
+            dtype = f", dtype={own}.dtype"
+        elif exact is not None and torch is not None and not torch.imports:
+            dtype = f", dtype={torch.name}.{exact}"
+        else:
             return None
-        dtype = f", dtype={own.then('.dtype')}"
     total = own.then(".sum()" if exact_rank(facts, tensor) == 1 and not dtype else f".sum(0{dtype})")
     start = call.argument(1, "start")
     if start is not None:

@@ -165,9 +165,11 @@ def _made_for_move(facts: Facts, read: cst.Name, move: Call) -> cst.BaseExpressi
     if tree.enclosing(first, cst.With) is not tree.enclosing(read, cst.With) or type(second) is cst.While:
         return None
     start, end = tree.order(first), tree.order(move.node)
-    if jumps_between(facts, read, start, tree.order(second) - 1) or acts_between(
-        facts, read, tree.last(first) + 1, end
-    ):
+    if jumps_between(facts, read, start, tree.order(second) - 1):
+        return None
+    # Unseen code may move the tensor whose `.device` is asked for, or choose another current device.
+    is_borrowed = any(type(part) is cst.Attribute for given in move.node.args for part in descendants(given))
+    if (is_borrowed or "set_device" in facts.source.text) and acts_between(facts, read, tree.last(first) + 1, end):
         return None
     others = [
         use for use in uses(facts, scope, read.value, tree.last(first) + 1, tree.last(second)) if use.node is not read

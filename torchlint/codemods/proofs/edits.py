@@ -13,7 +13,7 @@ from torchlint.analysis.steps import is_optimizer_step
 from torchlint.analysis.syntax import descendants, last_name, path
 from torchlint.analysis.usage import Access, uses
 from torchlint.analysis.values import Kind
-from torchlint.codemods.proofs.effects import METADATA, any_within
+from torchlint.codemods.proofs.effects import METADATA, any_within, is_generator
 from torchlint.codemods.proofs.memory import ANYTHING, STORING, Root, kept, roots, works_in_place
 from torchlint.codemods.proofs.variables import owner
 
@@ -134,7 +134,9 @@ def _changes(facts: Facts, scope: Scope) -> Iterator[tuple[cst.CSTNode, set[Root
             keys.update(key for key in inner if isinstance(key, str) or not facts.tree.contains(callee.node, key))
         yield call.node, keys
     for node in facts.tree.under(scope.node):
-        if type(node) is cst.AugAssign and owner(facts, node) is scope:
+        if type(node) is cst.For and owner(facts, node) is scope:
+            yield node, _refilled(facts, node.iter)
+        elif type(node) is cst.AugAssign and owner(facts, node) is scope:
             yield node, memory(node.target) | _rebinding(node.target)
         elif (type(node) is cst.AssignTarget or type(node) is cst.AnnAssign) and owner(facts, node) is scope:
             for target in _leaves(node.target):
@@ -142,6 +144,16 @@ def _changes(facts: Facts, scope: Scope) -> Iterator[tuple[cst.CSTNode, set[Root
                 if isinstance(target, cst.Subscript) or (isinstance(target, cst.Attribute) and edits_tensor):
                     yield facts.tree.statement(node), _item_store(facts, target, memory(target.value))
                 yield facts.tree.statement(node), _rebinding(target)
+
+
+def _refilled(facts: Facts, iterable: cst.BaseExpression) -> set[Root]:
+    """A generator of the file that edits anything may give the same buffer on every iteration."""
+    calls = (facts.call(root) for root in roots(facts, iterable) if not isinstance(root, str))
+    return {
+        call.node
+        for call in filter(None, calls)
+        if any(is_generator(facts, callee) and _SOMETHING in _edits(facts, callee) for callee in call.callees)
+    }
 
 
 def _item_store(facts: Facts, target: cst.Subscript | cst.Attribute, memory: set[Root]) -> set[Root]:

@@ -53,6 +53,10 @@ def holds(facts: Facts, node: cst.CSTNode, *kinds: type) -> bool:
     return any_within(_places(facts, owner(facts, node), kinds), facts.tree.order(node), facts.tree.last(node))
 
 
+def is_generator(facts: Facts, scope: Scope) -> bool:
+    return bool(_places(facts, scope, (cst.Yield,)))
+
+
 def any_within(orders: list[int], start: int, end: int) -> bool:
     return bisect_left(orders, start) < bisect_right(orders, end)
 

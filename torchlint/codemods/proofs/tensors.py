@@ -75,6 +75,12 @@ def exact_dtype(facts: Facts, node: cst.BaseExpression) -> str | None:
     return value.dtype if value.dtype in dtypes.EXACT else None
 
 
+def gives_same_type(facts: Facts, reader: str, node: cst.BaseExpression) -> bool:
+    """Whether `item`, `float` or `int` of an element is proved to be the number that `tolist` gives."""
+    dtype = "float32" if facts.value(node).dtype == dtypes.DEFAULT else exact_dtype(facts, node)
+    return reader == "item" or dtype in (dtypes.FLOATS if reader == "float" else dtypes.INTEGERS)
+
+
 def visible_dtypes(facts: Facts, node: cst.BaseExpression) -> set[str | None]:
     """The dtypes, exact or loose, that the file shows the tensor to have on some path."""
     return {facts.value(source).dtype for source in (node, *sources(facts, node))} - {None}

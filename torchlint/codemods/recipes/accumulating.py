@@ -20,7 +20,7 @@ from torchlint.codemods.proofs.edits import is_steady
 from torchlint.codemods.proofs.effects import is_pure, is_scripted
 from torchlint.codemods.proofs.numbers import constant
 from torchlint.codemods.proofs.sources import definition, sole_binding
-from torchlint.codemods.proofs.tensors import exact_rank, is_likely_tensor, needs_no_grad
+from torchlint.codemods.proofs.tensors import exact_rank, gives_same_type, is_likely_tensor, needs_no_grad
 from torchlint.codemods.proofs.variables import is_bound_before, owner
 from torchlint.codemods.recipes.deferring import deferrable_loop, is_same_place, needs_copy
 from torchlint.codemods.rewrite import Rewrite, rewrite
@@ -137,7 +137,8 @@ def _columns(facts: Facts, update: _Update, loop: Loop) -> list[_Column] | None:
         role = "term" if tensor is not None else "weight"
         meaning = (update.statement, position)
         list_name = fresh_name(facts, part, f"{total}_{role}s", meaning)
-        item_name = fresh_name(facts, part, role, (role, sum(column.item_name.startswith(role) for column in columns)))
+        earlier = sum(column.item_name.startswith(role) for column in columns)
+        item_name = fresh_name(facts, part, f"{role}_{earlier + 1}" if earlier else role, role)
         if list_name is None or item_name is None:
             return None
         columns.append(_Column(part, tensor, list_name, item_name))
@@ -224,7 +225,7 @@ def _values(facts: Facts, column: _Column, torch: str) -> str:
 def _term(facts: Facts, node: cst.BaseExpression, columns: dict[int, _Column]) -> Text:
     column = columns.get(id(node))
     if column is not None:
-        converts = column.tensor is not None and last_name(node) != "item"
+        converts = column.tensor is not None and not gives_same_type(facts, last_name(node), column.tensor)
         return called(last_name(node), column.item_name) if converts else Text(column.item_name)
     if type(node) is cst.BinaryOperation:
         return binary(_term(facts, node.left, columns), SYMBOLS[type(node.operator)], _term(facts, node.right, columns))

@@ -13,7 +13,7 @@ from torchlint.analysis.usage import uses_under
 from torchlint.analysis.values import Kind
 from torchlint.codemods.proofs.edits import is_edited, steps_optimizer
 from torchlint.codemods.proofs.effects import acts_between, holds
-from torchlint.codemods.proofs.memory import is_new, roots
+from torchlint.codemods.proofs.memory import is_new, may_share, roots
 from torchlint.codemods.proofs.variables import is_bound_before, is_private, owner
 
 
@@ -66,6 +66,8 @@ def _is_unobserved(
         return False
     if type(store) is cst.Subscript and not is_private(facts, scope, holder.value):
         return False
+    if any(may_share(facts, holder, name) for name in _other_variables(facts, loop, holder.value)):
+        return False
     for use in uses_under(facts, loop.node, holder.value):
         member = facts.tree.parent(use.node)
         if not isinstance(member, type(store)) or _field(member) is None:
@@ -73,6 +75,12 @@ def _is_unobserved(
         if not (is_expected(member) if _field(member) == _field(store) else _cannot_look(facts, member)):
             return False
     return True
+
+
+def _other_variables(facts: Facts, loop: Loop, name: str) -> list[cst.Name]:
+    """Those that may hold an object with fields."""
+    found = (node for node in facts.tree.under(loop.node) if type(node) is cst.Name and node.value != name)
+    return [node for node in found if not facts.value(node).tensor_like]
 
 
 def _field(node: cst.CSTNode) -> str | None:

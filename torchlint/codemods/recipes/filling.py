@@ -123,7 +123,7 @@ def _check_range(facts: Facts, call: Call, filling: _Filling, value: Number | No
 
 def _from_legacy(facts: Facts, call: Call, filling: _Filling, value: Number | None, torch: str) -> bool:
     dtype = dtypes.LEGACY_TYPES[call.op]
-    if dtype != dtypes.DEFAULT or not (type(value) is float or value in (0, 1)):
+    if dtype != dtypes.DEFAULT or not (type(value) is float or type(filling.fill) is cst.Integer):
         filling.options["dtype"] = dtype_code(dtype, torch)
     if call.qualified.startswith("torch.cuda."):
         filling.options.setdefault("device", string(facts, call.node, "cuda"))
@@ -173,4 +173,5 @@ def _factory(facts: Facts, call: Call, filling: _Filling, value: Number | None, 
             filling.options.setdefault("dtype", dtype_code("int64", torch))
         return prefix + ("ones" if value else "zeros"), [filling.length]
     shape = "()" if filling.length is None else f"({filling.length},)"
-    return prefix + "full", [shape, str(written(facts, filling.fill))]
+    is_float = call.op == "Tensor" and type(filling.fill) is cst.Integer and "dtype" not in filling.options
+    return prefix + "full", [shape, f"{value}.0" if is_float else str(written(facts, filling.fill))]

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.analysis import dtypes
 from torchlint.analysis.calls import Call
 from torchlint.analysis.casts import consuming_call
 from torchlint.analysis.facts import Facts
@@ -17,7 +16,7 @@ from torchlint.codemods.proofs.edits import is_edited, is_steady
 from torchlint.codemods.proofs.effects import acts_between, holds, is_pure, is_scripted
 from torchlint.codemods.proofs.numbers import shape_entry
 from torchlint.codemods.proofs.sizes import extent, size
-from torchlint.codemods.proofs.tensors import exact_dtype, exact_rank, is_likely_tensor, is_tensor
+from torchlint.codemods.proofs.tensors import exact_rank, gives_same_type, is_likely_tensor, is_tensor
 from torchlint.codemods.proofs.variables import is_live_after
 from torchlint.codemods.rewrite import Replacement, Rewrite, rewrite
 from torchlint.codemods.writing.calls import drop_trailer
@@ -45,7 +44,7 @@ def to_list(facts: Facts, loop: Loop) -> Rewrite | None:
     if (
         _only_collects(loop, reads)
         and (by_index or tensor is loop.iterable)
-        and _gives_same_type(facts, reads[0], tensor)
+        and gives_same_type(facts, reads[0].name, tensor)
     ):
         assert isinstance(loop.node, cst.ListComp)
         return rewrite("Use `tolist()`", [replace(facts, loop.node, _as_list(facts, tensor))], assumed)
@@ -150,11 +149,6 @@ def _only_collects(loop: Loop, reads: list[Call]) -> bool:
     node = loop.node
     is_plain = type(node) is cst.ListComp and not node.for_in.ifs and node.for_in.inner_for_in is None
     return is_plain and getattr(node, "elt", None) is reads[0].node
-
-
-def _gives_same_type(facts: Facts, read: Call, tensor: cst.BaseExpression) -> bool:
-    dtype = exact_dtype(facts, tensor) or (facts.value(tensor).dtype == dtypes.DEFAULT and "float32")
-    return read.name == "item" or dtype in (dtypes.FLOATS if read.name == "float" else dtypes.INTEGERS)
 
 
 def _as_list(facts: Facts, tensor: cst.BaseExpression) -> Text:

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.analysis.syntax import path, shape_key, small_statements
+from torchlint.analysis.syntax import int_literal, path, shape_key, small_statements
 from torchlint.analysis.usage import uses_under
 from torchlint.analysis.values import Kind
-from torchlint.codemods.proofs.numbers import constant
 from torchlint.codemods.proofs.sizes import rank
 from torchlint.codemods.proofs.variables import is_private, last_certain, owner
 from torchlint.codemods.vectorising.accesses import sliced
@@ -73,7 +72,12 @@ def _assignment(statement: cst.CSTNode) -> _Assignment:
 def _run_if(nest: Nest, statement: cst.If) -> None:
     """Branches that each assign the same target are one assignment of a `where`."""
     first = _assignment(_only(statement.body))
-    _assign(nest, first, _chosen(nest, statement, first), is_sometimes=not _is_complete(statement))
+    counts = first.symbol == "+" and type(first.target) is cst.Name and int_literal(first.value) == 1
+    if counts and statement.orelse is None:
+        value = replace(condition(nest, statement.test), is_python=True)
+    else:
+        value = _chosen(nest, statement, first)
+    _assign(nest, first, value, is_sometimes=not _is_complete(statement))
 
 
 def _only(block: cst.BaseSuite) -> cst.CSTNode:
@@ -171,7 +175,7 @@ def _add_to_total(nest: Nest, total: cst.Name, assignment: _Assignment, change: 
     if change.is_python:
         if set(change.dims) != set(nest.loops) or not is_builtin(facts, total, "sum", "int"):
             raise Refusal("the term does not span the loops")
-        nest.lines.append(f"{update} {_python_sum(nest, assignment, change, is_sometimes)}")
+        nest.lines.append(f"{update} {_python_sum(change)}")
         return
     if nest.of_scalars or (is_sometimes and not start.tensor_like):
         raise Refusal("the total's shape or type is not certain")
@@ -183,9 +187,9 @@ def _add_to_total(nest: Nest, total: cst.Name, assignment: _Assignment, change: 
     nest.lines += indented(facts, f"if {' and '.join(tests)}:", [line]) if tests else [line]
 
 
-def _python_sum(nest: Nest, assignment: _Assignment, change: Term, is_sometimes: bool) -> str:
-    if is_sometimes and type(constant(nest.facts, assignment.value)) is int:
-        return f"{change.text.then('.sum().item()')}"
+def _python_sum(change: Term) -> str:
+    if change.dtypes == {"bool"}:
+        return str(change.text.then(".sum().item()"))
     return f"sum({change.text.then('.tolist()' if len(change.dims) == 1 else '.flatten().tolist()')})"
 
 

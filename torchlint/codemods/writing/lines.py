@@ -6,10 +6,14 @@ from collections.abc import Sequence
 
 import libcst as cst
 
+from torchlint.analysis.dtypes import CAST_METHODS
 from torchlint.analysis.facts import Facts
-from torchlint.analysis.syntax import descendants, path
+from torchlint.analysis.syntax import last_name, path
+from torchlint.analysis.torch_table import MOVES
 from torchlint.codemods.rewrite import Replacement
 from torchlint.source.positions import Span
+
+_REMOVABLE = frozenset({*MOVES, *CAST_METHODS, "stack"})
 
 
 def indentation(facts: Facts, offset: int) -> str | None:
@@ -62,14 +66,14 @@ def remove(facts: Facts, statement: cst.CSTNode) -> Replacement | None:
 
 
 def _may_be_removed(line: cst.CSTNode) -> bool:
-    """Fixes remove only assignments of a conversion or a slice."""
+    """Fixes remove only the assignment of a conversion, a stack, an empty list, or a slice of the variable itself."""
     statement = line.body[0] if type(line) is cst.SimpleStatementLine else None
     if type(statement) is not cst.Assign:
         return False
     value = statement.value
     if type(value) is cst.Subscript:
         return path(value.value) == path(statement.targets[0].target)
-    return type(value) is cst.Call and any(type(node) is cst.Attribute for node in descendants(value.func))
+    return type(value) is cst.List or (type(value) is cst.Call and last_name(value) in _REMOVABLE)
 
 
 def _own_indent(facts: Facts, statement: cst.CSTNode) -> str | None:

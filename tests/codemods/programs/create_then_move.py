@@ -1,0 +1,111 @@
+import numpy as np
+import torch
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def safe_factories():
+    like = torch.randn(4, device=DEVICE)
+    return torch.zeros(4).to(DEVICE), torch.eye(3).to(device=like.device), torch.full((2,), 0.1).to(DEVICE)
+
+
+def safe_ranges(x: torch.Tensor):
+    return torch.arange(x.size(0)).to(x.device), torch.arange(2, 9, 3).unsqueeze(0).to(DEVICE, non_blocking=True)
+
+
+def safe_like_another(x: torch.Tensor):
+    return torch.ones(2, 3).type_as(x), torch.zeros(0).to(x)
+
+
+def safe_range_keeps_its_cast():
+    return torch.arange(5000).to(DEVICE, torch.bfloat16), torch.full((2,), -1e9).to(DEVICE, torch.float16)
+
+
+def safe_through_exact_steps():
+    return torch.tril(torch.ones(3, 3)).bool()[None].to(DEVICE), (torch.arange(4) * 2 + 1).to(DEVICE)
+
+
+def safe_through_a_variable(x: torch.Tensor):
+    ridge = torch.eye(5)
+    gram = x.float().T @ x.float()
+    ridge = ridge.to(x.device)
+    return gram + ridge
+
+
+def safe_data():
+    return torch.tensor([1.5, 2.5]).to(DEVICE), torch.LongTensor([1, 2]).to(DEVICE), torch.Tensor([1, 2]).to(DEVICE)
+
+
+def safe_legacy_size():
+    return torch.FloatTensor(2, 3).zero_().to(DEVICE)
+
+
+def safe_device_from_every_caller():
+    def blank(device):
+        return torch.zeros(3).to(device)
+
+    return blank(DEVICE), blank("cpu")
+
+
+def safe_scalar_on_every_step(x: torch.Tensor):
+    def forward(scores):
+        return scores * torch.tensor(0.5).to(scores.device)
+
+    return forward(x)
+
+
+def unsafe_random():
+    return torch.randn(3).to(DEVICE), torch.randperm(5).to(DEVICE), torch.rand(2).to(DEVICE, torch.float64)
+
+
+def unsafe_rounding():
+    return torch.linspace(0, 1, 1000).to(DEVICE).half(), (torch.ones(3) / 3).to(DEVICE)
+
+
+def unsafe_leaf():
+    return torch.ones(3, requires_grad=True).to(DEVICE)
+
+
+def keep_expanded():
+    grid = torch.arange(3).expand(2, 3).to(DEVICE)
+    return grid.reshape(-1)
+
+
+def keep_device_chosen_later():
+    ridge = torch.eye(2)
+    device = torch.device(DEVICE)
+    return ridge.to(device)
+
+
+def keep_moved_on_one_path():
+    ridge = torch.eye(2)
+    if torch.cuda.is_available():
+        ridge = ridge.cuda()
+    return ridge
+
+
+def keep_float64_on_the_host():
+    return torch.arange(4, dtype=torch.float64).float().to(DEVICE)
+
+
+def quiet_device_already_given():
+    options = {"device": "cpu"}
+    return torch.zeros(2, device="cpu").to(DEVICE), torch.zeros(2, **options).to(DEVICE)
+
+
+def quiet_dtype_named_like_a_device():
+    def blank(device):
+        return torch.zeros(3).to(device)
+
+    return blank(DEVICE), blank(torch.float64)
+
+
+def quiet_other_operand_on_the_host():
+    offsets = torch.from_numpy(np.ones(3))
+    return (torch.zeros(3) + offsets).to(DEVICE)
+
+
+def quiet_read_on_the_host_first():
+    ridge = torch.eye(2)
+    trace = np.trace(ridge)
+    return ridge.to(DEVICE), float(trace)

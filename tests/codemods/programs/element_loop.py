@@ -1,0 +1,441 @@
+# ruff: noqa: B905, F841, SIM
+import random
+
+import torch
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def safe_every_element():
+    order, scores = torch.randperm(40, device=DEVICE), torch.randn(40, device=DEVICE)
+    return [place.item() for place in order], [float(score) for score in scores], [int(score) for score in scores]
+
+
+def safe_every_element_by_index(x: torch.Tensor):
+    column = x[:, 0]
+    return [column[i].item() for i in range(len(column))]
+
+
+def safe_column(x: torch.Tensor):
+    return [value.item() for value in x[:, :1]]
+
+
+def safe_elements_in_an_expression():
+    names, order = "abcdefghijklmnopqrst", torch.randperm(20, device=DEVICE)
+    return {i: names[place.item()] for i, place in enumerate(order) if place.item() % 2}
+
+
+def safe_statement():
+    seen = []
+    for left, right in zip(torch.arange(20, device=DEVICE), torch.randn(30, device=DEVICE)):
+        seen.append((left.item(), right.item()))
+    return seen
+
+
+def unsafe_map(x: torch.Tensor):
+    count, width = x.shape
+    out = torch.zeros(count, width, dtype=x.dtype, device=DEVICE)
+    for i in range(count):
+        for j in range(width):
+            out[i][j] = torch.tanh(x[i][j]) * 2 - x[i, j].abs()
+    return out
+
+
+def unsafe_map_of_unknown_rank(x: torch.Tensor):
+    out = torch.empty_like(x)
+    for i in range(x.size(0)):
+        out[i] = x[i] ** 2 + 1
+    return out
+
+
+def unsafe_rows_times_scalars(x: torch.Tensor):
+    count, width = x.shape
+    scales, shift = torch.randn(count, device=DEVICE), torch.randn(5, device=DEVICE)
+    out = torch.zeros(count, width, device=DEVICE)
+    for i in range(count):
+        out[i] = x[i].float() * scales[i] + shift
+    return out
+
+
+def unsafe_square_rows_times_scalars():
+    rows, scales = torch.randn(20, 20, device=DEVICE), torch.randn(20, device=DEVICE)
+    for i in range(len(rows)):
+        rows[i] *= scales[i]
+    return rows
+
+
+def unsafe_columns():
+    grid, scales = torch.randn(20, 20, device=DEVICE), torch.randn(20, device=DEVICE)
+    out = torch.zeros(20, 20, device=DEVICE)
+    for j in range(grid.shape[1]):
+        out[j] = grid[:, j] / scales[j]
+    return out
+
+
+def unsafe_partial_range():
+    a, b, out = torch.randn(30, device=DEVICE), torch.randn(40, device=DEVICE), torch.ones(35, device=DEVICE)
+    for i in range(3, 20):
+        out[i + 1] = a[i - 2] - b[i + 5]
+    return out
+
+
+def unsafe_differences(x: torch.Tensor):
+    flat = x.flatten()
+    out = torch.zeros(40, dtype=x.dtype, device=DEVICE)
+    for i in range(1, len(flat)):
+        out[i] = flat[i] - flat[i - 1]
+    return out
+
+
+def unsafe_outer_product():
+    a, b = torch.randn(6, device=DEVICE, requires_grad=True), torch.randn(7, device=DEVICE)
+    out = torch.empty(7, 6, device=DEVICE)
+    for i in range(6):
+        for j in range(7):
+            out[j, i] = a[i] * b[j]
+    return out, torch.autograd.grad(out.sum(), a)
+
+
+def unsafe_product_in_place(x: torch.Tensor):
+    count, width = x.shape
+    kernel = torch.randn(width, 6, dtype=x.dtype, device=DEVICE)
+    out = torch.ones(count, 6, dtype=x.dtype, device=DEVICE)
+    for i in range(count):
+        for k in range(width):
+            for j in range(6):
+                out[i, j] += x[i, k] * kernel[k, j]
+    return out
+
+
+def unsafe_product_of_integers():
+    a, b = torch.randint(9, (6, 7), device=DEVICE), torch.randn(7, 8, device=DEVICE)
+    out = torch.zeros(6, 8, device=DEVICE)
+    for i in range(6):
+        for j in range(8):
+            for k in range(7):
+                out[i, j] = out[i, j] + a[i, k] * b[k, j]
+    return out
+
+
+def unsafe_batched_product():
+    a, b = torch.randn(5, 6, 7, device=DEVICE), torch.randn(5, 8, 7, device=DEVICE)
+    out = torch.zeros(5, 6, 8, device=DEVICE)
+    for batch in range(5):
+        for i in range(6):
+            for j in range(8):
+                total = 0
+                for k in range(7):
+                    total = total + 0.5 * a[batch, i, k] * b[batch, j, k]
+                out[batch, i, j] = total
+    return out
+
+
+def unsafe_product_in_a_helper():
+    def dense(rows, kernel, shift):
+        out = torch.zeros(rows.size(0), kernel.size(0), device=DEVICE)
+        for i in range(rows.size(0)):
+            for j in range(kernel.size(0)):
+                total = shift[j].clone()
+                for k in range(rows.size(1)):
+                    total += rows[i][k] * kernel[j][k]
+                out[i][j] = total
+        return out
+
+    return dense(torch.randn(5, 7, device=DEVICE), torch.randn(4, 7, device=DEVICE), torch.randn(4, device=DEVICE))
+
+
+def unsafe_dot_product(x: torch.Tensor):
+    a, b, total = x.flatten(), x.flatten().flip(0), 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+def unsafe_distances():
+    a, b = torch.randn(6, 3, device=DEVICE), torch.randn(7, 3, device=DEVICE)
+    out = torch.zeros(6, 7, device=DEVICE)
+    for i in range(len(a)):
+        for j in range(len(b)):
+            gap = a[i] - b[j]
+            out[i, j] = (gap * gap).sum().sqrt() + torch.dot(a[i], b[j])
+    return out
+
+
+def unsafe_matrix_times_each_row():
+    rows, kernel = torch.randn(20, 3, device=DEVICE), torch.randn(4, 3, device=DEVICE)
+    out = torch.zeros(20, 4, device=DEVICE)
+    for i in range(len(rows)):
+        out[i] = (kernel @ rows[i]).softmax(0) / rows[i].norm()
+    return out
+
+
+def unsafe_over_elements():
+    a, b, out = torch.randn(20, device=DEVICE), torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE)
+    for i, (left, right) in enumerate(zip(a, b)):
+        out[i] = max(left, right) + max(left, 0) + i / 2
+    return out
+
+
+def unsafe_gather():
+    scores, tags = torch.randn(20, 4, device=DEVICE), torch.randint(4, (20,), device=DEVICE)
+    loss = torch.zeros((), device=DEVICE)
+    for i in range(len(tags)):
+        loss -= scores[i, tags[i]]
+    return loss
+
+
+def unsafe_branches(x: torch.Tensor):
+    flat = x.flatten() * 2
+    out = torch.ones_like(flat)
+    for i in range(len(flat)):
+        if flat[i] > 1:
+            out[i] = flat[i] * 2
+        elif flat[i] < -1 or flat[i] == 0:
+            out[i] = 0
+    return out
+
+
+def unsafe_count():
+    a, b, same = torch.randint(3, (20,), device=DEVICE), torch.randint(3, (20,), device=DEVICE), 0
+    for i in range(len(a)):
+        if a[i] == b[i]:
+            same += 1
+    return same
+
+
+def unsafe_python_total():
+    a, total = torch.randn(20, device=DEVICE, requires_grad=True), 0.0
+    for i in range(len(a)):
+        total += a[i].item() ** 2
+    return total
+
+
+def unsafe_stacked():
+    a, b = torch.randn(20, 3, device=DEVICE), torch.randn(20, device=DEVICE)
+    return torch.stack([a[i] * b[i] for i in range(len(a))]), sum(row.max() * weight for row, weight in zip(a, b))
+
+
+def unsafe_appended_and_stacked():
+    a, means = torch.randn(20, 3, device=DEVICE), []
+    rows = []
+    for row in a:
+        rows.append(row - row.mean())
+    rows = torch.stack(rows)
+    return rows
+
+
+def unsafe_target_of_another_dtype():
+    a, out = torch.randn(20, device=DEVICE) * 9, torch.zeros(20, dtype=torch.long, device=DEVICE)
+    same = out
+    for i in range(len(a)):
+        out[i] = a[i] * 2
+    return same
+
+
+def unsafe_counter_used_again():
+    a, out = torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE)
+    for i in range(len(a)):
+        out[i] = a[i] + 1
+    for i in range(len(a)):
+        out[i] = out[i] * a[i]
+    return out
+
+
+def keep_recurrence():
+    x, out = torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE)
+    for i in range(1, len(x)):
+        out[i] = 0.9 * out[i - 1] + x[i]
+    return out
+
+
+def keep_running_sum():
+    x, out, total = torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE), 0
+    for i in range(len(x)):
+        total = total + x[i]
+        out[i] = total
+    return out
+
+
+def keep_value_of_the_iteration_before():
+    x, out, last = torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE), 0
+    for i in range(len(x)):
+        out[i] = x[i] - last
+        last = x[i]
+    return out
+
+
+def keep_repeated_indices():
+    bins, counts = torch.randint(4, (30,), device=DEVICE), torch.zeros(4, device=DEVICE)
+    for i in range(len(bins)):
+        counts[bins[i]] += 1
+    return counts
+
+
+def keep_diagonal():
+    grid, out = torch.randn(20, 20, device=DEVICE), torch.zeros(20, device=DEVICE)
+    for i in range(len(grid)):
+        out[i] = grid[i, i]
+    return out
+
+
+def keep_overlapping_views():
+    base = torch.ones(21, device=DEVICE)
+    head, tail = base[:-1], base[1:]
+    for i in range(len(head)):
+        tail[i] = head[i] * 2
+    return base
+
+
+def keep_overlapping_arguments():
+    def double(source, target):
+        for i in range(len(source)):
+            target[i] = source[i] * 2
+
+    base = torch.ones(21, device=DEVICE)
+    double(base[:-1], base[1:])
+    return base
+
+
+def keep_transposed_in_place():
+    grid = torch.randn(9, 9, device=DEVICE)
+    for i in range(9):
+        for j in range(9):
+            grid[i, j] = grid[j, i] + 1
+    return grid
+
+
+def keep_whole_target_read():
+    out = torch.rand(20, device=DEVICE)
+    for i in range(len(out)):
+        out[i] = out[i] / out.sum()
+    return out
+
+
+def keep_first_element_read():
+    out = torch.rand(20, device=DEVICE)
+    for i in range(len(out)):
+        out[i] = out[i] - out[0]
+    return out
+
+
+def keep_index_that_wraps():
+    x, out = torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE)
+    for i in range(len(x)):
+        out[i] = x[i - 1]
+    return out
+
+
+def keep_triangle():
+    a, out = torch.randn(9, device=DEVICE), torch.zeros(9, 9, device=DEVICE)
+    for i in range(9):
+        for j in range(i):
+            out[i, j] = a[i] * a[j]
+    return out
+
+
+def keep_counter_read_later():
+    a, out = torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE)
+    for i in range(len(a)):
+        out[i] = a[i] + 1
+    return out, i
+
+
+def keep_temporary_read_later():
+    a, out = torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE)
+    for i in range(len(a)):
+        twice = a[i] * 2
+        out[i] = twice
+    return out, twice
+
+
+def keep_sum_that_edits_its_start():
+    a, shift, out = torch.randn(9, 9, device=DEVICE), torch.randn(9, device=DEVICE), torch.zeros(9, 9, device=DEVICE)
+    for i in range(9):
+        for j in range(9):
+            total = shift[j]
+            for k in range(9):
+                total += a[i, k] * a[k, j]
+            out[i, j] = total
+    return out
+
+
+def keep_last_write_wins():
+    a, out = torch.randn(9, 9, device=DEVICE), torch.zeros(9, device=DEVICE)
+    for i in range(9):
+        for j in range(9):
+            out[i] = a[i, j]
+    return out
+
+
+def keep_random_draws():
+    a, out = torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE)
+    for i in range(len(a)):
+        out[i] = a[i] + random.random() + torch.randn(())
+    return out
+
+
+def keep_test_that_guards_the_gradient(x: torch.Tensor):
+    flat = x.flatten()
+    out = torch.zeros_like(flat)
+    for i in range(len(flat)):
+        if flat[i] > 0:
+            out[i] = flat[i].sqrt()
+    return out
+
+
+def keep_test_that_guards_an_index():
+    a, out = torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE)
+    for i in range(len(a)):
+        if i < 19:
+            out[i] = a[i + 1]
+    return out
+
+
+def keep_zip_of_unequal_lengths():
+    a, b, total = torch.randn(20, device=DEVICE), torch.randn(30, device=DEVICE), 0
+    for left, right in zip(a, b):
+        total = total + left * right
+    return total
+
+
+def keep_operand_that_is_a_list():
+    a, weights, out = torch.randn(20, device=DEVICE), [0.5] * 20, torch.zeros(20, device=DEVICE)
+    for i in range(len(a)):
+        out[i] = a[i] * weights[i]
+    return out
+
+
+def keep_operand_on_the_host():
+    a, weights, out = torch.randn(20, device=DEVICE), torch.randn(20), torch.zeros(20, device=DEVICE)
+    for i in range(len(a)):
+        out[i] = a[i] * weights[i]
+    return out
+
+
+def keep_expanded_target():
+    a, out = torch.randn(20, device=DEVICE), torch.zeros(1, device=DEVICE).expand(20)
+    for i in range(len(a)):
+        out[i] += a[i]
+    return out
+
+
+def keep_early_exit():
+    a, out = torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE)
+    for i in range(len(a)):
+        if a[i] > 1:
+            break
+        out[i] = a[i]
+    return out
+
+
+def keep_tensor_edited_while_it_is_read():
+    a, seen = torch.ones(20, device=DEVICE), []
+    for value in a:
+        seen.append(value.item())
+        a *= 2
+    return seen
+
+
+def quiet_list_of_tensors():
+    losses = [torch.ones((), device=DEVICE) * i for i in range(20)]
+    return [loss.item() for loss in losses]

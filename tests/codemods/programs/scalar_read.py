@@ -1,0 +1,222 @@
+import math
+import time
+
+import numpy as np
+import torch
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def safe_every_element(x: torch.Tensor):
+    column = x[:, :1]
+    return [value.item() for value in column]
+
+
+def unsafe_running_loss(x: torch.Tensor):
+    total = 0.0
+    for batch in x.split(2)[: len(x)]:
+        loss = batch.square().mean()
+        total += loss.item() * batch.size(0)
+    return total
+
+
+def unsafe_many_steps_in_bfloat16():
+    total = 0.0
+    for _ in range(1000):
+        loss = torch.full((), 2.3, dtype=torch.bfloat16, device=DEVICE)
+        total += loss.item()
+    return total
+
+
+def unsafe_count_stays_an_int(x: torch.Tensor):
+    right = 0
+    for batch in x.split(2)[: len(x)]:
+        right = right + (batch > 0).sum().item()
+    return right
+
+
+def unsafe_narrow_integers_do_not_wrap():
+    total = 0
+    for _ in range(50):
+        total += torch.full((1,), 200, dtype=torch.uint8, device=DEVICE).item()
+    return total
+
+
+def unsafe_break_and_continue(x: torch.Tensor):
+    total, steps = 0.0, 4
+    for step in range(20):
+        if step == steps:
+            continue
+        if step > 9:
+            break
+        total -= float((x * step).sum()) / steps
+    return total
+
+
+def unsafe_two_totals_and_two_reads(x: torch.Tensor):
+    first, second = 0.0, 0
+    for step in range(20):
+        loss, hits = (x * step).sum(), (x > step).sum()
+        first += loss.item() + 0.5 * hits.item()
+        second += int(hits)
+    return first, second
+
+
+def unsafe_totals_in_a_dict(x: torch.Tensor):
+    sums = {"loss": 0.0, "steps": 0}
+    for step in range(20):
+        sums["loss"] += (x * step).sum().item()
+        sums["steps"] += 1
+    return sums
+
+
+def unsafe_reset_by_an_outer_loop(x: torch.Tensor):
+    history = []
+    for run in range(20):
+        total = 0.0
+        step = 0
+        while step < 20:
+            step += 1
+            total += (x * step + run).sum().item()
+        history.append(round(total, 1) if math.isfinite(total) else 0)
+    return history
+
+
+def unsafe_reused_buffer():
+    buffer, total = torch.zeros((), device=DEVICE), 0.0
+    for _ in range(20):
+        buffer.add_(1)
+        total += buffer.item()
+    return total
+
+
+def unsafe_parameter_that_is_stepped():
+    weight = torch.ones(1, device=DEVICE, requires_grad=True)
+    optimizer, trail = torch.optim.SGD([weight], 0.1), []
+    for _ in range(20):
+        weight.square().sum().backward()
+        optimizer.step()
+        trail.append(weight.item())
+    return trail
+
+
+def unsafe_loss_edited_after_the_read(x: torch.Tensor):
+    total = 0.0
+    for step in range(20):
+        loss = (x * step).sum()
+        total += loss.item()
+        loss /= 4
+    return total
+
+
+def unsafe_factor_that_changes(x: torch.Tensor):
+    total, weight = 0.0, 1.0
+    for _ in range(20):
+        total += weight * x.sum().item()
+        weight *= 0.9
+    return total
+
+
+def keep_total_read_in_the_loop(x: torch.Tensor):
+    total = 0.0
+    for _ in range(20):
+        total += x.abs().sum().item()
+        if total > 200:
+            break
+    return total
+
+
+def keep_total_read_by_a_closure(x: torch.Tensor):
+    total, trail = 0.0, []
+
+    def note():
+        trail.append(total)
+
+    for _ in range(20):
+        total += x.sum().item()
+        note()
+    return trail
+
+
+def keep_total_read_by_a_lambda(x: torch.Tensor):
+    total, trail = 0.0, []
+    peek = [lambda: total]
+    for _ in range(20):
+        total += x.sum().item()
+        trail.append(peek[0]())
+    return trail
+
+
+def keep_total_read_after_an_exception(x: torch.Tensor):
+    total = 0.0
+    try:
+        for step in range(20):
+            total += x.sum().item()
+            total += 1 / (5 - step)
+    except ZeroDivisionError:
+        pass
+    return total
+
+
+def keep_total_read_by_a_method(x: torch.Tensor):
+    class Meter:
+        def mean(self):
+            return self.total / 2
+
+        def run(self):
+            self.total, trail = 0.0, []
+            for _ in range(20):
+                self.total += x.sum().item()
+                trail.append(self.mean())
+            return trail
+
+    return Meter().run()
+
+
+def keep_moving_average(x: torch.Tensor):
+    average = 0.0
+    for step in range(20):
+        average = 0.9 * average + (x * step).sum().item()
+    return average
+
+
+def keep_list_with_another_name(x: torch.Tensor):
+    losses, sizes = [], []
+    same = losses
+    for _ in range(20):
+        losses.append(x.sum().item())
+        sizes.append(len(same))
+    return sizes
+
+
+def keep_list_filled_from_two_places(x: torch.Tensor):
+    trail = []
+    for step in range(20):
+        trail.append(x.sum().item())
+        trail.append(step)
+    return trail
+
+
+def keep_dict_with_another_name(x: torch.Tensor):
+    sums, trail = {"loss": 0.0}, []
+    same = sums
+    for _ in range(20):
+        sums["loss"] += x.sum().item()
+        trail.append(same["loss"])
+    return trail
+
+
+def keep_read_that_a_timer_needs(x: torch.Tensor):
+    total, laps = 0.0, []
+    for _ in range(20):
+        start = time.perf_counter()
+        total += x.sum().item()
+        laps.append(time.perf_counter() - start)
+    return total
+
+
+def quiet_numpy_scalar(x: torch.Tensor):
+    total = 0.0
+    for step in range(20):
+        total += np.mean([step, len(x.to(DEVICE))]).item()
+    return total

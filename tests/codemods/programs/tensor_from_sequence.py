@@ -1,0 +1,126 @@
+# ruff: noqa: B905, SIM
+import math
+import random
+
+import numpy as np
+import torch
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def safe_arrays_with_a_dtype():
+    frames = [np.random.rand(3, 4) * i for i in range(50)]
+    return torch.tensor(frames, dtype=torch.float16, device=DEVICE), torch.FloatTensor(frames).to(DEVICE)
+
+
+def safe_no_arrays_with_a_dtype():
+    frames = [np.ones(3) for _ in range(0)]
+    return torch.tensor(frames, dtype=torch.float32, device=DEVICE)
+
+
+def safe_arrays_of_one_dtype():
+    frames = [np.full(3, i, dtype=np.uint8) for i in range(50)]
+    return torch.as_tensor(frames, device=DEVICE)
+
+
+def safe_arrays_appended():
+    frames = []
+    for step in range(20):
+        frames.append(np.arange(4.0) + step)
+    return torch.tensor(frames)
+
+
+def safe_repeated(x: torch.Tensor):
+    return (
+        torch.tensor([1.0] * len(x), device=DEVICE),
+        torch.tensor([1] * 9, device=DEVICE),
+        torch.tensor(9 * [True], device=DEVICE),
+        torch.tensor([-100] * x.size(0), dtype=torch.long, device=DEVICE),
+        torch.LongTensor([2] * 9).to(DEVICE),
+        torch.Tensor([3] * 9).to(DEVICE),
+    )
+
+
+def safe_repeated_through_float32():
+    return torch.Tensor([16777217] * 9).long().to(DEVICE), torch.Tensor([0.1] * 9).double().to(DEVICE)
+
+
+def safe_repeated_a_negative_number_of_times(x: torch.Tensor):
+    return torch.tensor([0.0] * (3 - len(x)), device=DEVICE)
+
+
+def unsafe_repeated_integers(x: torch.Tensor):
+    """Not for: empty."""
+    return torch.tensor([7] * len(x), device=DEVICE)
+
+
+def unsafe_rows_of_floats():
+    return torch.tensor([(i, math.sin(i), random.random()) for i in range(50)], device=DEVICE)
+
+
+def unsafe_rows_of_integers():
+    corners = [[r, c] for r in range(9) for c in range(9)]
+    return torch.tensor(corners).to(DEVICE)
+
+
+def unsafe_rows_of_integers_and_floats():
+    rows = []
+    for i in range(50):
+        rows.append((i, i / 7))
+    return torch.tensor(rows, device=DEVICE)
+
+
+def unsafe_columns():
+    rows = [((i * 0.5, i * 0.25), i, i % 2 == 0) for i in range(50)]
+    states, actions, ends = zip(*rows)
+    return (
+        torch.tensor(states, device=DEVICE),
+        torch.tensor(actions, device=DEVICE),
+        torch.tensor(ends, dtype=torch.float32, device=DEVICE),
+    )
+
+
+def unsafe_tensors(x: torch.Tensor):
+    sums = []
+    for row in x.to(DEVICE).split(1)[: len(x)]:
+        sums.append(row.sum(1))
+    return torch.tensor(sums, dtype=torch.float32, device=DEVICE)
+
+
+def unsafe_tensors_inline():
+    parts = [torch.randn(3, device=DEVICE, requires_grad=True) for _ in range(20)]
+    return torch.tensor([part.mean() for part in parts], device=DEVICE)
+
+
+def keep_arrays_of_two_dtypes():
+    frames = [np.ones(3, dtype=np.float32), np.arange(3)]
+    return torch.tensor(frames, device=DEVICE)
+
+
+def keep_arrays_filtered_to_none():
+    frames = [np.ones(3) for i in range(9) if i > 9]
+    return torch.tensor(frames, device=DEVICE)
+
+
+def keep_no_integers():
+    count = 0
+    return torch.tensor([1] * count, device=DEVICE)
+
+
+def quiet_arrays_beside_a_list():
+    frames = [np.ones(2, dtype=np.float32)]
+    frames.append([0.5, 0.25])
+    return torch.tensor(frames, device=DEVICE)
+
+
+def quiet_rows_of_tensors():
+    weight = torch.ones((), requires_grad=True)
+    return torch.tensor([(weight * i, weight) for i in range(20)], dtype=torch.float32, device=DEVICE)
+
+
+def quiet_rows_of_numpy_scalars():
+    return torch.tensor([(np.float64(i), 0.5) for i in range(20)], device=DEVICE)
+
+
+def quiet_repeated_draw():
+    return torch.tensor([np.float64(0.5)] * 20, device=DEVICE)
