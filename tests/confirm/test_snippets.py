@@ -48,6 +48,15 @@ MARKED = """
                 x = layer(x, self.table.to(x.device))  # TL304 confirmed: self.table.to(x.device)
             return x
 
+        def update(self, scores: torch.Tensor):
+            self.seen = torch.cat([self.seen, scores])  # TL203 confirmed: torch.cat([self.seen, scores])
+
+        def moves_its_argument(self, x):
+            return x.cuda()  # TL304 inconclusive: x.cuda()
+
+    def logs_a_gradient(log, weight: torch.Tensor):
+        log.info("norm %s", weight.grad.norm())  # TL101 confirmed: weight.grad.norm()
+
     def has_side_effects(x: torch.Tensor, log):
         for i in range(len(x)):  # TL201 confirmed: for i in range(len(x))
             x[i] = x[i] * 2
@@ -115,6 +124,7 @@ FIXED = """
             loss = net(batch)
             loss.backward()
             total += loss.item()  # TL101 confirmed: loss.item()
+            total += net.penalty()
         return total / len(batches)
 
     def arrays(rows: list):
@@ -193,7 +203,7 @@ def fixes(tmp_path_factory):
         [over(shape, "x.amax(dim=1, keepdim=True)")],
         [over(raises, "x.amax(dim=9)")],
         [Edit("x += 2\n", loop.location, Location(loop.location.row + 2, 1))],
-        [over(total, "loss.detach()"), before_row(total.location.row + 1, "    total = float(total)\n")],
+        [over(total, "loss.detach()"), before_row(total.location.row + 2, "    total = float(total)\n")],
         [before_row(1, "import numpy as np\n"), over(arrays, 'torch.tensor(np.array(rows), device="cuda")')],
     ]
     found.findings = [

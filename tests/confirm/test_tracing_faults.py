@@ -11,6 +11,9 @@ import venv
 import pytest
 import torch
 from confirm_command import CONFIRM, JSON, report, run, verdicts, write
+from marked_findings import report_for
+
+from torchlint.confirm.program import confirm_by_tracing
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses signals")
 
@@ -28,7 +31,7 @@ ROW = 8
 PYTHON = [sys.executable, "train.py"]
 # Two descendants that ignore Ctrl-C, one of them out of reach of the program's process group.
 DESCENDANTS = """
-    stubborn = "import signal, time; signal.signal(signal.SIGINT, signal.SIG_IGN); time.sleep(600)"
+    stubborn = "import signal, time; signal.signal(signal.SIGINT, signal.SIG_IGN); time.sleep(150)"
     children = [subprocess.Popen([sys.executable, "-c", stubborn], start_new_session=new) for new in (False, True)]
     with open("starting", "w") as file:
         print(os.getpid(), *(child.pid for child in children), file=file)
@@ -37,7 +40,7 @@ DESCENDANTS = """
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 100
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
@@ -66,7 +69,6 @@ def start(folder):
         ("os._exit(3)", "exited with status 3"),
         ("os.kill(os.getpid(), signal.SIGKILL)", "killed by signal 9"),
         ("sys.settrace(None)", "took over the line tracer"),
-        ("subprocess.run([sys.executable, '-c', 'import os; os.kill(os.getpid(), 9)'])", "killed before it could"),
     ],
 )
 def test_a_fault_makes_an_unreached_line_inconclusive(tmp_path, ending, cause):
@@ -74,6 +76,24 @@ def test_a_fault_makes_an_unreached_line_inconclusive(tmp_path, ending, cause):
     document, done = report("--", *PYTHON, cwd=tmp_path)
     assert (verdicts(document), done.returncode) == ({ROW: "inconclusive"}, 1)
     assert cause in document["findings"][0]["confirmation"]["reason"]
+
+
+def test_a_killed_worker_casts_doubt_only_on_the_lines_that_it_ran(tmp_path):
+    source = """
+        import os
+        if os.fork():
+            os.wait()
+            abs(1)  # TL105 inconclusive: abs(1)
+        else:
+            abs(2)  # TL105 inconclusive: abs(2)
+            os.kill(os.getpid(), 9)
+            abs(3)  # TL105 not-reached: abs(3)
+    """
+    path = write(tmp_path / "train.py", source)
+    results = confirm_by_tracing([report_for(path)], [sys.executable, str(path)], [], "simulated", 100)
+    parents, workers, unreached = (confirmation for _, confirmation in results.findings)
+    assert "was killed" in workers.reason and "was killed" not in parents.reason
+    assert (workers.verdict.value, unreached.verdict.value) == ("inconclusive", "not-reached")
 
 
 def test_without_a_fault_it_is_not_reached_and_no_process_is_left(tmp_path):
@@ -87,14 +107,14 @@ def test_without_a_fault_it_is_not_reached_and_no_process_is_left(tmp_path):
 
 
 def test_the_time_limit_ends_a_program_that_ignores_it(tmp_path):
-    write(tmp_path / "train.py", UNREACHED, "signal.signal(signal.SIGINT, signal.SIG_IGN)\ntime.sleep(600)\n")
+    write(tmp_path / "train.py", UNREACHED, "signal.signal(signal.SIGINT, signal.SIG_IGN)\ntime.sleep(150)\n")
     document, _ = report("--timeout", "0.5", "--", *PYTHON, cwd=tmp_path)
     assert verdicts(document) == {ROW: "inconclusive"}
     assert "time limit of 0.5 s" in document["notes"][0]
 
 
 def test_ctrl_c_still_reports_what_ran(tmp_path):
-    write(tmp_path / "train.py", UNREACHED, "train(4)\n", DESCENDANTS, "time.sleep(600)\n")
+    write(tmp_path / "train.py", UNREACHED, "train(4)\n", DESCENDANTS, "time.sleep(150)\n")
     process = start(tmp_path)
     process.send_signal(signal.SIGINT)
     document = json.loads(process.communicate()[0])
@@ -105,7 +125,7 @@ def test_ctrl_c_still_reports_what_ran(tmp_path):
 
 
 def test_the_program_does_not_outlive_torchlint(tmp_path):
-    write(tmp_path / "train.py", UNREACHED, DESCENDANTS, "time.sleep(600)\n")
+    write(tmp_path / "train.py", UNREACHED, DESCENDANTS, "time.sleep(150)\n")
     process = start(tmp_path)
     process.kill()
     process.communicate()

@@ -34,10 +34,10 @@ def confirm_by_tracing(
     run = trace_command(command, Plan(device, os.getpid(), tuple(own), watches, probes_for(claims.values())), timeout)
 
     device = run.trace.device or ("cuda" if device == "cuda" else "simulated")
-    ledger, doubt = Ledger(run.trace), _doubt(run)
+    ledger = Ledger(run.trace)
     judged = {
-        finding: judge(claim, ledger.evidence(claim, visits), device, doubt)
-        for (finding, claim), visits in zip(claims.items(), run.trace.visits, strict=True)
+        finding: judge(claim, ledger.evidence(claim, run.trace.visits[index]), device, _doubt(run, index))
+        for index, (finding, claim) in enumerate(claims.items())
     }
     findings = [
         (finding, judged.get(finding, _IN_NOTEBOOK if finding.code in CRITERIA else NOT_A_COST))
@@ -59,14 +59,14 @@ def _claims(reports: Sequence[FileReport]) -> Iterator[tuple[Finding, Claim]]:
             yield from ((finding, claim_for(finding, filename, source)) for finding in testable)
 
 
-def _doubt(run: Run) -> str:
+def _doubt(run: Run, watch: int) -> str:
     if run.ending.fault:
         return f"the program {run.ending.fault}"
     if not run.processes:
         return "the tracer never started"
     if run.trace.blind:
         return "a debugger or a coverage tool took over the line tracer"
-    return "" if run.trace.finished else "a process of the program was killed before it could report"
+    return "a process that ran it was killed before its last report" if watch in run.cut_short else ""
 
 
 def _notes(run: Run, total: Counts, results: Results) -> Iterator[str]:

@@ -23,6 +23,8 @@ class Run:
     """The traces of all its processes, as one."""
     processes: int
     ending: process.Ending
+    cut_short: frozenset[int]
+    """The watches that a process had reached before it was killed."""
 
 
 def trace_command(command: Sequence[str], plan: Plan, timeout: float) -> Run:
@@ -39,7 +41,9 @@ def trace_command(command: Sequence[str], plan: Plan, timeout: float) -> Run:
     merged = _merge(traces, plan)
     if merged.refusal and not merged.device:
         raise UsageError(f"{merged.refusal}.")
-    return Run(merged, len(traces), ending)
+    killed = (trace for trace in traces if not trace.finished)
+    cut_short = frozenset(index for trace in killed for index, visits in enumerate(trace.visits) if visits.hits)
+    return Run(merged, len(traces), ending, cut_short)
 
 
 def _merge(traces: list[Trace], plan: Plan) -> Trace:
@@ -49,5 +53,4 @@ def _merge(traces: list[Trace], plan: Plan) -> Trace:
         device=min((trace.device for trace in traces if trace.device), default=""),
         refusal=max((trace.refusal for trace in traces), default=""),
         blind=any(trace.blind for trace in traces),
-        finished=all(trace.finished for trace in traces),
     )

@@ -47,7 +47,7 @@ class CallMode(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         tracer = self._tracer
-        running, call = tracer.running, Call(func, args, kwargs or {})
+        running, call = tracer.running, Call(func, args, dict(kwargs or ()))
         outer, running.call = running.call, call
         try:
             result = self._observers.get(func, tracer.device.run)(call)

@@ -36,6 +36,7 @@ class LineCounter:
     def __init__(self, watches: Iterable[Watch]) -> None:
         self.on_keep: Callable[[Watch, Visits, FrameType], None] | None = None
         """Called when rows that store a named value are about to run."""
+        self.on_first_hit: Callable[[], None] = lambda: None
         self.reset(watches)
 
     def reset(self, watches: Iterable[Watch]) -> None:
@@ -81,6 +82,8 @@ class LineCounter:
                 for watch, visits in self._rows[code.co_filename].get(frame.f_lineno, ()):
                     if not watch.first_row <= last_row <= watch.last_row:
                         visits.hits += 1
+                        if visits.hits == 1:
+                            self.on_first_hit()
                         if watch.kept and self.on_keep:
                             self.on_keep(watch, visits, frame)
                     elif frame.f_lasti <= last_offset:

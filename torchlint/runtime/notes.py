@@ -1,10 +1,11 @@
 """What the tracer remembers about a tensor's memory.
 
-A note hangs on the storage, so views, `.data =` and `Module.to` keep it with no help, and it dies with the memory.
+A note belongs to the storage, so views, `.data =` and `Module.to` keep it with no help.
 """
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -12,7 +13,8 @@ import torch
 
 from .protocol import Counts
 
-_ATTRIBUTE = "_torchlint_note"
+_FEWEST_TO_SWEEP = 4096
+_sweeping = threading.RLock()
 
 
 class Note:
@@ -32,21 +34,41 @@ class Note:
         """Told of each view that the program reads, until it answers True."""
 
 
+class _Notes(dict[int, Note]):
+    """By the address of the storage, which a weak reference keeps from being used again.
+
+    Not as an attribute of the storage: in torch 2.7 and older, the garbage collector can wipe those of a live one.
+    """
+
+    _sweep_at = _FEWEST_TO_SWEEP
+
+    def of(self, storage: Any) -> Note:
+        found = self.get(storage._cdata)
+        if found is None:
+            if len(self) >= self._sweep_at:
+                self._sweep(type(storage))
+            found = self.setdefault(storage._weak_ref(), Note())
+        return found
+
+    def _sweep(self, storages: Any) -> None:
+        with _sweeping:
+            for address in list(filter(storages._expired, list(self))):
+                del self[address]
+                storages._free_weak_ref(address)
+            self._sweep_at = max(2 * len(self), _FEWEST_TO_SWEEP)
+
+
+_NOTES = _Notes()
+storage_note = _NOTES.of
+
+
 def peek(tensor: torch.Tensor) -> Note | None:
     """The tensor's note, if it has one."""
-    return getattr(_storage(tensor), _ATTRIBUTE, None)
+    return _NOTES.get(_storage(tensor)._cdata)
 
 
 def note(tensor: torch.Tensor) -> Note:
     return storage_note(_storage(tensor))
-
-
-def storage_note(storage: Any) -> Note:
-    found: Note | None = getattr(storage, _ATTRIBUTE, None)
-    if found is None:
-        found = Note()
-        setattr(storage, _ATTRIBUTE, found)
-    return found
 
 
 def _storage(tensor: torch.Tensor) -> Any:
@@ -57,6 +79,7 @@ def _storage(tensor: torch.Tensor) -> Any:
     if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         return _storage(torch._C._functorch.get_unwrapped(tensor))
     if tensor.layout is torch._mkldnn:  # type: ignore[attr-defined]
-        return tensor
+        # It has no storage, and is always on the host.
+        return torch.UntypedStorage()  # type: ignore[no-untyped-call]
     with torch._C._DisableTorchDispatch(), torch.no_grad():
         return (tensor._values() if tensor.is_sparse else tensor.values()).untyped_storage()

@@ -110,7 +110,7 @@ def _locate(frame: FrameType) -> Frame:
         # A truth test carries the position of its whole statement, or of a neighbour. The value that it tests is exact.
         if _TRUTH_TEST.match(opcode.opname[code.co_code[offset]]):
             offset -= 2
-            while code.co_code[offset] == opcode.EXTENDED_ARG:
+            while offset and opcode.opname[code.co_code[offset]] in ("CACHE", "COPY", "EXTENDED_ARG"):
                 offset -= 2
         row, end_row, column, end_column = next(islice(code.co_positions(), offset // 2, None))
     return Frame(real_path(code.co_filename), row or line, end_row or line, column, end_column)

@@ -9,6 +9,7 @@ import importlib.util
 import json
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
@@ -62,8 +63,12 @@ class _AfterTorchImport:
 class Session:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        with open(os.path.join(folder, PLAN_FILE), encoding="utf-8") as file:
-            self._plan = Plan.loads(file.read())
+        try:
+            with open(os.path.join(folder, PLAN_FILE), encoding="utf-8") as file:
+                self._plan = Plan.loads(file.read())
+        except FileNotFoundError:
+            # The run ended while this process was starting.
+            os._exit(1)
         self._recorder = Recorder(self._plan.roots)
         self._lines = LineCounter(self._plan.watches)
         self._trace = Trace()
@@ -78,11 +83,13 @@ class Session:
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._begin_again)
         self._begin()
+        # However soon this process is killed, the parent then knows which findings it may have had more to say on.
+        self._lines.on_first_hit = self._save
         self._lines.start()
 
     def _begin(self) -> None:
         self._path = os.path.join(self._folder, f"{os.getpid()}-{os.urandom(4).hex()}")
-        self._saving = _thread.allocate_lock()
+        self._saving = threading.RLock()
         self._save()
         # Unknown to `threading`, so a program that joins or counts its threads does not meet it.
         _thread.start_new_thread(self._keep_watch, ())

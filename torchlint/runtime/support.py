@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-OLDEST_TORCH = (2, 4)
+OLDEST_TORCH = (2, 5)
 
 
 class Unsupported(Exception):

@@ -36,7 +36,8 @@ class Tracer:
         self.profiler_is_blind = False
         self._watches_debug_modes = Probe.DEBUG_MODES in probes
         self._backward: Site | None = None
-        self._calls = CallMode(self)
+        # Kept here, because torch 2.10 and older crash on a mode that only their own stack holds.
+        self._calls, self._ops = CallMode(self), OpMode(self)
         self.device: Device = CheckedCuda(self.counts) if device == "cuda" else simulate(self)
         self._follow_backward()
         self._compile_nothing()
@@ -50,13 +51,13 @@ class Tracer:
     @contextmanager
     def tracing(self) -> Iterator[None]:
         """Trace this thread."""
-        with self._calls, OpMode(self):
+        with self._calls, self._ops:
             yield
 
     def trace_every_thread(self) -> None:
         """Trace this thread from now on, and each thread that starts."""
         self._calls.__enter__()  # type: ignore[no-untyped-call]
-        OpMode(self).__enter__()  # type: ignore[no-untyped-call]
+        self._ops.__enter__()  # type: ignore[no-untyped-call]
 
         @around(threading.Thread, "_bootstrap_inner")
         def run(original: Wrapper, thread: threading.Thread) -> None:

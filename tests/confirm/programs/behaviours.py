@@ -1,6 +1,7 @@
 """What a program can count on from CUDA. Runs each check, and writes the failures to the file that it is given."""
 
 import copy
+import gc
 import io
 import json
 import pickle
@@ -48,6 +49,18 @@ def check_views_and_modules_keep_their_side():
     assert not net.cpu().weight.is_cuda
     assert net.to(torch.ones(1, device="cuda", dtype=torch.half)).weight.type() == "torch.cuda.HalfTensor"
     assert nn.Linear(2, 2, device="meta").to_empty(device="cuda").weight.is_cuda
+
+
+def check_sides_outlast_garbage_collection():
+    kept = torch.ones(2, device="cuda")
+    cycle = [kept.untyped_storage()]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    # Enough tensors for the memory of some to be used again.
+    for _ in range(5000):
+        assert torch.empty(1, device="cuda").is_cuda and not torch.empty(1).is_cuda
+    assert kept.is_cuda
 
 
 def check_a_gradient_is_on_its_leafs_side():

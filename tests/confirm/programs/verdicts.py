@@ -131,9 +131,8 @@ class Numbers(Dataset):
 
 def loaders():
     slow = DataLoader(range(2))  # TL305 confirmed: DataLoader(range(2))
-    fast = DataLoader(
-        Numbers(), num_workers=1, pin_memory=True
-    )  # TL305 refuted: DataLoader(Numbers(), num_workers=1, pin_memory=True)
+    tuned = {"num_workers": 1, "pin_memory": True}
+    fast = DataLoader(Numbers(), **tuned)  # TL305 refuted: DataLoader(Numbers(), **tuned)
     DataLoader(range(3))  # TL305 inconclusive: DataLoader(range(3))
     for _, batch in zip(slow, fast, strict=True):
         batch.cuda()  # TL305 confirmed: batch.cuda()

@@ -39,7 +39,7 @@ class FixedFile:
     def selection(self, scope: ast.AST, old: Selection) -> Selection:
         """The statements that were chosen before, and those that the fix wrote."""
         whole, headers = ({self._moved(extent(each).start) for each in chosen} for chosen in (old.whole, old.headers))
-        new = Selection()
+        new = Selection(totals=old.totals)
         for statement in selection.statements_in(scope):
             if extent(statement).start in whole:
                 new.whole.add(statement)

@@ -15,12 +15,13 @@ from torchlint.confirm.lifting.fixed_file import FixedFile
 from torchlint.confirm.lifting.hints import Knowledge
 from torchlint.confirm.lifting.rewriting import rewrite
 from torchlint.confirm.lifting.selection import DEFINITIONS, Selection
-from torchlint.confirm.syntax import Extent, Syntax, extent
+from torchlint.confirm.syntax import FUNCTIONS, LOOPS, Extent, Syntax, extent
 from torchlint.findings import Edit
-from torchlint.runtime.snippets.job import Lifting, Snippet, Variant
+from torchlint.runtime.snippets.job import LAPS, Lifting, Snippet, Variant
 
 _REPEATED_TRANSFER = "TL304"
 _ABOUT_REPEATS = (_REPEATED_TRANSFER, "TL402")
+_GROW_WITH_CALLS = (_REPEATED_TRANSFER, "TL203", "TL501")
 _LIBRARIES = {"torch", "numpy", "math", "builtins"}
 
 
@@ -45,7 +46,7 @@ class Lifter:
             raise CannotLift("it is part of a definition's header")
         scope = next((each for each in reversed(statements) if isinstance(each, DEFINITIONS)), self.source.module)
 
-        narrow = Selection()
+        narrow = Selection(totals=frozenset(names.only_added_to(flagged) if edits else ()))
         narrow.whole.add(flagged) if claim.span.contains(extent(flagged)) else narrow.add(flagged)
         if claim.code in _ABOUT_REPEATS:
             selection.add_earlier_conversion(narrow, scope, flagged, claim.span)
@@ -58,7 +59,12 @@ class Lifter:
         selections = (wide, narrow) if wide != narrow else (narrow,)
         liftings = tuple(self._lifting(claim, scope, chosen, fixed, uploaded) for chosen in selections)
         no_grad, default_device = self._knowledge.surroundings(flagged)
-        return Snippet(liftings, claim.watch, no_grad, default_device)
+        snippet = Snippet(liftings, claim.watch, no_grad, default_device)
+        in_loop = any(isinstance(each, LOOPS) for each in statements)
+        if claim.code in _GROW_WITH_CALLS and isinstance(scope, FUNCTIONS) and not in_loop:
+            parameters = {node.arg for node in ast.walk(scope.args) if isinstance(node, ast.arg)} - {"self", "cls"}
+            return replace(snippet, calls=LAPS, parameters=tuple(sorted(parameters)))
+        return snippet
 
     def _lifting(
         self, claim: Claim, scope: ast.AST, chosen: Selection, fixed: FixedFile | None, uploaded: Extent | None

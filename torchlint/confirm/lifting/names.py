@@ -15,6 +15,14 @@ def reads(node: ast.AST) -> set[str]:
     return found | {dotted(each.target) for each in ast.walk(node) if isinstance(each, ast.AugAssign)} - {""}
 
 
+def only_added_to(node: ast.AST) -> set[str]:
+    """Names that appear in it as the targets of `+=`, and nowhere else."""
+    additions = (each for each in ast.walk(node) if isinstance(each, ast.AugAssign) and isinstance(each.op, ast.Add))
+    targets = {each.target for each in additions}
+    others = {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and each not in targets}
+    return {each.id for each in targets if isinstance(each, ast.Name)} - others
+
+
 def binds(node: ast.AST) -> set[str]:
     """The dotted names that it gives a new value."""
     if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):

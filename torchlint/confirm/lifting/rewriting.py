@@ -41,7 +41,7 @@ def _block(block: list[ast.stmt], selection: Selection) -> list[ast.stmt]:
         elif selection.reaches(statement):
             rewritten += _opened(statement, selection)
         else:
-            rewritten.append(_skip(statement, statement))
+            rewritten.append(_skip(statement, statement, selection.totals))
     return rewritten
 
 
@@ -50,7 +50,7 @@ def _opened(statement: ast.stmt, selection: Selection) -> list[ast.stmt]:
     opened = _header(statement) if statement in selection.headers else []
     for block in syntax.blocks(statement):
         if not any(map(selection.reaches, block)):
-            opened += (_skip(each, each) for each in block)
+            opened += (_skip(each, each, selection.totals) for each in block)
         elif isinstance(statement, syntax.LOOPS) and block is statement.body:
             opened.append(_loop(statement, _block(block, selection)))
         else:
@@ -77,10 +77,11 @@ def _loop(loop: ast.For | ast.AsyncFor | ast.While, body: list[ast.stmt]) -> ast
     return _at(ast.For(target, ast.Constant(tuple(range(LAPS))), body, []), loop)  # type: ignore[arg-type]
 
 
-def _skip(node: ast.AST, place: ast.stmt) -> ast.stmt:
+def _skip(node: ast.AST, place: ast.stmt, totals: frozenset[str] = frozenset()) -> ast.stmt:
     label = ast.unparse(node).partition("\n")[0][:_LONGEST_LABEL]
     written = {node.name} if isinstance(node, DEFINITIONS) else names.writes(node)
-    arguments = label, tuple(sorted(names.reads(node))), tuple(sorted(written))
+    unnoticed = totals and totals & names.only_added_to(node)
+    arguments = label, tuple(sorted(names.reads(node) - unnoticed)), tuple(sorted(written - unnoticed))
     return _at(ast.Expr(_call(SKIP, *map(ast.Constant, arguments))), place)  # type: ignore[arg-type]
 
 

@@ -23,6 +23,8 @@ class Selection:
     """Statements that run as they are written."""
     headers: set[ast.stmt] = field(default_factory=set)
     """Compound statements of which only the header must run."""
+    totals: frozenset[str] = frozenset()
+    """Names that the flagged statement adds to. A fix may put that off, which other additions cannot notice."""
 
     def add(self, statement: ast.stmt) -> None:
         (self.headers if blocks(statement) else self.whole).add(statement)
@@ -32,7 +34,7 @@ class Selection:
         return any(extent(statement).contains(extent(each)) for each in (*self.whole, *self.headers))
 
     def copy(self) -> Selection:
-        return Selection(set(self.whole), set(self.headers))
+        return Selection(set(self.whole), set(self.headers), self.totals)
 
 
 def statements_in(scope: ast.AST) -> Iterator[ast.stmt]:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import TYPE_CHECKING
+
+import torch
 
 from . import cuda_api, legacy, libraries, storages
 from .placement import SimulatedDevice
@@ -13,6 +16,9 @@ if TYPE_CHECKING:
 
 def simulate(tracer: Tracer) -> SimulatedDevice:
     """Make this process believe that it has one CUDA device."""
+    if torch.__version__ < "2.7":
+        # Its import, which every optimizer sets off, checks the classes of `torch.cuda`.
+        importlib.import_module("torch._dynamo")
     cuda_api.install()
     legacy.install()
     libraries.install()

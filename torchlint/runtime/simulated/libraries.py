@@ -33,7 +33,8 @@ def _autocast_on_the_cpu() -> None:
         entered = original(region)
         if region.device == "cuda":
             twin = torch.autocast("cpu", region.fast_dtype, region._enabled, region._cache_enabled)
-            vars(region).setdefault("_cpu_regions", []).append(original(twin))
+            original(twin)
+            vars(region).setdefault("_cpu_regions", []).append(twin)
         return entered
 
     @around(torch.autocast, "__exit__")

@@ -69,6 +69,12 @@ class Harness:
         self._execute(lambda label, value: None)
 
     def _execute(self, observe: Callable[[str, Any], None]) -> None:
+        for _ in range(self._snippet.calls):
+            self._call(observe)
+            for name in self._snippet.parameters:
+                self.inputs.renew(name)
+
+    def _call(self, observe: Callable[[str, Any], None]) -> None:
         names = _Namespace(self._imports, self.inputs)
 
         def skip(label: str, reads: tuple[str, ...], writes: tuple[str, ...]) -> None:

@@ -14,6 +14,7 @@ from .guesses import EXTENT, Guess, guesses
 from .job import Hint, Sort
 
 _DEEPEST_LIST = 4
+_LOG_METHODS = (".debug", ".info", ".warning", ".error", ".critical")
 
 
 class Name(NamedTuple):
@@ -95,6 +96,9 @@ class Inputs:
         match guess:
             case Guess(Sort.TENSOR):
                 tensor = _random(guess, seed).to(device)
+                if "grad" in hint.attributes:
+                    tensor.grad = _random(guess, seed + 1).to(device)
+                    return tensor
                 # Not a leaf, so that it may be edited in place, as a model's output may.
                 return tensor.requires_grad_().clone() if hint.needs_grad and tensor.is_floating_point() else tensor
             case Guess(Sort.ARRAY):
@@ -151,6 +155,9 @@ class StandIn:
         self._store(self._member(key), value)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._name.path.endswith(_LOG_METHODS) and args and isinstance(args[0], str) and "%" in args[0]:
+            # A logger formats its own arguments.
+            str(args[1:])
         self._inputs.observe(f"what `{self._name.path}` is given", (args, kwargs))
         return self._inputs.result(self._name, [*args, *kwargs.values()])
 

@@ -103,6 +103,10 @@ class Snippet:
     watch: Watch
     no_grad: bool = False
     default_device: bool = False
+    calls: int = 1
+    """How often it runs, for a cost that comes from calling its function again."""
+    parameters: tuple[str, ...] = ()
+    """The names that are new inputs on each call."""
 
 
 @dataclass(frozen=True, slots=True)
