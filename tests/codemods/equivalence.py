@@ -23,6 +23,7 @@ DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 """
+EXACT, CLOSE = 0.0, 1e-5
 ROUNDING = {torch.float16: 4e-3, torch.bfloat16: 3e-2}
 
 
@@ -83,28 +84,28 @@ def _tensors(value):
     return [value] if isinstance(value, torch.Tensor) else []
 
 
-def assert_same(before, after, exact):
+def assert_same(before, after, tolerance):
     assert type(after) is type(before)
     if isinstance(before, dict):
-        assert_same(list(before.items()), list(after.items()), exact)
+        assert_same(list(before.items()), list(after.items()), tolerance)
     elif isinstance(before, (list, tuple)):
         assert len(after) == len(before)
         for old, new in zip(before, after, strict=True):
-            assert_same(old, new, exact)
+            assert_same(old, new, tolerance)
     elif isinstance(before, (torch.Tensor, np.ndarray, float)):
         assert getattr(after, "requires_grad", None) == getattr(before, "requires_grad", None)
-        tolerance = 0.0 if exact else ROUNDING.get(getattr(before, "dtype", None), 1e-5)
-        absolute = tolerance * (8 if tolerance > 1e-5 else 1)
-        torch.testing.assert_close(after, before, rtol=tolerance, atol=absolute, equal_nan=True)
+        unit = ROUNDING.get(getattr(before, "dtype", None), 0) if tolerance else 0
+        relative, absolute = max(tolerance, unit), max(tolerance, 8 * unit)
+        torch.testing.assert_close(after, before, rtol=relative, atol=absolute, equal_nan=True)
     else:
         assert after == before
 
 
-def assert_equivalent(source, changed, name, exact, without=()):
+def assert_equivalent(source, changed, name, tolerance, without=()):
     """Compares the function `name` of both programs, on every input that the original accepts."""
     original, rewritten = load(source, name), load(changed, name)
     if not inspect.signature(original).parameters:
-        assert_same(outcome(original), outcome(rewritten), exact)
+        assert_same(outcome(original), outcome(rewritten), tolerance)
         return
     for label, make_input in INPUTS.items():
         try:
@@ -114,6 +115,6 @@ def assert_equivalent(source, changed, name, exact, without=()):
             continue
         if label not in without:
             try:
-                assert_same(before, outcome(rewritten, make_input), exact)
+                assert_same(before, outcome(rewritten, make_input), tolerance)
             except Exception as error:
                 raise AssertionError(f"This differs on {label!r}:\n{changed.removeprefix(HEADER)}") from error

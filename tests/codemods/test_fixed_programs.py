@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from equivalence import HEADER, assert_equivalent, fixed
+from equivalence import CLOSE, EXACT, HEADER, assert_equivalent, fixed
 
 from torchlint import lint_source
 
@@ -40,7 +40,7 @@ def _programs(*prefixes):
 def test_a_safe_fix_changes_no_outcome(program):
     changed = fixed(program.source, unsafe=False, select=[program.rule])
     assert changed != program.source
-    assert_equivalent(program.source, changed, program.name, exact=True)
+    assert_equivalent(program.source, changed, program.name, EXACT)
 
 
 @pytest.mark.parametrize("program", list(_programs("unsafe_")))
@@ -50,7 +50,7 @@ def test_an_unsafe_fix_names_its_assumptions_and_keeps_the_outcome(program):
     assert fixes
     assert all(", assuming that " in fix.message for fix in fixes)
     changed = fixed(program.source, select=[program.rule])
-    assert_equivalent(program.source, changed, program.name, exact=False, without=program.without)
+    assert_equivalent(program.source, changed, program.name, CLOSE, without=program.without)
 
 
 @pytest.mark.parametrize("program", list(_programs("keep_", "quiet_")))
@@ -63,6 +63,6 @@ def test_a_visible_hazard_gets_no_fix(program):
 @pytest.mark.parametrize("program", list(_programs("safe_", "unsafe_", "keep_", "quiet_")))
 def test_all_fixes_together_keep_the_outcome_and_bring_no_other_smell(program):
     changed = fixed(program.source)
-    assert_equivalent(program.source, changed, program.name, exact=False, without=program.without)
+    assert_equivalent(program.source, changed, program.name, CLOSE, without=program.without)
     before, after = ({finding.code for finding in lint_source(text)} for text in (program.source, changed))
     assert after <= before

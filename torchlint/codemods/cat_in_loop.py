@@ -137,11 +137,14 @@ def _is_counter(facts: Facts, node: cst.BaseExpression) -> bool:
 def _loop(facts: Facts, call: Call, growth: _Growth) -> Loop | None:
     tree, store, test = facts.tree, growth.store, growth.first_test
 
-    def is_expected(use: cst.BaseExpression) -> bool:
-        return tree.contains(growth.statement, use) and not any(tree.contains(part, use) for part in growth.parts)
+    def is_only_grown(_: Facts, found: list[cst.BaseExpression]) -> bool:
+        return all(
+            tree.contains(growth.statement, use) and not any(tree.contains(part, use) for part in growth.parts)
+            for use in found
+        )
 
     counts = test is not None and path(getattr(test, "left", None)) != path(store)
-    loop = deferrable_loop(facts, store, is_expected, restarts=counts)
+    loop = deferrable_loop(facts, store, is_only_grown, restarts=counts)
     if loop is None or call.site.grad_mode is not loop.site.grad_mode or call.unpacks_args or call.unpacks_keywords:
         return None
     if "out" in call.keywords or not all(_outlasts(facts, given.value, loop) for given in call.node.args[1:]):

@@ -17,6 +17,7 @@ from torchlint.analysis.usage import Access, branch_of, reads_only_metadata, use
 from torchlint.analysis.values import Kind, Role
 from torchlint.codemods.proofs.edits import is_edited_afterwards, is_steady
 from torchlint.codemods.proofs.effects import acts_between, is_random, jumps_between
+from torchlint.codemods.proofs.mentions import Topic, mentions
 from torchlint.codemods.proofs.numbers import constant, is_int
 from torchlint.codemods.proofs.sources import assigned, sole_binding, sources
 from torchlint.codemods.proofs.variables import is_bound_before, is_live_after, is_private, owner
@@ -169,7 +170,7 @@ def _made_for_move(facts: Facts, read: cst.Name, move: Call) -> cst.BaseExpressi
         return None
     # Unseen code may move the tensor whose `.device` is asked for, or choose another current device.
     is_borrowed = any(type(part) is cst.Attribute for given in move.node.args for part in descendants(given))
-    if (is_borrowed or "set_device" in facts.source.text) and acts_between(facts, read, tree.last(first) + 1, end):
+    if (is_borrowed or mentions(facts, Topic.CURRENT_DEVICE)) and acts_between(facts, read, tree.last(first) + 1, end):
         return None
     others = [
         use for use in uses(facts, scope, read.value, tree.last(first) + 1, tree.last(second)) if use.node is not read
@@ -210,15 +211,16 @@ def _place(facts: Facts, factory: Call, target: Destination) -> list[Replacement
         return None
     dtype = dtypes.LEGACY_TYPES[factory.op]
     options = [] if (name, dtype) == ("empty", dtypes.DEFAULT) else [f"dtype={dtype_code(dtype, torch.name)}"]
+    options = options if factory.args else ["0", *options]
     renamed = Replacement(facts.source.positions.outer_span(factory.node.func), f"{torch.name}.{name}")
     return [*torch.imports, renamed, *add_arguments(facts, factory.node, [*options, device])]
 
 
 def _modern_name(facts: Facts, legacy: Call) -> str | None:
     """A legacy constructor takes a list for data, and numbers or a `torch.Size` for a shape."""
-    if not legacy.args or legacy.unpacks_args:
+    if legacy.unpacks_args:
         return None
-    if len(legacy.args) > 1 or is_int(facts, legacy.args[0]):
+    if len(legacy.args) != 1 or is_int(facts, legacy.args[0]):
         return "empty"
     found = sources(facts, legacy.args[0])
     is_data = all(type(source) in (cst.List, cst.ListComp, cst.Tuple) for source in found)

@@ -17,7 +17,7 @@ from torchlint.codemods.proofs.numbers import constant, may_be_negative, may_be_
 from torchlint.codemods.proofs.sizes import rank, shape_source, size
 from torchlint.codemods.proofs.sources import may_be_none
 from torchlint.codemods.proofs.tensors import is_likely_tensor, visible_dtypes
-from torchlint.codemods.proofs.variables import is_bound_before, is_private, owner, reach, reads
+from torchlint.codemods.proofs.variables import is_bound_before, is_private, owner, reach, readers
 from torchlint.codemods.rewrite import Replacement, Rewrite, rewrite
 from torchlint.codemods.writing.calls import drop_step, drop_trailer
 from torchlint.codemods.writing.imports import is_builtin
@@ -97,16 +97,14 @@ def _is_only_cut(facts: Facts, call: Call, cuts: list[cst.Subscript]) -> bool:
         return all(type(facts.tree.parent(cut)) not in (cst.AssignTarget, cst.AugAssign) for cut in cuts)
     if type(statement) is not cst.Assign or len(statement.targets) > 1:
         return False
-    scope, readers = owner(facts, statement), {id(cut.value) for cut in cuts}
+    scope, cut_values = owner(facts, statement), {id(cut.value) for cut in cuts}
     for target in (part for part in descendants(statement.targets[0].target) if isinstance(part, cst.BaseExpression)):
         if isinstance(target, (cst.Tuple, cst.List)):
             continue
         if type(target) is not cst.Name or not is_private(facts, scope, target.value):
             return False
-        for read in reads(facts, scope, target.value):
-            seen = reach(facts, read).targets
-            if target in seen and (id(read) not in readers or len(seen) > 1):
-                return False
+        if any(id(read) not in cut_values or len(reach(facts, read).targets) > 1 for read in readers(facts, target)):
+            return False
     return True
 
 

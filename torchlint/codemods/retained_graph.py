@@ -10,6 +10,7 @@ from torchlint.analysis.gradients import backpropagated, handed_on, takes_gradie
 from torchlint.analysis.scopes import Scope
 from torchlint.analysis.syntax import descendants, path
 from torchlint.analysis.values import Kind
+from torchlint.codemods.proofs.mentions import Topic, mentions
 from torchlint.codemods.proofs.tensors import is_likely_tensor
 from torchlint.codemods.proofs.variables import is_private
 from torchlint.codemods.rewrite import Rewrite, rewrite
@@ -33,7 +34,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     kept = written(facts, node).then(".detach()")
     assumed = [f"no gradient is taken through `{name}`"]
     if is_total and facts.value(node).dtype not in _WIDE:
-        if "float64" not in facts.source.text and "double" not in facts.source.text.lower():
+        if not mentions(facts, Topic.FLOAT64):
             kept = kept.then(".float()")
             assumed.append("the total may be float32")
         elif (torch := spell(facts, node, "torch")) is not None and path(node) and not torch.imports:
@@ -55,11 +56,16 @@ def _store(facts: Facts, kept: cst.BaseExpression) -> tuple[cst.BaseExpression |
 
 def _may_be_differentiated(facts: Facts, scope: Scope, name: str) -> bool:
     """Whether other code of the file takes a gradient through what is kept."""
-    if any(call.name in ("retain_grad", "register_hook") for call in facts.calls_in(scope)):
+    if _watches_gradients(facts, scope):
         return True
     if not is_private(facts, scope, name) and name.rpartition(".")[2] in _differentiated_elsewhere(facts, "." in name):
         return True
     return name in handed_on(facts, scope) and _is_result_differentiated(facts, scope)
+
+
+@remembered()
+def _watches_gradients(facts: Facts, scope: Scope) -> bool:
+    return any(call.name in ("retain_grad", "register_hook") for call in facts.calls_in(scope))
 
 
 @remembered()

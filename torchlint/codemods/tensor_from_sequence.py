@@ -17,6 +17,7 @@ from torchlint.analysis.values import LIST, Kind, Role, element
 from torchlint.codemods.proofs.contents import has_one_dtype, holds_tensors, is_array, named_dtypes, number_type
 from torchlint.codemods.proofs.effects import is_scripted
 from torchlint.codemods.proofs.loops import members
+from torchlint.codemods.proofs.mentions import Topic, mentions
 from torchlint.codemods.proofs.sources import may_be_none, sources
 from torchlint.codemods.proofs.tensors import is_likely_tensor
 from torchlint.codemods.recipes.destinations import dtype_code
@@ -41,14 +42,19 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         return None
     if content is Content.TENSORS:
         return _stack(facts, call, data)
-    if is_scripted(facts, node) or holds_tensors(facts.value(data)) or not _is_sequence(facts, data):
+    if is_scripted(facts, node) or holds_tensors(facts.value(data)) or not _is_sequence(facts, call, data):
         return None
     return _arrays(facts, call, data) if content is Content.ARRAYS else _numbers(facts, call, data)
 
 
-def _is_sequence(facts: Facts, data: cst.BaseExpression) -> bool:
-    """NumPy would wrap a generator or a set in one object."""
-    return not any(type(source) in (cst.GeneratorExp, cst.Set, cst.SetComp) for source in sources(facts, data))
+def _is_sequence(facts: Facts, call: Call, data: cst.BaseExpression) -> bool:
+    """NumPy would wrap a generator or a set in one object, and cannot read a tensor on a device."""
+    found = sources(facts, data)
+    if any(type(node) in (cst.GeneratorExp, cst.Set, cst.SetComp) or facts.value(node).tensor_like for node in found):
+        return False
+    # `as_tensor` of a parameter is how a function accepts tensors too.
+    parameters = [parent for node in found if type(parent := facts.tree.parent(node)) is cst.Param]
+    return call.op not in ("as_tensor", "asarray") or all(parameter.annotation for parameter in parameters)
 
 
 def _sets_dtype(facts: Facts, call: Call) -> bool:
@@ -105,7 +111,7 @@ def _numbers(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | No
         if _may_be_empty(facts, data):
             return None
         assumed.append("it is not empty")
-    if dtype == dtypes.DEFAULT and "set_default_" not in facts.source.text:
+    if dtype == dtypes.DEFAULT and not mentions(facts, Topic.DEFAULT_DTYPE):
         dtype, assumed = "float32", [*assumed, "the default dtype is float32"]
     return _through_numpy(facts, call, data, dtype, assumed)
 

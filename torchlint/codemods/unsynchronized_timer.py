@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.analysis.facts import Facts
+from torchlint.analysis.facts import Facts, remembered
+from torchlint.analysis.scopes import Scope
 from torchlint.analysis.timers import interval_flaw
 from torchlint.analysis.usage import branch_of, precedes
+from torchlint.codemods.proofs.mentions import Topic, mentions
 from torchlint.codemods.rewrite import Rewrite, rewrite
 from torchlint.codemods.writing.imports import spell
 from torchlint.codemods.writing.lines import indented, insert_before
-
-_OTHER_BACKENDS = ("mps", "xpu", "torch.accelerator")
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
@@ -24,7 +24,9 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         return None
     if type(statement) is cst.While or _follows_sync(facts, statement):
         return None
-    is_portable = any(f"{quote}{name}" in facts.source.text for name in _OTHER_BACKENDS for quote in "\"'. ")
+    is_portable = mentions(facts, Topic.ACCELERATOR)
+    if mentions(facts, Topic.OTHER_BACKEND) and not is_portable:
+        return None  # `torch.accelerator` would serve, but the program may run on a torch that lacks it.
     backend = f"{torch.name}.{'accelerator' if is_portable else 'cuda'}"
     lines = [f"{backend}.synchronize()"]
     if is_portable or not _has_used_cuda(facts, statement):  # Without a device, `synchronize` raises.
@@ -36,11 +38,15 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
 
 
 def _has_used_cuda(facts: Facts, statement: cst.CSTNode) -> bool:
-    return any(
-        (call.qualified == "torch.cuda.synchronize" or (call.name == "cuda" and call.receiver is not None))
-        and precedes(facts, call.node, statement)
-        for call in facts.calls_in(facts.site(statement).scope)
-    )
+    first = _first_use_of_cuda(facts, facts.site(statement).scope)
+    return first is not None and precedes(facts, first, statement)
+
+
+@remembered()
+def _first_use_of_cuda(facts: Facts, scope: Scope) -> cst.Call | None:
+    calls = facts.calls_in(scope)
+    uses = (call.node for call in calls if call.qualified == "torch.cuda.synchronize" or call.op == "cuda")
+    return min(uses, key=facts.tree.order, default=None)
 
 
 def _follows_sync(facts: Facts, statement: cst.CSTNode) -> bool:

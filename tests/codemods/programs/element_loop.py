@@ -439,3 +439,32 @@ def keep_tensor_edited_while_it_is_read():
 def quiet_list_of_tensors():
     losses = [torch.ones((), device=DEVICE) * i for i in range(20)]
     return [loss.item() for loss in losses]
+
+
+def unsafe_backwards():
+    a, out = torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE)
+    for i in reversed(range(len(a))):
+        out[i] = a[i] * 2
+    for i in range(len(a) - 1, -1, -1):
+        out[i] += a[len(a) - 1 - i]
+    return out
+
+
+def unsafe_interleaved():
+    a, out = torch.randn(20, device=DEVICE), torch.zeros(41, device=DEVICE)
+    for i in range(len(a)):
+        out[2 * i] = a[i].sin()
+        out[2 * i + 1] = a[i].cos() + out[2 * i]
+    return out
+
+
+def keep_interleaved_recurrence():
+    a, out = torch.randn(20, device=DEVICE), torch.ones(42, device=DEVICE)
+    for i in range(len(a)):
+        out[2 * i + 2] = a[i] + out[2 * i]
+    return out
+
+
+def keep_stacked_backwards():
+    a = torch.randn(20, device=DEVICE)
+    return torch.stack([a[i] * 2 for i in reversed(range(len(a)))])

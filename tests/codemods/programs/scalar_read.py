@@ -1,4 +1,3 @@
-import math
 import time
 
 import numpy as np
@@ -70,15 +69,13 @@ def unsafe_totals_in_a_dict(x: torch.Tensor):
     return sums
 
 
-def unsafe_reset_by_an_outer_loop(x: torch.Tensor):
+def unsafe_total_of_each_outer_iteration(x: torch.Tensor):
     history = []
     for run in range(20):
         total = 0.0
-        step = 0
-        while step < 20:
-            step += 1
+        for step in range(20):
             total += (x * step + run).sum().item()
-        history.append(round(total, 1) if math.isfinite(total) else 0)
+        history.append(total)
     return history
 
 
@@ -220,3 +217,19 @@ def quiet_numpy_scalar(x: torch.Tensor):
     for step in range(20):
         total += np.mean([step, len(x.to(DEVICE))]).item()
     return total
+
+
+def unsafe_through_a_variable(x: torch.Tensor):
+    total = 0.0
+    for step in range(20):
+        value = (x * step).sum().item()
+        total += value / 2
+    return total
+
+
+def keep_variable_that_is_read_again(x: torch.Tensor):
+    total = 0.0
+    for step in range(20):
+        value = (x * step).sum().item()
+        total += value
+    return total, value

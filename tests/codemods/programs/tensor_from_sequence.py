@@ -124,3 +124,23 @@ def quiet_rows_of_numpy_scalars():
 
 def quiet_repeated_draw():
     return torch.tensor([np.float64(0.5)] * 20, device=DEVICE)
+
+
+def safe_repeated_through_a_variable(x: torch.Tensor):
+    ones = [1] * len(x)
+    return torch.tensor(ones, dtype=torch.float32, device=DEVICE)
+
+
+def safe_column_of_arrays():
+    memory = []
+    for step in range(30):
+        memory.append((np.ones(3) * step, step))
+    states, steps = zip(*random.sample(memory, 9), strict=True)
+    return torch.tensor(states, dtype=torch.float32, device=DEVICE), steps
+
+
+def keep_repeated_and_then_edited():
+    ones = [1.0] * 9
+    same = ones
+    same[0] = 5.0
+    return torch.tensor(ones, device=DEVICE)

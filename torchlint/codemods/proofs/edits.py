@@ -55,7 +55,7 @@ def is_steady(facts: Facts, node: cst.CSTNode, start: int, end: int) -> bool:
         name = path(part)
         if name is None or facts.value(part).kind is Kind.IMPORT:
             continue
-        if any(use.access is Access.BIND for use in uses(facts, scope, name, start, end)):
+        if any_within(_rebindings(facts, scope, name), start, end):
             return False
         if _is_rebound_by_callee(facts, scope, part, start, end):
             return False
@@ -69,6 +69,11 @@ def is_steady(facts: Facts, node: cst.CSTNode, start: int, end: int) -> bool:
 def steps_optimizer(facts: Facts, node: cst.CSTNode, start: int, end: int) -> bool:
     """Whether parameters, which no expression names, may be updated from `start` to `end`."""
     return any_within(_edits(facts, owner(facts, node)).get(_OPTIMIZED, []), start, end)
+
+
+@remembered()
+def _rebindings(facts: Facts, scope: Scope, name: str) -> list[int]:
+    return [use.order for use in uses(facts, scope, name) if use.access is Access.BIND]
 
 
 def _is_rebound_by_callee(facts: Facts, scope: Scope, node: cst.CSTNode, start: int, end: int) -> bool:

@@ -11,6 +11,7 @@ from torchlint.analysis.calls import Call
 from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import Scope
 from torchlint.analysis.syntax import descendants
+from torchlint.codemods.proofs.mentions import Topic, mentions
 from torchlint.codemods.proofs.variables import owner
 
 METADATA = frozenset({"shape", "size", "dim", "ndim", "dtype", "device", "numel", "is_cuda"})
@@ -90,7 +91,7 @@ def _places(facts: Facts, scope: Scope, kinds: tuple[type, ...]) -> list[int]:
 
 @remembered()
 def _scripted(facts: Facts) -> set[Scope]:
-    if "script" not in facts.source.text:
+    if not mentions(facts, Topic.SCRIPTING):
         return set()
     definitions = facts.tables.definitions
     waiting = [

@@ -12,7 +12,7 @@ from torchlint.analysis.usage import Access, is_unconditional, precedes, reads_o
 from torchlint.codemods.proofs.effects import holds
 from torchlint.codemods.proofs.numbers import constant
 from torchlint.codemods.proofs.sizes import extent, size
-from torchlint.codemods.proofs.sources import definition, sole_binding, sources
+from torchlint.codemods.proofs.sources import definition, plain_elements, sole_binding, sources
 from torchlint.codemods.proofs.variables import owner
 
 _MAX_USES = 64
@@ -46,6 +46,9 @@ def _has_items(facts: Facts, iterable: cst.BaseExpression) -> bool:
 @remembered(Members([], False, False))
 def members(facts: Facts, node: cst.BaseExpression) -> Members:
     """What the file shows of the elements of a list or a tuple."""
+    column = _column(facts, node)
+    if column is not None:
+        return column
     starts = [_initial(facts, source) for source in sources(facts, node)]
     nodes = [member for start in starts for member in start.nodes]
     is_all, is_filled = all(start.is_all for start in starts), all(start.is_filled for start in starts)
@@ -69,7 +72,27 @@ def members(facts: Facts, node: cst.BaseExpression) -> Members:
     return Members(nodes, is_all, is_filled and is_all)
 
 
+def _column(facts: Facts, node: cst.BaseExpression) -> Members | None:
+    """For a variable of `a, b = zip(*rows)`, which raises if there are no rows."""
+    target = sole_binding(facts, node)
+    statement = facts.tree.statement(target) if target is not None else None
+    if target is None or type(statement) is not cst.Assign:
+        return None
+    zipped, targets = facts.call(statement.value), plain_elements(statement.targets[0].target) or []
+    if zipped is None or zipped.qualified != "builtins.zip" or not zipped.unpacks_args or target not in targets:
+        return None
+    rows = members(facts, zipped.args[0])
+    fields = [plain_elements(definition(facts, row)) or [] for row in rows.nodes]
+    nodes = [row[targets.index(target)] for row in fields if len(row) == len(targets)]
+    return Members(nodes, rows.is_all and len(zipped.args) == 1 and len(nodes) == len(fields), True)
+
+
 def _initial(facts: Facts, source: cst.BaseExpression) -> Members:
+    call = facts.call(source)
+    if call is not None and call.qualified in ("builtins.list", "collections.deque") and not call.args:
+        return Members([], not call.unpacks_keywords and "iterable" not in call.keywords, False)
+    if call is not None and call.qualified == "random.sample" and call.args:
+        return members(facts, call.args[0])._replace(is_filled=False)
     if isinstance(source, (cst.List, cst.Tuple)):
         nodes = [part.value for part in source.elements if type(part) is cst.Element]
         return Members(nodes, len(nodes) == len(source.elements), bool(nodes))
@@ -87,7 +110,7 @@ def _initial(facts: Facts, source: cst.BaseExpression) -> Members:
 def _only_looks(facts: Facts, node: cst.BaseExpression, access: Access) -> bool:
     parent = facts.tree.parent(node)
     call = facts.call(facts.tree.parent(parent)) if type(parent) is cst.Arg else None
-    is_taken = call is not None and bool(call.op or call.qualified.startswith(("numpy.", "builtins.")))
+    is_taken = call is not None and bool(call.op or call.qualified.startswith(("numpy.", "builtins.", "random.")))
     return access is Access.READ and (
         is_taken or type(parent) in (cst.Subscript, cst.For, cst.CompFor) or reads_only_metadata(facts, node)
     )

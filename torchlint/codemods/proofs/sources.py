@@ -7,9 +7,9 @@ import libcst as cst
 from torchlint.analysis.calls import Call
 from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import Scope
-from torchlint.analysis.usage import Access, uses
+from torchlint.analysis.usage import Access, branch_of, uses
 from torchlint.analysis.values import Kind
-from torchlint.codemods.proofs.variables import owner, reach
+from torchlint.codemods.proofs.variables import is_private, owner, reach, readers
 
 _MAX_STEPS = 48
 
@@ -60,6 +60,17 @@ def sole_binding(facts: Facts, node: cst.BaseExpression) -> cst.Name | None:
         return None
     targets, is_bound = reach(facts, node)
     return targets[0] if is_bound and len(targets) == 1 else None
+
+
+def single_use(facts: Facts, read: cst.BaseExpression) -> cst.Assign | None:
+    """The statement `name = value` of the same block, if this is the only read that can see it."""
+    target = sole_binding(facts, read)
+    statement = facts.tree.statement(target) if target is not None else None
+    if target is None or type(statement) is not cst.Assign or [part.target for part in statement.targets] != [target]:
+        return None
+    is_straight = branch_of(facts, statement) is branch_of(facts, read)
+    is_own = is_private(facts, owner(facts, read), target.value)
+    return statement if is_straight and is_own and readers(facts, target) == [read] else None
 
 
 def assigned(facts: Facts, target: cst.BaseExpression) -> cst.BaseExpression | None:
@@ -117,7 +128,8 @@ def argument_for(call: Call, callee: Scope, parameter: cst.Param) -> cst.BaseExp
 @remembered()
 def _is_only_called(facts: Facts, scope: Scope) -> bool:
     """Whether this is an inner function whose every use is a plain call, so that all its arguments are seen."""
-    if scope.owner is not None or scope.decorators or scope.parent is None or scope.parent.parent is None:
+    is_wrapped = not all(name in ("torch.no_grad", "torch.inference_mode") for name in scope.decorators)
+    if scope.owner is not None or is_wrapped or scope.parent is None or scope.parent.parent is None:
         return False
     calls = facts.callers(scope)
     plain = {id(call.node.func) for call in calls if not (call.unpacks_args or call.unpacks_keywords)}

@@ -11,6 +11,7 @@ from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import GradMode, Scope
 from torchlint.analysis.syntax import indices
 from torchlint.analysis.values import Grad, Kind, Role
+from torchlint.codemods.proofs.mentions import Topic, mentions
 from torchlint.codemods.proofs.numbers import constant
 from torchlint.codemods.proofs.sources import assigned, sources
 from torchlint.codemods.proofs.variables import owner
@@ -32,6 +33,8 @@ def _makes_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
     value, call = facts.value(node), facts.call(node)
     if value.kind is not Kind.TENSOR or value.proven:
         return value.kind is Kind.TENSOR
+    if call is not None and call.runs_model:
+        return facts.value(call.node.func).proven  # One of torch's own layers.
     if call is not None:
         is_torch_only = call.op in table.TENSOR_ONLY and call.op not in dtypes.CAST_METHODS
         return bool(call.op) and (is_torch_only or call.receiver is None or is_tensor(facts, call.receiver))
@@ -134,7 +137,7 @@ def _has_no_size(facts: Facts, call: Call) -> bool:
 @remembered()
 def rebuilds_tensors(facts: Facts, scope: Scope) -> bool:
     """Whether the function, or one that it calls, gives some tensor another shape or dtype in place."""
-    if ".data" in facts.source.text and any(
+    if mentions(facts, Topic.DATA_ATTRIBUTE) and any(
         type(node) is cst.AssignTarget and type(node.target) is cst.Attribute and node.target.attr.value == "data"
         for node in facts.tree.under(scope.node)
     ):

@@ -96,6 +96,20 @@ def reach(facts: Facts, read: cst.Name) -> Reach:
     return Reach(variable.targets[bisect_left(variable.orders, start) : bisect_right(variable.orders, end)], start >= 0)
 
 
+def readers(facts: Facts, target: cst.Name) -> list[cst.Name]:
+    """The reads in the target's function that may get the value bound here."""
+    return _readers(facts, owner(facts, target), target.value).get(target, [])
+
+
+@remembered()
+def _readers(facts: Facts, scope: Scope, name: str) -> dict[cst.Name, list[cst.Name]]:
+    found: dict[cst.Name, list[cst.Name]] = {}
+    for read in reads(facts, scope, name):
+        for target in reach(facts, read).targets:
+            found.setdefault(target, []).append(read)
+    return found
+
+
 def is_bound_before(facts: Facts, read: cst.Name, statement: cst.CSTNode) -> bool:
     """Whether the variable certainly has a value where an earlier or enclosing statement starts."""
     scope = owner(facts, read)
@@ -164,6 +178,8 @@ def _variable(facts: Facts, scope: Scope, name: str) -> _Variable:
         node = use.node
         if type(node) is not cst.Name or node is getattr(scope.node, "name", None) or _inner_binding(facts, node):
             continue
+        if _is_renamed(facts, node):
+            continue
         inner = owner(facts, node)
         binds = use.access is Access.BIND or _names_package(facts, node)
         if inner is not scope:
@@ -186,6 +202,12 @@ def _is_free(facts: Facts, inner: Scope, scope: Scope, name: str) -> bool:
             return False
         between = between.parent
     return True
+
+
+def _is_renamed(facts: Facts, node: cst.Name) -> bool:
+    """Whether this is `a` of `import a as b`."""
+    parent = facts.tree.parent(node)
+    return type(parent) is cst.ImportAlias and parent.asname is not None
 
 
 def _names_package(facts: Facts, node: cst.Name) -> bool:

@@ -11,21 +11,21 @@ from typing import NamedTuple
 import libcst as cst
 
 from torchlint.analysis.calls import Call
-from torchlint.analysis.facts import Facts
+from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.sites import Loop
-from torchlint.analysis.syntax import descendants, last_name
+from torchlint.analysis.syntax import descendants
 from torchlint.analysis.usage import uses
 from torchlint.analysis.values import Kind, Role
 from torchlint.codemods.proofs.edits import is_steady
 from torchlint.codemods.proofs.effects import is_pure, is_scripted
 from torchlint.codemods.proofs.numbers import constant
-from torchlint.codemods.proofs.sources import definition, sole_binding
+from torchlint.codemods.proofs.sources import definition, single_use, sole_binding
 from torchlint.codemods.proofs.tensors import exact_rank, gives_same_type, is_likely_tensor, needs_no_grad
-from torchlint.codemods.proofs.variables import is_bound_before, owner
+from torchlint.codemods.proofs.variables import is_bound_before, owner, readers
 from torchlint.codemods.recipes.deferring import deferrable_loop, is_same_place, needs_copy
-from torchlint.codemods.rewrite import Rewrite, rewrite
+from torchlint.codemods.rewrite import Replacement, Rewrite, rewrite
 from torchlint.codemods.writing.imports import is_builtin, spell
-from torchlint.codemods.writing.lines import indented, insert_after, insert_before, replace_statement
+from torchlint.codemods.writing.lines import indented, insert_after, insert_before, remove, replace_statement
 from torchlint.codemods.writing.names import fresh_name, stem
 from torchlint.codemods.writing.text import SYMBOLS, Text, binary, called, unary, written
 
@@ -44,40 +44,50 @@ class _Column(NamedTuple):
     """One part of the term, of which the loop keeps a list."""
 
     node: cst.BaseExpression
-    tensor: cst.BaseExpression | None
-    """What is read, unless the part is a Python number already."""
+    read: Call | None
+    """None for a part that is a Python number already."""
     list_name: str
     item_name: str
 
 
 def read_after_loop(facts: Facts, read: Call) -> Rewrite | None:
-    update, torch = _update(facts, facts.tree.statement(read.node)), spell(facts, read.node, "torch")
+    statement, removals = _user(facts, read)
+    update, torch = _update(facts, statement), spell(facts, read.node, "torch")
     if (
         update is None
         or torch is None
-        or is_scripted(facts, read.node)
-        or not is_builtin(facts, read.node, "sum", "zip")
+        or is_scripted(facts, statement)
+        or not is_builtin(facts, statement, "sum", "zip")
     ):
         return None
-    loop = deferrable_loop(facts, update.store, lambda use: _commutes(facts, use, update))
+    loop = deferrable_loop(facts, update.store, _commutes)
     if loop is None or _is_timed(facts, loop) or not _holds_numbers(facts, update, loop):
         return None
     columns = _columns(facts, update, loop)
-    if columns is None or not any(column.node is read.node for column in columns):
+    if columns is None or not any(column.read is read for column in columns):
         return None
+    if sum(column.read is not None and column.read.node is not column.node for column in columns) != len(removals):
+        return None  # Another read would stay in its variable.
     names = [column.list_name for column in columns]
     appends = [f"{column.list_name}.append({_kept(facts, column, loop)})" for column in columns]
+    flush = indented(facts, f"if {names[0]}:", [_flush(facts, update, columns, torch.name)])
     before = insert_before(facts, loop.node, [f"{', '.join(names)} = {', '.join('[]' for _ in names)}"])
-    during = replace_statement(facts, update.statement, appends)
-    after = insert_after(
-        facts, loop.node, indented(facts, f"if {names[0]}:", [_flush(facts, update, columns, torch.name)])
-    )
+    during, after = replace_statement(facts, statement, appends), insert_after(facts, loop.node, flush)
     if before is None or during is None or after is None:
         return None
+    edits = [*torch.imports, before, *removals, during, after]
     assumed = ["each value is a tensor of one shape, on one device", "no exception ends the loop"]
-    return rewrite(
-        "Keep the terms on the device, and read them after the loop", [*torch.imports, before, during, after], assumed
-    )
+    return rewrite("Keep the terms on the device, and read them after the loop", edits, assumed)
+
+
+def _user(facts: Facts, read: Call) -> tuple[cst.CSTNode, list[Replacement]]:
+    """The statement that uses the read: its own, or the next after `name = read`, which then goes."""
+    statement = facts.tree.statement(read.node)
+    target = statement.targets[0].target if type(statement) is cst.Assign and statement.value is read.node else None
+    found = readers(facts, target) if type(target) is cst.Name else []
+    if len(found) == 1 and _read_of(facts, found[0]) is read and (removal := remove(facts, statement)) is not None:
+        return facts.tree.statement(found[0]), [removal]
+    return statement, []
 
 
 def _update(facts: Facts, statement: cst.CSTNode) -> _Update | None:
@@ -95,19 +105,23 @@ def _update(facts: Facts, statement: cst.CSTNode) -> _Update | None:
     return None
 
 
-def _commutes(facts: Facts, use: cst.BaseExpression, update: _Update) -> bool:
-    """Whether this use is the update's own, or another addition to the same total."""
-    other = _update(facts, facts.tree.statement(use))
-    if other is None or facts.tree.contains(other.term, use) or not is_same_place(other.store, use):
-        return False
-    return other.statement is update.statement or bool(update.symbol and other.symbol)
+def _commutes(facts: Facts, found: list[cst.BaseExpression]) -> bool:
+    """Whether these uses of a store are all additions to it, or are one `append`."""
+    updates = [_update(facts, facts.tree.statement(use)) for use in found]
+    return all(
+        update is not None
+        and is_same_place(update.store, use)
+        and not facts.tree.contains(update.term, use)
+        and (update.symbol or len(found) == 1)
+        for use, update in zip(found, updates, strict=True)
+    )
 
 
+@remembered()
 def _is_timed(facts: Facts, loop: Loop) -> bool:
     """A clock in the loop may rely on the read to wait for the device."""
-    return any(facts.value(call.node).role is Role.CLOCK for call in facts.calls_in(loop)) or any(
-        _is_timed(facts, inner) for inner in facts.loops_in(loop)
-    )
+    reads_clock = any(facts.value(call.node).role is Role.CLOCK for call in facts.calls_in(loop))
+    return reads_clock or any(_is_timed(facts, inner) for inner in facts.loops_in(loop))
 
 
 def _holds_numbers(facts: Facts, update: _Update, loop: Loop) -> bool:
@@ -133,23 +147,23 @@ def _columns(facts: Facts, update: _Update, loop: Loop) -> list[_Column] | None:
     total = stem(facts, update.store, "total")
     columns: list[_Column] = []
     for position, part in enumerate(parts):
-        tensor = _read_tensor(facts, part)
-        role = "term" if tensor is not None else "weight"
-        meaning = (update.statement, position)
-        list_name = fresh_name(facts, part, f"{total}_{role}s", meaning)
+        read = _read_of(facts, part)
+        role = "weight" if read is None else "term"
+        wanted = f"{total}_{role}s" if update.symbol or read is None else f"{total}_on_device"
+        list_name = fresh_name(facts, part, wanted, (update.statement, position))
         earlier = sum(column.item_name.startswith(role) for column in columns)
         item_name = fresh_name(facts, part, f"{role}_{earlier + 1}" if earlier else role, role)
         if list_name is None or item_name is None:
             return None
-        columns.append(_Column(part, tensor, list_name, item_name))
+        columns.append(_Column(part, read, list_name, item_name))
     return columns
 
 
 def _varying_parts(facts: Facts, node: cst.BaseExpression, loop: Loop) -> list[cst.BaseExpression] | None:
     """The reads in an arithmetic expression, and the numbers beside them that will be gone after the loop."""
-    if _read_tensor(facts, node) is not None:
+    if _read_of(facts, node) is not None:
         return [node]
-    if any(_reads_tensor(facts, part) for part in descendants(node)):
+    if any(_read_of(facts, part) for part in descendants(node)):
         if type(node) is cst.UnaryOperation and type(node.operator) is cst.Minus:
             return _varying_parts(facts, node.expression, loop)
         if type(node) is not cst.BinaryOperation:
@@ -173,29 +187,34 @@ def _outlasts(facts: Facts, node: cst.BaseExpression, loop: Loop) -> bool:
     )
 
 
-def _is_read(call: Call | None) -> bool:
-    if call is None:
-        return False
-    if call.qualified in ("builtins.float", "builtins.int"):
-        return len(call.node.args) == len(call.args) == 1
-    return call.name == "item" and call.receiver is not None and not call.node.args
-
-
-def _reads_tensor(facts: Facts, node: cst.CSTNode) -> bool:
+def _read_of(facts: Facts, node: cst.CSTNode) -> Call | None:
+    """The `.item()`, `float()` or `int()` of a tensor that the node is, or that the line before it assigned to it."""
+    earlier = single_use(facts, node) if type(node) is cst.Name else None
+    if earlier is not None:
+        start = facts.tree.last(earlier) + 1
+        is_next = facts.tree.nodes[start] is facts.tree.parent(statement := facts.tree.statement(node))
+        if not is_next or not is_steady(facts, earlier.value, start, facts.tree.last(statement) - 1):
+            return None
+        node = earlier.value
     call = facts.call(node)
-    return call is not None and _is_read(call) and facts.value(call.subject).tensor_like
+    if call is None or len(call.operands) != 1 or call.keywords or call.unpacks_args:
+        return None
+    is_read = call.qualified in ("builtins.float", "builtins.int") or (call.name == "item" and not call.args)
+    return call if is_read and is_likely_tensor(facts, _tensor(facts, call)) else None
 
 
-def _read_tensor(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpression | None:
-    call = facts.call(node)
-    tensor = call.subject if call is not None and _is_read(call) else None
-    return tensor if tensor is not None and is_likely_tensor(facts, tensor) else None
+def _tensor(facts: Facts, read: Call) -> cst.BaseExpression:
+    """What is read, from before any `.detach()` and `.cpu()`."""
+    node = read.operands[0]
+    while (step := facts.call(node)) and step.op in ("detach", "cpu") and step.receiver and not step.node.args:
+        node = step.receiver
+    return node
 
 
 def _kept(facts: Facts, column: _Column, loop: Loop) -> Text:
-    tensor = column.tensor
-    if tensor is None:
+    if column.read is None:
         return written(facts, column.node)
+    tensor = _tensor(facts, column.read)
     # An element of a larger tensor would keep all of it alive.
     copies = needs_copy(facts, tensor, loop) or type(definition(facts, tensor)) is cst.Subscript
     is_detached = needs_no_grad(facts, tensor) and (facts.call(tensor) is not None or copies)
@@ -217,16 +236,19 @@ def _flush(facts: Facts, update: _Update, columns: list[_Column], torch: str) ->
 
 
 def _values(facts: Facts, column: _Column, torch: str) -> str:
-    if column.tensor is None:
+    if column.read is None:
         return column.list_name
-    return f"{torch}.stack({column.list_name}){'' if exact_rank(facts, column.tensor) == 0 else '.flatten()'}.tolist()"
+    flatten = "" if exact_rank(facts, _tensor(facts, column.read)) == 0 else ".flatten()"
+    return f"{torch}.stack({column.list_name}){flatten}.tolist()"
 
 
 def _term(facts: Facts, node: cst.BaseExpression, columns: dict[int, _Column]) -> Text:
     column = columns.get(id(node))
     if column is not None:
-        converts = column.tensor is not None and not gives_same_type(facts, last_name(node), column.tensor)
-        return called(last_name(node), column.item_name) if converts else Text(column.item_name)
+        read = column.read
+        if read is None or gives_same_type(facts, read.name, _tensor(facts, read)):
+            return Text(column.item_name)
+        return called(read.name, column.item_name)
     if type(node) is cst.BinaryOperation:
         return binary(_term(facts, node.left, columns), SYMBOLS[type(node.operator)], _term(facts, node.right, columns))
     if type(node) is cst.UnaryOperation and type(node.operator) is cst.Minus:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import libcst as cst
 
-from torchlint.analysis.facts import Facts
+from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.sites import Loop
 from torchlint.analysis.syntax import only_index, path, shape_key
 from torchlint.analysis.usage import uses_under
@@ -14,23 +14,28 @@ from torchlint.analysis.values import Kind
 from torchlint.codemods.proofs.edits import is_edited, steps_optimizer
 from torchlint.codemods.proofs.effects import acts_between, holds
 from torchlint.codemods.proofs.memory import is_new, may_share, roots
-from torchlint.codemods.proofs.variables import is_bound_before, is_private, owner
+from torchlint.codemods.proofs.variables import is_bound_before, is_private
+
+Tolerance = Callable[[Facts, list[cst.BaseExpression]], bool]
+"""Whether these uses of a store, which are all that a loop has, are ones that its fix rewrites or that do not mind."""
 
 
 def deferrable_loop(
-    facts: Facts, store: cst.BaseExpression, is_expected: Callable[[cst.BaseExpression], bool], restarts: bool = False
+    facts: Facts, store: cst.BaseExpression, tolerates: Tolerance, restarts: bool = False
 ) -> Loop | None:
     """The outermost loop around `store` during which nothing can see that it lags behind.
 
-    `is_expected` says which of its uses the caller rewrites, or knows not to mind. One that `restarts` on the innermost
-    loop's first iteration needs no value before it, and belongs to no outer loop.
+    A store that `restarts` on the innermost loop's first iteration needs no value before it, and no outer loop.
     """
+    variable = store.value if isinstance(store, (cst.Attribute, cst.Subscript)) else store
+    if type(variable) is not cst.Name or (variable is not store and _field(store) is None):
+        return None
     found = None
     for loop in facts.site(store).loops()[: 1 if restarts else None]:
         if not isinstance(loop.node, (cst.For, cst.While)) or loop.node.orelse is not None:
             break
-        has_value = restarts or type(store) is not cst.Name or is_bound_before(facts, store, loop.node)
-        if not has_value or not _is_unobserved(facts, store, loop, is_expected):
+        has_value = (restarts and variable is store) or is_bound_before(facts, variable, loop.node)
+        if not has_value or not _is_unobserved(facts, loop, variable.value, _field(store), tolerates):
             break
         found = loop
     # A handler, or the code after it, would see the variable without what the loop had collected.
@@ -52,35 +57,33 @@ def _is_carried_over(facts: Facts, part: cst.BaseExpression, start: int) -> bool
     return type(part) is not cst.Call and is_edited(facts, part, start, facts.tree.last(part))
 
 
-def _is_unobserved(
-    facts: Facts, store: cst.BaseExpression, loop: Loop, is_expected: Callable[[cst.BaseExpression], bool]
-) -> bool:
-    scope = owner(facts, store)
-    if type(store) is cst.Name:
-        found = uses_under(facts, loop.node, store.value)
-        return is_private(facts, scope, store.value) and all(is_expected(use.node) for use in found)
-    holder = store.value if isinstance(store, (cst.Attribute, cst.Subscript)) else None
-    if type(holder) is not cst.Name or _field(store) is None or not is_bound_before(facts, holder, loop.node):
-        return False
+@remembered()
+def _is_unobserved(facts: Facts, loop: Loop, name: str, field: str | None, tolerates: Tolerance) -> bool:
+    if field is None:
+        found = [use.node for use in uses_under(facts, loop.node, name)]
+        return is_private(facts, loop.site.scope, name) and tolerates(facts, found)
+    fields = _fields(facts, loop, name)
+    return fields is not None and tolerates(facts, fields[field])
+
+
+@remembered()
+def _fields(facts: Facts, loop: Loop, name: str) -> dict[str, list[cst.BaseExpression]] | None:
+    """The loop's uses of each field of an object or a dict. None if anything else could look at the fields."""
+    tree, found = facts.tree, uses_under(facts, loop.node, name)
     if holds(facts, loop.node, cst.Return, cst.Raise, cst.Yield, cst.Await):
-        return False
-    if type(store) is cst.Subscript and not is_private(facts, scope, holder.value):
-        return False
-    if any(may_share(facts, holder, name) for name in _other_variables(facts, loop, holder.value)):
-        return False
-    for use in uses_under(facts, loop.node, holder.value):
-        member = facts.tree.parent(use.node)
-        if not isinstance(member, type(store)) or _field(member) is None:
-            return False
-        if not (is_expected(member) if _field(member) == _field(store) else _cannot_look(facts, member)):
-            return False
-    return True
-
-
-def _other_variables(facts: Facts, loop: Loop, name: str) -> list[cst.Name]:
-    """Those that may hold an object with fields."""
-    found = (node for node in facts.tree.under(loop.node) if type(node) is cst.Name and node.value != name)
-    return [node for node in found if not facts.value(node).tensor_like]
+        return None
+    fields: dict[str, list[cst.BaseExpression]] = {}
+    for member in (tree.parent(use.node) for use in found):
+        if not isinstance(member, cst.BaseExpression) or (field := _field(member)) is None:
+            return None
+        if not _cannot_look(facts, member) or (
+            type(member) is cst.Subscript and not is_private(facts, loop.site.scope, name)
+        ):
+            return None
+        fields.setdefault(field, []).append(member)
+    others = (node for node in tree.under(loop.node) if type(node) is cst.Name and node.value != name)
+    is_aliased = any(may_share(facts, found[0].node, node) for node in others if not facts.value(node).tensor_like)
+    return None if is_aliased else fields
 
 
 def _field(node: cst.CSTNode) -> str | None:

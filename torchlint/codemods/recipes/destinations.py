@@ -12,6 +12,7 @@ from torchlint.analysis.facts import Facts
 from torchlint.analysis.syntax import last_name
 from torchlint.analysis.values import Kind
 from torchlint.codemods.proofs.effects import is_pure
+from torchlint.codemods.proofs.mentions import Topic, mentions
 from torchlint.codemods.proofs.numbers import constant
 from torchlint.codemods.proofs.sources import sources
 from torchlint.codemods.proofs.tensors import is_tensor
@@ -37,6 +38,8 @@ def destination(facts: Facts, move: Call) -> Destination | None:
     if not all(is_pure(facts, argument.value) for argument in move.node.args):
         return None
     if asked.like is not None:
+        if mentions(facts, Topic.TRACING):
+            return None  # A trace follows the tensor's device through `type_as`, and bakes in a `device=`.
         like = written(facts, asked.like)
         is_certain = move.op == "type_as" or is_tensor(facts, asked.like)
         assumed = () if is_certain else (f"{quoted(facts, asked.like, 'the argument')} is a tensor",)

@@ -13,13 +13,16 @@ from torchlint.analysis.facts import Facts
 from torchlint.analysis.syntax import shape_key
 from torchlint.analysis.transfers import data_of
 from torchlint.analysis.values import Kind
+from torchlint.codemods.proofs.edits import is_steady
 from torchlint.codemods.proofs.effects import is_pure
+from torchlint.codemods.proofs.mentions import Topic, mentions
 from torchlint.codemods.proofs.numbers import Number, constant, fits, is_count, is_int, may_be_negative, may_be_zero
-from torchlint.codemods.proofs.sources import sources
+from torchlint.codemods.proofs.sources import single_use, sources
 from torchlint.codemods.recipes.destinations import cast_dtype, destination, dtype_code
-from torchlint.codemods.rewrite import Rewrite, rewrite
+from torchlint.codemods.rewrite import Replacement, Rewrite, rewrite
 from torchlint.codemods.writing.imports import is_builtin, spell
-from torchlint.codemods.writing.text import called, quoted, replace, string, written
+from torchlint.codemods.writing.lines import remove
+from torchlint.codemods.writing.text import Text, called, quoted, replace, string, written
 
 _OPTIONS = ("dtype", "device", "requires_grad")
 
@@ -42,6 +45,7 @@ def to_factory(facts: Facts, call: Call) -> Rewrite | None:
         return None
     if not call.keywords.keys() <= {"data", *_OPTIONS}:
         return None
+    data, removals = _inlined(facts, data)
     filling = (
         _repeated(facts, call, data) if facts.value(data).kind is Kind.SEQUENCE else _Filling(call.node, data, None)
     )
@@ -58,11 +62,21 @@ def to_factory(facts: Facts, call: Call) -> Rewrite | None:
     if not is_typed and type(value) is not float and not _check_not_empty(facts, data, filling):
         return None
     name, arguments = _factory(facts, call, filling, value, torch.name)
-    owner = torch.name if call.receiver is None else written(facts, call.receiver).then("." + name).code
+    function = (Text(torch.name) if call.receiver is None else written(facts, call.receiver)).then(f".{name}")
     options = (f"{option}={filling.options[option]}" for option in _OPTIONS if option in filling.options)
-    made = called(f"{owner}.{name}" if call.receiver is None else owner, *arguments, *options)
+    made = called(function.code, *arguments, *options)
     imports = torch.imports if f"{torch.name}." in made.code else ()
-    return rewrite(f"Use `{name}`", [*imports, replace(facts, filling.node, made)], filling.assumed)
+    return rewrite(f"Use `{name}`", [*imports, *removals, replace(facts, filling.node, made)], filling.assumed)
+
+
+def _inlined(facts: Facts, data: cst.BaseExpression) -> tuple[cst.BaseExpression, list[Replacement]]:
+    """The `[c] * n` of a variable that exists only to be passed here, and the removal of its assignment."""
+    statement = single_use(facts, data)
+    if statement is None or _operands(statement.value) is None or not is_pure(facts, statement.value):
+        return data, []
+    is_same = is_steady(facts, statement.value, facts.tree.last(statement), facts.tree.order(data))
+    removal = remove(facts, statement) if is_same else None
+    return (data, []) if removal is None else (statement.value, [removal])
 
 
 def _repeated(facts: Facts, call: Call, data: cst.BaseExpression) -> _Filling | None:
@@ -112,10 +126,10 @@ def _check_range(facts: Facts, call: Call, filling: _Filling, value: Number | No
         return True
     dtype = facts.value(call.node).dtype
     if dtype in dtypes.EXACT or (call.receiver is None and "dtype" not in call.keywords):
-        is_default = dtype not in dtypes.EXACT and "set_default_" not in facts.source.text
+        is_default = dtype not in dtypes.EXACT and not mentions(facts, Topic.DEFAULT_DTYPE)
         return fits(value, "float32" if is_default else dtype)
     if not fits(value, None):
-        if not fits(value, "float32") or "half" in facts.source.text or ".float16" in facts.source.text:
+        if not fits(value, "float32") or mentions(facts, Topic.FLOAT16):
             return False
         filling.assumed.append("the dtype is not float16, which cannot hold the value")
     return True

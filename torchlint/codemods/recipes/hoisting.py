@@ -9,7 +9,7 @@ from torchlint.analysis.calls import Call
 from torchlint.analysis.facts import Facts
 from torchlint.analysis.sites import Loop
 from torchlint.analysis.syntax import descendants, indices, shape_key
-from torchlint.analysis.usage import Access, branch_of, uses, uses_under
+from torchlint.analysis.usage import Access, branch_of, is_changed, uses_under
 from torchlint.analysis.values import Grad, Kind
 from torchlint.codemods.proofs.edits import is_edited, is_result_edited, is_steady, steps_optimizer
 from torchlint.codemods.proofs.effects import holds, is_pure, jumps_between
@@ -37,8 +37,8 @@ def reuse(facts: Facts, first: Call, again: Call) -> Rewrite | None:
         return None
     held = _assigned_name(facts, first.node)
     if held is not None and is_private(facts, scope, held) and not _is_shadowed(facts, again.node, held):
-        later = uses(facts, scope, held, tree.last(statement) + 1, end)
-        if all(use.access is Access.READ for use in later) and _assigned_name(facts, again.node) != held:
+        is_intact = not is_changed(facts, scope, held, tree.last(statement) + 1, end)
+        if is_intact and _assigned_name(facts, again.node) != held:
             return _rewrite(facts, f"Reuse `{held}`", again, [replace(facts, again.node, Text(held))])
     name = _name(facts, first)
     if name is None or not _can_precede(facts, first.node, statement) or type(statement) is cst.While:

@@ -48,13 +48,13 @@ def sliced(nest: Nest, access: Access) -> Term:
 
 def counted(nest: Nest, counter: Counter, as_index: bool = False) -> Term:
     """The counter's values, as a tensor."""
-    start, stop = counter.axis.start + counter.offset, counter.axis.stop + counter.offset
+    start, stop, step = counter.bounds
     like = written(nest.facts, nest.anchor)
     # What Python computed from the counter was a float64.
     is_double = not as_index and "float64" in dtypes_of(nest.facts, nest.anchor)
     dtype = f"dtype={like.then('.dtype')}" if is_double else None
-    first = None if start.spelled.value == 0 else str(start)
-    text = called(nest.torch("arange"), first, str(stop), dtype, f"device={like.then('.device')}")
+    bounds = [start, stop, step] if step > 1 else [stop] if start.spelled.value == 0 else [start, stop]
+    text = called(nest.torch("arange"), *bounds, dtype, f"device={like.then('.device')}")
     nest.may_raise |= start.proved.value != 0 or stop.proved.constant < 0  # `arange` cannot count down.
     return Term(text, (counter.axis,), frozenset({"float64" if is_double else "int64"}), is_python=True)
 
@@ -76,22 +76,22 @@ def _is_fixed(index: Index) -> bool:
 def _slot(nest: Nest, access: Access, position: int, index: Index) -> str:
     if not isinstance(index, Counter):
         return index.code if isinstance(index, Slice) else str(index)
-    start, stop = index.axis.start + index.offset, index.axis.stop + index.offset
+    start, stop, step = index.bounds
     if start.proved.constant < 0:
         raise Refusal("the first index may count from the end")
     check_not_negative(nest, start)
     spare = (size(nest.facts, access.tensor, position) - stop.proved).value
     is_guarded = any(condition.is_python for condition in nest.conditions)
-    if (spare is not None and spare < 0) or (spare is None and is_guarded):
+    if is_guarded and (spare is None or spare < 0):
         raise Refusal("the slice may be shorter than the loop")
     lower = "" if start.proved.value == 0 else str(start)
-    if spare is not None and (spare == 0 or stop.spelled.constant == -spare):
-        upper = f"-{spare}" if spare else ""
+    if spare is not None and (spare <= 0 or stop.spelled.constant == -spare):
+        upper = f"-{spare}" if spare > 0 else ""
     else:
         check_not_negative(nest, stop)
         upper = str(stop)
-    gap = " " if " " in lower + upper else ""
-    return f"{lower}{gap if lower else ''}:{gap if upper else ''}{upper}"
+    bounds = [lower, upper, str(step)] if step > 1 else [lower, upper]
+    return " ".join(" : ".join(bounds).split()) if " " in lower + upper else ":".join(bounds)
 
 
 def _dims(nest: Nest, access: Access, kept: Sequence[Dim | None]) -> tuple[Dim, ...]:

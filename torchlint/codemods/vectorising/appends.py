@@ -22,7 +22,12 @@ def run_append(nest: Nest, statement: cst.Expr) -> None:
     name = path(call.receiver) if call is not None and call.name == "append" and len(call.args) == 1 else None
     if call is None or name is None or call.unpacks_args or facts.value(call.receiver).const != LIST:
         raise Refusal("the statement has an effect")
-    if len(nest.loops) > 1 or name in nest.assigned or len(uses_under(facts, nest.node, name)) > 1:
+    if (
+        len(nest.loops) > 1
+        or nest.loops[0].runs_backwards
+        or name in nest.assigned
+        or len(uses_under(facts, nest.node, name)) > 1
+    ):
         raise Refusal("the list is not filled by this loop alone")
     (axis,), term = nest.loops, evaluate(nest, call.args[0])
     if term.is_python and term.dims == (axis,):

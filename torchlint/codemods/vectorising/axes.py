@@ -29,8 +29,8 @@ class Quantity:
     def __add__(self, other: Quantity) -> Quantity:
         return Quantity(self.spelled + other.spelled, self.proved + other.proved)
 
-    def __neg__(self) -> Quantity:
-        return Quantity(self.spelled * -1, self.proved * -1)
+    def __mul__(self, factor: int) -> Quantity:
+        return Quantity(self.spelled * factor, self.proved * factor)
 
     def __str__(self) -> str:
         terms = sorted(self.spelled.terms.items(), key=lambda term: term[1] < 0)
@@ -41,12 +41,18 @@ class Quantity:
         return signed[2:] if signed.startswith("+") else f"-{signed[2:]}"
 
 
+ZERO = Quantity.exactly(0)
+
+
 @dataclass(frozen=True, eq=False)
 class Axis:
     name: str
     depth: int
     start: Quantity
     stop: Quantity
+    step: int = 1
+    runs_backwards: bool = False
+    """Only a list can tell: all else that is vectorised is independent of the order."""
 
     @property
     def has_items(self) -> bool:

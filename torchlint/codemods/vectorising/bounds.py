@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import libcst as cst
 
 from torchlint.analysis.syntax import int_literal, path
@@ -12,13 +14,11 @@ from torchlint.codemods.proofs.numbers import is_count, may_be_negative, shape_e
 from torchlint.codemods.proofs.sizes import extent, size
 from torchlint.codemods.proofs.sources import plain_elements
 from torchlint.codemods.proofs.tensors import is_likely_tensor
-from torchlint.codemods.vectorising.axes import Axis, Quantity, Refusal
+from torchlint.codemods.vectorising.axes import ZERO, Axis, Quantity, Refusal
 from torchlint.codemods.vectorising.dependence import Access, Counter
 from torchlint.codemods.vectorising.nest import Meaning, Nest
 from torchlint.codemods.writing.imports import is_builtin
 from torchlint.codemods.writing.text import Precedence, written
-
-ZERO = Quantity.exactly(0)
 
 
 def loop_axis(nest: Nest, loop: cst.For | cst.CompFor) -> tuple[Axis, dict[str, Meaning]]:
@@ -27,12 +27,12 @@ def loop_axis(nest: Nest, loop: cst.For | cst.CompFor) -> tuple[Axis, dict[str, 
         raise Refusal("the loop is asynchronous")
     pairs = _pairs(nest, loop.target, loop.iter)
     ranges = [_range(nest, iterable) for _, iterable in pairs if iterable is not None]
-    start, stop = ranges[0]
-    if any((first.proved, last.proved) != (start.proved, stop.proved) for first, last in ranges):
-        raise Refusal("`zip` may stop at the shorter one")
-    if len(pairs) > 1 and start.proved.value != 0:
-        raise Refusal("the counters do not start together")
-    axis = Axis(pairs[0][0], len(nest.loops), start, stop)
+    axis = replace(ranges[0], name=pairs[0][0], depth=len(nest.loops))
+    if len(pairs) > 1:
+        if any(other.start.proved.value != 0 or other.step > 1 or other.runs_backwards for other in ranges):
+            raise Refusal("the variables do not move together")
+        if any(other.stop.proved != axis.stop.proved for other in ranges):
+            raise Refusal("`zip` may stop at the shorter one")
     variables: dict[str, Meaning] = {}
     for name, iterable in pairs:
         whole = None if iterable is None or _is_range(nest, iterable) else leading_access(nest, iterable)
@@ -50,8 +50,12 @@ def affine(nest: Nest, node: cst.BaseExpression) -> Counter | Quantity | None:
             left, right = right, left
         if left is None or not isinstance(right, Quantity):
             return None
-        right = right if type(node.operator) is cst.Add else -right
+        right = right if type(node.operator) is cst.Add else right * -1
         return left._replace(offset=left.offset + right) if isinstance(left, Counter) else left + right
+    if type(node) is cst.BinaryOperation and type(node.operator) is cst.Multiply and nest.varies(node):
+        for factor, other in ((int_literal(node.left), node.right), (int_literal(node.right), node.left)):
+            if factor is not None and factor > 0 and isinstance(counter := affine(nest, other), Counter):
+                return Counter(counter.axis, counter.offset * factor, counter.scale * factor)
     return _quantity(nest, node)
 
 
@@ -97,24 +101,31 @@ def _pairs(
 
 def _is_range(nest: Nest, iterable: cst.BaseExpression) -> bool:
     call = nest.facts.call(iterable)
-    return call is not None and call.qualified == "builtins.range"
+    if call is not None and call.qualified == "builtins.reversed" and len(call.args) == 1:
+        return _is_range(nest, call.args[0])
+    return call is not None and call.qualified == "builtins.range" and not call.unpacks_args
 
 
-def _range(nest: Nest, iterable: cst.BaseExpression) -> tuple[Quantity, Quantity]:
+def _range(nest: Nest, iterable: cst.BaseExpression) -> Axis:
     call = nest.facts.call(iterable)
     if call is None or not _is_range(nest, iterable):
-        return ZERO, _size(nest, leading_access(nest, iterable), 0)
-    given = call.args[:2] if len(call.args) == 3 and int_literal(call.args[2]) == 1 else call.args
+        return Axis("", 0, ZERO, _size(nest, leading_access(nest, iterable), 0))
+    if call.name == "reversed":
+        forwards = _range(nest, call.args[0])
+        return replace(forwards, runs_backwards=not forwards.runs_backwards)
+    given, step = call.args[:2], int_literal(call.args[2]) if len(call.args) == 3 else 1
     bounds = [bound for node in given if isinstance(bound := affine(nest, node), Quantity)]
-    if call.unpacks_args or len(bounds) != len(given) or len(bounds) not in (1, 2):
-        raise Refusal("the range has a step, or depends on another loop")
+    if not given or len(bounds) != len(given) or not step or step < -1:
+        raise Refusal("the range is not known, or depends on another loop")
     start, stop = [ZERO, *bounds][-2:]
+    if step == -1:
+        start, stop = stop + Quantity.exactly(1), start + Quantity.exactly(1)
     length = (stop.proved - start.proved).value
     if length is not None and length <= 0:
         raise Refusal("the range is empty")
-    if length is None and not all(map(_is_plain_bound, [nest] * 2, given)):
+    if length is None and not all(int_literal(node) is not None or _is_plain_bound(nest, node) for node in given):
         raise Refusal("a bound may be negative")
-    return start, stop
+    return Axis("", 0, start, stop, abs(step), step < 0)
 
 
 def _is_plain_bound(nest: Nest, node: cst.BaseExpression) -> bool:

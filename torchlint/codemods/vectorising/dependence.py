@@ -21,10 +21,17 @@ _OVERLAPS_ITSELF = ("expand", "expand_as", "broadcast_to", "as_strided", "unfold
 
 
 class Counter(NamedTuple):
-    """A loop's counter, plus an offset."""
+    """A loop's counter times a positive `scale`, plus an offset."""
 
     axis: Axis
     offset: Quantity
+    scale: int = 1
+
+    @property
+    def bounds(self) -> tuple[Quantity, Quantity, int]:
+        """The arguments of the `range` of its values."""
+        axis, scale = self.axis, self.scale
+        return axis.start * scale + self.offset, axis.stop * scale + self.offset, axis.step * scale
 
 
 class Slice(NamedTuple):
@@ -64,15 +71,25 @@ def _may_conflict(facts: Facts, write: Reference, other: Reference) -> bool:
     pairs = list(zip(write.access.indices, other.access.indices, strict=False))
     if any(_are_apart(ours, theirs) for ours, theirs in pairs):
         return False
-    pinned = {ours.axis for ours, theirs in pairs if isinstance(ours, Counter) and _are_same(ours, theirs)}
+    pinned = {ours.axis for ours, theirs in pairs if isinstance(ours, Counter) and _distance(ours, theirs) == 0}
     return any(axis in other.loops and axis not in pinned for axis in write.loops)
 
 
-def _are_same(ours: Counter, theirs: Index) -> bool:
-    return isinstance(theirs, Counter) and ours.axis is theirs.axis and ours.offset.proved == theirs.offset.proved
+def _distance(ours: Index, theirs: Index) -> int | None:
+    """How far apart two indices are in every iteration, if they move together."""
+    if (
+        isinstance(ours, Counter)
+        and isinstance(theirs, Counter)
+        and (ours.axis, ours.scale) == (theirs.axis, theirs.scale)
+    ):
+        return (ours.offset.proved - theirs.offset.proved).value
+    return None
 
 
 def _are_apart(ours: Index, theirs: Index) -> bool:
+    """Whether the two never meet, in any iterations: as 0 and 1, or as `2 * i` and `2 * i + 1`."""
+    if isinstance(ours, Counter):
+        return (_distance(ours, theirs) or 0) % ours.bounds[2] != 0
     if not (isinstance(ours, Quantity) and isinstance(theirs, Quantity)):
         return False
     first, second = ours.proved.value, theirs.proved.value

@@ -13,13 +13,14 @@ from torchlint.analysis.syntax import path
 from torchlint.analysis.usage import reads_only_metadata
 from torchlint.analysis.values import Kind, Place
 from torchlint.codemods.proofs.effects import is_pure
+from torchlint.codemods.proofs.mentions import Topic, mentions
 from torchlint.codemods.proofs.numbers import constant
 from torchlint.codemods.proofs.sizes import rank
 from torchlint.codemods.proofs.tensors import needs_no_grad
 from torchlint.codemods.vectorising import functions
 from torchlint.codemods.vectorising.accesses import counted, dtypes_of, read
-from torchlint.codemods.vectorising.axes import Axis, Quantity, Refusal
-from torchlint.codemods.vectorising.bounds import ZERO, affine, leading_access, loop_axis
+from torchlint.codemods.vectorising.axes import ZERO, Axis, Quantity, Refusal
+from torchlint.codemods.vectorising.bounds import affine, leading_access, loop_axis
 from torchlint.codemods.vectorising.dependence import Access, Counter, Index, Slice
 from torchlint.codemods.vectorising.nest import Nest, Temporary
 from torchlint.codemods.vectorising.sums import summed
@@ -104,7 +105,7 @@ def choose(nest: Nest, test: Term, chosen: Term, otherwise: Term) -> Term:
 def stacked(nest: Nest, term: Term, axis: Axis) -> Term:
     """What `torch.stack` makes of the term's values along the axis."""
     own = term.own_dims
-    if axis not in term.dims or term.is_python or nest.of_scalars:
+    if axis not in term.dims or term.is_python or nest.of_scalars or axis.runs_backwards:
         raise Refusal("the stacked values are not tensors that vary")
     outer = [other for other in nest.loops if other in term.dims and other is not axis]
     if outer and not all(isinstance(dim, int) for dim in own):
@@ -113,7 +114,7 @@ def stacked(nest: Nest, term: Term, axis: Axis) -> Term:
     text = aligned(term, dims)
     if not outer:  # `stack` gives a new, contiguous tensor.
         needs_order = (
-            dims != term.dims or "einsum" in text.code or ".T" in text.code or "view(" in nest.facts.source.text
+            dims != term.dims or "einsum" in text.code or ".T" in text.code or mentions(nest.facts, Topic.VIEW)
         )
         text = text.then(".clone()" if term.is_view else "").then(".contiguous()" if needs_order else "")
     return Term(text, (*outer, -len(own) - 1, *own), term.dtypes)

@@ -12,7 +12,7 @@ from torchlint.analysis import torch_table as table
 from torchlint.analysis.calls import Call
 from torchlint.analysis.syntax import int_literal
 from torchlint.codemods.proofs.tensors import needs_no_grad
-from torchlint.codemods.vectorising.axes import Axis, Dim, Refusal
+from torchlint.codemods.vectorising.axes import ZERO, Axis, Dim, Refusal
 from torchlint.codemods.vectorising.nest import Nest
 from torchlint.codemods.vectorising.sums import reduced, summed
 from torchlint.codemods.vectorising.terms import NARROW_INTEGERS, Term, arithmetic, elementwise
@@ -60,9 +60,7 @@ def product(nest: Nest, left: Term, right: Term) -> Term:
     """`left @ right` of each iteration's vectors or matrices."""
     if not all(term.own_dims in ([-1], [-2, -1]) for term in (left, right)):
         raise Refusal("the operands of a product are not vectors or matrices")
-    row, shared, column = (
-        Axis(name, len(nest.loops) + at, *[nest.loops[0].start] * 2) for at, name in enumerate("mkn")
-    )
+    row, shared, column = (Axis(name, len(nest.loops) + at, ZERO, ZERO) for at, name in enumerate("mkn"))
     left = _relabelled(left, {-2: row, -1: shared})
     right = _relabelled(right, {-2: shared, -1: column} if len(right.own_dims) == 2 else {-1: shared})
     result = summed(nest, arithmetic(left, "*", right), [shared])

@@ -13,7 +13,7 @@ from torchlint.analysis.torch_table import MOVES
 from torchlint.codemods.rewrite import Replacement
 from torchlint.source.positions import Span
 
-_REMOVABLE = frozenset({*MOVES, *CAST_METHODS, "stack"})
+_REMOVABLE = frozenset({*MOVES, *CAST_METHODS, "stack", "item"})
 
 
 def indentation(facts: Facts, offset: int) -> str | None:
@@ -66,14 +66,15 @@ def remove(facts: Facts, statement: cst.CSTNode) -> Replacement | None:
 
 
 def _may_be_removed(line: cst.CSTNode) -> bool:
-    """Fixes remove only the assignment of a conversion, a stack, an empty list, or a slice of the variable itself."""
+    """Fixes remove only the assignment of a conversion, a read, a stack, a list, or a slice of the variable itself."""
     statement = line.body[0] if type(line) is cst.SimpleStatementLine else None
     if type(statement) is not cst.Assign:
         return False
     value = statement.value
     if type(value) is cst.Subscript:
         return path(value.value) == path(statement.targets[0].target)
-    return type(value) is cst.List or (type(value) is cst.Call and last_name(value) in _REMOVABLE)
+    is_list = cst.List in (type(value), type(getattr(value, "left", None)), type(getattr(value, "right", None)))
+    return is_list or (type(value) is cst.Call and last_name(value) in _REMOVABLE)
 
 
 def _own_indent(facts: Facts, statement: cst.CSTNode) -> str | None:
