@@ -17,6 +17,7 @@ from torchlint.analysis.python_results import (
     array_result,
     builtin_result,
     container_result,
+    draws_array,
     library_result,
     update,
 )
@@ -299,7 +300,7 @@ def _method(frame: Frame, call: Call, node: cst.BaseExpression) -> Value | None:
         if any(value.kind in (Kind.MODULE, Kind.LOADER) for value in prepared):
             return prepared[0] if len(prepared) == 1 else fixed_sequence(prepared)
     if receiver.place is Place.HOST:
-        return values.ON_HOST
+        return values.ARRAY if kind is Kind.UNKNOWN and (name == "astype" or draws_array(call)) else values.ON_HOST
     return Value(Kind.MAYBE, receiver.place) if kind is Kind.TENSOR else None
 
 

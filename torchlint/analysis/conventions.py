@@ -27,7 +27,9 @@ _PER_STEP = re.compile(
 _NOT_PER_STEP = re.compile(r"regist|compat|^_*(?:test_(?!step)|check_|patch_|wrap_|make_|create_|enable_|apply_chunk)")
 _SET_UP = re.compile(
     r"""_*(?:
-        (?:\w+_)?(?:init|initiali[sz]e|setup|set_up|reset|load|save|convert|export|dump|plot|visuali[sz]e|print)(?:_\w+)?
+        \w+_(?:init|setup)
+      | (?:(?:maybe|try|pre|post|lazy|re)_?)?
+        (?:init|initiali[sz]e|setup|set_up|reset|load|save|convert|export|dump|plot|visuali[sz]e|print)(?:_\w+)?
       | (?:build|configure|register|from|resize|tie|fuse|prune|show|draw|debug|summar\w+|rename|remap|test)(?:_\w+)?
       | \w*(?:state_dict|checkpoint|pretrained)\w* | extra_repr | set_timesteps | warm_?up
       | on_\w*(?:epoch|fit|train|validation|test)_(?:start|begin|end) | \w+_epoch_end | on_(?:log|save|evaluate)

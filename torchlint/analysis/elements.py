@@ -57,7 +57,8 @@ def elements(facts: Facts, loop: Loop) -> Elements | None:
 def _makes_steps(facts: Facts, loop: Loop, iterated: list[cst.BaseExpression], picks: list[cst.Subscript]) -> bool:
     """Whether the loop is there for something else: batches, a few coordinates, steps whose results it files."""
     only_files = not iterated and all(is_stored(facts, pick) for pick in picks)
-    if pace(facts, loop) is Pace.SHORT or (pace(facts, loop) is Pace.STEP and only_files):
+    is_few = pace(facts, loop) is Pace.SHORT and not any(is_scalar(facts, pick) for pick in picks)
+    if is_few or (pace(facts, loop) is Pace.STEP and only_files):
         return True
     return trains(facts, loop) or reads_loader(facts, loop) or holds_step_loop(facts, loop, False)
 

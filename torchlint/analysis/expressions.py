@@ -233,7 +233,7 @@ def _comprehension(frame: Frame, node: cst.ListComp | cst.SetComp | cst.Generato
         result = values.mapping(evaluate_at(frame, node.value, frame.site))
     else:
         item = evaluate_at(frame, node.elt, frame.site)
-        result = values.sequence(item._replace(origin=None) if item.origin is not None else item)
+        result = values.sequence(values.collected(item))
         result = result._replace(const=values.LIST) if type(node) is cst.ListComp else result
     frame.site, frame.owner, frame.binders, frame.scope.has_inner = outer, owner, binders, shares
     branch = frame.env.rewind(mark)

@@ -60,13 +60,13 @@ def count_of(facts: Facts, loop: Loop) -> Count | None:
         return Count(test.left.value, test.comparisons[0].comparator) if counts else None
     header = facts.call(loop.iterable)
     if header is not None and header.qualified == "builtins.enumerate" and type(loop.target) is cst.Tuple:
-        counter = path(loop.target.elements[0].value)
+        counter = path(loop.target.elements[0].value) if loop.target.elements else None
         return Count(counter, None) if counter and header.args and not _holds_ragged(facts, header.args[0]) else None
     iterable = facts.value(loop.iterable)
     call = facts.call(iterable.origin) if iterable.role is Role.RANGE else None
     if call is None or not call.args or type(loop.target) is not cst.Name:
         return None
-    counts_down = len(call.args) == 3 and int_literal(call.args[2]) == -1
+    counts_down = len(call.args) == 3 and (int_literal(call.args[2]) or 0) < 0
     return Count(loop.target.value, call.args[0 if counts_down or len(call.args) == 1 else 1])
 
 

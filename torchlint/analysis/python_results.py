@@ -7,7 +7,7 @@ import libcst as cst
 from torchlint.analysis import values
 from torchlint.analysis.calls import Call
 from torchlint.analysis.frame import Frame
-from torchlint.analysis.syntax import int_literal, path
+from torchlint.analysis.syntax import path
 from torchlint.analysis.torch_table import REDUCTIONS
 from torchlint.analysis.values import (
     UNKNOWN,
@@ -89,8 +89,7 @@ def builtin_result(frame: Frame, call: Call) -> Value:
 
 
 def range_result(call: Call) -> Value:
-    unit_steps = len(call.args) < 3 or int_literal(call.args[2]) in (1, -1)
-    return sequence(values.COUNTER, Role.RANGE if unit_steps else None)._replace(origin=call.node)
+    return sequence(values.COUNTER, Role.RANGE)._replace(origin=call.node)
 
 
 def _columns(rows: Value) -> Value:
@@ -107,8 +106,11 @@ def library_result(frame: Frame, call: Call) -> Value | None:
     if qualified.startswith("numpy."):
         if name in _ARRAY_MAKERS:
             return values.ARRAY._replace(proven=qualified == f"numpy.{name}")
-        has_shape = name in ("load", "rand", "randn") or "size" in call.keywords
-        return values.ARRAY if has_shape or (first.kind is Kind.ARRAY and _keeps_array(call)) else values.ON_HOST
+        return (
+            values.ARRAY
+            if name == "load" or draws_array(call) or (first.kind is Kind.ARRAY and _keeps_array(call))
+            else values.ON_HOST
+        )
     if qualified in CLOCKS:
         return values.NUMBER._replace(role=Role.CLOCK, origin=call.node)
     if qualified.startswith("math."):
@@ -160,7 +162,7 @@ def container_result(frame: Frame, call: Call, container: Value) -> Value:
 def grow(frame: Frame, node: cst.BaseExpression, added: Value) -> None:
     """Records that the container `node` now also holds `added`."""
     container = frame.values[id(node)]
-    item = sequence(added._replace(origin=None, const=None) if added.kind is not Kind.MODULE else added).item or UNKNOWN
+    item = sequence(values.collected(added)).item or UNKNOWN
     item = item if container.item is None else join(container.item, item)
     update(frame, node, container._replace(item=item, items=None, role=None, origin=None))
 
@@ -175,6 +177,11 @@ def update(frame: Frame, node: cst.BaseExpression, value: Value) -> None:
         frame.publish(name, value, node)
     elif type(node) is cst.Attribute and not value.tensor_like:
         frame.set_attribute(node, value)
+
+
+def draws_array(call: Call) -> bool:
+    """Whether a function of NumPy's, or a method of its generators, is given a shape to fill with random numbers."""
+    return "size" in call.keywords or (call.name in ("rand", "randn", "random", "standard_normal") and bool(call.args))
 
 
 def array_result(call: Call) -> Value:

@@ -148,6 +148,6 @@ def _few(facts: Facts, iterable: cst.BaseExpression) -> bool:
     value = facts.value(iterable)
     call = facts.call(value.origin) if value.role is Role.RANGE else None
     if call is not None and call.args:
-        stop = int_literal(call.args[min(len(call.args), 2) - 1])
-        return stop is not None and 0 <= stop <= SHORT // 2
+        ends = [int_literal(argument) for argument in call.args[:2]]
+        return all(end is not None and abs(end) <= SHORT // 2 for end in ends)
     return value.role is Role.SHAPE or (value.items is not None and 0 < len(value.items) <= SHORT)

@@ -90,7 +90,7 @@ def slow_content(facts: Facts, call: Call) -> Content | None:
     if value.role is Role.REPEATED:
         return Content.REPEATED if item.kind is not Kind.SEQUENCE else None
     if value.role is Role.COLUMN:
-        return Content.COLUMN if item.kind is not Kind.NUMBER else None
+        return Content.COLUMN
     if item.role is Role.SHAPE or (item.item is not None and item.item.role is Role.EXTENT):
         return None  # One shape for each of a few tensors.
     return Content.ROWS if item.kind is Kind.SEQUENCE and value.items is None and not _is_display(data) else None

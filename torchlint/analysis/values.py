@@ -69,7 +69,7 @@ class Role(Enum):
     EXTENT = auto()
     """The size of a dimension of something that may be a tensor."""
     RANGE = auto()
-    """`range(...)` in steps of one. `origin` is the call."""
+    """`range(...)`. `origin` is the call."""
     COUNTER = auto()
     COLUMN = auto()
     """One of the results of `zip(*rows)`."""
@@ -157,6 +157,14 @@ def _shallow(value: Value, depth: int) -> Value:
         return UNKNOWN
     item = _shallow(value.item, depth - 1)
     return value if item is value.item else value._replace(item=item, items=None)
+
+
+def collected(value: Value) -> Value:
+    """The value as one of many in a container: no longer one constant, or the result of one factory."""
+    if value.kind is Kind.SEQUENCE:
+        items = value.items and tuple(map(collected, value.items))
+        return value._replace(item=value.item and collected(value.item), items=items)
+    return value._replace(origin=None, const=None) if value.kind in (Kind.TENSOR, Kind.NUMBER, Kind.STRING) else value
 
 
 def element(value: Value) -> Value:
