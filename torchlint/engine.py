@@ -46,6 +46,7 @@ def run_rules(source: Source, codes: Collection[str], options: Options, filename
     for code, report in _uncovered(facts, rules):
         with _blaming(code):
             findings.append(_finding(facts, code, report))
+    facts.release()
     return sorted(findings, key=lambda finding: (finding.location, finding.code))
 
 

@@ -34,6 +34,11 @@ class Facts:
         self.tables = infer(source, self.options)
         self.answers: dict[tuple[object, ...], Any] = {}
 
+    def release(self) -> None:
+        """Ends their use, so that the tree is freed at once and not by a collection, which costs far more."""
+        self.answers.clear()
+        self.tables.definitions.release()
+
     def value(self, node: cst.CSTNode | None) -> Value:
         """What an expression holds where it stands. For an assignment's target, what it is given."""
         return self.tables.values.get(id(node), UNKNOWN)

@@ -153,18 +153,24 @@ def outlives_step(facts: Facts, name: str, kept: cst.BaseExpression) -> bool:
     """Whether the total or list `name`, to which `kept` is added, lasts beyond the step and is no loss."""
     site = facts.site(kept)
     loop = next((loop for loop in site.loops() if pace(facts, loop) is Pace.STEP), None)
-    statement = facts.tree.statement(kept)
-    for reset in _resets(facts, site.scope, loop, name):
-        # A total that only a logging interval clears still holds many steps.
-        if precedes(facts, reset, statement) or facts.site(reset).cooling is None:
-            return False
     if loop is None:
-        return name.startswith("self.") and (site.scope.name == "training_step" or trains(facts, site.scope))
-    if trains(facts, loop):
-        return True
-    # With no `backward` in the loop, the total may be a loss that the caller backpropagates.
-    is_loss = "." in name or name in handed_on(facts, site.scope)
-    return not is_loss and _takes_batches(facts, loop) and not evaluated_with_grad(facts, site.scope)
+        lasts = name.startswith("self.") and (site.scope.name == "training_step" or trains(facts, site.scope))
+    else:
+        lasts = trains(facts, loop) or _is_evaluation_total(facts, loop, name)
+    statement = facts.tree.statement(kept)
+    # A total that only a logging interval clears still holds many steps.
+    return lasts and not any(
+        precedes(facts, reset, statement) or facts.site(reset).cooling is None
+        for reset in _resets(facts, site.scope, loop, name)
+    )
+
+
+def _is_evaluation_total(facts: Facts, loop: Loop, name: str) -> bool:
+    """With no `backward` in the loop, a total may also be a loss that the caller backpropagates."""
+    scope = loop.site.scope
+    if "." in name or not _takes_batches(facts, loop):
+        return False
+    return name not in handed_on(facts, scope) and not evaluated_with_grad(facts, scope)
 
 
 @remembered()

@@ -39,11 +39,12 @@ class _Inference:
         for _ in range(_MAX_ROUNDS):
             stale = False
             for scope in list(self._seen):
-                if scope in self._hinted or any(slot.value != seen for slot, seen in self._seen[scope].items()):
+                if scope in self._hinted or any(_is_news(seen, slot.value) for slot, seen in self._seen[scope].items()):
                     self._analyse(scope)
                     stale = True
             if not stale:
                 break
+        self._tables.request = lambda scope: None  # All are analysed, and the bound method would make a cycle.
         return self._tables
 
     def _request(self, scope: Scope) -> None:
@@ -65,6 +66,19 @@ class _Inference:
         self._running.remove(scope)
         self._seen[scope] = frame.seen
         (self._hinted.add if frame.hinted else self._hinted.discard)(scope)
+
+
+def _is_news(seen: Value | None, now: Value | None) -> bool:
+    """Whether a slot's change is worth another pass. Having known nothing of mere text or options loses nothing."""
+    return now != seen and not (seen is None and _is_plain_data(now))
+
+
+def _is_plain_data(value: Value | None) -> bool:
+    if value is None or value.kind in (Kind.STRING, Kind.NONE):
+        return True
+    if value.kind is Kind.MAPPING:
+        return _is_plain_data(value.item) or (value.item is not None and value.item.kind is Kind.NUMBER)
+    return value.kind is Kind.UNKNOWN and value.place is Place.UNKNOWN
 
 
 def _turn(scope: Scope) -> int:

@@ -73,13 +73,16 @@ def count_of(facts: Facts, loop: Loop) -> Count | None:
 def picks_of(facts: Facts, loop: Loop, count: Count) -> list[cst.Subscript]:
     """The subscripts, of what may be device tensors, that the loop's counter indexes."""
     picks = []
-    for use in uses_under(facts, loop.node, count.counter):
-        parent = facts.tree.parent(use.node)
+    for node in descendants(loop.node):
+        if type(node) is not cst.Name or node.value != count.counter:
+            continue
+        parent = facts.tree.parent(node)
         if type(parent) is cst.BinaryOperation and type(parent.operator) in (cst.Add, cst.Subtract):
             parent = facts.tree.parent(parent)
         subscript = facts.tree.enclosing(parent, cst.Subscript) if type(parent) is cst.Index else None
         if subscript is not None and _may_be_tensor(facts, subscript.value):
             picks.append(subscript)
+    picks.sort(key=facts.tree.order)
     if count.bound is None:
         # A loop over Python data is one over a tensor's elements only if it stores them one by one.
         return [pick for pick in picks if is_stored(facts, pick) and is_scalar(facts, pick)]

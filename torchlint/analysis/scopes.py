@@ -153,6 +153,17 @@ class Definitions:
             elif isinstance(node, (cst.Global, cst.Nonlocal)):
                 self.rebound.update(item.name.value for item in node.names)
 
+    def release(self) -> None:
+        """Breaks the cycles between scopes, classes and the values that name them."""
+        for scope in (self.module, *self.functions.values()):
+            scope.arguments.clear()
+            scope.variables.clear()
+            scope.result = Slot()
+        for cls in self.classes.values():
+            cls.methods.clear()
+            cls.attributes.clear()
+            cls.subclasses.clear()
+
     def _add_function(self, tree: Tree, node: cst.FunctionDef) -> None:
         parent, owner = self.module, None
         for outer in tree.ancestors(node):

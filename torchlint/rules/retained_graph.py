@@ -42,6 +42,6 @@ class RetainedGraph(Rule):
         name, hot = path(store), heat(facts, kept)
         if name is None or hot.level is not Level.STEP or not records_graph(facts, facts.site(kept)):
             return
-        if name not in backpropagated(facts, facts.site(kept).scope) and outlives_step(facts, name, kept):
+        if outlives_step(facts, name, kept) and name not in backpropagated(facts, facts.site(kept).scope):
             summary = f"`{name}` keeps {self.quote(kept)} with its autograd graph, so memory grows with every step"
             self.report(kept, Severity.ERROR, summary, "Keep `.detach()` of it, and add up in float32 or wider", hot)
