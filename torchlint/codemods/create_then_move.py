@@ -15,6 +15,7 @@ from torchlint.analysis.syntax import descendants
 from torchlint.analysis.transfers import data_of, is_constant
 from torchlint.analysis.usage import Access, branch_of, reads_only_metadata, uses
 from torchlint.analysis.values import Kind, Role
+from torchlint.codemods.proofs.contents import number_type
 from torchlint.codemods.proofs.edits import is_edited_afterwards, is_steady
 from torchlint.codemods.proofs.effects import acts_between, is_random, jumps_between
 from torchlint.codemods.proofs.mentions import Topic, mentions
@@ -50,6 +51,8 @@ class _Recipe:
     factories: list[Call] = field(default_factory=list)
     assumed: list[str] = field(default_factory=list)
     is_double: bool = False
+    has_unknown_dtype: bool = False
+    casts: bool = False
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
@@ -62,6 +65,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         return None
     if recipe.is_double and (target.dtype is not None or facts.value(move.receiver).dtype != "float64"):
         return None  # Some devices have no float64, which is why it was computed on the host.
+    if recipe.has_unknown_dtype and (target.dtype is not None or recipe.casts):
+        recipe.assumed.append("the data is not float64, or the device has that dtype")
     only = recipe.factories[0] if recipe.factories[0].node is move.receiver else None
     if any(_would_upload_constant(facts, factory) for factory in recipe.factories):
         filled = to_factory(facts, only) if only else None
@@ -101,6 +106,7 @@ def _follow(facts: Facts, node: cst.BaseExpression, recipe: _Recipe) -> bool:
 
 
 def _follow_step(facts: Facts, call: Call, recipe: _Recipe) -> bool:
+    recipe.casts |= call.op in dtypes.CAST_METHODS
     if call.op in _ROUNDING_STEPS:
         recipe.assumed.append(_ROUNDING)
     elif is_random(call):
@@ -136,6 +142,8 @@ def _add_factory(facts: Facts, factory: Call, recipe: _Recipe) -> bool:
         recipe.assumed.append(_RANDOM)
     elif factory.op not in _EXACT_FACTORIES and not _counts_exactly(facts, factory):
         recipe.assumed.append(_ROUNDING)
+    data = data_of(factory) if factory.op in table.FROM_DATA and "dtype" not in keywords else None
+    recipe.has_unknown_dtype |= data is not None and number_type(facts, data) is None
     recipe.factories.append(factory)
     return factory.op != "normal" or len(factory.args) == 3 or "size" in keywords
 
@@ -230,5 +238,6 @@ def _modern_name(facts: Facts, legacy: Call) -> str | None:
 def _without_move(facts: Facts, move: Call, receiver: cst.BaseExpression, dtype: str | None) -> list[Replacement]:
     positions = facts.source.positions
     if dtype is not None:
-        return [Replacement(Span(positions.outer_span(receiver).end, positions.span(move.node).end), f".to({dtype})")]
+        method = positions.span(move.node.func).end - len(move.name)
+        return [Replacement(Span(method, positions.span(move.node).end), f"to({dtype})")]
     return drop_step(facts, move.node, receiver)

@@ -74,7 +74,7 @@ def _arrays(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | Non
         # NumPy makes float64 of an empty list, of Python's floats, and of float32 beside int64. torch makes float32.
         kinds = {facts.value(member).kind for member in listed.nodes}
         spellings = {names for member in listed.nodes for names in named_dtypes(facts, member)}
-        if kinds & {Kind.NUMBER, Kind.SEQUENCE} or len(spellings) > 1:
+        if kinds & {Kind.NUMBER, Kind.SEQUENCE} or len(spellings) > 1 or not _is_always_such(facts, data):
             return None
         if not listed.is_filled:
             if _may_be_empty(facts, data):
@@ -83,6 +83,15 @@ def _arrays(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | Non
         if not (is_proved and len(listed.nodes) == 1 and has_one_dtype(facts, listed.nodes[0])):
             assumed.append("the arrays have one dtype")
     return _through_numpy(facts, call, data, None, assumed)
+
+
+def _is_always_such(facts: Facts, data: cst.BaseExpression) -> bool:
+    """Whether the list is built here or declared, so that the facts are not those of one path or caller alone."""
+    for source in sources(facts, data):
+        parent = facts.tree.parent(source)
+        if facts.value(source).kind is not Kind.SEQUENCE or (type(parent) is cst.Param and parent.annotation is None):
+            return False
+    return True
 
 
 def _may_be_empty(facts: Facts, data: cst.BaseExpression) -> bool:
@@ -105,7 +114,7 @@ def _numbers(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | No
     if _sets_dtype(facts, call):
         return _through_numpy(facts, call, data, None, assumed)
     dtype = _INFERRED.get(number_type(facts, data) or "")
-    if dtype is None or "dtype" in call.keywords:
+    if dtype is None or "dtype" in call.keywords or not _is_always_such(facts, data):
         return None
     if dtype != dtypes.DEFAULT and not members(facts, data).is_filled:
         if _may_be_empty(facts, data):
@@ -137,6 +146,8 @@ def _stack(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None
         is_likely_tensor(facts, m) for m in listed.nodes
     ):
         return None
+    if not _is_always_such(facts, data) or type(facts.tree.parent(call.node)) is cst.IfExp:
+        return None  # Under a test, this may be how the code already deals with an empty list.
     options = [f"{name}={written(facts, given)}" for name, given in call.keywords.items()]
     stacked = called(f"{torch.name}.stack", written(facts, data)).then(".detach()")
     stacked = stacked.then("" if element(value).rank == 0 else ".flatten()")

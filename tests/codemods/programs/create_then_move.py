@@ -109,3 +109,10 @@ def quiet_read_on_the_host_first():
     ridge = torch.eye(2)
     trace = np.trace(ridge)
     return ridge.to(DEVICE), float(trace)
+
+
+def unsafe_data_that_may_be_float64():
+    def table(values):
+        return torch.tensor(values).to(DEVICE, torch.float32)
+
+    return list(map(table, [np.ones(2), [0.5]]))

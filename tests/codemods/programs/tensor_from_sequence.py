@@ -144,3 +144,11 @@ def keep_repeated_and_then_edited():
     same = ones
     same[0] = 5.0
     return torch.tensor(ones, device=DEVICE)
+
+
+def quiet_arrays_from_one_caller_only():
+    def convert(value):
+        return torch.tensor(value, device=DEVICE)
+
+    converters = [convert]
+    return convert([np.ones(2) for _ in range(20)]), converters[0]([0.5, 0.25])

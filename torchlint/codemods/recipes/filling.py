@@ -94,11 +94,12 @@ def _repeated(facts: Facts, call: Call, data: cst.BaseExpression) -> _Filling | 
     if is_count(facts, count):
         return filling
     # A list times a negative number is empty, where a factory raises.
-    if is_int(facts, count) or may_be_negative(facts, count):
+    is_provable = is_int(facts, count) and constant(facts, fill) is not None
+    if is_provable or may_be_negative(facts, count):
         if not is_builtin(facts, data, "max"):
             return None
         filling.length = f"max({filling.length}, 0)"
-    if not is_int(facts, count):
+    if not is_provable:
         filling.assumed.append(f"{quoted(facts, count, 'the length')} is a count")
     return filling
 
