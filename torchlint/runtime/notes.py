@@ -14,6 +14,8 @@ import torch
 from .protocol import Counts
 
 _FEWEST_TO_SWEEP = 4096
+# A weak reference keeps a small block alive between the large ones, which fragments the heap if it stays.
+_BYTES_TO_SWEEP = 16 << 20
 _sweeping = threading.RLock()
 
 
@@ -41,11 +43,13 @@ class _Notes(dict[int, Note]):
     """
 
     _sweep_at = _FEWEST_TO_SWEEP
+    _fresh_bytes = 0
 
     def of(self, storage: Any) -> Note:
         found = self.get(storage._cdata)
         if found is None:
-            if len(self) >= self._sweep_at:
+            self._fresh_bytes += storage.nbytes()
+            if len(self) >= self._sweep_at or self._fresh_bytes >= _BYTES_TO_SWEEP:
                 self._sweep(type(storage))
             found = self.setdefault(storage._weak_ref(), Note())
         return found
@@ -55,7 +59,7 @@ class _Notes(dict[int, Note]):
             for address in list(filter(storages._expired, list(self))):
                 del self[address]
                 storages._free_weak_ref(address)
-            self._sweep_at = max(2 * len(self), _FEWEST_TO_SWEEP)
+            self._sweep_at, self._fresh_bytes = max(2 * len(self), _FEWEST_TO_SWEEP), 0
 
 
 _NOTES = _Notes()

@@ -63,6 +63,17 @@ def check_sides_outlast_garbage_collection():
     assert kept.is_cuda
 
 
+def check_freed_memory_is_used_again():
+    if sys.platform == "linux":
+        import resource
+
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        for _ in range(50):
+            torch.ones(5_000_000, device="cuda").add(1)
+        kilobytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+        assert kilobytes < 1_000_000, "of the 2 GB that were allocated in turn, over half stayed"
+
+
 def check_a_gradient_is_on_its_leafs_side():
     host, device = torch.ones(2, requires_grad=True), torch.ones(2, device="cuda", requires_grad=True)
     (host.to("cuda", torch.double) * device).sum().cpu().backward()
