@@ -18,6 +18,10 @@ def heats(code, filename="", **settings):
     [
         ("for x in xs: READ", "It runs on every iteration of the loop around it"),
         ("for x in loader_of(data): READ; x.backward()", "It runs on every step of the loop around it"),
+        (
+            "def main():\n for x in loader: pass\n for _ in range(5): READ",
+            "It runs on every iteration of the loop around it",
+        ),
         ("class A:\n def forward(self): READ", "`A.forward` runs on every step"),
         ("class A(torch.optim.Optimizer):\n def step(self): READ", "`A.step` runs on every step"),
         (

@@ -101,7 +101,7 @@ def scope_heat(facts: Facts, scope: Scope) -> Heat:
         callers = [call for call in callers if is_unconditional(facts, call.node)]
     hottest = max((site_heat(facts, call.site) for call in callers), key=lambda found: found.level, default=_UNKNOWN)
     if (is_set_up or makes_steps) and hottest.level is not Level.STEP:
-        return _COLD
+        return _COLD if is_set_up else _UNKNOWN
     if hottest.level is Level.STEP or (hottest.level is Level.LOOP and scope.is_private and hottest.through is None):
         return hottest._replace(through=scope)
     return _COLD if hottest.is_cold else _UNKNOWN
