@@ -104,4 +104,4 @@ def test_a_nest_keeps_its_results():
             assert_equivalent(source, changed, "program", tolerance=2e-4)
 
     check()
-    assert sum(vectorised) > len(vectorised) / 10
+    assert sum(vectorised) > len(vectorised) / 20

@@ -15,9 +15,11 @@ from torchlint.analysis.heat import heat
 from torchlint.analysis.transfers import Content, data_of, is_upload, slow_content
 from torchlint.analysis.values import LIST, Kind, Role, element
 from torchlint.codemods.proofs.contents import has_one_dtype, holds_tensors, is_array, named_dtypes, number_type
+from torchlint.codemods.proofs.edits import is_edited
 from torchlint.codemods.proofs.effects import is_scripted
 from torchlint.codemods.proofs.loops import members
 from torchlint.codemods.proofs.mentions import Topic, mentions
+from torchlint.codemods.proofs.numbers import constant
 from torchlint.codemods.proofs.sources import may_be_none, sources
 from torchlint.codemods.proofs.tensors import is_likely_tensor
 from torchlint.codemods.recipes.destinations import dtype_code
@@ -86,7 +88,9 @@ def _arrays(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | Non
 
 
 def _is_always_such(facts: Facts, data: cst.BaseExpression) -> bool:
-    """Whether the list is built here or declared, so that the facts are not those of one path or caller alone."""
+    """Whether the list is built here or declared, and not edited, so that its facts hold on every path."""
+    if is_edited(facts, data, 0, facts.tree.order(data)):
+        return False
     for source in sources(facts, data):
         parent = facts.tree.parent(source)
         if facts.value(source).kind is not Kind.SEQUENCE or (type(parent) is cst.Param and parent.annotation is None):
@@ -95,18 +99,17 @@ def _is_always_such(facts: Facts, data: cst.BaseExpression) -> bool:
 
 
 def _may_be_empty(facts: Facts, data: cst.BaseExpression) -> bool:
-    """Whether the file shows the list empty, or filtered."""
+    """Whether the file shows the list empty, filtered, or filled by a loop of no iterations."""
     listed = members(facts, data)
     for source in sources(facts, data):
-        if type(source) is cst.List and not source.elements:
-            if facts.site(source).scope is not facts.site(data).scope or not listed.nodes:
-                return True
-        elif type(source) is cst.ListComp:
-            counts = [part for part in facts.tree.under(source.for_in.iter) if isinstance(part, cst.BaseExpression)]
-            is_zero = any(facts.value(end).const == 0 for part in counts[-1:] for end in sources(facts, part))
-            if source.for_in.ifs or is_zero:
-                return True
-    return False
+        is_from_caller = facts.site(source).scope is not facts.site(data).scope
+        if type(source) is cst.List and not source.elements and (is_from_caller or not listed.nodes):
+            return True
+        if type(source) is cst.ListComp and source.for_in.ifs:
+            return True
+    ranges = [facts.call(loop.iterable) for member in listed.nodes for loop in facts.site(member).loops()]
+    stops = [call.args[0] for call in ranges if call is not None and call.name == "range" and len(call.args) == 1]
+    return any(constant(facts, source) == 0 for stop in stops for source in sources(facts, stop))
 
 
 def _numbers(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None:

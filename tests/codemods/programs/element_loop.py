@@ -468,3 +468,33 @@ def keep_interleaved_recurrence():
 def keep_stacked_backwards():
     a = torch.randn(20, device=DEVICE)
     return torch.stack([a[i] * 2 for i in reversed(range(len(a)))])
+
+
+def unsafe_bound_below_zero(x: torch.Tensor):
+    flat = x.flatten()
+    out = torch.zeros(40, dtype=x.dtype, device=DEVICE)
+    for i in range(len(flat) - 1):
+        out[i] = flat[i + 1] - flat[i]
+    return out
+
+
+def keep_power_of_python_ints():
+    powers, out = torch.randint(-5, 5, (20,), device=DEVICE), torch.zeros(20, device=DEVICE)
+    for i in range(len(powers)):
+        out[i] = 2 ** powers[i].item()
+    return out
+
+
+def keep_halves_added_to_a_wider_total():
+    a, total = torch.randn(20, device=DEVICE).half(), torch.zeros((), device=DEVICE)
+    for i in range(len(a)):
+        total += a[i] * 1000
+    return total
+
+
+def keep_total_that_may_stay_an_int():
+    a, total = torch.randn(20, device=DEVICE), 0
+    for i in range(len(a)):
+        if a[i] > 99:
+            total += 0.5
+    return total

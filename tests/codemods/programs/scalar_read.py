@@ -233,3 +233,19 @@ def keep_variable_that_is_read_again(x: torch.Tensor):
         value = (x * step).sum().item()
         total += value
     return total, value
+
+
+def unsafe_shapes_that_differ(x: torch.Tensor):
+    total = 0.0
+    for step in range(20):
+        loss = x.sum() if step > 9 else x.sum().reshape(1)
+        total += loss.item()
+    return total
+
+
+def unsafe_gradient_that_accumulates():
+    weight, total = torch.ones(1, device=DEVICE, requires_grad=True), 0.0
+    for _ in range(20):
+        (weight * 2).sum().backward()
+        total += weight.grad.item()
+    return total

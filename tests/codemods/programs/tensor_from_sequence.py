@@ -13,6 +13,11 @@ def safe_arrays_with_a_dtype():
     return torch.tensor(frames, dtype=torch.float16, device=DEVICE), torch.FloatTensor(frames).to(DEVICE)
 
 
+def safe_arrays_of_a_generator():
+    generator = np.random.default_rng(0)
+    return torch.tensor([generator.standard_normal((2, 3)) for _ in range(50)], dtype=torch.float32, device=DEVICE)
+
+
 def safe_no_arrays_with_a_dtype():
     frames = [np.ones(3) for _ in range(0)]
     return torch.tensor(frames, dtype=torch.float32, device=DEVICE)
@@ -152,3 +157,23 @@ def quiet_arrays_from_one_caller_only():
 
     converters = [convert]
     return convert([np.ones(2) for _ in range(20)]), converters[0]([0.5, 0.25])
+
+
+def keep_integers_edited_into_floats():
+    rows = [[i, i] for i in range(50)]
+    for row in rows:
+        row[0] /= 2
+    return torch.tensor(rows, device=DEVICE)
+
+
+def keep_arrays_of_two_dtypes_by_other_ways():
+    joined = [np.ones(3, dtype=np.float32) for _ in range(30)] + [np.arange(3)]
+    cast = [np.arange(3).astype(dtype) for dtype in (np.float32, np.int64)]
+    return torch.tensor(joined, device=DEVICE), torch.tensor(cast, device=DEVICE)
+
+
+def keep_arrays_from_no_iterations():
+    frames = []
+    for _ in range(0):
+        frames.append(np.ones(3))
+    return torch.tensor(frames, device=DEVICE)

@@ -179,3 +179,7 @@ def quiet_array_or_tensor():
         return float(scores.max(1)[0].sum())
 
     return peak(torch.randn(3, 4, device=DEVICE)), peak(np.ones((3, 4)))
+
+
+def keep_indices_of_what_is_made_of_masks(x: torch.Tensor):
+    return torch.where(x > 0, x > 1, x < -1).max(1)[1], F.pad(x > 0, (1, 1)).max(1)[1]

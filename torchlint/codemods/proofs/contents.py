@@ -69,24 +69,30 @@ def _makes_array(facts: Facts, node: cst.BaseExpression) -> bool:
     value, call = facts.value(node), facts.call(node)
     if value.kind is not Kind.ARRAY or value.proven:
         return value.kind is Kind.ARRAY
+    if call is not None and call.receiver is not None:
+        makers = map(facts.call, sources(facts, call.receiver))
+        is_generator = all(maker is not None and maker.qualified.startswith("numpy.random.") for maker in makers)
+        return is_generator or is_array(facts, call.receiver)
     if call is not None:
-        return call.qualified.startswith("numpy.") or (call.receiver is not None and is_array(facts, call.receiver))
+        return call.qualified.startswith("numpy.")
     if type(node) is cst.BinaryOperation:
         operands = (node.left, node.right)
         return all(is_array(facts, part) or facts.value(part).kind is Kind.NUMBER for part in operands)
     return isinstance(node, (cst.Subscript, cst.Attribute)) and is_array(facts, node.value)
 
 
-def named_dtypes(facts: Facts, array: cst.BaseExpression) -> set[frozenset[str]]:
-    """For each way to make the array, the dtypes that its code names."""
-    return {frozenset(_named(facts, source)) for source in sources(facts, array)}
+def named_dtypes(facts: Facts, array: cst.BaseExpression) -> set[str | None]:
+    """The dtypes that the array's code names, on any path. None stands for a path that names none."""
+    return {name for source in sources(facts, array) for name in _named(facts, source) or [None]}
 
 
-def _named(facts: Facts, node: cst.BaseExpression) -> set[str]:
-    calls = [call for part in descendants(node) if (call := facts.call(part)) is not None]
-    given = [call.args[0] if call.name == "astype" and call.args else call.keywords.get("dtype") for call in calls]
-    scalars = {name for part in descendants(node) if (name := last_name(part)) in _NUMPY_SCALARS}
-    return scalars | {last_name(dtype) or facts.source.code(dtype) for dtype in given if dtype is not None}
+def _named(facts: Facts, node: cst.BaseExpression) -> list[str | None]:
+    """The outermost `astype` or `dtype=` has the last word."""
+    for call in filter(None, map(facts.call, facts.tree.under(node))):
+        dtype = call.argument(1, "dtype") if call.name == "astype" else call.keywords.get("dtype")
+        if dtype is not None:
+            return [last_name(source) or facts.source.code(source).strip("\"'") for source in sources(facts, dtype)]
+    return [name for part in descendants(node) if (name := last_name(part)) in _NUMPY_SCALARS]
 
 
 @remembered(False)

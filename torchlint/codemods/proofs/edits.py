@@ -9,12 +9,12 @@ import libcst as cst
 from torchlint.analysis.calls import Call
 from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import Scope
-from torchlint.analysis.steps import is_optimizer_step
+from torchlint.analysis.steps import is_backward, is_optimizer_step
 from torchlint.analysis.syntax import descendants, last_name, path
 from torchlint.analysis.usage import Access, uses
 from torchlint.analysis.values import Kind
 from torchlint.codemods.proofs.effects import METADATA, any_within, is_generator
-from torchlint.codemods.proofs.memory import ANYTHING, STORING, Root, kept, roots, works_in_place
+from torchlint.codemods.proofs.memory import ANYTHING, GRADIENT, STORING, Root, kept, roots, works_in_place
 from torchlint.codemods.proofs.variables import owner
 
 _SOMETHING = "?"
@@ -134,6 +134,8 @@ def _changes(facts: Facts, scope: Scope) -> Iterator[tuple[cst.CSTNode, set[Root
         keys = memory(*_edited_by(facts, call))
         if is_optimizer_step(facts, call) or call.name in ("load_state_dict", "zero_grad"):
             keys.add(_OPTIMIZED)
+        if is_backward(call) or call.name == "zero_grad":
+            keys.add(GRADIENT)
         for callee in call.callees:
             inner = _edits(facts, callee)
             keys.update(key for key in inner if isinstance(key, str) or not facts.tree.contains(callee.node, key))
@@ -143,6 +145,8 @@ def _changes(facts: Facts, scope: Scope) -> Iterator[tuple[cst.CSTNode, set[Root
             yield node, _refilled(facts, node.iter)
         elif type(node) is cst.AugAssign and owner(facts, node) is scope:
             yield node, memory(node.target) | _rebinding(node.target)
+            if type(node.target) is cst.Subscript:
+                yield node, _item_store(facts, node.target, memory(node.target.value))
         elif (type(node) is cst.AssignTarget or type(node) is cst.AnnAssign) and owner(facts, node) is scope:
             for target in _leaves(node.target):
                 edits_tensor = type(target) is cst.Attribute and target.attr.value in ("data", "requires_grad")

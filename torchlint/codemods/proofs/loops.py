@@ -99,6 +99,9 @@ def _initial(facts: Facts, source: cst.BaseExpression) -> Members:
     if type(source) is cst.BinaryOperation and type(source.operator) is cst.Multiply and type(source.left) is cst.List:
         listed = _initial(facts, source.left)
         return listed._replace(is_filled=listed.is_filled and (constant(facts, source.right) or 0) > 0)
+    if type(source) is cst.BinaryOperation and type(source.operator) is cst.Add:
+        left, right = members(facts, source.left), members(facts, source.right)
+        return Members(left.nodes + right.nodes, left.is_all and right.is_all, left.is_filled or right.is_filled)
     if type(source) is not cst.ListComp:
         return Members([], False, False)
     clause: cst.CompFor | None = source.for_in

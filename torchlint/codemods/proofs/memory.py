@@ -23,6 +23,7 @@ Root = cst.CSTNode | str
 
 ANYTHING = "*"
 """The root of what is too tangled to follow."""
+GRADIENT = ".grad"
 STORING = frozenset({"append", "appendleft", "extend", "insert", "add", "update", "setdefault", "put"})
 
 _MAX_STEPS = 200
@@ -142,7 +143,7 @@ def _attribute_step(facts: Facts, node: cst.Attribute) -> tuple[list[Root], list
     if name in METADATA:
         return [], []
     if base.kind in (Kind.TENSOR, Kind.SEQUENCE, Kind.ARRAY):
-        return [], [node.value]
+        return [GRADIENT] if name == "grad" else [], [node.value]
     stored = _stored(facts, owner(facts, node)).get(path(node) or "", [])
     behind: list[cst.CSTNode] = [*attribute_values(facts).get(name, ()), *stored]
     # The attributes of one object are taken to be apart, unless the object may itself be a tensor.

@@ -89,8 +89,23 @@ def visible_dtypes(facts: Facts, node: cst.BaseExpression) -> set[str | None]:
     return {facts.value(source).dtype for source in (node, *sources(facts, node))} - {None}
 
 
+@remembered(False)
 def may_be_mask(facts: Facts, node: cst.BaseExpression) -> bool:
-    return any(map(dtypes.is_mask, visible_dtypes(facts, node)))
+    """Whether the file shows the tensor to be bool on some path, or to be made of bool tensors alone."""
+    if any(map(dtypes.is_mask, visible_dtypes(facts, node))):
+        return True
+    return any(
+        facts.value(source).dtype is None and _is_made_of_masks(facts, source) for source in sources(facts, node)
+    )
+
+
+def _is_made_of_masks(facts: Facts, node: cst.BaseExpression) -> bool:
+    call = facts.call(node)
+    if call is None or not call.op or "dtype" in call.keywords:
+        return type(node) is cst.Comparison
+    kinds = (Kind.TENSOR, Kind.MAYBE, Kind.ARRAY)
+    operands = [part for part in call.operands[call.op == "where" :] if facts.value(part).kind in kinds]
+    return bool(operands) and all(may_be_mask(facts, operand) for operand in operands)
 
 
 def exact_rank(facts: Facts, node: cst.BaseExpression) -> int | None:

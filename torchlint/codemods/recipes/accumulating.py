@@ -76,7 +76,7 @@ def read_after_loop(facts: Facts, read: Call) -> Rewrite | None:
     if before is None or during is None or after is None:
         return None
     edits = [*torch.imports, before, *removals, during, after]
-    assumed = ["each value is a tensor of one shape, on one device", "no exception ends the loop"]
+    assumed = ["the values are tensors on one device", "no exception ends the loop"]
     return rewrite("Keep the terms on the device, and read them after the loop", edits, assumed)
 
 
@@ -218,11 +218,12 @@ def _kept(facts: Facts, column: _Column, loop: Loop) -> Text:
     # An element of a larger tensor would keep all of it alive.
     copies = needs_copy(facts, tensor, loop) or type(definition(facts, tensor)) is cst.Subscript
     is_detached = needs_no_grad(facts, tensor) and (facts.call(tensor) is not None or copies)
-    return written(facts, tensor).then("" if is_detached else ".detach()").then(".clone()" if copies else "")
+    kept = written(facts, tensor).then("" if is_detached else ".detach()")
+    return kept.then("" if exact_rank(facts, tensor) == 0 else ".squeeze()").then(".clone()" if copies else "")
 
 
 def _flush(facts: Facts, update: _Update, columns: list[_Column], torch: str) -> str:
-    lists = [_values(facts, column, torch) for column in columns]
+    lists = [f"{torch}.stack({column.list_name}).tolist()" if column.read else column.list_name for column in columns]
     term = _term(facts, update.term, {id(column.node): column for column in columns}).code
     if term == columns[0].item_name:
         values = lists[0]
@@ -233,13 +234,6 @@ def _flush(facts: Facts, update: _Update, columns: list[_Column], torch: str) ->
     if not update.symbol:
         return f"{store}.extend({values})"
     return f"{store} {update.symbol}= sum({values})"
-
-
-def _values(facts: Facts, column: _Column, torch: str) -> str:
-    if column.read is None:
-        return column.list_name
-    flatten = "" if exact_rank(facts, _tensor(facts, column.read)) == 0 else ".flatten()"
-    return f"{torch}.stack({column.list_name}){flatten}.tolist()"
 
 
 def _term(facts: Facts, node: cst.BaseExpression, columns: dict[int, _Column]) -> Text:

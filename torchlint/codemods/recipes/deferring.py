@@ -45,7 +45,7 @@ def deferrable_loop(
 def needs_copy(facts: Facts, part: cst.BaseExpression, loop: Loop) -> bool:
     """Whether a tensor that is kept for after the loop may have changed by then, as a reused buffer does."""
     start, end = facts.tree.order(loop.node), facts.tree.last(loop.node)
-    if is_new(facts, part, loop.node.body):  # type: ignore[union-attr]
+    if isinstance(loop.node, (cst.For, cst.While)) and is_new(facts, part, loop.node.body):
         return is_edited(facts, part, facts.tree.last(part), end) or _is_carried_over(facts, part, start)
     if is_edited(facts, part, start, end) or steps_optimizer(facts, part, start, end):
         return True

@@ -6,9 +6,9 @@ import libcst as cst
 
 from torchlint.analysis import dtypes
 from torchlint.analysis.calls import Call
-from torchlint.analysis.facts import Facts
+from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.sites import Loop
-from torchlint.analysis.syntax import descendants, indices, shape_key
+from torchlint.analysis.syntax import descendants, indices, path, shape_key
 from torchlint.analysis.usage import Access, branch_of, is_changed, uses_under
 from torchlint.analysis.values import Grad, Kind
 from torchlint.codemods.proofs.edits import is_edited, is_result_edited, is_steady, steps_optimizer
@@ -138,9 +138,12 @@ def _is_harmless_early(facts: Facts, call: Call, loop: Loop) -> bool:
 def _may_be_missing(facts: Facts, node: cst.BaseExpression, loop: Loop) -> bool:
     if type(facts.tree.parent(node)) is cst.Arg or facts.value(node).kind in (Kind.IMPORT, Kind.NONE):
         return False
-    name = facts.source.code(node)
-    tests = (use for use in uses_under(facts, loop.node, name) if type(facts.tree.parent(use.node)) is cst.Comparison)
-    return may_be_none(facts, node) or any(tests)
+    return may_be_none(facts, node) or _is_compared(facts, loop, path(node) or "")
+
+
+@remembered()
+def _is_compared(facts: Facts, loop: Loop, name: str) -> bool:
+    return any(type(facts.tree.parent(use.node)) is cst.Comparison for use in uses_under(facts, loop.node, name))
 
 
 def _is_autocast(facts: Facts, node: cst.CSTNode) -> bool:

@@ -79,7 +79,7 @@ def _slot(nest: Nest, access: Access, position: int, index: Index) -> str:
     start, stop, step = index.bounds
     if start.proved.constant < 0:
         raise Refusal("the first index may count from the end")
-    check_not_negative(nest, start)
+    check_not_negative(nest, start, index.axis)
     spare = (size(nest.facts, access.tensor, position) - stop.proved).value
     is_guarded = any(condition.is_python for condition in nest.conditions)
     if is_guarded and (spare is None or spare < 0):
@@ -88,7 +88,7 @@ def _slot(nest: Nest, access: Access, position: int, index: Index) -> str:
     if spare is not None and (spare <= 0 or stop.spelled.constant == -spare):
         upper = f"-{spare}" if spare > 0 else ""
     else:
-        check_not_negative(nest, stop)
+        check_not_negative(nest, stop, index.axis)
         upper = str(stop)
     bounds = [lower, upper, str(step)] if step > 1 else [lower, upper]
     return " ".join(" : ".join(bounds).split()) if " " in lower + upper else ":".join(bounds)

@@ -73,12 +73,14 @@ def leading_access(nest: Nest, node: cst.BaseExpression) -> Access:
     raise Refusal("something other than a tensor is taken apart")
 
 
-def check_not_negative(nest: Nest, quantity: Quantity) -> None:
+def check_not_negative(nest: Nest, quantity: Quantity, axis: Axis) -> None:
     """A negative index counts from the end, and a negative bound makes an empty range but not an empty slice."""
     linear = quantity.proved
     if any(factor < 0 for factor in linear.terms.values()) or (not linear.terms and linear.constant < 0):
         raise Refusal("an index may be negative")
-    if linear.constant < 0:
+    if linear.constant < 0 and axis.depth == 0 and type(nest.node) is cst.For:
+        nest.may_raise = True
+    elif linear.constant < 0:
         nest.assumed.append(f"`{quantity}` is not negative")
 
 

@@ -25,7 +25,7 @@ from torchlint.codemods.vectorising.dependence import Access, Counter, Index, Sl
 from torchlint.codemods.vectorising.nest import Nest, Temporary
 from torchlint.codemods.vectorising.sums import summed
 from torchlint.codemods.vectorising.terms import Term, aligned, arithmetic, elementwise
-from torchlint.codemods.writing.text import SYMBOLS, Precedence, Text, binary, called, unary, written
+from torchlint.codemods.writing.text import SYMBOLS, Text, binary, called, unary, written
 
 _BOOL = frozenset({"bool"})
 _ALWAYS_FINITE = ("abs", "neg", "relu", "tanh", "sigmoid", "sin", "cos", "clamp", "item", "float", "min", "max")
@@ -191,8 +191,9 @@ def _may_blow_up(nest: Nest, node: cst.BaseExpression) -> bool:
             return True
     elif call is None or call.name in _ALWAYS_FINITE:
         return not nest.varies(node) and type(node) is cst.Subscript
-    tensors = [part for part in facts.tree.under(node) if path(part) and facts.value(part).tensor_like]
-    return not nest.varies(node) or not all(needs_no_grad(facts, part) for part in tensors)  # type: ignore[arg-type]
+    parts = (part for part in facts.tree.under(node) if isinstance(part, (cst.Name, cst.Attribute)))
+    tensors = [part for part in parts if facts.value(part).tensor_like]
+    return not nest.varies(node) or not all(needs_no_grad(facts, tensor) for tensor in tensors)
 
 
 def _comparison(nest: Nest, left: cst.BaseExpression, target: cst.ComparisonTarget) -> Term:
@@ -209,7 +210,7 @@ def _call(nest: Nest, node: cst.Call) -> Term:
         raise Refusal("the arguments are not known")
     measure = affine(nest, node) if call.name in ("len", "size") else None
     if isinstance(measure, Quantity):
-        return Term(Text(str(measure), Precedence.SUM), is_python=True)
+        return Term(Text(str(measure)), is_python=True)
     if call.args and isinstance(over := call.args[0], (cst.ListComp, cst.GeneratorExp)):
         dim = call.argument(1, "dim")
         if call.qualified == "builtins.sum" and len(node.args) == 1:

@@ -46,7 +46,7 @@ class Nest:
         """Those outside the nest."""
         self.assumed = ["results may round differently"]
         self.may_raise = False
-        """Whether something that no iteration changes could fail where the loop would not have run."""
+        """Whether the new code could fail where the outermost loop would not have run."""
         self.conditions: list[Term] = []
         self.assigned = {
             part.value

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.analysis import dtypes
 from torchlint.analysis.syntax import int_literal, path, shape_key, small_statements
 from torchlint.analysis.usage import uses_under
 from torchlint.analysis.values import Kind
@@ -175,6 +176,8 @@ def _add_to_total(nest: Nest, total: cst.Name, assignment: _Assignment, change: 
     if change.is_python:
         if set(change.dims) != set(nest.loops) or not is_builtin(facts, total, "sum", "int"):
             raise Refusal("the term does not span the loops")
+        if is_sometimes and change.is_floating and start.dtype != dtypes.FLOAT:
+            raise Refusal("the total may have stayed an int")
         nest.lines.append(f"{update} {_python_sum(change)}")
         return
     if nest.of_scalars or (is_sometimes and not start.tensor_like):

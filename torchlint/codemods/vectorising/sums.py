@@ -17,8 +17,8 @@ from torchlint.codemods.writing.text import binary, called
 def summed(nest: Nest, term: Term, over: Collection[Dim]) -> Term:
     if not over:
         return term
-    if term.dtypes & NARROW_INTEGERS:
-        raise Refusal("`sum` would widen the integers")
+    if term.dtypes & (NARROW_INTEGERS | dtypes.HALVES):
+        raise Refusal("in a narrow dtype, the sum depends on the dtype of the running total")
     factors = term.factors or (term,)
     inner = [factor for factor in factors if any(dim in over for dim in factor.dims)]
     if not set(over) <= set(term.dims) or not _can_contract(nest, inner):

@@ -80,14 +80,18 @@ def elementwise(operands: Sequence[Term], build: Callable[[list[Text]], Text]) -
 def arithmetic(left: Term, symbol: str, right: Term) -> Term:
     if symbol in "+-" and "bool" in left.dtypes & right.dtypes and (left.is_python or right.is_python):
         raise Refusal("Python adds bools as ints")
-    if symbol == "**" and left.is_python and right.axes and not (left.is_floating or right.is_floating):
-        raise Refusal("Python's ints do not overflow")
+    if symbol == "**" and _is_python_int(left) and _is_python_int(right) and not right.text.code.isdigit():
+        raise Refusal("a power of Python's ints neither overflows nor stays an int")
     result = elementwise((left, right), lambda texts: binary(texts[0], symbol, texts[1]))
     if symbol == "*":
         return replace(result, factors=(*(left.factors or [left]), *(right.factors or [right])))
     if symbol == "/" and not result.is_floating:
         return replace(result, dtypes=frozenset({"float32"}))
     return result
+
+
+def _is_python_int(term: Term) -> bool:
+    return term.is_python and (not term.is_floating or term.text.code.lstrip("-").isdigit())
 
 
 def _check_promotion(operands: Sequence[Term]) -> None:
