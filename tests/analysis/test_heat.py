@@ -68,6 +68,7 @@ def test_hot(code, reason):
         "import functools\n@functools.cache\ndef a(): READ\ndef forward(): a()",
         "def save_checkpoint(): READ\nfor x in loader:\n if c: save_checkpoint()",
         "def eval_loss(loader):\n for x in loader: pass\n READ",
+        "def step_of(i: int, steps):\n if i == len(steps) - 1: READ\nfor x in loader: step_of(n, s)",
         "def test_it():\n for x in loader: READ",
     ],
 )
@@ -76,7 +77,8 @@ def test_not_hot(code):
 
 
 @pytest.mark.parametrize(
-    ("filename", "count"), [("train.py", 1), ("tests/helpers.py", 0), ("test_a.py", 0), ("convert_a_to_b.py", 0)]
+    ("filename", "count"),
+    [("train.py", 1), ("tests/helpers.py", 0), ("test_a.py", 0), ("convert_a_to_b.py", 0), ("export.py", 0)],
 )
 def test_a_files_name_can_cool_it(filename, count):
     assert len(heats("def test_model(net):\n pass\ndef run():\n for x in xs: READ", filename)) == count

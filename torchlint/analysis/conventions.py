@@ -15,7 +15,7 @@ _PER_STEP = re.compile(
       | (?!get_|set_|is_|num_|next_|find_|time_)\w+_step(?:_end)?
       | on_\w*batch_(?:start|begin|end) | on_(?:sub)?step_(?:begin|end) | on_(?:before|after)_batch_transfer
       | on_before_zero_grad | transfer_batch_to_device | configure_gradient_clipping
-      | train_(?:on_|one_)?batch | (?:run|process)_batch
+      | train_(?:on_|one_)?batch | run_batch
       | (?!plot_|log_|print_|build_|create_|make_|init_|set_|setup_|configure_|reset_|average_)
         (?:\w+_)?loss(?:es|_fn|_func|_function)?
       | loss_\w+ | criterion | \w*cross_entropy\w*
@@ -48,7 +48,8 @@ _HOST_CLASS = re.compile(
     r"|^ProcessorMixin$"
 )
 _TEST_FILE = re.compile(r"test_.*|.*_tests?|tests?|conftest")
-_CONVERSION_FILE = re.compile(r"convert_\w+|\w+_conversion")
+_CONVERSION_FILE = re.compile(r"convert_\w+|\w+_conversion|export(?:er|_\w+)?")
+_SWITCH = re.compile(r"^_*enable_|anomal|determinis")
 _CACHES = re.compile(r"(?:^|\.)cache$|lru_cache|cached_|memoize")
 
 
@@ -105,6 +106,11 @@ def is_debugging(scope: Scope) -> bool:
     return "debug" in scope.title.lower()
 
 
+def is_switch(scope: Scope) -> bool:
+    """Whether calling the function is itself the choice of a special mode."""
+    return _SWITCH.search(scope.name) is not None
+
+
 def runs_once(scope: Scope) -> bool:
     """Whether no caller can make it hot: a constructor, or a function whose result is cached."""
     return scope.name in ("__init__", "__post_init__") or any(_CACHES.search(name) for name in scope.decorators)
@@ -141,4 +147,6 @@ def is_data_file(filename: str) -> bool:
 
 
 def is_conversion_file(filename: str) -> bool:
-    return _CONVERSION_FILE.fullmatch(PurePath(filename).stem) is not None
+    """Whether the file turns weights or a model into another format, so that its code runs once."""
+    file = PurePath(filename)
+    return _CONVERSION_FILE.fullmatch(file.stem) is not None or file.parent.name == "export"

@@ -118,7 +118,16 @@ class _Body:
             header = facts.call(header.args[0])
         if header is not None and header.name == "zip" and not all(facts.value(a).tensor_like for a in header.args):
             return False
+        # Outside a step, unseen code is more often run sample by sample on purpose, to bound memory.
+        if heat(facts, self._loop.node).level is not Level.STEP and any(map(self._runs_unseen, self._nodes)):
+            return False
         return not any(map(self._is_ragged, self._nodes)) and any(map(self._launches, self._nodes))
+
+    def _runs_unseen(self, node: cst.CSTNode) -> bool:
+        call = self._facts.call(node)
+        if call is None or call.op or call.callees or call.runs_model:
+            return False
+        return self._facts.value(node).role is Role.RESULT and self._uses_part(node)
 
     def _is_ragged(self, node: cst.CSTNode) -> bool:
         facts = self._facts
@@ -134,10 +143,8 @@ class _Body:
             return facts.value(node.value).kind is Kind.TENSOR and is_stored(facts, node)
         call = facts.call(node)
         if call is not None:
-            # Outside a step, unseen code is more often run sample by sample on purpose, to bound memory.
-            unseen = facts.value(node).role is Role.RESULT and heat(facts, self._loop.node).level is Level.STEP
-            computes = unseen or call.runs_model or bool(call.callees) or (call.op != "" and call.op not in VIEWS)
-            return computes and self._uses_part(node)
+            computes = call.runs_model or bool(call.callees) or (call.op != "" and call.op not in VIEWS)
+            return self._runs_unseen(node) or (computes and self._uses_part(node))
         if type(node) is cst.AugAssign or type(node) is cst.BinaryOperation or type(node) is cst.Comparison:
             result = facts.value(node.value if type(node) is cst.AugAssign else node)
             return result.kind is Kind.TENSOR and self._uses_part(node)

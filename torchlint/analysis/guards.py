@@ -83,6 +83,8 @@ def _comparison(frame: Frame, test: cst.Comparison) -> Odds:
     equal = operator is cst.Equal or operator is cst.In
     if equal or operator is cst.NotEqual:
         other = frame.values[id(right)]
+        if _is_last_index(right) and frame.values[id(left)].kind in (Kind.NUMBER, Kind.UNKNOWN):
+            return _SELDOM if equal else _SELDOM.negated()
         if _is_period(frame, left) or _is_period(frame, right) or (_is_counter(frame, left) and not other.tensor_like):
             return _SELDOM if equal else _SELDOM.negated()
         if other.kind is Kind.STRING and other.const in ("cpu", "mps", "npu", "xla", "meta"):
@@ -106,6 +108,13 @@ def _is_period(frame: Frame, node: cst.BaseExpression) -> bool:
     if counted.role is Role.EXTENT or counted.kind in (Kind.TENSOR, Kind.STRING) or int_literal(node.right) == 1:
         return False
     return not re.search(r"accum|(?:^|_)acc(?:_|$)", last_name(node.right).lower())
+
+
+def _is_last_index(node: cst.BaseExpression) -> bool:
+    """`len(steps) - 1`"""
+    if type(node) is not cst.BinaryOperation or type(node.operator) is not cst.Subtract:
+        return False
+    return int_literal(node.right) == 1 and type(node.left) is cst.Call and last_name(node.left) == "len"
 
 
 def _is_counter(frame: Frame, node: cst.BaseExpression) -> bool:

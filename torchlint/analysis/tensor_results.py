@@ -110,6 +110,8 @@ def _computed(frame: Frame, call: Call, subject: Value, returns: Returns) -> Val
     if op in ("max", "min") and _compares_tensors(frame, call):
         return derive(frame, operands, None, broadcast_rank(operands), proven)
     tensor = derive(frame, operands, _dtype(frame, call, subject, returns), _rank(frame, call, operands), proven)
+    if operands and all(operand.kind in (Kind.NUMBER, Kind.STRING) for operand in operands):
+        tensor = tensor._replace(place=Place.HOST)  # `torch.div(length, 2)`
     if op in table.VIEWS or returns is Returns.SAME:
         # Sizes and indices say nothing of the place.
         place = subject.place if subject.place is not Place.UNKNOWN or op in table.VIEWS else tensor.place

@@ -14,7 +14,7 @@ from torchlint.analysis.scopes import Scope
 from torchlint.analysis.sites import Loop
 from torchlint.analysis.steps import Pace, holds_step_loop, is_backward, is_optimizer_step, pace, reads_loader
 from torchlint.analysis.syncs import may_wait
-from torchlint.analysis.torch_table import VIEWS
+from torchlint.analysis.torch_table import FACTORIES, LIKE_FACTORIES, VIEWS
 from torchlint.analysis.values import Kind, Place, Role
 
 _BOOKKEEPING = frozenset({"append", "zero_grad", "step", "update", "eval", "train", "format", "record"})
@@ -55,7 +55,11 @@ def interval_flaw(facts: Facts, node: cst.BinaryOperation) -> Flaw | None:
         return Flaw(False, end.node, inside[-1].node)
     before = _last_before(facts, start)
     waits = any(event.effect is Effect.WAITS for event in inside)
-    return Flaw(True, start.node, before.node) if waits and before and before.effect is Effect.QUEUES else None
+    if not waits or before is None or before.effect is not Effect.QUEUES:
+        return None
+    maker = facts.call(before.node)
+    is_trifle = maker is not None and maker.op in FACTORIES | LIKE_FACTORIES
+    return None if is_trifle else Flaw(True, start.node, before.node)
 
 
 def is_timed(facts: Facts, call: Call) -> bool:

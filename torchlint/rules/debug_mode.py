@@ -42,7 +42,7 @@ class DebugMode(Rule):
 
     def _report(self, node: cst.CSTNode, summary: str) -> None:
         scope = self.facts.site(node).scope
-        if conventions.is_debugging(scope) or "anomal" in scope.name.lower() or self._is_optional(node):
+        if conventions.is_debugging(scope) or conventions.is_switch(scope) or self._is_optional(node):
             return
         callers = self.facts.callers(scope)
         if not (callers and all(self._is_optional(call.node) for call in callers)):

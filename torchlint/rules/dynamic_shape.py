@@ -18,7 +18,7 @@ _ADVICE = {
     **dict.fromkeys(("nonzero", "argwhere", "where"), _BOUND),
     "masked_select": _KEEP_SHAPE,
     **dict.fromkeys(("unique", "unique_consecutive", "bincount"), _COUNT),
-    "repeat_interleave": "Pass `output_size=`",
+    "repeat_interleave": "Pass `output_size=`, if the host knows the total",
     "one_hot": "Pass `num_classes=`",
 }
 
