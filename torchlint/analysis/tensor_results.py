@@ -229,7 +229,7 @@ def _converted(frame: Frame, call: Call, subject: Value) -> Value:
     place = asked.place if asked.moves else Place.UNKNOWN if asked.opaque else subject.place
     grad = Grad.NO if dtype in _NO_GRAD_DTYPES else subject.grad
     stays = place is Place.HOST and subject.place is Place.HOST
-    role = subject.role if stays or not asked.moves or subject.role in (Role.OUTPUT, Role.RESULT) else None
+    role = subject.role if stays or not asked.moves or subject.role is Role.OUTPUT else None
     origin = subject.origin if stays else None
     return Value(subject.kind, place, dtype, subject.rank, grad, subject.proven, role, subject.const, origin)
 
