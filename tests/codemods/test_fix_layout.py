@@ -63,6 +63,13 @@ def test_the_alias_of_torch_is_used():
     )
 
 
+def test_a_named_constant_keeps_its_name():
+    check(
+        "import torch\nPAD = 0\nx = torch.LongTensor([PAD] * 9).cuda()\n",
+        'import torch\nPAD = 0\nx = torch.full((9,), PAD, dtype=torch.long, device="cuda")\n',
+    )
+
+
 def test_a_string_inside_an_f_string_takes_the_other_quote():
     check(
         'import torch\nx = f"{torch.zeros(3).cuda().shape}"\n',

@@ -18,7 +18,7 @@ from torchlint.analysis.values import Kind
 from torchlint.codemods.proofs.edits import is_edited, is_steady
 from torchlint.codemods.proofs.effects import holds, is_pure
 from torchlint.codemods.proofs.numbers import constant
-from torchlint.codemods.proofs.sources import assigned, may_be_none
+from torchlint.codemods.proofs.sources import assigned, may_be_none, sources
 from torchlint.codemods.proofs.variables import is_bound_before, last_certain, owner
 from torchlint.codemods.recipes.deferring import deferrable_loop, needs_copy
 from torchlint.codemods.rewrite import Rewrite, rewrite
@@ -34,6 +34,8 @@ class _Growth(NamedTuple):
     statement: cst.CSTNode
     """The assignment, or the `if` that tells the first iteration from the others."""
     store: cst.BaseExpression
+    old: cst.BaseExpression
+    """The read of the store among the parts."""
     parts: list[cst.BaseExpression]
     prepends: bool
     first_test: cst.BaseExpression | None
@@ -77,7 +79,7 @@ def _growth(facts: Facts, call: Call) -> _Growth | None:
     prepends = path(parts[0]) != path(store)
     if prepends and (len(parts) > 2 or path(parts[1]) != path(store)):
         return None
-    growth = _Growth(statement, store, parts[:1] if prepends else parts[1:], prepends, None)
+    growth = _Growth(statement, store, parts[prepends], parts[:1] if prepends else parts[1:], prepends, None)
     choice = _choice(facts, call, statement)
     if choice is None:
         return growth if statement.value is call.node else None
@@ -152,12 +154,10 @@ def _loop(facts: Facts, call: Call, growth: _Growth) -> Loop | None:
     if test is not None:
         return loop if counts or _starts_as_none(facts, store, loop) else None
     # A seed that is edited under another name, or that is not a tensor yet, cannot wait in the list.
-    is_shared = is_edited(facts, store, tree.order(loop.node), tree.last(loop.node))
-    seed = last_certain(facts, store.value, loop.node) if type(store) is cst.Name else store
-    value = seed and (assigned(facts, seed) if type(seed) is cst.Name else None)
-    if is_shared or may_be_none(facts, store) or facts.value(value).kind is Kind.SEQUENCE:
-        return None
-    return loop
+    old = growth.old
+    is_list = any(facts.value(source).kind is Kind.SEQUENCE for source in sources(facts, old))
+    is_shared = is_edited(facts, old, tree.order(loop.node), tree.last(loop.node))
+    return None if is_list or is_shared or may_be_none(facts, old) else loop
 
 
 def _outlasts(facts: Facts, node: cst.BaseExpression, loop: Loop) -> bool:

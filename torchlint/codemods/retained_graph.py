@@ -18,6 +18,7 @@ from torchlint.codemods.writing.imports import spell
 from torchlint.codemods.writing.text import replace, written
 
 _WIDE = ("float32", "float64", dtypes.DEFAULT)
+_HOLD_TARGETS = (cst.AssignTarget, cst.AugAssign, cst.Element)
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
@@ -71,16 +72,15 @@ def _watches_gradients(facts: Facts, scope: Scope) -> bool:
 @remembered()
 def _differentiated_elsewhere(facts: Facts, attributes: bool) -> set[str]:
     """The attributes, or else the shared variables, that reach a `backward` in any function."""
-    found = set()
+    found: set[str] = set()
     for scope in (facts.tables.definitions.module, *facts.tables.definitions.functions.values()):
-        names = backpropagated(facts, scope) | (
-            handed_on(facts, scope) if _is_result_differentiated(facts, scope) else set()
-        )
-        found |= {
-            name.rpartition(".")[2]
-            for name in names
-            if ("." in name if attributes else scope.parent is None or not is_private(facts, scope, name))
-        }
+        names = backpropagated(facts, scope)
+        if _is_result_differentiated(facts, scope):
+            names = names | handed_on(facts, scope)
+        if attributes:
+            found.update(name.rpartition(".")[2] for name in names if "." in name)
+        else:
+            found.update(name for name in names if scope.parent is None or not is_private(facts, scope, name))
     return found
 
 
@@ -91,11 +91,7 @@ def _is_result_differentiated(facts: Facts, scope: Scope) -> bool:
         parts = list(descendants(statement))
         if any(takes_gradient(inner) for part in parts if (inner := facts.call(part)) is not None):
             return True
-        given = {
-            path(part)
-            for part in parts
-            if type(facts.tree.parent(part)) in (cst.AssignTarget, cst.AugAssign, cst.Element)
-        }
+        given = {path(part) for part in parts if type(facts.tree.parent(part)) in _HOLD_TARGETS}
         if given & backpropagated(facts, caller):
             return True
         is_passed_on = type(statement) is cst.Return or bool(given & handed_on(facts, caller))

@@ -1,4 +1,4 @@
-# ruff: noqa: B905, F841, SIM
+# ruff: noqa: B905, SIM
 import random
 
 import torch
@@ -216,7 +216,7 @@ def unsafe_stacked():
 
 
 def unsafe_appended_and_stacked():
-    a, means = torch.randn(20, 3, device=DEVICE), []
+    a = torch.randn(20, 3, device=DEVICE)
     rows = []
     for row in a:
         rows.append(row - row.mean())
@@ -498,3 +498,45 @@ def keep_total_that_may_stay_an_int():
         if a[i] > 99:
             total += 0.5
     return total
+
+
+def unsafe_stack_is_a_copy():
+    a = torch.randn(9, 9, device=DEVICE)
+    copy = torch.stack([torch.stack([a[i, j] for j in range(9)]) for i in range(9)])
+    a.zero_()
+    return copy
+
+
+def unsafe_mask_as_a_number():
+    a, out = torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE)
+    for i in range(len(a)):
+        if (a[i] > 0) * 2:
+            out[i] = a[i]
+    return out
+
+
+def keep_view_that_sees_partial_sums():
+    a, sums, out = torch.randn(9, 9, device=DEVICE), torch.zeros(9, device=DEVICE), torch.zeros(9, 9, device=DEVICE)
+    for i in range(9):
+        so_far = sums[i]
+        for j in range(9):
+            sums[i] += a[i, j]
+            out[i, j] = so_far * 2
+    return out
+
+
+def keep_list_that_is_read_too():
+    a, rows = torch.randn(20, 3, device=DEVICE), []
+    doubled = []
+    for row in a:
+        doubled.append(row * 2)
+    rows.append(doubled)
+    return torch.stack(doubled), rows
+
+
+def unsafe_size_of_a_variable_bound_again():
+    a, out = torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE)
+    a, rest = torch.randn(60, device=DEVICE).chunk(2)
+    for i in range(len(out)):
+        out[i] = a[i] * 2
+    return out, rest

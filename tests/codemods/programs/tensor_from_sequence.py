@@ -177,3 +177,9 @@ def keep_arrays_from_no_iterations():
     for _ in range(0):
         frames.append(np.ones(3))
     return torch.tensor(frames, device=DEVICE)
+
+
+def safe_count_that_was_decremented():
+    count = 3
+    count -= 5
+    return torch.tensor([0.0] * count, device=DEVICE)

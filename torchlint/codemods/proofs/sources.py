@@ -9,7 +9,7 @@ from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import Scope
 from torchlint.analysis.usage import Access, branch_of, uses
 from torchlint.analysis.values import Kind
-from torchlint.codemods.proofs.variables import is_private, owner, reach, readers
+from torchlint.codemods.proofs.variables import is_binding, is_private, owner, reach, readers
 
 _MAX_STEPS = 48
 
@@ -32,7 +32,7 @@ def sources(facts: Facts, node: cst.BaseExpression) -> list[cst.BaseExpression]:
             return [*found, node]
         if type(current) is cst.IfExp:
             waiting += (current.body, current.orelse)
-        elif type(current) is cst.Name and (targets := reach(facts, current).targets):
+        elif targets := _bindings_of(facts, current):
             for target in targets[-_MAX_STEPS:]:
                 values, is_all = given(facts, target)
                 waiting += values
@@ -42,6 +42,12 @@ def sources(facts: Facts, node: cst.BaseExpression) -> list[cst.BaseExpression]:
             if type(current) is cst.Attribute and facts.value(current.value).kind in (Kind.MODULE, Kind.INSTANCE):
                 waiting += attribute_values(facts).get(current.attr.value, ())[:_MAX_STEPS]
     return found
+
+
+def _bindings_of(facts: Facts, node: cst.BaseExpression) -> list[cst.Name]:
+    if type(node) is not cst.Name:
+        return []
+    return [node] if is_binding(facts, node) else reach(facts, node).targets
 
 
 def definition(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpression:
@@ -56,7 +62,7 @@ def definition(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpression:
 
 
 def sole_binding(facts: Facts, node: cst.BaseExpression) -> cst.Name | None:
-    if type(node) is not cst.Name:
+    if type(node) is not cst.Name or is_binding(facts, node):
         return None
     targets, is_bound = reach(facts, node)
     return targets[0] if is_bound and len(targets) == 1 else None

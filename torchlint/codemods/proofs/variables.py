@@ -55,8 +55,14 @@ def bindings(facts: Facts, scope: Scope, name: str) -> list[cst.Name]:
     return _variable(facts, scope, name).targets
 
 
-def reads(facts: Facts, scope: Scope, name: str) -> list[cst.Name]:
-    return _variable(facts, scope, name).reads
+def is_binding(facts: Facts, node: cst.Name) -> bool:
+    """Whether the name is given a value here, so that earlier bindings say nothing of what it holds."""
+    return _inner_binding(facts, node) is node or node in _targets(facts, owner(facts, node), node.value)
+
+
+@remembered()
+def _targets(facts: Facts, scope: Scope, name: str) -> frozenset[cst.Name]:
+    return frozenset(bindings(facts, scope, name))
 
 
 def is_private(facts: Facts, scope: Scope, name: str) -> bool:
@@ -104,7 +110,7 @@ def readers(facts: Facts, target: cst.Name) -> list[cst.Name]:
 @remembered()
 def _readers(facts: Facts, scope: Scope, name: str) -> dict[cst.Name, list[cst.Name]]:
     found: dict[cst.Name, list[cst.Name]] = {}
-    for read in reads(facts, scope, name):
+    for read in _variable(facts, scope, name).reads:
         for target in reach(facts, read).targets:
             found.setdefault(target, []).append(read)
     return found
@@ -147,7 +153,7 @@ def _exposure(facts: Facts, variable: _Variable, read: cst.Name) -> tuple[int, i
     """The stretch in which a binding can reach the read: from the last certain one, to the end of a loop after it."""
     tree = facts.tree
     position = _last_certain(facts, variable, read)
-    start, end = -1 if position is None else variable.orders[position], tree.order(read)
+    start, end = -1 if position is None else variable.orders[position], tree.order(read) - 1
     for loop in facts.site(read).loops():
         if tree.order(loop.node) > start:
             end = tree.last(loop.node) + 1

@@ -10,7 +10,7 @@ from torchlint.analysis import dtypes
 from torchlint.analysis.calls import Call
 from torchlint.analysis.casts import consuming_call
 from torchlint.analysis.facts import Facts
-from torchlint.analysis.syntax import shape_key
+from torchlint.analysis.syntax import path, shape_key
 from torchlint.analysis.transfers import data_of
 from torchlint.analysis.values import Kind
 from torchlint.codemods.proofs.edits import is_steady
@@ -58,7 +58,7 @@ def to_factory(facts: Facts, call: Call) -> Rewrite | None:
     is_typed = call.op in dtypes.LEGACY_TYPES or call.op == "new_tensor" or "dtype" in call.keywords
     if call.op in dtypes.LEGACY_TYPES and not _from_legacy(facts, call, filling, value, torch.name):
         return None
-    is_typed |= _absorb(facts, call, filling, value, torch.name)
+    is_typed |= _absorb(facts, call, filling, torch.name)
     if not is_typed and type(value) is not float and not _check_not_empty(facts, data, filling):
         return None
     name, arguments = _factory(facts, call, filling, value, torch.name)
@@ -113,6 +113,11 @@ def _operands(data: cst.BaseExpression) -> tuple[cst.BaseExpression, cst.BaseExp
     return None
 
 
+def _literal(facts: Facts, fill: cst.BaseExpression) -> Number | None:
+    """A named constant keeps its name, and the new code must stay right when its value is changed."""
+    return constant(facts, fill) if isinstance(fill, cst.BaseNumber) or path(fill) in ("True", "False") else None
+
+
 def _is_number(facts: Facts, fill: cst.BaseExpression) -> bool:
     """A NumPy scalar would bring its own dtype."""
     if constant(facts, fill) is not None:
@@ -146,9 +151,9 @@ def _from_legacy(facts: Facts, call: Call, filling: _Filling, value: Number | No
     return filling.length is not None and ("device" in filling.options or not call.site.default_device)
 
 
-def _absorb(facts: Facts, call: Call, filling: _Filling, value: Number | None, torch: str) -> bool:
+def _absorb(facts: Facts, call: Call, filling: _Filling, torch: str) -> bool:
     """Takes in the casts and the move that follow. Returns whether one of them set the dtype."""
-    is_typed = False
+    is_typed, value = False, _literal(facts, filling.fill)
     # Other numbers may be rounded on their way through the first dtype.
     survives_casts = value in (0, 1) or (value in range(128) and "dtype" not in call.keywords and call.receiver is None)
     survives_casts &= value in (0, 1) or call.op != "BoolTensor"
@@ -183,7 +188,7 @@ def _factory(facts: Facts, call: Call, filling: _Filling, value: Number | None, 
     is_inferred = call.receiver is None and call.op not in dtypes.LEGACY_TYPES
     if is_inferred and type(value) is bool:  # TorchScript would make it an integer.
         filling.options.setdefault("dtype", dtype_code("bool", torch))
-    if filling.length is not None and value in (0, 1) and repr(value) != "-0.0":
+    if filling.length is not None and _literal(facts, filling.fill) in (0, 1):
         if is_inferred and type(value) is int:
             filling.options.setdefault("dtype", dtype_code("int64", torch))
         return prefix + ("ones" if value else "zeros"), [filling.length]

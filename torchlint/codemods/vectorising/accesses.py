@@ -43,7 +43,7 @@ def sliced(nest: Nest, access: Access) -> Term:
         slots.pop()
     kept = [index.axis if isinstance(index, Counter) else None for index in access.indices if not _is_fixed(index)]
     text = written(nest.facts, access.tensor).then(f"[{', '.join(slots)}]" if slots else "")
-    return Term(text, _dims(nest, access, kept), dtypes_of(nest.facts, access.tensor), is_view=True)
+    return Term(text, _dims(nest, access, kept), dtypes_of(nest.facts, access.tensor), base=access.tensor)
 
 
 def counted(nest: Nest, counter: Counter, as_index: bool = False) -> Term:
@@ -118,7 +118,7 @@ def _as_scalars(nest: Nest, access: Access, term: Term) -> Term:
     if len(access.indices) > 1:
         nest.assumed.append(f"`{written(nest.facts, access.tensor)}` has {len(access.indices)} dimensions")
         return replace(term, dims=term.dims[:-1])
-    return replace(term.then(".flatten()" if term.axes else ".squeeze()", term.dims[:-1]), is_view=True)
+    return replace(term.then(".flatten()" if term.axes else ".squeeze()", term.dims[:-1]), base=term.base)
 
 
 def _gathered(nest: Nest, access: Access) -> Term:

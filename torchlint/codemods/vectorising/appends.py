@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.analysis.casts import consuming_call
 from torchlint.analysis.syntax import path
 from torchlint.analysis.usage import branch_of, uses_under
 from torchlint.analysis.values import LIST
-from torchlint.codemods.proofs.numbers import constant
-from torchlint.codemods.proofs.sources import assigned
-from torchlint.codemods.proofs.variables import bindings, is_private, owner, reads
+from torchlint.codemods.proofs.sources import sole_binding
+from torchlint.codemods.proofs.variables import is_private, last_certain, owner, readers
 from torchlint.codemods.vectorising.axes import Refusal
-from torchlint.codemods.vectorising.expressions import evaluate, stacked
+from torchlint.codemods.vectorising.expressions import evaluate, is_plain_stack, stacked
 from torchlint.codemods.vectorising.nest import Nest
 from torchlint.codemods.writing.calls import replace_step
 from torchlint.codemods.writing.lines import remove
@@ -40,32 +40,17 @@ def run_append(nest: Nest, statement: cst.Expr) -> None:
 def _drop_list(nest: Nest, name: str) -> None:
     """For a list that starts empty, and is only stacked: its variable holds the stack instead."""
     facts, tree, scope = nest.facts, nest.facts.tree, owner(nest.facts, nest.node)
-    targets = bindings(facts, scope, name)
-    made = assigned(facts, targets[0]) if targets else None
-    if type(made) is not cst.List or made.elements or not is_private(facts, scope, name):
-        raise Refusal("the list may hold other things")
-    start, others = (
-        tree.statement(made),
-        [read for read in reads(facts, scope, name) if not tree.contains(nest.node, read)],
-    )
-    holder = tree.parent(others[0]) if others else None
-    stack = facts.call(holder and tree.parent(holder))
-    if (
-        stack is None
-        or stack.op != "stack"
-        or stack.args[:1] != others[:1]
-        or tree.order(others[0]) < tree.last(nest.node)
-    ):
+    target = last_certain(facts, name, nest.node)
+    start = tree.statement(target or nest.node)
+    if target is None or type(start) is not cst.Assign or len(start.targets) > 1 or not is_private(facts, scope, name):
+        raise Refusal("the list may have other names")
+    found = readers(facts, target)
+    if type(start.value) is not cst.List or start.value.elements or len(found) != 2:
+        raise Refusal("the list holds other things, or has other uses")
+    stack, removal = consuming_call(facts, found[1]), remove(facts, start)
+    if stack is None or removal is None or not is_plain_stack(nest, stack) or not tree.contains(nest.node, found[0]):
         raise Refusal("the list is not stacked")
-    dim, end = stack.argument(1, "dim"), tree.statement(stack.node)
-    if len(stack.node.args) != 1 + (dim is not None) or (dim is not None and constant(facts, dim) != 0):
-        raise Refusal("the list is stacked along another dimension")
-    # After `x = torch.stack(x)`, the name's further uses are the tensor's.
-    is_rebound = len(targets) > 1 and assigned(facts, targets[1]) is stack.node
     is_straight = branch_of(facts, start) is branch_of(facts, nest.node) is branch_of(facts, stack.node)
-    removal = remove(facts, start) if tree.parent(made) is start and len(getattr(start, "targets", ())) == 1 else None
-    if removal is None or not is_straight or not (is_rebound or (len(others), len(targets)) == (1, 1)):
-        raise Refusal("the list has other uses")
-    if any(tree.order(read) <= tree.last(end) for read in others[1:]):
-        raise Refusal("the list has other uses")
-    nest.edits += (removal, *replace_step(facts, stack.node, others[0]))
+    if not is_straight or any(sole_binding(facts, read) is not target for read in found):
+        raise Refusal("another list may reach the loop or the stack")
+    nest.edits += (removal, *replace_step(facts, stack.node, found[1]))

@@ -9,6 +9,7 @@ from dataclasses import replace
 import libcst as cst
 
 from torchlint.analysis import dtypes
+from torchlint.analysis.calls import Call
 from torchlint.analysis.syntax import path
 from torchlint.analysis.usage import reads_only_metadata
 from torchlint.analysis.values import Kind, Place
@@ -102,6 +103,12 @@ def choose(nest: Nest, test: Term, chosen: Term, otherwise: Term) -> Term:
     return elementwise([mask, *values], lambda texts: called(nest.torch("where"), *texts))
 
 
+def is_plain_stack(nest: Nest, call: Call) -> bool:
+    dim = call.argument(1, "dim")
+    is_leading = dim is None or constant(nest.facts, dim) == 0
+    return call.op == "stack" and is_leading and len(call.node.args) == 1 + (dim is not None)
+
+
 def stacked(nest: Nest, term: Term, axis: Axis) -> Term:
     """What `torch.stack` makes of the term's values along the axis."""
     own = term.own_dims
@@ -112,12 +119,12 @@ def stacked(nest: Nest, term: Term, axis: Axis) -> Term:
         raise Refusal("the rank is not known")
     dims = (*outer, axis, *own)
     text = aligned(term, dims)
-    if not outer:  # `stack` gives a new, contiguous tensor.
-        needs_order = (
-            dims != term.dims or "einsum" in text.code or ".T" in text.code or mentions(nest.facts, Topic.VIEW)
-        )
-        text = text.then(".clone()" if term.is_view else "").then(".contiguous()" if needs_order else "")
-    return Term(text, (*outer, -len(own) - 1, *own), term.dtypes)
+    if outer:
+        return Term(text, (*outer, -len(own) - 1, *own), term.dtypes, base=term.base)
+    # `stack` gives a new, contiguous tensor, on which `view` may count.
+    needs_order = bool(own) and (dims != term.dims or mentions(nest.facts, Topic.VIEW))
+    text = text.then(".clone()" if term.base else "").then(".contiguous()" if needs_order else "")
+    return Term(text, (-len(own) - 1, *own), term.dtypes)
 
 
 def _variable(nest: Nest, node: cst.Name) -> Term:
@@ -163,7 +170,8 @@ def _invariant(nest: Nest, node: cst.BaseExpression) -> Term:
             raise Refusal("an iteration works on more than single elements")
     is_view = value.tensor_like and type(node) is not cst.BinaryOperation and not _is_made_here(nest, node)
     is_python = not value.tensor_like and value.place is not Place.DEVICE
-    return Term(written(facts, node), tuple(range(-(known or 0), 0)), dtypes_of(facts, node), is_python, is_view)
+    dims = tuple(range(-(known or 0), 0))
+    return Term(written(facts, node), dims, dtypes_of(facts, node), is_python, node if is_view else None)
 
 
 def _number_dtypes(dtype: str | None) -> frozenset[str]:
@@ -212,14 +220,9 @@ def _call(nest: Nest, node: cst.Call) -> Term:
     if isinstance(measure, Quantity):
         return Term(Text(str(measure)), is_python=True)
     if call.args and isinstance(over := call.args[0], (cst.ListComp, cst.GeneratorExp)):
-        dim = call.argument(1, "dim")
         if call.qualified == "builtins.sum" and len(node.args) == 1:
             return _comprehension(nest, over, lambda term, axis: _builtin_sum(nest, term, axis))
-        if (
-            call.op == "stack"
-            and len(node.args) == 1 + (dim is not None)
-            and (dim is None or constant(nest.facts, dim) == 0)
-        ):
+        if is_plain_stack(nest, call):
             return _comprehension(nest, over, lambda term, axis: stacked(nest, term, axis))
     return functions.applied(nest, call, lambda operand: evaluate(nest, operand))
 

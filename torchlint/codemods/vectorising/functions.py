@@ -117,7 +117,7 @@ def _pointwise(nest: Nest, call: Call, evaluate: Evaluate) -> Term:
     elif returns is table.Returns.FLOAT and not result.is_floating:
         result = replace(result, dtypes=frozenset({"float32"}))
     passes_on = call.op == "detach" or call.op in dtypes.CAST_METHODS
-    return replace(result, is_python=False, is_view=passes_on and operands[0].is_view)
+    return replace(result, is_python=False, base=operands[0].base if passes_on else None)
 
 
 def _over_own_dims(nest: Nest, call: Call, term: Term) -> Term:

@@ -133,8 +133,8 @@ def _assign(nest: Nest, assignment: _Assignment, value: Term, is_sometimes: bool
 
 def _define(nest: Nest, name: str, value: Term, depth: int) -> None:
     nest.temporaries.add(name)
-    if value.is_python and value.is_view:  # It was a copy of the element.
-        value = value.then(".clone()")
+    if value.base is not None and path(value.base):
+        nest.refer(Access(value.base))  # A view is read whenever the variable is, so nothing may write to its tensor.
     if not (value.is_number and value.text.code.replace(".", "", 1).isdigit()):
         nest.lines.append(f"{name} = {value.text}")
         value = replace(value, text=Text(name), factors=())
@@ -143,7 +143,7 @@ def _define(nest: Nest, name: str, value: Term, depth: int) -> None:
 
 def _updated(nest: Nest, name: str, old: Temporary, assignment: _Assignment, change: Term) -> Term:
     """A temporary after `+=` and its kin. In loops inside its own, it can only add up."""
-    if assignment.is_in_place and old.term.is_view:
+    if assignment.is_in_place and old.term.base is not None and not old.term.is_python:
         raise Refusal("the update goes through to a tensor")
     over = nest.loops[old.depth :]
     if over:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import libcst as cst
+
 from torchlint.analysis import dtypes
 from torchlint.codemods.vectorising.axes import Axis, Dim, Refusal, Rest, in_order
 from torchlint.codemods.writing.text import Text, binary
@@ -20,8 +22,8 @@ class Term:
     """Those of the tensors that it is computed from, where the file shows them."""
     is_python: bool = False
     """Whether each iteration had a Python number here."""
-    is_view: bool = False
-    """Whether it shares memory with a tensor outside the nest."""
+    base: cst.BaseExpression | None = None
+    """The tensor outside the nest with which it shares memory, if there is one."""
     factors: tuple[Term, ...] = ()
     """What it is the product of, if it is one."""
 
@@ -83,6 +85,8 @@ def arithmetic(left: Term, symbol: str, right: Term) -> Term:
     if symbol == "**" and _is_python_int(left) and _is_python_int(right) and not right.text.code.isdigit():
         raise Refusal("a power of Python's ints neither overflows nor stays an int")
     result = elementwise((left, right), lambda texts: binary(texts[0], symbol, texts[1]))
+    if result.dtypes == {"bool"} and symbol not in "&|^" and not (left.dtypes and right.dtypes):
+        result = replace(result, dtypes=frozenset({"int64"} if left.is_number or right.is_number else ()))
     if symbol == "*":
         return replace(result, factors=(*(left.factors or [left]), *(right.factors or [right])))
     if symbol == "/" and not result.is_floating:
