@@ -57,6 +57,7 @@ def described(value):
             "class A:\n kind = torch.half\n def f(self): probe(torch.ones(1).to(self.kind))",
             "tensor host floating 1 proven",
         ),
+        ("def g(x) -> Tensor:\n if x: return x.cuda()\n return x, 1\ndef f(x): probe(g(x)[1] + 1)", "maybe device"),
         ("torch.set_default_device('cuda')\nprobe(torch.ones(2))", "tensor device default 1 proven"),
         ("def f(tokenizer, text): probe(tokenizer(text).input_ids.unsqueeze(0))", "tensor host"),
         (

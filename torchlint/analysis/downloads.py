@@ -9,7 +9,7 @@ import libcst as cst
 from torchlint.analysis.calls import Call
 from torchlint.analysis.casts import consuming_call
 from torchlint.analysis.facts import Facts
-from torchlint.analysis.syntax import names_in
+from torchlint.analysis.syntax import names_in, path
 from torchlint.analysis.torch_table import FROM_DATA, REDUCTIONS, VIEWS
 from torchlint.analysis.transfers import is_upload
 from torchlint.analysis.usage import Access, uses
@@ -46,8 +46,9 @@ def fate(facts: Facts, copy: Call) -> Fate:
         return Fate.REDUCED
     if any(call.qualified.startswith(_HOST_ONLY) for call in around):
         return Fate.NEEDED
-    # A `forward` that hands an array to unseen code, and brings nothing back, wraps another runtime.
-    wraps = is_array and copy.site.scope.name == "forward" and any(_is_unseen(call) for call in around)
+    # A `forward` that hands an array or its input to unseen code, and brings nothing back, wraps another runtime.
+    is_input = any(parameter.name.value == path(copy.receiver) for parameter in copy.site.scope.parameters())
+    wraps = (is_array or is_input) and copy.site.scope.name == "forward" and any(map(_is_unseen, around))
     return Fate.NEEDED if wraps else Fate.STAYS
 
 

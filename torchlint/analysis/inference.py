@@ -116,6 +116,8 @@ def _declare_result(scope: Scope, annotation: cst.Annotation, declared: Value) -
     """Falls back on the annotation where the body shows less. The body knows the place, so it is asked first."""
     scope.result.discard(annotation)
     found = scope.result.value or UNKNOWN
+    if declared.tensor_like and any(given.kind is Kind.SEQUENCE for given in scope.result.sources.values()):
+        return  # The body returns a tuple, whatever the annotation says.
     if found.kind in (Kind.UNKNOWN, Kind.MAYBE) and declared.kind not in (Kind.UNKNOWN, Kind.NONE):
         scope.result.put(
             annotation, likely(declared)._replace(place=found.place if declared.tensor_like else declared.place)

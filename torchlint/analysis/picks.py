@@ -12,7 +12,7 @@ from torchlint.analysis.operators import is_moved
 from torchlint.analysis.python_results import PASS_THROUGH
 from torchlint.analysis.sites import Loop
 from torchlint.analysis.steps import SHORT
-from torchlint.analysis.syntax import descendants, indices, int_literal, path, shape_key
+from torchlint.analysis.syntax import descendants, indices, int_literal, names_in, path, shape_key
 from torchlint.analysis.usage import uses_under
 from torchlint.analysis.values import Kind, Place, Role
 
@@ -34,6 +34,17 @@ def iterated_tensors(facts: Facts, iterable: cst.BaseExpression) -> list[cst.Bas
             return []
         return [tensor for argument in arguments for tensor in iterated_tensors(facts, argument)]
     return [iterable] if _may_be_tensor(facts, iterable) and facts.value(iterable).role is not Role.STATE else []
+
+
+def is_loop_element(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether the node is made of nothing on the device but the element that a loop took from a device tensor."""
+    loop = facts.site(node).loop
+    if loop is None or loop.iterable is None:
+        return False
+    if not any(on_device(facts, tensor) for tensor in iterated_tensors(facts, loop.iterable)):
+        return False
+    tensors = {path(part) for part in descendants(node) if path(part) and facts.value(part).tensor_like}
+    return bool(tensors) and tensors <= names_in(loop.target)
 
 
 def _may_be_tensor(facts: Facts, node: cst.BaseExpression) -> bool:

@@ -9,7 +9,9 @@ import libcst as cst
 from torchlint.analysis.calls import Call
 from torchlint.analysis.casts import consuming_call
 from torchlint.analysis.facts import Facts
-from torchlint.analysis.syntax import int_literal, last_name, only_index
+from torchlint.analysis.sites import Loop
+from torchlint.analysis.steps import Pace, pace
+from torchlint.analysis.syntax import int_literal, last_name, names_in, only_index
 from torchlint.analysis.torch_table import REDUCTIONS
 from torchlint.analysis.usage import Access, is_read_later, reads_only_metadata, uses
 from torchlint.analysis.values import Kind
@@ -105,6 +107,11 @@ def is_only_reduced(facts: Facts, node: cst.CSTNode) -> bool:
     readers = _readers(facts, node)
     consumers = [None if reader is None else consuming_call(facts, reader) for reader in readers]
     return bool(consumers) and all(call is not None and call.name in REDUCTIONS for call in consumers)
+
+
+def selects_group(facts: Facts, node: cst.CSTNode, loop: Loop) -> bool:
+    """Whether it selects one group among many, as an expert's tokens are: its mask depends on the loop's key."""
+    return pace(facts, loop) is not Pace.STEP and bool(names_in(node) & names_in(loop.target))
 
 
 def _readers(facts: Facts, holder: cst.CSTNode) -> list[cst.CSTNode | None]:

@@ -269,7 +269,7 @@ def _join_kinds(a: Value, b: Value) -> Value | None:
         # A total that starts at 0 is a tensor; a parameter that may be a number or a tensor is not known to be.
         return likely(a) if b.const is not None else Value(Kind.MAYBE, a.place, role=Role.INPUT)
     if a.tensor_like and b.kind is Kind.SEQUENCE:
-        return Value(Kind.MAYBE, a.place)
+        return Value(Kind.MAYBE, a.place, role=Role.RESULT)
     if (a.kind is Kind.DEVICE and b.kind in _PLAIN) or (a.kind is Kind.MODULE and b.kind is Kind.MAYBE):
         return a._replace(place=_join_places(a.place, b.place), proven=a.proven and b.proven, const=None)
     if a.kind is Kind.ARRAY and b.kind in (Kind.NUMBER, Kind.SEQUENCE, Kind.TENSOR, Kind.MAYBE):

@@ -6,18 +6,21 @@ import libcst as cst
 
 from torchlint.analysis.calls import Call
 from torchlint.analysis.heat import Level, heat
-from torchlint.analysis.selections import is_only_reduced
+from torchlint.analysis.selections import is_only_reduced, selects_group
 from torchlint.analysis.syncs import dynamic_shape, mask_index
 from torchlint.findings import Severity
 from torchlint.rule import Rule
 
 _KEEP_SHAPE = "Keep the full shape with `torch.where` or `masked_fill`, or find the indices once and reuse them"
 _BOUND = "Work with the mask itself, or use `nonzero_static` where the count has a bound"
+_COMPARE = "Use ops of a fixed shape: `scatter_add_` to count, a comparison or `sort` to find repeats"
+_GROUP = "Group once before the loop: `argsort` by the key, and read all the counts with one `.tolist()`"
 _COUNT = "Count into a fixed size with `scatter_add_`"
 _ADVICE = {
     **dict.fromkeys(("nonzero", "argwhere", "where"), _BOUND),
     "masked_select": _KEEP_SHAPE,
-    **dict.fromkeys(("unique", "unique_consecutive", "bincount"), _COUNT),
+    **dict.fromkeys(("unique", "unique_consecutive"), _COMPARE),
+    "bincount": _COUNT,
     "repeat_interleave": "Pass `output_size=`, if the host knows the total",
     "one_hot": "Pass `num_classes=`",
 }
@@ -42,7 +45,12 @@ class DynamicShape(Rule):
     def _report(self, node: cst.CSTNode, how: str, advice: str) -> None:
         hot = heat(self.facts, node)
         # Outside a step, a loop that selects is mostly one that is there to build results of different sizes.
-        is_needless = advice not in (_KEEP_SHAPE, _BOUND, _COUNT) or (hot.is_hot and is_only_reduced(self.facts, node))
+        is_needless = advice not in (_KEEP_SHAPE, _BOUND, _COMPARE, _COUNT) or (
+            hot.is_hot and is_only_reduced(self.facts, node)
+        )
         if hot.level is Level.STEP or (hot.is_hot and is_needless):
+            loop = self.facts.site(node).loop
+            if advice == _BOUND and loop is not None and selects_group(self.facts, node, loop):
+                advice = _GROUP
             summary = f"{how} makes Python wait for the device, to learn how many elements there are"
             self.report(node, Severity.WARNING, summary, advice, hot)

@@ -48,9 +48,9 @@ class ScalarRead(Rule):
         if how.startswith("A tensor as"):
             return "Keep sizes and positions as Python numbers, or select with a mask or `gather`"
         if how.endswith("a tensor"):
-            return "Log every n steps, or keep the detached tensor and format it later"
+            return "Format it only when the text is needed: every n steps, or once a check has failed"
         if how == "`.tolist()`" and self.facts.site(node).loop is None:
             return "Keep the values on the device or, if Python needs them, have the caller pass them from the host"
         if type(self.facts.tree.statement(node)) is cst.AugAssign:
             return "Add up detached tensors on the device, and read the total once after the loop"
-        return "Keep the value on the device, or read it once for many steps"
+        return "Keep the value on the device, read it once for many steps, or work it out on the host"

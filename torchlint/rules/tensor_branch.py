@@ -6,6 +6,7 @@ import libcst as cst
 
 from torchlint.analysis.calls import Call
 from torchlint.analysis.heat import heat
+from torchlint.analysis.picks import is_loop_element
 from torchlint.analysis.syncs import call_test, is_stop_test, is_tensor_test, is_truth_tested, tests_membership
 from torchlint.analysis.syntax import small_statements
 from torchlint.analysis.values import Kind
@@ -60,6 +61,8 @@ class TensorBranch(Rule):
     def _report(self, node: cst.BaseExpression, how: str, advice: str | None = None) -> None:
         hot = heat(self.facts, node)
         if hot.is_hot and not is_stop_test(self.facts, node):
+            if is_loop_element(self.facts, node):
+                advice = "Call `.tolist()` once before the loop, and branch on Python numbers"
             advice = advice or (_CHECK if _is_validation(self.facts.tree.statement(node)) else _SELECT)
             self.report(node, Severity.WARNING, f"{how} makes Python wait for the device", advice, hot)
 
