@@ -78,7 +78,14 @@ def test_not_hot(code):
 
 @pytest.mark.parametrize(
     ("filename", "count"),
-    [("train.py", 1), ("tests/helpers.py", 0), ("test_a.py", 0), ("convert_a_to_b.py", 0), ("export.py", 0)],
+    [
+        ("train.py", 1),
+        ("tests/helpers.py", 0),
+        ("test_a.py", 0),
+        ("convert_a_to_b.py", 0),
+        ("export.py", 0),
+        ("debug_utils.py", 0),
+    ],
 )
 def test_a_files_name_can_cool_it(filename, count):
     assert len(heats("def test_model(net):\n pass\ndef run():\n for x in xs: READ", filename)) == count

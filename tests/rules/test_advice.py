@@ -20,6 +20,7 @@ EXPERTS = """
     [
         (EXPERTS, "TL103", ["`.tolist()` once before the loop"]),
         (EXPERTS, "TL104", ["`nonzero_static`", "Group once before the loop"]),
+        ("for t in self.times:\n x = self.net(x, t.expand(2))\n if t > 5: x = -x", "TL103", ["once before the loop"]),
         ("assert x.all()", "TL103", ["debug flag"]),
         ("x = x + 1 if x.any() else x", "TL103", ["`torch.where`"]),
         ("self.total += x.sum().item()", "TL101", ["Add up detached tensors"]),

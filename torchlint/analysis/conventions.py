@@ -50,6 +50,7 @@ _HOST_CLASS = re.compile(
 _TEST_FILE = re.compile(r"test_.*|.*_tests?|tests?|conftest")
 _CONVERSION_FILE = re.compile(r"convert_\w+|\w+_conversion|export(?:er|_\w+)?")
 _SWITCH = re.compile(r"^_*enable_|anomal|determinis")
+_DEBUGGING_FILE = re.compile(r"debugg(?:ing|er)|debug_(?:util|tool|helper)")
 _CACHES = re.compile(r"(?:^|\.)cache$|lru_cache|cached_|memoize")
 
 
@@ -139,6 +140,10 @@ def is_test_file(filename: str, scopes: list[Scope]) -> bool:
     if not (_TEST_FILE.fullmatch(file.stem) or {"test", "tests"}.intersection(file.parts[:-1])):
         return False
     return file.stem == "conftest" or any(scope.name.startswith("test_") for scope in scopes)
+
+
+def is_debugging_file(filename: str) -> bool:
+    return _DEBUGGING_FILE.search(PurePath(filename).stem) is not None
 
 
 def is_data_file(filename: str) -> bool:

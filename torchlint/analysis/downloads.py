@@ -72,6 +72,8 @@ def _downstream(facts: Facts, node: cst.CSTNode, hops: int) -> list[Call]:
             break
         if (call := facts.call(outer)) is not None:
             found.append(call)
+        elif isinstance(outer, cst.BaseSimpleComp) and tree.contains(outer.for_in, node):
+            found += filter(None, map(facts.call, tree.under(outer.elt)))
     if isinstance(statement, (cst.Assign, cst.For)) and hops:
         scope = facts.site(node).scope
         target, source = (

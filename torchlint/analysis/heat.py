@@ -84,7 +84,7 @@ def scope_heat(facts: Facts, scope: Scope) -> Heat:
         return _NEVER
     if conventions.matches(scope, facts.options.hot):
         return Heat(Level.STEP, scope)
-    if in_test(facts, scope) or conventions.is_debugging(scope):
+    if in_test(facts, scope) or conventions.is_debugging(scope) or conventions.is_debugging_file(facts.filename):
         return _NEVER
     if conventions.runs_once(scope) or conventions.prepares_data(scope) or _converts_weights(facts):
         return _COLD

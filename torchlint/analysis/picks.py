@@ -11,8 +11,9 @@ from torchlint.analysis.heat import on_device
 from torchlint.analysis.operators import is_moved
 from torchlint.analysis.python_results import PASS_THROUGH
 from torchlint.analysis.sites import Loop
-from torchlint.analysis.steps import SHORT
+from torchlint.analysis.steps import SHORT, reads_loader
 from torchlint.analysis.syntax import descendants, indices, int_literal, names_in, path, shape_key
+from torchlint.analysis.torch_table import REDUCTIONS
 from torchlint.analysis.usage import uses_under
 from torchlint.analysis.values import Kind, Place, Role
 
@@ -37,11 +38,11 @@ def iterated_tensors(facts: Facts, iterable: cst.BaseExpression) -> list[cst.Bas
 
 
 def is_loop_element(facts: Facts, node: cst.CSTNode) -> bool:
-    """Whether the node is made of nothing on the device but the element that a loop took from a device tensor."""
+    """Whether the node is made of nothing on the device but the loop's own variable, as a time step is."""
     loop = facts.site(node).loop
-    if loop is None or loop.iterable is None:
+    if loop is None or loop.iterable is None or reads_loader(facts, loop):
         return False
-    if not any(on_device(facts, tensor) for tensor in iterated_tensors(facts, loop.iterable)):
+    if any(call.op in REDUCTIONS for part in descendants(node) if (call := facts.call(part))):
         return False
     tensors = {path(part) for part in descendants(node) if path(part) and facts.value(part).tensor_like}
     return bool(tensors) and tensors <= names_in(loop.target)

@@ -6,6 +6,7 @@ from torchlint.analysis.calls import Call
 from torchlint.analysis.downloads import Fate, fate
 from torchlint.analysis.heat import Level, heat
 from torchlint.analysis.syncs import host_copy, is_stop_test
+from torchlint.analysis.usage import is_unconditional
 from torchlint.analysis.values import Role
 from torchlint.findings import Severity
 from torchlint.rule import Rule
@@ -30,6 +31,7 @@ class HostCopy(Rule):
             return
         outcome = fate(facts, call)
         # Outside a step, a loop that copies each result is the one copy at the end.
-        if outcome is not Fate.NEEDED and (hot.level is Level.STEP or outcome is not Fate.STAYS):
+        is_wasted = outcome is not Fate.STAYS and is_unconditional(facts, call.node)
+        if outcome is not Fate.NEEDED and (hot.level is Level.STEP or is_wasted):
             summary = f"Copying {self.quote(tensor)} to the host makes Python wait for the device"
             self.report(call.node, Severity.WARNING, summary, _ADVICE[outcome], hot)

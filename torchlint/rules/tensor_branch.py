@@ -5,7 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.analysis.calls import Call
-from torchlint.analysis.heat import heat
+from torchlint.analysis.heat import Level, heat
 from torchlint.analysis.picks import is_loop_element
 from torchlint.analysis.syncs import call_test, is_stop_test, is_tensor_test, is_truth_tested, tests_membership
 from torchlint.analysis.syntax import small_statements
@@ -13,7 +13,7 @@ from torchlint.analysis.values import Kind
 from torchlint.findings import Severity
 from torchlint.rule import Rule
 
-_SELECT = "Compute without the branch: use `torch.where`, `clamp` or a mask"
+_SELECT = "Compute without the branch, with `torch.where`, `clamp` or a mask, or decide from values on the host"
 _CHECK = "Check under a debug flag or every n steps, or use `torch._assert_async`"
 
 
@@ -60,7 +60,9 @@ class TensorBranch(Rule):
 
     def _report(self, node: cst.BaseExpression, how: str, advice: str | None = None) -> None:
         hot = heat(self.facts, node)
-        if hot.is_hot and not is_stop_test(self.facts, node):
+        # Outside a step, a helper that a loop asks is mostly there to decide what Python does next.
+        is_decision = hot.level is Level.LOOP and hot.through is not None
+        if hot.is_hot and not is_decision and not is_stop_test(self.facts, node):
             if is_loop_element(self.facts, node):
                 advice = "Call `.tolist()` once before the loop, and branch on Python numbers"
             advice = advice or (_CHECK if _is_validation(self.facts.tree.statement(node)) else _SELECT)
