@@ -69,6 +69,8 @@ def test_hot(code, reason):
         "def save_checkpoint(): READ\nfor x in loader:\n if c: save_checkpoint()",
         "def eval_loss(loader):\n for x in loader: pass\n READ",
         "def step_of(i: int, steps):\n if i == len(steps) - 1: READ\nfor x in loader: step_of(n, s)",
+        "def forward(self, n):\n if n in self.cache: return self.cache[n]\n READ",
+        "def forward():\n try: return f()\n except MemoryError: pass\n READ",
         "def test_it():\n for x in loader: READ",
     ],
 )

@@ -301,7 +301,7 @@ def _method(frame: Frame, call: Call, node: cst.BaseExpression) -> Value | None:
             return prepared[0] if len(prepared) == 1 else fixed_sequence(prepared)
     if receiver.place is Place.HOST:
         return values.ARRAY if kind is Kind.UNKNOWN and (name == "astype" or draws_array(call)) else values.ON_HOST
-    return Value(Kind.MAYBE, receiver.place) if kind is Kind.TENSOR else None
+    return Value(Kind.MAYBE, receiver.place, role=Role.RESULT) if kind is Kind.TENSOR else None
 
 
 _STRING_METHODS = frozenset({"format", "join", "strip", "lower", "upper", "replace"})

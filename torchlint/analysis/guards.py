@@ -140,6 +140,14 @@ def block_cooling(test: cst.BaseExpression | None, body: cst.BaseSuite, in_loop:
     return Cooling.EXIT if in_loop and type(statements[-1]) in (cst.Break, cst.Return) else None
 
 
+def returns_cached(test: cst.BaseExpression, body: cst.BaseSuite) -> bool:
+    """Whether the branch returns the attribute that its condition looked at, so that only a miss goes on."""
+    last = small_statements(body)[-1]
+    kept = last.value if type(last) is cst.Return else None
+    kept = kept.value if type(kept) is cst.Subscript else kept
+    return type(kept) is cst.Attribute and path(kept) is not None and path(kept) in map(path, descendants(test))
+
+
 def _fills_cache(test: cst.BaseExpression, stored: list[cst.BaseAssignTargetExpression]) -> bool:
     """Whether the branch stores what its condition found missing or stale, so that the next call skips it."""
     attributes = {path(target) for target in stored if type(target) is cst.Attribute} - {None}

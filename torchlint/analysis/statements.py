@@ -136,7 +136,8 @@ def _if(frame: Frame, node: cst.If) -> bool:
             ends.append(branch)
         env.merge([before])
         guards.narrow(frame, clause.test, False)
-        rest, clause = rest.cooled(odds.if_false), clause.orelse
+        is_hit = not reached and guards.returns_cached(clause.test, clause.body)
+        rest, clause = rest.cooled(Cooling.INTERVAL if is_hit else odds.if_false), clause.orelse
     only_rest_goes_on = not ends
     if clause is None or run_block(
         frame, clause.body.body, rest.cooled(guards.block_cooling(None, clause.body, in_loop))
@@ -226,7 +227,7 @@ def _try(frame: Frame, node: cst.Try | cst.TryStar) -> bool:
     if node.orelse is not None:
         reached = run_block(frame, node.orelse.body.body, frame.site) and reached
     finished = env.rewind(mark)
-    ends = [finished] if reached else []
+    ends, finishes_early = [finished] if reached else [], not reached and node.finalbody is None
     for handler in node.handlers:
         env.merge([partway, NO_CHANGE])
         if handler.type is not None:
@@ -237,6 +238,8 @@ def _try(frame: Frame, node: cst.Try | cst.TryStar) -> bool:
         branch = env.rewind(mark)
         if reached:
             ends.append(branch)
+    if finishes_early:
+        frame.site = frame.site.cooled(Cooling.ASIDE)  # Only an exception leads on from here.
     if node.finalbody is not None:
         env.merge([*ends, partway, NO_CHANGE])
         return run_block(frame, node.finalbody.body.body, frame.site) and bool(ends)

@@ -67,6 +67,8 @@ def op_result(frame: Frame, call: Call) -> Value:
         return values.NUMBER if subject.rank == 0 else listed._replace(const=values.LIST, place=Place.HOST)
     if op == "size":
         return values.EXTENT if call.args or call.keywords else shape_of(subject)
+    if op == "stride":
+        return values.INT if call.args or call.keywords else sequence(values.INT)
     if op == "backward":
         return values.NONE
     if op.endswith("_") and op not in table.RESULTS:

@@ -139,7 +139,7 @@ TENSOR_ONLY = _names("""
     is_floating_point pin_memory unflatten amax amin bmm logsumexp
 """)
 """Methods whose use is evidence of a tensor: ndarrays and Python's own types lack them."""
-COMMON_NAMES = _names("split sort add log select take sub mode new where unique t sign diff type")
+COMMON_NAMES = _names("split sort add log select take sub mode new where unique t sign diff type stride")
 """Tensor methods that strings, lists, sets, loggers and tables have too, so that their use is evidence of nothing."""
 
 TUPLE_LAYERS = _names("LSTM GRU RNN LSTMCell MultiheadAttention AdaptiveLogSoftmaxWithLoss")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from torchlint.analysis import dtypes
 from torchlint.analysis.calls import Call
-from torchlint.analysis.heat import Level, heat, on_device
+from torchlint.analysis.heat import Level, heat, on_device, works_on_host
 from torchlint.analysis.selections import half_used_later, reduces_dimension, used_half
 from torchlint.analysis.values import Grad
 from torchlint.findings import Severity
@@ -22,7 +22,8 @@ class UnusedIndices(Rule):
         if half is None or (not half.is_values and dtypes.is_mask(facts.value(call.subject).dtype)):
             return  # `argmax` rejects a mask.
         hot = heat(facts, call.node)
-        if hot.level is Level.NEVER or (hot.is_cold and not on_device(facts, call.subject)):
+        is_aside = hot.is_cold or works_on_host(facts, call.site.scope)
+        if hot.level is Level.NEVER or (is_aside and not on_device(facts, call.subject)):
             return
         dropped, better = ("indices", f"a{call.op}") if half.is_values else ("values", f"arg{call.op}")
         summary = f"`{call.op}` over a dimension also computes {dropped}, which nothing reads"
