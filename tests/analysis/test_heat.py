@@ -16,6 +16,7 @@ def heats(code, filename="", **settings):
 @pytest.mark.parametrize(
     ("code", "reason"),
     [
+        ("for _ in range(3): READ", "It runs on every iteration of the loop around it"),
         ("for x in xs: READ", "It runs on every iteration of the loop around it"),
         ("for x in loader_of(data): READ; x.backward()", "It runs on every step of the loop around it"),
         (

@@ -31,6 +31,7 @@ _METHODS = ({*table.RESULTS, *table.MOVES, *table.NEW_FACTORIES, *dtypes.CAST_ME
     "numpy",
     "tolist",
     "size",
+    "stride",
     "backward",
 }
 _FUNCTIONS = {*table.RESULTS, *table.FACTORIES, *table.FROM_DATA, *table.LIKE_FACTORIES, *dtypes.LEGACY_TYPES} | {

@@ -9,7 +9,15 @@ import libcst as cst
 from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.heat import Level, heat, on_device
 from torchlint.analysis.operators import is_moved
-from torchlint.analysis.picks import count_of, is_scalar, is_stored, iterated_tensors, picks_of, spans_dimension
+from torchlint.analysis.picks import (
+    count_of,
+    counts_few,
+    is_scalar,
+    is_stored,
+    iterated_tensors,
+    picks_of,
+    spans_dimension,
+)
 from torchlint.analysis.recurrences import carries_state
 from torchlint.analysis.sites import Loop
 from torchlint.analysis.steps import Pace, holds_step_loop, pace, reads_loader, trains
@@ -57,7 +65,8 @@ def elements(facts: Facts, loop: Loop) -> Elements | None:
 def _makes_steps(facts: Facts, loop: Loop, iterated: list[cst.BaseExpression], picks: list[cst.Subscript]) -> bool:
     """Whether the loop is there for something else: batches, a few coordinates, steps whose results it files."""
     only_files = not iterated and all(is_stored(facts, pick) for pick in picks)
-    is_few = pace(facts, loop) is Pace.SHORT and not any(is_scalar(facts, pick) for pick in picks)
+    is_short = pace(facts, loop) is Pace.SHORT or counts_few(facts, loop)
+    is_few = is_short and not any(is_scalar(facts, pick) for pick in picks)
     if is_few or (pace(facts, loop) is Pace.STEP and only_files):
         return True
     return trains(facts, loop) or reads_loader(facts, loop) or holds_step_loop(facts, loop, False)

@@ -17,6 +17,7 @@ from torchlint.analysis.torch_table import REDUCTIONS
 from torchlint.analysis.usage import uses_under
 from torchlint.analysis.values import Kind, Place, Role
 
+_COORDINATES = 4
 _WRAPPERS = PASS_THROUGH | {"enumerate", "zip", "reversed", "list"}
 
 
@@ -80,6 +81,14 @@ def count_of(facts: Facts, loop: Loop) -> Count | None:
         return None
     counts_down = len(call.args) == 3 and (int_literal(call.args[2]) or 0) < 0
     return Count(loop.target.value, call.args[0 if counts_down or len(call.args) == 1 else 1])
+
+
+def counts_few(facts: Facts, loop: Loop) -> bool:
+    """Whether the loop counts through no more than the coordinates of a point or a box."""
+    iterable = facts.value(loop.iterable)
+    call = facts.call(iterable.origin) if iterable.role is Role.RANGE else None
+    ends = [] if call is None else [int_literal(argument) for argument in call.args[:2]]
+    return bool(ends) and all(end is not None and abs(end) <= _COORDINATES for end in ends)
 
 
 def picks_of(facts: Facts, loop: Loop, count: Count) -> list[cst.Subscript]:

@@ -11,11 +11,11 @@ from torchlint.analysis.calls import Call
 from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import Scope
 from torchlint.analysis.sites import Loop
-from torchlint.analysis.syntax import descendants, int_literal, last_name, names_in, words
+from torchlint.analysis.syntax import descendants, last_name, names_in, words
 from torchlint.analysis.values import LIST, Kind, Role
 
 SHORT = 8
-"""A loop with at most this many iterations, as written, is no evidence of heat."""
+"""A loop over at most this many things that are written out is no evidence of heat."""
 
 _EPOCH_WORDS = frozenset({"epoch", "epochs", "ep", "episode", "episodes", "fold", "folds", "trial", "trials"})
 _OPTIMIZER = re.compile(r"optim|(?:^|_)opt(?:$|_)|scaler|solver")
@@ -146,8 +146,4 @@ def _is_short(facts: Facts, loop: Loop) -> bool:
 
 def _few(facts: Facts, iterable: cst.BaseExpression) -> bool:
     value = facts.value(iterable)
-    call = facts.call(value.origin) if value.role is Role.RANGE else None
-    if call is not None and call.args:
-        ends = [int_literal(argument) for argument in call.args[:2]]
-        return all(end is not None and abs(end) <= SHORT // 2 for end in ends)
     return value.role is Role.SHAPE or (value.items is not None and 0 < len(value.items) <= SHORT)

@@ -1,0 +1,33 @@
+import torch
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def unsafe_running_total(x: torch.Tensor):
+    total = 0.0
+    for batch in x.split(2)[: len(x)]:
+        total += batch.square().mean().detach().cpu().item() * batch.size(0)
+    return total
+
+
+def unsafe_collected(x: torch.Tensor):
+    losses = []
+    for batch in x.split(2)[: len(x)]:
+        losses.append(batch.sum().cpu().detach().item())
+    return losses
+
+
+def unsafe_reused_buffer():
+    count, total = torch.zeros((), device=DEVICE), 0.0
+    for _ in range(9):
+        count += 1
+        total += count.cpu().item()
+    return total
+
+
+def keep_total_that_the_loop_reads(x: torch.Tensor):
+    total, trail = 0.0, []
+    for batch in x.split(2)[: len(x)]:
+        total += batch.sum().cpu().item()
+        trail.append(total)
+    return trail
