@@ -79,7 +79,7 @@ def _codemod(code: str) -> Codemod | None:
 
 
 def _walk(facts: Facts, rules: dict[str, Rule]) -> None:
-    visitors: dict[type, list[tuple[str, Callable[[Any], object]]]] = defaultdict(list)
+    visitors: dict[type[cst.CSTNode], list[tuple[str, Callable[[Any], object]]]] = defaultdict(list)
     checkers: dict[str, list[tuple[str, Rule]]] = defaultdict(list)
     for code, rule in rules.items():
         for name in vars(type(rule)):
@@ -89,7 +89,7 @@ def _walk(facts: Facts, rules: dict[str, Rule]) -> None:
             checkers[name].append((code, rule))
     code = "the analysis"
     try:
-        for node in [node for node in facts.tree.nodes if type(node) in visitors]:
+        for node in facts.tree.of(*visitors):
             for code, visit in visitors[type(node)]:  # noqa: B007 (it names the culprit below)
                 visit(node)
         for call in [call for call in facts.tables.calls.values() if call.name in checkers]:

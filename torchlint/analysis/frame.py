@@ -16,6 +16,9 @@ from torchlint.analysis.sites import Cooling, Loop, Site
 from torchlint.analysis.syntax import path
 from torchlint.analysis.values import LOADER, NONE, NUMBER, UNKNOWN, Kind, Value, likely, shared
 
+View = Callable[[Value | None], Value]
+Reading = tuple[Value | None, View | None]
+
 _BUILTINS = {name: Value(Kind.IMPORT, proven=True, const=f"builtins.{name}") for name in dir(builtins)} | {
     "None": NONE,
     "True": NUMBER._replace(dtype="bool", const=True),
@@ -57,7 +60,7 @@ class Frame:
         self.site = Site(scope, default_device=tables.default_device)
         self.owner: Class | None = None
         """The class whose body is being read."""
-        self.seen: dict[Slot, Value | None] = {}
+        self.seen: dict[Slot, Reading] = {}
         """The slots read, and what they held: if one changes, the function is analysed again."""
         self.hinted = False
         """Whether a use taught something about a variable that had been read before."""
@@ -75,9 +78,10 @@ class Frame:
     def no_grad(self) -> bool:
         return self.site.grad_mode is GradMode.OFF
 
-    def read(self, slot: Slot) -> Value | None:
+    def read(self, slot: Slot, view: View | None = None) -> Value | None:
+        """The slot's value. With a `view`, only a change that shows through it is one for this function."""
         value = slot.value
-        self.seen.setdefault(slot, value)
+        self.seen.setdefault(slot, (value, view))
         return value
 
     def lookup(self, name: str) -> Value:

@@ -70,11 +70,10 @@ def differentiates(facts: Facts, scope: Scope) -> bool:
 @remembered()
 def _freezes_parameters(facts: Facts) -> bool:
     return any(
-        type(node) is cst.Attribute
-        and node.attr.value in ("requires_grad", "requires_grad_", "freeze")
+        node.attr.value in ("requires_grad", "requires_grad_", "freeze")
         and type(facts.tree.parent(node)) in (cst.AssignTarget, cst.Call)
         and not _asks_for_grad(facts, node)
-        for node in facts.tree.nodes
+        for node in facts.tree.of(cst.Attribute)
     )
 
 

@@ -6,9 +6,10 @@ import libcst as cst
 
 from torchlint.analysis import conventions, values
 from torchlint.analysis.annotations import annotated
-from torchlint.analysis.frame import Frame, Tables
+from torchlint.analysis.frame import Frame, Reading, Tables
 from torchlint.analysis.objects import instance_of
 from torchlint.analysis.options import Options
+from torchlint.analysis.parameters import parameter_value
 from torchlint.analysis.scopes import Definitions, GradMode, Scope, Slot
 from torchlint.analysis.statements import run_block
 from torchlint.analysis.syntax import last_name
@@ -27,14 +28,14 @@ class _Inference:
     def __init__(self, source: Source, options: Options) -> None:
         self._definitions = Definitions(source.tree)
         self._tables = Tables(self._definitions, options, self._request, _sets_default_device(source))
-        self._seen: dict[Scope, dict[Slot, Value | None]] = {}
+        self._seen: dict[Scope, dict[Slot, Reading]] = {}
         self._hinted: set[Scope] = set()
         self._running: set[Scope] = set()
 
     def run(self) -> Tables:
         self._analyse(self._definitions.module)
-        # Callers go first, so that most helpers already know their arguments on their first pass.
-        for scope in sorted(self._definitions.functions.values(), key=_turn):
+        # Callers, which mostly stand last, go first, so that helpers know their arguments on their first pass.
+        for scope in sorted(list(self._definitions.functions.values())[::-1], key=_turn):
             self._request(scope)
         for _ in range(_MAX_ROUNDS):
             stale = False
@@ -68,9 +69,12 @@ class _Inference:
         (self._hinted.add if frame.hinted else self._hinted.discard)(scope)
 
 
-def _is_news(seen: Value | None, now: Value | None) -> bool:
+def _is_news(reading: Reading, now: Value | None) -> bool:
     """Whether a slot's change is worth another pass. Having known nothing of mere text or options loses nothing."""
-    return now != seen and not (seen is None and _is_plain_data(now))
+    seen, view = reading
+    if now == seen or (seen is None and _is_plain_data(now)):
+        return False
+    return view is None or view(now) != view(seen)
 
 
 def _is_plain_data(value: Value | None) -> bool:
@@ -100,7 +104,7 @@ def _run_function(frame: Frame, node: cst.FunctionDef) -> None:
         elif position == 0 and in_function:
             value = UNKNOWN
         else:
-            value = _parameter(frame, parameter, per_step)
+            value = parameter_value(frame, parameter, per_step)
         frame.values[id(parameter.name)] = frame.bind(parameter.name.value, value, parameter)
     if isinstance(rest := node.params.star_arg, cst.Param):
         frame.bind(rest.name.value, values.sequence(UNKNOWN), rest)
@@ -124,42 +128,12 @@ def _declare_result(scope: Scope, annotation: cst.Annotation, declared: Value) -
         )
 
 
-def _parameter(frame: Frame, parameter: cst.Param, per_step: bool) -> Value:
-    scope = frame.scope
-    declared = UNKNOWN if parameter.annotation is None else annotated(parameter.annotation.annotation, frame.lookup)
-    default = frame.values.get(id(parameter.default), values.NONE)
-    if declared.kind is Kind.TENSOR and default.kind is Kind.NUMBER:
-        return values.INPUT
-    if declared.kind not in _OPEN:
-        return declared
-    passed = frame.read(scope.arguments[parameter.name.value])
-    if declared.kind is Kind.TENSOR:
-        if passed is None or not passed.tensor_like:
-            return declared
-        # Other files may pass a device tensor to a public function that this one only gives host tensors.
-        place = passed.place if passed.place is Place.DEVICE or scope.is_private else Place.UNKNOWN
-        return declared._replace(place=place, dtype=declared.dtype or passed.dtype, grad=passed.grad)
-    if declared.kind is not Kind.UNKNOWN:
-        agrees = passed is not None and passed.kind is declared.kind and passed.item != UNKNOWN
-        return passed._replace(items=declared.items) if passed is not None and agrees and passed.item else declared
-    if passed is not None and not (per_step and passed.kind is Kind.UNKNOWN):
-        return (
-            passed._replace(place=Place.UNKNOWN) if per_step and passed.tensor_like and not scope.is_private else passed
-        )
-    if default.kind is not Kind.NONE:
-        return likely(default)._replace(place=Place.UNKNOWN) if default.kind is not Kind.IMPORT else UNKNOWN
-    return values.INPUT if per_step and parameter.annotation is None else UNKNOWN
-
-
-_OPEN = (Kind.UNKNOWN, Kind.TENSOR, Kind.SEQUENCE, Kind.MAPPING, Kind.LOADER)
-
-
 def _sets_default_device(source: Source) -> bool:
     """Whether the file makes a device the default one, anywhere."""
     if "set_default_" not in source.text:
         return False
-    for node in source.tree.nodes:
-        if type(node) is cst.Call and node.args:
+    for node in source.tree.of(cst.Call):
+        if node.args:
             name = last_name(node)
             if name == "set_default_device" and source.code(node.args[0].value).strip("'\"") not in _NO_DEVICE:
                 return True

@@ -144,8 +144,7 @@ class Definitions:
         self.classes: dict[int, Class] = {}
         self.rebound: set[str] = set()
         """Names that a `global` or `nonlocal` statement lets an inner function assign."""
-        kinds = {cst.FunctionDef, cst.ClassDef, cst.Global, cst.Nonlocal}
-        for node in [node for node in tree.nodes if type(node) in kinds]:
+        for node in tree.of(cst.FunctionDef, cst.ClassDef, cst.Global, cst.Nonlocal):
             if type(node) is cst.ClassDef:
                 self.classes[id(node)] = Class(node, node.name.value)
             elif type(node) is cst.FunctionDef:

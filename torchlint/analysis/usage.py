@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import libcst as cst
 
@@ -47,14 +47,24 @@ class _Index(NamedTuple):
 
 
 @remembered()
-def _index(facts: Facts, scope: Scope) -> _Index:
-    """Inner functions and comprehensions count as part of the function, even where they shadow its names."""
+def _occurrences(facts: Facts) -> dict[str, list[int]]:
+    """For each name in the file, the indices of its nodes."""
+    found: dict[str, list[int]] = {}
+    for order, node in zip(facts.tree.orders_of(cst.Name), facts.tree.of(cst.Name), strict=True):
+        found.setdefault(node.value, []).append(order)
+    return found
+
+
+@remembered()
+def _index(facts: Facts, scope: Scope, variable: str) -> _Index:
+    """The uses of a variable and of the paths that start with it.
+
+    Inner functions and comprehensions count as part of the function, even where they shadow its names.
+    """
     index, tree = _Index({}, {}, {}), facts.tree
-    for order, name_node in enumerate(tree.under(scope.node), tree.order(scope.node)):
-        if type(name_node) is not cst.Name:
-            continue
-        node: cst.BaseExpression = name_node
-        name = name_node.value
+    orders = _occurrences(facts).get(variable, [])
+    for order in orders[bisect_left(orders, tree.order(scope.node)) : bisect_right(orders, tree.last(scope.node))]:
+        node, name = cast(cst.BaseExpression, tree.nodes[order]), variable
         while True:
             access, holder = _access(facts, node)
             index.uses.setdefault(name, []).append(Use(order if holder is None else tree.last(holder), node, access))
@@ -117,7 +127,7 @@ def _is_edited_argument(facts: Facts, argument: cst.Arg) -> bool:
 
 def uses(facts: Facts, scope: Scope, name: str, start: int = 0, end: int | None = None) -> list[Use]:
     """The uses of a variable, or of a path such as `self.total`, from `start` to `end` inclusive."""
-    found = _index(facts, scope).uses.get(name, [])
+    found = _index(facts, scope, name.partition(".")[0]).uses.get(name, [])
     stop = len(found) if end is None else bisect_right(found, end, key=lambda use: use.order)
     return found[bisect_left(found, start, key=lambda use: use.order) : stop]
 
@@ -128,7 +138,7 @@ def uses_under(facts: Facts, node: cst.CSTNode, name: str) -> list[Use]:
 
 def is_changed(facts: Facts, scope: Scope, name: str, start: int, end: int) -> bool:
     """Whether the path is bound or edited from `start` to `end`, or an object on the way to it is replaced."""
-    index = _index(facts, scope)
+    index = _index(facts, scope, name.partition(".")[0])
     orders = index.changes.get(name, [])
     while bisect_left(orders, start) == bisect_right(orders, end):
         name = name.rpartition(".")[0]
@@ -199,7 +209,7 @@ def _changed_attributes(facts: Facts, cls: Class) -> set[str]:
         name
         for method in methods
         if method.name != "__init__"
-        for name, orders in _index(facts, method).changes.items()
+        for name, orders in _index(facts, method, "self").changes.items()
         if orders
     }
 

@@ -134,11 +134,10 @@ class Positions:
         for match in _DEFINITION.finditer(self._text):
             offsets[match[1]].append(match.start(1))
         functions: dict[str, list[int]] = defaultdict(list)
-        for node in self._tree.nodes:
-            if type(node) is cst.FunctionDef:
-                if node.whitespace_after_def.value.strip(" \t"):
-                    return {}
-                functions[node.name.value].append(id(node))
+        for node in self._tree.of(cst.FunctionDef):
+            if node.whitespace_after_def.value.strip(" \t"):
+                return {}
+            functions[node.name.value].append(id(node))
         return {
             key: offset
             for name, keys in functions.items()

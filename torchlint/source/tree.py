@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import libcst as cst
 
@@ -79,6 +80,7 @@ class Tree:
     def __init__(self, module: cst.Module) -> None:
         self.module = module
         self.nodes: list[cst.CSTNode] = []
+        self._by_kind: defaultdict[type, list[int]] = defaultdict(list)
         self._parents: dict[int, cst.CSTNode] = {}
         self._order: dict[int, int] = {}
         self._statements: dict[int, cst.CSTNode] = {}
@@ -86,10 +88,14 @@ class Tree:
         fields, parents, visit, absent = _FIELDS, self._parents, self.nodes.append, cst.MaybeSentinel.DEFAULT
         stack: list[cst.CSTNode] = [module]
         push, pop = stack.append, stack.pop
+        by_kind, order = self._by_kind, 0
         while stack:
             node = pop()
+            kind = type(node)
             visit(node)
-            for name in fields[type(node)]:
+            by_kind[kind].append(order)
+            order += 1
+            for name in fields[kind]:
                 child = getattr(node, name)
                 if not child or child is absent:
                     continue
@@ -100,6 +106,15 @@ class Tree:
                 else:
                     parents[id(child)] = node
                     push(child)
+
+    def orders_of(self, kind: type[cst.CSTNode]) -> list[int]:
+        """The indices in `nodes` of the nodes of exactly this type."""
+        return self._by_kind.get(kind, [])
+
+    def of(self, *kinds: type[Node]) -> list[Node]:
+        """The nodes of exactly these types, in source order."""
+        orders = sorted(order for kind in kinds for order in self.orders_of(kind))
+        return cast(list[Node], [self.nodes[order] for order in orders])
 
     def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
         return self._parents.get(id(node))

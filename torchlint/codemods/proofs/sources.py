@@ -147,7 +147,8 @@ def _is_only_called(facts: Facts, scope: Scope) -> bool:
 def attribute_values(facts: Facts) -> dict[str, list[cst.BaseExpression]]:
     """What the file assigns to attributes of each name, of whatever object."""
     found: dict[str, list[cst.BaseExpression]] = {}
-    for holder in [node for node in facts.tree.nodes if type(node) is cst.AssignTarget or type(node) is cst.AnnAssign]:
+    holders: list[cst.AssignTarget | cst.AnnAssign] = [*facts.tree.of(cst.AssignTarget), *facts.tree.of(cst.AnnAssign)]
+    for holder in holders:
         whole = holder.target
         for target in [part.value for part in whole.elements] if type(whole) is cst.Tuple else [whole]:
             if type(target) is cst.Attribute and (value := assigned(facts, target)) is not None:

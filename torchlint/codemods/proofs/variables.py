@@ -11,7 +11,7 @@ import libcst as cst
 from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import Scope
 from torchlint.analysis.syntax import descendants, names_in
-from torchlint.analysis.usage import Access, branch_of, uses
+from torchlint.analysis.usage import Access, Use, branch_of, uses
 
 _COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 # How far back a read looks for the assignment that certainly ran, so that the cost stays linear.
@@ -46,9 +46,27 @@ def owner(facts: Facts, node: cst.CSTNode) -> Scope:
 
 def home(facts: Facts, scope: Scope | None, name: str) -> Scope | None:
     """The scope whose variable the name is, seen from `scope`. None for a builtin."""
-    while scope is not None and not _variable(facts, scope, name).targets:
+    while scope is not None and not _is_bound(facts, scope, name):
         scope = scope.parent
     return scope
+
+
+@remembered(False)
+def _is_bound(facts: Facts, scope: Scope, name: str) -> bool:
+    """Whether `_variable` has targets. It stops at the first, where a module's `torch` has hundreds of reads."""
+    return any(_is_target(facts, scope, use) for use in uses(facts, scope, name))
+
+
+def _is_target(facts: Facts, scope: Scope, use: Use) -> bool:
+    node = use.node
+    if type(node) is not cst.Name or not (use.access is Access.BIND or _names_package(facts, node)):
+        return False
+    return _is_own(facts, scope, node) and owner(facts, node) is scope and not _is_class_attribute(facts, scope, node)
+
+
+def _is_own(facts: Facts, scope: Scope, node: cst.Name) -> bool:
+    """Whether the name is a variable of the function or of one inside it, and not of a comprehension or a lambda."""
+    return not (node is getattr(scope.node, "name", None) or _inner_binding(facts, node) or _is_renamed(facts, node))
 
 
 def bindings(facts: Facts, scope: Scope, name: str) -> list[cst.Name]:
@@ -182,9 +200,7 @@ def _variable(facts: Facts, scope: Scope, name: str) -> _Variable:
     orders, targets, read, is_captured = [], [], [], False
     for use in uses(facts, scope, name):
         node = use.node
-        if type(node) is not cst.Name or node is getattr(scope.node, "name", None) or _inner_binding(facts, node):
-            continue
-        if _is_renamed(facts, node):
+        if type(node) is not cst.Name or not _is_own(facts, scope, node):
             continue
         inner = owner(facts, node)
         binds = use.access is Access.BIND or _names_package(facts, node)
@@ -218,8 +234,10 @@ def _is_renamed(facts: Facts, node: cst.Name) -> bool:
 
 def _names_package(facts: Facts, node: cst.Name) -> bool:
     """Whether this is `a` of `import a.b`."""
-    alias = facts.tree.enclosing(node, cst.ImportAlias) if type(facts.tree.parent(node)) is cst.Attribute else None
-    return alias is not None and alias.asname is None
+    outer = parent = facts.tree.parent(node)
+    while type(outer) is cst.Attribute:
+        outer = facts.tree.parent(outer)
+    return outer is not parent and type(outer) is cst.ImportAlias and outer.asname is None
 
 
 def _is_class_attribute(facts: Facts, scope: Scope, target: cst.Name) -> bool:

@@ -47,7 +47,7 @@ def is_builtin(facts: Facts, node: cst.CSTNode, *names: str) -> bool:
 
 @remembered()
 def _imports(facts: Facts) -> list[cst.Import | cst.ImportFrom]:
-    return [node for node in facts.tree.nodes if type(node) is cst.Import or type(node) is cst.ImportFrom]
+    return sorted([*facts.tree.of(cst.Import), *facts.tree.of(cst.ImportFrom)], key=facts.tree.order)
 
 
 @remembered()
