@@ -35,7 +35,8 @@ class _Inference:
     def run(self) -> Tables:
         self._analyse(self._definitions.module)
         # Callers, which mostly stand last, go first, so that helpers know their arguments on their first pass.
-        for scope in sorted(list(self._definitions.functions.values())[::-1], key=_turn):
+        last_first = reversed(self._definitions.functions.values())
+        for scope in sorted(last_first, key=_turn):
             self._request(scope)
         for _ in range(_MAX_ROUNDS):
             stale = False
