@@ -149,9 +149,11 @@ def server(bench: Bench) -> Iterator[Row]:
 
 
 def large_project(bench: Bench) -> Iterator[Row]:
-    (ours,) = bench.compare(cold(bench.package("transformers")), rounds=1)
+    # timm runs on both sides of the long run, so that a slow spell of the machine cannot flatter the ratio.
+    timm = cold(bench.package("timm"))
+    before, ours, after = bench.compare(timm, cold(bench.package("transformers")), timm, rounds=1)
     lines = {name: sum(map(count_lines, bench.package(name).rglob("*.py"))) for name in ("transformers", "timm")}
-    large, small = 1e5 * ours.cpu / lines["transformers"], 1e5 * bench.timm[0].cpu / lines["timm"]
+    large, small = 1e5 * ours.cpu / lines["transformers"], 1e5 * min(before.cpu, after.cpu) / lines["timm"]
     yield ratio(
         f"CPU for 100,000 lines: transformers ({lines['transformers']:,} lines) / timm", large, small, at_most=1.3
     )
