@@ -38,7 +38,8 @@ class Outcome:
 def perform(job: Job) -> Outcome:
     from torchlint.source.screen import could_have_findings
 
-    if not job.code.is_notebook and not could_have_findings(job.code.text()):
+    is_told_more = job.settings.options.hot or job.settings.options.sync_functions
+    if not job.code.is_notebook and not is_told_more and not could_have_findings(job.code.text()):
         return Outcome([])
     import_for_good("torchlint.linter")
     from torchlint.engine import RuleError
