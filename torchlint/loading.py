@@ -11,9 +11,11 @@ from types import ModuleType
 @cache
 def import_for_good(name: str) -> ModuleType:
     """Import a module and hide its many objects, none of which is garbage, from this and every later collection."""
+    collecting = gc.isenabled()
     gc.disable()
     try:
         return import_module(name)
     finally:
         gc.freeze()
-        gc.enable()
+        if collecting:
+            gc.enable()

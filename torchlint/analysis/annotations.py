@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import libcst as cst
 
@@ -57,6 +58,7 @@ def annotated(node: cst.BaseExpression, lookup: Lookup) -> Value:
     return of_type(f"{root.const}{dot}{rest}") if root.kind is Kind.IMPORT else UNKNOWN
 
 
+@lru_cache(maxsize=1024)
 def of_type(qualified: str) -> Value:
     """An instance of the imported class with this dotted name."""
     if qualified in _BY_NAME:

@@ -104,8 +104,11 @@ def _opaque(frame: Frame, call: Call) -> Value:
     named = words(call.name)
     if named and named[-1] in ("loader", "dataloader"):
         return values.LOADER
-    if any(value.kind is Kind.DEVICE and value.place is not Place.HOST for value in arguments):
-        return Value(Kind.MAYBE)
+    has_tensors = False
+    for value in arguments:
+        if value.kind is Kind.DEVICE and value.place is not Place.HOST:
+            return Value(Kind.MAYBE)
+        has_tensors = has_tensors or value.tensor_like
     device = call.keywords.get("device")
     if device is not None and place_of_device(device, frame.values[id(device)]) is not Place.HOST:
         return Value(Kind.MAYBE)
@@ -114,7 +117,7 @@ def _opaque(frame: Frame, call: Call) -> Value:
     place = combined_place(arguments)
     if place is Place.HOST:
         return values.ON_HOST
-    if any(value.tensor_like for value in arguments):
+    if has_tensors:
         grad = Grad.LIKELY if not frame.no_grad and any(v.grad is Grad.LIKELY for v in arguments) else Grad.UNKNOWN
         return Value(Kind.MAYBE, place, grad=grad, role=Role.RESULT)
     return UNKNOWN

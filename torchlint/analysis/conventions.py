@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import PurePath
 
 from torchlint.analysis.scopes import Scope
@@ -55,7 +56,9 @@ _CACHES = re.compile(r"(?:^|\.)cache$|lru_cache|cached_|memoize")
 
 
 def matches(scope: Scope, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(scope.name, pattern) or fnmatchcase(scope.title, pattern) for pattern in patterns)
+    return bool(patterns) and any(
+        fnmatchcase(scope.name, pattern) or fnmatchcase(scope.title, pattern) for pattern in patterns
+    )
 
 
 def runs_per_step(scope: Scope) -> bool:
@@ -76,6 +79,11 @@ def runs_per_step(scope: Scope) -> bool:
         return True  # torchmetrics keeps the work of a metric's `update` in such a function.
     if any(decorator in ("torch.compile", "torch.jit.script") for decorator in scope.decorators):
         return True
+    return _is_step_name(name)
+
+
+@lru_cache(maxsize=1024)
+def _is_step_name(name: str) -> bool:
     return _PER_STEP.fullmatch(name) is not None and _NOT_PER_STEP.search(name) is None
 
 

@@ -59,6 +59,8 @@ class Environment:
                 self._set(name, value, name in branches[0].assigned)
             return
         ends: dict[str, list[Value]] = {name: [] for branch in branches for name in branch.assigned}
+        if not ends:
+            return
         for branch in branches:
             for name, value in branch.values.items():
                 if name in ends:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import libcst as cst
@@ -24,7 +25,14 @@ _MAX_CONSTANT = 64
 
 
 def evaluate(frame: Frame, node: cst.BaseExpression) -> Value:
-    value = frame.values[id(node)] = _HANDLERS.get(type(node), _other)(frame, node)
+    if type(node) is cst.Name:  # Nearly half of all expressions, so they are spared the dispatch.
+        name = node.value
+        if name in frame.unsure_reads:
+            frame.unsure_reads[name] += 1
+        value = frame.lookup(name)
+    else:
+        value = _HANDLERS.get(type(node), _other)(frame, node)
+    frame.values[id(node)] = value
     return value
 
 
@@ -44,13 +52,6 @@ def _other(frame: Frame, node: cst.CSTNode) -> Value:
         else:
             _other(frame, child)
     return UNKNOWN
-
-
-def _name(frame: Frame, node: cst.Name) -> Value:
-    name = node.value
-    if name in frame.unsure_reads:
-        frame.unsure_reads[name] += 1
-    return frame.lookup(name)
 
 
 def _attribute(frame: Frame, node: cst.Attribute) -> Value:
@@ -157,19 +158,27 @@ def _conditional(frame: Frame, node: cst.IfExp) -> Value:
 
 
 def _integer(frame: Frame, node: cst.Integer) -> Value:
-    return Value(Kind.NUMBER, Place.UNKNOWN, dtypes.INT, None, Grad.UNKNOWN, True, None, int_literal(node))
+    return _number(dtypes.INT, int_literal(node))
 
 
 def _float(frame: Frame, node: cst.Float) -> Value:
-    return Value(Kind.NUMBER, Place.UNKNOWN, dtypes.FLOAT, None, Grad.UNKNOWN, True, None, float(node.value))
+    return _number(dtypes.FLOAT, float(node.value))
+
+
+@lru_cache(maxsize=1024)
+def _number(dtype: str, const: float | None) -> Value:
+    return Value(Kind.NUMBER, dtype=dtype, proven=True, const=const)
 
 
 def _string(frame: Frame, node: cst.SimpleString) -> Value:
     text = node.value
-    if len(text) > _MAX_CONSTANT or text[0] not in "'\"":
-        return values.STRING
-    text = text.strip(text[0])
-    return Value(Kind.STRING, place_of_text(text), None, None, Grad.UNKNOWN, True, None, text)
+    return values.STRING if len(text) > _MAX_CONSTANT or text[0] not in "'\"" else _quoted(text)
+
+
+@lru_cache(maxsize=1024)
+def _quoted(literal: str) -> Value:
+    text = literal.strip(literal[0])
+    return Value(Kind.STRING, place_of_text(text), proven=True, const=text)
 
 
 def _formatted(frame: Frame, node: cst.FormattedString | cst.ConcatenatedString) -> Value:
@@ -346,7 +355,6 @@ def as_condition(frame: Frame, node: cst.BaseExpression, value: Value) -> Value:
 
 
 _HANDLERS: dict[type, Callable[[Frame, Any], Value]] = {
-    cst.Name: _name,
     cst.Attribute: _attribute,
     cst.Call: _call,
     cst.Subscript: _subscript,

@@ -56,6 +56,7 @@ class Frame:
     def __init__(self, tables: Tables, scope: Scope) -> None:
         self.tables, self.scope = tables, scope
         self.values = tables.values
+        self._rebound = tables.definitions.rebound
         self.env = Environment()
         self.site = Site(scope, default_device=tables.default_device)
         self.owner: Class | None = None
@@ -86,7 +87,7 @@ class Frame:
 
     def lookup(self, name: str) -> Value:
         value = self.env.values.get(name) or self._outer(name)
-        return likely(value) if name in self.tables.definitions.rebound else value
+        return likely(value) if name in self._rebound else value
 
     def _outer(self, name: str) -> Value:
         scope = self.scope.parent
@@ -113,7 +114,7 @@ class Frame:
                 self.owner.attributes[name].put(binder, value)
         elif self.scope.has_inner:
             self.scope.variables[name].put(binder, value)
-        if name in self.tables.definitions.rebound:
+        if name in self._rebound:
             self.publish(name, value, binder)
         return value
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 import libcst as cst
@@ -60,11 +61,16 @@ def odds(frame: Frame, test: cst.BaseExpression) -> Odds:
         return Odds(None, Cooling.ASIDE) if name == "isfinite" else Odds(Cooling.ASIDE)
     if type(test) is cst.Call and name in ("getattr", "get", "getenv"):
         name = " ".join(arg.value.raw_value.lower() for arg in test.args if type(arg.value) is cst.SimpleString)
+    asks_for_cuda = type(test) is cst.Call and frame.values[id(test.func)].const == "torch.cuda.is_available"
+    return _odds_of_flag(name, asks_for_cuda)
+
+
+@lru_cache(maxsize=1024)
+def _odds_of_flag(name: str, asks_for_cuda: bool) -> Odds:
     if _ASIDE.search(name):
         return Odds(Cooling.ASIDE)
     if _INTERVAL.search(name):
         return _SELDOM.negated() if name.startswith("init") else _SELDOM
-    asks_for_cuda = type(test) is cst.Call and frame.values[id(test.func)].const == "torch.cuda.is_available"
     return Odds(None, Cooling.ASIDE) if asks_for_cuda or name == "is_cuda" else _EVEN
 
 

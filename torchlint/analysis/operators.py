@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import libcst as cst
 
 from torchlint.analysis import dtypes, values
@@ -182,6 +184,7 @@ def _tensor_attribute(frame: Frame, node: cst.Attribute, base: Value) -> Value:
     return base if name in ("T", "mT") else base._replace(dtype=None)
 
 
+@lru_cache(maxsize=1024)
 def imported(qualified: str) -> Value:
     """The value of an imported name."""
     module, _, name = qualified.rpartition(".")

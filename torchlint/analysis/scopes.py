@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
 import libcst as cst
 
+from torchlint.analysis.symbols import Symbol, auto
 from torchlint.analysis.values import Value, join, join_all
 from torchlint.source.tree import Tree
 
 
-class GradMode(Enum):
+class GradMode(Symbol):
     INHERITED = auto()
     OFF = auto()
     UNSURE = auto()
@@ -67,7 +67,9 @@ class Class:
 
     def method(self, name: str) -> Scope | None:
         found = self.methods.get(name)
-        return found or next((base.methods[name] for base in self.ancestors if name in base.methods), None)
+        if found is not None or not self.ancestors:
+            return found
+        return next((base.methods[name] for base in self.ancestors if name in base.methods), None)
 
     def lineage(self) -> Iterator[str]:
         """Its own name and its bases', without their modules."""

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import NamedTuple
 
 import libcst as cst
 
 from torchlint.analysis.scopes import GradMode, Scope
+from torchlint.analysis.symbols import Symbol, auto
 
 
-class Cooling(Enum):
+class Cooling(Symbol):
     INTERVAL = auto()
     """Now and then: under `i % n`, on the first call, when a cache is filled. A step loop under it is hot again."""
     ASIDE = auto()

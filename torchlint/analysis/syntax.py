@@ -70,7 +70,8 @@ def descendants(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
     while stack:
         node = stack.pop()
         yield node
-        stack += children(node)
+        if type(node) is not cst.Name:
+            stack += children(node)
 
 
 def names_in(node: cst.CSTNode | None) -> set[str]:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from enum import Enum, auto
 from typing import NamedTuple
 
 import libcst as cst
 
 from torchlint.analysis import dtypes
+from torchlint.analysis.symbols import Symbol, auto
 
 
-class Kind(Enum):
+class Kind(Symbol):
     UNKNOWN = auto()
     TENSOR = auto()
     MAYBE = auto()
@@ -39,20 +39,20 @@ class Kind(Enum):
     INSTANCE = auto()
 
 
-class Place(Enum):
+class Place(Symbol):
     UNKNOWN = auto()
     HOST = auto()
     DEVICE = auto()
 
 
-class Grad(Enum):
+class Grad(Symbol):
     UNKNOWN = auto()
     NO = auto()
     """None of its sources needs grad. An in-place edit through another name is not seen."""
     LIKELY = auto()
 
 
-class Role(Enum):
+class Role(Symbol):
     """Where a value comes from, when that matters more than its kind."""
 
     INPUT = auto()
@@ -140,7 +140,7 @@ def sequence(item: Value | None, role: Role | None = None, proven: bool = True) 
 
 
 def fixed_sequence(items: Iterable[Value]) -> Value:
-    members = tuple(_shallow(item, _MAX_NESTING) for item in items)
+    members = tuple([item if item.item is None else _shallow(item, _MAX_NESTING) for item in items])
     known = members if len(members) <= _MAX_ITEMS else None
     return Value(Kind.SEQUENCE, proven=True, item=join_all(members), items=known)
 
@@ -187,14 +187,16 @@ def element(value: Value) -> Value:
 def likely(value: Value) -> Value:
     """The value without what only proof supports: other paths, callers or files may give something else."""
     kind = value.kind
-    if kind in _NAMED or value is UNKNOWN:
+    if value is UNKNOWN or kind in _NAMED:
         return value
-    const = value.const if kind in _TYPED else None
-    grad = Grad.UNKNOWN if value.grad is Grad.NO else value.grad
-    origin = value.origin if value.role is Role.CLOCK else None
-    item, items = value.item and likely(value.item), value.items and tuple(map(likely, value.items))
-    dtype = value.dtype if kind is Kind.NUMBER else dtypes.loosen(value.dtype)
-    return Value(kind, value.place, dtype, None, grad, False, value.role, const, origin, item, items)
+    _, place, dtype, _, grad, _, role, const, origin, item, items = value
+    const = const if kind in _TYPED else None
+    grad = Grad.UNKNOWN if grad is Grad.NO else grad
+    origin = origin if role is Role.CLOCK else None
+    item, items = item and likely(item), items and tuple(map(likely, items))
+    dtype = dtype if dtype is None or kind is Kind.NUMBER else dtypes.loosen(dtype)
+    # The constructor would take half of this function's time.
+    return tuple.__new__(Value, (kind, place, dtype, None, grad, False, role, const, origin, item, items))
 
 
 def shared(value: Value) -> Value:
@@ -206,8 +208,8 @@ def shared(value: Value) -> Value:
     return value
 
 
-_NAMED = (Kind.IMPORT, Kind.FUNCTION, Kind.CLASS)
-_TYPED = (Kind.MODULE, Kind.INSTANCE, Kind.DATASET, Kind.OPTIMIZER, Kind.DISTRIBUTION, Kind.LOADER, Kind.SEQUENCE)
+_NAMED = {Kind.IMPORT, Kind.FUNCTION, Kind.CLASS}
+_TYPED = {Kind.MODULE, Kind.INSTANCE, Kind.DATASET, Kind.OPTIMIZER, Kind.DISTRIBUTION, Kind.LOADER, Kind.SEQUENCE}
 _PLAIN = (Kind.NUMBER, Kind.STRING)
 
 

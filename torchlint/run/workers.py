@@ -5,6 +5,7 @@ The standard pools lose every pending job when one process dies, and start all o
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from torchlint.run.jobs import Job, Outcome, perform
+from torchlint.source.stack import on_large_stack
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -116,6 +118,14 @@ def _serve(pipe: Connection, inherited: list[Connection]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     try:
+        # One large stack for all jobs: with a new one for each, the system must map fresh memory for every file.
+        on_large_stack(lambda: _work(pipe))
+    except MemoryError:
+        _work(pipe)
+
+
+def _work(pipe: Connection) -> None:
+    try:
         while True:
             job = pipe.recv()
             try:
@@ -123,6 +133,7 @@ def _serve(pipe: Connection, inherited: list[Connection]) -> None:
             except MemoryError:
                 result = Death("ran out of memory")
             pipe.send(result)
+            gc.collect(0)  # The collector is paused, so all that the job left is in the youngest generation.
     except (EOFError, OSError):
         return
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import TypeVar, cast
 
 import libcst as cst
@@ -113,8 +114,8 @@ class Tree:
 
     def of(self, *kinds: type[Node]) -> list[Node]:
         """The nodes of exactly these types, in source order."""
-        orders = sorted(order for kind in kinds for order in self.orders_of(kind))
-        return cast(list[Node], [self.nodes[order] for order in orders])
+        orders = sorted(chain.from_iterable(map(self.orders_of, kinds)))
+        return cast(list[Node], list(map(self.nodes.__getitem__, orders)))
 
     def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
         return self._parents.get(id(node))
