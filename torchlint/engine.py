@@ -146,4 +146,4 @@ def _fix(facts: Facts, node: cst.CSTNode, rewrite: Rewrite) -> Fix | None:
         Edit(new, positions.location(span.start), positions.location(span.end))
         for span, new in sorted(rewrite.replacements, key=lambda replacement: replacement.span)
     )
-    return Fix(rewrite.applicability, rewrite.message, tuple(edits))
+    return Fix(rewrite.applicability, rewrite.message, tuple(edits), rewrite.group)

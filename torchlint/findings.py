@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
@@ -47,6 +47,8 @@ class Fix:
     applicability: Applicability
     message: str
     edits: tuple[Edit, ...]
+    group: str = field(default="", compare=False, repr=False)
+    """Private, and neither printed nor cached: see `Rewrite.group`."""
 
 
 @dataclass(frozen=True, slots=True)

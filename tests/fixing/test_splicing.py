@@ -8,8 +8,9 @@ from torchlint.source.code import Code
 IMPORT = ("import numpy as np\n", (1, 1), (1, 1))
 
 
-def finding(*edits):
-    fix = Fix(Applicability.SAFE, "", tuple(Edit(text, Location(*start), Location(*end)) for text, start, end in edits))
+def finding(*edits, group=""):
+    placed = tuple(Edit(text, Location(*start), Location(*end)) for text, start, end in edits)
+    fix = Fix(Applicability.SAFE, "", placed, group)
     return Finding("TL401", "unused-indices", Severity.INFO, "", Location(1, 1), Location(1, 1), fix=fix)
 
 
@@ -41,6 +42,22 @@ def test_a_shared_import_is_added_once():
 def test_a_fix_that_meets_another_waits_whole(later):
     first = finding(("A", (1, 1), (1, 2)), ("C", (3, 1), (3, 2)))
     assert spliced("aaa\nb\nc\nd\n", first, later) == ("Aaa\nb\nC\nd\n", 1)
+
+
+@pytest.mark.parametrize(
+    ("edits", "group", "expected"),
+    [
+        ([("B", (2, 1), (2, 2)), ("D", (4, 1), (4, 2))], "one", ("<Aa\nB\nC\nD\n", 2)),
+        ([("[", (1, 1), (1, 1)), ("B", (2, 1), (2, 2))], "one", ("<[Aa\nB\nC\nd\n", 2)),
+        ([("B", (2, 1), (2, 2))], "other", ("<Aa\nb\nC\nd\n", 1)),
+        ([("y", (1, 2), (1, 4)), ("D", (4, 1), (4, 2))], "one", ("<Aa\nb\nC\nd\n", 1)),
+        ([("y", (1, 2), (1, 2))], "one", ("<Aa\nb\nC\nd\n", 1)),
+    ],
+    ids=["interleaves", "inserts-at-the-same-point", "other-group", "overlaps", "inserts-inside"],
+)
+def test_fixes_of_one_group_share_a_stretch_but_no_character(edits, group, expected):
+    first = finding(("<", (1, 1), (1, 1)), ("A", (1, 1), (1, 3)), ("C", (3, 1), (3, 2)), group="one")
+    assert spliced("aaa\nb\nc\nd\n", first, finding(*edits, group=group)) == expected
 
 
 def test_passes_repeat_until_nothing_is_left():

@@ -66,7 +66,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     if before is None or during is None or after is None:
         return None
     assumed = ["other code does not edit a part before the loop ends", "no exception ends the loop"]
-    return rewrite("Collect the parts, and join them after the loop", [before, during, after], assumed)
+    group = f"parts of {facts.tree.order(loop.node)}"
+    return rewrite("Collect the parts, and join them after the loop", [before, during, after], assumed, group)
 
 
 def _growth(facts: Facts, call: Call) -> _Growth | None:

@@ -79,7 +79,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         if placed is None:
             return None
         edits += placed
-    return rewrite("Create it on the device", edits, recipe.assumed)
+    return rewrite("Create it on the device", edits, recipe.assumed, group="device")
 
 
 def _follow(facts: Facts, node: cst.BaseExpression, recipe: _Recipe) -> bool:

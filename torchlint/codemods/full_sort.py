@@ -50,7 +50,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     assumed = ["tied elements may come in another order"]
     if constant(facts, count) is None:
         assumed.append(f"{quoted(facts, count, 'the count')} is a positive int")
-    return rewrite("Use `topk`", edits, assumed)
+    return rewrite("Use `topk`", edits, assumed, group="topk")
 
 
 def _is_plain_sort(facts: Facts, call: Call, subject: cst.BaseExpression) -> bool:

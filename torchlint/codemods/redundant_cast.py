@@ -47,7 +47,9 @@ def _drop(facts: Facts, cast: Call, receiver: cst.BaseExpression) -> Rewrite | N
         assumed.append("the default dtype is float32")
     if type(facts.tree.parent(cast.node)) is cst.Expr:
         return None  # Its author expects it to work in place, which is a bug to be seen, not hidden.
-    return rewrite("Remove the cast", drop_step(facts, cast.node, receiver), assumed)
+    # Of nested casts, each might remove a pair of parentheses on the strength of the other's. A name needs none.
+    group = "idle casts" if type(receiver) is cst.Name else ""
+    return rewrite("Remove the cast", drop_step(facts, cast.node, receiver), assumed, group)
 
 
 def _is_proved_idle(facts: Facts, cast: Call, receiver: cst.BaseExpression) -> bool:

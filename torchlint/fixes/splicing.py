@@ -8,40 +8,37 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from torchlint.findings import Edit, Finding, Location
+from torchlint.fixes.claims import Claims
 from torchlint.source.code import LINE_END, Code
 
 _IMPORT = re.compile(r"\s*(?:import|from)\s")
 
 
 class Splice:
-    """The fixes of one pass. One that touches the stretch of an earlier one waits for the next pass.
-
-    A stretch runs from a fix's first edit to its last: two fixes that interleave could choose the same new name,
-    or each rely on a line that the other changes.
-    """
+    """The fixes of one pass. One that meets the claim of an earlier one waits for the next pass."""
 
     def __init__(self, code: Code) -> None:
         self._code = code
         self._cells = [_CellText(text) for text in code.cells]
         self._edits: dict[Edit, None] = {}
 
-    def add(self, edits: Iterable[Edit]) -> bool:
+    def add(self, edits: Iterable[Edit], group: str = "") -> bool:
         """Takes all of a fix's edits, or none."""
         edits = list(edits)
         if all(edit in self._edits for edit in edits):
             return True
-        stretches = []
+        wanted = []
         by_cell: dict[int | None, list[Edit]] = defaultdict(list)
         for edit in edits:
             if edit.location != edit.end_location or not _IMPORT.match(edit.content):
                 by_cell[edit.cell].append(edit)
             elif edit not in self._edits:
-                stretches.append(self._stretch([edit]))
-        stretches += map(self._stretch, by_cell.values())
-        if any(cell.taken.find(1, start, end + 1) >= 0 for cell, start, end in stretches):
+                wanted.append(self._spans([edit]))
+        wanted += map(self._spans, by_cell.values())
+        if not all(claims.allows(spans, group) for claims, spans in wanted):
             return False
-        for cell, start, end in stretches:
-            cell.taken[start : end + 1] = b"\1" * (end + 1 - start)
+        for claims, spans in wanted:
+            claims.take(spans, group)
         self._edits.update(dict.fromkeys(edits))
         return True
 
@@ -52,16 +49,15 @@ class Splice:
         cells = (cell.edited(by_cell[number]) for number, cell in enumerate(self._cells, 1))
         return Code(tuple(cells), self._code.is_notebook)
 
-    def _stretch(self, edits: list[Edit]) -> tuple[_CellText, int, int]:
+    def _spans(self, edits: list[Edit]) -> tuple[Claims, list[tuple[int, int]]]:
         cell = self._cells[(edits[0].cell or 1) - 1]
-        start, end = min(edit.location for edit in edits), max(edit.end_location for edit in edits)
-        return cell, cell.offset(start), cell.offset(end)
+        return cell.claims, sorted((cell.offset(edit.location), cell.offset(edit.end_location)) for edit in edits)
 
 
 def splice(code: Code, findings: Iterable[Finding]) -> tuple[Code, list[Finding]]:
     """The code with as many of the fixes as fit together, and the findings whose fixes those are."""
     edits = Splice(code)
-    applied = [finding for finding in findings if finding.fix and edits.add(finding.fix.edits)]
+    applied = [finding for finding in findings if finding.fix and edits.add(finding.fix.edits, finding.fix.group)]
     return edits.result(), applied
 
 
@@ -70,9 +66,8 @@ class _CellText:
         self.text = text
 
     @cached_property
-    def taken(self) -> bytearray:
-        """1 at each offset that a fix of this pass has claimed."""
-        return bytearray(len(self.text) + 1)
+    def claims(self) -> Claims:
+        return Claims(len(self.text))
 
     @cached_property
     def _line_ends(self) -> list[re.Match[str]]:

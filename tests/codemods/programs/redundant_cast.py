@@ -63,6 +63,15 @@ def unsafe_repeated_that_has_a_name(x: torch.Tensor):
     return forward(x / 8)
 
 
+def unsafe_repeated_with_two_results_returned(x: torch.Tensor):
+    def forward(mask):
+        held = mask.float()
+        return held.sum(), mask.float(), mask.float()
+
+    count, first, second = forward(x > 0)
+    return count, first is second
+
+
 def unsafe_repeated_in_one_expression(x: torch.Tensor):
     def forward(values, mask):
         return (values * mask.to(values.dtype)).sum(1) / mask.to(values.dtype).sum(1).clamp(min=1)

@@ -61,6 +61,14 @@ def unsafe_two_totals_and_two_reads(x: torch.Tensor):
     return first, second
 
 
+def unsafe_two_reads_with_a_name_taken(x: torch.Tensor):
+    total, term = 0.0, 3
+    for step in range(20):
+        loss, hits = (x * step).sum(), (x > step).sum()
+        total += loss.item() + 0.5 * hits.item()
+    return total, term
+
+
 def unsafe_totals_in_a_dict(x: torch.Tensor):
     sums = {"loss": 0.0, "steps": 0}
     for step in range(20):

@@ -77,7 +77,8 @@ def read_after_loop(facts: Facts, read: Call) -> Rewrite | None:
         return None
     edits = [*torch.imports, before, *removals, during, after]
     assumed = ["the values are tensors on one device", "no exception ends the loop"]
-    return rewrite("Keep the terms on the device, and read them after the loop", edits, assumed)
+    group = f"totals of {facts.tree.order(loop.node)}"
+    return rewrite("Keep the terms on the device, and read them after the loop", edits, assumed, group)
 
 
 def _user(facts: Facts, read: Call) -> tuple[cst.CSTNode, list[Replacement]]:
@@ -152,7 +153,7 @@ def _columns(facts: Facts, update: _Update, loop: Loop) -> list[_Column] | None:
         wanted = f"{total}_{role}s" if update.symbol or read is None else f"{total}_on_device"
         list_name = fresh_name(facts, part, wanted, (update.statement, position))
         earlier = sum(column.item_name.startswith(role) for column in columns)
-        item_name = fresh_name(facts, part, f"{role}_{earlier + 1}" if earlier else role, role)
+        item_name = fresh_name(facts, part, f"{role}_{earlier + 1}" if earlier else role, (role, earlier))
         if list_name is None or item_name is None:
             return None
         columns.append(_Column(part, read, list_name, item_name))

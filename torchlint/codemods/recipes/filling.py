@@ -66,7 +66,8 @@ def to_factory(facts: Facts, call: Call) -> Rewrite | None:
     options = (f"{option}={filling.options[option]}" for option in _OPTIONS if option in filling.options)
     made = called(function.code, *arguments, *options)
     imports = torch.imports if f"{torch.name}." in made.code else ()
-    return rewrite(f"Use `{name}`", [*imports, *removals, replace(facts, filling.node, made)], filling.assumed)
+    edits = [*imports, *removals, replace(facts, filling.node, made)]
+    return rewrite(f"Use `{name}`", edits, filling.assumed, group="factory")
 
 
 def _inlined(facts: Facts, data: cst.BaseExpression) -> tuple[cst.BaseExpression, list[Replacement]]:

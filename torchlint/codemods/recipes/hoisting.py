@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 import libcst as cst
 
 from torchlint.analysis import dtypes
@@ -35,17 +37,20 @@ def reuse(facts: Facts, first: Call, again: Call) -> Rewrite | None:
     is_kept = [call.node in kept(facts, scope) for call in (first, again)]
     if all(is_kept) or (is_kept[1] and around) or is_result_edited(facts, first.node) or _is_lazy(facts, again.node):
         return None
+    if is_kept[1] and _kept_repeats(facts).setdefault(first, again) is not again:
+        return None  # The two repeats would be handed out as one tensor.
     held = _assigned_name(facts, first.node)
     if held is not None and is_private(facts, scope, held) and not _is_shadowed(facts, again.node, held):
         is_intact = not is_changed(facts, scope, held, tree.last(statement) + 1, end)
         if is_intact and _assigned_name(facts, again.node) != held:
-            return _rewrite(facts, f"Reuse `{held}`", again, [replace(facts, again.node, Text(held))])
-    name = _name(facts, first)
+            return _rewrite(facts, f"Reuse `{held}`", again, [replace(facts, again.node, Text(held))], "reuse")
+    # The same text may give another tensor in between, as under `no_grad`, so the name belongs to this one call.
+    name = _name(facts, first, first.node)
     if name is None or not _can_precede(facts, first.node, statement) or type(statement) is cst.While:
         return None
     named = insert_before(facts, statement, [f"{name} = {written(facts, first.node)}"])
     reads = [replace(facts, call.node, Text(name)) for call in (first, again)]
-    return named and _rewrite(facts, f"Convert it once, as `{name}`", again, [named, *reads])
+    return named and _rewrite(facts, f"Convert it once, as `{name}`", again, [named, *reads], "reuse")
 
 
 def hoist(facts: Facts, call: Call) -> Rewrite | None:
@@ -61,20 +66,27 @@ def hoist(facts: Facts, call: Call) -> Rewrite | None:
         return None
     if not _is_known_before(facts, call.node, statement) or not _is_harmless_early(facts, call, loop):
         return None
+    action, group = "Convert it once, before the loop", f"before {tree.order(statement)}"
     held, own = _assigned_name(facts, call.node), tree.statement(call.node)
     if held is not None and _can_move_assignment(facts, held, own, loop) and (removal := remove(facts, own)):
         moved = insert_before(facts, statement, [f"{held} = {written(facts, call.node)}"])
-        return moved and _rewrite(facts, "Convert it once, before the loop", call, [moved, removal])
-    name = _name(facts, call)
+        return moved and _rewrite(facts, action, call, [moved, removal], group)
+    name = _name(facts, call, shape_key(call.node))
     named = name and insert_before(facts, statement, [f"{name} = {written(facts, call.node)}"])
     if not name or not named:
         return None
-    return _rewrite(facts, "Convert it once, before the loop", call, [named, replace(facts, call.node, Text(name))])
+    return _rewrite(facts, action, call, [named, replace(facts, call.node, Text(name))], group)
 
 
-def _rewrite(facts: Facts, action: str, call: Call, edits: list[Replacement]) -> Rewrite:
+@remembered()
+def _kept_repeats(facts: Facts) -> dict[Call, Call]:
+    """For each first conversion, the one repeat that may both reuse it and be handed out."""
+    return {}
+
+
+def _rewrite(facts: Facts, action: str, call: Call, edits: list[Replacement], group: str) -> Rewrite:
     tensor = quoted(facts, call.receiver or call.node, "the tensor")
-    return rewrite(action, edits, [f"other code edits neither {tensor} nor the result in place"])
+    return rewrite(action, edits, [f"other code edits neither {tensor} nor the result in place"], group)
 
 
 def _stays_same(facts: Facts, call: Call, start: int, end: int) -> bool:
@@ -176,9 +188,9 @@ def _is_shadowed(facts: Facts, node: cst.CSTNode, name: str) -> bool:
     return any(use.access is Access.BIND for outer in comprehensions for use in uses_under(facts, outer, name))
 
 
-def _name(facts: Facts, call: Call) -> str | None:
+def _name(facts: Facts, call: Call, meaning: Hashable) -> str | None:
     asked = facts.conversion(call.node)
     if asked is None or call.receiver is None:
         return None
     suffix = "on_device" if asked.moves and asked.like is None else _SUFFIXES.get(asked.dtype or "", "cast")
-    return fresh_name(facts, call.node, f"{stem(facts, call.receiver, 'tensor')}_{suffix}", shape_key(call.node))
+    return fresh_name(facts, call.node, f"{stem(facts, call.receiver, 'tensor')}_{suffix}", meaning)

@@ -38,7 +38,7 @@ def vectorise(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
             return None
         if any(reference.is_write for reference in nest.references):
             nest.assumed.append("tensors from outside the function do not overlap")
-        return rewrite("Use whole-tensor ops", [*nest.edits, edit], nest.assumed)
+        return rewrite("Use whole-tensor ops", [*nest.edits, edit], nest.assumed, group="whole tensors")
     return None
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import builtins
 import keyword
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from itertools import count
 
 import libcst as cst
 
 from torchlint.analysis.facts import Facts, remembered
+from torchlint.analysis.scopes import Scope
 from torchlint.analysis.syntax import last_name
 from torchlint.codemods.proofs.variables import home, inspects_variables, owner
 
@@ -26,19 +27,29 @@ def fresh_name(facts: Facts, near: cst.CSTNode, wanted: str, meaning: Hashable) 
     cls = facts.tree.enclosing(near, cst.ClassDef)
     if (cls is not None and facts.tree.contains(scope.node, cls)) or inspects_variables(facts, scope):
         return None
+    return _name_for(facts, scope, wanted, meaning)
+
+
+@remembered()
+def _name_for(facts: Facts, scope: Scope, wanted: str, meaning: Hashable) -> str:
     outermost = scope
     while outermost.parent is not None and outermost.parent.parent is not None:
         outermost = outermost.parent
     taken, promised = _names_under(facts, outermost.node), _promised(facts, outermost.node)
-    candidates = (wanted if number == 1 else f"{wanted}_{number}" for number in count(1))
     return next(
         name
-        for name in candidates
+        for name in _untried(facts, scope, wanted)
         if name not in taken
         and name not in _RESERVED
         and home(facts, scope, name) is None
         and promised.setdefault(name, meaning) == meaning
     )
+
+
+@remembered()
+def _untried(facts: Facts, scope: Scope, wanted: str) -> Iterator[str]:
+    """Each meaning goes on where the last one stopped."""
+    return (wanted if number == 1 else f"{wanted}_{number}" for number in count(1))
 
 
 def stem(facts: Facts, node: cst.BaseExpression, otherwise: str) -> str:
