@@ -106,9 +106,10 @@ def _uncovered(facts: Facts, rules: dict[str, Rule]) -> Iterator[tuple[str, Repo
     covering = {
         id(report.node): rule.covers for rule in rules.values() if rule.covers for report in rule.reports.values()
     }
+    kinds = {type(report.node) for rule in rules.values() if rule.covers for report in rule.reports.values()}
     for code, rule in rules.items():
         for report in rule.reports.values():
-            if covering and any(code in covering.get(id(outer), ()) for outer in facts.tree.ancestors(report.node)):
+            if kinds and any(code in covering.get(id(outer), ()) for outer in facts.tree.around(report.node, *kinds)):
                 continue
             if not in_test(facts, facts.site(report.node).scope):
                 yield code, report

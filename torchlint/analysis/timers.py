@@ -33,6 +33,16 @@ class Event(NamedTuple):
     node: cst.CSTNode
 
 
+class _Marks(NamedTuple):
+    """The orders of some of a function's events, so that an interval is judged without going through it."""
+
+    waits: list[int]
+    paced: list[int]
+    """In a loop that waits as it goes, or a call of a function that holds a loop of steps."""
+    by_loop: dict[Loop, list[int]]
+    """Those of `paced` that are no such calls, by the innermost such loop."""
+
+
 class Flaw(NamedTuple):
     at_start: bool
     reading: cst.BaseExpression
@@ -48,13 +58,13 @@ def interval_flaw(facts: Facts, node: cst.BinaryOperation) -> Flaw | None:
     if start is None or end is None or not (start.site.scope is end.site.scope is scope) or not _uses_device(facts):
         return None
     first, last = tree.last(start.node), tree.last(end.node)
-    inside = _between(facts, scope, first + 1, last)
-    if first >= last or not inside or _spans_epoch(facts, start, inside):
+    final = _last_between(facts, scope, first + 1, last)
+    if final is None or _spans_epoch(facts, start, first + 1, last):
         return None
-    if inside[-1].effect is Effect.QUEUES:
-        return Flaw(False, end.node, inside[-1].node)
+    if final.effect is Effect.QUEUES:
+        return Flaw(False, end.node, final.node)
     before = _last_before(facts, start)
-    waits = any(event.effect is Effect.WAITS for event in inside)
+    waits = _count(_marks(facts, scope).waits, first + 1, last)
     if not waits or before is None or before.effect is not Effect.QUEUES:
         return None
     maker = facts.call(before.node)
@@ -65,9 +75,12 @@ def interval_flaw(facts: Facts, node: cst.BinaryOperation) -> Flaw | None:
 def is_timed(facts: Facts, call: Call) -> bool:
     """Whether the call's function, or the loop around it, reads a clock or times events."""
     loop = call.site.loop
-    return _reads_clock(facts, call.site.scope if loop is None else loop) or any(
-        other.name == "elapsed_time" for other in facts.calls_in(call.site.scope)
-    )
+    return _reads_clock(facts, call.site.scope if loop is None else loop) or _times_events(facts, call.site.scope)
+
+
+@remembered(False)
+def _times_events(facts: Facts, scope: Scope) -> bool:
+    return any(call.name == "elapsed_time" for call in facts.calls_in(scope))
 
 
 @remembered(False)
@@ -125,6 +138,16 @@ def _between(facts: Facts, scope: Scope, first: int, last: int) -> list[Event]:
     return found[bisect_left(found, first, key=_order) : bisect_right(found, last, key=_order)]
 
 
+def _last_between(facts: Facts, scope: Scope, first: int, last: int) -> Event | None:
+    found = events(facts, scope)
+    stop = bisect_right(found, last, key=_order)
+    return found[stop - 1] if stop and found[stop - 1].order >= first else None
+
+
+def _count(orders: list[int], first: int, last: int) -> int:
+    return bisect_right(orders, last) - bisect_left(orders, first)
+
+
 def _order(event: Event) -> int:
     return event.order
 
@@ -132,26 +155,35 @@ def _order(event: Event) -> int:
 def _last_before(facts: Facts, reading: Call) -> Event | None:
     """The event before a reading. At the top of a loop, that is the last one of the iteration before."""
     scope, loop, order = reading.site.scope, reading.site.loop, facts.tree.last(reading.node)
-    if loop is not None:
-        first, last = facts.tree.order(loop.node), facts.tree.last(loop.node)
-        earlier = _between(facts, scope, first, order) or _between(facts, scope, order, last)
-    else:
-        earlier = _between(facts, scope, 0, order)
-    return earlier[-1] if earlier else None
+    if loop is None:
+        return _last_between(facts, scope, 0, order)
+    first, last = facts.tree.order(loop.node), facts.tree.last(loop.node)
+    return _last_between(facts, scope, first, order) or _last_between(facts, scope, order, last)
 
 
-def _spans_epoch(facts: Facts, start: Call, inside: list[Event]) -> bool:
+def _spans_epoch(facts: Facts, start: Call, first: int, last: int) -> bool:
     """Whether the interval holds a whole loop that waits as it goes, so that one step at most is missed."""
-    around = set(start.site.loops())
-    for event in inside:
-        for loop in facts.site(event.node).loops():
-            paced = event.effect is not Effect.QUEUES or reads_loader(facts, loop) or pace(facts, loop) is Pace.EPOCH
-            if paced and loop not in around:
-                return True
-        call = facts.call(event.node)
+    marks = _marks(facts, start.site.scope)
+    in_loops_around = sum(_count(marks.by_loop.get(loop, []), first, last) for loop in start.site.loops())
+    return _count(marks.paced, first, last) > in_loops_around
+
+
+@remembered()
+def _marks(facts: Facts, scope: Scope) -> _Marks:
+    marks = _Marks([], [], {})
+    for order, effect, node in events(facts, scope):
+        if effect is Effect.WAITS:
+            marks.waits.append(order)
+        call = facts.call(node)
         if call is not None and not call.runs_model and any(holds_step_loop(facts, c, True) for c in call.callees):
-            return True
-    return False
+            marks.paced.append(order)
+            continue
+        for loop in facts.site(node).loops():
+            if effect is not Effect.QUEUES or reads_loader(facts, loop) or pace(facts, loop) is Pace.EPOCH:
+                marks.paced.append(order)
+                marks.by_loop.setdefault(loop, []).append(order)
+                break
+    return marks
 
 
 def profiled_work(facts: Facts, profiler: Call) -> bool:

@@ -12,7 +12,7 @@ from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import Class, Scope
 from torchlint.analysis.sites import Loop
 from torchlint.analysis.steps import trains
-from torchlint.analysis.syntax import path
+from torchlint.analysis.syntax import COMPREHENSIONS, path
 from torchlint.analysis.torch_table import VIEWS
 from torchlint.analysis.values import Grad, Kind, Role
 from torchlint.source.tree import children
@@ -21,6 +21,10 @@ _EDITS = frozenset({"append", "extend", "insert", "pop", "popleft", "update", "c
 _GROUPS = (cst.Element, cst.StarredElement, cst.Tuple, cst.List)
 _BINDERS = (cst.AssignTarget, cst.AugAssign, cst.AnnAssign, cst.For, cst.CompFor, cst.NamedExpr, cst.Del)
 _DEFINERS = (cst.Param, cst.AsName, cst.FunctionDef, cst.ClassDef, cst.ImportAlias, cst.MatchAs, cst.MatchStar)
+_BRANCHING = (
+    *(cst.IndentedBlock, cst.SimpleStatementSuite, cst.IfExp, cst.BooleanOperation, cst.If, cst.Assert, cst.Lambda),
+    *COMPREHENSIONS,
+)
 _METADATA = frozenset({"shape", "size", "dim", "ndim", "dtype", "device", "numel", "is_cuda"})
 _PURE_BUILTINS = frozenset({"builtins.len", "builtins.int", "builtins.float", "builtins.min", "builtins.max"})
 
@@ -242,21 +246,20 @@ def reads_only_metadata(facts: Facts, node: cst.CSTNode) -> bool:
 def branch_of(facts: Facts, node: cst.CSTNode) -> cst.CSTNode:
     """The innermost part of the code that runs the node whenever it runs at all, early exits aside."""
     tree = facts.tree
-    for parent in tree.ancestors(node):
+    for parent, child in tree.climb(node, *_BRANCHING):
         kind = type(parent)
         if kind is cst.IndentedBlock or kind is cst.SimpleStatementSuite:
             if type(tree.parent(parent)) is not cst.With:
                 return parent
         elif (
-            (type(parent) is cst.IfExp and node is not parent.test)
-            or (type(parent) is cst.BooleanOperation and node is parent.right)
-            or (type(parent) is cst.If and node is parent.orelse)
-            or (type(parent) is cst.Assert and node is parent.msg)
-            or kind in (cst.Lambda, cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+            (type(parent) is cst.IfExp and child is not parent.test)
+            or (type(parent) is cst.BooleanOperation and child is parent.right)
+            or (type(parent) is cst.If and child is parent.orelse)
+            or (type(parent) is cst.Assert and child is parent.msg)
+            or kind in (cst.Lambda, *COMPREHENSIONS)
         ):
-            return node
-        node = parent
-    return node
+            return child
+    return tree.module
 
 
 def precedes(facts: Facts, first: cst.CSTNode, second: cst.CSTNode) -> bool:

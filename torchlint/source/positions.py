@@ -146,11 +146,10 @@ class Positions:
         }
 
     def _recorder(self, node: cst.CSTNode) -> _Recorder:
-        function, child = None, self._tree.statement(node)
-        for parent in self._tree.ancestors(child):
-            if type(parent) is cst.FunctionDef and child is parent.body and id(parent) in self._anchors:
-                function = parent
-            child = parent
+        function = None
+        for outer, child in self._tree.climb(self._tree.statement(node), cst.FunctionDef):
+            if child is outer.body and id(outer) in self._anchors:
+                function = outer
         key = id(function)
         if key not in self._recorders:
             parts: list[cst.CSTNode | None] = [self._tree.module]

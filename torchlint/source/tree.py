@@ -86,6 +86,7 @@ class Tree:
         self._order: dict[int, int] = {}
         self._statements: dict[int, cst.CSTNode] = {}
         self._last: dict[int, int] = {}
+        self._exits: defaultdict[tuple[type, ...], dict[int, cst.CSTNode]] = defaultdict(dict)
         fields, parents, visit, absent = _FIELDS, self._parents, self.nodes.append, cst.MaybeSentinel.DEFAULT
         stack: list[cst.CSTNode] = [module]
         push, pop = stack.append, stack.pop
@@ -127,8 +128,30 @@ class Tree:
             yield parent
             parent = self._parents.get(id(parent))
 
+    def climb(self, node: cst.CSTNode, *kinds: type[Node]) -> Iterator[tuple[Node, cst.CSTNode]]:
+        """The ancestors of exactly these types, innermost first, each with its child on the way to the node.
+
+        The way is remembered, so that the terms of a long sum, or the arms of an `elif` chain, do not each walk it.
+        """
+        parents, exits = self._parents, self._exits[kinds]
+        while True:
+            climbed = []
+            while id(node) not in exits and (parent := parents.get(id(node))) and type(parent) not in kinds:
+                climbed.append(id(node))
+                node = parent
+            node = exits.get(id(node), node)
+            exits.update(dict.fromkeys(climbed, node))
+            if (parent := parents.get(id(node))) is None:
+                return
+            yield cast(Node, parent), node
+            node = parent
+
+    def around(self, node: cst.CSTNode, *kinds: type[Node]) -> Iterator[Node]:
+        """The ancestors of exactly these types, innermost first."""
+        return (outer for outer, _ in self.climb(node, *kinds))
+
     def enclosing(self, node: cst.CSTNode, kind: type[Node]) -> Node | None:
-        return next((parent for parent in self.ancestors(node) if isinstance(parent, kind)), None)
+        return next(self.around(node, kind), None)
 
     def statement(self, node: cst.CSTNode) -> cst.CSTNode:
         """The small or compound statement that is the node, or holds it most closely."""

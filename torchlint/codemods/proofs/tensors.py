@@ -43,6 +43,7 @@ def _makes_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
     return type(node) is cst.Subscript and is_tensor(facts, node.value)
 
 
+@remembered(False)
 def is_likely_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
     """Whether an unsafe fix may assume a tensor: the facts point to one, and no source is anything else."""
     value, found = facts.value(node), sources(facts, node)

@@ -10,10 +10,9 @@ import libcst as cst
 
 from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.scopes import Scope
-from torchlint.analysis.syntax import descendants, names_in
+from torchlint.analysis.syntax import COMPREHENSIONS, descendants, names_in
 from torchlint.analysis.usage import Access, Use, branch_of, uses
 
-_COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 # How far back a read looks for the assignment that certainly ran, so that the cost stays linear.
 _MAX_LOOK_BACK = 32
 
@@ -37,10 +36,9 @@ def owner(facts: Facts, node: cst.CSTNode) -> Scope:
     definitions, tree = facts.tables.definitions, facts.tree
     parent = tree.parent(node)
     is_parameter = type(parent) is cst.Param and parent.name is node
-    for outer in tree.ancestors(node):
-        if type(outer) is cst.FunctionDef and (node is outer.body or (is_parameter and node is outer.params)):
+    for outer, child in tree.climb(node, cst.FunctionDef):
+        if child is outer.body or (is_parameter and child is outer.params):
             return definitions.functions[id(outer)]
-        node = outer
     return definitions.module
 
 
@@ -241,33 +239,26 @@ def _names_package(facts: Facts, node: cst.Name) -> bool:
 
 
 def _is_class_attribute(facts: Facts, scope: Scope, target: cst.Name) -> bool:
-    classes = (outer for outer in facts.tree.ancestors(target) if type(outer) is cst.ClassDef)
-    cls = next((outer for outer in classes if outer.name is not target), None)
+    cls = next((outer for outer in facts.tree.around(target, cst.ClassDef) if outer.name is not target), None)
     return cls is not None and facts.tree.contains(scope.node, cls)
 
 
 def _is_read_lazily(facts: Facts, read: cst.Name) -> bool:
     """Whether a lambda, or a generator that is kept, holds the read."""
-    for outer in facts.tree.ancestors(read):
-        if type(outer) is cst.Lambda or (
-            type(outer) is cst.GeneratorExp and type(facts.tree.parent(outer)) is not cst.Arg
-        ):
-            return True
-        if isinstance(outer, cst.BaseSmallStatement):
-            break
-    return False
+    return any(
+        type(outer) is cst.Lambda or type(facts.tree.parent(outer)) is not cst.Arg
+        for outer in facts.tree.around(read, cst.Lambda, cst.GeneratorExp)
+    )
 
 
 def _inner_binding(facts: Facts, node: cst.Name) -> cst.Name | None:
     """The variable of a comprehension or a lambda that the name means, if it means one."""
     tree = facts.tree
-    for outer in tree.ancestors(node):
-        if isinstance(outer, (cst.BaseSmallStatement, cst.BaseCompoundStatement)):
-            break
+    for outer in tree.around(node, cst.Lambda, *COMPREHENSIONS):
         binders: list[cst.CSTNode] = []
         if type(outer) is cst.Lambda:
             binders = [part.name for part in descendants(outer.params) if type(part) is cst.Param]
-        elif isinstance(outer, _COMPREHENSIONS) and not tree.contains(outer.for_in.iter, node):
+        elif isinstance(outer, COMPREHENSIONS) and not tree.contains(outer.for_in.iter, node):
             clause: cst.CompFor | None = outer.for_in
             while clause is not None:
                 binders.append(clause.target)

@@ -13,7 +13,7 @@ from torchlint.analysis.usage import uses_under
 from torchlint.analysis.values import Kind
 from torchlint.codemods.proofs.edits import is_edited, steps_optimizer
 from torchlint.codemods.proofs.effects import acts_between, holds
-from torchlint.codemods.proofs.memory import is_new, may_share, roots
+from torchlint.codemods.proofs.memory import ANYTHING, Root, is_new, roots
 from torchlint.codemods.proofs.variables import is_bound_before, is_private
 
 Tolerance = Callable[[Facts, list[cst.BaseExpression]], bool]
@@ -81,9 +81,20 @@ def _fields(facts: Facts, loop: Loop, name: str) -> dict[str, list[cst.BaseExpre
         ):
             return None
         fields.setdefault(field, []).append(member)
-    others = (node for node in tree.under(loop.node) if type(node) is cst.Name and node.value != name)
-    is_aliased = any(may_share(facts, found[0].node, node) for node in others if not facts.value(node).tensor_like)
-    return None if is_aliased else fields
+    holders, memory = _holders(facts, loop), roots(facts, found[0].node)
+    shared = holders if ANYTHING in memory else [*memory, ANYTHING] if memory else []
+    return None if any(other != name for root in shared for other in holders.get(root, ())) else fields
+
+
+@remembered()
+def _holders(facts: Facts, loop: Loop) -> dict[Root, set[str]]:
+    """For each root, the loop's variables that may hold it and are not tensors."""
+    found: dict[Root, set[str]] = {}
+    for node in facts.tree.under(loop.node):
+        if type(node) is cst.Name and not facts.value(node).tensor_like:
+            for root in roots(facts, node):
+                found.setdefault(root, set()).add(node.value)
+    return found
 
 
 def _field(node: cst.CSTNode) -> str | None:
@@ -105,7 +116,7 @@ def _cannot_look(facts: Facts, member: cst.CSTNode) -> bool:
 
 
 def _is_guarded(facts: Facts, node: cst.CSTNode) -> bool:
-    for outer in facts.tree.ancestors(node):
+    for outer in facts.tree.around(node, cst.FunctionDef, cst.Try, cst.TryStar, cst.With):
         if type(outer) is cst.FunctionDef:
             break
         if isinstance(outer, (cst.Try, cst.TryStar)):

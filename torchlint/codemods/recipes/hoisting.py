@@ -10,7 +10,7 @@ from torchlint.analysis import dtypes
 from torchlint.analysis.calls import Call
 from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.sites import Loop
-from torchlint.analysis.syntax import descendants, indices, path, shape_key
+from torchlint.analysis.syntax import COMPREHENSIONS, descendants, indices, path, shape_key
 from torchlint.analysis.usage import Access, branch_of, is_changed, uses_under
 from torchlint.analysis.values import Grad, Kind
 from torchlint.codemods.proofs.edits import is_edited, is_result_edited, is_steady, steps_optimizer
@@ -120,7 +120,7 @@ def _can_precede(facts: Facts, node: cst.CSTNode, statement: cst.CSTNode) -> boo
     tree = facts.tree
     if branch_of(facts, node) is not branch_of(facts, statement) or type(statement) in (cst.Assert, cst.With):
         return False
-    if any(type(outer) is cst.ComparisonTarget for outer in tree.ancestors(node)):
+    if tree.enclosing(node, cst.ComparisonTarget) is not None:
         return False
     return tree.order(node) == tree.order(statement) or is_steady(facts, node, tree.order(statement), tree.order(node))
 
@@ -132,7 +132,7 @@ def _is_known_before(facts: Facts, node: cst.CSTNode, statement: cst.CSTNode) ->
 def _is_harmless_early(facts: Facts, call: Call, loop: Loop) -> bool:
     """Whether the conversion cannot raise where the loop would never have come to it."""
     tree = facts.tree
-    guards = (outer for outer in tree.ancestors(call.node) if type(outer) in (cst.Try, cst.With, cst.Lambda))
+    guards = tree.around(call.node, cst.Try, cst.With, cst.Lambda)
     if any(tree.contains(loop.node, outer) and not _is_autocast(facts, outer) for outer in guards):
         return False
     is_filtered = isinstance(loop.node, cst.BaseComp) and holds(facts, loop.node, cst.CompIf, cst.IfExp)
@@ -184,7 +184,7 @@ def _is_lazy(facts: Facts, node: cst.CSTNode) -> bool:
 
 
 def _is_shadowed(facts: Facts, node: cst.CSTNode, name: str) -> bool:
-    comprehensions = [outer for outer in facts.tree.ancestors(node) if isinstance(outer, cst.BaseComp)]
+    comprehensions = facts.tree.around(node, *COMPREHENSIONS)
     return any(use.access is Access.BIND for outer in comprehensions for use in uses_under(facts, outer, name))
 
 

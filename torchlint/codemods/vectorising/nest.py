@@ -99,6 +99,6 @@ class Nest:
     @cached_property
     def may_autocast(self) -> bool:
         headers: list[cst.CSTNode] = []
-        for outer in self.facts.tree.ancestors(self.node):
+        for outer in self.facts.tree.around(self.node, cst.With, cst.FunctionDef, cst.ClassDef):
             headers += getattr(outer, "decorators", ()) if type(outer) is not cst.With else outer.items
         return any(last_name(part) in ("autocast", "custom_fwd") for header in headers for part in descendants(header))

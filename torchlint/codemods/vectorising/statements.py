@@ -156,7 +156,7 @@ def _updated(nest: Nest, name: str, old: Temporary, assignment: _Assignment, cha
 def _check_only_adds_up(nest: Nest, name: str, assignment: _Assignment, loops: int) -> None:
     """Nothing in the innermost `loops` loops may see a partial sum."""
     tree = nest.facts.tree
-    outermost = [outer for outer in tree.ancestors(assignment.target) if type(outer) is cst.For][loops - 1]
+    outermost = list(tree.around(assignment.target, cst.For))[loops - 1]
     for use in uses_under(nest.facts, outermost, name):
         other = _assignment(tree.statement(use.node))
         if other.symbol not in ("+", "-") or path(other.target) != name or tree.contains(other.value, use.node):
