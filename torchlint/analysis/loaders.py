@@ -21,6 +21,7 @@ Keywords = dict[str, cst.BaseExpression]
 _POSITIONS = ("dataset", "batch_size", "shuffle", "sampler", "batch_sampler", "num_workers", "collate_fn", "pin_memory")
 _DECODES = re.compile(r"open|load|read|decode|transform|augment|tokeniz|resize|resample", re.IGNORECASE)
 _MAX_INDIRECTION = 3
+_MAX_USES = 100
 
 
 def options(facts: Facts, call: Call) -> Keywords | None:
@@ -55,7 +56,10 @@ def _entries(facts: Facts, node: cst.BaseExpression, depth: int) -> Keywords | N
 
 def _variable_entries(facts: Facts, name: cst.Name, depth: int) -> Keywords | None:
     found: Keywords | None = None
-    for use in uses(facts, facts.site(name).scope, name.value, 0, facts.tree.order(name)):
+    earlier = uses(facts, facts.site(name).scope, name.value, 0, facts.tree.order(name))
+    if len(earlier) > _MAX_USES:
+        return None
+    for use in earlier:
         if use.access is Access.READ:
             continue
         statement, parent = facts.tree.statement(use.node), facts.tree.parent(use.node)

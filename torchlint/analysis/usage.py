@@ -226,10 +226,18 @@ def is_read_later(facts: Facts, target: cst.Name) -> bool:
     start = facts.tree.order(loops[-1].node) if loops else facts.tree.last(statement) + 1
     if site.scope.has_inner:
         start = 0
-    return any(
-        use.access is not Access.BIND or type(facts.tree.parent(use.node)) in (cst.AugAssign, cst.Del)
-        for use in uses(facts, site.scope, target.value, start)
+    return _last_read(facts, site.scope, target.value) >= start
+
+
+@remembered()
+def _last_read(facts: Facts, scope: Scope, name: str) -> int:
+    """-1 for a variable that is only ever bound."""
+    reads = (
+        use.order
+        for use in reversed(uses(facts, scope, name))
+        if use.access is not Access.BIND or type(facts.tree.parent(use.node)) in (cst.AugAssign, cst.Del)
     )
+    return next(reads, -1)
 
 
 def reads_only_metadata(facts: Facts, node: cst.CSTNode) -> bool:

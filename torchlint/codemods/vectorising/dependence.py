@@ -18,6 +18,8 @@ from torchlint.codemods.vectorising.axes import Axis, Quantity, Refusal
 from torchlint.codemods.vectorising.terms import Term
 
 _OVERLAPS_ITSELF = ("expand", "expand_as", "broadcast_to", "as_strided", "unfold")
+# Every pair is compared, so this keeps the cost linear in the size of a loop.
+_MAX_REFERENCES = 100
 
 
 class Counter(NamedTuple):
@@ -57,6 +59,8 @@ class Reference(NamedTuple):
 
 
 def check_independence(facts: Facts, references: list[Reference]) -> None:
+    if len(references) > _MAX_REFERENCES:
+        raise Refusal("the loop is too long to be compared with itself")
     for write in (reference for reference in references if reference.is_write):
         if _overlaps_itself(facts, write.access.tensor):
             raise Refusal("elements of the target share memory")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import libcst as cst
 
 from torchlint.analysis.dtypes import CAST_METHODS
-from torchlint.analysis.facts import Facts
+from torchlint.analysis.facts import Facts, remembered
 from torchlint.analysis.syntax import last_name, path
 from torchlint.analysis.torch_table import MOVES
 from torchlint.codemods.rewrite import Replacement
@@ -59,10 +59,15 @@ def remove(facts: Facts, statement: cst.CSTNode) -> Replacement | None:
     block = line and facts.tree.parent(line)
     if indent is None or not isinstance(block, (cst.IndentedBlock, cst.Module)):
         return None
-    if all(other is line or _may_be_removed(other) for other in block.body):
+    if all(other is line for other in _lasting(facts, block)):
         return None
     start, end = facts.source.positions.span(statement)
     return Replacement(Span(start - len(indent), min(_line_end(facts, end) + 1, len(facts.source.text))), "")
+
+
+@remembered()
+def _lasting(facts: Facts, block: cst.IndentedBlock | cst.Module) -> list[cst.CSTNode]:
+    return [line for line in block.body if not _may_be_removed(line)]
 
 
 def _may_be_removed(line: cst.CSTNode) -> bool:

@@ -27,21 +27,20 @@ def fresh_name(facts: Facts, near: cst.CSTNode, wanted: str, meaning: Hashable) 
     cls = facts.tree.enclosing(near, cst.ClassDef)
     if (cls is not None and facts.tree.contains(scope.node, cls)) or inspects_variables(facts, scope):
         return None
+    while scope.parent is not None and scope.parent.parent is not None:
+        scope = scope.parent
     return _name_for(facts, scope, wanted, meaning)
 
 
 @remembered()
-def _name_for(facts: Facts, scope: Scope, wanted: str, meaning: Hashable) -> str:
-    outermost = scope
-    while outermost.parent is not None and outermost.parent.parent is not None:
-        outermost = outermost.parent
+def _name_for(facts: Facts, outermost: Scope, wanted: str, meaning: Hashable) -> str:
     taken, promised = _names_under(facts, outermost.node), _promised(facts, outermost.node)
     return next(
         name
-        for name in _untried(facts, scope, wanted)
+        for name in _untried(facts, outermost, wanted)
         if name not in taken
         and name not in _RESERVED
-        and home(facts, scope, name) is None
+        and home(facts, outermost, name) is None
         and promised.setdefault(name, meaning) == meaning
     )
 
