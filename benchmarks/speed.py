@@ -18,12 +18,13 @@ import time
 import timeit
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
 import libcst
 from corpus import CACHE, add_corpus_option, package_folder
+from growing_code import SHAPES
 from server_latency import seconds_after_an_edit
 from stopwatch import Command, Cost, compare
 
@@ -162,26 +163,19 @@ def large_project(bench: Bench) -> Iterator[Row]:
 
 def growth(bench: Bench) -> Iterator[Row]:
     """In this process, because the time to start one would hide the growth."""
-    head = "import torch\n\n\ndef forward(x: torch.Tensor, w: torch.Tensor):\n    y = torch.randn(8, 8)\n"
-    shapes = {
-        "function": "    if x.shape[0] > {n}:\n        a{n} = x @ w + y\n        y = a{n}.relu()\n",
-        "file": "def step{n}(x):\n    for i in range(3):\n        x = forward(x, x)\n    return x.max(1)[0]\n",
-        "number of fixes": "    a{n} = y.max(dim=1)[1]\n",
-    }
-    for name, part in shapes.items():
-        texts = [head + "".join(part.format(n=n) for n in range(count)) for count in (3000, 300)]
-        large, small = (
-            min(
-                timeit.repeat(
-                    partial(torchlint.fix_source, text, unsafe_fixes=True),
-                    timer=time.process_time,
-                    number=1,
-                    repeat=bench.rounds,
-                )
-            )
-            for text in texts
-        )
-        yield ratio(f"Fixing, CPU: a {name} ten times larger", large, small, at_most=12)
+    for shape in SHAPES:
+        texts = [shape.generate(count) for count in (shape.size, shape.size // 10)]
+        runs = [[seconds_to_fix(text) for text in texts] for _ in range(2 * bench.rounds)]
+        large, small = map(min, zip(*runs, strict=True))
+        yield ratio(f"Fixing, CPU: {shape.size:,} {shape.name} / {shape.size // 10:,}", large, small, at_most=12)
+
+
+def seconds_to_fix(text: str) -> float:
+    start = time.process_time()
+    fixed = torchlint.fix_source(text, unsafe_fixes=True)
+    if fixed == text:
+        sys.exit("Generated code got no fix.")
+    return time.process_time() - start
 
 
 def count_lines(path: Path) -> int:
@@ -198,7 +192,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add_corpus_option(parser)
     parser.add_argument("--peers", type=Path, default=CACHE / "peers", metavar="FOLDER", help="holds the other linters")
-    parser.add_argument("--rounds", type=int, default=3, help="runs of each command, of which the fastest counts")
+    parser.add_argument("--rounds", type=int, default=5, help="runs of each command, of which the fastest counts")
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES), help="take only these measures")
     arguments = parser.parse_args()
 

@@ -139,8 +139,13 @@ def _is_only_called(facts: Facts, scope: Scope) -> bool:
         return False
     calls = facts.callers(scope)
     plain = {id(call.node.func) for call in calls if not (call.unpacks_args or call.unpacks_keywords)}
-    reads = [use.node for use in uses(facts, scope.parent, scope.name) if use.access is not Access.BIND]
+    reads = _reads(facts, scope.parent, scope.name)
     return bool(calls) and len(reads) == len(calls) and all(id(read) in plain for read in reads)
+
+
+@remembered()
+def _reads(facts: Facts, scope: Scope, name: str) -> list[cst.BaseExpression]:
+    return [use.node for use in uses(facts, scope, name) if use.access is not Access.BIND]
 
 
 @remembered()

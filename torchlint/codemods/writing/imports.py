@@ -67,6 +67,7 @@ def _aliases(facts: Facts, module: str) -> list[tuple[str, cst.ImportAlias]]:
     return found
 
 
+@remembered()
 def _is_only_imported(facts: Facts, scope: Scope, name: str) -> bool:
     modules = {_package(facts, target) for target in bindings(facts, scope, name)}
     return len(modules) == 1 and None not in modules
@@ -94,6 +95,7 @@ def _is_read_unbound(facts: Facts, name: str) -> bool:
     return _imports_everything(facts) and name != "torch" and bool(uses(facts, facts.tables.definitions.module, name))
 
 
+@remembered()
 def _added_import(facts: Facts, module: str, statement: str) -> Replacement:
     """Among the imports at the top, where isort would put it: before the first package that sorts after it."""
     lines = list(_opening_imports(facts))
