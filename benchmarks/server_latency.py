@@ -6,12 +6,27 @@ import json
 import subprocess
 import sys
 import time
+import timeit
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
+import libcst
 
-def seconds_after_an_edit(path: Path, edits: int) -> float:
-    """The least wall time over some edits, each of which adds a new comment. It includes the server's debounce."""
+
+def edit_one_place(text: str, version: int) -> str:
+    """A new comment in the first method after the middle of the text."""
+    at = text.index("\n    def ", len(text) // 2)
+    return f"{text[:at]}\n    # {version}{text[at:]}"
+
+
+def edit_everywhere(text: str, version: int) -> str:
+    """A new comment before each top-level definition and at the end, which leaves nothing to reuse."""
+    return text.replace("\n\n\n", f"\n# {version}\n\n") + f"# {version}\n"
+
+
+def seconds_after_an_edit(path: Path, edit: Callable[[str, int], str], edits: int) -> tuple[float, float]:
+    """The least wall time until the diagnostics, with the server's debounce, and that of a parse between the edits."""
     text, uri = path.read_text(encoding="utf-8"), path.as_uri()
     command = [sys.executable, "-m", "torchlint", "server"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=path.parent) as server:
@@ -22,21 +37,22 @@ def seconds_after_an_edit(path: Path, edits: int) -> float:
         document = {"uri": uri, "languageId": "python", "version": 0, "text": text}
         _send(server.stdin, "textDocument/didOpen", {"textDocument": document})
         _await_diagnostics(server.stdout)
-        times = []
+        times, parses = [], []
         for version in range(1, edits + 1):
             change = {
                 "textDocument": {"uri": uri, "version": version},
-                "contentChanges": [{"text": f"# {version}\n{text}"}],
+                "contentChanges": [{"text": edit(text, version)}],
             }
             start = time.perf_counter()
             _send(server.stdin, "textDocument/didChange", change)
             _await_diagnostics(server.stdout)
             times.append(time.perf_counter() - start)
             time.sleep(1)  # As after a pause in typing.
+            parses += timeit.repeat(lambda: libcst.parse_module(text), number=1, repeat=2)
         _send(server.stdin, "shutdown", None, id=2)
         _receive(server.stdout)
         _send(server.stdin, "exit", None)
-    return min(times)
+    return min(times), min(parses)
 
 
 def _send(stream: IO[bytes], method: str, params: object, **fields: int) -> None:

@@ -15,17 +15,15 @@ import sys
 import sysconfig
 import tempfile
 import time
-import timeit
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
-import libcst
 from corpus import CACHE, add_corpus_option, package_folder
 from growing_code import SHAPES
-from server_latency import seconds_after_an_edit
+from server_latency import edit_everywhere, edit_one_place, seconds_after_an_edit
 from stopwatch import Command, Cost, compare
 
 import torchlint
@@ -143,10 +141,10 @@ def two_jobs(bench: Bench) -> Iterator[Row]:
 
 def server(bench: Bench) -> Iterator[Row]:
     path = min(sorted(bench.package("timm").rglob("*.py")), key=lambda path: abs(count_lines(path) - 2000))
-    text = path.read_text(encoding="utf-8")
-    parse = min(timeit.repeat(lambda: libcst.parse_module(text), number=1, repeat=3 * bench.rounds))
-    work = f"The server, from an edit of {count_lines(path):,} lines to its diagnostics / their parse"
-    yield ratio(work, seconds_after_an_edit(path, 3 * bench.rounds), parse, at_most=2)
+    work = f"The server, from an edit in {count_lines(path):,} lines to the diagnostics / their parse"
+    yield ratio(work, *seconds_after_an_edit(path, edit_one_place, 3 * bench.rounds), at_most=2)
+    work = "The same, for an edit that touches every top-level definition"
+    yield ratio(work, *seconds_after_an_edit(path, edit_everywhere, 3 * bench.rounds))
 
 
 def large_project(bench: Bench) -> Iterator[Row]:

@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 
+import libcst
 from harness import HOT, REPOSITORY, SMELLY, notebook
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,9 +18,10 @@ from torchlint.output import full
 from torchlint.output.terminal import View
 from torchlint.report import FileReport
 from torchlint.settings import Settings
-from torchlint.source.code import Code, Unreadable, split_lines
+from torchlint.source.code import Code, Unreadable, split_lines, with_line_feeds
 from torchlint.source.decoding import Script
 from torchlint.source.notebook import Notebook
+from torchlint.source.pieces import PieceParser
 
 FIXTURES = sorted([*REPOSITORY.glob("tests/fixtures/**/*.py"), *REPOSITORY.glob("examples/**/*.py")])
 TEXTS = {path: path.read_text(encoding="utf-8") for path in FIXTURES}
@@ -161,3 +163,18 @@ def test_a_damaged_baseline_is_read_or_refused(tmp_path_factory, text):
         assert new_findings(baseline.recorded(folder / "a.py"), Code.script(HOT), findings) == findings
         baseline.save()
         baseline.load()
+
+
+def tree_or_complaint(parse, text):
+    try:
+        return parse(with_line_feeds(text))
+    except (libcst.ParserSyntaxError, libcst.CSTValidationError) as error:
+        return libcst.SimpleString(repr(str(error)))
+
+
+@given(PROGRAMS, st.data())
+def test_parsing_in_pieces_gives_the_tree_of_a_whole_parse(program, data):
+    in_pieces = PieceParser()
+    in_pieces(program)
+    edited = data.draw(mutated(st.just(program), PYTHON_CHANGES))
+    assert tree_or_complaint(in_pieces, edited).deep_equals(tree_or_complaint(libcst.parse_module, edited))

@@ -22,6 +22,21 @@ async def test_diagnostics_follow_open_change_save_and_close(editor, project, ur
     assert await editor.diagnostics(uri) == []
 
 
+async def test_an_edit_in_one_definition_changes_the_findings_in_another(editor, project, uri):
+    text = (
+        "import torch\n\n\ndef first():\n    pass\n\n\ndef peak(x):\n    return x.max(1)[0]\n\n\n"
+        "# x.max(1)[0]\n\ndef use():\n    return peak(torch.ones(2, 2)), torch.ones(2, 2).max(1)[1]\n"
+    )
+    project.write({"my models/a net.py": CLEAN})
+    assert summary(await editor.open(uri, text)) == ["8 TL401", "14 TL401"]
+    editor.change(uri, text.replace("    pass\n", "    pass\n    pass\n"))
+    assert summary(await editor.diagnostics(uri)) == ["9 TL401", "15 TL401"]
+    editor.change(uri, text.replace("peak(x)", "peak(x) x"))
+    assert summary(await editor.diagnostics(uri)) == ["7 TL001"]
+    editor.change(uri, text.replace("peak(torch.ones(2, 2))", "peak(torch.ones(2, 2).numpy())"))
+    assert summary(await editor.diagnostics(uri)) == ["14 TL401"]
+
+
 async def test_diagnostics_are_those_of_the_lsp_format(editor, project, uri):
     text = WITH_EMOJI + HOT + "x = 1  # torchlint: ignore[TL101]\n"
     printed = json.loads(project.write({"my models/a net.py": text}).run("--output-format", "lsp").out)

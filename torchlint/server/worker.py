@@ -88,8 +88,11 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 def work() -> None:
     """The worker's own side. It ends when the server closes its pipe, or dies."""
+    from torchlint.source.parsing import expect_edits
+
     jobs, outcomes = sys.stdin.buffer, sys.stdout.buffer
     sys.stdout = sys.stderr
+    expect_edits()
     # Loads the parser and the rules while the editor is still starting.
     perform(Job("", Code.script("import torch\n"), Settings()))
     gc.freeze()

@@ -8,10 +8,13 @@ import libcst as cst
 
 from torchlint.findings import Location
 from torchlint.source.code import Unreadable, location_of, with_line_feeds
+from torchlint.source.pieces import PieceParser
 from torchlint.source.positions import Positions
 from torchlint.source.tree import Tree
 
 _COMPLAINT = re.compile(r"(?:(?:parser|tokenizer) error: )?(.*?)\.?(?: at byte range (\d+)\.\.\d+)?", re.DOTALL)
+
+_in_pieces: PieceParser | None = None
 
 
 class Source:
@@ -28,11 +31,17 @@ class Source:
         return self.text[start:end]
 
 
+def expect_edits() -> None:
+    """From now on this process keeps each text's tree, to parse only what the next text changes."""
+    global _in_pieces
+    _in_pieces = PieceParser()
+
+
 def parse(text: str) -> Source:
     """Raises `Unreadable`. Text from a user must pass `check_limits` first, and be parsed on the large stack."""
     text = with_line_feeds(text)
     try:
-        module = cst.parse_module(text)
+        module = (_in_pieces or cst.parse_module)(text)
     except cst.ParserSyntaxError as error:
         raise _syntax_error(text, error) from None
     except UnicodeEncodeError as error:
