@@ -56,6 +56,16 @@ def test_a_worker_that_dies_fails_its_one_file(project, jobs, death, words):
     assert project.found() == ["fatal.py:7 TL401"]
 
 
+def test_a_worker_with_no_memory_left_for_its_answer_fails_its_one_file(project):
+    project.sabotage("""
+        from multiprocessing.connection import Connection
+        send = Connection.send
+        Connection.send = lambda pipe, sent: bytearray(1 << 60) if "TL101" in repr(getattr(sent, "findings", "")) \\
+            else send(pipe, sent)
+    """)
+    assert project.write({"a.py": HOT, "b.py": SMELLY}).found("--jobs", 1) == ["a.py:1 TL001", "b.py:6 TL401"]
+
+
 def test_workers_can_be_spawned_where_they_cannot_be_forked(project):
     project.sabotage("import multiprocessing as m; real = m.get_context; m.get_context = lambda method: real('spawn')")
     assert project.write({"a.py": SMELLY + HOT}).found("--fix") == ["a.py:14 TL101"]

@@ -120,7 +120,7 @@ def _serve(pipe: Connection, inherited: list[Connection]) -> None:
     try:
         # One large stack for all jobs: with a new one for each, the system must map fresh memory for every file.
         on_large_stack(lambda: _work(pipe))
-    except MemoryError:
+    except MemoryError:  # There is no room for that stack.
         _work(pipe)
 
 
@@ -136,6 +136,8 @@ def _work(pipe: Connection) -> None:
             gc.collect(0)  # The collector is paused, so all that the job left is in the youngest generation.
     except (EOFError, OSError):
         return
+    except MemoryError:
+        sys.exit(1)  # A job or its answer is lost, and only this worker's end can tell the parent so.
 
 
 def _how_it_ended(status: int) -> str:
