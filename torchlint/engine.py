@@ -103,13 +103,11 @@ def _walk(facts: Facts, rules: dict[str, Rule]) -> None:
 
 def _uncovered(facts: Facts, rules: dict[str, Rule]) -> Iterator[tuple[str, Report]]:
     """One report for each cause, outside tests."""
-    covering = {
-        id(report.node): rule.covers for rule in rules.values() if rule.covers for report in rule.reports.values()
-    }
-    kinds = {type(report.node) for rule in rules.values() if rule.covers for report in rule.reports.values()}
+    covering = {report.node: rule.covers for rule in rules.values() if rule.covers for report in rule.reports.values()}
+    kinds = {type(node) for node in covering}
     for code, rule in rules.items():
         for report in rule.reports.values():
-            if kinds and any(code in covering.get(id(outer), ()) for outer in facts.tree.around(report.node, *kinds)):
+            if kinds and any(code in covering.get(outer, ()) for outer in facts.tree.around(report.node, *kinds)):
                 continue
             if not in_test(facts, facts.site(report.node).scope):
                 yield code, report

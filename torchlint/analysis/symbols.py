@@ -1,6 +1,6 @@
 """An enumeration for the analysis's innermost loops.
 
-Before Python 3.12, `Enum` takes five times as long as a plain class to look up a member, and it hashes members in
+Before Python 3.12, `Enum` takes several times as long as a plain class to look up a member, and it hashes members in
 Python. The inference does both for nearly every node.
 """
 

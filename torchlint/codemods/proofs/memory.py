@@ -58,6 +58,23 @@ def may_share(facts: Facts, first: cst.CSTNode, second: cst.CSTNode) -> bool:
     return not ours.isdisjoint(theirs) or (bool(ours and theirs) and (ANYTHING in ours or ANYTHING in theirs))
 
 
+def has_other_holder(facts: Facts, node: cst.CSTNode, name: str, within: cst.CSTNode) -> bool:
+    """Whether `may_share` holds for the node and any variable under `within` that is neither `name` nor a tensor."""
+    holders, memory = _holders(facts, within), roots(facts, node)
+    shared = holders if ANYTHING in memory else [*memory, ANYTHING]
+    return bool(memory) and any(other != name for root in shared for other in holders.get(root, ()))
+
+
+@remembered()
+def _holders(facts: Facts, within: cst.CSTNode) -> dict[Root, set[str]]:
+    found: dict[Root, set[str]] = {}
+    for node in facts.tree.under(within):
+        if type(node) is cst.Name and not facts.value(node).tensor_like:
+            for root in roots(facts, node):
+                found.setdefault(root, set()).add(node.value)
+    return found
+
+
 def is_new(facts: Facts, node: cst.CSTNode, within: cst.CSTNode) -> bool:
     """Whether all the memory that the node may hold is made by expressions under `within`."""
     return all(

@@ -13,7 +13,7 @@ from torchlint.analysis.usage import uses_under
 from torchlint.analysis.values import Kind
 from torchlint.codemods.proofs.edits import is_edited, steps_optimizer
 from torchlint.codemods.proofs.effects import acts_between, holds
-from torchlint.codemods.proofs.memory import ANYTHING, Root, is_new, roots
+from torchlint.codemods.proofs.memory import has_other_holder, is_new, roots
 from torchlint.codemods.proofs.variables import is_bound_before, is_private
 
 Tolerance = Callable[[Facts, list[cst.BaseExpression]], bool]
@@ -81,20 +81,7 @@ def _fields(facts: Facts, loop: Loop, name: str) -> dict[str, list[cst.BaseExpre
         ):
             return None
         fields.setdefault(field, []).append(member)
-    holders, memory = _holders(facts, loop), roots(facts, found[0].node)
-    shared = holders if ANYTHING in memory else [*memory, ANYTHING] if memory else []
-    return None if any(other != name for root in shared for other in holders.get(root, ())) else fields
-
-
-@remembered()
-def _holders(facts: Facts, loop: Loop) -> dict[Root, set[str]]:
-    """For each root, the loop's variables that may hold it and are not tensors."""
-    found: dict[Root, set[str]] = {}
-    for node in facts.tree.under(loop.node):
-        if type(node) is cst.Name and not facts.value(node).tensor_like:
-            for root in roots(facts, node):
-                found.setdefault(root, set()).add(node.value)
-    return found
+    return None if has_other_holder(facts, found[0].node, name, loop.node) else fields
 
 
 def _field(node: cst.CSTNode) -> str | None:
