@@ -21,6 +21,7 @@ class Shape(NamedTuple):
     size: int
     sections: tuple[str, ...]
     """One that holds `{n}` is repeated."""
+    grows_fixes: bool = True
 
     def generate(self, count: int) -> str:
         return _HEAD + "".join(
@@ -33,11 +34,13 @@ SHAPES = (
         "branches in a function",
         3000,
         ("    if x.shape[0] > {n}:\n        a{n} = x @ w + y\n        y = a{n}.relu()\n",),
+        grows_fixes=False,
     ),
     Shape(
         "functions in a file",
         3000,
         ("def step{n}(x):\n    for i in range(3):\n        x = forward(x, x, [])\n    return x.max(1)[0]\n",),
+        grows_fixes=False,
     ),
     Shape("fixes in a function", 3000, ("    a{n} = y.max(dim=1)[1]\n",)),
     Shape(

@@ -163,6 +163,9 @@ def growth(bench: Bench) -> Iterator[Row]:
     """In this process, because the time to start one would hide the growth."""
     for shape in SHAPES:
         texts = [shape.generate(count) for count in (shape.size, shape.size // 10)]
+        fixes = sum(finding.fix is not None for finding in torchlint.lint_source(texts[1]))
+        if shape.grows_fixes and fixes < shape.size // 10:
+            sys.exit(f"Some of the {shape.name} have no fix.")
         runs = [[seconds_to_fix(text) for text in texts] for _ in range(2 * bench.rounds)]
         large, small = map(min, zip(*runs, strict=True))
         yield ratio(f"Fixing, CPU: {shape.size:,} {shape.name} / {shape.size // 10:,}", large, small, at_most=12)
@@ -170,9 +173,7 @@ def growth(bench: Bench) -> Iterator[Row]:
 
 def seconds_to_fix(text: str) -> float:
     start = time.process_time()
-    fixed = torchlint.fix_source(text, unsafe_fixes=True)
-    if fixed == text:
-        sys.exit("Generated code got no fix.")
+    torchlint.fix_source(text, unsafe_fixes=True)
     return time.process_time() - start
 
 
