@@ -4,6 +4,8 @@ from equivalence import HEADER, assert_equivalent, fixed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from torchlint import lint_source
+
 COUNTERS = "ijk"
 RANGES = ["6", "6", "1, 6", "2, 5", "len(a) - 1", "5, -1, -1", "0, 6, 2"]
 # Every dimension is long enough for every index, and the square ones hide no transposition behind an error.
@@ -105,3 +107,16 @@ def test_a_nest_keeps_its_results():
 
     check()
     assert sum(vectorised) > len(vectorised) / 20
+
+
+def test_a_very_long_loop_is_reported_and_left_as_it_is():
+    def program(statements):
+        body = "        vector[i] = vector[i] + a[i]\n" * statements
+        return f"{HEADER}{SET_UP}    for i in range(6):\n{body}{ENDING}"
+
+    short, long = program(10), program(101)
+    changed = fixed(short, select=["TL201"])
+    assert changed != short
+    assert_equivalent(short, changed, "program", tolerance=2e-4)
+    assert lint_source(long, select=["TL201"])
+    assert fixed(long, select=["TL201"]) == long
