@@ -18,10 +18,11 @@ import tempfile
 from pathlib import Path
 
 from torchlint import catalogue
+from torchlint.confirm.child.protocol import Plan
+from torchlint.confirm.formats.full import costs
 from torchlint.confirm.tracing import trace_command
-from torchlint.confirm.wording import costs
 from torchlint.errors import UsageError
-from torchlint.runtime.protocol import Counts, Plan
+from torchlint.evidence.counts import Counts
 
 ROOT = Path(__file__).resolve().parent.parent
 RUN_EXAMPLES = [sys.executable, str(ROOT / "benchmarks" / "programs" / "rule_example.py")]

@@ -1,4 +1,4 @@
-"""Runs ruff, mypy and the tests in .venv, which it creates and fills first. Arguments go to pytest."""
+"""Runs ruff, mypy, import-linter and the tests in .venv, which it creates and fills first. Arguments go to pytest."""
 
 import os
 import subprocess
@@ -7,23 +7,24 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PYTHON = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin") / "python"
+SCRIPTS = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
 
 
-def run(*arguments):
-    print("$ python -m", *arguments, flush=True)
-    return subprocess.run([PYTHON, "-m", *arguments], cwd=ROOT, check=False).returncode
+def run(command, *arguments):
+    print("$", command, *arguments, flush=True)
+    return subprocess.run([SCRIPTS / command, *arguments], cwd=ROOT, check=False).returncode
 
 
 def main():
-    if not PYTHON.parent.is_dir():
+    if not SCRIPTS.is_dir():
         venv.create(ROOT / ".venv", with_pip=True, symlinks=os.name != "nt")
-    if run("pip", "install", "--quiet", "--editable", ".[dev]"):
+    if run("python", "-m", "pip", "install", "--quiet", "--editable", ".[dev]"):
         return 1
     checks = [
         ("ruff", "check"),
         ("ruff", "format", "--check"),
         ("mypy",),
+        ("lint-imports", "--no-cache", "--no-logo"),
         ("pytest", "-q", "-n", "auto", *sys.argv[1:]),
     ]
     return 1 if sum(bool(run(*check)) for check in checks) else 0

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from torchlint import linter
+from torchlint.files.code import Code
 from torchlint.findings import Finding
+from torchlint.lint import linter
 from torchlint.settings import Settings
 from torchlint.settings.layers import Layer
-from torchlint.source.code import Code
 
 _BOM = "\ufeff"
 

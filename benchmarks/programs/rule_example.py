@@ -7,7 +7,7 @@ from functools import partial
 
 import torch
 
-from torchlint.runtime import timing
+from torchlint.confirm.child import timing
 
 
 def main(arguments: list[str]) -> None:

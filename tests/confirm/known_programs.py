@@ -7,8 +7,9 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+from torchlint.confirm.child.protocol import Plan
 from torchlint.confirm.tracing import trace_command
-from torchlint.runtime.protocol import Counts, Plan
+from torchlint.evidence.counts import Counts
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 COSTS, BEHAVIOURS = PROGRAMS / "costs.py", PROGRAMS / "behaviours.py"

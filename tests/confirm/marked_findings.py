@@ -5,9 +5,9 @@ A comment `# TL101 confirmed: loss.item()` puts a finding on that text, and says
 
 import re
 
+from torchlint.driver.report import FileReport
+from torchlint.files.code import Code
 from torchlint.findings import Finding, Location, Severity
-from torchlint.report import FileReport
-from torchlint.source.code import Code
 
 _MARK = re.compile(r"  # (TL\d+) ([\w-]+): (.+)$")
 

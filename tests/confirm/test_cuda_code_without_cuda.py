@@ -10,19 +10,21 @@ from pathlib import Path
 import pytest
 from known_programs import PROGRAMS
 
+from torchlint import rules
+from torchlint.confirm.child import timing
+from torchlint.confirm.child.protocol import Watch
 from torchlint.confirm.claims import Claim
-from torchlint.confirm.evidence import Evidence
 from torchlint.confirm.formats import full
 from torchlint.confirm.formats import json as json_format
-from torchlint.confirm.results import Confirmation, FixCheck, Results, Verdict
+from torchlint.confirm.results import Confirmation, FixCheck, Results
 from torchlint.confirm.syntax import Extent, Point
 from torchlint.confirm.verdicts import judge
+from torchlint.driver.report import FileReport
+from torchlint.evidence.counts import Counts, Visits
+from torchlint.evidence.criteria import Evidence, Verdict
+from torchlint.files.code import Code
 from torchlint.findings import Finding, Location, Severity
 from torchlint.output.terminal import View
-from torchlint.report import FileReport
-from torchlint.runtime import timing
-from torchlint.runtime.protocol import Counts, Visits, Watch
-from torchlint.source.code import Code
 
 
 def test_the_cross_check_and_the_timing_run():
@@ -36,7 +38,7 @@ def test_the_cross_check_and_the_timing_run():
 )
 def test_a_verdict_that_cuda_disputes_is_inconclusive(traced, reported, verdict):
     counts = Counts(Counter(read=traced), cuda_syncs=reported, ops=1)
-    claim = Claim("TL101", Extent(Point(1, 0), Point(1, 9)), Watch("train.py", 1, 1))
+    claim = Claim(rules.criterion("TL101"), Extent(Point(1, 0), Point(1, 9)), Watch("train.py", 1, 1))
     evidence = Evidence(Visits(hits=1), counts, Counts(), counts, counts, counts)
     assert judge(claim, evidence, "cuda").verdict.value == verdict
 

@@ -6,7 +6,6 @@ from known_programs import PROGRAMS
 from marked_findings import marks, report_for
 
 from torchlint import catalogue
-from torchlint.confirm.criteria import CRITERIA
 from torchlint.confirm.program import confirm_by_tracing
 
 VERDICTS = PROGRAMS / "verdicts.py"
@@ -34,7 +33,7 @@ def test_each_marked_line_gets_its_verdict(confirmations, row, verdict):
 
 def test_every_rule_has_a_criterion_that_is_shown_to_confirm():
     costs = set(catalogue.rules()) - {catalogue.UNREADABLE, catalogue.UNUSED_SUPPRESSION}
-    assert set(CRITERIA) == costs == {code for code, verdict, _, _ in MARKS if verdict == "confirmed"}
+    assert costs == {code for code, verdict, _, _ in MARKS if verdict == "confirmed"}
 
 
 def test_a_statement_over_several_lines_and_a_comprehension_count_one_hit_a_run(confirmations):

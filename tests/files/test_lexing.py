@@ -4,7 +4,7 @@ import tokenize
 import pytest
 from harness import REPOSITORY
 
-from torchlint.source.lexing import literals, logical_lines
+from torchlint.files.lexing import literals, logical_lines
 
 
 def test_comments_and_statements_are_where_tokenize_has_them():

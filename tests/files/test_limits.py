@@ -2,7 +2,7 @@ import pytest
 from harness import FIXED, SMELLY, linux_only
 
 from torchlint import fix_source, lint_source
-from torchlint.source.limits import MAX_BRACKETS, MAX_CHAIN
+from torchlint.files.limits import MAX_BRACKETS, MAX_CHAIN
 
 
 def branches(count):

@@ -1,9 +1,9 @@
 import pytest
 
+from torchlint.files.code import Code
 from torchlint.findings import Applicability, Edit, Finding, Fix, Location, Severity
-from torchlint.fixes.passes import BadFix, fix_to_the_end
-from torchlint.fixes.splicing import splice
-from torchlint.source.code import Code
+from torchlint.fixing.applying.passes import BadFix, fix_to_the_end
+from torchlint.fixing.applying.splicing import splice
 
 IMPORT = ("import numpy as np\n", (1, 1), (1, 1))
 

@@ -1,13 +1,12 @@
 """Each rule's page, and the index of the pages, say what the rule does."""
 
 import re
-from importlib.util import find_spec
 
 import pytest
 import torch
 from harness import REPOSITORY
 
-from torchlint import catalogue, fix_source, lint_source
+from torchlint import catalogue, fix_source, lint_source, rules
 
 SECTIONS = ["Why it costs", "Example", "Use instead", "When to leave it", "Fix"]
 RULES = catalogue.rules()
@@ -47,7 +46,7 @@ def index_row(rule):
 
 
 def test_every_rule_has_a_page_and_every_page_a_rule():
-    modules = {path.stem for path in (REPOSITORY / "torchlint" / "rules").glob("[a-z]*.py")}
+    modules = {path.stem for path in (REPOSITORY / "torchlint" / "rules").glob("[a-z]*")}
     assert modules == {rule.name.replace("-", "_") for rule in RULES.values() if rule.code not in ABOUT_TORCHLINT}
 
 
@@ -85,7 +84,7 @@ def test_the_advice_and_the_fix_give_the_examples_result(code):
 
 @every_rule
 def test_a_page_states_the_fixes_that_exist(code):
-    has_codemod = find_spec(f"torchlint.codemods.{RULES[code].name.replace('-', '_')}") is not None
+    has_codemod = rules.exists(code) and rules.codemod(code) is not None
     assert bool(stated_safeties(code)) == has_codemod
     [finding] = lint_source(program(code, "Example"))
     assert (finding.fix is not None) == has_codemod

@@ -7,11 +7,11 @@ import pytest
 from editing import FIX_ALL, PATIENCE, running, span, summary
 from harness import HOT, SMELLY, linux_only
 
-from torchlint.run.jobs import Job
-from torchlint.run.workers import Death
+from torchlint.driver.jobs import Job
+from torchlint.driver.workers import Death
+from torchlint.files.code import Code
 from torchlint.server.worker import Worker
 from torchlint.settings import Settings
-from torchlint.source.code import Code
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

@@ -5,11 +5,11 @@ import pytest
 from harness import HOT, REPOSITORY, SMELLY
 
 from torchlint import catalogue
-from torchlint.analysis.options import Options
 from torchlint.errors import UsageError
 from torchlint.settings import Resolver, Settings
 from torchlint.settings.globs import Globs
 from torchlint.settings.layers import KEYS, Layer
+from torchlint.settings.options import Options
 
 
 def settings_of(project, name="a.py"):

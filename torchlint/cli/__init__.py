@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from torchlint import __version__
+from torchlint.driver.loading import import_for_good
 from torchlint.errors import UsageError, suggestion
-from torchlint.loading import import_for_good
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

@@ -12,22 +12,22 @@ from typing import Any
 
 import click
 
-from torchlint.baseline import Baseline, open_baseline
 from torchlint.cli import reporting
 from torchlint.cli.completion import complete_rule
 from torchlint.cli.flags import resolver_for
 from torchlint.cli.progress import ProgressBar
 from torchlint.cli.streams import tell, write_bytes
+from torchlint.driver.baseline import Baseline, open_baseline
+from torchlint.driver.cache import FOLDER_NAME, Cache
+from torchlint.driver.report import FileReport
+from torchlint.driver.runner import Mode, Runner
 from torchlint.errors import UsageError
+from torchlint.files.discovery import absolute, find_files, is_excluded
 from torchlint.findings import Severity
 from torchlint.output import statistics
-from torchlint.output.terminal import plural
-from torchlint.report import FileReport
-from torchlint.run.cache import FOLDER_NAME, Cache
-from torchlint.run.runner import Mode, Runner
 from torchlint.settings import Resolver, Settings
 from torchlint.settings.model import OUTPUT_FORMATS
-from torchlint.source.discovery import absolute, find_files, is_excluded
+from torchlint.wording import plural
 
 _STDIN = "-"
 # Whether a path exists or can be read is for the run to report, in its own words.

@@ -11,12 +11,12 @@ from typing import TextIO
 
 from torchlint import catalogue
 from torchlint.cli.streams import tell, write_bytes, write_lines
+from torchlint.driver.report import FileReport
 from torchlint.findings import Finding
-from torchlint.fixes.diff import diff_lines
+from torchlint.fixing.applying.diff import diff_lines
 from torchlint.output import concise, statistics
 from torchlint.output.summary import closing_count, closing_diff_count
 from torchlint.output.terminal import CYAN, GREEN, RED, View, printable, wants_colour
-from torchlint.report import FileReport
 from torchlint.settings import Settings
 
 _DIFF_COLOURS = {"+": GREEN, "-": RED, "@": CYAN}

@@ -5,18 +5,18 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
+from torchlint import rules
 from torchlint.confirm import syntax
+from torchlint.confirm.child.protocol import Watch
 from torchlint.confirm.syntax import Extent, Syntax, extent
+from torchlint.evidence.counts import Probe
+from torchlint.evidence.criteria import Criterion
 from torchlint.findings import Finding
-from torchlint.runtime.protocol import Watch
-
-_ELEMENT_LOOP, _TIMER = "TL201", "TL601"
-_ABOUT_GRAPHS = ("TL501", "TL502")
 
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    code: str
+    criterion: Criterion
     span: Extent
     """The flagged expression, or the whole of a flagged loop."""
     watch: Watch
@@ -29,24 +29,25 @@ class Claim:
 
 
 def claim_for(finding: Finding, filename: str, source: Syntax) -> Claim:
+    criterion = rules.criterion(finding.code)
     span = Extent(source.point(finding.location), source.point(finding.end_location))
     statements = source.statements_at(span.start)
     if not statements:
-        return Claim(finding.code, span, Watch(filename, span.start.row, span.end.row), optional=True)
+        return Claim(criterion, span, Watch(filename, span.start.row, span.end.row), optional=True)
     statement = statements[-1]
     rows = syntax.header(statement)
-    if finding.code == _ELEMENT_LOOP:
+    if criterion.spans_loop:
         span = _loop(statement, span)
-    graphs = finding.code in _ABOUT_GRAPHS
+    graphs = Probe.GRAPHS in criterion.probes
     last_row = max(rows.end.row, span.end.row)
     scope = next((each for each in reversed(statements) if isinstance(each, syntax.FUNCTIONS)), source.module)
     return Claim(
-        finding.code,
+        criterion,
         span,
         Watch(filename, rows.start.row, last_row, graphs, _kept(statement) if graphs else ""),
         optional=any(_may_skip(outer, span) for outer in syntax.expressions_around(statement, span)),
         scripted=any(map(_is_scripted, statements)),
-        clock_rows=_clock_rows(scope, statement) if finding.code == _TIMER else (),
+        clock_rows=_clock_rows(scope, statement) if Probe.CLOCKS in criterion.probes else (),
     )
 
 

@@ -7,18 +7,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from torchlint import rules
+from torchlint.confirm.child.protocol import Plan
 from torchlint.confirm.claims import Claim, claim_for
-from torchlint.confirm.criteria import CRITERIA
-from torchlint.confirm.evidence import Ledger
-from torchlint.confirm.results import Confirmation, Results, Verdict
+from torchlint.confirm.ledger import Ledger
+from torchlint.confirm.results import Confirmation, Results
 from torchlint.confirm.syntax import Syntax
 from torchlint.confirm.tracing import Run, trace_command
 from torchlint.confirm.verdicts import NOT_A_COST, expected_of_cuda, judge, probes_for, saw_device
+from torchlint.driver.report import FileReport
+from torchlint.evidence.counts import Counts
+from torchlint.evidence.criteria import Verdict
+from torchlint.files.code import with_line_feeds
 from torchlint.findings import Finding
-from torchlint.output.terminal import plural
-from torchlint.report import FileReport
-from torchlint.runtime.protocol import Counts, Plan
-from torchlint.source.code import with_line_feeds
+from torchlint.wording import plural
 
 _IN_NOTEBOOK = Confirmation(Verdict.INCONCLUSIVE, "A notebook's cells are not traced. Give no command to lift them.")
 _MOST_NAMED = 3
@@ -40,7 +42,7 @@ def confirm_by_tracing(
         for index, (finding, claim) in enumerate(claims.items())
     }
     findings = [
-        (finding, judged.get(finding, _IN_NOTEBOOK if finding.code in CRITERIA else NOT_A_COST))
+        (finding, judged.get(finding, _IN_NOTEBOOK if rules.exists(finding.code) else NOT_A_COST))
         for report in reports
         for finding in report.findings
     ]
@@ -53,7 +55,7 @@ def confirm_by_tracing(
 
 def _claims(reports: Sequence[FileReport]) -> Iterator[tuple[Finding, Claim]]:
     for report in reports:
-        testable = [finding for finding in report.findings if finding.code in CRITERIA and finding.cell is None]
+        testable = [finding for finding in report.findings if rules.exists(finding.code) and finding.cell is None]
         if testable:
             source, filename = Syntax(with_line_feeds(report.code.text())), os.path.realpath(report.path)
             yield from ((finding, claim_for(finding, filename, source)) for finding in testable)

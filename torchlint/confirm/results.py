@@ -3,18 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from enum import Enum
 
+from torchlint.confirm.child.timing import Timing
+from torchlint.evidence.counts import Counts
+from torchlint.evidence.criteria import Verdict
 from torchlint.findings import Finding
-from torchlint.runtime.protocol import Counts
-from torchlint.runtime.timing import Timing
-
-
-class Verdict(str, Enum):
-    CONFIRMED = "confirmed"
-    REFUTED = "refuted"
-    NOT_REACHED = "not-reached"
-    INCONCLUSIVE = "inconclusive"
 
 
 @dataclass(frozen=True, slots=True)

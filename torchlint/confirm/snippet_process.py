@@ -13,9 +13,9 @@ from pathlib import Path
 
 import torchlint
 from torchlint.confirm import process
+from torchlint.confirm.child import snippets
+from torchlint.confirm.child.snippets.job import DEVICE_FILE, JOB_FILE, OUTCOME_SUFFIX, REFUSAL_FILE, Job, Outcome
 from torchlint.errors import UsageError
-from torchlint.runtime import snippets
-from torchlint.runtime.snippets.job import DEVICE_FILE, JOB_FILE, OUTCOME_SUFFIX, REFUSAL_FILE, Job, Outcome
 
 
 def run_snippets(job: Job, timeout: float) -> tuple[str, dict[int, Outcome]]:

@@ -7,20 +7,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from torchlint import rules
+from torchlint.confirm.child.snippets.job import Job, Outcome, Snippet
 from torchlint.confirm.claims import Claim, claim_for
-from torchlint.confirm.criteria import CRITERIA
-from torchlint.confirm.evidence import Ledger
+from torchlint.confirm.ledger import Ledger
 from torchlint.confirm.lifting.lifter import CannotLift, Lifter
 from torchlint.confirm.lifting.scripts import as_script
-from torchlint.confirm.results import Confirmation, FixCheck, Results, Verdict
+from torchlint.confirm.results import Confirmation, FixCheck, Results
 from torchlint.confirm.snippet_process import run_snippets
 from torchlint.confirm.verdicts import NOT_A_COST, judge, probes_for
+from torchlint.driver.report import FileReport
+from torchlint.evidence.counts import Counts
+from torchlint.evidence.criteria import Verdict
 from torchlint.findings import Finding
-from torchlint.report import FileReport
-from torchlint.runtime.protocol import Counts
-from torchlint.runtime.snippets.job import Job, Outcome, Snippet
 from torchlint.settings import Resolver, Settings
-from torchlint.source.stack import on_large_stack
+from torchlint.syntax.stack import on_large_stack
 
 _MOST_ASSUMPTIONS = 6
 _TRACE_INSTEAD = "Trace the program: add `-- python train.py`."
@@ -54,7 +55,7 @@ def confirm_by_snippets(reports: Sequence[FileReport], resolver: Resolver, devic
 
 def _lift(report: FileReport, settings: Settings) -> list[_Lifted | Confirmation]:
     """For each finding, its snippet, or else why it has none."""
-    if not any(finding.code in CRITERIA for finding in report.findings):
+    if not any(rules.exists(finding.code) for finding in report.findings):
         return [NOT_A_COST] * len(report.findings)
     text, findings = as_script(report.code, report.findings)
     lifter = Lifter(text, settings.options, settings.relative(str(report.path)))
@@ -62,9 +63,9 @@ def _lift(report: FileReport, settings: Settings) -> list[_Lifted | Confirmation
 
 
 def _lift_one(lifter: Lifter, finding: Finding, filename: str) -> _Lifted | Confirmation:
-    if finding.code not in CRITERIA:
+    if not rules.exists(finding.code):
         return NOT_A_COST
-    if needs := CRITERIA[finding.code].needs:
+    if needs := rules.criterion(finding.code).needs:
         return Confirmation(Verdict.INCONCLUSIVE, f"A snippet cannot show {needs}. {_TRACE_INSTEAD}")
     claim = claim_for(finding, filename, lifter.source)
     try:

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchlint import runtime
-from torchlint.confirm import process
+from torchlint.confirm import child, process
+from torchlint.confirm.child.protocol import FOLDER_VARIABLE, PLAN_FILE, TRACE_SUFFIX, Plan, Trace
 from torchlint.errors import UsageError
-from torchlint.runtime.protocol import FOLDER_VARIABLE, PLAN_FILE, TRACE_SUFFIX, Plan, Trace, Visits
+from torchlint.evidence.counts import Visits
 
-_BOOT = Path(runtime.__file__).parent / "boot"
+_BOOT = Path(child.__file__).parent / "boot"
 
 
 @dataclass(frozen=True, slots=True)

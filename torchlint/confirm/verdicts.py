@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from torchlint.confirm.claims import Claim
-from torchlint.confirm.criteria import CRITERIA
-from torchlint.confirm.evidence import Evidence
-from torchlint.confirm.results import Confirmation, Verdict
-from torchlint.output.terminal import plural
-from torchlint.runtime.protocol import Cause, Counts, Probe
+from torchlint.confirm.results import Confirmation
+from torchlint.evidence.counts import Counts, Probe
+from torchlint.evidence.criteria import Evidence, Verdict
+from torchlint.knowledge.torch_table import Cause
+from torchlint.wording import plural
 
 NOT_A_COST = Confirmation(Verdict.INCONCLUSIVE, "This rule claims no cost that a run could show.")
 
 
 def probes_for(claims: Iterable[Claim]) -> tuple[Probe, ...]:
-    return tuple(sorted({probe for claim in claims for probe in CRITERIA[claim.code].probes}))
+    return tuple(sorted({probe for claim in claims for probe in claim.criterion.probes}))
 
 
 def judge(claim: Claim, evidence: Evidence, device: str, doubt: str = "") -> Confirmation:
@@ -28,7 +28,7 @@ def judge(claim: Claim, evidence: Evidence, device: str, doubt: str = "") -> Con
             return Confirmation(Verdict.INCONCLUSIVE, f"It was not seen to run, but {doubt}.")
         return Confirmation(Verdict.NOT_REACHED, "It never ran.")
 
-    verdict, reason, counts = CRITERIA[claim.code].rule(evidence)
+    verdict, reason, counts = claim.criterion.rule(evidence)
     if verdict is Verdict.REFUTED:
         doubt = doubt or _doubt_of_absence(claim, evidence, counts, device)
     elif verdict is Verdict.CONFIRMED:

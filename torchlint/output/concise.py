@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from torchlint.fixes.passes import is_fixable
+from torchlint.driver.report import FileReport
+from torchlint.fixing.applying.passes import is_fixable
 from torchlint.output.terminal import View, printable
-from torchlint.report import FileReport
 
 
 def render(reports: Sequence[FileReport], view: View) -> Iterator[str]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from torchlint.driver.report import FileReport
+from torchlint.files.code import LINE_END
 from torchlint.findings import Finding
 from torchlint.output.terminal import BLUE, BOLD, SEVERITY_COLOURS, View, printable
-from torchlint.report import FileReport
-from torchlint.source.code import LINE_END
 
 _MOST_ROWS = 4
 _MOST_COLUMNS = 160

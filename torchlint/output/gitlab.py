@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from torchlint.driver.report import FileReport
 from torchlint.findings import Finding, Severity
-from torchlint.fingerprints import unique_ids
+from torchlint.lint.fingerprints import unique_ids
 from torchlint.output.terminal import View
-from torchlint.report import FileReport
 
 _SEVERITIES = {Severity.ERROR: "major", Severity.WARNING: "minor", Severity.INFO: "info"}
 

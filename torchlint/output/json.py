@@ -6,9 +6,9 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from torchlint.driver.report import FileReport
 from torchlint.findings import Edit, Finding, Fix
 from torchlint.output.terminal import View
-from torchlint.report import FileReport
 
 
 def render(reports: Sequence[FileReport], view: View) -> Iterator[str]:

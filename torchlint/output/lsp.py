@@ -6,10 +6,10 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from torchlint.driver.report import FileReport
+from torchlint.files.code import LINE_END
 from torchlint.findings import Finding, Location, Severity
 from torchlint.output.terminal import View
-from torchlint.report import FileReport
-from torchlint.source.code import LINE_END
 
 _SEVERITIES = {Severity.ERROR: 1, Severity.WARNING: 2, Severity.INFO: 3}
 

@@ -10,11 +10,11 @@ from typing import Any
 from urllib.parse import quote
 
 from torchlint import __version__, catalogue
+from torchlint.driver.report import FileReport
+from torchlint.files.code import LINE_END
 from torchlint.findings import Edit, Finding, Fix, Severity
-from torchlint.fingerprints import unique_ids
+from torchlint.lint.fingerprints import unique_ids
 from torchlint.output.terminal import View
-from torchlint.report import FileReport
-from torchlint.source.code import LINE_END
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "note"}

@@ -6,9 +6,9 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from torchlint.fixes.passes import is_fixable
+from torchlint.driver.report import FileReport
+from torchlint.fixing.applying.passes import is_fixable
 from torchlint.output.terminal import BOLD, View
-from torchlint.report import FileReport
 
 FORMATS = ("full", "concise", "json")
 

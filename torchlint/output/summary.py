@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from torchlint.fixes.passes import is_fixable
-from torchlint.output.terminal import plural
-from torchlint.report import FileReport
+from torchlint.driver.report import FileReport
+from torchlint.fixing.applying.passes import is_fixable
+from torchlint.wording import plural
 
 
 def closing_count(reports: Sequence[FileReport], unsafe: bool, fixing: bool) -> Iterator[str]:

@@ -28,10 +28,6 @@ def wants_colour(stream: TextIO) -> bool:
     return bool(os.environ.get("FORCE_COLOR")) or (stream.isatty() and os.environ.get("TERM") != "dumb")
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
-
-
 @dataclass(frozen=True, slots=True)
 class View:
     """How to show findings: paths from `cwd`, and whether unsafe fixes count as fixes."""

@@ -1,1 +1,92 @@
-"""One module a rule, named as the rule is. The engine finds them through the catalogue."""
+"""What every rule is, and how one is found: by the name of its page, so that no list names them.
+
+A rule is a module with a `Rule` and a `CRITERION`. If it has a fix or long helpers it is a folder, and the fix is
+`fix(facts, node)` in its `fix.py`, which is imported only once there is a finding.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import ClassVar, NamedTuple
+
+import libcst as cst
+
+from torchlint import catalogue
+from torchlint.evidence.criteria import Criterion
+from torchlint.findings import Severity
+from torchlint.fixing.rewrite import Rewrite
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import Heat
+from torchlint.semantic.model.calls import Call
+
+_MAX_QUOTED = 40
+
+
+class Report(NamedTuple):
+    node: cst.CSTNode
+    severity: Severity
+    summary: str
+    advice: str
+    heat: Heat | None
+
+
+class Rule(cst.CSTVisitor):
+    """The engine's one walk calls `visit_<Node>` for each node, and `check_call` for the calls that a rule names."""
+
+    calls: ClassVar[frozenset[str]] = frozenset()
+    """The last names of the callees that `check_call` is given."""
+    covers: ClassVar[frozenset[str]] = frozenset()
+    """The codes of findings that have the same cause as one of this rule's when they lie inside it."""
+
+    once_per_statement: ClassVar[bool] = False
+    """Whether one statement's findings that give the same advice are told once."""
+
+    def __init__(self, facts: Facts) -> None:
+        super().__init__()
+        self.facts = facts
+        self.reports: dict[tuple[int, str], Report] = {}
+
+    def check_call(self, call: Call) -> None:
+        """Looks at one resolved call."""
+
+    def report(
+        self, node: cst.CSTNode, severity: Severity, summary: str, advice: str, heat: Heat | None = None
+    ) -> None:
+        """Reports a node. The rule's codemod, if it has one, is given the same node."""
+        key = (id(self.facts.tree.statement(node)), advice) if self.once_per_statement else (id(node), "")
+        self.reports.setdefault(key, Report(node, severity, summary, advice, heat))
+
+    def quote(self, node: cst.CSTNode, otherwise: str = "a tensor") -> str:
+        """The node's code for a message, if it is short."""
+        code = self.facts.source.code(node)
+        return f"`{code}`" if len(code) <= _MAX_QUOTED and "\n" not in code and "`" not in code else otherwise
+
+
+def exists(code: str) -> bool:
+    """False for the codes that are about torchlint's own input, which have a page and no more."""
+    return code not in (catalogue.UNREADABLE, catalogue.UNUSED_SUPPRESSION)
+
+
+@cache
+def visitor(code: str) -> type[Rule]:
+    module = _module(code)
+    kinds = (kind for kind in vars(module).values() if isinstance(kind, type) and issubclass(kind, Rule))
+    return next(kind for kind in kinds if kind.__module__ == module.__name__)
+
+
+@cache
+def codemod(code: str) -> Callable[[Facts, cst.CSTNode], Rewrite | None] | None:
+    module = _module(code)
+    name = f"{module.__name__}.fix"
+    return import_module(name).fix if hasattr(module, "__path__") and find_spec(name) else None
+
+
+def criterion(code: str) -> Criterion:
+    found: Criterion = _module(code).CRITERION
+    return found
+
+
+def _module(code: str) -> ModuleType:
+    return import_module(f"{__name__}.{catalogue.rules()[code].name.replace('-', '_')}")

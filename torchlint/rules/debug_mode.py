@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.analysis import conventions
-from torchlint.analysis.calls import Call
-from torchlint.analysis.syntax import names_in, only_index
+from torchlint.evidence.counts import Probe
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    REFUTED,
+    Criterion,
+    Evidence,
+    Ruling,
+)
 from torchlint.findings import Severity
-from torchlint.rule import Rule
+from torchlint.rules import Rule
+from torchlint.semantic.model import conventions
+from torchlint.semantic.model.calls import Call
+from torchlint.syntax.nodes import names_in, only_index
+from torchlint.wording import plural
 
 _VARIABLE = "CUDA_LAUNCH_BLOCKING"
 _BLOCKING = f"`{_VARIABLE}` makes Python wait for every kernel"
@@ -54,3 +63,12 @@ class DebugMode(Rule):
             or (type(outer) is cst.If and "__name__" not in names_in(outer.test))
             for outer in self.facts.tree.ancestors(node)
         )
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    if ops := evidence.everywhere.debug_ops:
+        return Ruling(CONFIRMED, f"it left {plural(ops, 'op')} to run in a debug mode", evidence.inclusive)
+    return Ruling(REFUTED, "no op ran in a debug mode", evidence.inclusive)
+
+
+CRITERION = Criterion(_judge, (Probe.DEBUG_MODES,), needs="what runs in the debug mode")

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.analysis.calls import Call
-from torchlint.analysis.heat import Level, heat
-from torchlint.analysis.selections import is_only_reduced, selects_group
-from torchlint.analysis.syncs import dynamic_shape, mask_index
+from torchlint.evidence.criteria import Criterion, syncs_from
 from torchlint.findings import Severity
-from torchlint.rule import Rule
+from torchlint.knowledge.torch_table import REDUCTIONS, Cause
+from torchlint.rules import Rule
+from torchlint.semantic.bindings.consumers import consuming_call, later_reads
+from torchlint.semantic.effects.syncs import dynamic_shape, mask_index
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.heat.steps import Pace, pace
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.sites import Loop
+from torchlint.syntax.nodes import names_in
 
 _KEEP_SHAPE = "Keep the full shape with `torch.where` or `masked_fill`, or find the indices once and reuse them"
 _BOUND = "Work with the mask itself, or use `nonzero_static` where the count has a bound"
@@ -54,3 +60,18 @@ class DynamicShape(Rule):
                 advice = _GROUP
             summary = f"{how} makes Python wait for the device, to learn how many elements there are"
             self.report(node, Severity.WARNING, summary, advice, hot)
+
+
+def is_only_reduced(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether nothing but reductions reads the result, so that its shape matters to no one."""
+    readers = later_reads(facts, node)
+    consumers = [None if reader is None else consuming_call(facts, reader) for reader in readers]
+    return bool(consumers) and all(call is not None and call.name in REDUCTIONS for call in consumers)
+
+
+def selects_group(facts: Facts, node: cst.CSTNode, loop: Loop) -> bool:
+    """Whether it selects one group among many, as an expert's tokens are: its mask depends on the loop's key."""
+    return pace(facts, loop) is not Pace.STEP and bool(names_in(node) & names_in(loop.target))
+
+
+CRITERION = Criterion(syncs_from(Cause.SHAPE))

@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.analysis.heat import Level, heat
-from torchlint.analysis.syncs import is_synchronize, waits_for_copy
-from torchlint.analysis.syntax import descendants, last_name
-from torchlint.analysis.timers import is_timed
+from torchlint.evidence.counts import Probe
+from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
-from torchlint.rule import Rule
+from torchlint.knowledge.torch_table import Cause
+from torchlint.rules import Rule
+from torchlint.semantic.effects.syncs import (
+    is_synchronize,
+)
+from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.model.sites import Loop
+from torchlint.semantic.model.values import Role
+from torchlint.syntax.nodes import descendants, last_name
+from torchlint.wording import plural
 
 
 class ExplicitSync(Rule):
@@ -43,3 +53,46 @@ class ExplicitSync(Rule):
                 if "cuda" not in named and "is_available" not in named:
                     return True
         return False
+
+
+def is_timed(facts: Facts, call: Call) -> bool:
+    """Whether the call's function, or the loop around it, reads a clock or times events."""
+    loop = call.site.loop
+    return _reads_clock(facts, call.site.scope if loop is None else loop) or _times_events(facts, call.site.scope)
+
+
+@remembered(False)
+def _times_events(facts: Facts, scope: Scope) -> bool:
+    return any(call.name == "elapsed_time" for call in facts.calls_in(scope))
+
+
+@remembered(False)
+def _reads_clock(facts: Facts, where: Scope | Loop) -> bool:
+    return any(
+        facts.value(call.node).role is Role.CLOCK or call.name in ("elapsed_time", "perf_counter", "timer")
+        for call in facts.calls_in(where)
+    )
+
+
+def waits_for_copy(facts: Facts, call: Call) -> bool:
+    """Whether a sync may be what makes a non-blocking copy to the host, or another stream's result, safe to read."""
+    return _copies_asynchronously(facts, call.site.scope)
+
+
+@remembered(False)
+def _copies_asynchronously(facts: Facts, scope: Scope) -> bool:
+    for call in facts.calls_in(scope):
+        asked = facts.conversion(call.node)
+        if ("non_blocking" in call.keywords and (asked is None or not asked.uploads)) or call.name == "stream":
+            return True
+    return False
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    counts = evidence.inclusive
+    if calls := counts.causes[Cause.EXPLICIT.value] + counts.cleanups:
+        return Ruling(CONFIRMED, f"it synchronized or freed memory {plural(calls, 'time')}", counts)
+    return Ruling(REFUTED, "it neither synchronized nor freed memory", counts)
+
+
+CRITERION = Criterion(_judge, (Probe.COLLECTIONS,))

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.analysis.calls import Call
-from torchlint.analysis.heat import heat, may_be_on_device, on_device
-from torchlint.analysis.syntax import indices
-from torchlint.analysis.values import LIST, Kind, Place
+from torchlint.evidence.criteria import Criterion, syncs_from
 from torchlint.findings import Severity
-from torchlint.rule import Rule
+from torchlint.knowledge.torch_table import Cause
+from torchlint.rules import Rule
+from torchlint.semantic.effects.places import may_be_on_device, on_device
+from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import LIST, Kind, Place
+from torchlint.syntax.nodes import indices
 
 _CHECKED = {"linalg.inv": "inv", "inverse": "inv", "linalg.cholesky": "cholesky", "cholesky": "cholesky"}
 _CHECKED |= {"linalg.solve": "solve", "linalg.lu_factor": "lu_factor"}
@@ -54,3 +57,6 @@ class HiddenSync(Rule):
         hot = heat(self.facts, node)
         if hot.is_hot:
             self.report(node, Severity.WARNING, summary, advice, hot)
+
+
+CRITERION = Criterion(syncs_from(*Cause))

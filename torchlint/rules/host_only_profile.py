@@ -2,10 +2,25 @@
 
 from __future__ import annotations
 
-from torchlint.analysis.calls import Call
-from torchlint.analysis.timers import profiled_work
+import libcst as cst
+
+from torchlint.evidence.counts import Probe
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    REFUTED,
+    Criterion,
+    Evidence,
+    Ruling,
+)
 from torchlint.findings import Severity
-from torchlint.rule import Rule
+from torchlint.rules import Rule
+from torchlint.semantic.effects.queue import (
+    events_between,
+)
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Place
+from torchlint.wording import plural
 
 _PROFILERS = ("torch.profiler.profile", "torch.autograd.profiler.profile")
 
@@ -29,3 +44,22 @@ class HostOnlyProfile(Rule):
             return True
         activities = facts.value(keywords.get("activities")).items
         return bool(activities) and all(activity.text.endswith(".CPU") for activity in activities or ())
+
+
+def profiled_work(facts: Facts, profiler: Call) -> bool:
+    """Whether work that is known to be on a device runs in the profiler's `with` block, or else after it is made."""
+    statement, scope = facts.tree.statement(profiler.node), profiler.site.scope
+    last = facts.tree.last(statement if type(statement) is cst.With else scope.node)
+    return any(
+        facts.value(event.node).place is Place.DEVICE
+        for event in events_between(facts, scope, facts.tree.last(profiler.node), last)
+    )
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    if ops := evidence.everywhere.unprofiled_ops:
+        return Ruling(CONFIRMED, f"the profiler was blind to {plural(ops, 'device op')}", evidence.inclusive)
+    return Ruling(REFUTED, "no device op ran under a host-only profiler", evidence.inclusive)
+
+
+CRITERION = Criterion(_judge, (Probe.PROFILER,), needs="what runs under the profiler")

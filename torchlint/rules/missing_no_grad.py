@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.analysis.gradients import evaluated_with_grad
-from torchlint.analysis.heat import Level, heat
-from torchlint.analysis.scopes import Scope
+from torchlint.evidence.counts import Probe
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    REFUTED,
+    Criterion,
+    Evidence,
+    Ruling,
+)
 from torchlint.findings import Severity
-from torchlint.rule import Rule
+from torchlint.rules import Rule
+from torchlint.semantic.effects.gradients import evaluated_with_grad
+from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.model.scopes import Scope
+from torchlint.wording import plural
 
 
 class MissingNoGrad(Rule):
@@ -26,3 +35,15 @@ class MissingNoGrad(Rule):
                 summary = f"{model} is in `eval()` mode, but autograd still keeps its activations for a backward pass"
                 advice = "Run it under `torch.no_grad()` or `torch.inference_mode()`"
                 self.report(run.node, Severity.WARNING if hot.is_hot else Severity.INFO, summary, advice, hot)
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    counts, visits = evidence.inclusive, evidence.visits
+    if not visits.graphs:
+        return Ruling(REFUTED, "autograd recorded nothing", counts)
+    if visits.backwards:
+        return Ruling(REFUTED, "a backward pass used its graph", counts)
+    return Ruling(CONFIRMED, f"autograd recorded {plural(visits.graphs, 'call')} that no backward pass used", counts)
+
+
+CRITERION = Criterion(_judge, (Probe.GRAPHS,), needs="whether the callers leave autograd on")

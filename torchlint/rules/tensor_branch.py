@@ -4,14 +4,28 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.analysis.calls import Call
-from torchlint.analysis.heat import Level, heat
-from torchlint.analysis.picks import is_loop_element
-from torchlint.analysis.syncs import call_test, is_stop_test, is_tensor_test, is_truth_tested, tests_membership
-from torchlint.analysis.syntax import small_statements
-from torchlint.analysis.values import Kind
+from torchlint.evidence.criteria import Criterion, syncs_from
 from torchlint.findings import Severity
-from torchlint.rule import Rule
+from torchlint.knowledge.torch_table import REDUCTIONS, Cause
+from torchlint.rules import Rule
+from torchlint.semantic.effects.places import on_device
+from torchlint.semantic.effects.syncs import (
+    call_test,
+    is_stop_test,
+    is_tensor_test,
+    is_truth_tested,
+)
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.heat.steps import reads_loader
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Kind
+from torchlint.syntax.nodes import (
+    descendants,
+    names_in,
+    path,
+    small_statements,
+)
 
 _SELECT = "Compute without the branch, with `torch.where`, `clamp` or a mask, or decide from values on the host"
 _CHECK = "Check under a debug flag or every n steps, or use `torch._assert_async`"
@@ -73,3 +87,24 @@ def _is_validation(statement: cst.CSTNode) -> bool:
     if type(statement) is cst.If:
         return type(small_statements(statement.body)[-1]) is cst.Raise
     return type(statement) in (cst.Assert, cst.Expr)
+
+
+def is_loop_element(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether the node is made of nothing on the device but the loop's own variable, as a time step is."""
+    loop = facts.site(node).loop
+    if loop is None or loop.iterable is None or reads_loader(facts, loop):
+        return False
+    if any(call.op in REDUCTIONS for part in descendants(node) if (call := facts.call(part))):
+        return False
+    tensors = {path(part) for part in descendants(node) if path(part) and facts.value(part).tensor_like}
+    return bool(tensors) and tensors <= names_in(loop.target)
+
+
+def tests_membership(facts: Facts, node: cst.Comparison) -> bool:
+    target = node.comparisons[0]
+    return type(target.operator) in (cst.In, cst.NotIn) and (
+        on_device(facts, target.comparator) and facts.value(node.left).kind in (Kind.NUMBER, Kind.TENSOR)
+    )
+
+
+CRITERION = Criterion(syncs_from(Cause.READ, Cause.DOWNLOAD))

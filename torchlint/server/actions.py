@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from lsprotocol import types
 
 from torchlint import catalogue
+from torchlint.files.code import Code
 from torchlint.findings import Applicability, Edit, Finding, Fix
 from torchlint.server.diagnostics import diagnostic
 from torchlint.server.ignoring import Statements
 from torchlint.server.reviews import Review
 from torchlint.server.text import Text
-from torchlint.source.code import Code
 
 QUICK_FIX = types.CodeActionKind.QuickFix.value
 FIX_ALL = "source.fixAll.torchlint"

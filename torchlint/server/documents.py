@@ -8,8 +8,8 @@ from functools import cached_property
 
 from lsprotocol import types
 
+from torchlint.files.code import Code
 from torchlint.server.text import Text
-from torchlint.source.code import Code
 
 # How VS Code names a cell, also where it sends one as a document of its own.
 _CELL_SCHEME = "vscode-notebook-cell:"

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 
+from torchlint.files.code import location_of, with_line_feeds
+from torchlint.files.lexing import literals, logical_lines
+from torchlint.files.magics import mask
 from torchlint.findings import Edit, Finding, Location
-from torchlint.source.code import location_of, with_line_feeds
-from torchlint.source.lexing import literals, logical_lines
-from torchlint.source.magics import mask
 
 # Up to the last rule in the list of a suppression.
 _LIST = re.compile(r"#[ \t]*torchlint[ \t]*:[ \t]*ignore[ \t]*\[[^]]*\w(?=[ \t,]*\])", re.IGNORECASE)

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from pygls.uris import to_fs_path
 
-from torchlint.baseline import Baseline, open_baseline
+from torchlint.driver.baseline import Baseline, open_baseline
+from torchlint.driver.jobs import Job
 from torchlint.errors import UsageError
-from torchlint.run.jobs import Job
+from torchlint.files.discovery import is_excluded
 from torchlint.server.documents import Document
 from torchlint.settings import Resolver, Settings
-from torchlint.source.discovery import is_excluded
 
 # Where "go to definition" leads, outside of any project.
 _LIBRARY_FOLDERS = frozenset({"site-packages", "dist-packages"})

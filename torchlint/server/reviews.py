@@ -6,17 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from torchlint import catalogue
-from torchlint.baseline import new_findings
+from torchlint.driver.baseline import new_findings
+from torchlint.driver.jobs import Job, Outcome
+from torchlint.driver.workers import Death
+from torchlint.files.code import Code, Unreadable
+from torchlint.files.limits import MAX_SIZE, too_large
 from torchlint.findings import Finding
-from torchlint.fixes.passes import is_fixable
-from torchlint.run.jobs import Job, Outcome
-from torchlint.run.workers import Death
+from torchlint.fixing.applying.passes import is_fixable
 from torchlint.server.documents import Document
 from torchlint.server.projects import Plan
 from torchlint.server.text import Text
 from torchlint.server.worker import Worker
-from torchlint.source.code import Code, Unreadable
-from torchlint.source.limits import MAX_SIZE, too_large
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,8 +12,8 @@ from functools import cached_property
 
 from lsprotocol import types
 
+from torchlint.files.code import LINE_END, split_lines
 from torchlint.findings import Edit, Location
-from torchlint.source.code import LINE_END, split_lines
 
 _BOM = "\ufeff"
 # For each position encoding, a codec that writes no mark, and the bytes in one of its units.

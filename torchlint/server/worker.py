@@ -15,10 +15,10 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from torchlint.run.jobs import Job, Outcome, perform
-from torchlint.run.workers import Death
+from torchlint.driver.jobs import Job, Outcome, perform
+from torchlint.driver.workers import Death
+from torchlint.files.code import Code
 from torchlint.settings import Settings
-from torchlint.source.code import Code
 
 # `python -m` would look for modules in the working directory, and so run a project's own `select.py`.
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import work; work()"
@@ -88,7 +88,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 def work() -> None:
     """The worker's own side. It ends when the server closes its pipe, or dies."""
-    from torchlint.source.parsing import expect_edits
+    from torchlint.syntax.parsing import expect_edits
 
     jobs, outcomes = sys.stdin.buffer, sys.stdout.buffer
     sys.stdout = sys.stderr

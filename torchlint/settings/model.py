@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from torchlint import catalogue
-from torchlint.analysis.options import Options
 from torchlint.findings import Severity
 from torchlint.settings.globs import Globs
+from torchlint.settings.options import Options
 
 OUTPUT_FORMATS = ("full", "concise", "json", "sarif", "github", "gitlab", "lsp")
 

@@ -5,13 +5,13 @@ import warnings
 
 import torch
 
-from torchlint.runtime import cuda
-from torchlint.runtime.lines import LineCounter
-from torchlint.runtime.protocol import Watch
-from torchlint.runtime.recorder import Recorder
-from torchlint.runtime.snippets import runner
-from torchlint.runtime.snippets.job import Lifting, Snippet, Variant
-from torchlint.runtime.tracer import Tracer
+from torchlint.confirm.child import cuda
+from torchlint.confirm.child.lines import LineCounter
+from torchlint.confirm.child.protocol import Watch
+from torchlint.confirm.child.recorder import Recorder
+from torchlint.confirm.child.snippets import runner
+from torchlint.confirm.child.snippets.job import Lifting, Snippet, Variant
+from torchlint.confirm.child.tracer import Tracer
 
 
 def cross_check():

@@ -7,13 +7,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from torchlint.confirm.results import Confirmation, FixCheck, Results, Verdict
-from torchlint.confirm.wording import costs, size
+from torchlint.confirm.results import Confirmation, FixCheck, Results
+from torchlint.driver.report import FileReport
+from torchlint.evidence.counts import Counts
+from torchlint.evidence.criteria import Verdict
+from torchlint.files.code import LINE_END
 from torchlint.output.full import render_finding
-from torchlint.output.terminal import BLUE, BOLD, CYAN, GREEN, RED, YELLOW, View, plural, printable
-from torchlint.report import FileReport
-from torchlint.runtime.protocol import Counts
-from torchlint.source.code import LINE_END
+from torchlint.output.terminal import BLUE, BOLD, CYAN, GREEN, RED, YELLOW, View, printable
+from torchlint.wording import plural, size
 
 _COLOURS = {Verdict.CONFIRMED: RED, Verdict.REFUTED: GREEN, Verdict.NOT_REACHED: CYAN, Verdict.INCONCLUSIVE: YELLOW}
 _TOP = 5
@@ -85,3 +86,12 @@ def _costliest(lines: list[tuple[str, int, Counts]]) -> list[tuple[str, int, Cou
         amounts = Counter({index: getattr(counts, cost) for index, (_, _, counts) in enumerate(lines)})
         chosen.update(index for index, amount in amounts.most_common(_TOP) if amount)
     return [lines[index] for index in sorted(chosen)]
+
+
+def costs(counts: Counts) -> str:
+    """As in `20 syncs, 40 ops, 1.2 kB moved`, leaving out what is zero."""
+    counted = {"sync": counts.syncs, "op": counts.ops, "cast": counts.casts, "Python element": counts.elements}
+    parts = [plural(count, noun) for noun, count in counted.items() if count]
+    if counts.bytes:
+        parts.append(f"{size(counts.bytes)} moved")
+    return ", ".join(parts) or "no device work"

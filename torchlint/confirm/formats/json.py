@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from torchlint.confirm.results import Confirmation, FixCheck, Results
+from torchlint.driver.report import FileReport
+from torchlint.evidence.counts import Counts
 from torchlint.output.json import json_item
 from torchlint.output.terminal import View
-from torchlint.report import FileReport
-from torchlint.runtime.protocol import Counts
 
 
 def render(results: Results, reports: Sequence[FileReport], view: View) -> Iterator[str]:

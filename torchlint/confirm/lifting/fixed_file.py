@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from torchlint.confirm.lifting import selection
 from torchlint.confirm.lifting.selection import DEFINITIONS, Selection
 from torchlint.confirm.syntax import Extent, Point, Syntax, extent
+from torchlint.files.code import Code
 from torchlint.findings import Edit
-from torchlint.fixes.splicing import Splice
-from torchlint.source.code import Code
+from torchlint.fixing.applying.splicing import Splice
 
 
 class FixedFile:

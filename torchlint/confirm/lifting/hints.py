@@ -7,15 +7,15 @@ from functools import cached_property
 
 import libcst as cst
 
-from torchlint.analysis import dtypes
-from torchlint.analysis.facts import Facts
-from torchlint.analysis.options import Options
-from torchlint.analysis.scopes import GradMode
-from torchlint.analysis.values import UNKNOWN, Grad, Kind, Place, Role, Value
+from torchlint.confirm.child.snippets.job import Hint, Sort
 from torchlint.confirm.lifting.uses import Uses
 from torchlint.confirm.syntax import Extent, Syntax, extent
-from torchlint.runtime.snippets.job import Hint, Sort
-from torchlint.source.parsing import parse
+from torchlint.knowledge import dtypes
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.scopes import GradMode
+from torchlint.semantic.model.values import UNKNOWN, Grad, Kind, Place, Role, Value
+from torchlint.settings.options import Options
+from torchlint.syntax.parsing import parse
 
 _SORTS = {
     Kind.TENSOR: Sort.TENSOR,

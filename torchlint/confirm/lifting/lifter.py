@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
-from torchlint.analysis.options import Options
+from torchlint.confirm.child.snippets.job import LAPS, Lifting, Snippet, Variant
 from torchlint.confirm.claims import Claim
 from torchlint.confirm.lifting import names, selection
 from torchlint.confirm.lifting.fixed_file import FixedFile
@@ -17,11 +17,8 @@ from torchlint.confirm.lifting.rewriting import rewrite
 from torchlint.confirm.lifting.selection import DEFINITIONS, Selection
 from torchlint.confirm.syntax import FUNCTIONS, LOOPS, Extent, Syntax, extent
 from torchlint.findings import Edit
-from torchlint.runtime.snippets.job import LAPS, Lifting, Snippet, Variant
+from torchlint.settings.options import Options
 
-_REPEATED_TRANSFER = "TL304"
-_ABOUT_REPEATS = (_REPEATED_TRANSFER, "TL402")
-_GROW_WITH_CALLS = (_REPEATED_TRANSFER, "TL203", "TL501")
 _LIBRARIES = {"torch", "numpy", "math", "builtins"}
 
 
@@ -48,20 +45,20 @@ class Lifter:
 
         narrow = Selection(totals=frozenset(names.only_added_to(flagged) if edits else ()))
         narrow.whole.add(flagged) if claim.span.contains(extent(flagged)) else narrow.add(flagged)
-        if claim.code in _ABOUT_REPEATS:
+        if claim.criterion.repeats_earlier:
             selection.add_earlier_conversion(narrow, scope, flagged, claim.span)
         fixed = FixedFile(self._text, self.source, edits) if edits else None
         if fixed:
             selection.add_edited(narrow, scope, fixed.replaced)
         wide = selection.with_definitions(narrow, scope, lambda node: self._knowledge.is_computation(node, _LIBRARIES))
 
-        uploaded = claim.span if claim.code == _REPEATED_TRANSFER else None
+        uploaded = claim.span if claim.criterion.starts_on_host else None
         selections = (wide, narrow) if wide != narrow else (narrow,)
         liftings = tuple(self._lifting(claim, scope, chosen, fixed, uploaded) for chosen in selections)
         no_grad, default_device = self._knowledge.surroundings(flagged)
         snippet = Snippet(liftings, claim.watch, no_grad, default_device)
         in_loop = any(isinstance(each, LOOPS) for each in statements)
-        if claim.code in _GROW_WITH_CALLS and isinstance(scope, FUNCTIONS) and not in_loop:
+        if claim.criterion.grows_with_calls and isinstance(scope, FUNCTIONS) and not in_loop:
             parameters = {node.arg for node in ast.walk(scope.args) if isinstance(node, ast.arg)} - {"self", "cls"}
             return replace(snippet, calls=LAPS, parameters=tuple(sorted(parameters)))
         return snippet

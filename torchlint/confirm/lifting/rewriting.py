@@ -12,10 +12,10 @@ import re
 from typing import Any, TypeVar
 
 from torchlint.confirm import syntax
+from torchlint.confirm.child.snippets.job import INPUT, LAPS, RETURN, SKIP
 from torchlint.confirm.lifting import names
 from torchlint.confirm.lifting.selection import DEFINITIONS, Selection
 from torchlint.confirm.syntax import Extent, extent
-from torchlint.runtime.snippets.job import INPUT, LAPS, RETURN, SKIP
 
 Node = TypeVar("Node", bound=ast.AST)
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from torchlint.files.code import Code, with_line_feeds
 from torchlint.findings import Edit, Finding, Location
-from torchlint.source.code import Code, with_line_feeds
-from torchlint.source.program import Program
+from torchlint.syntax.program import Program
 
 Placed = TypeVar("Placed", Finding, Edit)
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
-from torchlint.analysis.dtypes import ATTRIBUTES, CAST_METHODS
+from torchlint.confirm.child.snippets.job import INPUT, Hint, Use
 from torchlint.confirm.syntax import dotted, last_name
-from torchlint.runtime.snippets.job import INPUT, Hint, Use
+from torchlint.knowledge.dtypes import ATTRIBUTES, CAST_METHODS
 
 _CONSTRUCTORS = frozenset({"tensor", "as_tensor", "asarray", "array", "new_tensor", "from_numpy"})
 _JOINS = frozenset({"cat", "concat", "concatenate", "stack", "hstack", "vstack", "pad_sequence"})

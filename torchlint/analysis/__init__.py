@@ -1,1 +1,0 @@
-"""The facts that rules read: what each expression holds, and how often each line runs."""

@@ -1,0 +1,112 @@
+"""Counts the calls that leave no trace among the ATen ops, and lets the simulated device rewrite its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from ...knowledge.torch_table import Cause
+from . import notes, waste
+from .device import Call
+
+if TYPE_CHECKING:
+    from .tracer import Tracer
+
+_READS = ("tolist", "__repr__", "__format__", "__float__", "__int__", "__index__")
+_CASTS = (
+    "float",
+    "double",
+    "half",
+    "bfloat16",
+    "long",
+    "int",
+    "short",
+    "char",
+    "byte",
+    "bool",
+    "type",
+    "type_as",
+    "to",
+)
+
+
+class CallMode(TorchFunctionMode):
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer = tracer
+        self._observers: dict[Any, Callable[[Call], Any]] = {
+            **{getattr(Tensor, name): self._read for name in _READS},
+            **{getattr(Tensor, name): self._convert for name in (*_CASTS, "cpu")},
+            **dict.fromkeys((Tensor.numpy, Tensor.__array__), self._share_with_numpy),
+            **dict.fromkeys((torch.tensor, torch.as_tensor, torch.asarray), self._construct),
+            **dict.fromkeys((Tensor.new_tensor, Tensor.new), self._construct),
+        }
+
+    def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        tracer = self._tracer
+        running, call = tracer.running, Call(func, args, dict(kwargs or ()))
+        outer, running.call = running.call, call
+        try:
+            result = self._observers.get(func, tracer.device.run)(call)
+        finally:
+            running.call = outer
+        if tracer.graphs is not None:
+            tracer.graphs.recorded(result)
+        return result
+
+    def _read(self, call: Call) -> Any:
+        """`tolist` and printing read memory directly, and the others do so when a legacy constructor calls them."""
+        call.muted = True
+        result = self._tracer.device.run(call)
+        self._count_read(call.args[0], whole=call.func is Tensor.tolist)
+        return result
+
+    def _count_read(self, tensor: Tensor, whole: bool = False) -> None:
+        tracer, counts = self._tracer, self._tracer.counts()
+        waste.read(tensor)
+        if tracer.device.holds(tensor):
+            tracer.sync(counts, Cause.READ)
+            counts.bytes += tensor.nbytes if whole else 0
+        else:
+            counts.host_reads += 1
+
+    def _share_with_numpy(self, call: Call) -> Any:
+        result, tensor = self._tracer.device.run(call), call.args[0]
+        counts = self._tracer.counts()
+        if not self._tracer.device.holds(tensor):
+            counts.host_reads += 1
+            # NumPy can now write to it unseen.
+            notes.note(tensor).copies = None
+        return result
+
+    def _convert(self, call: Call) -> Any:
+        source, result = call.args[0], self._tracer.device.run(call)
+        if result is source:
+            counts = self._tracer.counts()
+            if self._tracer.device.holds(source):
+                counts.noop_casts += 1
+            else:
+                counts.host_reads += 1
+        return result
+
+    def _construct(self, call: Call) -> Any:
+        is_method = call.func in (Tensor.new_tensor, Tensor.new)
+        data = call.args[is_method] if len(call.args) > is_method else call.kwargs.get("data", call.kwargs.get("obj"))
+        result = self._tracer.device.run(call)
+        if isinstance(data, (list, tuple, range)) and not isinstance(data, torch.Size):
+            self._tracer.counts().elements += result.numel()
+            for tensor in _tensors_under(data):
+                self._count_read(tensor)
+        return result
+
+
+def _tensors_under(data: Sequence[Any]) -> Iterator[Tensor]:
+    if any(issubclass(kind, (Tensor, list, tuple)) for kind in set(map(type, data))):
+        for member in data:
+            if isinstance(member, Tensor):
+                yield member
+            elif isinstance(member, (list, tuple)):
+                yield from _tensors_under(member)

@@ -1,0 +1,95 @@
+"""Counts how often the flagged rows run, which tells a line that costs nothing from one that was never reached."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+from ...evidence.counts import Visits
+from .protocol import Watch
+from .recorder import real_path
+
+Watched = tuple[Watch, Visits]
+# These frames go on with a statement that an outer frame began.
+_EXPRESSION_FRAMES = frozenset({"<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>", "<lambda>"})
+
+
+class _RowsByFile(dict[str, dict[int, list[Watched]]]):
+    def __init__(self, watched: list[Watched]) -> None:
+        self._watched = watched
+
+    def __missing__(self, filename: str) -> dict[int, list[Watched]]:
+        rows: dict[int, list[Watched]] = {}
+        path = real_path(filename)
+        for watch, visits in self._watched:
+            if watch.filename == path:
+                for row in range(watch.first_row, watch.last_row + 1):
+                    rows.setdefault(row, []).append((watch, visits))
+        self[filename] = rows
+        return rows
+
+
+class LineCounter:
+    def __init__(self, watches: Iterable[Watch]) -> None:
+        self.on_keep: Callable[[Watch, Visits, FrameType], None] | None = None
+        """Called when rows that store a named value are about to run."""
+        self.on_first_hit: Callable[[], None] = lambda: None
+        self.reset(watches)
+
+    def reset(self, watches: Iterable[Watch]) -> None:
+        self.watched = [(watch, Visits()) for watch in watches]
+        self._rows = _RowsByFile(self.watched)
+
+    def start(self) -> None:
+        """Count from now on, in this thread and in each that starts."""
+        if self.watched:
+            sys.settrace(self._on_call)
+            threading.settrace(self._on_call)
+
+    @contextmanager
+    def counting(self, enabled: bool = True) -> Iterator[None]:
+        """Count, or do not, in this thread for a while. Under a trace function all Python runs slower."""
+        outer = sys.gettrace()
+        sys.settrace(self._on_call if enabled else None)
+        try:
+            yield
+        finally:
+            sys.settrace(outer)
+
+    def displaced(self) -> bool:
+        """Whether something else has taken this thread's trace function."""
+        return bool(self.watched) and sys.gettrace() != self._on_call
+
+    def at(self, filename: str, row: int) -> list[Watched]:
+        return self._rows[filename].get(row, [])
+
+    def _on_call(self, frame: FrameType, event: str, arg: object) -> Any:
+        if not self._rows[frame.f_code.co_filename]:
+            return None
+        # A generator that resumes keeps its place.
+        return frame.f_trace or self._follow(frame)
+
+    def _follow(self, frame: FrameType) -> Any:
+        code = frame.f_code
+        last_row, last_offset = code.co_firstlineno if code.co_name in _EXPRESSION_FRAMES else 0, -1
+
+        def on_line(frame: FrameType, event: str, arg: object) -> Any:
+            nonlocal last_row, last_offset
+            if event == "line":
+                for watch, visits in self._rows[code.co_filename].get(frame.f_lineno, ()):
+                    if not watch.first_row <= last_row <= watch.last_row:
+                        visits.hits += 1
+                        if visits.hits == 1:
+                            self.on_first_hit()
+                        if watch.kept and self.on_keep:
+                            self.on_keep(watch, visits, frame)
+                    elif frame.f_lasti <= last_offset:
+                        visits.laps += 1
+                last_row, last_offset = frame.f_lineno or 0, frame.f_lasti
+            return on_line
+
+        return on_line

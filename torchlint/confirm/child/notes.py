@@ -1,0 +1,89 @@
+"""What the tracer remembers about a tensor's memory.
+
+A note belongs to the storage, so views, `.data =` and `Module.to` keep it with no help.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import torch
+
+from ...evidence.counts import Counts
+
+_FEWEST_TO_SWEEP = 4096
+# A weak reference keeps a small block alive between the large ones, which fragments the heap if it stays.
+_BYTES_TO_SWEEP = 16 << 20
+_sweeping = threading.RLock()
+
+
+class Note:
+    __slots__ = ("cast_at", "copies", "joined_at", "on_device", "on_read", "pinned")
+
+    def __init__(self) -> None:
+        self.on_device = False
+        """Whether the simulated device holds it. Like `pinned`, it is unused on real CUDA."""
+        self.pinned = False
+        self.copies: set[Hashable] | None = None
+        """The casts and uploads that were made of it since it was last written."""
+        self.cast_at: Counts | None = None
+        """Where a cast made it, until something reads it."""
+        self.joined_at: Counts | None = None
+        """Where a concatenation made it."""
+        self.on_read: Callable[[torch.Tensor], bool] | None = None
+        """Told of each view that the program reads, until it answers True."""
+
+
+class _Notes(dict[int, Note]):
+    """By the address of the storage, which a weak reference keeps from being used again.
+
+    Not as an attribute of the storage: in torch 2.7 and older, the garbage collector can wipe those of a live one.
+    """
+
+    _sweep_at = _FEWEST_TO_SWEEP
+    _fresh_bytes = 0
+
+    def of(self, storage: Any) -> Note:
+        found = self.get(storage._cdata)
+        if found is None:
+            self._fresh_bytes += storage.nbytes()
+            if len(self) >= self._sweep_at or self._fresh_bytes >= _BYTES_TO_SWEEP:
+                self._sweep(type(storage))
+            found = self.setdefault(storage._weak_ref(), Note())
+        return found
+
+    def _sweep(self, storages: Any) -> None:
+        with _sweeping:
+            for address in list(filter(storages._expired, list(self))):
+                del self[address]
+                storages._free_weak_ref(address)
+            self._sweep_at, self._fresh_bytes = max(2 * len(self), _FEWEST_TO_SWEEP), 0
+
+
+_NOTES = _Notes()
+storage_note = _NOTES.of
+
+
+def peek(tensor: torch.Tensor) -> Note | None:
+    """The tensor's note, if it has one."""
+    return _NOTES.get(_storage(tensor)._cdata)
+
+
+def note(tensor: torch.Tensor) -> Note:
+    return storage_note(_storage(tensor))
+
+
+def _storage(tensor: torch.Tensor) -> Any:
+    try:
+        return tensor.untyped_storage()
+    except (NotImplementedError, RuntimeError):
+        pass
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        return _storage(torch._C._functorch.get_unwrapped(tensor))
+    if tensor.layout is torch._mkldnn:  # type: ignore[attr-defined]
+        # It has no storage, and is always on the host.
+        return torch.UntypedStorage()  # type: ignore[no-untyped-call]
+    with torch._C._DisableTorchDispatch(), torch.no_grad():
+        return (tensor._values() if tensor.is_sparse else tensor.values()).untyped_storage()

@@ -1,0 +1,119 @@
+"""Counts ATen ops, casts, transfers and syncs. It sees backward passes and TorchScript, which no function mode does."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from ...evidence.counts import Counts
+from ...knowledge.torch_table import Cause
+from . import syncs, waste
+from .operators import Operator, Operators, run_composite, tensors_in
+
+if TYPE_CHECKING:
+    from .tracer import Tracer
+
+_OPERATORS = Operators()
+_COPIES = frozenset({"_to_copy", "copy_"})
+# CUDA takes host tensors in these, as indices or as lengths.
+_TAKE_BOTH_SIDES = syncs.INDEXING | {
+    "_pack_padded_sequence",
+    "_foreach_copy_",
+    "_foreach_addcdiv_",
+    "_foreach_addcmul_",
+}
+
+
+class OpMode(TorchDispatchMode):
+    supports_higher_order_operators = True
+
+    def __init__(self, tracer: Tracer) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._tracer = tracer
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        # Compilation is off in a traced process, and skipping it costs an import of dynamo and a wrapper on every op.
+        return False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        operator, kwargs = _OPERATORS[func], kwargs or {}
+        with torch._C.DisableTorchFunction():
+            if operator.composite:
+                with self:
+                    return run_composite(func, args, kwargs)
+            result = func(*args, **kwargs)
+            if operator.name == "lift_fresh":
+                self._lifted(result)
+            elif operator.fresh or not operator.free:
+                self._observe(operator, args, kwargs, result)
+        return result
+
+    def _observe(self, operator: Operator, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
+        tracer = self._tracer
+        device, call = tracer.device, tracer.running.call
+        inputs = tensors_in([*args, *kwargs.values()] if kwargs else args)
+        sides = [device.holds(tensor) for tensor in inputs]
+        from_device = True in sides
+        if operator.fresh:
+            device.place(operator, call, args, result, from_device)
+        if call is not None and call.muted:
+            return
+        causes = syncs.causes(operator, args, kwargs, device.holds) if from_device else []
+        if operator.free and not causes:
+            if operator.name == "_local_scalar_dense":
+                tracer.counts().host_reads += 1
+            return
+        counts = tracer.counts()
+        on_device = from_device or (not inputs and any(map(device.holds, tensors_in(result))))
+        if operator.name in _COPIES:
+            self._copied(operator, args, kwargs, result, counts)
+        elif not on_device:
+            counts.host_ops += 1
+        elif not operator.free:
+            tracer.launch(counts)
+            if False in sides and operator.name not in _TAKE_BOTH_SIDES:
+                counts.mixed += any(not side and tensor.dim() > 0 for tensor, side in zip(inputs, sides, strict=True))
+        waste.follow(operator, inputs, args, kwargs, result, counts, on_device)
+        for cause in causes:
+            tracer.sync(counts, cause)
+
+    def _copied(
+        self, operator: Operator, args: Sequence[Any], kwargs: dict[str, Any], result: torch.Tensor, counts: Counts
+    ) -> None:
+        tracer, holds = self._tracer, self._tracer.device.holds
+        in_place = operator.name == "copy_"
+        source = args[1] if in_place else args[0]
+        blocking = not (args[2] if in_place and len(args) > 2 else kwargs.get("non_blocking"))
+        if not isinstance(source, torch.Tensor) or source.is_meta or result.is_meta:
+            return
+        if holds(source) and holds(result):
+            tracer.launch(counts)
+            if source.dtype != result.dtype and not in_place:
+                waste.cast(source, result, counts)
+        elif holds(result):
+            counts.repeated_uploads += waste.copied_before(source, "device")
+            counts.blocking_pinned_uploads += blocking and tracer.device.is_pinned(source)
+            # A blocking copy converts on the host, and the other kind on the device.
+            sent = result if blocking else source
+            tracer.transfer(counts, Cause.UPLOAD, result.numel() * sent.element_size(), blocking)
+        elif holds(source):
+            sent = source if blocking else result
+            tracer.transfer(counts, Cause.DOWNLOAD, result.numel() * sent.element_size(), blocking)
+        else:
+            counts.host_ops += 1
+
+    def _lifted(self, tensor: torch.Tensor) -> None:
+        """A tensor built from Python data. If it is bound for CUDA, the upload was hidden from this mode."""
+        tracer = self._tracer
+        call = tracer.running.call
+        if call is not None and call.muted:
+            return
+        if tracer.device.holds(tensor):
+            tracer.transfer(tracer.counts(), Cause.UPLOAD, tensor.nbytes, blocking=True)
+        # The legacy constructors bypass the function mode. Memory that NumPy lent cannot be resized.
+        if call is None and tensor.untyped_storage().resizable():
+            tracer.counts().elements += tensor.numel()

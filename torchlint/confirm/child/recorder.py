@@ -1,0 +1,117 @@
+"""Charges each event to the project frames that are on the stack."""
+
+from __future__ import annotations
+
+import opcode
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from itertools import islice
+from types import CodeType, FrameType
+
+from ...evidence.counts import Counts
+from .protocol import Frame
+
+_TRUTH_TEST = re.compile(r"TO_BOOL|UNARY_NOT|.*JUMP.*_IF_(TRUE|FALSE)")
+_LIBRARY_FOLDERS = frozenset({"site-packages", "dist-packages"})
+# The tracer, the standard library, and an environment's scripts, such as `pytest`.
+_NOT_PROJECT = tuple(
+    os.path.realpath(os.path.dirname(path)) + os.sep for path in (__file__, os.__file__, sys.executable)
+)
+
+
+@cache
+def real_path(filename: str) -> str:
+    """Cached, because a relative name means another file once the program has changed directory."""
+    return filename if filename.startswith("<") else os.path.realpath(filename)
+
+
+class ProjectFiles(dict[str, bool]):
+    """Whether a code object's file is the project's own. An environment inside the project's folder is not."""
+
+    def __init__(self, roots: Iterable[str]) -> None:
+        self._roots = tuple(roots)
+
+    def __missing__(self, filename: str) -> bool:
+        path = real_path(filename)
+        self[filename] = any(self._is_under(path, root) for root in self._roots)
+        return self[filename]
+
+    @staticmethod
+    def _is_under(path: str, root: str) -> bool:
+        if path == root:
+            return True
+        inside = path.startswith(root.rstrip(os.sep) + os.sep) and not path.startswith(_NOT_PROJECT)
+        return inside and _LIBRARY_FOLDERS.isdisjoint(path[len(root) :].split(os.sep))
+
+
+class Site:
+    """A call path, and what happened under it."""
+
+    __slots__ = ("_codes", "counts", "frames")
+
+    def __init__(self, frames: list[FrameType]) -> None:
+        self.frames = tuple(map(_locate, frames))
+        self.counts = Counts()
+        # Sites are looked up by the ids of their code objects, which therefore must stay alive.
+        self._codes: list[CodeType] = [frame.f_code for frame in frames]
+
+
+class Recorder:
+    def __init__(self, roots: Iterable[str]) -> None:
+        self.reset(roots)
+
+    def reset(self, roots: Iterable[str]) -> None:
+        self._project = ProjectFiles(roots)
+        self._sites: dict[tuple[int, ...], Site] = {}
+        self.queued = False
+        """Whether a device op was launched since the last sync."""
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """What happens meanwhile is charged to nothing."""
+        sites, queued, self._sites = self._sites, self.queued, {}
+        try:
+            yield
+        finally:
+            self._sites, self.queued = sites, queued
+
+    def is_project(self, filename: str) -> bool:
+        return self._project[filename]
+
+    def site(self) -> Site:
+        """The site of the running code. This is called for every op, so it builds nothing that it can look up."""
+        project = self._project
+        frames: list[FrameType] = []
+        key: list[int] = []
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None:
+            code = frame.f_code
+            if project[code.co_filename]:
+                frames.append(frame)
+                key += (id(code), frame.f_lasti)
+            frame = frame.f_back
+        return self._sites.get(tuple(key)) or self._sites.setdefault(tuple(key), Site(frames))
+
+    def counts(self) -> Counts:
+        return self.site().counts
+
+    def snapshot(self) -> list[tuple[tuple[Frame, ...], Counts]]:
+        return [(site.frames, site.counts) for site in list(self._sites.values())]
+
+
+def _locate(frame: FrameType) -> Frame:
+    code, line = frame.f_code, frame.f_lineno or frame.f_code.co_firstlineno
+    row = end_row = column = end_column = None
+    if sys.version_info >= (3, 11):
+        offset = max(frame.f_lasti, 0)
+        # A truth test carries the position of its whole statement, or of a neighbour. The value that it tests is exact.
+        if _TRUTH_TEST.match(opcode.opname[code.co_code[offset]]):
+            offset -= 2
+            while offset and opcode.opname[code.co_code[offset]] in ("CACHE", "COPY", "EXTENDED_ARG"):
+                offset -= 2
+        row, end_row, column, end_column = next(islice(code.co_positions(), offset // 2, None))
+    return Frame(real_path(code.co_filename), row or line, end_row or line, column, end_column)

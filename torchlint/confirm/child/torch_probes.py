@@ -1,0 +1,72 @@
+"""Probes on the parts of torch that no mode sees: explicit syncs, data loaders and the profiler."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary, WeakSet
+
+import torch
+from torch.autograd.profiler import profile
+from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
+
+from ...evidence.counts import Counts
+from ...knowledge.torch_table import Cause
+from .patching import Wrapper, after, around
+
+if TYPE_CHECKING:
+    from .tracer import Tracer
+
+
+def watch_explicit_syncs(tracer: Tracer) -> None:
+    def synchronized() -> None:
+        tracer.sync(tracer.counts(), Cause.EXPLICIT)
+
+    def emptied() -> None:
+        tracer.counts().cleanups += 1
+
+    accelerator = getattr(torch, "accelerator", None)
+    for owner in (torch.cuda, accelerator, torch.cuda.Stream, torch.cuda.Event):
+        after(owner, "synchronize", synchronized)
+    for owner in (torch.cuda, torch.cuda.memory, accelerator, getattr(accelerator, "memory", None)):
+        after(owner, "empty_cache", emptied)
+
+
+def watch_loaders(tracer: Tracer) -> None:
+    """Charge a loader's batches to the line that built it, where its options are."""
+    built_at: WeakKeyDictionary[object, Counts] = WeakKeyDictionary()
+    started: WeakSet[object] = WeakSet()
+
+    @around(DataLoader, "__init__")
+    def build(original: Wrapper, loader: object, /, *args: Any, **kwargs: Any) -> None:
+        original(loader, *args, **kwargs)
+        built_at[loader] = tracer.counts()
+
+    @around(DataLoader, "_get_iterator")
+    def start(original: Wrapper, loader: DataLoader[Any]) -> Any:
+        batches = original(loader)
+        if loader in built_at:
+            built_at[batches] = built_at[loader]
+            built_at[loader].worker_restarts += loader.num_workers > 0 and loader in started
+            started.add(loader)
+        return batches
+
+    @around(_BaseDataLoaderIter, "__next__")
+    def load(original: Wrapper, batches: _BaseDataLoaderIter) -> Any:
+        batch = original(batches)
+        if (counts := built_at.get(batches)) is not None:
+            counts.batches += 1
+            counts.inline_batches += batches._num_workers == 0
+            counts.unpinned_batches += not batches._pin_memory
+        return batch
+
+
+def watch_profiler(tracer: Tracer) -> None:
+    @around(profile, "_start_trace")
+    def start(original: Wrapper, profiler: profile) -> None:
+        original(profiler)
+        tracer.profiler_is_blind = profiler.use_device != "cuda"
+
+    def stopped() -> None:
+        tracer.profiler_is_blind = False
+
+    after(profile, "__exit__", stopped)

@@ -1,0 +1,112 @@
+"""Follows results to their readers, to tell work that was needed from work that was not."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ...evidence.counts import Counts
+from . import notes
+from .operators import Operator, tensors_in
+
+_TAKE_A_DTYPE = frozenset({"_softmax", "_log_softmax", "sum", "mean", "prod", "cumsum", "linalg_vector_norm"})
+_JOINS = frozenset({"cat", "stack"})
+# A table that is sliced afresh on every step would otherwise have a note that grows without end.
+_MOST_COPIES = 4096
+
+
+def follow(
+    operator: Operator,
+    inputs: list[torch.Tensor],
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    result: Any,
+    counts: Counts,
+    on_device: bool,
+) -> None:
+    """Note what an op that is not a view read, wrote and made."""
+    name = operator.name
+    if name in _JOINS:
+        _joined(inputs, result, counts)
+    for tensor in inputs:
+        read(tensor, name)
+    for position, keyword in operator.written:
+        for tensor in tensors_in([args[position] if position < len(args) else kwargs.get(keyword)]):
+            if found := notes.peek(tensor):
+                found.copies = None
+    if on_device and name in ("max", "min") and operator.overload == "dim":
+        _paired(result[0], result[1], counts)
+    elif on_device and name == "sort":
+        _sorted(result, counts)
+
+
+def read(tensor: torch.Tensor, reader: str = "") -> None:
+    found = notes.peek(tensor)
+    if found is None:
+        return
+    if found.cast_at is not None:
+        found.cast_at.fusable_casts += reader in _TAKE_A_DTYPE
+        found.cast_at = None
+    # What backward reads, the program did not ask for.
+    if found.on_read is not None and torch._C._current_graph_task_id() == -1 and found.on_read(tensor):
+        found.on_read = None
+
+
+def cast(source: torch.Tensor, result: torch.Tensor, counts: Counts) -> None:
+    counts.casts += 1
+    counts.repeated_casts += copied_before(source, result.dtype)
+    counts.chained_casts += notes.note(source).cast_at is not None
+    notes.note(result).cast_at = counts
+
+
+def copied_before(source: torch.Tensor, target: object) -> bool:
+    """Whether these very elements were already copied to this dtype or device, and have not been written since."""
+    if source.layout is not torch.strided or source.is_nested:
+        return False
+    found = notes.note(source)
+    if found.copies is None or len(found.copies) > _MOST_COPIES:
+        found.copies = set()
+    copy = source.storage_offset(), source.shape, source.stride(), source.dtype, target
+    seen = copy in found.copies
+    found.copies.add(copy)
+    return seen
+
+
+def _joined(inputs: list[torch.Tensor], result: torch.Tensor, counts: Counts) -> None:
+    for tensor in inputs:
+        found = notes.peek(tensor)
+        if found is not None and found.joined_at is counts:
+            counts.regrown += 1
+            counts.regrown_bytes += tensor.nbytes
+    notes.note(result).joined_at = counts
+
+
+def _paired(values: torch.Tensor, indices: torch.Tensor, counts: Counts) -> None:
+    def read_values(_: torch.Tensor) -> bool:
+        counts.values_read += 1
+        return True
+
+    def read_indices(_: torch.Tensor) -> bool:
+        counts.indices_read += 1
+        return True
+
+    counts.pairs += 1
+    notes.note(values).on_read = read_values
+    notes.note(indices).on_read = read_indices
+
+
+def _sorted(halves: Sequence[torch.Tensor], counts: Counts) -> None:
+    size, whole = halves[0].numel(), False
+
+    def read_part(part: torch.Tensor) -> bool:
+        nonlocal whole
+        if not whole and part.numel() >= size:
+            whole = True
+            counts.sorts_read_whole += 1
+        return whole
+
+    counts.sorts += 1
+    for half in halves:
+        notes.note(half).on_read = read_part

@@ -1,0 +1,56 @@
+"""Picks out of a trace what bears on one claim."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from torchlint.confirm.child.protocol import Frame, Trace
+from torchlint.confirm.claims import Claim
+from torchlint.confirm.syntax import Extent, Point
+from torchlint.evidence.counts import Counts, Visits
+from torchlint.evidence.criteria import Evidence
+
+
+class Ledger:
+    """A trace, indexed by file."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.total = sum((counts for _, counts in trace.sites), Counts())
+        self._sites: dict[str, list[tuple[tuple[Frame, ...], Counts]]] = defaultdict(list)
+        self.lines: dict[tuple[str, int], Counts] = defaultdict(Counts)
+        """By the file and the row of the innermost project frame."""
+        for frames, counts in trace.sites:
+            for filename in {frame.filename for frame in frames}:
+                self._sites[filename].append((frames, counts))
+            if frames:
+                self.lines[frames[0].filename, frames[0].row] += counts
+
+    def evidence(self, claim: Claim, visits: Visits) -> Evidence:
+        inside = around = inclusive = clocks = Counts()
+        watch = claim.watch
+        rows = range(watch.first_row, watch.last_row + 1)
+        for frames, counts in self._sites[watch.filename]:
+            here = [frame for frame in frames if frame.filename == watch.filename]
+            if any(frame.row in rows or frame.row in claim.clock_rows for frame in here):
+                clocks += counts
+            within = [frame for frame in here if frame.row in rows and _is_within(frame, claim.span)]
+            if within:
+                inclusive += counts
+            if frames[0] in within:
+                inside += counts
+            elif frames[0] in here and frames[0].row in rows and _extent(frames[0]).overlaps(claim.span):
+                around += counts
+        return Evidence(visits, inside, around, inclusive, clocks, self.total)
+
+
+def _is_within(frame: Frame, span: Extent) -> bool:
+    if frame.column is None:
+        return span.start.row <= frame.row <= span.end.row
+    return span.contains(_extent(frame))
+
+
+def _extent(frame: Frame) -> Extent:
+    """Without columns, an instruction may be about any later row of its statement."""
+    if frame.column is None or frame.end_column is None:
+        return Extent(Point(frame.row, 0), Point(1 << 31, 0))
+    return Extent(Point(frame.row, frame.column), Point(frame.end_row, frame.end_column))

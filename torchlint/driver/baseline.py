@@ -1,0 +1,103 @@
+"""The findings that a project has accepted for now, so that only new ones are reported."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from torchlint.errors import UsageError, cause
+from torchlint.files.code import Code
+from torchlint.files.writing import replace_file
+from torchlint.findings import Finding
+from torchlint.lint.fingerprints import Fingerprint, fingerprints
+from torchlint.settings.resolver import Resolver, marked_root
+
+_VERSION = 1
+_KEYS = ("path", *Fingerprint._fields)
+
+
+class Baseline:
+    """Paths in the file are relative to `root`."""
+
+    def __init__(self, path: Path, root: Path) -> None:
+        self.path, self._root = path, root
+        self._entries: dict[str, list[Fingerprint]] = defaultdict(list)
+
+    def load(self) -> None:
+        """Raises `UsageError` for a file that is missing or damaged."""
+        try:
+            document = json.loads(self.path.read_bytes())
+        except FileNotFoundError:
+            raise UsageError(f"{self.path}: there is no such baseline. `--write-baseline` writes one.") from None
+        except OSError as error:
+            raise UsageError(f"{self.path}: the baseline cannot be read: {cause(error)}.") from None
+        except (ValueError, RecursionError) as error:
+            raise self._damaged(f"it is not valid JSON ({error})") from None
+        if not isinstance(document, dict) or "version" not in document:
+            raise self._damaged("it has no version")
+        if document["version"] != _VERSION:
+            raise self._damaged(f"its version is {document['version']!r}, and this torchlint reads {_VERSION}")
+        if not isinstance(document.get("findings"), list):
+            raise self._damaged("it has no list of findings")
+        for number, entry in enumerate(document["findings"], 1):
+            if not isinstance(entry, dict) or not all(isinstance(entry.get(key), str) for key in _KEYS):
+                raise self._damaged(f"finding {number} lacks one of {', '.join(_KEYS)}")
+            self._entries[entry["path"]].append(Fingerprint(*(entry[key] for key in Fingerprint._fields)))
+
+    def recorded(self, file: Path) -> tuple[Fingerprint, ...]:
+        return tuple(self._entries.get(self._name(file), ()))
+
+    def record(self, file: Path, code: Code, findings: Iterable[Finding]) -> None:
+        """Put these in place of what was recorded for the file."""
+        self._entries[self._name(file)] = fingerprints(code, findings)
+
+    def save(self) -> int:
+        """Write one finding a line, so that version control can merge them, and return their number."""
+        rows = sorted(
+            (name, *fingerprint)
+            for name, prints in self._entries.items()
+            if os.path.lexists(self._root / name)
+            for fingerprint in prints
+        )
+        lines = ",".join("\n    " + json.dumps(dict(zip(_KEYS, row, strict=True))) for row in rows)
+        try:
+            replace_file(self.path, f'{{\n  "version": {_VERSION},\n  "findings": [{lines}\n  ]\n}}\n'.encode())
+        except OSError as error:
+            raise UsageError(f"{self.path}: the baseline cannot be written: {cause(error)}.") from None
+        return len(rows)
+
+    def _name(self, file: Path) -> str:
+        try:
+            return Path(os.path.relpath(file, self._root)).as_posix()
+        except ValueError:  # Another drive, on Windows.
+            return file.as_posix()
+
+    def _damaged(self, reason: str) -> UsageError:
+        return UsageError(f"{self.path}: the baseline is damaged: {reason}. Mend it, or delete it and write it again.")
+
+
+def open_baseline(path: Path, resolver: Resolver, *, may_be_missing: bool = False) -> Baseline:
+    """Its paths start at the project that holds it or, if it is kept outside of any, at the working directory's."""
+    baseline = Baseline(path, marked_root(path.parent) or resolver.for_folder(resolver.cwd).root)
+    # An empty file, as `mktemp` makes, holds nothing that writing would lose.
+    if not may_be_missing or (os.path.exists(path) and os.path.getsize(path)):
+        baseline.load()
+    return baseline
+
+
+def new_findings(recorded: Sequence[Fingerprint], code: Code, findings: list[Finding]) -> list[Finding]:
+    """Each record excuses one finding: in its own function if it can, else anywhere, as after a renaming."""
+    if not recorded or not findings:
+        return findings
+    unused = Counter(recorded)
+    unmatched = [pair for pair in zip(findings, fingerprints(code, findings), strict=True) if not _use(unused, pair[1])]
+    anywhere = Counter(fingerprint._replace(scope="") for fingerprint in unused.elements())
+    return [finding for finding, fingerprint in unmatched if not _use(anywhere, fingerprint._replace(scope=""))]
+
+
+def _use(unused: Counter[Fingerprint], fingerprint: Fingerprint) -> bool:
+    unused[fingerprint] -= 1
+    return unused[fingerprint] >= 0

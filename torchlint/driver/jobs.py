@@ -1,0 +1,79 @@
+"""One file's work, as a worker process receives and does it. A worker reads and writes no file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from torchlint.driver.loading import import_for_good
+from torchlint.files.code import Code
+from torchlint.findings import Finding
+from torchlint.lint.fingerprints import Fingerprint
+from torchlint.settings import Settings
+
+if TYPE_CHECKING:
+    from torchlint.fixing.applying.passes import Fixed
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    filename: str
+    code: Code
+    settings: Settings
+    fix: bool = False
+    unsafe: bool = False
+    recorded: tuple[Fingerprint, ...] = ()
+    """The baseline's findings in this file, which are not fixed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    findings: list[Finding]
+    """In the code as it was given."""
+    fixed: Fixed | None = None
+    fault: str = ""
+
+
+def perform(job: Job) -> Outcome:
+    from torchlint.lint.screen import could_have_findings
+
+    is_told_more = job.settings.options.hot or job.settings.options.sync_functions
+    if not job.code.is_notebook and not is_told_more and not could_have_findings(job.code.text()):
+        return Outcome([])
+    import_for_good("torchlint.lint.linter")
+    from torchlint.lint.engine import RuleError
+
+    try:
+        return _lint_or_fix(job)
+    except RuleError as error:
+        return Outcome([], fault=f"{error.culprit} raised {_describe(error.__cause__ or error)}")
+    except MemoryError:
+        raise
+    except Exception as error:
+        return Outcome([], fault=f"torchlint raised {_describe(error)}")
+
+
+def _lint_or_fix(job: Job) -> Outcome:
+    from torchlint.driver.baseline import new_findings
+    from torchlint.fixing.applying.passes import BadFix
+    from torchlint.lint import linter
+
+    if not job.fix:
+        return Outcome(linter.lint(job.code, job.settings, job.filename))
+    sieve = partial(new_findings, job.recorded) if job.recorded else None
+    try:
+        fixed = linter.fix(job.code, job.settings, job.filename, unsafe=job.unsafe, sieve=sieve)
+    except BadFix as error:
+        return Outcome(linter.lint(job.code, job.settings, job.filename), fault=f"{error}, so the file is unchanged")
+    return Outcome(fixed.before, fixed if fixed.counts else None)
+
+
+def _describe(error: BaseException) -> str:
+    """The error and the line that raised it, which is what a bug report needs of a traceback."""
+    import traceback
+    from pathlib import Path
+
+    frames = traceback.extract_tb(error.__traceback__, limit=-1)
+    where = f" at {Path(frames[0].filename).name}:{frames[0].lineno}" if frames else ""
+    return f"{type(error).__name__}{where}: {error}"

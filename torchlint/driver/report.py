@@ -1,0 +1,30 @@
+"""What a run learnt about one file."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from torchlint.files.code import Code
+from torchlint.findings import Finding
+from torchlint.fixing.applying.diff import Change
+
+NO_CODE = Code((), is_notebook=False)
+
+
+@dataclass(slots=True)
+class FileReport:
+    path: Path
+    """Absolute."""
+    findings: list[Finding] = field(default_factory=list)
+    code: Code = NO_CODE
+    """The text that the findings point into. It has no cells if it could not be read."""
+    fixed: Counter[str] = field(default_factory=Counter)
+    """How many findings of each rule were fixed, or would be under `--diff`."""
+    proposed: list[Change] = field(default_factory=list)
+    """What `--diff` shows."""
+    warning: str = ""
+    """Why the fixes could not be written."""
+    fault: str = ""
+    """A fault of torchlint's own in this file."""

@@ -1,0 +1,112 @@
+"""What the tracer counts. The traced process imports this too, so it imports as `confirm.child` does."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field, fields
+from enum import Enum
+from typing import Any
+
+
+class Probe(str, Enum):
+    """A measurement that patches something or slows every op, and so is only taken when a finding needs it."""
+
+    CLOCKS = "clocks"
+    COLLECTIONS = "collections"
+    LOADERS = "loaders"
+    PROFILER = "profiler"
+    DEBUG_MODES = "debug modes"
+    GRAPHS = "graphs"
+
+
+@dataclass(slots=True)
+class Counts:
+    """What happened under one call path. All is about device tensors unless it says `host`."""
+
+    causes: Counter[str] = field(default_factory=Counter)
+    """Syncs by the value of their `Cause`."""
+    drains: int = 0
+    """Syncs that had device work to wait for. A burst of syncs, as in saving a model, has one."""
+    cuda_syncs: int = 0
+    """Syncs that CUDA itself reported."""
+    ops: int = 0
+    """ATen ops that compute or copy. Views, allocations and transfers are left out."""
+    bytes: int = 0
+    """Bytes moved between host and device, either way."""
+    uploads: int = 0
+    repeated_uploads: int = 0
+    blocking_pinned_uploads: int = 0
+    casts: int = 0
+    repeated_casts: int = 0
+    """Casts of a value that had been cast to that dtype, and had not changed since."""
+    chained_casts: int = 0
+    fusable_casts: int = 0
+    """Casts that went straight into an op which takes `dtype=`."""
+    noop_casts: int = 0
+    elements: int = 0
+    """Elements that a constructor took one by one from a Python sequence, on either side."""
+    pairs: int = 0
+    """Reductions that computed both values and indices."""
+    values_read: int = 0
+    indices_read: int = 0
+    sorts: int = 0
+    sorts_read_whole: int = 0
+    regrown: int = 0
+    """Concatenations, on either side, whose input held an earlier result of the same call."""
+    regrown_bytes: int = 0
+    cleanups: int = 0
+    """Calls of `empty_cache` and `gc.collect`."""
+    clock_reads: int = 0
+    early_clock_reads: int = 0
+    """Clock readings with device ops queued since the last sync."""
+    batches: int = 0
+    inline_batches: int = 0
+    unpinned_batches: int = 0
+    worker_restarts: int = 0
+    debug_ops: int = 0
+    """Ops run under anomaly detection or `CUDA_LAUNCH_BLOCKING`."""
+    unprofiled_ops: int = 0
+    """Ops run under a profiler that records the host alone."""
+    compiles: int = 0
+    """Calls of `torch.compile`, whose code then ran eagerly."""
+    mixed: int = 0
+    """Calls that CUDA would reject for the side that a tensor is on."""
+    host_ops: int = 0
+    host_reads: int = 0
+
+    @property
+    def syncs(self) -> int:
+        return self.causes.total()
+
+    def __add__(self, other: Counts) -> Counts:
+        return Counts(**{name: getattr(self, name) + getattr(other, name) for name in _COUNTED})
+
+    def to_json(self) -> dict[str, Any]:
+        found = {name: getattr(self, name) for name in _COUNTED} | {"causes": dict(self.causes)}
+        return {name: value for name, value in found.items() if value}
+
+    @classmethod
+    def from_json(cls, found: dict[str, Any]) -> Counts:
+        counts = cls(**found)
+        counts.causes = Counter(counts.causes)
+        return counts
+
+
+_COUNTED = tuple(each.name for each in fields(Counts))
+
+
+@dataclass(slots=True)
+class Visits:
+    """What happened on the rows of one watch."""
+
+    hits: int = 0
+    laps: int = 0
+    """Backward jumps within the rows: a loop's iterations."""
+    graphs: int = 0
+    backwards: int = 0
+    """Of those graph nodes, the ones that a backward pass went through."""
+    late_backwards: int = 0
+    """Of those, the ones that it reached after the rows had run again."""
+
+    def __add__(self, other: Visits) -> Visits:
+        return Visits(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))

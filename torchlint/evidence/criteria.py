@@ -1,0 +1,96 @@
+"""The cost that a run must show to confirm a finding. A criterion is given code that ran, and can always fail."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum
+from typing import NamedTuple
+
+from torchlint.evidence.counts import Counts, Probe, Visits
+from torchlint.knowledge.torch_table import Cause
+from torchlint.wording import plural
+
+
+class Verdict(str, Enum):
+    CONFIRMED = "confirmed"
+    REFUTED = "refuted"
+    NOT_REACHED = "not-reached"
+    INCONCLUSIVE = "inconclusive"
+
+
+CONFIRMED, REFUTED, INCONCLUSIVE = Verdict.CONFIRMED, Verdict.REFUTED, Verdict.INCONCLUSIVE
+_ON_HOST = "its tensors were on the host"
+
+
+class Evidence(NamedTuple):
+    visits: Visits
+    inside: Counts
+    """Charged to instructions within the span."""
+    around: Counts
+    """Charged to the instructions that take its value: the `if` that tests it, or the `print` that shows it."""
+    inclusive: Counts
+    """`inside`, with the work of the project functions that it called."""
+    clocks: Counts
+    """Under the rows of the statement and of the clock readings that it uses."""
+    everywhere: Counts
+
+    def near(self, cost: Callable[[Counts], int]) -> Counts:
+        """What the span did itself if that settles the matter, so that a neighbour's cost is not laid at its door."""
+        return self.inside if cost(self.inside) or self.inside.host_reads else self.inside + self.around
+
+    @property
+    def touched_tensors(self) -> bool:
+        return self.inclusive + self.around != Counts()
+
+
+class Ruling(NamedTuple):
+    verdict: Verdict
+    reason: str
+    """A clause that can follow "In 20 runs,"."""
+    counts: Counts
+
+
+class Criterion(NamedTuple):
+    rule: Callable[[Evidence], Ruling]
+    probes: tuple[Probe, ...] = ()
+    needs: str = ""
+    """What only the whole program can show, if a snippet cannot decide."""
+    spans_loop: bool = False
+    """Whether the cost is that of the whole loop whose header is flagged."""
+    repeats_earlier: bool = False
+    """Whether a snippet needs the earlier conversion that the flagged one repeats."""
+    grows_with_calls: bool = False
+    """Whether a snippet that has no loop must be called several times."""
+    starts_on_host: bool = False
+    """Whether a snippet must make what the flagged code moves on the host."""
+
+
+def absent(counts: Counts, otherwise: str) -> Ruling:
+    on_host = (counts.host_ops or counts.host_reads) and not (counts.ops or counts.syncs or counts.bytes)
+    return Ruling(REFUTED, _ON_HOST if on_host else otherwise, counts)
+
+
+def syncs_from(*causes: Cause) -> Callable[[Evidence], Ruling]:
+    def waits(counts: Counts) -> int:
+        return sum(counts.causes[cause.value] for cause in causes)
+
+    def rule(evidence: Evidence) -> Ruling:
+        counts = evidence.near(waits)
+        if waits(counts):
+            return Ruling(CONFIRMED, f"the host waited for the device {plural(waits(counts), 'time')}", counts)
+        return absent(counts, "it did not wait for the device")
+
+    return rule
+
+
+def made_uploads(evidence: Evidence) -> Ruling:
+    counts = evidence.near(lambda counts: counts.uploads)
+    if counts.uploads:
+        return Ruling(CONFIRMED, f"it made {plural(counts.uploads, 'upload')}", counts)
+    return absent(counts, "it uploaded nothing")
+
+
+def needs_repeats(evidence: Evidence, ruling: Ruling) -> Ruling:
+    if evidence.visits.hits > 1:
+        return ruling
+    return Ruling(INCONCLUSIVE, "it could not show a cost that comes from running again", ruling.counts)

@@ -1,0 +1,116 @@
+"""The dtype that torch would infer from Python data, so that a detour through NumPy can keep it."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.fixing.proofs.loops import members
+from torchlint.fixing.proofs.numbers import constant, is_int
+from torchlint.knowledge import dtypes
+from torchlint.semantic.bindings.sources import sources
+from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.model.values import Kind, Value
+from torchlint.syntax.nodes import descendants, last_name
+
+_LIBRARY_NUMBERS = {
+    **{f"random.{name}": dtypes.FLOAT for name in ("random", "uniform", "gauss", "normalvariate", "expovariate")},
+    **{f"math.{name}": dtypes.FLOAT for name in ("sin", "cos", "tan", "tanh", "exp", "log", "log2", "sqrt", "pow")},
+    **{f"random.{name}": dtypes.INT for name in ("randint", "randrange")},
+}
+_WIDEST_FIRST = (dtypes.FLOAT, dtypes.INT, "bool")
+_NUMPY_SCALARS = ("float16", "float32", "float64", "uint8", "int32", "int64")
+
+
+@remembered()
+def number_type(facts: Facts, data: cst.BaseExpression) -> str | None:
+    """The widest kind of Python number in nested lists and tuples: FLOAT, INT or "bool". None if it is not known."""
+    known = _type_of_value(facts.value(data))
+    if known is not None:
+        return known
+    if facts.value(data).kind is Kind.SEQUENCE:
+        listed = members(facts, data)
+        return _widest([number_type(facts, member) for member in listed.nodes]) if listed.is_all else None
+    return _widest([_type_of_expression(facts, source) for source in sources(facts, data)])
+
+
+def _type_of_value(value: Value) -> str | None:
+    if value.kind is Kind.SEQUENCE:
+        return _widest([_type_of_value(item) for item in value.items or filter(None, [value.item])])
+    return value.dtype if value.kind is Kind.NUMBER else None
+
+
+def _type_of_expression(facts: Facts, node: cst.BaseExpression) -> str | None:
+    call, value = facts.call(node), constant(facts, node)
+    if value is not None:
+        return type(value).__name__
+    if type(node) is cst.BinaryOperation:
+        operands = [number_type(facts, node.left), number_type(facts, node.right)]
+        if type(node.operator) is cst.Power and not (constant(facts, node.right) or 0) > 0:
+            return dtypes.FLOAT if _widest(operands) == dtypes.FLOAT else None
+        return _widest([*operands, dtypes.FLOAT if type(node.operator) is cst.Divide else dtypes.INT])
+    return _type_of_value(facts.value(node)) or (_LIBRARY_NUMBERS.get(call.qualified) if call is not None else None)
+
+
+def _widest(types: list[str | None]) -> str | None:
+    return None if None in types else next((kind for kind in _WIDEST_FIRST if kind in types), None)
+
+
+def holds_tensors(value: Value) -> bool:
+    return value.tensor_like or any(holds_tensors(item) for item in (*(value.items or ()), *filter(None, [value.item])))
+
+
+@remembered(False)
+def is_array(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether the node is proved to come from NumPy."""
+    return all(_makes_array(facts, source) for source in sources(facts, node))
+
+
+def _makes_array(facts: Facts, node: cst.BaseExpression) -> bool:
+    value, call = facts.value(node), facts.call(node)
+    if value.kind is not Kind.ARRAY or value.proven:
+        return value.kind is Kind.ARRAY
+    if call is not None and call.receiver is not None:
+        makers = map(facts.call, sources(facts, call.receiver))
+        is_generator = all(maker is not None and maker.qualified.startswith("numpy.random.") for maker in makers)
+        return is_generator or is_array(facts, call.receiver)
+    if call is not None:
+        return call.qualified.startswith("numpy.")
+    if type(node) is cst.BinaryOperation:
+        operands = (node.left, node.right)
+        return all(is_array(facts, part) or facts.value(part).kind is Kind.NUMBER for part in operands)
+    return isinstance(node, (cst.Subscript, cst.Attribute)) and is_array(facts, node.value)
+
+
+def named_dtypes(facts: Facts, array: cst.BaseExpression) -> set[str | None]:
+    """The dtypes that the array's code names, on any path. None stands for a path that names none."""
+    return {name for source in sources(facts, array) for name in _named(facts, source) or [None]}
+
+
+def _named(facts: Facts, node: cst.BaseExpression) -> list[str | None]:
+    """The outermost `astype` or `dtype=` has the last word."""
+    for call in filter(None, map(facts.call, facts.tree.under(node))):
+        dtype = call.argument(1, "dtype") if call.name == "astype" else call.keywords.get("dtype")
+        if dtype is not None:
+            return [last_name(source) or facts.source.code(source).strip("\"'") for source in sources(facts, dtype)]
+    return [name for part in descendants(node) if (name := last_name(part)) in _NUMPY_SCALARS]
+
+
+@remembered(False)
+def has_one_dtype(facts: Facts, array: cst.BaseExpression) -> bool:
+    """Whether every evaluation gives the same dtype: it is NumPy alone, on constants and ints."""
+    found = sources(facts, array)
+    if len(found) != 1 or type(found[0]) is cst.Name:
+        return False
+    for part in descendants(found[0]):
+        value, call = facts.value(part), facts.call(part)
+        if type(part) in (cst.IfExp, cst.BooleanOperation, cst.Subscript):
+            return False
+        if call is not None and not (
+            call.qualified.startswith("numpy.") or facts.value(call.receiver).kind is Kind.ARRAY
+        ):
+            return False
+        if type(part) is cst.Name and value.kind not in (Kind.IMPORT, Kind.NONE):
+            is_fixed = constant(facts, part) is not None or is_int(facts, part)
+            if not is_fixed and not (value.kind is Kind.ARRAY and has_one_dtype(facts, part)):
+                return False
+    return True

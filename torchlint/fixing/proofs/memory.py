@@ -1,0 +1,239 @@
+"""Which memory an expression may share: through names, views, containers, attributes and calls within the file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import libcst as cst
+
+from torchlint.fixing.proofs.effects import METADATA
+from torchlint.knowledge import dtypes
+from torchlint.knowledge import torch_table as table
+from torchlint.semantic.bindings.sources import assigned, attribute_values, given
+from torchlint.semantic.bindings.variables import home, owner, reach
+from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.model.values import Kind
+from torchlint.syntax.nodes import descendants, last_name, path
+from torchlint.syntax.tree import children
+
+Root = cst.CSTNode | str
+"""The expression that made some memory, the binding through which it came in, or the name that it is kept under."""
+
+ANYTHING = "*"
+"""The root of what is too tangled to follow."""
+GRADIENT = ".grad"
+STORING = frozenset({"append", "appendleft", "extend", "insert", "add", "update", "setdefault", "put"})
+
+_MAX_STEPS = 200
+_MAY_RETURN_INPUT = frozenset(
+    {*table.VIEWS, *table.MOVES, *dtypes.CAST_METHODS, *dtypes.LEGACY_TYPES, "as_tensor", "asarray", "from_numpy"}
+    | {"numpy", "conj", "meshgrid", "broadcast_tensors", "hsplit", "vsplit", "split_with_sizes", "pin_memory"}
+    | {"view_as_real", "view_as_complex", "to_dense", "new"}
+)
+_PASSING_LAYERS = ("Identity", "Dropout", "Flatten", "Unflatten")
+_IMMUTABLE = (Kind.NUMBER, Kind.STRING, Kind.NONE, Kind.DEVICE, Kind.DTYPE, Kind.FUNCTION, Kind.CLASS)
+
+
+@remembered()
+def roots(facts: Facts, node: cst.CSTNode) -> frozenset[Root]:
+    found: set[Root] = set()
+    seen = {id(node)}
+    waiting = [node]
+    while waiting:
+        own, behind = _step(facts, waiting.pop())
+        found.update(own)
+        for earlier in behind:
+            if id(earlier) not in seen:
+                seen.add(id(earlier))
+                waiting.append(earlier)
+            if len(seen) > _MAX_STEPS:
+                return frozenset({*found, ANYTHING})
+    return frozenset(found)
+
+
+def may_share(facts: Facts, first: cst.CSTNode, second: cst.CSTNode) -> bool:
+    ours, theirs = roots(facts, first), roots(facts, second)
+    return not ours.isdisjoint(theirs) or (bool(ours and theirs) and (ANYTHING in ours or ANYTHING in theirs))
+
+
+def has_other_holder(facts: Facts, node: cst.CSTNode, name: str, within: cst.CSTNode) -> bool:
+    """Whether `may_share` holds for the node and any variable under `within` that is neither `name` nor a tensor."""
+    holders, memory = _holders(facts, within), roots(facts, node)
+    shared = holders if ANYTHING in memory else [*memory, ANYTHING]
+    return bool(memory) and any(other != name for root in shared for other in holders.get(root, ()))
+
+
+@remembered()
+def _holders(facts: Facts, within: cst.CSTNode) -> dict[Root, set[str]]:
+    found: dict[Root, set[str]] = {}
+    for node in facts.tree.under(within):
+        if type(node) is cst.Name and not facts.value(node).tensor_like:
+            for root in roots(facts, node):
+                found.setdefault(root, set()).add(node.value)
+    return found
+
+
+def is_new(facts: Facts, node: cst.CSTNode, within: cst.CSTNode) -> bool:
+    """Whether all the memory that the node may hold is made by expressions under `within`."""
+    return all(
+        not isinstance(root, (str, cst.Name)) and facts.tree.contains(within, root) for root in roots(facts, node)
+    )
+
+
+def works_in_place(facts: Facts, call: Call) -> bool:
+    """Whether the call has `inplace=True`, or runs a layer that the file built with it."""
+    if not call.runs_model:
+        return _asks_in_place(facts, call)
+    func = call.node.func
+    makers = attribute_values(facts).get(func.attr.value, []) if type(func) is cst.Attribute else [func]
+    if type(func) is cst.Name:
+        makers = [value for target in reach(facts, func).targets for value in given(facts, target)[0]]
+    return any(_builds_in_place_layer(facts, maker) for maker in makers)
+
+
+@remembered()
+def _builds_in_place_layer(facts: Facts, maker: cst.BaseExpression) -> bool:
+    call = facts.call(maker)
+    if call is not None and call.name == "Sequential":  # Only its first layer gets the caller's tensor.
+        return bool(call.args) and _builds_in_place_layer(facts, call.args[0])
+    return any(_asks_in_place(facts, inner) for part in descendants(maker) if (inner := facts.call(part)))
+
+
+def _asks_in_place(facts: Facts, call: Call) -> bool:
+    flag = call.keywords.get("inplace")
+    if flag is None and call.name.lower().endswith(("elu", "relu6", "silu", "mish")) and call.args:
+        return facts.value(call.args[-1]).const is True
+    return flag is not None and facts.value(flag).const is not False
+
+
+@remembered()
+def _step(facts: Facts, node: cst.CSTNode) -> tuple[list[Root], list[cst.CSTNode]]:
+    """The node's own roots, and the nodes whose memory it may share."""
+    value = facts.value(node)
+    if value.kind in _IMMUTABLE and value.proven:
+        return [], []
+    if type(node) is cst.Name:
+        return _variable_step(facts, node)
+    if type(node) is cst.Attribute:
+        return _attribute_step(facts, node)
+    if type(node) is cst.Subscript:
+        return [], [node.value]
+    if (call := facts.call(node)) is not None:
+        return [node], list(_passed_on(facts, call))
+    if isinstance(node, (cst.BinaryOperation, cst.UnaryOperation, cst.Comparison)) and value.kind is not Kind.SEQUENCE:
+        return [node], []
+    if isinstance(node, (cst.ListComp, cst.SetComp, cst.GeneratorExp)):
+        return [node], [node.elt]
+    if type(node) is cst.IfExp:
+        return [], [node.body, node.orelse]
+    return [node] if isinstance(node, (cst.List, cst.Dict, cst.DictComp)) else [], children(node)
+
+
+def _variable_step(facts: Facts, node: cst.Name) -> tuple[list[Root], list[cst.CSTNode]]:
+    targets, scope = reach(facts, node).targets, owner(facts, node)
+    stored = _stored(facts, scope).get(node.value, [])
+    if len(targets) + len(stored) > _MAX_STEPS:
+        return [ANYTHING], []
+    own: list[Root] = [] if targets else [node.value]
+    behind: list[cst.CSTNode] = list(stored)
+    for target in targets:
+        values, is_all = given(facts, target)
+        behind += values
+        if is_all:
+            continue
+        statement = facts.tree.enclosing(target, cst.CompFor) or facts.tree.statement(target)
+        if type(statement) is cst.AugAssign:
+            behind.append(target)
+        elif isinstance(statement, (cst.For, cst.CompFor)):
+            behind.append(statement.iter)
+        elif type(statement) is cst.Assign:
+            behind.append(statement.value)
+            continue
+        own.append(target)
+    return own, behind
+
+
+def _attribute_step(facts: Facts, node: cst.Attribute) -> tuple[list[Root], list[cst.CSTNode]]:
+    name, base = node.attr.value, facts.value(node.value)
+    if name in METADATA:
+        return [], []
+    if base.kind in (Kind.TENSOR, Kind.SEQUENCE, Kind.ARRAY):
+        return [GRADIENT] if name == "grad" else [], [node.value]
+    stored = _stored(facts, owner(facts, node)).get(path(node) or "", [])
+    behind: list[cst.CSTNode] = [*attribute_values(facts).get(name, ()), *stored]
+    # The attributes of one object are taken to be apart, unless the object may itself be a tensor.
+    if base.kind not in (Kind.MODULE, Kind.INSTANCE, Kind.IMPORT) and last_name(node.value) != "self":
+        behind.append(node.value)
+    return [f".{name}"], behind
+
+
+def _passed_on(facts: Facts, call: Call) -> Iterable[cst.CSTNode]:
+    """What the call may return itself, or a view of."""
+    arguments = [*call.args, *call.keywords.values()]
+    if "out" in call.keywords:
+        return [call.keywords["out"]]
+    if call.op:
+        passes = call.op in _MAY_RETURN_INPUT or call.op.endswith("_") or "dropout" in call.op
+        if call.op in ("meshgrid", "broadcast_tensors", "new") or (call.op == "einsum" and len(call.args) == 2):
+            return call.operands
+        return call.operands[:1] if passes or works_in_place(facts, call) else []
+    if call.callees:
+        return [*arguments, *(node for callee in call.callees for node in _outer_results(facts, callee))]
+    if call.runs_model:
+        layer = facts.value(call.node.func).const
+        passes = isinstance(layer, str) and layer.startswith(_PASSING_LAYERS)
+        return arguments if passes or works_in_place(facts, call) else []
+    if call.name in ("clone", "deepcopy", "len", "range") or facts.value(call.node).kind is Kind.NUMBER:
+        return []
+    return [*call.operands, *call.keywords.values()]
+
+
+@remembered()
+def _outer_results(facts: Facts, scope: Scope) -> list[cst.CSTNode]:
+    """The attributes and outer variables that a function's results mention."""
+    return [
+        part
+        for result in results(facts, scope)
+        for part in descendants(result)
+        if facts.value(part).kind not in (Kind.IMPORT, Kind.MODULE)
+        and (
+            (type(part) is cst.Attribute and last_name(part.value) == "self")
+            or (type(part) is cst.Name and home(facts, scope, part.value) not in (scope, None))
+        )
+    ]
+
+
+@remembered()
+def results(facts: Facts, scope: Scope) -> list[cst.CSTNode]:
+    """What the function returns or yields."""
+    exits = [node for node in facts.tree.under(scope.node) if type(node) is cst.Return or type(node) is cst.Yield]
+    return [node.value for node in exits if node.value is not None and owner(facts, node) is scope]
+
+
+@remembered()
+def _stored(facts: Facts, scope: Scope) -> dict[str, list[cst.BaseExpression]]:
+    """What the function puts into each container. A store into a tensor copies, and so shares nothing."""
+    found: dict[str, list[cst.BaseExpression]] = {}
+    for call in facts.calls_in(scope):
+        if call.name in STORING and not call.op and (name := path(call.receiver)):
+            found.setdefault(name, []).extend(call.args)
+    for node in facts.tree.under(scope.node):
+        if type(node) is cst.AssignTarget and type(node.target) is cst.Subscript:
+            container, value = node.target.value, assigned(facts, node.target)
+            if not facts.value(container).tensor_like and (name := path(container)) and value is not None:
+                found.setdefault(name, []).append(value)
+    return found
+
+
+@remembered()
+def kept(facts: Facts, scope: Scope) -> frozenset[Root]:
+    """The memory that the function hands out, or puts in a container or an attribute."""
+    nodes = [*results(facts, scope), *(value for values in _stored(facts, scope).values() for value in values)]
+    for node in facts.tree.under(scope.node):
+        if type(node) is cst.AssignTarget and type(node.target) is cst.Attribute:
+            nodes.append(assigned(facts, node.target) or node.target)
+        elif type(node) is cst.ListComp or type(node) is cst.DictComp:
+            nodes.append(node)
+    return frozenset().union(*(roots(facts, node) for node in nodes))

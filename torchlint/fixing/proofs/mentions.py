@@ -1,0 +1,26 @@
+"""What a file mentions anywhere, for the hazards that are settings of a whole program."""
+
+from __future__ import annotations
+
+import re
+from enum import Enum
+
+from torchlint.semantic.facts import Facts, remembered
+
+
+class Topic(Enum):
+    DEFAULT_DTYPE = r"set_default_(?:dtype|tensor_type)"
+    CURRENT_DEVICE = r"set_device"
+    FLOAT16 = r"\.half\b|\.float16|HalfTensor"
+    FLOAT64 = r"\.double\b|float64|DoubleTensor"
+    OTHER_BACKEND = r"""["'.](?:mps|xpu|npu)\b"""
+    ACCELERATOR = r"torch\.accelerator"
+    TRACING = r"jit\.trace|is_tracing|(?i:onnx)|\btrac(?:es|ed|ing)\b"
+    SCRIPTING = r"script\b|script_method|jit\.export"
+    DATA_ATTRIBUTE = r"\.data\s*="
+    VIEW = r"\.view(?:_as)?\("
+
+
+@remembered()
+def mentions(facts: Facts, topic: Topic) -> bool:
+    return re.search(topic.value, facts.source.text) is not None

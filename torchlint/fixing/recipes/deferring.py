@@ -1,0 +1,117 @@
+"""What a loop does to one variable on every iteration is collected in a list, and done once after the loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import libcst as cst
+
+from torchlint.fixing.proofs.edits import is_edited, steps_optimizer
+from torchlint.fixing.proofs.effects import acts_between, holds
+from torchlint.fixing.proofs.memory import has_other_holder, is_new, roots
+from torchlint.semantic.bindings.uses import uses_under
+from torchlint.semantic.bindings.variables import is_bound_before, is_private
+from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.model.sites import Loop
+from torchlint.semantic.model.values import Kind
+from torchlint.syntax.nodes import only_index, path, shape_key
+
+Tolerance = Callable[[Facts, list[cst.BaseExpression]], bool]
+"""Whether these uses of a store, which are all that a loop has, are ones that its fix rewrites or that do not mind."""
+
+
+def deferrable_loop(
+    facts: Facts, store: cst.BaseExpression, tolerates: Tolerance, restarts: bool = False
+) -> Loop | None:
+    """The outermost loop around `store` during which nothing can see that it lags behind.
+
+    A store that `restarts` on the innermost loop's first iteration needs no value before it, and no outer loop.
+    """
+    variable = store.value if isinstance(store, (cst.Attribute, cst.Subscript)) else store
+    if type(variable) is not cst.Name or (variable is not store and _field(store) is None):
+        return None
+    found = None
+    for loop in facts.site(store).loops()[: 1 if restarts else None]:
+        if not isinstance(loop.node, (cst.For, cst.While)) or loop.node.orelse is not None:
+            break
+        has_value = (restarts and variable is store) or is_bound_before(facts, variable, loop.node)
+        if not has_value or not _is_unobserved(facts, loop, variable.value, _field(store), tolerates):
+            break
+        found = loop
+    # A handler, or the code after it, would see the variable without what the loop had collected.
+    return None if found is None or _is_guarded(facts, found.node) else found
+
+
+def needs_copy(facts: Facts, part: cst.BaseExpression, loop: Loop) -> bool:
+    """Whether a tensor that is kept for after the loop may have changed by then, as a reused buffer does."""
+    start, end = facts.tree.order(loop.node), facts.tree.last(loop.node)
+    if isinstance(loop.node, (cst.For, cst.While)) and is_new(facts, part, loop.node.body):
+        return is_edited(facts, part, facts.tree.last(part), end) or _is_carried_over(facts, part, start)
+    if is_edited(facts, part, start, end) or steps_optimizer(facts, part, start, end):
+        return True
+    return acts_between(facts, part, start, end) and any(isinstance(root, str) for root in roots(facts, part))
+
+
+def _is_carried_over(facts: Facts, part: cst.BaseExpression, start: int) -> bool:
+    """A variable that an earlier iteration filled may be edited further up in the next one."""
+    return type(part) is not cst.Call and is_edited(facts, part, start, facts.tree.last(part))
+
+
+@remembered()
+def _is_unobserved(facts: Facts, loop: Loop, name: str, field: str | None, tolerates: Tolerance) -> bool:
+    if field is None:
+        found = [use.node for use in uses_under(facts, loop.node, name)]
+        return is_private(facts, loop.site.scope, name) and tolerates(facts, found)
+    fields = _fields(facts, loop, name)
+    return fields is not None and tolerates(facts, fields[field])
+
+
+@remembered()
+def _fields(facts: Facts, loop: Loop, name: str) -> dict[str, list[cst.BaseExpression]] | None:
+    """The loop's uses of each field of an object or a dict. None if anything else could look at the fields."""
+    tree, found = facts.tree, uses_under(facts, loop.node, name)
+    if holds(facts, loop.node, cst.Return, cst.Raise, cst.Yield, cst.Await):
+        return None
+    fields: dict[str, list[cst.BaseExpression]] = {}
+    for member in (tree.parent(use.node) for use in found):
+        if not isinstance(member, cst.BaseExpression) or (field := _field(member)) is None:
+            return None
+        if not _cannot_look(facts, member) or (
+            type(member) is cst.Subscript and not is_private(facts, loop.site.scope, name)
+        ):
+            return None
+        fields.setdefault(field, []).append(member)
+    return None if has_other_holder(facts, found[0].node, name, loop.node) else fields
+
+
+def _field(node: cst.CSTNode) -> str | None:
+    if type(node) is cst.Attribute:
+        return node.attr.value
+    key = only_index(node) if type(node) is cst.Subscript else None
+    return key.raw_value if type(key) is cst.SimpleString else None
+
+
+def _cannot_look(facts: Facts, member: cst.CSTNode) -> bool:
+    """Another field of the same object cannot see this one. A method or a property can."""
+    if type(member) is not cst.Attribute:
+        return True
+    methods = getattr(facts.value(member.value).const, "method", None)
+    if methods is not None and methods(member.attr.value) is not None:
+        return False
+    call = facts.call(facts.tree.parent(member))
+    return call is None or (call.runs_model and facts.value(member).kind is not Kind.FUNCTION)
+
+
+def _is_guarded(facts: Facts, node: cst.CSTNode) -> bool:
+    for outer in facts.tree.around(node, cst.FunctionDef, cst.Try, cst.TryStar, cst.With):
+        if type(outer) is cst.FunctionDef:
+            break
+        if isinstance(outer, (cst.Try, cst.TryStar)):
+            return True
+        if type(outer) is cst.With and any(getattr(facts.call(i.item), "name", "") == "suppress" for i in outer.items):
+            return True
+    return False
+
+
+def is_same_place(first: cst.BaseExpression, second: cst.BaseExpression) -> bool:
+    return path(first) == path(second) if path(first) else shape_key(first) == shape_key(second)

@@ -1,0 +1,198 @@
+"""A tensor built from copies of one number becomes a factory, with the casts and the move that follow it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import libcst as cst
+
+from torchlint.fixing.editing.imports import is_builtin, spell
+from torchlint.fixing.editing.lines import remove
+from torchlint.fixing.editing.text import Text, called, quoted, replace, string, written
+from torchlint.fixing.proofs.edits import is_steady
+from torchlint.fixing.proofs.effects import is_pure
+from torchlint.fixing.proofs.mentions import Topic, mentions
+from torchlint.fixing.proofs.numbers import Number, constant, fits, is_count, is_int, may_be_negative, may_be_zero
+from torchlint.fixing.recipes.destinations import cast_dtype, destination, dtype_code
+from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
+from torchlint.knowledge import dtypes
+from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.bindings.sources import single_use, sources
+from torchlint.semantic.effects.transfers import data_of
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Kind
+from torchlint.syntax.nodes import path, shape_key
+
+_OPTIONS = ("dtype", "device", "requires_grad")
+
+
+@dataclass
+class _Filling:
+    node: cst.Call
+    """The call to replace."""
+    fill: cst.BaseExpression
+    length: str | None
+    """None for a 0-dim tensor."""
+    options: dict[str, str] = field(default_factory=dict)
+    assumed: list[str] = field(default_factory=list)
+
+
+def to_factory(facts: Facts, call: Call) -> Rewrite | None:
+    """For `tensor(c)`, `tensor([c, c])` and `tensor([c] * n)`, their legacy forms and `new_tensor`."""
+    data, torch = data_of(call), spell(facts, call.node, "torch")
+    if data is None or torch is None or len(call.args) > 1 or call.unpacks_keywords:
+        return None
+    if not call.keywords.keys() <= {"data", *_OPTIONS}:
+        return None
+    data, removals = _inlined(facts, data)
+    filling = (
+        _repeated(facts, call, data) if facts.value(data).kind is Kind.SEQUENCE else _Filling(call.node, data, None)
+    )
+    if filling is None or not _is_number(facts, filling.fill):
+        return None
+    filling.options = {name: str(written(facts, call.keywords[name])) for name in _OPTIONS if name in call.keywords}
+    value = constant(facts, filling.fill)
+    if not _check_range(facts, call, filling, value):
+        return None
+    is_typed = call.op in dtypes.LEGACY_TYPES or call.op == "new_tensor" or "dtype" in call.keywords
+    if call.op in dtypes.LEGACY_TYPES and not _from_legacy(facts, call, filling, value, torch.name):
+        return None
+    is_typed |= _absorb(facts, call, filling, torch.name)
+    if not is_typed and type(value) is not float and not _check_not_empty(facts, data, filling):
+        return None
+    name, arguments = _factory(facts, call, filling, value, torch.name)
+    function = (Text(torch.name) if call.receiver is None else written(facts, call.receiver)).then(f".{name}")
+    options = (f"{option}={filling.options[option]}" for option in _OPTIONS if option in filling.options)
+    made = called(function.code, *arguments, *options)
+    imports = torch.imports if f"{torch.name}." in made.code else ()
+    edits = [*imports, *removals, replace(facts, filling.node, made)]
+    return rewrite(f"Use `{name}`", edits, filling.assumed, group="factory")
+
+
+def _inlined(facts: Facts, data: cst.BaseExpression) -> tuple[cst.BaseExpression, list[Replacement]]:
+    """The `[c] * n` of a variable that exists only to be passed here, and the removal of its assignment."""
+    statement = single_use(facts, data)
+    if statement is None or _operands(statement.value) is None or not is_pure(facts, statement.value):
+        return data, []
+    is_same = is_steady(facts, statement.value, facts.tree.last(statement), facts.tree.order(data))
+    removal = remove(facts, statement) if is_same else None
+    return (data, []) if removal is None else (statement.value, [removal])
+
+
+def _repeated(facts: Facts, call: Call, data: cst.BaseExpression) -> _Filling | None:
+    if isinstance(data, (cst.List, cst.Tuple)):
+        parts = data.elements
+        if any(type(part) is not cst.Element for part in parts) or len({shape_key(p.value) for p in parts}) != 1:
+            return None
+        is_same = len(parts) == 1 or is_pure(facts, parts[0].value)
+        return _Filling(call.node, parts[0].value, str(len(parts))) if is_same else None
+    operands = _operands(data)
+    if operands is None or facts.value(operands[1]).tensor_like or not is_pure(facts, operands[0]):
+        return None
+    fill, count = operands
+    filling = _Filling(call.node, fill, str(written(facts, count)))
+    if is_count(facts, count):
+        return filling
+    # A list times a negative number is empty, where a factory raises.
+    is_provable = is_int(facts, count) and constant(facts, fill) is not None
+    if is_provable or may_be_negative(facts, count):
+        if not is_builtin(facts, data, "max"):
+            return None
+        filling.length = f"max({filling.length}, 0)"
+    if not is_provable:
+        filling.assumed.append(f"{quoted(facts, count, 'the length')} is a count")
+    return filling
+
+
+def _operands(data: cst.BaseExpression) -> tuple[cst.BaseExpression, cst.BaseExpression] | None:
+    """`c` and `n` of `[c] * n` or `n * [c]`."""
+    if type(data) is cst.BinaryOperation and type(data.operator) is cst.Multiply:
+        for listed, count in ((data.left, data.right), (data.right, data.left)):
+            if isinstance(listed, (cst.List, cst.Tuple)) and [type(part) for part in listed.elements] == [cst.Element]:
+                return listed.elements[0].value, count
+    return None
+
+
+def _literal(facts: Facts, fill: cst.BaseExpression) -> Number | None:
+    """A named constant keeps its name, and the new code must stay right when its value is changed."""
+    return constant(facts, fill) if isinstance(fill, cst.BaseNumber) or path(fill) in ("True", "False") else None
+
+
+def _is_number(facts: Facts, fill: cst.BaseExpression) -> bool:
+    """A NumPy scalar would bring its own dtype."""
+    if constant(facts, fill) is not None:
+        return True
+    others = (source for source in sources(facts, fill) if type(source) not in (cst.Name, cst.Attribute))
+    return all(facts.value(node).kind is Kind.NUMBER for node in (fill, *others))
+
+
+def _check_range(facts: Facts, call: Call, filling: _Filling, value: Number | None) -> bool:
+    if value is None:
+        filling.assumed.append(f"{quoted(facts, filling.fill, 'the value')} is a Python number that the dtype can hold")
+        return True
+    dtype = facts.value(call.node).dtype
+    if dtype in dtypes.EXACT or (call.receiver is None and "dtype" not in call.keywords):
+        is_default = dtype not in dtypes.EXACT and not mentions(facts, Topic.DEFAULT_DTYPE)
+        return fits(value, "float32" if is_default else dtype)
+    if not fits(value, None):
+        if not fits(value, "float32") or mentions(facts, Topic.FLOAT16):
+            return False
+        filling.assumed.append("the dtype is not float16, which cannot hold the value")
+    return True
+
+
+def _from_legacy(facts: Facts, call: Call, filling: _Filling, value: Number | None, torch: str) -> bool:
+    dtype = dtypes.LEGACY_TYPES[call.op]
+    if dtype != dtypes.DEFAULT or not (type(value) is float or type(filling.fill) is cst.Integer):
+        filling.options["dtype"] = dtype_code(dtype, torch)
+    if call.qualified.startswith("torch.cuda."):
+        filling.options.setdefault("device", string(facts, call.node, "cuda"))
+    # The legacy types ignore the default device, and take a lone number for a size.
+    return filling.length is not None and ("device" in filling.options or not call.site.default_device)
+
+
+def _absorb(facts: Facts, call: Call, filling: _Filling, torch: str) -> bool:
+    """Takes in the casts and the move that follow. Returns whether one of them set the dtype."""
+    is_typed, value = False, _literal(facts, filling.fill)
+    # Other numbers may be rounded on their way through the first dtype.
+    survives_casts = value in (0, 1) or (value in range(128) and "dtype" not in call.keywords and call.receiver is None)
+    survives_casts &= value in (0, 1) or call.op != "BoolTensor"
+    while "requires_grad" not in filling.options and (after := consuming_call(facts, filling.node)) is not None:
+        if after.receiver is None or not after.op:
+            break
+        moved = destination(facts, after)
+        dtype = moved.dtype if moved is not None else cast_dtype(facts, after, torch)
+        if (moved is None and dtype is None) or (moved is not None and moved.assumed):
+            break
+        if dtype is not None:
+            if not survives_casts or (value not in (0, 1) and is_typed):
+                break
+            filling.options["dtype"], is_typed = dtype, True
+        if moved is not None:
+            filling.options["device"] = moved.device
+        filling.node = after.node
+    return is_typed
+
+
+def _check_not_empty(facts: Facts, data: cst.BaseExpression, filling: _Filling) -> bool:
+    """An empty list gives floats, whatever it would have held."""
+    operands = _operands(data) if filling.length is not None else None
+    if operands is None or all((constant(facts, source) or 0) > 0 for source in sources(facts, operands[1])):
+        return True
+    filling.assumed.append("the list is not empty")
+    return not may_be_zero(facts, operands[1]) and not may_be_negative(facts, operands[1])
+
+
+def _factory(facts: Facts, call: Call, filling: _Filling, value: Number | None, torch: str) -> tuple[str, list[str]]:
+    prefix = "" if call.receiver is None else "new_"
+    is_inferred = call.receiver is None and call.op not in dtypes.LEGACY_TYPES
+    if is_inferred and type(value) is bool:  # TorchScript would make it an integer.
+        filling.options.setdefault("dtype", dtype_code("bool", torch))
+    if filling.length is not None and _literal(facts, filling.fill) in (0, 1):
+        if is_inferred and type(value) is int:
+            filling.options.setdefault("dtype", dtype_code("int64", torch))
+        return prefix + ("ones" if value else "zeros"), [filling.length]
+    shape = "()" if filling.length is None else f"({filling.length},)"
+    is_float = call.op == "Tensor" and type(filling.fill) is cst.Integer and "dtype" not in filling.options
+    return prefix + "full", [shape, f"{value}.0" if is_float else str(written(facts, filling.fill))]

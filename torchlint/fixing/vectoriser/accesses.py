@@ -1,0 +1,143 @@
+"""A subscript of the nest as a slice of the whole tensor, or as a gather from it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import libcst as cst
+
+from torchlint.fixing.editing.text import Text, called, written
+from torchlint.fixing.proofs.sizes import rank, shape_source, size
+from torchlint.fixing.proofs.tensors import visible_dtypes
+from torchlint.fixing.vectoriser.axes import Dim, Quantity, Refusal, Rest
+from torchlint.fixing.vectoriser.bounds import check_not_negative
+from torchlint.fixing.vectoriser.dependence import Access, Counter, Index, Slice
+from torchlint.fixing.vectoriser.nest import Nest
+from torchlint.fixing.vectoriser.terms import Term, aligned, elementwise
+from torchlint.knowledge import dtypes
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.values import Place
+
+
+def read(nest: Nest, access: Access) -> Term:
+    nest.refer(access)
+    nest.places.add(nest.facts.value(access.tensor).place)
+    if any(isinstance(index, Term) for index in access.indices):
+        return _gathered(nest, access)
+    term = sliced(nest, access)
+    if nest.of_scalars and rank(nest.facts, access.tensor) is None:
+        return _as_scalars(nest, access, term)
+    return term
+
+
+def sliced(nest: Nest, access: Access) -> Term:
+    """The view that holds what the access picks in any iteration."""
+    axes = [index.axis for index in access.indices if isinstance(index, Counter)]
+    if len(set(axes)) < len(axes) or any(isinstance(index, Term) for index in access.indices):
+        raise Refusal("an index is repeated")
+    if not axes and access.indices:
+        nest.may_raise = True
+    slots = [_slot(nest, access, position, index) for position, index in enumerate(access.indices)]
+    while slots and slots[-1] == ":":
+        slots.pop()
+    kept = [index.axis if isinstance(index, Counter) else None for index in access.indices if not _is_fixed(index)]
+    text = written(nest.facts, access.tensor).then(f"[{', '.join(slots)}]" if slots else "")
+    return Term(text, _dims(nest, access, kept), dtypes_of(nest.facts, access.tensor), base=access.tensor)
+
+
+def counted(nest: Nest, counter: Counter, as_index: bool = False) -> Term:
+    """The counter's values, as a tensor."""
+    start, stop, step = counter.bounds
+    like = written(nest.facts, nest.anchor)
+    # What Python computed from the counter was a float64.
+    is_double = not as_index and "float64" in dtypes_of(nest.facts, nest.anchor)
+    dtype = f"dtype={like.then('.dtype')}" if is_double else None
+    bounds = [start, stop, step] if step > 1 else [stop] if start.spelled.value == 0 else [start, stop]
+    text = called(nest.torch("arange"), *bounds, dtype, f"device={like.then('.device')}")
+    nest.may_raise |= start.proved.value != 0 or stop.proved.constant < 0  # `arange` cannot count down.
+    return Term(text, (counter.axis,), frozenset({"float64" if is_double else "int64"}), is_python=True)
+
+
+def dtypes_of(facts: Facts, tensor: cst.BaseExpression) -> frozenset[str]:
+    names = {dtypes.DEFAULT: "float32", dtypes.MASK: "bool"}
+    return frozenset(names.get(dtype, dtype) for dtype in visible_dtypes(facts, tensor) if dtype is not None)
+
+
+def check_places(nest: Nest) -> None:
+    if Place.HOST in nest.places and len(nest.places) > 1:
+        raise Refusal("only a 0-dim tensor on the host may meet one on the device")
+
+
+def _is_fixed(index: Index) -> bool:
+    return isinstance(index, Quantity)
+
+
+def _slot(nest: Nest, access: Access, position: int, index: Index) -> str:
+    if not isinstance(index, Counter):
+        return index.code if isinstance(index, Slice) else str(index)
+    start, stop, step = index.bounds
+    if start.proved.constant < 0:
+        raise Refusal("the first index may count from the end")
+    check_not_negative(nest, start, index.axis)
+    spare = (size(nest.facts, access.tensor, position) - stop.proved).value
+    is_guarded = any(condition.is_python for condition in nest.conditions)
+    if is_guarded and (spare is None or spare < 0):
+        raise Refusal("the slice may be shorter than the loop")
+    lower = "" if start.proved.value == 0 else str(start)
+    if spare is not None and (spare <= 0 or stop.spelled.constant == -spare):
+        upper = f"-{spare}" if spare > 0 else ""
+    else:
+        check_not_negative(nest, stop, index.axis)
+        upper = str(stop)
+    bounds = [lower, upper, str(step)] if step > 1 else [lower, upper]
+    return " ".join(" : ".join(bounds).split()) if " " in lower + upper else ":".join(bounds)
+
+
+def _dims(nest: Nest, access: Access, kept: Sequence[Dim | None]) -> tuple[Dim, ...]:
+    """Labels a result's dimensions. In `kept`, None is a slice that each iteration took."""
+    known, taken = rank(nest.facts, access.tensor), len(access.indices)
+    if known is None:
+        if None in kept:
+            raise Refusal("the rank is not known")
+        return (*filter(None, kept), Rest(shape_source(nest.facts, access.tensor), taken))
+    if known < taken:
+        raise Refusal("there are more indices than dimensions")
+    if nest.facts.value(access.tensor).rank is None:
+        nest.assumed.append("other callers pass tensors of the same rank")
+    kept = [*kept, *[None] * (known - taken)]
+    own = iter(range(-kept.count(None), 0))
+    dims = tuple(next(own) if dim is None else dim for dim in kept)
+    if nest.of_scalars and None in kept:
+        raise Refusal("an iteration works on more than single elements")
+    return dims
+
+
+def _as_scalars(nest: Nest, access: Access, term: Term) -> Term:
+    """A column of shape (n, 1) gives single elements too."""
+    if len(access.indices) > 1:
+        nest.assumed.append(f"`{written(nest.facts, access.tensor)}` has {len(access.indices)} dimensions")
+        return replace(term, dims=term.dims[:-1])
+    return replace(term.then(".flatten()" if term.axes else ".squeeze()", term.dims[:-1]), base=term.base)
+
+
+def _gathered(nest: Nest, access: Access) -> Term:
+    if nest.conditions:
+        raise Refusal("the condition may keep an index in range")
+    indices = []
+    for index in access.indices:
+        if isinstance(index, Slice):
+            raise Refusal("a slice beside a gather moves the dimensions")
+        if isinstance(index, Counter):
+            index = counted(nest, index, as_index=True)
+        elif isinstance(index, Quantity):
+            index = Term(Text(str(index)), is_python=True)
+        elif index.own_dims or not index.axes or not index.dtypes <= {"int64", "int32", dtypes.INTEGRAL}:
+            raise Refusal("the index is not one integer")
+        elif not index.dtypes:
+            nest.assumed.append("the indices are integers")
+        indices.append(replace(index, dtypes=frozenset()))
+    together = elementwise(indices, lambda texts: texts[0])
+    slots = ", ".join(str(aligned(index, together.dims)) for index in indices)
+    text = written(nest.facts, access.tensor).then(f"[{slots}]")
+    return Term(text, _dims(nest, access, list(together.dims)), dtypes_of(nest.facts, access.tensor))

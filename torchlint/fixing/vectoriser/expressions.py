@@ -1,0 +1,241 @@
+"""Evaluates an expression of the nest for all iterations at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import libcst as cst
+
+from torchlint.fixing.editing.text import SYMBOLS, Text, binary, called, unary, written
+from torchlint.fixing.proofs.effects import is_pure
+from torchlint.fixing.proofs.mentions import Topic, mentions
+from torchlint.fixing.proofs.numbers import constant
+from torchlint.fixing.proofs.sizes import rank
+from torchlint.fixing.proofs.tensors import needs_no_grad
+from torchlint.fixing.vectoriser import functions
+from torchlint.fixing.vectoriser.accesses import counted, dtypes_of, read
+from torchlint.fixing.vectoriser.axes import ZERO, Axis, Quantity, Refusal
+from torchlint.fixing.vectoriser.bounds import affine, leading_access, loop_axis
+from torchlint.fixing.vectoriser.dependence import Access, Counter, Index, Slice
+from torchlint.fixing.vectoriser.nest import Nest, Temporary
+from torchlint.fixing.vectoriser.sums import summed
+from torchlint.fixing.vectoriser.terms import Term, aligned, arithmetic, elementwise
+from torchlint.knowledge import dtypes
+from torchlint.semantic.bindings.uses import reads_only_metadata
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Kind, Place
+from torchlint.syntax.nodes import path
+
+_BOOL = frozenset({"bool"})
+_ALWAYS_FINITE = ("abs", "neg", "relu", "tanh", "sigmoid", "sin", "cos", "clamp", "item", "float", "min", "max")
+
+
+def evaluate(nest: Nest, node: cst.BaseExpression) -> Term:
+    if not nest.varies(node):
+        return _invariant(nest, node)
+    if type(node) is cst.Name:
+        return _variable(nest, node)
+    if type(node) is cst.Subscript:
+        return read(nest, access_of(nest, node))
+    if type(node) is cst.BinaryOperation:
+        left, symbol, right = evaluate(nest, node.left), SYMBOLS[type(node.operator)], evaluate(nest, node.right)
+        return functions.product(nest, left, right) if symbol == "@" else arithmetic(left, symbol, right)
+    if type(node) is cst.UnaryOperation and type(node.operator) is cst.Minus:
+        return elementwise([evaluate(nest, node.expression)], lambda texts: unary("-", texts[0]))
+    if type(node) is cst.Comparison and len(node.comparisons) == 1:
+        return _comparison(nest, node.left, node.comparisons[0])
+    if type(node) is cst.IfExp:
+        test = condition(nest, node.test)
+        with only_where(nest, test, node.body, node.orelse):
+            return choose(nest, test, evaluate(nest, node.body), evaluate(nest, node.orelse))
+    if type(node) is cst.Call:
+        return _call(nest, node)
+    raise Refusal("the expression has no whole-tensor form")
+
+
+def access_of(nest: Nest, node: cst.BaseExpression) -> Access:
+    if type(node) is not cst.Subscript:
+        return leading_access(nest, node)
+    whole = access_of(nest, node.value)
+    if any(isinstance(index, Slice) for index in whole.indices):
+        raise Refusal("a slice is indexed again")
+    return Access(whole.tensor, (*whole.indices, *(_index(nest, part.slice) for part in node.slice)))
+
+
+def condition(nest: Nest, node: cst.BaseExpression) -> Term:
+    """The mask of the iterations in which a test holds."""
+    if type(node) is cst.UnaryOperation and type(node.operator) is cst.Not:
+        return elementwise([condition(nest, node.expression)], lambda texts: unary("~", texts[0]))
+    if type(node) is cst.BooleanOperation:
+        left, symbol = condition(nest, node.left), "&" if type(node.operator) is cst.And else "|"
+        with only_where(nest, left, node.right):
+            right = condition(nest, node.right)
+        both = elementwise([left, right], lambda texts: binary(texts[0], symbol, texts[1]))
+        return replace(both, is_python=left.is_python or right.is_python)
+    term = evaluate(nest, node)
+    if term.own_dims and not nest.of_scalars:
+        raise Refusal("the test is not known to be of one element")
+    if not term.axes:
+        raise Refusal("the test is the same in every iteration")
+    text = term.text if term.dtypes == _BOOL else binary(term.text, "!=", Text("0"))
+    # A test of the counter may be what keeps an index in range. `is_python` marks that.
+    counters = (part for part in nest.facts.tree.under(node) if isinstance(nest.meanings.get(path(part) or ""), Axis))
+    tests_counter = any(nest.facts.tree.enclosing(part, cst.Subscript) is None for part in counters)
+    return Term(text, term.dims, _BOOL, is_python=tests_counter or term.is_python)
+
+
+@contextmanager
+def only_where(nest: Nest, test: Term, *arms: cst.CSTNode) -> Iterator[None]:
+    """Runs code that the loop ran in some iterations, and whole-tensor code runs in all."""
+    for part in (part for arm in arms for part in nest.facts.tree.under(arm)):
+        if isinstance(part, cst.BaseExpression) and _may_blow_up(nest, part):
+            raise Refusal("the test may keep an operation from failing, or NaN out of the gradient")
+    nest.conditions.append(test)
+    yield
+    nest.conditions.pop()
+
+
+def choose(nest: Nest, test: Term, chosen: Term, otherwise: Term) -> Term:
+    values = [chosen, otherwise]
+    mask = replace(test, dtypes=frozenset(), is_python=all(value.is_python for value in values))
+    return elementwise([mask, *values], lambda texts: called(nest.torch("where"), *texts))
+
+
+def is_plain_stack(nest: Nest, call: Call) -> bool:
+    dim = call.argument(1, "dim")
+    is_leading = dim is None or constant(nest.facts, dim) == 0
+    return call.op == "stack" and is_leading and len(call.node.args) == 1 + (dim is not None)
+
+
+def stacked(nest: Nest, term: Term, axis: Axis) -> Term:
+    """What `torch.stack` makes of the term's values along the axis."""
+    own = term.own_dims
+    if axis not in term.dims or term.is_python or nest.of_scalars or axis.runs_backwards:
+        raise Refusal("the stacked values are not tensors that vary")
+    outer = [other for other in nest.loops if other in term.dims and other is not axis]
+    if outer and not all(isinstance(dim, int) for dim in own):
+        raise Refusal("the rank is not known")
+    dims = (*outer, axis, *own)
+    text = aligned(term, dims)
+    if outer:
+        return Term(text, (*outer, -len(own) - 1, *own), term.dtypes, base=term.base)
+    # `stack` gives a new, contiguous tensor, on which `view` may count.
+    needs_order = bool(own) and (dims != term.dims or mentions(nest.facts, Topic.VIEW))
+    text = text.then(".clone()" if term.base else "").then(".contiguous()" if needs_order else "")
+    return Term(text, (-len(own) - 1, *own), term.dtypes)
+
+
+def _variable(nest: Nest, node: cst.Name) -> Term:
+    meaning = nest.meanings.get(node.value)
+    if isinstance(meaning, Temporary):
+        return meaning.term
+    if meaning is None:
+        raise Refusal("a variable carries a value from one iteration to the next")
+    return counted(nest, Counter(meaning, ZERO)) if isinstance(meaning, Axis) else read(nest, meaning)
+
+
+def _index(nest: Nest, index: cst.BaseSlice) -> Index:
+    if isinstance(index, cst.Slice):
+        bounds = [bound for bound in (index.lower, index.upper, index.step) if bound is not None]
+        if not all(isinstance(affine(nest, bound), Quantity) and not nest.varies(bound) for bound in bounds):
+            raise Refusal("a slice moves with the loop")
+        return Slice(nest.facts.source.code(index).strip() if bounds else ":")
+    assert isinstance(index, cst.Index)
+    if index.star is not None or type(index.value) is cst.Ellipsis or path(index.value) == "None":
+        raise Refusal("the index stands for several dimensions, or for none")
+    return affine(nest, index.value) or evaluate(nest, index.value)
+
+
+def _invariant(nest: Nest, node: cst.BaseExpression) -> Term:
+    facts, value = nest.facts, nest.facts.value(node)
+    if not is_pure(facts, node) or not (value.tensor_like or value.kind in (Kind.NUMBER, Kind.UNKNOWN)):
+        raise Refusal("an operand is neither a tensor nor a number")
+    parts = facts.tree.under(node)
+    for part in parts:
+        if isinstance(part, cst.BaseExpression) and path(part) and not reads_only_metadata(facts, part):
+            nest.refer(Access(part))
+    nest.may_raise |= constant(facts, node) is None and any(_may_fail(part) for part in parts)
+    if value.kind is Kind.NUMBER:
+        return Term(written(facts, node), dtypes=_number_dtypes(value.dtype), is_python=True)
+    known = rank(facts, node) if value.tensor_like else None
+    if known is None:
+        if value.kind is Kind.TENSOR and not nest.of_scalars:
+            raise Refusal("the rank is not known")
+        nest.assumed.append(f"`{written(facts, node)}` is a single number")
+    elif known:
+        nest.places.add(value.place)
+        if nest.of_scalars:
+            raise Refusal("an iteration works on more than single elements")
+    is_view = value.tensor_like and type(node) is not cst.BinaryOperation and not _is_made_here(nest, node)
+    is_python = not value.tensor_like and value.place is not Place.DEVICE
+    dims = tuple(range(-(known or 0), 0))
+    return Term(written(facts, node), dims, dtypes_of(facts, node), is_python, node if is_view else None)
+
+
+def _number_dtypes(dtype: str | None) -> frozenset[str]:
+    """A Python number has no dtype of its own, but a float makes a result floating."""
+    return frozenset({dtypes.FLOATING} if dtype == dtypes.FLOAT else {"bool"} if dtype == "bool" else ())
+
+
+def _is_made_here(nest: Nest, node: cst.BaseExpression) -> bool:
+    call = nest.facts.call(node)
+    return call is not None and call.op in ("zeros", "ones", "full", "tensor", "clone", "zeros_like", "new_zeros")
+
+
+def _may_fail(node: cst.CSTNode) -> bool:
+    divides = type(node) is cst.BinaryOperation and SYMBOLS[type(node.operator)] in ("/", "//", "%")
+    return divides or type(node) in (cst.Subscript, cst.Call)
+
+
+def _may_blow_up(nest: Nest, node: cst.BaseExpression) -> bool:
+    facts, call = nest.facts, nest.facts.call(node)
+    if type(node) is cst.BinaryOperation:
+        symbol, operand = SYMBOLS[type(node.operator)], constant(facts, node.right)
+        if symbol not in ("/", "//", "%", "**") or (operand is not None and operand >= 1):
+            return False
+        if symbol in ("//", "%"):
+            return True
+    elif call is None or call.name in _ALWAYS_FINITE:
+        return not nest.varies(node) and type(node) is cst.Subscript
+    parts = (part for part in facts.tree.under(node) if isinstance(part, (cst.Name, cst.Attribute)))
+    tensors = [part for part in parts if facts.value(part).tensor_like]
+    return not nest.varies(node) or not all(needs_no_grad(facts, tensor) for tensor in tensors)
+
+
+def _comparison(nest: Nest, left: cst.BaseExpression, target: cst.ComparisonTarget) -> Term:
+    symbol = SYMBOLS.get(type(target.operator))
+    if symbol is None:
+        raise Refusal("`is` and `in` are not elementwise")
+    operands = [evaluate(nest, left), evaluate(nest, target.comparator)]
+    return replace(elementwise(operands, lambda texts: binary(texts[0], symbol, texts[1])), dtypes=_BOOL)
+
+
+def _call(nest: Nest, node: cst.Call) -> Term:
+    call = nest.facts.call(node)
+    if call is None or call.unpacks_args or call.unpacks_keywords:
+        raise Refusal("the arguments are not known")
+    measure = affine(nest, node) if call.name in ("len", "size") else None
+    if isinstance(measure, Quantity):
+        return Term(Text(str(measure)), is_python=True)
+    if call.args and isinstance(over := call.args[0], (cst.ListComp, cst.GeneratorExp)):
+        if call.qualified == "builtins.sum" and len(node.args) == 1:
+            return _comprehension(nest, over, lambda term, axis: _builtin_sum(nest, term, axis))
+        if is_plain_stack(nest, call):
+            return _comprehension(nest, over, lambda term, axis: stacked(nest, term, axis))
+    return functions.applied(nest, call, lambda operand: evaluate(nest, operand))
+
+
+def _comprehension(nest: Nest, node: cst.ListComp | cst.GeneratorExp, join: Callable[[Term, Axis], Term]) -> Term:
+    if node.for_in.ifs or node.for_in.inner_for_in is not None:
+        raise Refusal("the comprehension is not one plain loop")
+    axis, variables = loop_axis(nest, node.for_in)
+    with nest.inside(axis, variables):
+        return join(evaluate(nest, node.elt), axis)
+
+
+def _builtin_sum(nest: Nest, term: Term, axis: Axis) -> Term:
+    if len(nest.loops) == 1 and not term.is_python and not axis.has_items:
+        nest.assumed.append("the sum has at least one term")
+    return summed(nest, term, [axis])

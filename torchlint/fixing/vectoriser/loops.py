@@ -1,0 +1,68 @@
+"""From a reported loop or comprehension to its rewrite."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.fixing.editing.lines import indented, replace_statement
+from torchlint.fixing.editing.text import replace
+from torchlint.fixing.proofs.effects import is_scripted
+from torchlint.fixing.proofs.tensors import may_be_empty
+from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
+from torchlint.fixing.vectoriser.accesses import check_places
+from torchlint.fixing.vectoriser.axes import Refusal
+from torchlint.fixing.vectoriser.dependence import check_independence
+from torchlint.fixing.vectoriser.expressions import evaluate
+from torchlint.fixing.vectoriser.nest import Nest
+from torchlint.fixing.vectoriser.statements import run_loop
+from torchlint.fixing.vectoriser.terms import aligned
+from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.bindings.variables import is_live_after
+from torchlint.semantic.facts import Facts
+
+_MAX_NODES = 2000
+
+
+def vectorise(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
+    if facts.tree.last(node) - facts.tree.order(node) > _MAX_NODES:
+        return None
+    for of_scalars in (False, True):
+        nest = Nest(facts, node, of_scalars)
+        try:
+            edit = _statement(nest, node) if type(node) is cst.For else _comprehension(nest, node)
+            check_independence(facts, nest.references)
+            check_places(nest)
+        except Refusal:
+            continue
+        if "tolist" in edit.text and is_scripted(facts, node):
+            return None
+        if any(reference.is_write for reference in nest.references):
+            nest.assumed.append("tensors from outside the function do not overlap")
+        return rewrite("Use whole-tensor ops", [*nest.edits, edit], nest.assumed, group="whole tensors")
+    return None
+
+
+def _statement(nest: Nest, loop: cst.For) -> Replacement:
+    facts, axis = nest.facts, run_loop(nest, loop)
+    if any(is_live_after(facts, loop, name) for name in nest.temporaries):
+        raise Refusal("a variable of the loop is read after it")
+    lines = nest.lines
+    if nest.may_raise and not axis.has_items and lines and lines[0] != f"if {axis.test}:":
+        lines = indented(facts, f"if {axis.test}:", lines)
+    edit = replace_statement(facts, loop, lines) if lines else None
+    if edit is None:
+        raise Refusal("there is nothing to write, or nowhere to write it")
+    return edit
+
+
+def _comprehension(nest: Nest, node: cst.CSTNode) -> Replacement:
+    """For one that is the argument of `torch.stack` or `sum`."""
+    call = consuming_call(nest.facts, node)
+    if call is None or not (call.op == "stack" or call.qualified == "builtins.sum"):
+        raise Refusal("the comprehension's list is needed")
+    term = evaluate(nest, call.node)
+    if any(may_be_empty(nest.facts, reference.access.tensor) for reference in nest.references):
+        raise Refusal("the sum of nothing is an int")
+    if nest.of_scalars and not term.is_python:
+        raise Refusal("the result's shape is not certain")
+    return replace(nest.facts, call.node, aligned(term, term.own_dims).then(".item()" if term.is_python else ""))

@@ -1,0 +1,219 @@
+"""Runs the statements of a nest for all iterations at once, and writes each as a line of whole-tensor code."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import libcst as cst
+
+from torchlint.fixing.editing.imports import is_builtin
+from torchlint.fixing.editing.lines import indented
+from torchlint.fixing.editing.text import SYMBOLS, Precedence, Text
+from torchlint.fixing.proofs.sizes import rank
+from torchlint.fixing.vectoriser.accesses import sliced
+from torchlint.fixing.vectoriser.appends import run_append
+from torchlint.fixing.vectoriser.axes import Axis, Refusal, Rest
+from torchlint.fixing.vectoriser.bounds import loop_axis
+from torchlint.fixing.vectoriser.dependence import Access
+from torchlint.fixing.vectoriser.expressions import access_of, choose, condition, evaluate, only_where
+from torchlint.fixing.vectoriser.nest import Nest, Temporary
+from torchlint.fixing.vectoriser.sums import summed
+from torchlint.fixing.vectoriser.terms import Term, aligned, arithmetic
+from torchlint.knowledge import dtypes
+from torchlint.semantic.bindings.uses import uses_under
+from torchlint.semantic.bindings.variables import is_private, last_certain, owner
+from torchlint.semantic.model.values import Kind
+from torchlint.syntax.nodes import int_literal, path, shape_key, small_statements
+
+_NOTHING = Term(Text("0"), is_python=True)
+
+
+class _Assignment(NamedTuple):
+    target: cst.BaseExpression
+    symbol: str
+    """The operator that combines the target with the value, if any."""
+    value: cst.BaseExpression
+    is_in_place: bool
+
+
+def run_loop(nest: Nest, loop: cst.For) -> Axis:
+    if loop.orelse is not None:
+        raise Refusal("the loop has an `else`")
+    axis, variables = loop_axis(nest, loop)
+    nest.temporaries.update(variables)
+    with nest.inside(axis, variables):
+        for statement in small_statements(loop.body):
+            if type(statement) is cst.For:
+                run_loop(nest, statement)
+            elif type(statement) is cst.If:
+                _run_if(nest, statement)
+            elif type(statement) is cst.Expr:
+                run_append(nest, statement)
+            elif type(statement) is not cst.Pass:
+                assignment = _assignment(statement)
+                _assign(nest, assignment, evaluate(nest, assignment.value))
+    return axis
+
+
+def _assignment(statement: cst.CSTNode) -> _Assignment:
+    if type(statement) is cst.AugAssign and type(statement.operator) in SYMBOLS:
+        return _Assignment(statement.target, SYMBOLS[type(statement.operator)], statement.value, True)
+    if type(statement) is not cst.Assign or len(statement.targets) > 1:
+        raise Refusal("the statement is not an assignment")
+    target, value = statement.targets[0].target, statement.value
+    if type(value) is cst.BinaryOperation and type(value.operator) in (cst.Add, cst.Subtract):
+        if shape_key(value.left) == shape_key(target):
+            return _Assignment(target, SYMBOLS[type(value.operator)], value.right, False)
+        if shape_key(value.right) == shape_key(target) and type(value.operator) is cst.Add:
+            return _Assignment(target, "+", value.left, False)
+    return _Assignment(target, "", value, False)
+
+
+def _run_if(nest: Nest, statement: cst.If) -> None:
+    """Branches that each assign the same target are one assignment of a `where`."""
+    first = _assignment(_only(statement.body))
+    counts = first.symbol == "+" and type(first.target) is cst.Name and int_literal(first.value) == 1
+    if counts and statement.orelse is None:
+        value = replace(condition(nest, statement.test), is_python=True)
+    else:
+        value = _chosen(nest, statement, first)
+    _assign(nest, first, value, is_sometimes=not _is_complete(statement))
+
+
+def _only(block: cst.BaseSuite) -> cst.CSTNode:
+    statements = small_statements(block)
+    if len(statements) != 1:
+        raise Refusal("a branch does several things")
+    return statements[0]
+
+
+def _is_complete(statement: cst.If) -> bool:
+    return _is_complete(statement.orelse) if type(statement.orelse) is cst.If else statement.orelse is not None
+
+
+def _chosen(nest: Nest, branch: cst.If | cst.Else | None, first: _Assignment) -> Term:
+    if branch is None:
+        if first.symbol and first.symbol not in "+-":
+            return Term(Text("1"), is_python=True)
+        return _NOTHING if first.symbol else evaluate(nest, first.target)
+    own = _assignment(_only(branch.body))
+    if own.symbol != first.symbol or shape_key(own.target) != shape_key(first.target):
+        raise Refusal("the branches assign different things")
+    if isinstance(branch, cst.Else):
+        return evaluate(nest, own.value)
+    test = condition(nest, branch.test)
+    with only_where(nest, test, branch.body, *filter(None, [branch.orelse])):
+        if type(first.target) is cst.Subscript:
+            sliced(nest, access_of(nest, first.target))  # The test may be what keeps the target in range.
+        return choose(nest, test, evaluate(nest, own.value), _chosen(nest, branch.orelse, first))
+
+
+def _assign(nest: Nest, assignment: _Assignment, value: Term, is_sometimes: bool = False) -> None:
+    target = assignment.target
+    if type(target) is cst.Subscript:
+        return _store(nest, access_of(nest, target), assignment, value)
+    if type(target) is not cst.Name:
+        raise Refusal("the target is neither a variable nor an element")
+    meaning = nest.meanings.get(target.value)
+    if isinstance(meaning, Access) and assignment.is_in_place:
+        return _store(nest, meaning, assignment, value)
+    if isinstance(meaning, (Access, Axis)):
+        raise Refusal("the loop's variable is assigned")
+    if meaning is None and assignment.symbol:
+        return _add_to_total(nest, target, assignment, value, is_sometimes)
+    if meaning is not None and assignment.symbol:
+        value = _updated(nest, target.value, meaning, assignment, value)
+    elif meaning is not None and meaning.depth < len(nest.loops):
+        raise Refusal("a variable keeps the last iteration's value")
+    elif isinstance(nest.meanings.get(path(assignment.value) or ""), Temporary):
+        raise Refusal("two variables would share one tensor")
+    return _define(nest, target.value, value, len(nest.loops) if meaning is None else meaning.depth)
+
+
+def _define(nest: Nest, name: str, value: Term, depth: int) -> None:
+    nest.temporaries.add(name)
+    if value.base is not None and path(value.base):
+        nest.refer(Access(value.base))  # A view is read whenever the variable is, so nothing may write to its tensor.
+    if not (value.is_number and value.text.code.replace(".", "", 1).isdigit()):
+        nest.lines.append(f"{name} = {value.text}")
+        value = replace(value, text=Text(name), factors=())
+    nest.meanings[name] = Temporary(value, depth)
+
+
+def _updated(nest: Nest, name: str, old: Temporary, assignment: _Assignment, change: Term) -> Term:
+    """A temporary after `+=` and its kin. In loops inside its own, it can only add up."""
+    if assignment.is_in_place and old.term.base is not None and not old.term.is_python:
+        raise Refusal("the update goes through to a tensor")
+    over = nest.loops[old.depth :]
+    if over:
+        _check_only_adds_up(nest, name, assignment, len(over))
+    change = summed(nest, change, over)
+    is_zero = old.term.text.code == "0" or (old.term.text.code in ("0.0", "0.") and change.is_floating)
+    return change if over and is_zero and assignment.symbol == "+" else arithmetic(old.term, assignment.symbol, change)
+
+
+def _check_only_adds_up(nest: Nest, name: str, assignment: _Assignment, loops: int) -> None:
+    """Nothing in the innermost `loops` loops may see a partial sum."""
+    tree = nest.facts.tree
+    outermost = list(tree.around(assignment.target, cst.For))[loops - 1]
+    for use in uses_under(nest.facts, outermost, name):
+        other = _assignment(tree.statement(use.node))
+        if other.symbol not in ("+", "-") or path(other.target) != name or tree.contains(other.value, use.node):
+            raise Refusal("a partial result is read")
+
+
+def _add_to_total(nest: Nest, total: cst.Name, assignment: _Assignment, change: Term, is_sometimes: bool) -> None:
+    """For a variable from before the nest, which is a sum over all its loops."""
+    facts, name = nest.facts, total.value
+    _check_only_adds_up(nest, name, assignment, len(nest.loops))
+    start = facts.value(last_certain(facts, name, nest.node))
+    if not (start.tensor_like or start.kind is Kind.NUMBER):
+        raise Refusal("the total is neither a number nor a tensor")
+    if assignment.is_in_place and start.tensor_like:
+        nest.refer(Access(total), is_write=True)
+    update = f"{name} {assignment.symbol}=" if assignment.is_in_place else f"{name} = {name} {assignment.symbol}"
+    if change.is_python:
+        if set(change.dims) != set(nest.loops) or not is_builtin(facts, total, "sum", "int"):
+            raise Refusal("the term does not span the loops")
+        if is_sometimes and change.is_floating and start.dtype != dtypes.FLOAT:
+            raise Refusal("the total may have stayed an int")
+        nest.lines.append(f"{update} {_python_sum(change)}")
+        return
+    if nest.of_scalars or (is_sometimes and not start.tensor_like):
+        raise Refusal("the total's shape or type is not certain")
+    change = summed(nest, change, nest.loops)
+    result = aligned(change, change.own_dims)
+    line = f"{update} {result if assignment.is_in_place else result.at(Precedence.PRODUCT)}"
+    # Where a loop does not run, the total stays as it is: a Python number, or a tensor of another shape.
+    tests = [axis.test for axis in nest.loops if not axis.has_items]
+    nest.lines += indented(facts, f"if {' and '.join(tests)}:", [line]) if tests else [line]
+
+
+def _python_sum(change: Term) -> str:
+    if change.dtypes == {"bool"}:
+        return str(change.text.then(".sum().item()"))
+    return f"sum({change.text.then('.tolist()' if len(change.dims) == 1 else '.flatten().tolist()')})"
+
+
+def _store(nest: Nest, access: Access, assignment: _Assignment, value: Term) -> None:
+    facts, target = nest.facts, sliced(nest, access)
+    if nest.of_scalars and rank(facts, access.tensor) is None:
+        raise Refusal("nothing shows that the values are single elements")
+    nest.refer(access, is_write=True)
+    if assignment.symbol:
+        nest.places.add(facts.value(access.tensor).place)
+    over = [axis for axis in nest.loops if axis not in target.dims]
+    if over and assignment.symbol not in ("+", "-"):
+        raise Refusal("several iterations write one element")
+    if assignment.symbol and not target.is_floating and value.is_floating and (over or not assignment.is_in_place):
+        if over:
+            raise Refusal("each partial sum is cut to an integer")
+        value, assignment = arithmetic(target, assignment.symbol, value), assignment._replace(symbol="")
+    value = summed(nest, value, over)
+    if value.dims and not value.own_dims and any(isinstance(dim, Rest) for dim in target.dims):
+        raise Refusal("the target's rank is not known")
+    place = target.text.code
+    if path(access.tensor) == place and not (assignment.symbol and is_private(facts, owner(facts, nest.node), place)):
+        place += "[:]"
+    nest.lines.append(f"{place} {assignment.symbol}= {aligned(value, target.dims)}")

@@ -1,0 +1,1 @@
+"""One file, from its text to its findings or its fixed text."""

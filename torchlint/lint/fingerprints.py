@@ -1,0 +1,87 @@
+"""A name for a finding that outlives moved lines and reformatting, for baselines and code-scanning services."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import NamedTuple
+
+from torchlint.files.code import Code, with_line_feeds
+from torchlint.files.lexing import literals, logical_lines, statement_end
+from torchlint.findings import Finding
+
+_STATEMENT = re.compile(r"(?P<indent>[ \t]*)(?:(?:async[ \t]+)?(?:def|class)[ \t]+(?P<name>\w+)|[^\s#])")
+# What formatters add, drop or respell: layout, parentheses, commas, quotes, and the zero in `1.0`, `0.5` and `1e+3`.
+_STYLE = re.compile(r"""[\s\\(),;"']|(?<=\d\.)0(?!\d)|(?<![\w.])0(?=\.\d)|(?<=[\d.]e)\+""")
+
+
+class Fingerprint(NamedTuple):
+    code: str
+    scope: str
+    """The dotted name of the function or class around the finding."""
+    digest: str
+    """Of the flagged code. A loop counts by its header alone."""
+
+
+def fingerprints(code: Code, findings: Iterable[Finding]) -> list[Fingerprint]:
+    outlines: dict[int | None, _Outline] = {}
+    prints = []
+    for finding in findings:
+        if finding.cell not in outlines:
+            outlines[finding.cell] = _Outline(code.text(finding.cell) if code.cells else "")
+        outline = outlines[finding.cell]
+        prints.append(Fingerprint(finding.code, outline.scope(finding), _digest(outline.flagged(finding))))
+    return prints
+
+
+def unique_ids(name: str, code: Code, findings: Iterable[Finding]) -> list[str]:
+    """An id for each finding in the file with this name. Copies of one smell are told apart by their order."""
+    seen = Counter[Fingerprint]()
+    ids = []
+    for fingerprint in fingerprints(code, findings):
+        seen[fingerprint] += 1
+        ids.append(_digest("\0".join((name, *fingerprint, str(seen[fingerprint]))), size=16))
+    return ids
+
+
+def _digest(text: str, size: int = 8) -> str:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=size).hexdigest()
+
+
+class _Outline:
+    def __init__(self, text: str) -> None:
+        self._text = with_line_feeds(text)
+        self._line_starts = [0, *accumulate(len(line) + 1 for line in self._text.split("\n"))]
+        self._rows, self._scopes = [0], [""]
+        around: list[tuple[int, str]] = []
+        for row, line in logical_lines(self._text):
+            if statement := _STATEMENT.match(line.lstrip("\f")):
+                indent = len(statement["indent"].expandtabs())
+                while around and around[-1][0] >= indent:
+                    around.pop()
+                if statement["name"]:
+                    around.append((indent, statement["name"]))
+                self._rows.append(row)
+                self._scopes.append(".".join(name for _, name in around))
+
+    def scope(self, finding: Finding) -> str:
+        return self._scopes[bisect_right(self._rows, finding.location.row) - 1]
+
+    def flagged(self, finding: Finding) -> str:
+        """The finding's code, up to the end of its first statement, without comments or style."""
+        start, end = (
+            self._line_starts[min(row, len(self._line_starts)) - 1] + column - 1
+            for row, column in (finding.location, finding.end_location)
+        )
+        text = self._text[start:end]
+        statement_row = self._rows[bisect_right(self._rows, finding.location.row) - 1]
+        if "\n" in text:
+            text = text[: statement_end(self._text, self._line_starts[max(statement_row, 1) - 1]) - start]
+        for first, last in reversed(list(literals(text))):
+            if first and text[first] == "#":
+                text = text[:first] + text[last:]
+        return _STYLE.sub("", text.lower())

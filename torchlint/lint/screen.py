@@ -1,0 +1,58 @@
+"""The cheap test that spares a file the full parse where no rule could fire in it."""
+
+from __future__ import annotations
+
+import re
+
+from torchlint.files.compiling import compiles
+from torchlint.files.lexing import is_format_string, literals
+from torchlint.knowledge.torch_table import TENSOR_ONLY
+
+# A file that never imports torch can still hold tensors: it gets them from a framework, shows them by their use, or
+# takes them as the unannotated parameters of a function that runs on every step.
+_WORDS = (
+    *("tensor", "cuda", "device", "grad", "forward", "loader", "lightning", "transformers", "timm", "pretrained"),
+    *("param_groups", "anomaly", "optimizer"),
+)
+_METHODS = TENSOR_ONLY | {"to", "cpu", "half", "double", "bfloat16", "type", "view", "expand", "weight", "bias"}
+_ATTRIBUTE = r"\.[\s\\]*(\w+)"
+_TORCH_STYLE = r"dim\s*=|\.[\s\\]*size\s*\(|\b(?:nn|F)[\s\\]*\."
+_PER_STEP = (
+    r"def[\s\\]+\w*(?:backward|step|batch|loss|criterion|entropy|update|action|apply_ro|generation|execute_model|logits"
+    r"|__call__)((?s:.*?))(?:\)\s*(?:->|:)|\Z)"
+)
+_SUPPRESSION = r"noqa[^\n]*tl"
+
+
+def could_have_findings(text: str) -> bool:
+    """False for valid Python that shows no sign of a tensor, and has no suppression that could be unused.
+
+    It goes by default settings: a project's `hot` and `sync-functions` can make any function matter.
+    """
+    lower = text.lower()
+    if "torch" in lower or re.search(_SUPPRESSION, lower):
+        return True
+    code = _without_prose(text)
+    lower = code.lower()
+    return (
+        any(word in lower for word in _WORDS)
+        or not _METHODS.isdisjoint(re.findall(_ATTRIBUTE, code))
+        or re.search(_TORCH_STYLE, code) is not None
+        or any(map(_may_take_tensor, re.findall(_PER_STEP, code)))
+        or not compiles(text, syntax_only=True)
+    )
+
+
+def _without_prose(text: str) -> str:
+    """The text without its comments and its plain strings of several lines."""
+    pieces, done = [], 0
+    for start, end in literals(text):
+        if text[start] == "#" or ("\n" in text[start:end] and not is_format_string(text, start)):
+            pieces.append(text[done:start])
+            done = end
+    return "".join([*pieces, text[done:]])
+
+
+def _may_take_tensor(signature: str) -> bool:
+    parameters = signature.partition("(")[2]
+    return any(":" not in part and part.strip() not in ("", "self", "*", "/") for part in parameters.split(","))

@@ -1,0 +1,49 @@
+"""TL202: a Python builtin that walks a device tensor."""
+
+from __future__ import annotations
+
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    INCONCLUSIVE,
+    Criterion,
+    Evidence,
+    Ruling,
+    absent,
+)
+from torchlint.findings import Severity
+from torchlint.rules import Rule
+from torchlint.semantic.effects.places import on_device
+from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.model.calls import Call
+from torchlint.wording import plural
+
+_METHODS = {"sum": ".sum(0)", "max": ".max()", "min": ".min()", "any": ".any()", "all": ".all()", "sorted": ".sort()"}
+
+
+class BuiltinReduce(Rule):
+    calls = frozenset(_METHODS)
+
+    def check_call(self, call: Call) -> None:
+        if not call.qualified.startswith("builtins.") or call.unpacks_args or not call.args:
+            return
+        if (len(call.args) > 1 and call.name != "sum") or not on_device(self.facts, call.args[0]):
+            return
+        hot = heat(self.facts, call.node)
+        if hot.level is not Level.NEVER:
+            cost = "launches an op" if call.name == "sum" else "waits for the device"
+            summary = f"Builtin `{call.name}` {cost} for each element of {self.quote(call.args[0])}"
+            severity = Severity.INFO if hot.is_cold else Severity.ERROR
+            self.report(call.node, severity, summary, f"Use the tensor's `{_METHODS[call.name]}`", hot)
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    counts = evidence.near(lambda counts: counts.ops + counts.syncs)
+    if counts.ops + counts.syncs:
+        work = f"{plural(counts.ops, 'op')} and {plural(counts.syncs, 'sync')}"
+        if counts.ops + counts.syncs <= evidence.visits.hits:
+            return Ruling(INCONCLUSIVE, "it visited no more than one element a run", counts)
+        return Ruling(CONFIRMED, f"going through the elements cost {work}", counts)
+    return absent(counts, "it did no device work")
+
+
+CRITERION = Criterion(_judge)

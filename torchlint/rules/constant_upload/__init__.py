@@ -1,0 +1,37 @@
+"""TL302: a constant uploaded to the device, in hot code."""
+
+from __future__ import annotations
+
+from torchlint.evidence.criteria import Criterion, made_uploads
+from torchlint.findings import Severity
+from torchlint.knowledge import dtypes
+from torchlint.knowledge.torch_table import FROM_DATA
+from torchlint.rules import Rule
+from torchlint.semantic.effects.places import on_device
+from torchlint.semantic.effects.transfers import data_of, is_constant, slow_content
+from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Kind, Place
+
+
+class ConstantUpload(Rule):
+    calls = frozenset({*FROM_DATA, *dtypes.LEGACY_TYPES, "new_tensor"})
+
+    def check_call(self, call: Call) -> None:
+        facts, data = self.facts, data_of(call)
+        is_placed = "device" in call.keywords or call.op == "new_tensor" or facts.value(call.node).place is Place.DEVICE
+        if data is None or not is_placed or not on_device(facts, call.node):
+            return
+        value = facts.value(data)
+        if value.items == () or (call.op in dtypes.LEGACY_TYPES and value.kind is not Kind.SEQUENCE):
+            return  # Nothing to upload, or a size.
+        only = value.items[0] if value.items is not None and len(value.items) == 1 else value
+        is_scalar = only.kind is Kind.NUMBER
+        hot = heat(facts, call.node)
+        if hot.is_hot and (is_scalar or is_constant(facts, data)) and slow_content(facts, call) is None:
+            summary = f"`{call.name}` uploads {self.quote(data, 'a constant')}, and makes Python wait for the device"
+            advice = "Use `torch.full`, or the Python number itself" if is_scalar else "Create it once, as a buffer"
+            self.report(call.node, Severity.WARNING, summary, advice, hot)
+
+
+CRITERION = Criterion(made_uploads)

@@ -1,0 +1,63 @@
+"""TL201: a Python loop over the elements or samples of a device tensor."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    INCONCLUSIVE,
+    REFUTED,
+    Criterion,
+    Evidence,
+    Ruling,
+    absent,
+)
+from torchlint.findings import Severity
+from torchlint.rules import Rule
+from torchlint.rules.element_loop.elements import elements
+from torchlint.semantic.heat.levels import Level, heat
+from torchlint.wording import plural
+
+
+class ElementLoop(Rule):
+    covers = frozenset({"TL101", "TL102", "TL103", "TL201"})
+
+    def visit_For(self, node: cst.For) -> None:
+        self._check(node)
+
+    def visit_While(self, node: cst.While) -> None:
+        self._check(node)
+
+    def visit_CompFor(self, node: cst.CompFor) -> None:
+        self._check(node)
+
+    def _check(self, node: cst.For | cst.While | cst.CompFor) -> None:
+        loop = self.facts.loop(node)
+        found = elements(self.facts, loop) if loop is not None else None
+        if loop is None or found is None:
+            return
+        hot = heat(self.facts, loop.node)
+        if hot.level is Level.NEVER:
+            return
+        cost = "waits for the device" if found.reads else "launches its own ops"
+        summary = f"This loop takes {self.quote(found.tensor)} apart, and each element or sample {cost}"
+        advice = "Use whole-tensor ops: broadcasting, masks, `gather` or `einsum`"
+        if found.reads:
+            advice += ". If Python needs the values, call `.tolist()` or `.cpu()` once before the loop"
+        self.report(loop.node, Severity.INFO if hot.is_cold else Severity.ERROR, summary, advice, hot)
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    counts, visits = evidence.inclusive, evidence.visits
+    if not (counts.ops or counts.syncs):
+        return absent(counts, "it did no device work") if visits.laps else Ruling(INCONCLUSIVE, "it was empty", counts)
+    if visits.laps <= visits.hits:
+        return Ruling(INCONCLUSIVE, "it went round no more than once a run", counts)
+    if counts.ops + counts.syncs <= visits.hits:
+        return Ruling(REFUTED, "its device work did not grow with its iterations", counts)
+    work = f"{plural(counts.ops, 'op')} and {plural(counts.syncs, 'sync')}"
+    return Ruling(CONFIRMED, f"{plural(visits.laps, 'iteration')} cost {work}", counts)
+
+
+CRITERION = Criterion(_judge, spans_loop=True)

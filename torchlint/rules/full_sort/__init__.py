@@ -1,0 +1,84 @@
+"""TL403: a whole sort of which only the first few are kept."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    Criterion,
+    Evidence,
+    Ruling,
+    absent,
+)
+from torchlint.findings import Severity
+from torchlint.rules import Rule
+from torchlint.semantic.bindings.consumers import later_reads
+from torchlint.semantic.effects.pairs import used_half
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.model.calls import Call
+from torchlint.syntax.nodes import int_literal
+from torchlint.wording import plural
+
+
+class FullSort(Rule):
+    calls = frozenset({"sort", "argsort"})
+
+    def check_call(self, call: Call) -> None:
+        if not call.op or "stable" in call.keywords or not sorted_cuts(self.facts, call):
+            return
+        hot = heat(self.facts, call.node)
+        if not hot.is_cold:
+            summary = f"`{call.op}` orders every element, and only the first or last few are kept"
+            severity = Severity.WARNING if hot.is_hot else Severity.INFO
+            self.report(call.node, severity, summary, "Use `topk`, with a k no larger than the dimension", hot)
+
+
+def sorted_cuts(facts: Facts, call: Call) -> list[cst.Subscript]:
+    """The slices to the first or last few of a sort's results, if nothing else of them is used."""
+    parent = facts.tree.parent(call.node)
+    holders: list[cst.CSTNode] = [call.node]
+    if call.op == "sort":
+        half = used_half(facts, call)
+        target = parent.targets[0].target if type(parent) is cst.Assign else None
+        if half is not None:
+            holders = [half.holder]
+        elif isinstance(target, (cst.Tuple, cst.List)):
+            holders = [part.value for part in target.elements]
+        else:
+            return []
+    cuts = []
+    for reader in (reader for holder in holders for reader in later_reads(facts, holder)):
+        cut = facts.tree.parent(reader) if reader is not None else None
+        if type(cut) is not cst.Subscript or cut.value is not reader or not _cuts_sorted_dimension(facts, call, cut):
+            return []
+        cuts.append(cut)
+    return cuts
+
+
+def _cuts_sorted_dimension(facts: Facts, sort: Call, cut: cst.Subscript) -> bool:
+    *leading, last = (part.slice for part in cut.slice)
+    if type(last) is not cst.Slice or last.step is not None:
+        return False
+    from_start = last.upper is not None and (last.lower is None or int_literal(last.lower) == 0)
+    from_end = last.upper is None and type(last.lower) is cst.UnaryOperation
+    if not (from_end or (from_start and type(last.upper) is not cst.UnaryOperation)):
+        return False
+    given = sort.argument(1, "dim")
+    dim, rank = -1 if given is None else int_literal(given), facts.value(sort.subject).rank
+    if len(leading) == 1 and type(leading[0]) is cst.Index and type(leading[0].value) is cst.Ellipsis:
+        return dim == -1
+    if not all(type(part) is cst.Slice and part.lower is None and part.upper is None for part in leading):
+        return False
+    return dim == len(leading) or (dim == -1 and rank in (None, len(leading) + 1))
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    counts = evidence.near(lambda counts: counts.sorts)
+    if cut := counts.sorts - counts.sorts_read_whole:
+        return Ruling(CONFIRMED, f"only a part was read of {plural(cut, 'sorted tensor')}", counts)
+    return absent(counts, "all that it sorted was read" if counts.sorts else "it sorted nothing")
+
+
+CRITERION = Criterion(_judge)

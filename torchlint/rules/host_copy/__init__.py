@@ -1,0 +1,42 @@
+"""TL102: a blocking copy to the host, in hot code."""
+
+from __future__ import annotations
+
+from torchlint.evidence.criteria import Criterion, syncs_from
+from torchlint.findings import Severity
+from torchlint.knowledge.torch_table import Cause
+from torchlint.rules import Rule
+from torchlint.rules.host_copy.downloads import Fate, fate
+from torchlint.semantic.bindings.flow import is_unconditional
+from torchlint.semantic.effects.syncs import host_copy, is_stop_test
+from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Role
+
+_ADVICE = {
+    Fate.RETURNS: "The result goes back to the device, so compute it there",
+    Fate.REDUCED: "Reduce on the device, and read the result once for many steps",
+    Fate.STAYS: "Keep it on the device and copy once at the end, or pass `non_blocking=True` and wait once",
+}
+
+
+class HostCopy(Rule):
+    calls = frozenset({"cpu", "to", "numpy", "asarray", "array"})
+
+    def check_call(self, call: Call) -> None:
+        facts = self.facts
+        tensor = host_copy(facts, call)
+        if tensor is None or facts.value(tensor).role is Role.STATE:
+            return
+        hot = heat(facts, call.node)
+        if not hot.is_hot or is_stop_test(facts, call.node):
+            return
+        outcome = fate(facts, call)
+        # Outside a step, a loop that copies each result is the one copy at the end.
+        is_wasted = outcome is not Fate.STAYS and is_unconditional(facts, call.node)
+        if outcome is not Fate.NEEDED and (hot.level is Level.STEP or is_wasted):
+            summary = f"Copying {self.quote(tensor)} to the host makes Python wait for the device"
+            self.report(call.node, Severity.WARNING, summary, _ADVICE[outcome], hot)
+
+
+CRITERION = Criterion(syncs_from(Cause.DOWNLOAD))

@@ -1,0 +1,87 @@
+"""What becomes of a copy to the host."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+
+import libcst as cst
+
+from torchlint.knowledge.torch_table import FROM_DATA, REDUCTIONS, VIEWS
+from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.bindings.uses import Access, uses
+from torchlint.semantic.effects.transfers import is_upload
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Place
+from torchlint.syntax.nodes import names_in, path
+
+_MAX_HOPS = 4
+_MAX_READS = 8
+_HOST_ONLY = ("scipy.optimize.", "cv2.", "PIL.")
+_CONVERSIONS = VIEWS | {"numpy", "astype", "copy", "clone", "float", "double"}
+
+
+class Fate(Enum):
+    RETURNS = auto()
+    """Something computed from it is uploaded again."""
+    REDUCED = auto()
+    NEEDED = auto()
+    """The host must have it now: for a file, an environment, or code that has no device form."""
+    STAYS = auto()
+
+
+def fate(facts: Facts, copy: Call) -> Fate:
+    if type(facts.tree.parent(copy.node)) is cst.Expr:
+        return Fate.NEEDED  # Only a module is moved in place.
+    around = _downstream(facts, copy.node, _MAX_HOPS)
+    if any(call.name.startswith(("save", "imwrite")) or (call.name == "step" and call.args) for call in around):
+        return Fate.NEEDED
+    if any(_uploads(facts, call) for call in around):
+        return Fate.RETURNS
+    node: cst.CSTNode = copy.node
+    is_array = copy.name != "cpu" and copy.name != "to"
+    while (consumer := consuming_call(facts, node)) is not None and consumer.name in _CONVERSIONS:
+        node, is_array = consumer.node, is_array or consumer.name == "numpy"
+    if consumer is not None and consumer.name in REDUCTIONS | {"item"}:
+        return Fate.REDUCED
+    if any(call.qualified.startswith(_HOST_ONLY) for call in around):
+        return Fate.NEEDED
+    # A `forward` that hands an array or its input to unseen code, and brings nothing back, wraps another runtime.
+    is_input = any(parameter.name.value == path(copy.receiver) for parameter in copy.site.scope.parameters())
+    wraps = (is_array or is_input) and copy.site.scope.name == "forward" and any(map(_is_unseen, around))
+    return Fate.NEEDED if wraps else Fate.STAYS
+
+
+def _is_unseen(call: Call) -> bool:
+    is_known = call.op or call.qualified.startswith(("numpy.", "builtins.", "torch."))
+    return not is_known and call.name not in _CONVERSIONS | REDUCTIONS | {"append", "extend", "tolist", "cumsum"}
+
+
+def _uploads(facts: Facts, call: Call) -> bool:
+    if call.op in FROM_DATA or call.op == "new_tensor":
+        return facts.value(call.node).place is not Place.HOST and (call.op == "new_tensor" or "device" in call.keywords)
+    return is_upload(facts, call)
+
+
+def _downstream(facts: Facts, node: cst.CSTNode, hops: int) -> list[Call]:
+    """The calls that take the value, or what is computed from it, in this statement and through a few variables."""
+    tree, found = facts.tree, []
+    statement = tree.statement(node)
+    for outer in tree.ancestors(node):
+        if outer is statement:
+            break
+        if (call := facts.call(outer)) is not None:
+            found.append(call)
+        elif isinstance(outer, cst.BaseSimpleComp) and tree.contains(outer.for_in, node):
+            found += filter(None, map(facts.call, tree.under(outer.elt)))
+    if isinstance(statement, (cst.Assign, cst.For)) and hops:
+        scope = facts.site(node).scope
+        target, source = (
+            (statement.target, statement.iter) if isinstance(statement, cst.For) else (statement.targets[0], statement)
+        )
+        for name in names_in(target) - {"self"}:
+            for use in uses(facts, scope, name, tree.last(source) + 1)[:_MAX_READS]:
+                if use.access is Access.BIND:
+                    break
+                found += _downstream(facts, use.node, hops - 1)
+    return found

@@ -1,0 +1,68 @@
+"""TL402: a cast that is repeated, or that changes nothing."""
+
+from __future__ import annotations
+
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    REFUTED,
+    Criterion,
+    Evidence,
+    Ruling,
+    absent,
+    needs_repeats,
+)
+from torchlint.findings import Severity
+from torchlint.knowledge import dtypes
+from torchlint.rules import Rule
+from torchlint.rules.redundant_cast.casts import Reason, pure_cast, redundancy
+from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.model.calls import Call
+from torchlint.wording import plural
+
+
+class RedundantCast(Rule):
+    calls = frozenset({*dtypes.CAST_METHODS, "to", "type", "type_as"})
+
+    def check_call(self, call: Call) -> None:
+        facts = self.facts
+        found = redundancy(facts, call)
+        if found is None or call.receiver is None:
+            return
+        hot = heat(facts, call.node)
+        is_chain = pure_cast(facts, call.receiver) is not None and found.reason in (Reason.CHAIN, Reason.NO_OP)
+        if hot.level is Level.NEVER or not (hot.is_hot or is_chain):
+            return
+        tensor = self.quote(call.receiver, "the tensor")
+        severity = Severity.WARNING if hot.is_hot else Severity.INFO
+        if found.reason is Reason.NO_OP:
+            severity, summary, advice = Severity.INFO, f"This cast does nothing: {tensor} has that dtype", "Remove it"
+        elif found.reason is Reason.CHAIN:
+            summary, advice = "Two casts in a row can each copy the tensor", "Cast straight to the last dtype"
+        elif found.reason is Reason.REPEATED:
+            summary, advice = f"This casts {tensor} again, which has not changed", "Cast once, and reuse the result"
+        elif found.reason is Reason.INVARIANT:
+            summary, advice = f"This casts {tensor}, which the loop does not change", "Cast once, before the loop"
+        else:
+            name = found.other.op if found.other else "the next op"
+            summary = f"This cast can copy {tensor} only for `{name}` to read it"
+            severity, advice = Severity.INFO, f"Pass `dtype=` to `{name}`"
+        self.report(call.node, severity, summary, advice, hot)
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    counts = evidence.near(lambda counts: counts.casts + counts.noop_casts)
+    wasted = {
+        "repeated an earlier one of the same unchanged value": counts.repeated_casts,
+        "copied what the cast before had just copied": counts.chained_casts,
+        "fed an op that takes `dtype=`": counts.fusable_casts,
+        "changed nothing, at the cost of a call but no copy": counts.noop_casts,
+    }
+    for what, count in wasted.items():
+        if count:
+            return Ruling(CONFIRMED, f"{plural(count, 'cast')} {what}", counts)
+    if counts.casts:
+        return needs_repeats(evidence, Ruling(REFUTED, "each cast was of a new value, and changed its dtype", counts))
+    return absent(counts, "it cast nothing")
+
+
+CRITERION = Criterion(_judge, repeats_earlier=True)

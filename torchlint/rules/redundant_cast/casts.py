@@ -1,0 +1,152 @@
+"""Why a cast is not needed."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+import libcst as cst
+
+from torchlint.knowledge import dtypes
+from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.bindings.flow import is_unconditional, precedes
+from torchlint.semantic.effects.changes import inputs, is_invariant, is_unchanged
+from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.heat.steps import Pace, pace
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.placement import Conversion
+from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.model.values import Kind
+from torchlint.syntax.nodes import path, shape_key
+
+_TAKES_DTYPE = ("softmax", "log_softmax", "sum")
+
+
+class Reason(Enum):
+    NO_OP = auto()
+    CHAIN = auto()
+    """`other` is the cast before it, which this one makes needless."""
+    REPEATED = auto()
+    """`other` is the first cast of the same value."""
+    INVARIANT = auto()
+    FOLDS = auto()
+    """`other` is the call whose `dtype=` can do it."""
+
+
+class Redundancy(NamedTuple):
+    reason: Reason
+    other: Call | None = None
+
+
+def pure_cast(facts: Facts, node: cst.CSTNode | None) -> Conversion | None:
+    """What the node asks for, if it is a cast and nothing more."""
+    call, asked = facts.call(node), facts.conversion(node)
+    if (
+        call is None
+        or asked is None
+        or not asked.casts
+        or asked.opaque
+        or {"copy", "memory_format"} & call.keywords.keys()
+    ):
+        return None
+    return asked if (not asked.moves or asked.like is not None) and len(call.node.args) < 2 else None
+
+
+def redundancy(facts: Facts, call: Call) -> Redundancy | None:
+    asked, receiver = pure_cast(facts, call.node), call.receiver
+    if asked is None or receiver is None:
+        return None
+    source = facts.value(receiver)
+    if source.kind is not Kind.TENSOR and not (source.kind is Kind.MAYBE or facts.value(call.node).kind is Kind.TENSOR):
+        return None
+    if _changes_nothing(facts, call, asked, receiver):
+        return Redundancy(Reason.NO_OP)
+    before = facts.call(receiver)
+    if before is not None and _is_detour(facts, before, asked):
+        return Redundancy(Reason.CHAIN, before)
+    first = _first_casts(facts, call.site.scope).get(call)
+    if first is not None:
+        return Redundancy(Reason.REPEATED, first)
+    loop = call.site.loop
+    repeats = loop is not None and pace(facts, loop) is not Pace.SHORT and is_unconditional(facts, call.node)
+    if loop is not None and repeats and all(is_invariant(facts, part, loop) for part in (receiver, *call.node.args)):
+        return Redundancy(Reason.INVARIANT)
+    consumer = _consumer(facts, call, asked)
+    return None if consumer is None else Redundancy(Reason.FOLDS, consumer)
+
+
+def _changes_nothing(facts: Facts, call: Call, asked: Conversion, receiver: cst.BaseExpression) -> bool:
+    dtype = facts.value(receiver).dtype
+    if dtype == dtypes.DEFAULT and "set_default_" not in facts.source.text:
+        # A model may be built under another default dtype, so only a tensor made in this very expression counts.
+        dtype = "float32" if facts.call(receiver) is not None else None
+    if asked.like is None and dtype in dtypes.EXACT and dtype == asked.dtype:
+        return True
+    argument = call.node.args[0].value if call.node.args else None
+    if argument is None or inputs(facts, argument) is None:
+        return False
+    own = path(receiver)
+    if own is not None and path(argument) in (own, f"{own}.dtype"):
+        return True
+    before = facts.call(receiver)
+    return (
+        before is not None and pure_cast(facts, receiver) is not None and _target(facts, before) == _target(facts, call)
+    )
+
+
+def _is_detour(facts: Facts, before: Call, asked: Conversion) -> bool:
+    """Whether the earlier cast of a chain rounds nothing that the later one would keep."""
+    earlier = pure_cast(facts, before.node)
+    if earlier is None or earlier.like is not None or asked.like is not None or asked.dtype not in dtypes.EXACT:
+        return False
+    source, middle = facts.value(before.receiver).dtype, earlier.dtype
+    if source == middle:
+        return False  # The earlier cast has a finding of its own.
+    if dtypes.is_lossless("bool" if dtypes.is_mask(source) else source, middle):
+        return True
+    if middle == "int64":
+        return asked.dtype in dtypes.INTEGERS
+    return middle == "float64" or (middle == "float32" and asked.dtype != "float64")
+
+
+def _target(facts: Facts, call: Call) -> object:
+    asked = pure_cast(facts, call.node)
+    if asked is not None and asked.dtype in dtypes.EXACT and asked.like is None:
+        return asked.dtype
+    return tuple(shape_key(argument.value) for argument in call.node.args)
+
+
+@remembered()
+def _first_casts(facts: Facts, scope: Scope) -> dict[Call, Call]:
+    """For each cast that repeats an earlier one of the same unchanged value, that earlier one."""
+    tree = facts.tree
+    repeats: dict[Call, Call] = {}
+    latest: dict[object, Call] = {}
+    casts = [call for call in facts.calls_in(scope) if call.op and pure_cast(facts, call.node)]
+    for call in sorted(casts, key=lambda call: tree.last(call.node)):
+        if call.receiver is None or inputs(facts, call.receiver) is None:
+            continue
+        key = shape_key(call.receiver), _target(facts, call)
+        first = latest.get(key)
+        if first is not None and precedes(facts, first.node, call.node):
+            # In a loop that the first cast is outside of, a change after the second comes before it too.
+            around = [loop.node for loop in call.site.loops() if not tree.contains(loop.node, first.node)]
+            start, end = tree.last(first.node), tree.last(around[-1]) if around else tree.order(call.node)
+            unchanged = all(is_unchanged(facts, part, start, end) for part in (call.receiver, *call.node.args))
+            if unchanged and first.site.grad_mode is call.site.grad_mode:
+                repeats[call] = first
+                continue
+        latest[key] = call
+    return repeats
+
+
+def _consumer(facts: Facts, call: Call, asked: Conversion) -> Call | None:
+    """The `softmax` or `sum` that is this upcast's only reader."""
+    source = facts.value(call.receiver).dtype
+    if asked.dtype != "float32" or asked.like is not None or (source is not None and not dtypes.is_floating(source)):
+        return None
+    consumer = consuming_call(facts, call.node)
+    if consumer is None or consumer.op not in _TAKES_DTYPE or "dtype" in consumer.keywords:
+        return None
+    after = consuming_call(facts, consumer.node)
+    return None if after is not None and facts.conversion(after.node) else consumer

@@ -1,0 +1,112 @@
+"""How long a total or a list lasts, and whether it is backpropagated."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.semantic.bindings.flow import precedes
+from torchlint.semantic.bindings.uses import Access, uses, uses_under
+from torchlint.semantic.effects.gradients import (
+    evaluated_with_grad,
+    takes_gradient,
+)
+from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.heat.steps import Pace, pace, reads_loader, trains
+from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.model.sites import Loop
+from torchlint.semantic.model.values import Grad, Kind
+from torchlint.syntax.nodes import descendants, names_in, path
+from torchlint.syntax.tree import children
+
+
+@remembered()
+def backpropagated(facts: Facts, scope: Scope) -> set[str]:
+    """The variables and attributes whose values may reach a `backward` of this function."""
+    roots = [call.node for call in facts.calls_in(scope) if takes_gradient(call)]
+    return _feeding(facts, scope, roots)
+
+
+@remembered()
+def handed_on(facts: Facts, scope: Scope) -> set[str]:
+    """The variables and attributes that leave the function with their graph, in its result."""
+    results = [node for node in facts.tree.under(scope.node) if type(node) in (cst.Return, cst.Yield)]
+    return _feeding(facts, scope, results)
+
+
+def outlives_step(facts: Facts, name: str, kept: cst.BaseExpression) -> bool:
+    """Whether the total or list `name`, to which `kept` is added, lasts beyond the step and is no loss."""
+    site = facts.site(kept)
+    loop = next((loop for loop in site.loops() if pace(facts, loop) is Pace.STEP), None)
+    if loop is None:
+        lasts = name.startswith("self.") and (site.scope.name == "training_step" or trains(facts, site.scope))
+    else:
+        lasts = trains(facts, loop) or _is_evaluation_total(facts, loop, name)
+    statement = facts.tree.statement(kept)
+    # A total that only a logging interval clears still holds many steps.
+    return lasts and not any(
+        precedes(facts, reset, statement) or facts.site(reset).cooling is None
+        for reset in _resets(facts, site.scope, loop, name)
+    )
+
+
+def _is_evaluation_total(facts: Facts, loop: Loop, name: str) -> bool:
+    """With no `backward` in the loop, a total may also be a loss that the caller backpropagates."""
+    scope = loop.site.scope
+    if "." in name or not _takes_batches(facts, loop):
+        return False
+    return name not in handed_on(facts, scope) and not evaluated_with_grad(facts, scope)
+
+
+@remembered()
+def _takes_batches(facts: Facts, loop: Loop) -> bool:
+    moved = {
+        path(call.receiver) for call in facts.calls_in(loop) if (asked := facts.conversion(call.node)) and asked.uploads
+    }
+    return reads_loader(facts, loop) or bool(moved & names_in(loop.target))
+
+
+@remembered()
+def _resets(facts: Facts, scope: Scope, loop: Loop | None, name: str) -> list[cst.Assign]:
+    found = uses(facts, scope, name) if loop is None else uses_under(facts, loop.node, name)
+    statements = (facts.tree.statement(use.node) for use in found if use.access is Access.BIND)
+    return [
+        statement
+        for statement in statements
+        if type(statement) is cst.Assign and name not in map(path, descendants(statement.value))
+    ]
+
+
+def _feeding(facts: Facts, scope: Scope, roots: list[cst.CSTNode] | list[cst.Call]) -> set[str]:
+    sources: dict[str, set[str]] = {}
+    for node in facts.tree.under(scope.node):
+        call = facts.call(node)
+        if isinstance(node, (cst.Assign, cst.AugAssign, cst.AnnAssign, cst.For)):
+            given = node.iter if isinstance(node, cst.For) else node.value
+            targets = node.targets if isinstance(node, cst.Assign) else [node.target]
+            for name in {name for target in targets for part in descendants(target) if (name := path(part))}:
+                sources.setdefault(name, set()).update(_differentiable_paths(facts, given))
+        elif call is not None and call.name in ("append", "extend") and (name := path(call.receiver)):
+            sources.setdefault(name, set()).update(*(_differentiable_paths(facts, given) for given in call.args))
+    found: set[str] = set()
+    waiting = [name for root in roots for name in _differentiable_paths(facts, root)]
+    while waiting:
+        name = waiting.pop()
+        if name not in found:
+            found.add(name)
+            waiting += sources.get(name, ()) if name != "self" else ()
+    return found
+
+
+def _differentiable_paths(facts: Facts, node: cst.CSTNode | None) -> set[str]:
+    """The paths in an expression through which a gradient could flow."""
+    found: set[str] = set()
+    stack = [] if node is None else [node]
+    while stack:
+        current = stack.pop()
+        value = facts.value(current)
+        if type(current) is not cst.Name and (value.grad is Grad.NO or value.kind in (Kind.NUMBER, Kind.STRING)):
+            continue
+        if name := path(current):
+            found.add(name)
+        stack += children(current)
+    return found

@@ -1,0 +1,61 @@
+"""TL101: a device tensor read into Python, in hot code."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.evidence.criteria import Criterion, syncs_from
+from torchlint.findings import Severity
+from torchlint.knowledge.torch_table import Cause
+from torchlint.rules import Rule
+from torchlint.semantic.effects.changes import is_invariant
+from torchlint.semantic.effects.syncs import READING_CALLS, is_stop_test, scalar_reads
+from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.model.calls import Call
+
+
+class ScalarRead(Rule):
+    calls = READING_CALLS
+    once_per_statement = True
+
+    def check_call(self, call: Call) -> None:
+        self._check(call.node)
+
+    def visit_FormattedStringExpression(self, node: cst.FormattedStringExpression) -> None:
+        self._check(node)
+
+    def visit_BinaryOperation(self, node: cst.BinaryOperation) -> None:
+        if type(node.operator) is cst.Modulo:
+            self._check(node)
+
+    def visit_Subscript(self, node: cst.Subscript) -> None:
+        self._check(node)
+
+    def _check(self, node: cst.CSTNode) -> None:
+        for read in scalar_reads(self.facts, node):
+            hot = heat(self.facts, node)
+            # Outside a step, a loop that lists each result is the one copy at the end.
+            is_result = hot.level is Level.LOOP and read.how == "`.tolist()`" and not self._is_repeated(read.tensor)
+            if hot.is_hot and not is_result and not is_stop_test(self.facts, node):
+                summary = f"{read.how} makes Python wait for the device"
+                self.report(read.node, Severity.WARNING, summary, self._advice(read.node, read.how), hot)
+
+    def _is_repeated(self, tensor: cst.BaseExpression) -> bool:
+        loop = self.facts.site(tensor).loop
+        return loop is not None and is_invariant(self.facts, tensor, loop)
+
+    def _advice(self, node: cst.CSTNode, how: str) -> str:
+        if how.endswith("factor"):
+            return "Multiply by the tensor instead"
+        if how.startswith("A tensor as"):
+            return "Keep sizes and positions as Python numbers, or select with a mask or `gather`"
+        if how.endswith("a tensor"):
+            return "Format it only when the text is needed: every n steps, or once a check has failed"
+        if how == "`.tolist()`" and self.facts.site(node).loop is None:
+            return "Keep the values on the device or, if Python needs them, have the caller pass them from the host"
+        if type(self.facts.tree.statement(node)) is cst.AugAssign:
+            return "Add up detached tensors on the device, and read the total once after the loop"
+        return "Keep the value on the device, read it once for many steps, or work it out on the host"
+
+
+CRITERION = Criterion(syncs_from(Cause.READ, Cause.DOWNLOAD))

@@ -1,0 +1,96 @@
+"""TL305: loading that keeps the device waiting."""
+
+from __future__ import annotations
+
+from torchlint.evidence.counts import Probe
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    INCONCLUSIVE,
+    REFUTED,
+    Criterion,
+    Evidence,
+    Ruling,
+)
+from torchlint.findings import Severity
+from torchlint.rules import Rule
+from torchlint.rules.slow_loader import loaders
+from torchlint.semantic.effects.transfers import is_upload
+from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Role
+from torchlint.wording import plural
+
+
+class SlowLoader(Rule):
+    calls = frozenset({"DataLoader", "to", "cuda"})
+
+    def check_call(self, call: Call) -> None:
+        if call.name != "DataLoader":
+            self._check_move(call)
+        elif call.qualified.startswith("torch.") and heat(self.facts, call.node).level is not Level.NEVER:
+            self._check_loader(call)
+
+    def _check_move(self, call: Call) -> None:
+        facts = self.facts
+        asked = facts.conversion(call.node)
+        if (
+            facts.value(call.receiver).role is Role.PINNED
+            and asked
+            and is_upload(facts, call)
+            and not asked.non_blocking
+        ):
+            hot = heat(facts, call.node)
+            if hot.is_hot:
+                summary = "This batch is pinned, but moving it makes Python wait for the device"
+                self.report(call.node, Severity.WARNING, summary, "Pass `non_blocking=True`", hot)
+
+    def _check_loader(self, call: Call) -> None:
+        facts = self.facts
+        options = loaders.options(facts, call)
+        if options is None or loaders.is_in_memory(facts, options.get("dataset")):
+            return
+        workers, pins = options.get("num_workers"), options.get("pin_memory")
+        has_workers = workers is not None and facts.value(workers).const != 0
+        feeds_device = loaders.feeds_device(facts, call)
+        if (
+            not has_workers
+            and loaders.decodes(facts, options.get("dataset"))
+            and (feeds_device or self._names_device())
+        ):
+            summary = "This loader reads and decodes each batch in the main process, while the device waits"
+            self.report(call.node, Severity.WARNING, summary, "Set `num_workers`, with `pin_memory=True`")
+        elif feeds_device and (pins is None or facts.value(pins).const is False):
+            summary = "This loader's batches go to a device from pageable memory, so no upload overlaps with work"
+            self.report(call.node, Severity.INFO, summary, "Pass `pin_memory=True`, and move with `non_blocking=True`")
+        elif (
+            workers and has_workers and "persistent_workers" not in options and loaders.is_read_every_epoch(facts, call)
+        ):
+            summary = "This loader starts its workers again for every epoch"
+            node = call.node if facts.tree.contains(call.node, workers) else workers
+            self.report(node, Severity.INFO, summary, "Pass `persistent_workers=True`")
+
+    def _names_device(self) -> bool:
+        return "cuda" in self.facts.source.text
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    counts = evidence.inclusive + evidence.around
+    batches = f"of {counts.batches:,} batches were"
+    faults = {
+        f"{counts.inline_batches:,} {batches} loaded in the main process": counts.inline_batches,
+        f"{counts.unpinned_batches:,} {batches} not pinned": counts.unpinned_batches,
+        f"the workers were restarted {plural(counts.worker_restarts, 'time')}": counts.worker_restarts,
+        f"{plural(counts.blocking_pinned_uploads, 'upload')} of pinned memory blocked": counts.blocking_pinned_uploads,
+    }
+    if (counts.batches or counts.uploads) and not evidence.everywhere.uploads:
+        return Ruling(REFUTED, "nothing was uploaded to the device", counts)
+    if any(faults.values()):
+        return Ruling(CONFIRMED, " and ".join(fault for fault, count in faults.items() if count), counts)
+    if counts.batches:
+        return Ruling(REFUTED, "its batches came pinned, from workers that were started once", counts)
+    if counts.uploads or counts.noop_casts or counts.host_reads:
+        return Ruling(REFUTED, "no upload of pinned memory blocked", counts)
+    return Ruling(INCONCLUSIVE, "no batch was drawn from it", counts)
+
+
+CRITERION = Criterion(_judge, (Probe.LOADERS,), needs="how the loader is used")

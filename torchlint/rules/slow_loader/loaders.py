@@ -1,0 +1,133 @@
+"""A `DataLoader`'s options, its dataset, and the loops that it feeds."""
+
+from __future__ import annotations
+
+import re
+
+import libcst as cst
+
+from torchlint.semantic.bindings.uses import Access, uses
+from torchlint.semantic.effects.transfers import is_upload
+from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.heat.steps import Pace, pace
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import Class, Scope
+from torchlint.semantic.model.sites import Loop, Site
+from torchlint.semantic.model.values import Kind, Place
+from torchlint.syntax.nodes import descendants, only_index
+
+Keywords = dict[str, cst.BaseExpression]
+
+_POSITIONS = ("dataset", "batch_size", "shuffle", "sampler", "batch_sampler", "num_workers", "collate_fn", "pin_memory")
+_DECODES = re.compile(r"open|load|read|decode|transform|augment|tokeniz|resize|resample", re.IGNORECASE)
+_MAX_INDIRECTION = 3
+_MAX_USES = 100
+
+
+def options(facts: Facts, call: Call) -> Keywords | None:
+    """The call's arguments by name, those in `**kwargs` too. None if some cannot be seen."""
+    if call.unpacks_args:
+        return None
+    found = dict(zip(_POSITIONS, call.args, strict=False)) | call.keywords
+    for argument in call.node.args:
+        if argument.star == "**":
+            more = _entries(facts, argument.value, _MAX_INDIRECTION)
+            if more is None:
+                return None
+            found |= more
+    return found
+
+
+def _entries(facts: Facts, node: cst.BaseExpression, depth: int) -> Keywords | None:
+    """What a dict may hold, on any path, if it is written out in this function."""
+    call = facts.call(node)
+    if type(node) is cst.Dict:
+        keyed = [part for part in node.elements if type(part) is cst.DictElement]
+        entries = {key: part.value for part in keyed if isinstance(key := facts.value(part.key).const, str)}
+        return entries if len(entries) == len(node.elements) else None
+    if call is not None:
+        written = call.qualified == "builtins.dict" and not call.args and not call.unpacks_keywords
+        return dict(call.keywords) if written else None
+    if type(node) is cst.IfExp:
+        body, orelse = _entries(facts, node.body, depth), _entries(facts, node.orelse, depth)
+        return None if body is None or orelse is None else orelse | body
+    return _variable_entries(facts, node, depth - 1) if type(node) is cst.Name and depth else None
+
+
+def _variable_entries(facts: Facts, name: cst.Name, depth: int) -> Keywords | None:
+    found: Keywords | None = None
+    earlier = uses(facts, facts.site(name).scope, name.value, 0, facts.tree.order(name))
+    if len(earlier) > _MAX_USES:
+        return None
+    for use in earlier:
+        if use.access is Access.READ:
+            continue
+        statement, parent = facts.tree.statement(use.node), facts.tree.parent(use.node)
+        call = facts.call(statement.value) if type(statement) is cst.Expr else None
+        more = None
+        if type(statement) is cst.Assign and type(parent) is cst.AssignTarget:
+            more = _entries(facts, statement.value, depth)
+        elif type(statement) is cst.Assign and type(parent) is cst.Subscript:
+            key = facts.value(only_index(parent)).const
+            more = {key: statement.value} if isinstance(key, str) else None
+        elif call is not None and call.name == "update" and call.receiver is use.node:
+            more = _entries(facts, call.args[0], depth) if call.args else dict(call.keywords)
+        if more is None:
+            return None
+        found = (found or {}) | more
+    return found
+
+
+def is_in_memory(facts: Facts, dataset: cst.BaseExpression | None) -> bool:
+    """Whether the dataset only indexes what it already holds."""
+    value = facts.value(dataset)
+    if isinstance(value.const, Class):
+        return value.const.method("__getitem__") is not None and not decodes(facts, dataset)
+    is_tensors = value.text.endswith(".TensorDataset")
+    return is_tensors or value.place is Place.DEVICE or value.kind in (Kind.TENSOR, Kind.ARRAY, Kind.SEQUENCE)
+
+
+def decodes(facts: Facts, dataset: cst.BaseExpression | None) -> bool:
+    """Whether the dataset is seen to read or transform each sample."""
+    value = facts.value(dataset)
+    if isinstance(value.const, Class):
+        method = value.const.method("__getitem__") or value.const.method("__iter__")
+        return method is not None and _decodes(facts, method)
+    return value.kind is Kind.DATASET and value.text.startswith(("torchvision.datasets.", "torchaudio.datasets."))
+
+
+@remembered(False)
+def _decodes(facts: Facts, scope: Scope) -> bool:
+    return any(
+        _DECODES.search(call.name) or any(_decodes(facts, callee) for callee in call.callees)
+        for call in facts.calls_in(scope)
+    )
+
+
+@remembered()
+def _fed_loops(facts: Facts) -> dict[int, list[Loop]]:
+    found: dict[int, list[Loop]] = {}
+    for loop in facts.tables.loops.values():
+        makers = (facts.value(node).const for node in descendants(loop.target)) if loop.target else ()
+        for maker in {id(maker) for maker in makers if type(maker) is cst.Call}:
+            found.setdefault(maker, []).append(loop)
+    return found
+
+
+def feeds_device(facts: Facts, loader: Call) -> bool:
+    """Whether a loop in this file moves the loader's batches to a device."""
+    return any(
+        is_upload(facts, call) and facts.value(call.receiver).place is Place.HOST
+        for loop in _fed_loops(facts).get(id(loader.node), ())
+        for call in facts.calls_in(loop)
+    )
+
+
+def is_read_every_epoch(facts: Facts, loader: Call) -> bool:
+    return any(_is_in_epoch(facts, loop.site, _MAX_INDIRECTION) for loop in _fed_loops(facts).get(id(loader.node), ()))
+
+
+def _is_in_epoch(facts: Facts, site: Site, depth: int) -> bool:
+    if any(pace(facts, loop) is Pace.EPOCH for loop in site.loops()):
+        return True
+    return depth > 0 and any(_is_in_epoch(facts, call.site, depth - 1) for call in facts.callers(site.scope))

@@ -1,0 +1,52 @@
+"""TL301: a tensor built from a Python sequence of tuples, lists, arrays or tensors."""
+
+from __future__ import annotations
+
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    REFUTED,
+    Criterion,
+    Evidence,
+    Ruling,
+)
+from torchlint.findings import Severity
+from torchlint.knowledge import dtypes
+from torchlint.knowledge.torch_table import FROM_DATA
+from torchlint.rules import Rule
+from torchlint.semantic.effects.transfers import Content, slow_content
+from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.model.calls import Call
+from torchlint.wording import plural
+
+_THROUGH_NUMPY = "Convert it with `np.array` first, and keep the dtype with `dtype=`"
+_MESSAGES = {
+    Content.ARRAYS: ("a list of arrays", "Join them with `np.array` or `np.stack` first"),
+    Content.TENSORS: ("a list of tensors", "Use `torch.stack`"),
+    Content.ROWS: ("a list of tuples or lists", _THROUGH_NUMPY),
+    Content.COLUMN: ("a column of `zip(*rows)`", _THROUGH_NUMPY),
+    Content.REPEATED: ("`[c] * n`", "Use `torch.full`, `zeros` or `ones` with `device=`"),
+}
+
+
+class TensorFromSequence(Rule):
+    calls = frozenset({*FROM_DATA, *dtypes.LEGACY_TYPES, "new_tensor"})
+
+    def check_call(self, call: Call) -> None:
+        content = slow_content(self.facts, call)
+        if content is None:
+            return
+        hot = heat(self.facts, call.node)
+        if hot.level is not Level.NEVER:
+            what, advice = _MESSAGES[content]
+            summary = f"`{call.name}` reads {what} one element at a time"
+            self.report(call.node, Severity.ERROR if hot.is_hot else Severity.INFO, summary, advice, hot)
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    counts = evidence.near(lambda counts: counts.elements)
+    if counts.elements:
+        return Ruling(CONFIRMED, f"it took {plural(counts.elements, 'element')} one by one from Python", counts)
+    return Ruling(REFUTED, "it was given no Python sequence", counts)
+
+
+CRITERION = Criterion(_judge)

@@ -1,0 +1,171 @@
+"""TL301: arrays and tuples through NumPy, tensors to `stack`, `[c] * n` to a factory.
+
+The constructor stays as it is around `np.array(...)`, so that its dtype, its device and the default device do too.
+"""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.fixing.editing.calls import add_arguments, wrap
+from torchlint.fixing.editing.imports import spell
+from torchlint.fixing.editing.text import Precedence, Text, called, replace, written
+from torchlint.fixing.proofs.contents import has_one_dtype, holds_tensors, is_array, named_dtypes, number_type
+from torchlint.fixing.proofs.edits import is_edited
+from torchlint.fixing.proofs.effects import is_scripted
+from torchlint.fixing.proofs.loops import members
+from torchlint.fixing.proofs.mentions import Topic, mentions
+from torchlint.fixing.proofs.numbers import constant
+from torchlint.fixing.proofs.tensors import is_likely_tensor
+from torchlint.fixing.recipes.destinations import dtype_code
+from torchlint.fixing.recipes.filling import to_factory
+from torchlint.fixing.rewrite import Rewrite, rewrite
+from torchlint.knowledge import dtypes
+from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.bindings.sources import may_be_none, sources
+from torchlint.semantic.effects.transfers import Content, data_of, is_upload, slow_content
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import LIST, Kind, Role, element
+
+_INFERRED = {dtypes.FLOAT: dtypes.DEFAULT, dtypes.INT: "int64", "bool": "bool"}
+
+
+def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
+    call = facts.call(node)
+    data = data_of(call) if call else None
+    if call is None or data is None:
+        return None
+    content = slow_content(facts, call)
+    if content is Content.REPEATED:
+        return to_factory(facts, call)
+    if call.unpacks_keywords or len(call.args) > 1:
+        return None
+    if content is Content.TENSORS:
+        return _stack(facts, call, data)
+    if is_scripted(facts, node) or holds_tensors(facts.value(data)) or not _is_sequence(facts, call, data):
+        return None
+    return _arrays(facts, call, data) if content is Content.ARRAYS else _numbers(facts, call, data)
+
+
+def _is_sequence(facts: Facts, call: Call, data: cst.BaseExpression) -> bool:
+    """NumPy would wrap a generator or a set in one object, and cannot read a tensor on a device."""
+    found = sources(facts, data)
+    if any(type(node) in (cst.GeneratorExp, cst.Set, cst.SetComp) or facts.value(node).tensor_like for node in found):
+        return False
+    # `as_tensor` of a parameter is how a function accepts tensors too.
+    parameters = [parent for node in found if type(parent := facts.tree.parent(node)) is cst.Param]
+    return call.op not in ("as_tensor", "asarray") or all(parameter.annotation for parameter in parameters)
+
+
+def _sets_dtype(facts: Facts, call: Call) -> bool:
+    dtype = call.keywords.get("dtype")
+    if dtype is not None:
+        return not may_be_none(facts, dtype)
+    return call.op in dtypes.LEGACY_TYPES or call.op == "new_tensor"
+
+
+def _arrays(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None:
+    listed, value = members(facts, data), facts.value(data)
+    if any(facts.value(member).tensor_like for member in listed.nodes):
+        return None
+    is_proved = listed.is_all and all(is_array(facts, member) for member in listed.nodes)
+    assumed = [] if is_proved or (value.proven and element(value).proven) else ["every element is an array"]
+    if not _sets_dtype(facts, call):
+        # NumPy makes float64 of an empty list, of Python's floats, and of float32 beside int64. torch makes float32.
+        kinds = {facts.value(member).kind for member in listed.nodes}
+        spellings = {names for member in listed.nodes for names in named_dtypes(facts, member)}
+        if kinds & {Kind.NUMBER, Kind.SEQUENCE} or len(spellings) > 1 or not _is_always_such(facts, data):
+            return None
+        if not listed.is_filled:
+            if _may_be_empty(facts, data):
+                return None
+            assumed.append("the list is not empty")
+        if not (is_proved and len(listed.nodes) == 1 and has_one_dtype(facts, listed.nodes[0])):
+            assumed.append("the arrays have one dtype")
+    return _through_numpy(facts, call, data, None, assumed)
+
+
+def _is_always_such(facts: Facts, data: cst.BaseExpression) -> bool:
+    """Whether the list is built here or declared, and not edited, so that its facts hold on every path."""
+    if is_edited(facts, data, 0, facts.tree.order(data)):
+        return False
+    for source in sources(facts, data):
+        parent = facts.tree.parent(source)
+        if facts.value(source).kind is not Kind.SEQUENCE or (type(parent) is cst.Param and parent.annotation is None):
+            return False
+    return True
+
+
+def _may_be_empty(facts: Facts, data: cst.BaseExpression) -> bool:
+    """Whether the file shows the list empty, filtered, or filled by a loop of no iterations."""
+    listed = members(facts, data)
+    for source in sources(facts, data):
+        is_from_caller = facts.site(source).scope is not facts.site(data).scope
+        if type(source) is cst.List and not source.elements and (is_from_caller or not listed.nodes):
+            return True
+        if type(source) is cst.ListComp and source.for_in.ifs:
+            return True
+    ranges = [facts.call(loop.iterable) for member in listed.nodes for loop in facts.site(member).loops()]
+    stops = [call.args[0] for call in ranges if call is not None and call.name == "range" and len(call.args) == 1]
+    return any(constant(facts, source) == 0 for stop in stops for source in sources(facts, stop))
+
+
+def _numbers(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None:
+    assumed = ["the list holds only numbers"]
+    if _sets_dtype(facts, call):
+        return _through_numpy(facts, call, data, None, assumed)
+    dtype = _INFERRED.get(number_type(facts, data) or "")
+    if dtype is None or "dtype" in call.keywords or not _is_always_such(facts, data):
+        return None
+    if dtype != dtypes.DEFAULT and not members(facts, data).is_filled:
+        if _may_be_empty(facts, data):
+            return None
+        assumed.append("it is not empty")
+    if dtype == dtypes.DEFAULT and not mentions(facts, Topic.DEFAULT_DTYPE):
+        dtype, assumed = "float32", [*assumed, "the default dtype is float32"]
+    return _through_numpy(facts, call, data, dtype, assumed)
+
+
+def _through_numpy(
+    facts: Facts, call: Call, data: cst.BaseExpression, dtype: str | None, assumed: list[str]
+) -> Rewrite | None:
+    numpy, torch = spell(facts, call.node, "numpy"), spell(facts, call.node, "torch")
+    if numpy is None or torch is None:
+        return None
+    edits = [*numpy.imports, *wrap(facts, data, f"{numpy.name}.array")]
+    if dtype is not None:
+        edits += (*torch.imports, *add_arguments(facts, call.node, [f"dtype={dtype_code(dtype, torch.name)}"]))
+    return rewrite("Convert it with NumPy first", edits, assumed)
+
+
+def _stack(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None:
+    """`torch.tensor` reads one number from each tensor, so its result has one dimension, no graph and its own place."""
+    torch, value, listed = spell(facts, call.node, "torch"), facts.value(data), members(facts, data)
+    if torch is None or call.op not in ("tensor", "as_tensor") or not call.keywords.keys() <= {"device", "dtype"}:
+        return None
+    if not (value.const == LIST or value.role is Role.COLUMN) or not all(
+        is_likely_tensor(facts, m) for m in listed.nodes
+    ):
+        return None
+    if not _is_always_such(facts, data) or type(facts.tree.parent(call.node)) is cst.IfExp:
+        return None  # Under a test, this may be how the code already deals with an empty list.
+    options = [f"{name}={written(facts, given)}" for name, given in call.keywords.items()]
+    stacked = called(f"{torch.name}.stack", written(facts, data)).then(".detach()")
+    stacked = stacked.then("" if element(value).rank == 0 else ".flatten()")
+    after = consuming_call(facts, call.node)
+    if "device" not in call.keywords and not (after is not None and is_upload(facts, after)):
+        if call.site.default_device or heat(facts, call.node).is_hot:
+            return None  # The copy to the host that it would need is a finding of its own.
+        stacked = stacked.then(".cpu()")
+    stacked = stacked.then(f".to({', '.join(options)})" if options else "")
+    assumed = ["the elements are tensors of one shape, on one device"]
+    if not listed.is_filled and type(data) is cst.Name:
+        empty = called(f"{torch.name}.empty", 0, *options)
+        stacked = Text(f"{stacked} if {data.value} else {empty}", Precedence.CONDITIONAL)
+    elif not listed.is_filled:
+        if _may_be_empty(facts, data):
+            return None
+        assumed.append("the list is not empty")
+    return rewrite("Use `torch.stack`", [*torch.imports, replace(facts, call.node, stacked)], assumed)

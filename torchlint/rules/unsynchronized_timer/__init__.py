@@ -1,0 +1,47 @@
+"""TL601: a wall-clock interval that starts or ends with device work queued."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.evidence.counts import Probe
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    INCONCLUSIVE,
+    REFUTED,
+    Criterion,
+    Evidence,
+    Ruling,
+)
+from torchlint.findings import Severity
+from torchlint.rules import Rule
+from torchlint.rules.unsynchronized_timer.intervals import interval_flaw
+from torchlint.semantic.model.values import Role
+
+
+class UnsynchronizedTimer(Rule):
+    def visit_BinaryOperation(self, node: cst.BinaryOperation) -> None:
+        if type(node.operator) is not cst.Subtract or self.facts.value(node.left).role is not Role.CLOCK:
+            return
+        flaw = interval_flaw(self.facts, node)
+        if flaw is None:
+            return
+        work = self.quote(flaw.work, "device work")
+        if flaw.at_start:
+            summary = f"This interval starts while {work} may still be running, and counts the wait for it"
+        else:
+            summary = f"This interval ends while {work} may still be running, so it times only the launch"
+        advice = "Call `torch.cuda.synchronize()` before both readings of the clock, or time with CUDA events"
+        self.report(node, Severity.ERROR, summary, advice)
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    early, readings = evidence.clocks.early_clock_reads, evidence.clocks.clock_reads
+    if early:
+        return Ruling(CONFIRMED, f"{early:,} of {readings:,} clock readings had device work queued", evidence.inclusive)
+    if readings:
+        return Ruling(REFUTED, "the device was idle at every clock reading", evidence.inclusive)
+    return Ruling(INCONCLUSIVE, "it read no clock of the `time` module, and no other is traced", evidence.inclusive)
+
+
+CRITERION = Criterion(_judge, (Probe.CLOCKS,), needs="what is queued when the clock is read")

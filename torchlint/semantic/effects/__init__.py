@@ -1,0 +1,1 @@
+"""What code does to tensors and to the device."""

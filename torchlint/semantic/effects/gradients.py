@@ -1,0 +1,132 @@
+"""Where autograd is on, and which functions need it."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.heat.steps import is_backward, is_optimizer_step
+from torchlint.semantic.model import conventions
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import GradMode, Scope
+from torchlint.semantic.model.sites import Site
+from torchlint.semantic.model.values import Grad
+from torchlint.syntax.nodes import path
+
+_EVALUATION_HOOKS = (
+    "validation_",
+    "test_step",
+    "predict_",
+    "prediction_step",
+    "on_validation",
+    "on_test",
+    "on_predict",
+)
+
+
+def records_graph(facts: Facts, site: Site) -> bool:
+    """Whether autograd is on here, for all that this file shows."""
+    if site.grad_mode is not GradMode.INHERITED:
+        return site.grad_mode is GradMode.ON
+    return _is_entered_with_grad(facts, site.scope)
+
+
+@remembered(True)
+def _is_entered_with_grad(facts: Facts, scope: Scope) -> bool:
+    if scope.name.startswith(_EVALUATION_HOOKS) or _switches_grad_off(facts):
+        return False
+    return all(records_graph(facts, call.site) for call in facts.callers(scope))
+
+
+@remembered()
+def _switches_grad_off(facts: Facts) -> bool:
+    return any(
+        call.name == "set_grad_enabled"
+        and type(facts.tree.parent(call.node)) is cst.Expr
+        and facts.value(call.argument(0, "mode")).const is not True
+        for call in facts.tables.calls.values()
+    )
+
+
+def takes_gradient(call: Call) -> bool:
+    return is_backward(call) or call.qualified.startswith(("torch.autograd.", "torch.func."))
+
+
+@remembered(False)
+def differentiates(facts: Facts, scope: Scope) -> bool:
+    """Whether the function, or one that it calls, takes a gradient or asks for one."""
+    return any(
+        (takes_gradient(call) and call.name != "Variable" and "profiler" not in call.qualified)
+        or is_optimizer_step(facts, call)
+        or call.name in ("requires_grad_", "retain_grad")
+        or "requires_grad" in call.keywords
+        or any(differentiates(facts, callee) for callee in call.callees)
+        for call in facts.calls_in(scope)
+    )
+
+
+@remembered()
+def _freezes_parameters(facts: Facts) -> bool:
+    return any(
+        node.attr.value in ("requires_grad", "requires_grad_", "freeze")
+        and type(facts.tree.parent(node)) in (cst.AssignTarget, cst.Call)
+        and not _asks_for_grad(facts, node)
+        for node in facts.tree.of(cst.Attribute)
+    )
+
+
+def _asks_for_grad(facts: Facts, node: cst.Attribute) -> bool:
+    call = facts.call(facts.tree.parent(node))
+    if call is not None:
+        return call.name == "requires_grad_" and facts.value(call.argument(1, "requires_grad")).const is not False
+    return facts.value(node).const is True
+
+
+@remembered()
+def evaluated_with_grad(facts: Facts, scope: Scope) -> list[Call]:
+    """For each model that the function puts in `eval()` mode, its first run with autograd on and nothing to use it."""
+    calls = facts.calls_in(scope)
+    if not any(call.name == "eval" and call.receiver is not None for call in calls):
+        return []
+    unknown_decorator = any(name not in ("builtins.staticmethod", "builtins.classmethod") for name in scope.decorators)
+    if unknown_decorator or conventions.runs_per_step(scope) or _freezes_parameters(facts):
+        return []
+    found: list[Call] = []
+    evaluating: set[str | None] = set()
+    for call in sorted(calls, key=lambda call: facts.tree.last(call.node)):
+        if call.name in ("eval", "train") and call.receiver is not None:
+            models = _names_of_model(facts, call)
+            evaluating = evaluating | models if call.name == "eval" else evaluating - models
+        elif takes_gradient(call) and call.name != "Variable" and evaluating:
+            return []
+        elif (name := path(call.node.func)) in evaluating and records_graph(facts, call.site):
+            evaluating.discard(name)
+            found.append(call)
+    trains_too = any(call.name == "train" for call in calls)
+    callers = [call.site.scope for call in facts.callers(scope) if type(facts.tree.parent(call.node)) is not cst.Expr]
+    if (differentiates(facts, scope) and not trains_too) or any(
+        _is_trained_on(facts, scope, caller) for caller in callers
+    ):
+        return []
+    return found
+
+
+def _is_trained_on(facts: Facts, scope: Scope, caller: Scope) -> bool:
+    result = scope.result.value
+    return result is not None and result.grad is Grad.LIKELY and differentiates(facts, caller)
+
+
+def _names_of_model(facts: Facts, call: Call) -> set[str | None]:
+    """`net` of `net.cuda().eval()`, and the variable that the result is assigned to."""
+    node = call.receiver
+    while (inner := facts.call(node)) is not None and inner.receiver is not None:
+        node = inner.receiver
+    names = {path(node)}
+    statement = facts.tree.statement(call.node)
+    if type(statement) is cst.Assign:
+        target = statement.targets[0].target
+        pairs: list[tuple[cst.BaseExpression, cst.BaseExpression]] = [(target, statement.value)]
+        if type(target) is cst.Tuple and type(statement.value) is cst.Tuple:
+            pairs = [(a.value, b.value) for a, b in zip(target.elements, statement.value.elements, strict=False)]
+        names |= {path(name) for name, value in pairs if facts.tree.contains(value, call.node)}
+    return names - {None}

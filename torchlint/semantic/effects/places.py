@@ -1,0 +1,46 @@
+"""Whether a tensor is on the device."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.heat.levels import (
+    Level,
+    converts_weights,
+    scope_heat,
+)
+from torchlint.semantic.heat.steps import holds_step_loop
+from torchlint.semantic.model import conventions
+from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.model.values import Kind, Place, Value
+
+
+@remembered(False)
+def works_on_host(facts: Facts, scope: Scope) -> bool:
+    """Whether the function's tensors are on the host unless shown otherwise: it builds, loads or prepares."""
+    if scope.parent is None or converts_weights(facts):
+        return converts_weights(facts)
+    if conventions.prepares_data(scope) or scope.name == "__init__":
+        return True
+    in_model = scope.owner is not None and scope.owner.is_module
+    if conventions.is_data_file(facts.filename) and not in_model and not scope.name.startswith("post_process"):
+        return True
+    if scope_heat(facts, scope).level is Level.STEP:
+        return False
+    callers = facts.callers(scope)
+    if conventions.loads_weights(scope) and not holds_step_loop(facts, scope, False):
+        return True
+    return bool(callers) and all(works_on_host(facts, call.site.scope) for call in callers)
+
+
+def on_device(facts: Facts, node: cst.CSTNode | None) -> bool:
+    """Whether the node is a tensor that is not known to be on the host."""
+    value = facts.value(node)
+    return node is not None and value.kind is Kind.TENSOR and may_be_on_device(facts, node, value)
+
+
+def may_be_on_device(facts: Facts, node: cst.CSTNode, value: Value) -> bool:
+    if value.place is Place.UNKNOWN:
+        return not works_on_host(facts, facts.site(node).scope)
+    return value.place is Place.DEVICE

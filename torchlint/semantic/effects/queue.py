@@ -1,0 +1,80 @@
+"""What each function does to the device's queue of work."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from enum import Enum, auto
+from typing import NamedTuple
+
+import libcst as cst
+
+from torchlint.knowledge.torch_table import VIEWS
+from torchlint.semantic.effects.syncs import may_wait
+from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.heat.steps import is_backward, is_optimizer_step
+from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.model.values import Kind, Place, Role
+
+_BOOKKEEPING = frozenset({"append", "zero_grad", "step", "update", "eval", "train", "format", "record"})
+
+
+class Effect(Enum):
+    QUEUES = auto()
+    WAITS = auto()
+    UNSEEN = auto()
+    """Code in another file runs: it may do either, or outlast the queue."""
+
+
+class Event(NamedTuple):
+    order: int
+    effect: Effect
+    node: cst.CSTNode
+
+
+@remembered(())
+def events(facts: Facts, scope: Scope) -> list[Event]:
+    """What the function does to the device's queue, in the order of its text."""
+    found = []
+    for node in facts.tree.under(scope.node):
+        if isinstance(node, (cst.BaseExpression, cst.FormattedStringExpression)) and type(node) is not cst.Name:
+            site = facts.site(node)
+            if site.scope is scope and site.cooling is None:
+                found += [Event(facts.tree.last(node), effect, node) for effect in _effects(facts, node)]
+    return sorted(found, key=lambda event: (event.order, -facts.tree.order(event.node)))
+
+
+def _effects(facts: Facts, node: cst.CSTNode) -> list[Effect]:
+    if may_wait(facts, node):
+        return [Effect.WAITS]
+    call, value = facts.call(node), facts.value(node)
+    if call is None:
+        computes = type(node) is cst.BinaryOperation and value.kind is Kind.TENSOR and value.place is Place.DEVICE
+        return [Effect.QUEUES] if computes else []
+    if call.runs_model:
+        return [Effect.UNSEEN if call.name == "generate" else Effect.QUEUES] if value.place is not Place.HOST else []
+    if is_backward(call) or is_optimizer_step(facts, call):
+        return [Effect.QUEUES] if facts.value(call.receiver).place is not Place.HOST else []
+    if call.callees:
+        inner = events(facts, call.callees[0])
+        waits = [Effect.WAITS] if any(event.effect is Effect.WAITS for event in inner) else []
+        return waits + [event.effect for event in inner[-1:]]
+    if call.op:
+        launches = call.op not in VIEWS and not facts.conversion(node) and not call.op.startswith("empty")
+        return [Effect.QUEUES] if launches and value.kind is Kind.TENSOR and value.place is Place.DEVICE else []
+    is_quick = call.name in _BOOKKEEPING or call.qualified.startswith(("builtins.", "torch.", "math.", "tqdm."))
+    return [] if is_quick or value.role is Role.CLOCK else [Effect.UNSEEN]
+
+
+def events_between(facts: Facts, scope: Scope, first: int, last: int) -> list[Event]:
+    found = events(facts, scope)
+    return found[bisect_left(found, first, key=_order) : bisect_right(found, last, key=_order)]
+
+
+def last_event_between(facts: Facts, scope: Scope, first: int, last: int) -> Event | None:
+    found = events(facts, scope)
+    stop = bisect_right(found, last, key=_order)
+    return found[stop - 1] if stop and found[stop - 1].order >= first else None
+
+
+def _order(event: Event) -> int:
+    return event.order

@@ -1,0 +1,267 @@
+"""The expressions at which Python waits for the device."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+import libcst as cst
+
+from torchlint.knowledge import dtypes
+from torchlint.knowledge.torch_table import SIZED_FACTORIES
+from torchlint.semantic.effects.places import may_be_on_device, on_device
+from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.heat.steps import Pace, is_backward, pace
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.model.values import Kind, Place, Role
+from torchlint.syntax.nodes import indices, last_name, path, small_statements
+
+_FORMATTERS = frozenset({"builtins.print", "builtins.str", "builtins.repr", "builtins.format"})
+_CONVERTERS = frozenset({"builtins.float", "builtins.int"})
+_TAKES_SIZES = SIZED_FACTORIES | {"arange", "eye", "randperm", "view", "reshape", "expand", "repeat", "narrow"}
+_TAKES_SIZES |= {"new_zeros", "new_ones", "new_empty"}
+_TAKES_SCALAR = frozenset({"add", "sub", "addcmul", "addcdiv"})
+_MATH = frozenset({"isnan", "isfinite", "isinf", "sqrt", "log", "log2", "log10", "exp", "ceil", "floor"})
+READING_CALLS = (
+    _TAKES_SIZES
+    | _MATH
+    | {name + suffix for name in _TAKES_SCALAR for suffix in ("", "_")}
+    | {name.removeprefix("builtins.") for name in _FORMATTERS | _CONVERTERS}
+    | {"item", "tolist", "info", "range", "full", "new_full", "topk"}
+)
+"""The names of the calls in which `scalar_reads` may find something."""
+_SYNCHRONIZE = re.compile(r"torch\.(?:cuda|xpu|mps|npu|mtia|accelerator)\.synchronize")
+_TESTED = (cst.If, cst.While, cst.Assert, cst.IfExp, cst.CompIf)
+
+
+class Read(NamedTuple):
+    node: cst.CSTNode
+    """What to point at."""
+    tensor: cst.BaseExpression
+    how: str
+    """The subject of a sentence: "`.item()`", "Printing a tensor"."""
+
+
+def scalar_reads(facts: Facts, node: cst.CSTNode) -> Iterator[Read]:
+    """The device tensors that this very node, a call, subscript, `%` or f-string field, reads into Python."""
+    if type(node) is cst.Call:
+        call = facts.call(node)
+        if call is not None:
+            yield from _call_reads(facts, call)
+    elif type(node) is cst.FormattedStringExpression:
+        if _holds_tensor(facts, node.expression):
+            yield Read(node.expression, node.expression, "Formatting a tensor")
+    elif type(node) is cst.BinaryOperation:
+        if type(node.operator) is cst.Modulo and facts.value(node.left).kind is Kind.STRING:
+            fields = [part.value for part in node.right.elements] if type(node.right) is cst.Tuple else [node.right]
+            yield from (Read(field, field, "Formatting a tensor") for field in fields if _holds_tensor(facts, field))
+    elif type(node) is cst.Subscript:
+        yield from _subscript_reads(facts, node)
+
+
+def _call_reads(facts: Facts, call: Call) -> Iterator[Read]:
+    if call.op in ("item", "tolist"):
+        if call.receiver is not None and not call.args and _is_read_from_device(facts, call, call.receiver):
+            yield Read(call.node, call.receiver, f"`.{call.op}()`")
+    elif call.qualified in _CONVERTERS or (call.name in _MATH and call.qualified.startswith("math.")):
+        if call.args and _is_device_number(facts, call):
+            yield Read(call.node, call.args[0], f"`{call.qualified.removeprefix('builtins.')}()`")
+    elif call.qualified in _FORMATTERS or (call.name == "format" and facts.value(call.receiver).kind is Kind.STRING):
+        how = "Printing a tensor" if call.name == "print" else "Formatting a tensor"
+        given = [*call.args, *call.keywords.values()]
+        yield from (Read(argument, argument, how) for argument in given if _holds_tensor(facts, argument))
+    elif call.name == "info" and len(call.args) > 1 and "log" in (path(call.node.func) or "").lower():
+        yield from (Read(a, a, "Formatting a tensor") for a in call.args[1:] if _holds_tensor(facts, a))
+    elif call.op.rstrip("_") in _TAKES_SCALAR:
+        factors = (call.keywords[name] for name in ("alpha", "value") if name in call.keywords)
+        yield from (Read(f, f, "A tensor as a scalar factor") for f in factors if on_device(facts, f))
+    elif call.qualified == "builtins.range":
+        yield from (Read(a, a, "A tensor as a `range` bound") for a in call.args if on_device(facts, a))
+    elif call.op in _TAKES_SIZES or call.op in ("full", "new_full", "topk"):
+        sizes = call.args[:1] if call.op in ("full", "new_full") else call.args
+        if call.op in ("topk", "narrow", "reshape") and call.receiver is None:
+            sizes = sizes[1:]
+        for size in sizes:
+            parts = [part.value for part in size.elements] if isinstance(size, (cst.Tuple, cst.List)) else [size]
+            yield from (Read(part, part, "A tensor as a size") for part in parts if on_device(facts, part))
+
+
+def _subscript_reads(facts: Facts, node: cst.Subscript) -> Iterator[Read]:
+    for part in node.slice:
+        if type(part.slice) is cst.Slice:
+            for bound in (part.slice.lower, part.slice.upper, part.slice.step):
+                if bound is not None and on_device(facts, bound):
+                    yield Read(bound, bound, "A tensor as a slice bound")
+        elif type(part.slice) is cst.Index and on_device(facts, part.slice.value):
+            index, base = part.slice.value, facts.value(node.value)
+            if base.kind is Kind.SEQUENCE and base.proven:
+                yield Read(index, index, "A tensor as a list's index")
+
+
+def _holds_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether this is a device tensor, or a model's result, which is one or holds some."""
+    value = facts.value(node)
+    return on_device(facts, node) or (value.role is Role.OUTPUT and may_be_on_device(facts, node, value))
+
+
+def _is_device_number(facts: Facts, call: Call) -> bool:
+    """Whether what is turned into a number is a device tensor. `float(loss)` says that `loss` is no float yet."""
+    node = call.args[0]
+    value = facts.value(node)
+    if value.role is Role.RESULT and call.name == "float" and type(node) is cst.Name:
+        return may_be_on_device(facts, node, value)
+    return _holds_tensor(facts, node)
+
+
+def _is_read_from_device(facts: Facts, call: Call, receiver: cst.BaseExpression) -> bool:
+    value = facts.value(receiver)
+    if value.kind is not Kind.UNKNOWN:
+        return may_be_on_device(facts, receiver, value)
+    # NumPy has `.item()` too.
+    if call.op != "item" or not may_be_on_device(facts, receiver, value):
+        return False
+    return uses_device(facts, call.site.scope) or (facts.uses_torch and "numpy" not in facts.tables.imported)
+
+
+@remembered(False)
+def uses_device(facts: Facts, scope: Scope) -> bool:
+    """Whether the function is seen to run a model, or to put something on a device."""
+    return any(
+        call.runs_model or is_backward(call) or (call.op and facts.value(call.node).place is Place.DEVICE)
+        for call in facts.calls_in(scope)
+    )
+
+
+def is_truth_tested(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether Python asks this expression whether it is true."""
+    parent = facts.tree.parent(node)
+    if type(parent) is cst.BooleanOperation:
+        return node is parent.left or is_truth_tested(facts, parent)
+    if type(parent) is cst.UnaryOperation:
+        return type(parent.operator) is cst.Not
+    return type(parent) in _TESTED and getattr(parent, "test", None) is node
+
+
+def is_tensor_test(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether taking the truth of this expression reads a device tensor."""
+    if type(node) is cst.BooleanOperation or not on_device(facts, node):
+        return False
+    value = facts.value(node)
+    # `if x:` raises for a tensor of several elements, so a bare variable is more likely a list or a flag after all.
+    return value.rank == 0 or type(node) not in (cst.Name, cst.Attribute) or value.dtype == "bool"
+
+
+def call_test(facts: Facts, call: Call) -> str | None:
+    """How the call turns device values into a Python truth or choice, if it does."""
+    if call.op in ("equal", "allclose", "is_nonzero"):
+        return f"`{call.op}`" if any(on_device(facts, operand) for operand in call.operands) else None
+    if call.qualified == "builtins.bool":
+        return "`bool()`" if call.args and is_tensor_test(facts, call.args[0]) else None
+    if call.qualified in ("builtins.min", "builtins.max") and len(call.args) > 1:
+        return f"Builtin `{call.name}`" if any(on_device(facts, argument) for argument in call.args) else None
+    return None
+
+
+def is_stop_test(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether the node decides when a loop ends, as in decoding: the host has to know."""
+    statement, loop = facts.tree.statement(node), facts.site(node).loop
+    if loop is None:
+        callers = facts.callers(facts.site(node).scope)
+        return bool(callers) and all(call.site.loop is not None and is_stop_test(facts, call.node) for call in callers)
+    if not isinstance(statement, (cst.If, cst.While)):
+        return False
+    if type(statement) is cst.While:
+        return True
+    stops = type(small_statements(statement.body)[-1]) in (cst.Break, cst.Return)
+    return stops and pace(facts, loop) is not Pace.SHORT
+
+
+def host_copy(facts: Facts, call: Call) -> cst.BaseExpression | None:
+    """The device tensor that the call copies to the host, and waits for."""
+    if call.qualified in ("numpy.asarray", "numpy.array"):
+        return (
+            call.args[0]
+            if call.args and facts.value(call.args[0]).place is Place.DEVICE and on_device(facts, call.args[0])
+            else None
+        )
+    receiver = call.receiver
+    if receiver is None:
+        return None
+    value = facts.value(receiver)
+    if call.op == "numpy":
+        # Without `force`, it only works on a host tensor.
+        copies = value.place is Place.DEVICE or "force" in call.keywords
+        return receiver if copies and on_device(facts, receiver) else None
+    asked = facts.conversion(call.node)
+    if asked is None or not asked.downloads or asked.non_blocking or asked.like is not None:
+        return None
+    return receiver if may_be_on_device(facts, receiver, value) else None
+
+
+def is_synchronize(facts: Facts, call: Call) -> bool:
+    """Whether the call waits for a device, a stream or an event."""
+    is_torchs = _SYNCHRONIZE.fullmatch(call.qualified) or facts.value(call.receiver).kind is Kind.QUEUE
+    if call.name == "synchronize" and is_torchs:
+        return True
+    names = (call.name, call.qualified, path(call.node.func) or "") if facts.options.sync_functions else ()
+    return any(fnmatchcase(name, pattern) for name in names for pattern in facts.options.sync_functions)
+
+
+def dynamic_shape(facts: Facts, call: Call) -> bool:
+    """Whether the call must read device values to know its result's shape."""
+    op, subject = call.op, call.subject
+    if op == "repeat_interleave":
+        repeats = call.argument(1, "repeats") or subject
+        return "output_size" not in call.keywords and on_device(facts, repeats)
+    if op == "one_hot":
+        return call.argument(1, "num_classes") is None and not call.unpacks_keywords and on_device(facts, subject)
+    if op == "where":
+        return len(call.operands) == 1 and not call.keywords and not call.unpacks_args and on_device(facts, subject)
+    return op in _DYNAMIC and on_device(facts, subject)
+
+
+_DYNAMIC = frozenset({"nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "bincount"})
+
+
+def mask_index(facts: Facts, node: cst.Subscript) -> cst.BaseExpression | None:
+    """The device mask by which the subscript selects, unless it only has a number stored through it."""
+    base = facts.value(node.value)
+    for index in indices(node):
+        mask = facts.value(index)
+        if not dtypes.is_mask(mask.dtype) or mask.kind is Kind.NUMBER or mask.rank == 0:
+            continue
+        is_tensor = mask.kind is Kind.TENSOR and base.kind in (Kind.TENSOR, Kind.MAYBE, Kind.UNKNOWN)
+        both_on_device = may_be_on_device(facts, index, mask) and may_be_on_device(facts, node, base)
+        if (is_tensor or base.kind is Kind.TENSOR) and both_on_device and not _stores_number(facts, node):
+            return index
+    return None
+
+
+def _stores_number(facts: Facts, node: cst.Subscript) -> bool:
+    target = facts.tree.parent(node)
+    statement = facts.tree.parent(target) if type(target) is cst.AssignTarget else None
+    if type(statement) is not cst.Assign:
+        return False
+    stored = facts.value(statement.value)
+    return stored.kind is not Kind.TENSOR and not (stored.kind is Kind.MAYBE and stored.role is not Role.INPUT)
+
+
+def may_wait(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether the node itself may wait for the device, in any way. It errs towards yes."""
+    call = facts.call(node)
+    if call is not None:
+        asked = facts.conversion(node)
+        if asked is not None and asked.moves and asked.like is None:
+            return not asked.non_blocking and facts.value(call.receiver).place is not asked.place
+        if call.name in ("item", "tolist", "numpy", "barrier") or "sync" in last_name(node).lower():
+            return True
+        if is_synchronize(facts, call) or dynamic_shape(facts, call) or call_test(facts, call):
+            return True
+    elif type(node) is cst.Subscript and mask_index(facts, node):
+        return True
+    if isinstance(node, cst.BaseExpression) and is_truth_tested(facts, node) and is_tensor_test(facts, node):
+        return True
+    return any(scalar_reads(facts, node))

@@ -1,0 +1,133 @@
+"""The one door through which rules, codemods and `confirm` reach the analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
+
+import libcst as cst
+
+from torchlint.semantic.inference.rounds import infer
+from torchlint.semantic.model import conventions
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.placement import Conversion, conversion
+from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.model.sites import Loop, Site
+from torchlint.semantic.model.values import UNKNOWN, Value
+from torchlint.settings.options import Options
+from torchlint.syntax.parsing import Source
+
+Question = TypeVar("Question", bound=Callable[..., Any])
+
+
+class Facts:
+    """Values, calls and surroundings of one file's nodes.
+
+    All that is derived from them, such as heat, is a function of another module that takes the facts first.
+    Those run only for the few nodes that a rule asks about.
+    """
+
+    def __init__(self, source: Source, options: Options | None = None, filename: str = "") -> None:
+        self.source, self.tree, self.filename = source, source.tree, filename
+        self.options = options or Options()
+        self.tables = infer(source, self.options)
+        self.answers: dict[tuple[object, ...], Any] = {}
+
+    def release(self) -> None:
+        """Ends their use, so that the tree is freed at once and not by a collection, which costs far more."""
+        self.answers.clear()
+        self.tables.definitions.release()
+
+    def value(self, node: cst.CSTNode | None) -> Value:
+        """What an expression holds where it stands. For an assignment's target, what it is given."""
+        return self.tables.values.get(id(node), UNKNOWN)
+
+    def call(self, node: cst.CSTNode | None) -> Call | None:
+        return self.tables.calls.get(id(node))
+
+    def conversion(self, node: cst.CSTNode | None) -> Conversion | None:
+        """What the node asks for, if it is a cast or a move of what may be a tensor."""
+        call = self.call(node)
+        return conversion(call, self.tables.values) if call is not None and call.op else None
+
+    def loop(self, node: cst.CSTNode) -> Loop | None:
+        """The loop of a `For`, `While` or `CompFor` node."""
+        return self.tables.loops.get(id(node))
+
+    def site(self, node: cst.CSTNode) -> Site:
+        sites = self.tables.sites
+        current: cst.CSTNode | None = node
+        climbed = []
+        while current is not None and id(current) not in sites:
+            climbed.append(id(current))
+            current = self.tree.parent(current)
+        site = Site(self.tables.definitions.module) if current is None else sites[id(current)]
+        sites.update(dict.fromkeys(climbed, site))
+        return site
+
+    def scope(self, node: cst.FunctionDef | cst.Module) -> Scope:
+        return self.tables.definitions.functions.get(id(node), self.tables.definitions.module)
+
+    def row(self, node: cst.CSTNode) -> int:
+        return self.source.positions.row(node)
+
+    @property
+    def uses_torch(self) -> bool:
+        return not self.tables.imported.isdisjoint(("torch", "lightning", "pytorch_lightning"))
+
+    @cached_property
+    def is_test_file(self) -> bool:
+        return conventions.is_test_file(self.filename, list(self.tables.definitions.functions.values()))
+
+    def calls_in(self, where: Scope | Loop) -> list[Call]:
+        """The calls of a function, those in its loops too; or of a loop's body, without those in inner loops."""
+        return self._calls.get(where, [])
+
+    def loops_in(self, where: Scope | Loop) -> list[Loop]:
+        """The outermost loops of a function or of a loop's body."""
+        return self._loops.get(where, [])
+
+    def callers(self, scope: Scope) -> list[Call]:
+        return self._callers.get(scope, [])
+
+    @cached_property
+    def _calls(self) -> dict[Scope | Loop, list[Call]]:
+        found: dict[Scope | Loop, list[Call]] = {}
+        for call in self.tables.calls.values():
+            found.setdefault(call.site.scope, []).append(call)
+            if call.site.loop is not None:
+                found.setdefault(call.site.loop, []).append(call)
+        return found
+
+    @cached_property
+    def _loops(self) -> dict[Scope | Loop, list[Loop]]:
+        found: dict[Scope | Loop, list[Loop]] = {}
+        for loop in self.tables.loops.values():
+            found.setdefault(loop.site.loop or loop.site.scope, []).append(loop)
+        return found
+
+    @cached_property
+    def _callers(self) -> dict[Scope, list[Call]]:
+        found: dict[Scope, list[Call]] = {}
+        for call in self.tables.calls.values():
+            for callee in call.callees:
+                found.setdefault(callee, []).append(call)
+        return found
+
+
+def remembered(while_asking: object = None) -> Callable[[Question], Question]:
+    """Keeps the answers of `question(facts, *subjects)` for the file. One that recurs gets `while_asking`."""
+
+    def decorate(question: Question) -> Question:
+        @wraps(question)
+        def ask(facts: Facts, *subjects: object) -> Any:
+            key = (question, *subjects)
+            if key not in facts.answers:
+                facts.answers[key] = while_asking
+                facts.answers[key] = question(facts, *subjects)
+            return facts.answers[key]
+
+        return cast(Question, ask)
+
+    return decorate

@@ -1,0 +1,1 @@
+"""Interprets each function abstractly, and gives every expression a value."""

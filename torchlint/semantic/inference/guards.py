@@ -1,0 +1,217 @@
+"""What a condition says about the code under it: how seldom it runs, and what its variables hold."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+import libcst as cst
+
+from torchlint.semantic.inference.annotations import annotated
+from torchlint.semantic.inference.frame import Frame
+from torchlint.semantic.model import values
+from torchlint.semantic.model.sites import Cooling
+from torchlint.semantic.model.values import UNKNOWN, Kind, Place, Role, Value
+from torchlint.syntax.nodes import descendants, int_literal, last_name, path, small_statements
+
+_ASIDE = re.compile(
+    r"debug|verbos|isenabledfor|(?:^|_)(?:profil(?:e|ing)|visuali[sz]e|plots?|dry_run|sanity|dump|benchmark)(?:$|_)"
+    r"|^is_tracing$|onnx_export|^export$|detect_anomal|^(?:check|detect)_(?:for_)?(?:nan|finite|overflow)"
+)
+_INTERVAL = re.compile(
+    r"^_?(?:should|do|is|time_to|need|needs)_(?:log|print|report|save|eval|validat|checkpoint)|^(?:log|save|eval)_(?:now|this)"
+    r"|^(?:is_)?(?:first|last)_(?:step|iter|batch|call)|(?:^|_)every_n_|^initiali[sz]ed$|^inited$"
+)
+_COUNTER = re.compile(r"(?:^|_)(?:step|steps|iter|iteration|epoch|batch_idx|iter_num)$")
+_COMPLAINTS = frozenset({"warn", "warning", "warning_once", "error", "exception", "critical", "exit", "set_trace"})
+
+
+class Odds(NamedTuple):
+    """How the code is cooled where a condition holds, and where it does not."""
+
+    if_true: Cooling | None = None
+    if_false: Cooling | None = None
+
+    def negated(self) -> Odds:
+        return Odds(self.if_false, self.if_true)
+
+
+_EVEN = Odds()
+_SELDOM = Odds(Cooling.INTERVAL)
+
+
+def odds(frame: Frame, test: cst.BaseExpression) -> Odds:
+    """The odds of a condition that has been evaluated."""
+    if type(test) is cst.UnaryOperation and type(test.operator) is cst.Not:
+        return odds(frame, test.expression).negated()
+    if type(test) is cst.BooleanOperation:
+        return Odds(*frame.odds[id(test)])
+    if type(test) is cst.Comparison:
+        return _comparison(frame, test)
+    if type(test) is cst.BinaryOperation:
+        return _SELDOM.negated() if _is_period(frame, test) else _EVEN
+    role = frame.values[id(test)].role
+    if role is Role.SELDOM or role is Role.USUALLY:
+        return _SELDOM if role is Role.SELDOM else _SELDOM.negated()
+    name = last_name(test).lower()
+    if name in ("any", "all", "item") and type(test) is cst.Call:
+        name = last_name(test.args[0].value if test.args else getattr(test.func, "value", None))
+    if name in ("isnan", "isinf", "isfinite"):
+        return Odds(None, Cooling.ASIDE) if name == "isfinite" else Odds(Cooling.ASIDE)
+    if type(test) is cst.Call and name in ("getattr", "get", "getenv"):
+        name = " ".join(arg.value.raw_value.lower() for arg in test.args if type(arg.value) is cst.SimpleString)
+    asks_for_cuda = type(test) is cst.Call and frame.values[id(test.func)].const == "torch.cuda.is_available"
+    return _odds_of_flag(name, asks_for_cuda)
+
+
+@lru_cache(maxsize=1024)
+def _odds_of_flag(name: str, asks_for_cuda: bool) -> Odds:
+    if _ASIDE.search(name):
+        return Odds(Cooling.ASIDE)
+    if _INTERVAL.search(name):
+        return _SELDOM.negated() if name.startswith("init") else _SELDOM
+    return Odds(None, Cooling.ASIDE) if asks_for_cuda or name == "is_cuda" else _EVEN
+
+
+def odds_of_or(left: Odds, right: Odds) -> Odds:
+    # What stands beside an interval is nearly always another rare case, such as the last step.
+    interval = Cooling.INTERVAL if Cooling.INTERVAL in (left.if_true, right.if_true) else None
+    return Odds(interval or (left.if_true and right.if_true), left.if_false or right.if_false)
+
+
+def odds_of_and(left: Odds, right: Odds) -> Odds:
+    return odds_of_or(left.negated(), right.negated()).negated()
+
+
+def _comparison(frame: Frame, test: cst.Comparison) -> Odds:
+    left, operator, right = test.left, type(test.comparisons[0].operator), test.comparisons[0].comparator
+    equal = operator is cst.Equal or operator is cst.In
+    if equal or operator is cst.NotEqual:
+        other = frame.values[id(right)]
+        if _is_last_index(right) and frame.values[id(left)].kind in (Kind.NUMBER, Kind.UNKNOWN):
+            return _SELDOM if equal else _SELDOM.negated()
+        if _is_period(frame, left) or _is_period(frame, right) or (_is_counter(frame, left) and not other.tensor_like):
+            return _SELDOM if equal else _SELDOM.negated()
+        if other.kind is Kind.STRING and other.const in ("cpu", "mps", "npu", "xla", "meta"):
+            return Odds(Cooling.ASIDE) if equal else Odds(None, Cooling.ASIDE)
+    if operator is cst.GreaterThan or operator is cst.GreaterThanEqual:
+        if _is_period(frame, left):
+            return _SELDOM.negated()
+        if _ASIDE.search(last_name(left).lower()):
+            return Odds(Cooling.ASIDE)
+        since = left.left if type(left) is cst.BinaryOperation and type(left.operator) is cst.Subtract else None
+        if since is not None and (frame.values[id(since)].role is Role.CLOCK or _is_counter(frame, since)):
+            return _SELDOM
+    return _EVEN
+
+
+def _is_period(frame: Frame, node: cst.BaseExpression) -> bool:
+    """Whether this is `i % n`, of a counter and not of a size, where `n` is not the accumulation of one step."""
+    if type(node) is not cst.BinaryOperation or type(node.operator) is not cst.Modulo:
+        return False
+    counted = frame.values[id(node.left)]
+    if counted.role is Role.EXTENT or counted.kind in (Kind.TENSOR, Kind.STRING) or int_literal(node.right) == 1:
+        return False
+    return not re.search(r"accum|(?:^|_)acc(?:_|$)", last_name(node.right).lower())
+
+
+def _is_last_index(node: cst.BaseExpression) -> bool:
+    """`len(steps) - 1`"""
+    if type(node) is not cst.BinaryOperation or type(node.operator) is not cst.Subtract:
+        return False
+    return int_literal(node.right) == 1 and type(node.left) is cst.Call and last_name(node.left) == "len"
+
+
+def _is_counter(frame: Frame, node: cst.BaseExpression) -> bool:
+    value = frame.values[id(node)]
+    return value.role is Role.COUNTER or (not value.tensor_like and _COUNTER.search(last_name(node)) is not None)
+
+
+def block_cooling(test: cst.BaseExpression | None, body: cst.BaseSuite, in_loop: bool) -> Cooling | None:
+    """What a branch's own statements say about how often it runs."""
+    statements = small_statements(body)
+    if type(statements[-1]) is cst.Raise:
+        return Cooling.ASIDE
+    stored = []
+    for statement in statements:
+        if type(statement) is cst.Expr and type(statement.value) is cst.Call:
+            name = last_name(statement.value)
+            if name in _COMPLAINTS and len(statements) < 4:
+                return Cooling.ASIDE
+        elif type(statement) is cst.Assign:
+            stored += [target.target for target in statement.targets if type(target.target) is not cst.Name]
+    if test is not None and stored and _fills_cache(test, stored):
+        return Cooling.INTERVAL
+    return Cooling.EXIT if in_loop and type(statements[-1]) in (cst.Break, cst.Return) else None
+
+
+def returns_cached(test: cst.BaseExpression, body: cst.BaseSuite) -> bool:
+    """Whether the branch returns the attribute that its condition looked at, so that only a miss goes on."""
+    last = small_statements(body)[-1]
+    kept = last.value if type(last) is cst.Return else None
+    kept = kept.value if type(kept) is cst.Subscript else kept
+    return type(kept) is cst.Attribute and path(kept) is not None and path(kept) in map(path, descendants(test))
+
+
+def _fills_cache(test: cst.BaseExpression, stored: list[cst.BaseAssignTargetExpression]) -> bool:
+    """Whether the branch stores what its condition found missing or stale, so that the next call skips it."""
+    attributes = {path(target) for target in stored if type(target) is cst.Attribute} - {None}
+    containers = {path(target.value) for target in stored if type(target) is cst.Subscript} - {None}
+    for node in descendants(test):
+        if type(node) is cst.Comparison and type(node.comparisons[0].operator) is cst.IsNot:
+            attributes.discard(path(node.left))
+    for node in descendants(test):
+        if type(node) is cst.Attribute and path(node) in attributes:
+            return True
+        if type(node) is cst.SimpleString and f"self.{node.raw_value}" in attributes:
+            return True
+        if type(node) is cst.ComparisonTarget and type(node.operator) is cst.NotIn:
+            if path(node.comparator) in containers:
+                return True
+        elif (type(node) is cst.UnaryOperation and path(node.expression) in containers) or (
+            type(node) is cst.Call and last_name(node) == "len" and any(path(a.value) in containers for a in node.args)
+        ):
+            return True
+    return False
+
+
+def narrow(frame: Frame, test: cst.BaseExpression, holds: bool) -> None:
+    """Learns what the outcome of a type test says about its variable."""
+    if type(test) is cst.UnaryOperation and type(test.operator) is cst.Not:
+        narrow(frame, test.expression, not holds)
+    elif type(test) is cst.BooleanOperation:
+        if (type(test.operator) is cst.And) == holds:
+            narrow(frame, test.left, holds)
+            narrow(frame, test.right, holds)
+    elif type(test) is cst.Call and test.args and (name := path(test.args[0].value)):
+        tested = _tested_type(frame, test)
+        if tested is not None:
+            frame.type_tested.add(name)
+            frame.env.learn(name, _narrowed(frame.values[id(test.args[0].value)], tested, holds))
+
+
+def _tested_type(frame: Frame, test: cst.Call) -> Value | None:
+    name = last_name(test)
+    if name in ("is_tensor", "is_torch_tensor"):
+        return values.TENSOR._replace(proven=frame.values[id(test.func)].const == "torch.is_tensor")
+    if name != "isinstance" or len(test.args) != 2:
+        return None
+    types = test.args[1].value
+    options = [part.value for part in types.elements] if type(types) is cst.Tuple else [types]
+    found = [annotated(option, frame.lookup) for option in options]
+    return values.join_all(found) if len({value.kind for value in found}) == 1 else UNKNOWN
+
+
+def _narrowed(value: Value, tested: Value, holds: bool) -> Value:
+    if not holds:
+        if tested.kind is Kind.TENSOR and value.tensor_like:
+            return values.ON_HOST
+        return Value(Kind.MAYBE) if value.kind is tested.kind is Kind.SEQUENCE and not value.proven else value
+    if value.kind is tested.kind:
+        return value._replace(proven=value.proven or tested.proven)
+    if tested.kind is Kind.TENSOR:
+        return tested._replace(place=value.place if value.tensor_like else Place.UNKNOWN)
+    if tested.kind is Kind.SEQUENCE and value.tensor_like:
+        return values.sequence(Value(Kind.MAYBE, value.place))
+    return tested

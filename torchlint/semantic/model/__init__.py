@@ -1,0 +1,1 @@
+"""The terms of the analysis: values, scopes, calls and their surroundings."""

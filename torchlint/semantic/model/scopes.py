@@ -1,0 +1,184 @@
+"""The functions and classes of a file, and the slots through which values pass between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import libcst as cst
+
+from torchlint.semantic.model.enums import Symbol, auto
+from torchlint.semantic.model.values import Value, join, join_all
+from torchlint.syntax.tree import Tree
+
+
+class GradMode(Symbol):
+    INHERITED = auto()
+    OFF = auto()
+    UNSURE = auto()
+    """Set by a flag, or by a context that cannot be seen."""
+    ON = auto()
+
+
+class Slot:
+    """A parameter, result, attribute or outer variable: the join of what each of its sources last gave."""
+
+    __slots__ = ("_joined", "sources")
+
+    def __init__(self) -> None:
+        self.sources: dict[int, Value] = {}
+        self._joined: Value | None = None
+
+    def put(self, source: cst.CSTNode, value: Value) -> None:
+        before = self.sources.get(id(source))
+        self.sources[id(source)] = value
+        if before is None and self._joined is not None:
+            self._joined = join(self._joined, value)
+        elif before != value:
+            self._joined = None
+
+    def discard(self, source: cst.CSTNode) -> None:
+        if self.sources.pop(id(source), None) is not None:
+            self._joined = None
+
+    @property
+    def value(self) -> Value | None:
+        if self._joined is None:
+            self._joined = join_all(self.sources.values())
+        return self._joined
+
+
+class Slots(dict[str, Slot]):
+    def __missing__(self, name: str) -> Slot:
+        slot = self[name] = Slot()
+        return slot
+
+
+@dataclass(eq=False, slots=True)
+class Class:
+    node: cst.ClassDef
+    name: str
+    methods: dict[str, Scope] = field(default_factory=dict)
+    attributes: Slots = field(default_factory=Slots)
+    base_names: tuple[str, ...] = ()
+    """The dotted names of the bases from other files, those of its bases in this file included."""
+    ancestors: tuple[Class, ...] = ()
+    subclasses: dict[Class, None] = field(default_factory=dict)
+
+    def method(self, name: str) -> Scope | None:
+        found = self.methods.get(name)
+        if found is not None or not self.ancestors:
+            return found
+        return next((base.methods[name] for base in self.ancestors if name in base.methods), None)
+
+    def lineage(self) -> Iterator[str]:
+        """Its own name and its bases', without their modules."""
+        yield self.name
+        yield from (base.name for base in self.ancestors)
+        yield from (name.rpartition(".")[2] for name in self.base_names)
+
+    def named(self, *suffixes: str) -> bool:
+        return any(name.endswith(suffixes) for name in self.lineage())
+
+    @property
+    def is_autograd_function(self) -> bool:
+        return any(name.startswith("torch.autograd.") and name.endswith("Function") for name in self.base_names)
+
+    @property
+    def is_module(self) -> bool:
+        if self.is_autograd_function:
+            return False
+        return self.method("forward") is not None or any(
+            name.startswith("torch.nn.") or name.endswith(("LightningModule", "PreTrainedModel"))
+            for name in self.base_names
+        )
+
+
+@dataclass(eq=False, slots=True)
+class Scope:
+    """A function, or the module's own code."""
+
+    node: cst.FunctionDef | cst.Module
+    name: str = ""
+    parent: Scope | None = None
+    owner: Class | None = None
+    """The class of which it is a method."""
+    decorators: tuple[str, ...] = ()
+    grad_mode: GradMode | None = None
+    """What its decorators set."""
+    has_inner: bool = False
+    arguments: Slots = field(default_factory=Slots)
+    variables: Slots = field(default_factory=Slots)
+    """Its variables as inner functions see them."""
+    result: Slot = field(default_factory=Slot)
+
+    @property
+    def title(self) -> str:
+        return f"{self.owner.name}.{self.name}" if self.owner else self.name
+
+    @property
+    def is_private(self) -> bool:
+        """Whether the calls in this file are likely all of its calls."""
+        nested = self.owner is None and self.parent is not None and self.parent.parent is not None
+        return nested or (self.name.startswith("_") and not self.name.endswith("__"))
+
+    @property
+    def binds_first(self) -> bool:
+        """Whether its first parameter is `self` or `cls`."""
+        return self.owner is not None and "builtins.staticmethod" not in self.decorators
+
+    def positional(self) -> list[cst.Param]:
+        if isinstance(self.node, cst.Module):
+            return []
+        return [*self.node.params.posonly_params, *self.node.params.params]
+
+    def parameters(self) -> list[cst.Param]:
+        """The named parameters: all but `*args` and `**kwargs`."""
+        return [] if isinstance(self.node, cst.Module) else [*self.positional(), *self.node.params.kwonly_params]
+
+
+class Definitions:
+    """Every scope and class of a file."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.module = Scope(tree.module)
+        self.functions: dict[int, Scope] = {}
+        self.classes: dict[int, Class] = {}
+        self.rebound: set[str] = set()
+        """Names that a `global` or `nonlocal` statement lets an inner function assign."""
+        for node in tree.of(cst.FunctionDef, cst.ClassDef, cst.Global, cst.Nonlocal):
+            if type(node) is cst.ClassDef:
+                self.classes[id(node)] = Class(node, node.name.value)
+            elif type(node) is cst.FunctionDef:
+                self._add_function(tree, node)
+            elif isinstance(node, (cst.Global, cst.Nonlocal)):
+                self.rebound.update(item.name.value for item in node.names)
+
+    def release(self) -> None:
+        """Breaks the cycles between scopes, classes and the values that name them."""
+        for scope in (self.module, *self.functions.values()):
+            scope.arguments.clear()
+            scope.variables.clear()
+            scope.result = Slot()
+        for cls in self.classes.values():
+            cls.methods.clear()
+            cls.attributes.clear()
+            cls.subclasses.clear()
+
+    def _add_function(self, tree: Tree, node: cst.FunctionDef) -> None:
+        parent, owner = self.module, None
+        for outer in tree.ancestors(node):
+            if type(outer) is cst.FunctionDef:
+                parent = self.functions[id(outer)]
+                break
+            if type(outer) is cst.ClassDef:
+                owner = owner or self.classes[id(outer)]
+        scope = self.functions[id(node)] = Scope(node, node.name.value, parent, owner)
+        parent.has_inner = True
+        # A property's setter shares the getter's name, and must not take its place.
+        if owner is not None and not any(_is_accessor(decorator) for decorator in node.decorators):
+            owner.methods[scope.name] = scope
+
+
+def _is_accessor(decorator: cst.Decorator) -> bool:
+    return type(decorator.decorator) is cst.Attribute and decorator.decorator.attr.value in ("setter", "deleter")

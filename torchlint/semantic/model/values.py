@@ -1,0 +1,284 @@
+"""What the analysis knows of one value, and how knowledge from two paths is joined."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import libcst as cst
+
+from torchlint.knowledge import dtypes
+from torchlint.semantic.model.enums import Symbol, auto
+
+
+class Kind(Symbol):
+    UNKNOWN = auto()
+    TENSOR = auto()
+    MAYBE = auto()
+    """A tensor if it is used like one: an input of `forward`, a model's result, anything moved to a device."""
+    ARRAY = auto()
+    MODULE = auto()
+    LOADER = auto()
+    DATASET = auto()
+    OPTIMIZER = auto()
+    DISTRIBUTION = auto()
+    QUEUE = auto()
+    """A device's event or stream."""
+    DEVICE = auto()
+    DTYPE = auto()
+    NUMBER = auto()
+    STRING = auto()
+    NONE = auto()
+    SEQUENCE = auto()
+    MAPPING = auto()
+    IMPORT = auto()
+    """Something imported, or a builtin. `const` is its dotted name."""
+    FUNCTION = auto()
+    """A function of this file. `const` holds the scopes that it may be."""
+    CLASS = auto()
+    INSTANCE = auto()
+
+
+class Place(Symbol):
+    UNKNOWN = auto()
+    HOST = auto()
+    DEVICE = auto()
+
+
+class Grad(Symbol):
+    UNKNOWN = auto()
+    NO = auto()
+    """None of its sources needs grad. An in-place edit through another name is not seen."""
+    LIKELY = auto()
+
+
+class Role(Symbol):
+    """Where a value comes from, when that matters more than its kind."""
+
+    INPUT = auto()
+    """A parameter of a per-step function."""
+    OUTPUT = auto()
+    """What a model gave."""
+    RESULT = auto()
+    """What an unseen function made of tensors. It may as well be a Python number."""
+    BATCH = auto()
+    PINNED = auto()
+    STATE = auto()
+    """A module's parameter or buffer, which moves with the module."""
+    SHAPE = auto()
+    EXTENT = auto()
+    """The size of a dimension of something that may be a tensor."""
+    RANGE = auto()
+    """`range(...)`. `origin` is the call."""
+    COUNTER = auto()
+    COLUMN = auto()
+    """One of the results of `zip(*rows)`."""
+    REPEATED = auto()
+    """`[c] * n`. `origin` is that expression."""
+    CLOCK = auto()
+    """A reading of the wall clock. `origin` is the call."""
+    SELDOM = auto()
+    """A condition that holds now and then."""
+    USUALLY = auto()
+
+
+class Value(NamedTuple):
+    """Facts about a value. An exact `dtype`, a `rank` and `Grad.NO` are certain provided that `kind` is right."""
+
+    kind: Kind
+    place: Place = Place.UNKNOWN
+    dtype: str | None = None
+    rank: int | None = None
+    grad: Grad = Grad.UNKNOWN
+    proven: bool = False
+    """Whether `kind` is certain, not only likely. A proven value may still be `None` where it is optional."""
+    role: Role | None = None
+    const: object = None
+    """A literal's value, an import's name, an instance's class, LIST, or the call that made a loader or a tensor."""
+    origin: cst.BaseExpression | None = None
+    """For a host tensor, the factory call that it was computed from."""
+    item: Value | None = None
+    """Any element of a container; None while it is empty."""
+    items: tuple[Value, ...] | None = None
+    """Each element, where the length is known."""
+
+    @property
+    def text(self) -> str:
+        """`const`, where that is a string or a dotted name."""
+        return self.const if type(self.const) is str else ""
+
+    @property
+    def tensor_like(self) -> bool:
+        return self.kind is Kind.TENSOR or self.kind is Kind.MAYBE
+
+
+UNKNOWN = Value(Kind.UNKNOWN)
+ON_HOST = Value(Kind.UNKNOWN, Place.HOST)
+TENSOR = Value(Kind.TENSOR)
+STATE = Value(Kind.TENSOR, role=Role.STATE)
+INPUT = Value(Kind.MAYBE, role=Role.INPUT)
+ARRAY = Value(Kind.ARRAY, Place.HOST)
+MODULE = Value(Kind.MODULE)
+LOADER = Value(Kind.LOADER, Place.HOST)
+NONE = Value(Kind.NONE, proven=True)
+STRING = Value(Kind.STRING, proven=True)
+NUMBER = Value(Kind.NUMBER, proven=True)
+INT = NUMBER._replace(dtype=dtypes.INT)
+FLOAT = NUMBER._replace(dtype=dtypes.FLOAT)
+BOOL = NUMBER._replace(dtype="bool")
+EXTENT = INT._replace(role=Role.EXTENT)
+COUNTER = INT._replace(role=Role.COUNTER)
+
+LIST = "list"
+
+_MAX_NESTING = 3
+_MAX_ITEMS = 16
+
+
+def sequence(item: Value | None, role: Role | None = None, proven: bool = True) -> Value:
+    return Value(Kind.SEQUENCE, proven=proven, role=role, item=item and _shallow(item, _MAX_NESTING))
+
+
+def fixed_sequence(items: Iterable[Value]) -> Value:
+    members = tuple([item if item.item is None else _shallow(item, _MAX_NESTING) for item in items])
+    known = members if len(members) <= _MAX_ITEMS else None
+    return Value(Kind.SEQUENCE, proven=True, item=join_all(members), items=known)
+
+
+def mapping(item: Value | None) -> Value:
+    return Value(Kind.MAPPING, proven=True, item=item and _shallow(item, _MAX_NESTING))
+
+
+def _shallow(value: Value, depth: int) -> Value:
+    """Cuts off deep containers, so that `x = [x]` in a loop settles."""
+    if value.item is None:
+        return value
+    if depth == 0:
+        return UNKNOWN
+    item = _shallow(value.item, depth - 1)
+    return value if item is value.item else value._replace(item=item, items=None)
+
+
+def collected(value: Value) -> Value:
+    """The value as one of many in a container: no longer one constant, or the result of one factory."""
+    if value.kind is Kind.SEQUENCE:
+        items = value.items and tuple(map(collected, value.items))
+        return value._replace(item=value.item and collected(value.item), items=items)
+    return value._replace(origin=None, const=None) if value.kind in (Kind.TENSOR, Kind.NUMBER, Kind.STRING) else value
+
+
+def element(value: Value) -> Value:
+    """What iterating over the value, or indexing it with an integer, gives."""
+    kind = value.kind
+    if kind is Kind.TENSOR:
+        return value._replace(rank=value.rank - 1 if value.rank else None, origin=None)
+    if kind is Kind.SEQUENCE:
+        item = value.item or UNKNOWN
+        return item if value.proven else likely(item)
+    if kind is Kind.MAYBE:
+        return Value(kind, value.place, role=value.role, const=value.const)
+    if kind is Kind.LOADER:
+        return Value(Kind.MAYBE, value.place, role=value.role or Role.BATCH, const=value.const)
+    if kind is Kind.MODULE:
+        return MODULE
+    return ON_HOST if value.place is Place.HOST or kind is Kind.DATASET else UNKNOWN
+
+
+def likely(value: Value) -> Value:
+    """The value without what only proof supports: other paths, callers or files may give something else."""
+    kind = value.kind
+    if value is UNKNOWN or kind in _NAMED:
+        return value
+    _, place, dtype, _, grad, _, role, const, origin, item, items = value
+    const = const if kind in _TYPED else None
+    grad = Grad.UNKNOWN if grad is Grad.NO else grad
+    origin = origin if role is Role.CLOCK else None
+    item, items = item and likely(item), items and tuple(map(likely, items))
+    dtype = dtype if dtype is None or kind is Kind.NUMBER else dtypes.loosen(dtype)
+    # The constructor would take half of this function's time.
+    return tuple.__new__(Value, (kind, place, dtype, None, grad, False, role, const, origin, item, items))
+
+
+def shared(value: Value) -> Value:
+    """The value as other functions see it, between whose runs anything may have edited it in place."""
+    if value.kind is Kind.TENSOR:
+        return likely(value)._replace(proven=value.proven)
+    if value.kind is Kind.SEQUENCE or value.kind is Kind.MAPPING:
+        return likely(value)._replace(items=None, item=likely(value.item or UNKNOWN))
+    return value
+
+
+_NAMED = {Kind.IMPORT, Kind.FUNCTION, Kind.CLASS}
+_TYPED = {Kind.MODULE, Kind.INSTANCE, Kind.DATASET, Kind.OPTIMIZER, Kind.DISTRIBUTION, Kind.LOADER, Kind.SEQUENCE}
+_PLAIN = (Kind.NUMBER, Kind.STRING)
+
+
+def join(a: Value, b: Value) -> Value:
+    """What holds of a value that is either `a` or `b`."""
+    if a is b or a == b:
+        return a
+    if a.kind is not b.kind:
+        return _join_kinds(a, b) or _join_kinds(b, a) or UNKNOWN
+    if a.kind is Kind.FUNCTION and isinstance(a.const, tuple) and isinstance(b.const, tuple):
+        return a._replace(const=tuple(dict.fromkeys(a.const + b.const)))
+    if a.kind in _NAMED:
+        return _join_imports(a, b)
+    items = None
+    if a.items is not None and b.items is not None and len(a.items) == len(b.items):
+        items = tuple(map(join, a.items, b.items))
+    return Value(
+        a.kind,
+        _join_places(a.place, b.place),
+        dtypes.join(a.dtype, b.dtype),
+        a.rank if a.rank == b.rank else None,
+        a.grad if a.grad is b.grad else Grad.LIKELY if Grad.LIKELY in (a.grad, b.grad) else Grad.UNKNOWN,
+        a.proven and b.proven,
+        a.role if a.role is b.role else Role.STATE if Role.STATE in (a.role, b.role) else None,
+        a.const if a.const == b.const else None,
+        a.origin if a.origin is b.origin else None,
+        join(a.item, b.item) if a.item and b.item else a.item or b.item,
+        items,
+    )
+
+
+def join_all(values: Iterable[Value]) -> Value | None:
+    joined = None
+    for value in values:
+        joined = value if joined is None else join(joined, value)
+    return joined
+
+
+def _join_places(a: Place, b: Place) -> Place:
+    # `if use_cuda: x = x.cuda()` is written for the case in which it holds.
+    return a if a is b else Place.DEVICE if Place.DEVICE in (a, b) else Place.UNKNOWN
+
+
+def _join_imports(a: Value, b: Value) -> Value:
+    """Two spellings of one thing, as in `try: from new import f` and `except ImportError: from old import f`."""
+    first, second = a.text.split("."), b.text.split(".")
+    return a if a.kind is Kind.IMPORT and (first[0], first[-1]) == (second[0], second[-1]) else UNKNOWN
+
+
+def _join_kinds(a: Value, b: Value) -> Value | None:
+    """The join of two kinds, if `a` is the one that prevails."""
+    if b.kind is Kind.NONE:
+        return a._replace(const=None, proven=False) if a.kind in _PLAIN else a
+    if b.kind is Kind.UNKNOWN:
+        return None if a.kind in _PLAIN or a.kind is Kind.NONE else likely(a)._replace(items=None)
+    if a.kind is Kind.TENSOR and b.kind is Kind.MAYBE:
+        return likely(a)._replace(place=_join_places(a.place, b.place))
+    if a.tensor_like and b.kind is Kind.NUMBER:
+        # A total that starts at 0 is a tensor; a parameter that may be a number or a tensor is not known to be.
+        return likely(a) if b.const is not None else Value(Kind.MAYBE, a.place, role=Role.INPUT)
+    if a.tensor_like and b.kind is Kind.SEQUENCE:
+        return Value(Kind.MAYBE, a.place, role=Role.RESULT)
+    if (a.kind is Kind.DEVICE and b.kind in _PLAIN) or (a.kind is Kind.MODULE and b.kind is Kind.MAYBE):
+        return a._replace(place=_join_places(a.place, b.place), proven=a.proven and b.proven, const=None)
+    if a.kind is Kind.ARRAY and b.kind in (Kind.NUMBER, Kind.SEQUENCE, Kind.TENSOR, Kind.MAYBE):
+        return ON_HOST
+    return None
+
+
+def is_moved(value: Value) -> bool:
+    """Whether this is something that was moved to a device, or a part of it."""
+    return value.kind is Kind.MAYBE and value.place is Place.DEVICE and value.role is None

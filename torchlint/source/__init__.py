@@ -1,1 +1,0 @@
-"""From paths to syntax trees: finding files, decoding, notebooks, parsing, walking and positions."""

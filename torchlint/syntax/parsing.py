@@ -1,0 +1,65 @@
+"""Text to a syntax tree that knows its positions."""
+
+from __future__ import annotations
+
+import re
+
+import libcst as cst
+
+from torchlint.files.code import Unreadable, location_of, with_line_feeds
+from torchlint.findings import Location
+from torchlint.syntax.pieces import PieceParser
+from torchlint.syntax.positions import Positions
+from torchlint.syntax.tree import Tree
+
+_COMPLAINT = re.compile(r"(?:(?:parser|tokenizer) error: )?(.*?)\.?(?: at byte range (\d+)\.\.\d+)?", re.DOTALL)
+
+_in_pieces: PieceParser | None = None
+
+
+class Source:
+    """A parsed file. In `text` every line ends in a line feed, which moves no row and no column."""
+
+    def __init__(self, text: str, module: cst.Module) -> None:
+        self.text = text
+        self.tree = Tree(module)
+        self.positions = Positions(text, self.tree)
+
+    def code(self, node: cst.CSTNode) -> str:
+        """The node as it is written, without its own parentheses."""
+        start, end = self.positions.span(node)
+        return self.text[start:end]
+
+
+def expect_edits() -> None:
+    """From now on this process keeps each text's tree, to parse only what the next text changes."""
+    global _in_pieces
+    _in_pieces = PieceParser()
+
+
+def parse(text: str) -> Source:
+    """Raises `Unreadable`. Text from a user must pass `check_limits` first, and be parsed on the large stack."""
+    text = with_line_feeds(text)
+    try:
+        module = (_in_pieces or cst.parse_module)(text)
+    except cst.ParserSyntaxError as error:
+        raise _syntax_error(text, error) from None
+    except UnicodeEncodeError as error:
+        raise Unreadable("The text holds half of a surrogate pair", location_of(text, error.start)) from None
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:  # A panic in libcst's Rust code is no `Exception`.
+        raise Unreadable(f"The parser failed: {str(error) or type(error).__name__}") from None
+    return Source(text, module)
+
+
+def _syntax_error(text: str, error: cst.ParserSyntaxError) -> Unreadable:
+    complaint = _COMPLAINT.fullmatch(error.message)
+    reason, byte = complaint.groups() if complaint else (error.message, None)
+    if byte is None:
+        where = Location(max(error.raw_line, 1), error.raw_column + 1)
+    else:
+        # libcst's own line is where the faulty range ends, which can be the next one.
+        offset = len(text.encode()[: int(byte)].decode(errors="ignore"))
+        where = location_of(text, min(offset, len(text.rstrip())))
+    return Unreadable(f"Syntax error: {reason}", where)
