@@ -1,8 +1,15 @@
 import textwrap
 
+import libcst as cst
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import torchlint
+from torchlint.semantic.answers import Answers
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import heat
+from torchlint.syntax.parsing import parse
 
 READ = "print(torch.ones(1).cuda().item())"
 
@@ -106,3 +113,55 @@ def test_a_projects_own_sync_function_counts_as_synchronize():
     for settings, in_timed, in_looped in [({}, [], []), ({"sync_functions": ["settle"]}, ["TL601"], ["TL105"])]:
         assert [found.code for found in torchlint.lint_source(timed, ignore=["TL3"], **settings)] == in_timed
         assert [found.code for found in torchlint.lint_source(looped, **settings)] == in_looped
+
+
+@pytest.mark.parametrize(
+    ("code", "reasons"),
+    [
+        (
+            "def a(): b(); READ\ndef b(): a(); READ\ndef forward(): b()",
+            [f"`{name}` is called from `forward`, which runs on every step" for name in "ab"],
+        ),
+        ("def a():\n a()\n for x in xs: READ", ["It runs on every iteration of the loop around it"]),
+        ("def a(): b()\ndef b():\n a()\n for x in xs: READ", ["It runs on every iteration of the loop around it"]),
+        ("def a():\n a()\n for x in xs: READ\nclass A:\n def __init__(self): a()", []),
+        (
+            "def a(): READ\ndef b(): a()\ndef forward(): b()\ndef training_step(): a()",
+            ["`a` is called from `training_step`, which runs on every step"],
+        ),
+    ],
+)
+def test_recursion_and_several_callers(code, reasons):
+    assert heats(code) == reasons
+
+
+def test_a_finding_does_not_depend_on_the_other_rules():
+    source = textwrap.dedent("""
+        import torch
+        def first(x: torch.Tensor):
+            return second(x) if x.all() else x
+        def second(x: torch.Tensor):
+            return first(x) * x.mean().item()
+        def training_step(x):
+            return first(x)
+    """)
+    alone = [found for code in ("TL103", "TL101") for found in torchlint.lint_source(source, select=[code])]
+    assert [found.code for found in alone] == ["TL103", "TL101"]
+    assert torchlint.lint_source(source) == alone
+
+
+NAMES = ["forward", "__init__", "load_all", "_helper", "_other", "run", "work"]
+PLACES = ["{}", "for x in xs: {}", "for x in loader: {}", "while c: {}", "if i % 9 == 0: {}", "for x in (1, 2): {}"]
+STATEMENTS = st.builds(
+    str.format, st.sampled_from(PLACES), st.sampled_from([*map("{}(x)".format, NAMES), "x.backward()", "model(x)"])
+)
+
+
+@given(st.lists(st.lists(STATEMENTS, max_size=3), min_size=len(NAMES), max_size=len(NAMES)), st.randoms())
+def test_heat_is_the_same_in_whatever_order_it_is_asked_for(bodies, random):
+    lines = (f"def {name}(x):\n " + "\n ".join([*body, "pass"]) for name, body in zip(NAMES, bodies, strict=True))
+    facts = Facts(parse("import torch\n" + "\n".join(lines)))
+    nodes = facts.tree.of(cst.Call, cst.Pass)
+    in_order = {node: heat(facts, node) for node in nodes}
+    facts.answers = Answers()
+    assert {node: heat(facts, node) for node in random.sample(nodes, len(nodes))} == in_order

@@ -61,12 +61,12 @@ def is_timed(facts: Facts, call: Call) -> bool:
     return _reads_clock(facts, call.site.scope if loop is None else loop) or _times_events(facts, call.site.scope)
 
 
-@remembered(False)
+@remembered()
 def _times_events(facts: Facts, scope: Scope) -> bool:
     return any(call.name == "elapsed_time" for call in facts.calls_in(scope))
 
 
-@remembered(False)
+@remembered()
 def _reads_clock(facts: Facts, where: Scope | Loop) -> bool:
     return any(
         facts.value(call.node).role is Role.CLOCK or call.name in ("elapsed_time", "perf_counter", "timer")
@@ -79,7 +79,7 @@ def waits_for_copy(facts: Facts, call: Call) -> bool:
     return _copies_asynchronously(facts, call.site.scope)
 
 
-@remembered(False)
+@remembered()
 def _copies_asynchronously(facts: Facts, scope: Scope) -> bool:
     for call in facts.calls_in(scope):
         asked = facts.conversion(call.node)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
 
 import libcst as cst
 
+from torchlint.semantic.answers import Answers
 from torchlint.semantic.inference.rounds import infer
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
@@ -32,11 +33,11 @@ class Facts:
         self.source, self.tree, self.filename = source, source.tree, filename
         self.options = options or Options()
         self.tables = infer(source, self.options)
-        self.answers: dict[tuple[object, ...], Any] = {}
+        self.answers = Answers()
 
     def release(self) -> None:
         """Ends their use, so that the tree is freed at once and not by a collection, which costs far more."""
-        self.answers.clear()
+        self.answers = Answers()
         self.tables.definitions.release()
 
     def value(self, node: cst.CSTNode | None) -> Value:
@@ -84,6 +85,10 @@ class Facts:
         """The calls of a function, those in its loops too; or of a loop's body, without those in inner loops."""
         return self._calls.get(where, [])
 
+    def calls_named(self, names: Collection[str]) -> list[Call]:
+        """The calls with one of these last names, in the order of evaluation."""
+        return [call for _, call in sorted(found for name in names for found in self._named.get(name, ()))]
+
     def loops_in(self, where: Scope | Loop) -> list[Loop]:
         """The outermost loops of a function or of a loop's body."""
         return self._loops.get(where, [])
@@ -98,6 +103,13 @@ class Facts:
             found.setdefault(call.site.scope, []).append(call)
             if call.site.loop is not None:
                 found.setdefault(call.site.loop, []).append(call)
+        return found
+
+    @cached_property
+    def _named(self) -> dict[str, list[tuple[int, Call]]]:
+        found: dict[str, list[tuple[int, Call]]] = {}
+        for order, call in enumerate(self.tables.calls.values()):
+            found.setdefault(call.name, []).append((order, call))
         return found
 
     @cached_property
@@ -116,17 +128,16 @@ class Facts:
         return found
 
 
-def remembered(while_asking: object = None) -> Callable[[Question], Question]:
-    """Keeps the answers of `question(facts, *subjects)` for the file. One that recurs gets `while_asking`."""
+def remembered(start: object = None) -> Callable[[Question], Question]:
+    """Keeps the answers of `question(facts, *subjects)` for the file. One that may recur needs a `start`."""
 
     def decorate(question: Question) -> Question:
         @wraps(question)
         def ask(facts: Facts, *subjects: object) -> Any:
-            key = (question, *subjects)
-            if key not in facts.answers:
-                facts.answers[key] = while_asking
-                facts.answers[key] = question(facts, *subjects)
-            return facts.answers[key]
+            key, answers = (question, *subjects), facts.answers
+            if key in answers.settled:
+                return answers.settled[key]
+            return answers.solve(key, start, question, facts, *subjects)
 
         return cast(Question, ask)
 

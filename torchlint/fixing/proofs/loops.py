@@ -47,6 +47,12 @@ def _has_items(facts: Facts, iterable: cst.BaseExpression) -> bool:
 @remembered(Members([], False, False))
 def members(facts: Facts, node: cst.BaseExpression) -> Members:
     """What the file shows of the elements of a list or a tuple."""
+    found = _members(facts, node)
+    # `a = a + b` in a loop gives the same ones again, in an order that depends on where the asking began.
+    return found._replace(nodes=sorted(set(found.nodes), key=facts.tree.order))
+
+
+def _members(facts: Facts, node: cst.BaseExpression) -> Members:
     column = _column(facts, node)
     if column is not None:
         return column

@@ -50,7 +50,7 @@ def home(facts: Facts, scope: Scope | None, name: str) -> Scope | None:
     return scope
 
 
-@remembered(False)
+@remembered()
 def _is_bound(facts: Facts, scope: Scope, name: str) -> bool:
     """Whether `_variable` has targets. It stops at the first, where a module's `torch` has hundreds of reads."""
     return any(_is_target(facts, scope, use) for use in uses(facts, scope, name))

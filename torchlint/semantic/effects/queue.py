@@ -31,7 +31,7 @@ class Event(NamedTuple):
     node: cst.CSTNode
 
 
-@remembered(())
+@remembered()
 def events(facts: Facts, scope: Scope) -> list[Event]:
     """What the function does to the device's queue, in the order of its text."""
     found = []
@@ -54,7 +54,7 @@ def _effects(facts: Facts, node: cst.CSTNode) -> list[Effect]:
         return [Effect.UNSEEN if call.name == "generate" else Effect.QUEUES] if value.place is not Place.HOST else []
     if is_backward(call) or is_optimizer_step(facts, call):
         return [Effect.QUEUES] if facts.value(call.receiver).place is not Place.HOST else []
-    if call.callees:
+    if call.callees and _bottoms_out(facts, call.callees[0]):
         inner = events(facts, call.callees[0])
         waits = [Effect.WAITS] if any(event.effect is Effect.WAITS for event in inner) else []
         return waits + [event.effect for event in inner[-1:]]
@@ -63,6 +63,12 @@ def _effects(facts: Facts, node: cst.CSTNode) -> list[Effect]:
         return [Effect.QUEUES] if launches and value.kind is Kind.TENSOR and value.place is Place.DEVICE else []
     is_quick = call.name in _BOOKKEEPING or call.qualified.startswith(("builtins.", "torch.", "math.", "tqdm."))
     return [] if is_quick or value.role is Role.CLOCK else [Effect.UNSEEN]
+
+
+@remembered(False)
+def _bottoms_out(facts: Facts, scope: Scope) -> bool:
+    """False if the function leads to a recursion, in which no event is certainly the last."""
+    return all(_bottoms_out(facts, call.callees[0]) for call in facts.calls_in(scope) if call.callees)
 
 
 def events_between(facts: Facts, scope: Scope, first: int, last: int) -> list[Event]:

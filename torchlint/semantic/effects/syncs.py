@@ -126,7 +126,7 @@ def _is_read_from_device(facts: Facts, call: Call, receiver: cst.BaseExpression)
     return uses_device(facts, call.site.scope) or (facts.uses_torch and "numpy" not in facts.tables.imported)
 
 
-@remembered(False)
+@remembered()
 def uses_device(facts: Facts, scope: Scope) -> bool:
     """Whether the function is seen to run a model, or to put something on a device."""
     return any(

@@ -34,6 +34,8 @@ class Heat(NamedTuple):
     """The loop, or the per-step function."""
     through: Scope | None = None
     """The function that holds the code, if `cause` calls it."""
+    depth: int = 0
+    """How many calls lead here from `cause`. Of several causes the nearest is told, which ends a recursion."""
 
     @property
     def is_hot(self) -> bool:
@@ -60,22 +62,22 @@ def site_heat(facts: Facts, site: Site) -> Heat:
     return _COLD if site.cooling is not None and around.level > Level.COLD else around
 
 
-@remembered(_UNKNOWN)
+@remembered(_NEVER)
 def loop_heat(facts: Facts, loop: Loop) -> Heat:
     """The heat of a loop's body."""
     outer, loop_pace = site_heat(facts, loop.site), pace(facts, loop)
     if outer.level is Level.NEVER:
         return outer
+    if loop_pace is Pace.STEP and (outer.level is not Level.STEP or outer.depth):
+        return Heat(Level.STEP, loop)
     if outer.level is Level.STEP or loop_pace is Pace.SHORT:
         return outer
-    if loop_pace is Pace.STEP:
-        return Heat(Level.STEP, loop)
     if loop_pace is Pace.EPOCH or outer.is_cold:
         return _COLD
     return Heat(Level.LOOP, loop)
 
 
-@remembered(_UNKNOWN)
+@remembered(_NEVER)
 def scope_heat(facts: Facts, scope: Scope) -> Heat:
     if scope.parent is None:
         return _NEVER if facts.is_test_file else _UNKNOWN
@@ -98,12 +100,22 @@ def scope_heat(facts: Facts, scope: Scope) -> Heat:
     if is_set_up and not conventions.may_compute(scope):
         # Whatever condition stands before `save_checkpoint()` is one that seldom holds.
         callers = [call for call in callers if is_unconditional(facts, call.node)]
-    hottest = max((site_heat(facts, call.site) for call in callers), key=lambda found: found.level, default=_UNKNOWN)
+    heats = [site_heat(facts, call.site) for call in callers]
+    if all(call.site.scope is scope for call in callers) or not _has_way_in(facts, scope):
+        heats.append(_UNKNOWN)  # Its callers are in other files.
+    hottest = max(heats, key=lambda found: (found.level, -found.depth))
     if (is_set_up or makes_steps) and hottest.level is not Level.STEP:
         return _COLD if is_set_up else _UNKNOWN
     if hottest.level is Level.STEP or (hottest.level is Level.LOOP and scope.is_private and hottest.through is None):
-        return hottest._replace(through=scope)
+        return hottest._replace(through=scope, depth=hottest.depth + 1)
     return _COLD if hottest.is_cold else _UNKNOWN
+
+
+@remembered(False)
+def _has_way_in(facts: Facts, scope: Scope) -> bool:
+    """False if only functions that call each other lead to it."""
+    callers = [call.site.scope for call in facts.callers(scope) if call.site.scope is not scope]
+    return not callers or any(_has_way_in(facts, caller) for caller in callers)
 
 
 def in_test(facts: Facts, scope: Scope | None) -> bool:

@@ -92,7 +92,9 @@ def holds_step_loop(facts: Facts, where: Scope | Loop, of_batches: bool) -> bool
     for loop in facts.loops_in(where):
         if loop.site.cooling is None and (
             holds_step_loop(facts, loop, of_batches)
-            or (pace(facts, loop) is Pace.STEP and (not of_batches or trains(facts, loop) or reads_loader(facts, loop)))
+            or trains(facts, loop)
+            or reads_loader(facts, loop)
+            or (not of_batches and _drives_model(facts, loop))
         ):
             return True
     return any(
@@ -115,25 +117,30 @@ def reads_loader(facts: Facts, loop: Loop) -> bool:
     )
 
 
-@remembered(Pace.OTHER)
+@remembered()
 def pace(facts: Facts, loop: Loop) -> Pace:
     if reads_loader(facts, loop):
         return Pace.STEP
-    header = loop.node.test if isinstance(loop.node, cst.While) else loop.target
-    named = header is not None and any(_EPOCH_WORDS.intersection(words(last_name(n))) for n in descendants(header))
     if holds_step_loop(facts, loop, True):
-        return Pace.STEP if not named and trains(facts, loop) else Pace.EPOCH
-    if trains(facts, loop):
+        return Pace.STEP if trains(facts, loop) and not _counts_epochs(loop) else Pace.EPOCH
+    if trains(facts, loop) or _drives_model(facts, loop):
         return Pace.STEP
-    if named:
+    if _counts_epochs(loop):
         return Pace.EPOCH
     if _is_short(facts, loop):
         return Pace.SHORT
-    if runs_model(facts, loop) or any(call.name == "step" and call.args for call in _direct(facts, loop)):
-        return Pace.STEP  # An environment's or a sampler's `step` takes arguments.
-    if holds_step_loop(facts, loop, False):
-        return Pace.OTHER if isinstance(loop.node, cst.While) else Pace.EPOCH
-    return Pace.OTHER
+    return Pace.EPOCH if holds_step_loop(facts, loop, False) and type(loop.node) is not cst.While else Pace.OTHER
+
+
+def _counts_epochs(loop: Loop) -> bool:
+    header = loop.node.test if isinstance(loop.node, cst.While) else loop.target
+    return header is not None and any(_EPOCH_WORDS.intersection(words(last_name(n))) for n in descendants(header))
+
+
+def _drives_model(facts: Facts, loop: Loop) -> bool:
+    """Whether a long loop runs a model, or steps an environment or a sampler, whose `step` takes arguments."""
+    drives = runs_model(facts, loop) or any(call.name == "step" and call.args for call in _direct(facts, loop))
+    return drives and not _counts_epochs(loop) and not _is_short(facts, loop)
 
 
 def _is_short(facts: Facts, loop: Loop) -> bool:
