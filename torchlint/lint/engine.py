@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import libcst as cst
 
 from torchlint import catalogue, rules
 from torchlint.findings import Edit, Finding, Fix
 from torchlint.fixing.rewrite import Rewrite
+from torchlint.lint.walk import walk
 from torchlint.rules import Report, Rule
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import explain, in_test
@@ -36,7 +35,9 @@ def run_rules(source: Source, codes: Collection[str], options: Options, filename
     with _blaming("the analysis"):
         facts = Facts(source, options, filename)
     visitors = {code: rules.visitor(code)(facts) for code in sorted(codes) if rules.exists(code)}
-    _walk(facts, visitors)
+    for code, rule in visitors.items():
+        with _blaming(code):
+            walk(facts.tree, rule)
     findings = []
     for code, report in _uncovered(facts, visitors):
         with _blaming(code):
@@ -53,29 +54,6 @@ def _blaming(culprit: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise RuleError(culprit) from error
-
-
-def _walk(facts: Facts, rules: dict[str, Rule]) -> None:
-    visitors: dict[type[cst.CSTNode], list[tuple[str, Callable[[Any], object]]]] = defaultdict(list)
-    checkers: dict[str, list[tuple[str, Rule]]] = defaultdict(list)
-    for code, rule in rules.items():
-        for name in vars(type(rule)):
-            if name.startswith("visit_"):
-                visitors[getattr(cst, name.removeprefix("visit_"))].append((code, getattr(rule, name)))
-        for name in rule.calls:
-            checkers[name].append((code, rule))
-    code = "the analysis"
-    try:
-        for node in facts.tree.of(*visitors):
-            for code, visit in visitors[type(node)]:  # noqa: B007 (it names the culprit below)
-                visit(node)
-        for call in [call for call in facts.tables.calls.values() if call.name in checkers]:
-            for code, rule in checkers[call.name]:  # noqa: B007
-                rule.check_call(call)
-    except (RecursionError, MemoryError):
-        raise
-    except Exception as error:
-        raise RuleError(code) from error
 
 
 def _uncovered(facts: Facts, rules: dict[str, Rule]) -> Iterator[tuple[str, Report]]:

@@ -33,7 +33,7 @@ class Report(NamedTuple):
 
 
 class Rule(cst.CSTVisitor):
-    """The engine's one walk calls `visit_<Node>` for each node, and `check_call` for the calls that a rule names."""
+    """A libcst visitor that knows the file's facts. `facts.tree.module.visit(rule)` fills its `reports`."""
 
     calls: ClassVar[frozenset[str]] = frozenset()
     """The last names of the callees that `check_call` is given."""
@@ -49,7 +49,13 @@ class Rule(cst.CSTVisitor):
         self.reports: dict[tuple[int, str], Report] = {}
 
     def check_call(self, call: Call) -> None:
-        """Looks at one resolved call."""
+        """Looks at one resolved call. They come in the order of evaluation, as the visit leaves the module."""
+
+    def on_leave(self, original_node: cst.CSTNode) -> None:
+        if self.calls and original_node is self.facts.tree.module:
+            for call in self.facts.calls_named(self.calls):
+                self.check_call(call)
+        super().on_leave(original_node)
 
     def report(
         self, node: cst.CSTNode, severity: Severity, summary: str, advice: str, heat: Heat | None = None

@@ -60,6 +60,12 @@ class _ChildFields(dict[type, tuple[str, ...]]):
 _FIELDS = _ChildFields()
 
 
+def is_indexed(kind: type[cst.CSTNode]) -> bool:
+    """Whether a tree certainly holds every node of this kind. It leaves out the names that are labels."""
+    whole = (cst.BaseExpression, cst.BaseSmallStatement, cst.BaseStatement, cst.BaseFormattedStringContent)
+    return kind is not cst.Name and issubclass(kind, (*whole, cst.AssignTarget, cst.Arg, cst.CompFor, cst.CompIf))
+
+
 def children(node: cst.CSTNode) -> list[cst.CSTNode]:
     """The nodes directly under this one that hold code, in source order."""
     found: list[cst.CSTNode] = []
