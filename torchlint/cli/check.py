@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import signal
 import sys
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +12,9 @@ import click
 
 from torchlint.cli import reporting
 from torchlint.cli.completion import complete_rule
-from torchlint.cli.flags import resolver_for
 from torchlint.cli.progress import ProgressBar
 from torchlint.cli.streams import tell, write_bytes
-from torchlint.driver.baseline import Baseline, open_baseline
+from torchlint.driver.baseline import Baseline, baselines, open_baseline
 from torchlint.driver.cache import FOLDER_NAME, Cache
 from torchlint.driver.report import FileReport
 from torchlint.driver.runner import Mode, Runner
@@ -25,7 +22,8 @@ from torchlint.errors import UsageError
 from torchlint.files.discovery import absolute, find_files, is_excluded
 from torchlint.findings import Severity
 from torchlint.output import statistics
-from torchlint.settings import Resolver, Settings
+from torchlint.settings import Settings
+from torchlint.settings.flags import resolver_for
 from torchlint.settings.model import OUTPUT_FORMATS
 from torchlint.wording import plural
 
@@ -95,7 +93,7 @@ def check(
         open_baseline(absolute(write_baseline, resolver.cwd), resolver, may_be_missing=True) if write_baseline else None
     )
     if not no_baseline and not target:
-        runner.baseline_for = _baselines(resolver)
+        runner.baseline_for = baselines(resolver)
     reports = _run_on_stdin(runner, stdin_filename) if reads_stdin else _run_on_files(runner, paths, settings)
 
     if target:
@@ -115,12 +113,6 @@ def _mode(settings: Settings, diff: bool) -> Mode:
     if diff:
         return Mode.DIFF
     return Mode.FIX if settings.fix else Mode.CHECK
-
-
-def _baselines(resolver: Resolver) -> Callable[[Settings], Baseline | None]:
-    """Each project in a run may name its own baseline, and each is read once."""
-    opened = cache(lambda path: open_baseline(path, resolver))
-    return lambda settings: opened(settings.baseline) if settings.baseline else None
 
 
 def _run_on_files(runner: Runner, paths: tuple[str, ...], settings: Settings) -> list[FileReport]:

@@ -12,13 +12,13 @@ import click
 
 from torchlint.cli import reporting
 from torchlint.cli.completion import complete_rule
-from torchlint.cli.flags import resolver_for
 from torchlint.cli.streams import write_lines
 from torchlint.driver.runner import Runner
 from torchlint.evidence.criteria import Verdict
 from torchlint.files.discovery import absolute, find_files
 from torchlint.findings import Severity
 from torchlint.output.terminal import View, wants_colour
+from torchlint.settings.flags import resolver_for
 
 _PATH = click.Path(readable=False)
 _RULES: dict[str, Any] = {"multiple": True, "metavar": "RULES", "shell_complete": complete_rule}

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from torchlint.errors import UsageError, cause
@@ -13,6 +14,7 @@ from torchlint.files.code import Code
 from torchlint.files.writing import replace_file
 from torchlint.findings import Finding
 from torchlint.lint.fingerprints import Fingerprint, fingerprints
+from torchlint.settings import Settings
 from torchlint.settings.resolver import Resolver, marked_root
 
 _VERSION = 1
@@ -101,3 +103,9 @@ def new_findings(recorded: Sequence[Fingerprint], code: Code, findings: list[Fin
 def _use(unused: Counter[Fingerprint], fingerprint: Fingerprint) -> bool:
     unused[fingerprint] -= 1
     return unused[fingerprint] >= 0
+
+
+def baselines(resolver: Resolver) -> Callable[[Settings], Baseline | None]:
+    """Each project in a run may name its own baseline, and each is read once."""
+    opened = cache(lambda path: open_baseline(path, resolver))
+    return lambda settings: opened(settings.baseline) if settings.baseline else None

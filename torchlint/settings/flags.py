@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from torchlint.errors import UsageError
-from torchlint.settings import Resolver
 from torchlint.settings.files import parse_toml
 from torchlint.settings.globs import split_patterns
 from torchlint.settings.layers import Layer
+from torchlint.settings.resolver import Resolver
 
 _RULE_LISTS = ("select", "extend_select", "ignore")
 
 
 def resolver_for(flags: Mapping[str, Any], configs: Sequence[str], isolated: bool) -> Resolver:
-    """`flags` are click's values, by the names of settings. Each of `configs` is a file or a `KEY = VALUE` line."""
+    """`flags` are the values given, by the names of settings. Each of `configs` is a file or a `KEY = VALUE` line."""
     cwd = Path.cwd()
     inline = [config for config in configs if "=" in config and not os.path.exists(config)]
     files = [Path(os.path.abspath(config)) for config in configs if config not in inline]
