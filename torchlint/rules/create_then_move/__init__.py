@@ -9,7 +9,8 @@ from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.torch_table import MOVES
 from torchlint.rules import Rule
-from torchlint.semantic.bindings.uses import Access, uses
+from torchlint.semantic.bindings.consumers import reads_of
+from torchlint.semantic.bindings.uses import reads_only_metadata
 from torchlint.semantic.effects.transfers import (
     data_of,
     is_upload,
@@ -21,7 +22,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Level, heat
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind
-from torchlint.syntax.nodes import path
+from torchlint.syntax.nodes import last_name, path
 
 
 class CreateThenMove(Rule):
@@ -59,26 +60,20 @@ def host_factory(facts: Facts, call: Call) -> Call | None:
     data = facts.call(data_of(factory))
     if data is not None and data.qualified.startswith("numpy."):
         return None  # It has just been built on the host, as advised for a list of arrays.
-    name = path(viewed(facts, receiver))
-    if name is not None and _is_used_on_host_too(facts, call, name, factory):
-        return None
-    return factory
+    source, statement = viewed(facts, receiver), facts.tree.statement(call.node)
+    reads = set(reads_of(facts, source))
+    if type(statement) is cst.Assign and path(target := statement.targets[0].target) == path(source):
+        # `if use_cuda: x = x.cuda()`: what follows is meant to get the moved one.
+        reads -= {read for read in reads_of(facts, target) if facts.tree.order(read) > facts.tree.last(statement)}
+    return None if any(_needs_host(facts, read, call) for read in reads) else factory
 
 
-def _is_used_on_host_too(facts: Facts, move: Call, name: str, factory: Call) -> bool:
-    tree = facts.tree
-    for use in uses(facts, move.site.scope, name, tree.last(move.node)):
-        if use.access is Access.BIND:
-            break
-        if not tree.contains(move.node, use.node):
-            parent = tree.parent(use.node)
-            if type(parent) is not cst.Attribute or parent.attr.value not in ("to", "cuda", "shape", "size"):
-                return True
-    for use in uses(facts, move.site.scope, name, tree.last(factory.node), tree.order(move.node)):
-        parent = tree.parent(use.node)
-        if type(parent) is cst.Attribute and parent.attr.value in ("numpy", "tolist", "item"):
-            return True
-    return False
+def _needs_host(facts: Facts, read: cst.BaseExpression, move: Call) -> bool:
+    """Before the move, a read may be a step in making the tensor. After it, only another move is no use of it."""
+    attribute = getattr(facts.tree.parent(read), "attr", None)
+    if facts.tree.order(read) <= facts.tree.last(move.node):
+        return last_name(attribute) in ("numpy", "tolist", "item")
+    return last_name(attribute) not in ("to", "cuda") and not reads_only_metadata(facts, read)
 
 
 CRITERION = Criterion(made_uploads)

@@ -7,13 +7,13 @@ from enum import Enum, auto
 import libcst as cst
 
 from torchlint.knowledge.torch_table import FROM_DATA, REDUCTIONS, VIEWS
-from torchlint.semantic.bindings.consumers import consuming_call
-from torchlint.semantic.bindings.uses import Access, uses
+from torchlint.semantic.bindings.consumers import consuming_call, reads_of
+from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Place
-from torchlint.syntax.nodes import names_in, path
+from torchlint.syntax.nodes import path
 
 _MAX_HOPS = 4
 _MAX_READS = 8
@@ -72,16 +72,15 @@ def _downstream(facts: Facts, node: cst.CSTNode, hops: int) -> list[Call]:
             break
         if (call := facts.call(outer)) is not None:
             found.append(call)
+            if _uploads(facts, call):
+                return found  # From here on it is no longer the host's.
         elif isinstance(outer, cst.BaseSimpleComp) and tree.contains(outer.for_in, node):
             found += filter(None, map(facts.call, tree.under(outer.elt)))
     if isinstance(statement, (cst.Assign, cst.For)) and hops:
-        scope = facts.site(node).scope
-        target, source = (
-            (statement.target, statement.iter) if isinstance(statement, cst.For) else (statement.targets[0], statement)
-        )
-        for name in names_in(target) - {"self"}:
-            for use in uses(facts, scope, name, tree.last(source) + 1)[:_MAX_READS]:
-                if use.access is Access.BIND:
-                    break
-                found += _downstream(facts, use.node, hops - 1)
+        target = statement.target if isinstance(statement, cst.For) else statement.targets[0].target
+        for part in plain_elements(target) or [target]:
+            while type(part) is cst.Subscript:
+                part = part.value
+            for read in reads_of(facts, part)[:_MAX_READS]:
+                found += _downstream(facts, read, hops - 1) if not tree.contains(target, read) else []
     return found

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import libcst as cst
 
+from torchlint.semantic.bindings.consumers import feeding
 from torchlint.semantic.bindings.flow import precedes
 from torchlint.semantic.bindings.uses import Access, uses, uses_under
 from torchlint.semantic.effects.gradients import (
@@ -16,21 +19,20 @@ from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Grad, Kind
 from torchlint.syntax.nodes import descendants, names_in, path
-from torchlint.syntax.tree import children
 
 
 @remembered()
 def backpropagated(facts: Facts, scope: Scope) -> set[str]:
     """The variables and attributes whose values may reach a `backward` of this function."""
     roots = [call.node for call in facts.calls_in(scope) if takes_gradient(call)]
-    return _feeding(facts, scope, roots)
+    return feeding(facts, roots, partial(_may_carry_gradient, facts))
 
 
 @remembered()
 def handed_on(facts: Facts, scope: Scope) -> set[str]:
     """The variables and attributes that leave the function with their graph, in its result."""
     results = [node for node in facts.tree.under(scope.node) if type(node) in (cst.Return, cst.Yield)]
-    return _feeding(facts, scope, results)
+    return feeding(facts, results, partial(_may_carry_gradient, facts))
 
 
 def outlives_step(facts: Facts, name: str, kept: cst.BaseExpression) -> bool:
@@ -76,37 +78,6 @@ def _resets(facts: Facts, scope: Scope, loop: Loop | None, name: str) -> list[cs
     ]
 
 
-def _feeding(facts: Facts, scope: Scope, roots: list[cst.CSTNode] | list[cst.Call]) -> set[str]:
-    sources: dict[str, set[str]] = {}
-    for node in facts.tree.under(scope.node):
-        call = facts.call(node)
-        if isinstance(node, (cst.Assign, cst.AugAssign, cst.AnnAssign, cst.For)):
-            given = node.iter if isinstance(node, cst.For) else node.value
-            targets = node.targets if isinstance(node, cst.Assign) else [node.target]
-            for name in {name for target in targets for part in descendants(target) if (name := path(part))}:
-                sources.setdefault(name, set()).update(_differentiable_paths(facts, given))
-        elif call is not None and call.name in ("append", "extend") and (name := path(call.receiver)):
-            sources.setdefault(name, set()).update(*(_differentiable_paths(facts, given) for given in call.args))
-    found: set[str] = set()
-    waiting = [name for root in roots for name in _differentiable_paths(facts, root)]
-    while waiting:
-        name = waiting.pop()
-        if name not in found:
-            found.add(name)
-            waiting += sources.get(name, ()) if name != "self" else ()
-    return found
-
-
-def _differentiable_paths(facts: Facts, node: cst.CSTNode | None) -> set[str]:
-    """The paths in an expression through which a gradient could flow."""
-    found: set[str] = set()
-    stack = [] if node is None else [node]
-    while stack:
-        current = stack.pop()
-        value = facts.value(current)
-        if type(current) is not cst.Name and (value.grad is Grad.NO or value.kind in (Kind.NUMBER, Kind.STRING)):
-            continue
-        if name := path(current):
-            found.add(name)
-        stack += children(current)
-    return found
+def _may_carry_gradient(facts: Facts, node: cst.CSTNode) -> bool:
+    value = facts.value(node)
+    return type(node) is cst.Name or not (value.grad is Grad.NO or value.kind in (Kind.NUMBER, Kind.STRING))

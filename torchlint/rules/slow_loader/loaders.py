@@ -7,6 +7,7 @@ import re
 import libcst as cst
 
 from torchlint.semantic.bindings.uses import Access, uses
+from torchlint.semantic.bindings.variables import reach
 from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.heat.steps import Pace, pace
@@ -56,7 +57,8 @@ def _entries(facts: Facts, node: cst.BaseExpression, depth: int) -> Keywords | N
 
 def _variable_entries(facts: Facts, name: cst.Name, depth: int) -> Keywords | None:
     found: Keywords | None = None
-    earlier = uses(facts, facts.site(name).scope, name.value, 0, facts.tree.order(name))
+    start = min(map(facts.tree.order, reach(facts, name).targets), default=0)
+    earlier = uses(facts, facts.site(name).scope, name.value, start, facts.tree.order(name))
     if len(earlier) > _MAX_USES:
         return None
     for use in earlier:

@@ -1,12 +1,17 @@
-"""Where the value of an expression goes."""
+"""Where the value of an expression goes, and what goes into it."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
+
 import libcst as cst
 
-from torchlint.semantic.bindings.uses import Access, reads_only_metadata, uses
+from torchlint.semantic.bindings.uses import Access, access_of, reads_only_metadata, uses
+from torchlint.semantic.bindings.variables import is_binding, is_private, owner, reach, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
+from torchlint.syntax.nodes import path
+from torchlint.syntax.tree import children
 
 
 def consuming_call(facts: Facts, node: cst.CSTNode) -> Call | None:
@@ -16,22 +21,65 @@ def consuming_call(facts: Facts, node: cst.CSTNode) -> Call | None:
     return call if call is not None and call.subject is node else None
 
 
+def reads_of(facts: Facts, node: cst.CSTNode) -> list[cst.BaseExpression]:
+    """The reads in its function that may get what a target is given, or what another read gets.
+
+    Any code may assign to an attribute, so for one of those it is all the reads of the same path.
+    """
+    if type(node) is cst.Name:
+        targets = [node] if is_binding(facts, node) else reach(facts, node).targets
+        return list(dict.fromkeys(read for target in targets for read in readers(facts, target)))
+    found = uses(facts, owner(facts, node), path(node) or "")
+    return [use.node for use in found if use.access is not Access.BIND]
+
+
+def is_contained(facts: Facts, target: cst.Name) -> bool:
+    """Whether `reads_of` a target are all that there are in the file: no other function or class sees it."""
+    return is_binding(facts, target) and is_private(facts, owner(facts, target), target.value)
+
+
 def later_reads(facts: Facts, holder: cst.CSTNode) -> list[cst.CSTNode | None]:
-    """The expression itself, or the later reads of the variable that it is, or is assigned to."""
+    """The expression itself, or the reads of the variable that it is, or is assigned to. None stands for any use."""
     parent = facts.tree.parent(holder)
     if type(parent) is cst.Assign and len(parent.targets) == 1:
         holder = parent.targets[0].target
     if type(holder) is not cst.Name:
         return [holder]
-    found: list[cst.CSTNode | None] = []
-    for use in uses(facts, facts.site(holder).scope, holder.value, facts.tree.last(facts.tree.statement(holder)) + 1):
-        if use.access is Access.BIND:
-            # Where only some paths cut it, the others go on with the whole.
-            same_block = facts.tree.enclosing(use.node, cst.IndentedBlock) is facts.tree.enclosing(
-                holder, cst.IndentedBlock
-            )
-            if same_block:
-                break
-        elif not reads_only_metadata(facts, use.node):
-            found.append(use.node if use.access is Access.READ else None)
+    if not is_contained(facts, holder):
+        return [None]
+    reads = (read for read in readers(facts, holder) if not reads_only_metadata(facts, read))
+    return [read if access_of(facts, read)[0] is Access.READ else None for read in reads]
+
+
+def feeding(facts: Facts, roots: Iterable[cst.CSTNode], follows: Callable[[cst.CSTNode], bool]) -> set[str]:
+    """The variables and attributes whose values may go into the roots, by way of expressions that it `follows`."""
+    found: set[str] = set()
+    seen: set[int] = set()
+    waiting = list(roots)
+    while waiting:
+        node = waiting.pop()
+        if id(node) in seen or not follows(node):
+            continue
+        seen.add(id(node))
+        waiting += children(node)
+        name = path(node)
+        if name is None or name == "self":
+            continue
+        stores: list[cst.BaseExpression] = [*reach(facts, node).targets] if type(node) is cst.Name else []
+        if name not in found:
+            found.add(name)
+            changes = (Access.EDIT,) if type(node) is cst.Name else (Access.EDIT, Access.BIND)
+            stores += (use.node for use in uses(facts, owner(facts, node), name) if use.access in changes)
+        waiting += (given for store in stores for given in _stored(facts, store))
     return found
+
+
+def _stored(facts: Facts, store: cst.BaseExpression) -> list[cst.CSTNode]:
+    """What a binding or an edit puts there."""
+    holder = access_of(facts, store)[1] or facts.tree.statement(store)
+    if type(holder) is cst.Call:
+        return list(holder.args) if facts.tree.contains(holder.func, store) else []
+    if type(holder) is cst.AugAssign:
+        return [holder.target, holder.value]
+    given = holder.iter if type(holder) is cst.For else getattr(holder, "value", None)
+    return [] if given is None else [given]

@@ -60,7 +60,7 @@ def _index(facts: Facts, scope: Scope, variable: str) -> _Index:
     for order in orders[bisect_left(orders, tree.order(scope.node)) : bisect_right(orders, tree.last(scope.node))]:
         node, name = cast(cst.BaseExpression, tree.nodes[order]), variable
         while True:
-            access, holder = _access(facts, node)
+            access, holder = access_of(facts, node)
             index.uses.setdefault(name, []).append(Use(order if holder is None else tree.last(holder), node, access))
             parent = tree.parent(node)
             if type(parent) is not cst.Attribute:
@@ -73,7 +73,7 @@ def _index(facts: Facts, scope: Scope, variable: str) -> _Index:
     return index
 
 
-def _access(facts: Facts, node: cst.BaseExpression) -> tuple[Access, cst.CSTNode | None]:
+def access_of(facts: Facts, node: cst.BaseExpression) -> tuple[Access, cst.CSTNode | None]:
     """How the node is used, and the statement or call at whose end that takes effect."""
     tree = facts.tree
     current: cst.CSTNode = node
@@ -140,28 +140,6 @@ def is_changed(facts: Facts, scope: Scope, name: str, start: int, end: int) -> b
             return False
         orders = index.binds.get(name, [])
     return True
-
-
-def is_read_later(facts: Facts, target: cst.Name) -> bool:
-    """Whether what is bound here may be read: after it, on a later iteration, or by an inner function."""
-    site = facts.site(target)
-    statement = facts.tree.statement(target)
-    loops = site.loops()
-    start = facts.tree.order(loops[-1].node) if loops else facts.tree.last(statement) + 1
-    if site.scope.has_inner:
-        start = 0
-    return _last_read(facts, site.scope, target.value) >= start
-
-
-@remembered()
-def _last_read(facts: Facts, scope: Scope, name: str) -> int:
-    """-1 for a variable that is only ever bound."""
-    reads = (
-        use.order
-        for use in reversed(uses(facts, scope, name))
-        if use.access is not Access.BIND or type(facts.tree.parent(use.node)) in (cst.AugAssign, cst.Del)
-    )
-    return next(reads, -1)
 
 
 def reads_only_metadata(facts: Facts, node: cst.CSTNode) -> bool:

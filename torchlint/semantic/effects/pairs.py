@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.semantic.bindings.uses import is_read_later
+from torchlint.semantic.bindings.consumers import is_contained, reads_of
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import int_literal, only_index
@@ -48,5 +48,4 @@ def _is_dropped(facts: Facts, target: cst.BaseExpression) -> bool:
         return False
     # Other files may import a module's variables.
     is_public = facts.site(target).scope.parent is None and not target.value.startswith("_")
-    shared = target.value in facts.tables.definitions.rebound
-    return not is_public and not shared and not is_read_later(facts, target)
+    return not is_public and is_contained(facts, target) and not reads_of(facts, target)

@@ -10,6 +10,7 @@ from torchlint.knowledge import dtypes
 from torchlint.knowledge.torch_table import FROM_DATA, VIEWS
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.bindings.uses import Access, uses
+from torchlint.semantic.bindings.variables import bindings, owner
 from torchlint.semantic.effects.changes import is_invariant, is_set_once
 from torchlint.semantic.effects.places import may_be_on_device
 from torchlint.semantic.facts import Facts, remembered
@@ -123,7 +124,7 @@ def is_constant(facts: Facts, node: cst.BaseExpression) -> bool:
         return is_set_once(facts, node) or (path(node) or "").startswith("self.config.")
     loop = facts.site(node).loop
     if type(node) is cst.Name and node.value.isupper():
-        return not any(use.access is Access.BIND for use in uses(facts, facts.site(node).scope, node.value))
+        return not bindings(facts, owner(facts, node), node.value)
     return loop is not None and pace(facts, loop) is Pace.STEP and is_invariant(facts, node, loop)
 
 
