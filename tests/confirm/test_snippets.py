@@ -248,7 +248,8 @@ def test_a_snippet_that_kills_its_process_costs_only_itself(tmp_path, monkeypatc
 
 
 def test_the_time_limit_gives_inconclusive(tmp_path):
-    path = write(tmp_path / "marked.py", "def f(x):\n    return x.item()  # TL101 inconclusive: x.item()\n")
+    slow = "(x + sum(range(10**10))).item()"
+    path = write(tmp_path / "marked.py", f"def f(x):\n    return {slow}  # TL101 inconclusive: {slow}\n")
     ((_, confirmation),) = confirm(report_for(path), tmp_path, timeout=0.01).findings
     assert confirmation.verdict.value == "inconclusive" and "time limit of 0.01 s" in confirmation.reason
 

@@ -1,107 +1,55 @@
-"""Holds the tables of what torch returns against the installed torch, by calling every function in them."""
-
-import functools
-import itertools
-import warnings
+"""Holds the table of ops against the installed torch: against its schemas, and by calling each op."""
 
 import numpy as np
+import op_table
 import pytest
 import torch
-import torch.nn.functional as F
+from op_runs import runs, spellings, storages
 
-from torchlint.knowledge import dtypes
-from torchlint.knowledge import torch_table as table
-from torchlint.knowledge.torch_table import Returns
+from torchlint.fixing.proofs.memory import may_share
+from torchlint.knowledge import dtypes, layers, ops
+from torchlint.knowledge.ops import Returns
+from torchlint.semantic.facts import Facts
+from torchlint.syntax.parsing import parse
 
-DTYPES = [torch.float32, torch.float64, torch.bfloat16, torch.int64, torch.int32, torch.uint8, torch.bool]
-INDEX = torch.tensor([0, 1, 2])
-
-
-def spellings(name):
-    """The function, the method and the functional of this name, where they exist."""
-    found = []
-    for owner in (torch, torch.Tensor, F):
-        function = functools.reduce(lambda value, part: getattr(value, part, None), name.split("."), owner)
-        if callable(function):
-            found.append(function)
-    return [functools.partial(found[0], upper=True)] if name == "linalg.solve_triangular" else found
+NEEDS_DEVICE = {"cuda", "pin_memory"}
+UNCALLED = {*NEEDS_DEVICE, *ops.FACTORIES, "multi_head_attention_forward"}
+CALLED = sorted(
+    name
+    for name, returns in ops.RESULTS.items()
+    if returns not in (Returns.NONE, Returns.OTHER) and name not in UNCALLED
+)
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-def argument_lists(name, dtype):
-    x = (torch.eye(3) * 2 + 1).to(dtype)
-    row, mask, square = x[0], x > 1, INDEX.expand(3, 3)
-    if name.startswith("conv"):
-        volume = x[:1, :1].reshape([1] * (2 + int(name[-2])))
-        return [(volume, volume)]
-    if name == "autograd.grad":
-        return [((x.requires_grad_() * 2).sum(), x)] if dtype.is_floating_point else []
-    if name in ("max", "min", "median", "kthvalue"):
-        return [(x, 1)]
-    if name == "is_nonzero" or name == "item":
-        return [(row[0],)]
-    if name == "where":
-        return [(mask, x, x)]
-    if name in ("stft", "istft"):
-        signal = torch.ones(16) if name == "stft" else torch.ones(3, 5, dtype=torch.complex64)
-        return [
-            (signal, 4, None, None, torch.ones(4), *([True, "reflect", False, True, True] if name == "stft" else []))
-        ]
-    return [
-        *[
-            (x,),
-            (x, x),
-            (x, 1),
-            (x, 0, 1),
-            (x, x, x),
-            ([x, x],),
-            (row,),
-            (row, row),
-            (x, row),
-            (x, (3, 3)),
-            (x, (1, 0)),
-        ],
-        *[(x, 0, INDEX), (x, 0, square), (x, 0, square, x), (x, 0, square, x, "sum"), (x, 0, INDEX, x), (x, INDEX)],
-        *[(x, 0, INDEX, 1), (x, mask), (x, mask, 1), (x, mask, x), (x, 0, 0, 2), (x, 0, 2, 1), (x, 0, (1, 3))],
-        *[(x, (INDEX,), x), (x, (2,), (1,)), (x[None], x[None]), (x[None], x[None], x[None]), (x, x[None], x[None])],
-        *[(row, x, row), ("ij->ji", x), (x, 0.5), (x, 2, 0, 1.0), (x[:, :2].contiguous(),), (x, [1, 2]), (INDEX, x)],
-        *[(x, x, x[None]), (torch.ones(2, dtype=torch.complex64),)],
-    ]
+def test_the_table_is_current():
+    """If not, run `python tools/op_table.py`."""
+    text = op_table.TABLE.read_text(encoding="utf-8")
+    assert op_table.current(text) == text
 
 
-def results(name, dtype):
-    """For each spelling, the result of the first argument list that it accepts."""
-    for function in spellings(name):
-        for arguments in argument_lists(name, dtype):
-            try:
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore")
-                    result = function(*arguments)
-            except (RuntimeError, TypeError, ValueError, IndexError, AttributeError, AssertionError):
-                continue
-            yield arguments, result
-            break
+def test_every_row_names_something_and_in_place_ops_end_in_an_underscore():
+    in_place = ops.MAY_SHARE - ops.RESULTS.keys()
+    assert all(map(spellings, {*ops.RESULTS, *in_place}))
+    assert all(map(ops.is_in_place, in_place)) and {*ops.RESULTS, *in_place} >= ops.METHODS
+    assert [name for name in ops.RESULTS if ops.is_in_place(name)] == ["nn.utils.clip_grad_norm_"]
 
 
-@pytest.mark.parametrize(("name", "returns"), sorted(table.RESULTS.items()))
-def test_what_a_function_returns(name, returns):
-    if name == "pin_memory" and not torch.cuda.is_available():
-        pytest.skip("pinning needs an accelerator")
-    runs = [(dtype, *run) for dtype in DTYPES for run in results(name, dtype)]
-    assert runs, "no argument list fits"
-    for dtype, arguments, result in runs:
+@pytest.mark.parametrize("name", CALLED)
+def test_what_an_op_gives(name):
+    returns = ops.RESULTS[name]
+    assert runs(name), "no argument list fits"
+    for (first, *others), result in runs(name):
         if returns is Returns.NUMBER:
             assert isinstance(result, (bool, int, float))
         elif returns is Returns.TENSORS:
-            assert isinstance(result, (tuple, list))
-            assert all(isinstance(part, torch.Tensor) for part in result)
+            assert isinstance(result, (tuple, list)) and all(map(torch.is_tensor, result))
         elif returns is Returns.PAIR:
-            assert (result.values.dtype, result.indices.dtype) == (dtype, torch.int64)
-        else:
-            assert isinstance(result, torch.Tensor)
-            given = arguments[0].dtype if isinstance(arguments[0], torch.Tensor) else dtype
-            assert has_dtype(name, returns, given, result.dtype), (given, result.dtype)
-            if name in table.KEEPS_RANK:
-                assert result.dim() == arguments[0].dim()
+            assert (result.values.dtype, result.indices.dtype) == (first.dtype, torch.int64)
+        elif torch.is_tensor(first) and not any(isinstance(other, (torch.dtype, bool)) for other in others):
+            assert has_dtype(name, returns, first.dtype, result.dtype), (first.dtype, result.dtype)
+            assert name not in ops.KEEPS_SHAPE or result.shape == first.shape
+            assert name not in ops.KEEPS_RANK or result.dim() == first.dim()
 
 
 def has_dtype(name, returns, given, result):
@@ -114,47 +62,90 @@ def has_dtype(name, returns, given, result):
     return returns is not Returns.INDEX or result == torch.int64
 
 
-@pytest.mark.parametrize("name", sorted(table.REDUCTIONS))
+def is_thought_to_share(name, position):
+    """Whether the proofs take the op's result to share the memory of its argument at this position."""
+    callee = "a." if name in ops.METHODS else "torch." if name in ops.FUNCTIONS else "torch.nn.functional."
+    arguments = "b" if name in ops.METHODS else "a, b"
+    facts = Facts(parse(f"import torch\na = torch.ones(2)\nb = torch.ones(2)\n{callee}{name}({arguments}), a, b"))
+    result, *given = (part.value for part in facts.tree.module.body[-1].body[0].value.elements)
+    return may_share(facts, result, given[min(position, 1)])
+
+
+@pytest.mark.parametrize("name", [*CALLED, "numpy"])
+def test_the_proofs_know_every_op_that_shares_memory(name):
+    shared = {
+        position
+        for arguments, result in runs(name)
+        for position, argument in enumerate(arguments)
+        if storages(argument) & storages(result) and not storages(argument) & storages(arguments[:position])
+    }
+    assert all(is_thought_to_share(name, position) for position in shared)
+    assert shared or name not in ops.VIEWS
+
+
+def test_the_proofs_tell_new_memory_from_shared():
+    assert not is_thought_to_share("clone", 0) and not is_thought_to_share("view_as", 1)
+    assert all(is_thought_to_share(name, 0) for name in NEEDS_DEVICE)
+
+
+@pytest.mark.parametrize("name", sorted(ops.VIEWS))
+def test_a_view_overlaps_itself_only_if_the_table_says_so(name):
+    x = torch.arange(4.0)
+    arguments = {"expand_as": [torch.ones(2, 4)], "as_strided": [(2, 2), (1, 1)], "unfold": [0, 2, 1]}
+    if name in (*arguments, "expand", "broadcast_to"):
+        view = getattr(x, name)(*arguments.get(name, [(2, 4)]))
+        assert name in ops.OVERLAPS and view.numel() > len(view.unique())
+    else:
+        assert name not in ops.OVERLAPS
+
+
+@pytest.mark.parametrize("name", [name for name in CALLED if name in ops.FUNCTIONS - ops.TAKES_ANYTHING])
+def test_a_function_that_is_evidence_of_a_tensor_takes_no_number_first(name):
+    (_, *others), _ = runs(name)[0]
+    with pytest.raises((TypeError, AttributeError, RuntimeError)):
+        spellings(name)[0](2.0, *others)
+
+
+@pytest.mark.parametrize("name", sorted(ops.REDUCTIONS))
 def test_a_reduction_of_everything_has_no_dimension(name):
-    assert getattr(torch.ones(2, 3), name)(*([(0, 1)] if name == "logsumexp" else [])).dim() == 0
+    result = spellings(name)[0](torch.ones(2, 3), *([(0, 1)] if name == "logsumexp" else []))
+    assert (result[0] if isinstance(result, tuple) else result).dim() == 0
 
 
-@pytest.mark.parametrize("name", sorted(table.FACTORIES))
+@pytest.mark.parametrize("name", sorted(ops.FACTORIES))
 def test_a_factory_has_the_dtype_that_the_analysis_assumes(name):
     given = {"full": [(3,), 1.0], "arange": [3.0], "randint": [3, (3,)], "normal": [0.0, 1.0, (3,)]}.get(name, [3])
     given = [0, 1, 3] if name.endswith("space") else [3, 3] if name.endswith("indices") else given
-    made = getattr(torch, name)(*given, device="cpu")
-    assert made.dtype == (torch.int64 if name in table.INDEX_FACTORIES else torch.float32)
-
-
-def test_names_of_dtypes():
-    for method, dtype in dtypes.CAST_METHODS.items():
-        assert getattr(torch.ones(1), method)().dtype == getattr(torch, dtype)
-    for attribute, dtype in dtypes.ATTRIBUTES.items():
-        assert getattr(torch, attribute) == getattr(torch, dtype)
-    for legacy, dtype in dtypes.LEGACY_TYPES.items():
-        assert getattr(torch, legacy)(1).dtype == getattr(torch, dtype, torch.float32)
-
-
-def test_lossless_casts_keep_the_extremes_of_their_source():
-    names = sorted(dtypes.FLOATS | dtypes.INTEGERS)
-    pairs = [pair for pair in itertools.product(names, names) if dtypes.is_lossless(*pair)]
-    assert len(pairs) > len(names)
-    for source, target in ((getattr(torch, a), getattr(torch, b)) for a, b in pairs):
-        info = torch.finfo(source) if source.is_floating_point else torch.iinfo(source)
-        fine = [info.tiny, 1 + info.eps] if source.is_floating_point else [info.max - 2]
-        extremes = torch.tensor([info.min, info.max, *fine], dtype=source)
-        assert extremes.to(target).tolist() == extremes.tolist()
+    made = spellings(name)[0](*given, device="cpu")
+    assert made.dtype == (torch.int64 if ops.RESULTS[name] is Returns.INDEX else torch.float32)
 
 
 def test_methods_that_are_evidence_of_a_tensor_belong_to_nothing_else():
-    for name in table.TENSOR_ONLY:
-        assert hasattr(torch.Tensor, name)
-        assert not any(hasattr(other, name) for other in (np.ndarray, list, dict, set, str, float)), name
+    builtin = (list, dict, set, str)
+    assert ops.TENSOR_ONLY <= ops.METHODS
+    assert not [name for name in ops.TENSOR_ONLY for other in (np.ndarray, float, *builtin) if hasattr(other, name)]
+    assert {name for name in ops.METHODS for other in builtin if hasattr(other, name)} <= ops.COMMON
+    assert dtypes.CAST_METHODS.keys() <= ops.METHODS
 
 
-def test_the_other_names_exist():
-    assert all(hasattr(torch.Tensor, name) for name in table.NEW_FACTORIES | table.FILLS | table.MOVES | table.VIEWS)
-    assert all(hasattr(torch, name) for name in table.LIKE_FACTORIES | table.FROM_DATA)
-    assert all(hasattr(torch.nn, name) or hasattr(torch.nn.parallel, name) for name in table.OPAQUE_LAYERS)
-    assert all(hasattr(torch.nn, name) for name in table.TUPLE_LAYERS)
+def test_every_layer_that_returns_its_input_or_a_tuple_is_known():
+    x, shared, tuples = torch.ones(3, 3), set(), set()
+    for name, kind in vars(torch.nn).items():
+        if not isinstance(kind, type) or not issubclass(kind, torch.nn.Module) or name in layers.OPAQUE:
+            continue
+        for options, inputs in [
+            ((), [x]),
+            ((3, 3), [x]),
+            ((3, 3), [x, x, x]),
+            ((1, (1, 3)), [x]),
+            ((3, 4, [2]), [x, x[0].long()]),
+        ]:
+            try:
+                layer = kind(*options).eval()
+                result = layer(*inputs)
+            except Exception:
+                continue
+            shared |= {name} if storages(x) & storages(result) and not getattr(layer, "inplace", False) else set()
+            tuples |= {name} if isinstance(result, tuple) and "Pool" not in name else set()
+    assert tuples == layers.GIVE_TUPLES
+    assert shared and all(name.startswith(layers.MAY_SHARE) for name in shared), shared

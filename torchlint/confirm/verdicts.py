@@ -8,7 +8,7 @@ from torchlint.confirm.claims import Claim
 from torchlint.confirm.results import Confirmation
 from torchlint.evidence.counts import Counts, Probe
 from torchlint.evidence.criteria import Evidence, Verdict
-from torchlint.knowledge.torch_table import Cause
+from torchlint.knowledge.ops import Cause
 from torchlint.wording import plural
 
 NOT_A_COST = Confirmation(Verdict.INCONCLUSIVE, "This rule claims no cost that a run could show.")

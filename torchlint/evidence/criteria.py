@@ -7,7 +7,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from torchlint.evidence.counts import Counts, Probe, Visits
-from torchlint.knowledge.torch_table import Cause
+from torchlint.knowledge.ops import Cause
 from torchlint.wording import plural
 
 

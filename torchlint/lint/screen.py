@@ -6,7 +6,7 @@ import re
 
 from torchlint.files.compiling import compiles
 from torchlint.files.lexing import is_format_string, literals
-from torchlint.knowledge.torch_table import TENSOR_ONLY
+from torchlint.knowledge.ops import TENSOR_ONLY
 
 # A file that never imports torch can still hold tensors: it gets them from a framework, shows them by their use, or
 # takes them as the unannotated parameters of a function that runs on every step.

@@ -6,10 +6,11 @@ import libcst as cst
 
 from torchlint.evidence.criteria import Criterion, syncs_from
 from torchlint.findings import Severity
-from torchlint.knowledge.torch_table import REDUCTIONS, Cause
+from torchlint.knowledge import ops
+from torchlint.knowledge.ops import REDUCTIONS, Cause
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.consumers import consuming_call, later_reads
-from torchlint.semantic.effects.syncs import dynamic_shape, mask_index
+from torchlint.semantic.effects.syncs import mask_index, op_wait
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Level, heat
 from torchlint.semantic.heat.steps import Pace, pace
@@ -23,22 +24,21 @@ _COMPARE = "Use ops of a fixed shape: `scatter_add_` to count, a comparison or `
 _GROUP = "Group once before the loop: `argsort` by the key, and read all the counts with one `.tolist()`"
 _COUNT = "Count into a fixed size with `scatter_add_`"
 _ADVICE = {
+    **{op: f"Pass `{parameter}=`" for op, parameter in ops.WAITS_UNLESS.items()},
     **dict.fromkeys(("nonzero", "argwhere", "where"), _BOUND),
-    "masked_select": _KEEP_SHAPE,
     **dict.fromkeys(("unique", "unique_consecutive"), _COMPARE),
     "bincount": _COUNT,
     "repeat_interleave": "Pass `output_size=`, if the host knows the total",
-    "one_hot": "Pass `num_classes=`",
 }
 
 
 class DynamicShape(Rule):
-    calls = frozenset(_ADVICE)
+    calls = ops.waiting_for(Cause.SHAPE)
     once_per_statement = True
 
     def check_call(self, call: Call) -> None:
-        if dynamic_shape(self.facts, call):
-            self._report(call.node, f"`{call.op}`", _ADVICE[call.op])
+        if op_wait(self.facts, call):
+            self._report(call.node, f"`{call.op}`", _ADVICE.get(call.op, _KEEP_SHAPE))
 
     def visit_Subscript(self, node: cst.Subscript) -> None:
         mask = mask_index(self.facts, node)

@@ -7,7 +7,7 @@ import libcst as cst
 from torchlint.evidence.counts import Probe
 from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
-from torchlint.knowledge.torch_table import Cause
+from torchlint.knowledge.ops import Cause
 from torchlint.rules import Rule
 from torchlint.semantic.effects.syncs import (
     is_synchronize,

@@ -6,30 +6,38 @@ import libcst as cst
 
 from torchlint.evidence.criteria import Criterion, syncs_from
 from torchlint.findings import Severity
-from torchlint.knowledge.torch_table import Cause
+from torchlint.knowledge import ops
+from torchlint.knowledge.ops import Cause
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import may_be_on_device, on_device
+from torchlint.semantic.effects.syncs import op_wait
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import LIST, Kind, Place
 from torchlint.syntax.nodes import indices
-
-_CHECKED = {"linalg.inv": "inv", "inverse": "inv", "linalg.cholesky": "cholesky", "cholesky": "cholesky"}
-_CHECKED |= {"linalg.solve": "solve", "linalg.lu_factor": "lu_factor"}
 
 
 class HiddenSync(Rule):
     def visit_Call(self, node: cst.Call) -> None:
         facts = self.facts
         call = facts.call(node)
-        if call is None:
+        if call is None or not (call.op or call.qualified):
             return
-        if call.op in _CHECKED and on_device(facts, call.subject):
-            advice = f"Use `torch.linalg.{_CHECKED[call.op]}_ex`, which does not raise on a bad matrix"
-            self._report(node, f"`{call.name}` makes Python wait for the device, to check for errors", advice)
+        cause, waits = op_wait(facts, call), f"`{call.name}` makes Python wait for the device"
+        if cause is Cause.READ:
+            self._report(node, f"{waits}, to read its value", "Pass a Python number, or use `torch.where`")
+        elif cause is Cause.CHECK and call.op in ops.CHECKS_STD:
+            self._report(
+                node, f"{waits}, to check that `std` is not negative", "Use `mean + std * torch.randn_like(std)`"
+            )
+        elif cause is Cause.CHECK and call.op in ops.UNCHECKED_FORMS:
+            advice = f"Use `torch.{ops.UNCHECKED_FORMS[call.op]}`, which does not raise on a bad matrix"
+            self._report(node, f"{waits}, to check for errors", advice)
+        elif cause is Cause.CHECK:
+            advice = "It has no form that does not wait: call it once for a batch of matrices, or less often"
+            self._report(node, f"{waits}, to check for errors", advice, Severity.INFO)
         elif call.qualified.startswith("torch.distributions.") and self._validates(call):
-            summary = f"`{call.name}` makes Python wait for the device, to validate its arguments"
-            self._report(node, summary, "Pass `validate_args=False`")
+            self._report(node, f"{waits}, to validate its arguments", "Pass `validate_args=False`")
 
     def visit_Subscript(self, node: cst.Subscript) -> None:
         facts = self.facts
@@ -53,10 +61,10 @@ class HiddenSync(Rule):
             for given in call.node.args
         )
 
-    def _report(self, node: cst.CSTNode, summary: str, advice: str) -> None:
+    def _report(self, node: cst.CSTNode, summary: str, advice: str, severity: Severity = Severity.WARNING) -> None:
         hot = heat(self.facts, node)
         if hot.is_hot:
-            self.report(node, Severity.WARNING, summary, advice, hot)
+            self.report(node, severity, summary, advice, hot)
 
 
 CRITERION = Criterion(syncs_from(*Cause))

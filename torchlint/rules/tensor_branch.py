@@ -6,10 +6,11 @@ import libcst as cst
 
 from torchlint.evidence.criteria import Criterion, syncs_from
 from torchlint.findings import Severity
-from torchlint.knowledge.torch_table import REDUCTIONS, Cause
+from torchlint.knowledge.ops import REDUCTIONS, Cause
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.effects.syncs import (
+    TESTS,
     call_test,
     is_stop_test,
     is_tensor_test,
@@ -32,7 +33,7 @@ _CHECK = "Check under a debug flag or every n steps, or use `torch._assert_async
 
 
 class TensorBranch(Rule):
-    calls = frozenset({"equal", "allclose", "is_nonzero", "bool", "min", "max"})
+    calls = TESTS | {"bool", "min", "max"}
 
     def check_call(self, call: Call) -> None:
         how = call_test(self.facts, call)

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from ...knowledge.torch_table import Cause
+from ...knowledge import dtypes, ops
+from ...knowledge.ops import Cause
 from . import notes, waste
 from .device import Call
 
@@ -17,21 +18,6 @@ if TYPE_CHECKING:
     from .tracer import Tracer
 
 _READS = ("tolist", "__repr__", "__format__", "__float__", "__int__", "__index__")
-_CASTS = (
-    "float",
-    "double",
-    "half",
-    "bfloat16",
-    "long",
-    "int",
-    "short",
-    "char",
-    "byte",
-    "bool",
-    "type",
-    "type_as",
-    "to",
-)
 
 
 class CallMode(TorchFunctionMode):
@@ -39,9 +25,9 @@ class CallMode(TorchFunctionMode):
         self._tracer = tracer
         self._observers: dict[Any, Callable[[Call], Any]] = {
             **{getattr(Tensor, name): self._read for name in _READS},
-            **{getattr(Tensor, name): self._convert for name in (*_CASTS, "cpu")},
+            **{getattr(Tensor, name): self._convert for name in (*dtypes.CAST_METHODS, *ops.MOVES - {"cuda"})},
             **dict.fromkeys((Tensor.numpy, Tensor.__array__), self._share_with_numpy),
-            **dict.fromkeys((torch.tensor, torch.as_tensor, torch.asarray), self._construct),
+            **{getattr(torch, name): self._construct for name in ops.FROM_DATA},
             **dict.fromkeys((Tensor.new_tensor, Tensor.new), self._construct),
         }
 

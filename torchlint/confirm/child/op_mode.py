@@ -9,7 +9,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ...evidence.counts import Counts
-from ...knowledge.torch_table import Cause
+from ...knowledge.ops import Cause
 from . import syncs, waste
 from .operators import Operator, Operators, run_composite, tensors_in
 

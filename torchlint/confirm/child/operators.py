@@ -6,13 +6,23 @@ from typing import Any
 
 import torch
 
+from ...knowledge import ops
+
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-# These launch no kernel, though their schemas do not mark them as views.
-_FREE = frozenset(
-    {
-        *("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"),
-        *("_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "set_", "resize_", "record_stream"),
-        *("is_same_size", "is_set_to", "is_pinned", "sym_size", "sym_stride", "sym_numel", "sym_storage_offset"),
+# With the ops that launch no kernel and that only ATen itself calls.
+_FREE = (
+    ops.NO_KERNEL
+    | ops.VIEWS
+    | {
+        *(
+            "empty_strided",
+            "empty_permuted",
+            "_unsafe_view",
+            "sym_size",
+            "sym_stride",
+            "sym_numel",
+            "sym_storage_offset",
+        ),
         *("_local_scalar_dense", "_linalg_check_errors", "_has_same_storage_numel"),
     }
 )

@@ -7,35 +7,25 @@ from typing import Any
 
 import torch
 
-from ...knowledge.torch_table import Cause
+from ...knowledge import ops
+from ...knowledge.ops import Cause
 from .operators import Operator
 
 Holds = Callable[[torch.Tensor], bool]
 
-_ALWAYS = {
-    **dict.fromkeys(("_local_scalar_dense", "equal", "allclose"), Cause.READ),
-    **dict.fromkeys(("nonzero", "masked_select", "bincount"), Cause.SHAPE),
-    **dict.fromkeys(("_unique", "_unique2", "unique_dim", "unique_consecutive", "unique_dim_consecutive"), Cause.SHAPE),
-    **dict.fromkeys(("_linalg_check_errors", "_linalg_eigh", "_linalg_svd", "linalg_pinv"), Cause.CHECK),
-    **dict.fromkeys(("linalg_eig", "linalg_eigvals", "_linalg_eigvals", "cholesky"), Cause.CHECK),
-}
 INDEXING = frozenset({"index", "index_put", "index_put_", "_index_put_impl_"})
-_FILLS_FROM_SCALAR = frozenset({"masked_fill", "masked_fill_", "index_fill", "index_fill_"})
 
 
 def causes(operator: Operator, args: Sequence[Any], kwargs: dict[str, Any], holds: Holds) -> list[Cause]:
     """One cause for each sync of an op that has an input on the device. Transfers are counted elsewhere."""
     name = operator.name
-    if name in _ALWAYS:
-        return [_ALWAYS[name]]
+    if (row := ops.ATEN_WAITS.get(name)) is not None:
+        return [ops.WAITS[row]] if kwargs.get(ops.WAITS_UNLESS.get(row, "")) is None else []
     if name in INDEXING:
         return _indexing(args, kwargs, holds)
-    if name in _FILLS_FROM_SCALAR and isinstance(args[-1], torch.Tensor) and holds(args[-1]):
+    if name in ops.TAKES_VALUE and isinstance(args[-1], torch.Tensor) and holds(args[-1]):
         return [Cause.READ]
-    if name == "repeat_interleave" and kwargs.get("output_size") is None:
-        return [Cause.SHAPE]
-    if name == "normal" and len(args) > 1 and isinstance(args[1], torch.Tensor):
-        # It checks that no standard deviation is negative.
+    if name in ops.CHECKS_STD and len(args) > 1 and isinstance(args[1], torch.Tensor):
         return [Cause.CHECK]
     return []
 

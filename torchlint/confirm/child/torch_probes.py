@@ -10,7 +10,7 @@ from torch.autograd.profiler import profile
 from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 
 from ...evidence.counts import Counts
-from ...knowledge.torch_table import Cause
+from ...knowledge.ops import Cause
 from .patching import Wrapper, after, around
 
 if TYPE_CHECKING:

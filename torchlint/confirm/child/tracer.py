@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from ...evidence.counts import Counts, Probe
-from ...knowledge.torch_table import Cause
+from ...knowledge.ops import Cause
 from . import torch_probes
 from .call_mode import CallMode
 from .cuda import CheckedCuda

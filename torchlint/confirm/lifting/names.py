@@ -5,8 +5,7 @@ from __future__ import annotations
 import ast
 
 from torchlint.confirm.syntax import dotted
-
-_EDITS = frozenset({"append", "extend", "insert", "pop", "remove", "clear", "update", "add", "sort", "reverse", "fill"})
+from torchlint.knowledge import containers, ops
 
 
 def reads(node: ast.AST) -> set[str]:
@@ -43,7 +42,7 @@ def writes(node: ast.AST) -> set[str]:
 
 
 def _edits(method: str) -> bool:
-    return method.endswith("_") or method in _EDITS
+    return ops.is_in_place(method) or method in containers.EDITS
 
 
 def _owner(node: ast.expr) -> str:

@@ -9,12 +9,11 @@ from dataclasses import dataclass, field
 from torchlint.confirm import syntax
 from torchlint.confirm.lifting import names
 from torchlint.confirm.syntax import Extent, blocks, extent, header
+from torchlint.knowledge import dtypes, ops
 
 DEFINITIONS = (*syntax.FUNCTIONS, ast.ClassDef)
 _NEVER_KEPT = (*DEFINITIONS, ast.Import, ast.ImportFrom, ast.Global, ast.Nonlocal)
-_CONVERSIONS = frozenset(
-    {"to", "type", "type_as", "cuda", "float", "double", "half", "bfloat16", "long", "int", "bool"}
-)
+_CONVERSIONS = (ops.MOVES - {"cpu"}) | dtypes.CAST_METHODS.keys()
 
 
 @dataclass(slots=True)

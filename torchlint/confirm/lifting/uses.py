@@ -7,19 +7,14 @@ from collections import defaultdict
 
 from torchlint.confirm.child.snippets.job import INPUT, Hint, Use
 from torchlint.confirm.syntax import dotted, last_name
+from torchlint.knowledge import ops
 from torchlint.knowledge.dtypes import ATTRIBUTES, CAST_METHODS
 
-_CONSTRUCTORS = frozenset({"tensor", "as_tensor", "asarray", "array", "new_tensor", "from_numpy"})
-_JOINS = frozenset({"cat", "concat", "concatenate", "stack", "hstack", "vstack", "pad_sequence"})
-_TAKE_SIZES = frozenset(
-    {
-        *("range", "view", "reshape", "expand", "repeat", "zeros", "ones", "empty", "rand", "randn", "eye", "arange"),
-        *("randperm", "new_zeros", "new_ones", "new_empty", "chunk", "split"),
-    }
-)
+_CONSTRUCTORS = ops.FROM_DATA | {"array", "new_tensor", "from_numpy"}
+_JOINS = ops.JOINS | {"pad_sequence"}
+_TAKE_SIZES = (ops.TAKES_SIZES - {"full", "new_full", "topk", "narrow"}) | {"range", "chunk", "split"}
 _TAKE_DIMENSIONS = frozenset({"size", "squeeze", "unsqueeze", "transpose", "permute", "flatten", "softmax", "unbind"})
 _KEYWORDS = {"device": Use.DEVICE, "dtype": Use.DTYPE, "dim": Use.DIMENSION, "axis": Use.DIMENSION, "mask": Use.MASK}
-_TAKE_A_MASK = frozenset({"where", "masked_fill", "masked_fill_", "masked_select", "masked_scatter"})
 
 
 class Uses(ast.NodeVisitor):
@@ -190,7 +185,7 @@ def _argument_use(call: ast.Call, name: str, argument: ast.expr, part: ast.expr)
         return Use.DATA if part is argument else None
     if is_first and name in _JOINS:
         return Use.JOINED if part is argument else Use.OPERAND
-    if is_first and name in _TAKE_A_MASK:
+    if is_first and name in ops.TAKES_MASK:
         return Use.MASK
     if name == "next":
         return Use.CALLED

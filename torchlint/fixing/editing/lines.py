@@ -8,7 +8,7 @@ import libcst as cst
 
 from torchlint.fixing.rewrite import Replacement
 from torchlint.knowledge.dtypes import CAST_METHODS
-from torchlint.knowledge.torch_table import MOVES
+from torchlint.knowledge.ops import MOVES
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.syntax.nodes import last_name, path
 from torchlint.syntax.positions import Span

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from torchlint.fixing.proofs.effects import METADATA, any_within, is_generator
-from torchlint.fixing.proofs.memory import ANYTHING, GRADIENT, STORING, Root, kept, roots, works_in_place
+from torchlint.fixing.proofs.effects import any_within, is_generator
+from torchlint.fixing.proofs.memory import ANYTHING, GRADIENT, Root, kept, roots, works_in_place
+from torchlint.knowledge import containers, ops
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts, remembered
@@ -19,7 +20,7 @@ from torchlint.syntax.nodes import descendants, last_name, path
 
 _SOMETHING = "?"
 _OPTIMIZED = "optimizer"
-_ONLY_LOOK = STORING | {"backward", "save", "log", "info", "debug", "warning", "add_scalar", "assert_close"}
+_ONLY_LOOK = containers.ADDS | {"backward", "save", "log", "info", "debug", "warning", "add_scalar", "assert_close"}
 
 
 def is_edited(facts: Facts, node: cst.CSTNode, start: int, end: int) -> bool:
@@ -61,7 +62,7 @@ def is_steady(facts: Facts, node: cst.CSTNode, start: int, end: int) -> bool:
             return False
         parent = facts.tree.parent(part)
         is_whole = type(parent) is not cst.Attribute or facts.call(facts.tree.parent(parent)) is not None
-        if is_whole and last_name(parent) not in METADATA and is_edited(facts, part, start, end):
+        if is_whole and last_name(parent) not in ops.METADATA and is_edited(facts, part, start, end):
             return False
     return True
 
@@ -185,7 +186,7 @@ def _leaves(target: cst.BaseExpression) -> list[cst.BaseExpression]:
 def _edited_by(facts: Facts, call: Call) -> list[cst.BaseExpression]:
     if "out" in call.keywords:
         return [call.keywords["out"]]
-    if (call.name.endswith("_") and not call.name.endswith("__")) or works_in_place(facts, call):
+    if ops.is_in_place(call.name) or works_in_place(facts, call):
         return call.args[:1] if call.runs_model else call.operands[:1]
     if call.op or call.callees or call.name in _ONLY_LOOK or call.qualified.startswith("builtins."):
         return []

@@ -7,16 +7,15 @@ from bisect import bisect_left, bisect_right
 import libcst as cst
 
 from torchlint.fixing.proofs.mentions import Topic, mentions
-from torchlint.knowledge import torch_table as table
+from torchlint.knowledge import ops
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.syntax.nodes import descendants
 
-METADATA = frozenset({"shape", "size", "dim", "ndim", "dtype", "device", "numel", "is_cuda"})
-_RANDOM = table.RANDOM_FACTORIES | {"rand_like", "randn_like", "randint_like", "bernoulli", "multinomial", "poisson"}
-_DETERMINISTIC = frozenset({*table.RESULTS, *table.FACTORIES, *table.LIKE_FACTORIES, *table.NEW_FACTORIES}) - _RANDOM
+_ACTS = frozenset(name for name, returns in ops.RESULTS.items() if returns is ops.Returns.NONE)
+_DETERMINISTIC = ops.RESULTS.keys() - ops.RANDOM - _ACTS
 _PURE_CALLS = frozenset(
     {f"builtins.{name}" for name in ("len", "int", "float", "bool", "abs", "min", "max", "round", "range", "str")}
     | {"torch.device", "torch.finfo", "torch.iinfo", "torch.get_default_dtype", "torch.cuda.is_available"}
@@ -33,10 +32,6 @@ def is_pure(facts: Facts, node: cst.CSTNode) -> bool:
         if type(part) is cst.Call and not _only_computes(facts, facts.call(part)):
             return False
     return True
-
-
-def is_random(call: Call) -> bool:
-    return call.op in _RANDOM or (call.op in table.FILLS and call.op not in ("zero_", "fill_", "triu_", "tril_"))
 
 
 def acts_between(facts: Facts, node: cst.CSTNode, start: int, end: int) -> bool:
@@ -71,15 +66,15 @@ def _only_computes(facts: Facts, call: Call | None) -> bool:
     if call is None or "out" in call.keywords or call.name.endswith("_"):
         return False
     if call.op:
-        return call.op in _DETERMINISTIC or call.op in ("size", "tolist") or facts.conversion(call.node) is not None
-    is_metadata = call.receiver is not None and call.name in METADATA and not call.callees
+        return call.op in _DETERMINISTIC
+    is_metadata = call.receiver is not None and call.name in ops.METADATA and not call.callees
     return is_metadata or call.qualified in _PURE_CALLS or call.qualified.startswith("math.")
 
 
 @remembered()
 def _actions(facts: Facts, scope: Scope) -> list[int]:
     """Ops of torch that are random or in place do not count: they change only what they are given."""
-    calls = (call for call in facts.calls_in(scope) if not call.op or call.op == "backward")
+    calls = (call for call in facts.calls_in(scope) if not call.op or call.op in _ACTS)
     return sorted(facts.tree.last(call.node) for call in calls if not _only_computes(facts, call))
 
 

@@ -6,9 +6,7 @@ from collections.abc import Iterable
 
 import libcst as cst
 
-from torchlint.fixing.proofs.effects import METADATA
-from torchlint.knowledge import dtypes
-from torchlint.knowledge import torch_table as table
+from torchlint.knowledge import containers, dtypes, layers, ops
 from torchlint.semantic.bindings.sources import assigned, attribute_values, given
 from torchlint.semantic.bindings.variables import home, owner, reach
 from torchlint.semantic.facts import Facts, remembered
@@ -24,15 +22,9 @@ Root = cst.CSTNode | str
 ANYTHING = "*"
 """The root of what is too tangled to follow."""
 GRADIENT = ".grad"
-STORING = frozenset({"append", "appendleft", "extend", "insert", "add", "update", "setdefault", "put"})
 
 _MAX_STEPS = 200
-_MAY_RETURN_INPUT = frozenset(
-    {*table.VIEWS, *table.MOVES, *dtypes.CAST_METHODS, *dtypes.LEGACY_TYPES, "as_tensor", "asarray", "from_numpy"}
-    | {"numpy", "conj", "meshgrid", "broadcast_tensors", "hsplit", "vsplit", "split_with_sizes", "pin_memory"}
-    | {"view_as_real", "view_as_complex", "to_dense", "new"}
-)
-_PASSING_LAYERS = ("Identity", "Dropout", "Flatten", "Unflatten")
+_MAY_SHARE = ops.MAY_SHARE | dtypes.LEGACY_TYPES.keys()
 _IMMUTABLE = (Kind.NUMBER, Kind.STRING, Kind.NONE, Kind.DEVICE, Kind.DTYPE, Kind.FUNCTION, Kind.CLASS)
 
 
@@ -157,7 +149,7 @@ def _variable_step(facts: Facts, node: cst.Name) -> tuple[list[Root], list[cst.C
 
 def _attribute_step(facts: Facts, node: cst.Attribute) -> tuple[list[Root], list[cst.CSTNode]]:
     name, base = node.attr.value, facts.value(node.value)
-    if name in METADATA:
+    if name in ops.METADATA:
         return [], []
     if base.kind in (Kind.TENSOR, Kind.SEQUENCE, Kind.ARRAY):
         return [GRADIENT] if name == "grad" else [], [node.value]
@@ -175,15 +167,15 @@ def _passed_on(facts: Facts, call: Call) -> Iterable[cst.CSTNode]:
     if "out" in call.keywords:
         return [call.keywords["out"]]
     if call.op:
-        passes = call.op in _MAY_RETURN_INPUT or call.op.endswith("_") or "dropout" in call.op
-        if call.op in ("meshgrid", "broadcast_tensors", "new") or (call.op == "einsum" and len(call.args) == 2):
+        passes = call.op in _MAY_SHARE or ops.is_in_place(call.op)
+        if call.op in ops.MAY_SHARE_ANY and not (call.op == "einsum" and len(call.args) > 2):
             return call.operands
         return call.operands[:1] if passes or works_in_place(facts, call) else []
     if call.callees:
         return [*arguments, *(node for callee in call.callees for node in _outer_results(facts, callee))]
     if call.runs_model:
         layer = facts.value(call.node.func).const
-        passes = isinstance(layer, str) and layer.startswith(_PASSING_LAYERS)
+        passes = isinstance(layer, str) and layer.startswith(layers.MAY_SHARE)
         return arguments if passes or works_in_place(facts, call) else []
     if call.name in ("clone", "deepcopy", "len", "range") or facts.value(call.node).kind is Kind.NUMBER:
         return []
@@ -217,7 +209,7 @@ def _stored(facts: Facts, scope: Scope) -> dict[str, list[cst.BaseExpression]]:
     """What the function puts into each container. A store into a tensor copies, and so shares nothing."""
     found: dict[str, list[cst.BaseExpression]] = {}
     for call in facts.calls_in(scope):
-        if call.name in STORING and not call.op and (name := path(call.receiver)):
+        if call.name in containers.ADDS and not call.op and (name := path(call.receiver)):
             found.setdefault(name, []).extend(call.args)
     for node in facts.tree.under(scope.node):
         if type(node) is cst.AssignTarget and type(node.target) is cst.Subscript:

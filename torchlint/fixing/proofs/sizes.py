@@ -7,8 +7,7 @@ import libcst as cst
 from torchlint.fixing.proofs.linear import Linear
 from torchlint.fixing.proofs.numbers import constant, measured, shape_entry
 from torchlint.fixing.proofs.tensors import exact_rank, rebuilds_tensors
-from torchlint.knowledge import dtypes
-from torchlint.knowledge import torch_table as table
+from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.bindings.sources import definition, plain_elements, sole_binding, sources
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts, remembered
@@ -16,21 +15,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import int_literal, path
 
-_SAME_SHAPE = frozenset(
-    {*table.KEEPS_RANK, *table.LIKE_FACTORIES, *table.MOVES, *table.FILLS, *dtypes.CAST_METHODS}
-    | {"abs", "square", "requires_grad_", "cumsum"}
-) - {
-    "transpose",
-    "swapaxes",
-    "swapdims",
-    "permute",
-    "movedim",
-    "moveaxis",
-    "t",
-    "narrow",
-    "index_select",
-    "masked_fill",
-}
+_SAME_SHAPE = ops.KEEPS_SHAPE | dtypes.CAST_METHODS.keys()
 
 
 @remembered()
@@ -72,7 +57,7 @@ def shape_source(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpression:
     call = facts.call(node)
     if call is not None and call.op in _SAME_SHAPE and call.subject is not None:
         return shape_source(facts, call.subject)
-    if call is not None and (call.op in table.SIZED_FACTORIES or call.op.startswith("new_")) and len(call.args) == 1:
+    if call is not None and (call.op in ops.SIZED_FACTORIES or call.op.startswith("new_")) and len(call.args) == 1:
         like = measured(facts, call.args[0])
         if like is not None and facts.value(like).tensor_like:
             return shape_source(facts, like)
@@ -107,7 +92,7 @@ def _rank_of_source(facts: Facts, source: cst.BaseExpression) -> int | None:
     known, call = exact_rank(facts, source), facts.call(source)
     if known is not None:
         return known
-    if call is not None and call.op in table.FROM_DATA and call.args:
+    if call is not None and call.op in ops.FROM_DATA and call.args:
         return _nesting(call.args[0])
     if call is not None and call.op == "randint" and call.args and type(call.args[-1]) is cst.Tuple:
         return len(call.args[-1].elements)
@@ -142,7 +127,7 @@ def _sizes(facts: Facts, call: Call) -> list[cst.BaseExpression] | None:
         return given[2:3] if op == "linspace" else [given[0], given[-1]]
     if op in ("full", "new_full", "randint"):
         given = given[-1:] if op == "randint" else given[:1]
-    elif op not in (*table.SIZED_FACTORIES, "new_zeros", "new_ones", "new_empty"):
+    elif op not in ops.SIZED_FACTORIES | (ops.NEW_FACTORIES & ops.TAKES_SIZES):
         return None
     if len(given) == 1 and isinstance(given[0], (cst.Tuple, cst.List)):
         return plain_elements(given[0])

@@ -6,8 +6,7 @@ import libcst as cst
 
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant
-from torchlint.knowledge import dtypes
-from torchlint.knowledge import torch_table as table
+from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.bindings.sources import assigned, sources
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts, remembered
@@ -16,8 +15,7 @@ from torchlint.semantic.model.scopes import GradMode, Scope
 from torchlint.semantic.model.values import Grad, Kind, Role
 from torchlint.syntax.nodes import indices
 
-_RESHAPES_IN_PLACE = ("squeeze_", "unsqueeze_", "resize_", "resize_as_", "set_", "as_strided_", "t_", "transpose_")
-_SELECTS = ("masked_select", "nonzero", "argwhere", "unique", "unique_consecutive")
+_SELECTS = ops.waiting_for(ops.Cause.SHAPE) - ops.WAITS_UNLESS.keys()
 
 
 @remembered(False)
@@ -36,7 +34,7 @@ def _makes_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
     if call is not None and call.runs_model:
         return facts.value(call.node.func).proven  # One of torch's own layers.
     if call is not None:
-        is_torch_only = call.op in table.TENSOR_ONLY and call.op not in dtypes.CAST_METHODS
+        is_torch_only = call.op in ops.TENSOR_ONLY and call.op not in dtypes.CAST_METHODS
         return bool(call.op) and (is_torch_only or call.receiver is None or is_tensor(facts, call.receiver))
     if type(node) is cst.BinaryOperation:
         return is_tensor(facts, node.left) or is_tensor(facts, node.right)
@@ -143,10 +141,10 @@ def may_be_empty(facts: Facts, node: cst.BaseExpression) -> bool:
 def _has_no_size(facts: Facts, call: Call) -> bool:
     first = call.args[0] if call.args else None
     if isinstance(first, (cst.List, cst.Tuple)):
-        if call.op in table.FROM_DATA or not first.elements:
-            return call.op in (*table.FROM_DATA, *dtypes.LEGACY_TYPES) and not first.elements
+        if call.op in ops.FROM_DATA or not first.elements:
+            return call.op in (*ops.FROM_DATA, *dtypes.LEGACY_TYPES) and not first.elements
         first = first.elements[0].value
-    is_sized = call.op in table.SIZED_FACTORIES or call.op == "full" or (call.op == "arange" and len(call.args) == 1)
+    is_sized = call.op in ops.SIZED_FACTORIES or call.op == "full" or (call.op == "arange" and len(call.args) == 1)
     return is_sized and first is not None and any(constant(facts, size) == 0 for size in sources(facts, first))
 
 
@@ -159,7 +157,7 @@ def rebuilds_tensors(facts: Facts, scope: Scope) -> bool:
     ):
         return True
     return any(
-        call.name in _RESHAPES_IN_PLACE or any(rebuilds_tensors(facts, callee) for callee in call.callees)
+        call.name in ops.RESHAPES or any(rebuilds_tensors(facts, callee) for callee in call.callees)
         for call in facts.calls_in(scope)
     )
 
@@ -188,11 +186,11 @@ def _first_attachment(facts: Facts, scope: Scope) -> int:
 def _may_attach(facts: Facts, call: Call, never: int) -> bool:
     if call.name == "requires_grad_":
         # On a tensor that is made in the same expression, it shows in the facts.
-        return not (made := facts.call(call.receiver)) or made.op not in table.FACTORIES
+        return not (made := facts.call(call.receiver)) or made.op not in ops.FACTORIES
     if call.callees:
         return any(_first_attachment(facts, callee) < never for callee in call.callees)
     given = [*call.args, *call.keywords.values()]
-    if call.name.endswith("_") or "out" in call.keywords:
+    if ops.is_in_place(call.name) or "out" in call.keywords:
         return any(_may_carry_graph(facts, argument) for argument in given)
     is_unseen = not (call.op or call.qualified.startswith("builtins.") or call.name == "append")
     return is_unseen and any(facts.value(argument).grad is Grad.NO for argument in given) and not call.runs_model

@@ -8,7 +8,7 @@ import libcst as cst
 
 from torchlint.fixing.editing.imports import is_builtin
 from torchlint.fixing.editing.text import Precedence, written
-from torchlint.fixing.proofs.effects import METADATA, is_pure
+from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.linear import Linear
 from torchlint.fixing.proofs.numbers import is_count, may_be_negative, shape_entry
 from torchlint.fixing.proofs.sizes import extent, size
@@ -16,6 +16,7 @@ from torchlint.fixing.proofs.tensors import is_likely_tensor
 from torchlint.fixing.vectoriser.axes import ZERO, Axis, Quantity, Refusal
 from torchlint.fixing.vectoriser.dependence import Access, Counter
 from torchlint.fixing.vectoriser.nest import Meaning, Nest
+from torchlint.knowledge.ops import METADATA
 from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import int_literal, path

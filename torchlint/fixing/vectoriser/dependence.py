@@ -13,11 +13,11 @@ import libcst as cst
 from torchlint.fixing.proofs.memory import may_share
 from torchlint.fixing.vectoriser.axes import Axis, Quantity, Refusal
 from torchlint.fixing.vectoriser.terms import Term
+from torchlint.knowledge import ops
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.facts import Facts
 from torchlint.syntax.nodes import path
 
-_OVERLAPS_ITSELF = ("expand", "expand_as", "broadcast_to", "as_strided", "unfold")
 # Every pair is compared, so this keeps the cost linear in the size of a loop.
 _MAX_REFERENCES = 100
 
@@ -103,4 +103,4 @@ def _are_apart(ours: Index, theirs: Index) -> bool:
 
 def _overlaps_itself(facts: Facts, tensor: cst.BaseExpression) -> bool:
     calls = (facts.call(part) for source in sources(facts, tensor) for part in facts.tree.under(source))
-    return any(call is not None and call.op in _OVERLAPS_ITSELF for call in calls)
+    return any(call is not None and call.op in ops.OVERLAPS for call in calls)

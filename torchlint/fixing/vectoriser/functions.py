@@ -13,20 +13,14 @@ from torchlint.fixing.vectoriser.axes import ZERO, Axis, Dim, Refusal
 from torchlint.fixing.vectoriser.nest import Nest
 from torchlint.fixing.vectoriser.sums import reduced, summed
 from torchlint.fixing.vectoriser.terms import NARROW_INTEGERS, Term, arithmetic, elementwise
-from torchlint.knowledge import dtypes
-from torchlint.knowledge import torch_table as table
+from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import int_literal
 
 Evaluate = Callable[[cst.BaseExpression], Term]
 
 _MATH = frozenset({"exp", "log", "log2", "log10", "log1p", "sqrt", "sin", "cos", "tan", "tanh", "atan", "erf"})
-_POINTWISE = (
-    (table.BROADCASTS - {"bernoulli", "cumsum", "cumprod", "logcumsumexp"})
-    | {*_MATH, *dtypes.CAST_METHODS, "sigmoid", "rsqrt", "reciprocal", "expm1", "sinh", "cosh", "asin", "acos"}
-    | {"neg", "sign", "floor", "ceil", "round", "trunc", "nan_to_num", "clone", "detach"}
-    | {"relu", "leaky_relu", "elu", "gelu", "silu", "softplus", "logsigmoid"}
-)
+_POINTWISE = ops.POINTWISE | dtypes.CAST_METHODS.keys()
 _REDUCTIONS = {name: name for name in ("sum", "mean", "amax", "amin", "norm", "std", "var", "argmax", "argmin", "prod")}
 _REDUCTIONS |= {"max": "amax", "min": "amin"}
 _OF_ONE_DIMENSION = ("argmax", "argmin", "prod")
@@ -109,14 +103,14 @@ def _pointwise(nest: Nest, call: Call, evaluate: Evaluate) -> Term:
             return called(nest.facts.source.code(call.node.func), *texts[: len(call.operands)], *keywords)
         return texts[0].then(called(f".{call.name}", *texts[1 : len(call.operands)], *keywords).code)
 
-    result, returns = elementwise(operands, build), table.RESULTS.get(call.op)
-    if call.op in dtypes.CAST_METHODS or returns is table.Returns.BOOL:
+    result, returns = elementwise(operands, build), ops.RESULTS.get(call.op)
+    if call.op in dtypes.CAST_METHODS or returns is ops.Returns.BOOL:
         result = replace(result, dtypes=frozenset({dtypes.CAST_METHODS.get(call.op, "bool")}))
     elif call.op == "where":
         result = replace(result, dtypes=result.dtypes - {"bool"} or result.dtypes)
-    elif returns is table.Returns.FLOAT and not result.is_floating:
+    elif returns is ops.Returns.FLOAT and not result.is_floating:
         result = replace(result, dtypes=frozenset({"float32"}))
-    passes_on = call.op == "detach" or call.op in dtypes.CAST_METHODS
+    passes_on = call.op in ops.MAY_SHARE
     return replace(result, is_python=False, base=operands[0].base if passes_on else None)
 
 

@@ -11,7 +11,7 @@ from torchlint.evidence.criteria import (
     needs_repeats,
 )
 from torchlint.findings import Severity
-from torchlint.knowledge.torch_table import JOINS
+from torchlint.knowledge.ops import JOINS
 from torchlint.rules import Rule
 from torchlint.rules.cat_in_loop.growth import growth
 from torchlint.semantic.heat.levels import heat

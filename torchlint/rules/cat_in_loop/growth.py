@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.knowledge.torch_table import JOINS
+from torchlint.knowledge.ops import JOINS
 from torchlint.semantic.bindings.flow import precedes
 from torchlint.semantic.bindings.uses import Access, Use, reads_only_metadata, uses, uses_under
 from torchlint.semantic.facts import Facts

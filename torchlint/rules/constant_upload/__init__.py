@@ -5,7 +5,7 @@ from __future__ import annotations
 from torchlint.evidence.criteria import Criterion, made_uploads
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
-from torchlint.knowledge.torch_table import FROM_DATA
+from torchlint.knowledge.ops import FROM_DATA
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.effects.transfers import data_of, is_constant, slow_content

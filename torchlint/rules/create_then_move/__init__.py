@@ -7,7 +7,7 @@ import libcst as cst
 from torchlint.evidence.criteria import Criterion, made_uploads
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
-from torchlint.knowledge.torch_table import MOVES
+from torchlint.knowledge.ops import MOVES
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.consumers import reads_of
 from torchlint.semantic.bindings.uses import reads_only_metadata
@@ -36,12 +36,12 @@ class CreateThenMove(Rule):
         hot = heat(facts, call.node)
         if hot.level is Level.NEVER or (hot.is_hot and repeated_upload(facts, call) is not None):
             return
-        maker = "tensor" if factory.op in dtypes.LEGACY_TYPES else factory.name
         if data_of(factory) is None:
             summary = f"`{factory.name}` fills a tensor on the host, which is then uploaded"
         else:
             summary = f"`{factory.name}` builds a tensor on the host, which a second call then moves"
-        advice = f"Pass `device=` to `torch.{maker}`" if maker == factory.name else "Use a factory that takes `device=`"
+        is_legacy = factory.op in dtypes.LEGACY_TYPES
+        advice = "Use a factory that takes `device=`" if is_legacy else f"Pass `device=` to `torch.{factory.op}`"
         self.report(call.node, Severity.WARNING if hot.is_hot else Severity.INFO, summary, advice, hot)
 
 

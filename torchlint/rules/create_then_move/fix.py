@@ -10,14 +10,13 @@ from torchlint.fixing.editing.calls import add_arguments, drop_step
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.proofs.contents import number_type
 from torchlint.fixing.proofs.edits import is_edited_afterwards, is_steady
-from torchlint.fixing.proofs.effects import acts_between, is_random, jumps_between
+from torchlint.fixing.proofs.effects import acts_between, jumps_between
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant, is_int
 from torchlint.fixing.recipes.destinations import Destination, destination, dtype_code
 from torchlint.fixing.recipes.filling import to_factory
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
-from torchlint.knowledge import dtypes
-from torchlint.knowledge import torch_table as table
+from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.sources import assigned, sole_binding, sources
 from torchlint.semantic.bindings.uses import Access, reads_only_metadata, uses
@@ -33,7 +32,7 @@ from torchlint.syntax.positions import Span
 _ROUNDING = "the device may round differently"
 _RANDOM = "the numbers may come from the device's generator, which also changes later draws on the host"
 _TAKE_ANY_DTYPE = ("zeros", "ones", "empty", "eye")
-_EXACT_FACTORIES = (*_TAKE_ANY_DTYPE, "full", "tril_indices", "triu_indices", *table.FROM_DATA, *dtypes.LEGACY_TYPES)
+_EXACT_FACTORIES = (*_TAKE_ANY_DTYPE, "full", "tril_indices", "triu_indices", *ops.FROM_DATA, *dtypes.LEGACY_TYPES)
 # A move makes an expanded or strided tensor dense, and later code may rely on that: so no `expand`, and no slices.
 _EXACT_STEPS = frozenset(
     {"view", "reshape", "squeeze", "unsqueeze", "flatten", "repeat", "tile", "t", "transpose", "permute", "contiguous"}
@@ -92,7 +91,7 @@ def _follow(facts: Facts, node: cst.BaseExpression, recipe: _Recipe) -> bool:
             recipe.assumed.append("no other operand is a tensor on the host")
         return True
     if call is not None:
-        is_factory = call.op in (*table.FACTORIES, *_EXACT_FACTORIES)
+        is_factory = call.op in (*ops.FACTORIES, *_EXACT_FACTORIES)
         return _add_factory(facts, call, recipe) if is_factory else _follow_step(facts, call, recipe)
     if type(node) is cst.BinaryOperation:
         if type(node.operator) not in _EXACT_ON_INTEGERS or value.dtype != "int64":
@@ -110,7 +109,7 @@ def _follow_step(facts: Facts, call: Call, recipe: _Recipe) -> bool:
     recipe.casts |= call.op in dtypes.CAST_METHODS
     if call.op in _ROUNDING_STEPS:
         recipe.assumed.append(_ROUNDING)
-    elif is_random(call):
+    elif call.op in ops.RANDOM:
         recipe.assumed.append(_RANDOM)
     elif call.op not in _EXACT_STEPS:
         return False
@@ -139,11 +138,11 @@ def _add_factory(facts: Facts, factory: Call, recipe: _Recipe) -> bool:
         if is_edited_afterwards(facts, recipe.move.node):
             return False
         recipe.assumed.append("the tensor may become a leaf of the graph")
-    if is_random(factory):
+    if factory.op in ops.RANDOM:
         recipe.assumed.append(_RANDOM)
     elif factory.op not in _EXACT_FACTORIES and not _counts_exactly(facts, factory):
         recipe.assumed.append(_ROUNDING)
-    data = data_of(factory) if factory.op in table.FROM_DATA and "dtype" not in keywords else None
+    data = data_of(factory) if factory.op in ops.FROM_DATA and "dtype" not in keywords else None
     recipe.has_unknown_dtype |= data is not None and number_type(facts, data) is None
     recipe.factories.append(factory)
     return factory.op != "normal" or len(factory.args) == 3 or "size" in keywords

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.knowledge.torch_table import LAYERS, VIEWS
+from torchlint.knowledge.ops import LAYERS, VIEWS, Cause
 from torchlint.rules.element_loop.indexing import (
     count_of,
     counts_few,
@@ -19,11 +19,11 @@ from torchlint.rules.element_loop.indexing import (
 from torchlint.rules.element_loop.recurrences import carries_state
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.effects.syncs import (
-    dynamic_shape,
     host_copy,
     is_tensor_test,
     is_truth_tested,
     mask_index,
+    op_wait,
     scalar_reads,
 )
 from torchlint.semantic.facts import Facts, remembered
@@ -149,7 +149,7 @@ class _Body:
         facts = self._facts
         if type(node) is not cst.Subscript:
             call = facts.call(node)
-            return call is not None and dynamic_shape(facts, call)
+            return call is not None and op_wait(facts, call) is Cause.SHAPE
         picks_data = path(only_index(node)) in self._variables and not facts.value(node.value).tensor_like
         return mask_index(facts, node) is not None or (picks_data and not is_stored(facts, node))
 

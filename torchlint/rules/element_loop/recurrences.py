@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.knowledge.torch_table import JOINS
+from torchlint.knowledge.ops import JOINS
 from torchlint.rules.element_loop.indexing import is_stored
 from torchlint.semantic.bindings.flow import precedes
 from torchlint.semantic.bindings.uses import Access, uses_under

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from torchlint.evidence.criteria import Criterion, syncs_from
 from torchlint.findings import Severity
-from torchlint.knowledge.torch_table import Cause
+from torchlint.knowledge.ops import Cause
 from torchlint.rules import Rule
 from torchlint.rules.host_copy.downloads import Fate, fate
 from torchlint.semantic.bindings.flow import is_unconditional

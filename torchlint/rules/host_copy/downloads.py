@@ -6,7 +6,8 @@ from enum import Enum, auto
 
 import libcst as cst
 
-from torchlint.knowledge.torch_table import FROM_DATA, REDUCTIONS, VIEWS
+from torchlint.knowledge.dtypes import CAST_METHODS
+from torchlint.knowledge.ops import FROM_DATA, REDUCTIONS, VIEWS
 from torchlint.semantic.bindings.consumers import consuming_call, reads_of
 from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.effects.transfers import is_upload
@@ -18,7 +19,7 @@ from torchlint.syntax.nodes import path
 _MAX_HOPS = 4
 _MAX_READS = 8
 _HOST_ONLY = ("scipy.optimize.", "cv2.", "PIL.")
-_CONVERSIONS = VIEWS | {"numpy", "astype", "copy", "clone", "float", "double"}
+_CONVERSIONS = VIEWS | {*CAST_METHODS, "numpy", "astype", "copy", "clone"}
 
 
 class Fate(Enum):

@@ -12,7 +12,7 @@ from torchlint.evidence.criteria import (
     needs_repeats,
 )
 from torchlint.findings import Severity
-from torchlint.knowledge.torch_table import MOVES
+from torchlint.knowledge.ops import MOVES
 from torchlint.rules import Rule
 from torchlint.semantic.effects.transfers import Repeat, repeated_upload, viewed
 from torchlint.semantic.heat.levels import heat

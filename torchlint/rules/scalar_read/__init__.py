@@ -6,7 +6,7 @@ import libcst as cst
 
 from torchlint.evidence.criteria import Criterion, syncs_from
 from torchlint.findings import Severity
-from torchlint.knowledge.torch_table import Cause
+from torchlint.knowledge.ops import Cause
 from torchlint.rules import Rule
 from torchlint.semantic.effects.changes import is_invariant
 from torchlint.semantic.effects.syncs import READING_CALLS, is_stop_test, scalar_reads

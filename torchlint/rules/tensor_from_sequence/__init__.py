@@ -11,7 +11,7 @@ from torchlint.evidence.criteria import (
 )
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
-from torchlint.knowledge.torch_table import FROM_DATA
+from torchlint.knowledge.ops import FROM_DATA
 from torchlint.rules import Rule
 from torchlint.semantic.effects.transfers import Content, slow_content
 from torchlint.semantic.heat.levels import Level, heat

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.knowledge.torch_table import FACTORIES, LIKE_FACTORIES
+from torchlint.knowledge.ops import FACTORIES, LIKE_FACTORIES
 from torchlint.semantic.effects.queue import (
     Effect,
     Event,

@@ -11,7 +11,7 @@ from torchlint.fixing.proofs.numbers import is_int
 from torchlint.fixing.proofs.tensors import is_likely_tensor, is_tensor, may_be_mask, needs_no_grad
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes
-from torchlint.knowledge.torch_table import PRODUCTS
+from torchlint.knowledge.ops import PRODUCTS
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.variables import is_live_after

@@ -8,15 +8,14 @@ from typing import NamedTuple, cast
 
 import libcst as cst
 
-from torchlint.knowledge.torch_table import VIEWS
+from torchlint.knowledge import containers
+from torchlint.knowledge.ops import METADATA, VIEWS, is_in_place
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.model.scopes import Scope
 
-_EDITS = frozenset({"append", "extend", "insert", "pop", "popleft", "update", "clear", "remove", "add", "setdefault"})
 _GROUPS = (cst.Element, cst.StarredElement, cst.Tuple, cst.List)
 _BINDERS = (cst.AssignTarget, cst.AugAssign, cst.AnnAssign, cst.For, cst.CompFor, cst.NamedExpr, cst.Del)
 _DEFINERS = (cst.Param, cst.AsName, cst.FunctionDef, cst.ClassDef, cst.ImportAlias, cst.MatchAs, cst.MatchStar)
-METADATA = frozenset({"shape", "size", "dim", "ndim", "dtype", "device", "numel", "is_cuda"})
 
 
 class Access(Enum):
@@ -94,7 +93,8 @@ def access_of(facts: Facts, node: cst.BaseExpression) -> tuple[Access, cst.CSTNo
             return (access if getattr(parent, "name", None) is current else Access.READ), None
         elif type(parent) is cst.Call:
             name = current.attr.value if type(current) is cst.Attribute and current is not node else ""
-            if name in _EDITS or (name.endswith("_") and not name.endswith("__")):
+            call = facts.call(parent)
+            if is_in_place(name) or (name in containers.EDITS and not (call and call.op)):
                 return Access.EDIT, parent
             if name not in VIEWS:
                 break
@@ -113,9 +113,9 @@ def _is_edited_argument(facts: Facts, argument: cst.Arg) -> bool:
     if argument.keyword is not None and argument.keyword.value == "out":
         return True
     is_first = call.node.args[0] is argument and call.receiver is None
-    if call.name.endswith("_") or "inplace" in call.keywords:
+    if is_in_place(call.name) or "inplace" in call.keywords:
         return is_first
-    harmless = call.name in _EDITS or call.op or call.runs_model or call.qualified.startswith("builtins.")
+    harmless = call.name in containers.EDITS or call.op or call.runs_model or call.qualified.startswith("builtins.")
     return not harmless and type(facts.tree.parent(call.node)) is cst.Expr
 
 

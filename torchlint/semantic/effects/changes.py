@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.knowledge.torch_table import VIEWS
+from torchlint.knowledge.ops import METADATA, VIEWS
 from torchlint.semantic.bindings.uses import (
-    METADATA,
     _index,
     is_changed,
 )

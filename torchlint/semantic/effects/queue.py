@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.knowledge.torch_table import VIEWS
+from torchlint.knowledge import ops
 from torchlint.semantic.effects.syncs import may_wait
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.heat.steps import is_backward, is_optimizer_step
@@ -59,7 +59,7 @@ def _effects(facts: Facts, node: cst.CSTNode) -> list[Effect]:
         waits = [Effect.WAITS] if any(event.effect is Effect.WAITS for event in inner) else []
         return waits + [event.effect for event in inner[-1:]]
     if call.op:
-        launches = call.op not in VIEWS and not facts.conversion(node) and not call.op.startswith("empty")
+        launches = call.op not in ops.VIEWS and call.op not in ops.NO_KERNEL and not facts.conversion(node)
         return [Effect.QUEUES] if launches and value.kind is Kind.TENSOR and value.place is Place.DEVICE else []
     is_quick = call.name in _BOOKKEEPING or call.qualified.startswith(("builtins.", "torch.", "math.", "tqdm."))
     return [] if is_quick or value.role is Role.CLOCK else [Effect.UNSEEN]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.knowledge import dtypes
-from torchlint.knowledge.torch_table import SIZED_FACTORIES
+from torchlint.knowledge import dtypes, ops
+from torchlint.knowledge.ops import Cause
 from torchlint.semantic.effects.places import may_be_on_device, on_device
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.heat.steps import Pace, is_backward, pace
@@ -21,16 +21,13 @@ from torchlint.syntax.nodes import indices, last_name, path, small_statements
 
 _FORMATTERS = frozenset({"builtins.print", "builtins.str", "builtins.repr", "builtins.format"})
 _CONVERTERS = frozenset({"builtins.float", "builtins.int"})
-_TAKES_SIZES = SIZED_FACTORIES | {"arange", "eye", "randperm", "view", "reshape", "expand", "repeat", "narrow"}
-_TAKES_SIZES |= {"new_zeros", "new_ones", "new_empty"}
-_TAKES_SCALAR = frozenset({"add", "sub", "addcmul", "addcdiv"})
+_LISTS = ("item", "tolist")
+TESTS = ops.waiting_for(Cause.READ).difference(_LISTS)
+"""The ops that give a Python truth."""
 _MATH = frozenset({"isnan", "isfinite", "isinf", "sqrt", "log", "log2", "log10", "exp", "ceil", "floor"})
-READING_CALLS = (
-    _TAKES_SIZES
-    | _MATH
-    | {name + suffix for name in _TAKES_SCALAR for suffix in ("", "_")}
+READING_CALLS = frozenset(
+    {*ops.TAKES_SIZES, *ops.TAKES_FACTOR, *_LISTS, *_MATH, "info", "range"}
     | {name.removeprefix("builtins.") for name in _FORMATTERS | _CONVERTERS}
-    | {"item", "tolist", "info", "range", "full", "new_full", "topk"}
 )
 """The names of the calls in which `scalar_reads` may find something."""
 _SYNCHRONIZE = re.compile(r"torch\.(?:cuda|xpu|mps|npu|mtia|accelerator)\.synchronize")
@@ -63,7 +60,7 @@ def scalar_reads(facts: Facts, node: cst.CSTNode) -> Iterator[Read]:
 
 
 def _call_reads(facts: Facts, call: Call) -> Iterator[Read]:
-    if call.op in ("item", "tolist"):
+    if call.op in _LISTS:
         if call.receiver is not None and not call.args and _is_read_from_device(facts, call, call.receiver):
             yield Read(call.node, call.receiver, f"`.{call.op}()`")
     elif call.qualified in _CONVERTERS or (call.name in _MATH and call.qualified.startswith("math.")):
@@ -75,14 +72,14 @@ def _call_reads(facts: Facts, call: Call) -> Iterator[Read]:
         yield from (Read(argument, argument, how) for argument in given if _holds_tensor(facts, argument))
     elif call.name == "info" and len(call.args) > 1 and "log" in (path(call.node.func) or "").lower():
         yield from (Read(a, a, "Formatting a tensor") for a in call.args[1:] if _holds_tensor(facts, a))
-    elif call.op.rstrip("_") in _TAKES_SCALAR:
+    elif call.op in ops.TAKES_FACTOR:
         factors = (call.keywords[name] for name in ("alpha", "value") if name in call.keywords)
         yield from (Read(f, f, "A tensor as a scalar factor") for f in factors if on_device(facts, f))
     elif call.qualified == "builtins.range":
         yield from (Read(a, a, "A tensor as a `range` bound") for a in call.args if on_device(facts, a))
-    elif call.op in _TAKES_SIZES or call.op in ("full", "new_full", "topk"):
+    elif call.op in ops.TAKES_SIZES:
         sizes = call.args[:1] if call.op in ("full", "new_full") else call.args
-        if call.op in ("topk", "narrow", "reshape") and call.receiver is None:
+        if call.op not in ops.FACTORIES and call.receiver is None:
             sizes = sizes[1:]
         for size in sizes:
             parts = [part.value for part in size.elements] if isinstance(size, (cst.Tuple, cst.List)) else [size]
@@ -156,7 +153,7 @@ def is_tensor_test(facts: Facts, node: cst.BaseExpression) -> bool:
 
 def call_test(facts: Facts, call: Call) -> str | None:
     """How the call turns device values into a Python truth or choice, if it does."""
-    if call.op in ("equal", "allclose", "is_nonzero"):
+    if call.op in TESTS:
         return f"`{call.op}`" if any(on_device(facts, operand) for operand in call.operands) else None
     if call.qualified == "builtins.bool":
         return "`bool()`" if call.args and is_tensor_test(facts, call.args[0]) else None
@@ -210,20 +207,24 @@ def is_synchronize(facts: Facts, call: Call) -> bool:
     return any(fnmatchcase(name, pattern) for name in names for pattern in facts.options.sync_functions)
 
 
-def dynamic_shape(facts: Facts, call: Call) -> bool:
-    """Whether the call must read device values to know its result's shape."""
-    op, subject = call.op, call.subject
-    if op == "repeat_interleave":
-        repeats = call.argument(1, "repeats") or subject
-        return "output_size" not in call.keywords and on_device(facts, repeats)
-    if op == "one_hot":
-        return call.argument(1, "num_classes") is None and not call.unpacks_keywords and on_device(facts, subject)
-    if op == "where":
-        return len(call.operands) == 1 and not call.keywords and not call.unpacks_args and on_device(facts, subject)
-    return op in _DYNAMIC and on_device(facts, subject)
-
-
-_DYNAMIC = frozenset({"nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "bincount"})
+def op_wait(facts: Facts, call: Call) -> Cause | None:
+    """Why an op that gives tensors waits for the device: to learn a shape, to check for errors, or to read a value."""
+    op, operands = call.op, call.operands
+    cause, decisive = ops.WAITS.get(op), call.subject
+    if op in ops.TAKES_VALUE:
+        cause, decisive = Cause.READ, call.argument(2 if op in ops.TAKES_MASK else 3, "value")
+    elif op in ops.CHECKS_STD:
+        cause, decisive = Cause.CHECK, call.argument(1, "std")
+    elif cause is Cause.READ:
+        return None
+    elif op in ops.WAITS_UNLESS:
+        if ops.WAITS_UNLESS[op] in call.keywords or call.unpacks_keywords or call.unpacks_args:
+            return None
+        if op == "repeat_interleave":
+            decisive = call.argument(1, "repeats") or decisive
+        elif len(operands) + len(call.keywords) > 1:
+            return None
+    return cause if cause is not None and on_device(facts, decisive) else None
 
 
 def mask_index(facts: Facts, node: cst.Subscript) -> cst.BaseExpression | None:
@@ -258,7 +259,7 @@ def may_wait(facts: Facts, node: cst.CSTNode) -> bool:
             return not asked.non_blocking and facts.value(call.receiver).place is not asked.place
         if call.name in ("item", "tolist", "numpy", "barrier") or "sync" in last_name(node).lower():
             return True
-        if is_synchronize(facts, call) or dynamic_shape(facts, call) or call_test(facts, call):
+        if is_synchronize(facts, call) or op_wait(facts, call) or call_test(facts, call):
             return True
     elif type(node) is cst.Subscript and mask_index(facts, node):
         return True

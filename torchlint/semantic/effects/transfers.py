@@ -7,7 +7,7 @@ from enum import Enum, auto
 import libcst as cst
 
 from torchlint.knowledge import dtypes
-from torchlint.knowledge.torch_table import FROM_DATA, VIEWS
+from torchlint.knowledge.ops import FROM_DATA, VIEWS
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import bindings, owner

@@ -6,8 +6,7 @@ import re
 
 import libcst as cst
 
-from torchlint.knowledge import dtypes
-from torchlint.knowledge import torch_table as table
+from torchlint.knowledge import dtypes, layers, ops
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.inference.objects import holds_object, instance_of
 from torchlint.semantic.inference.python_results import (
@@ -28,21 +27,11 @@ from torchlint.semantic.model.values import UNKNOWN, Grad, Kind, Place, Role, Va
 from torchlint.syntax.nodes import last_name, path, words
 
 _MASK = Value(Kind.TENSOR, dtype=dtypes.MASK)
-_METHODS = ({*table.RESULTS, *table.MOVES, *table.NEW_FACTORIES, *dtypes.CAST_METHODS} - table.JOINS - table.LAYERS) | {
-    "numpy",
-    "tolist",
-    "size",
-    "stride",
-    "backward",
-}
-_FUNCTIONS = {*table.RESULTS, *table.FACTORIES, *table.FROM_DATA, *table.LIKE_FACTORIES, *dtypes.LEGACY_TYPES} | {
-    "from_numpy"
-}
-_TAKES_NO_TENSOR = {*table.FACTORIES, *table.FROM_DATA, *dtypes.LEGACY_TYPES, *table.JOINS} | {
-    *("from_numpy", "einsum", "pow", "meshgrid", "block_diag", "broadcast_tensors", "isin", "add", "mul", "div", "sub")
-}
+_FUNCTIONS = ops.FUNCTIONS | dtypes.LEGACY_TYPES.keys()
+_UNBOUND = ops.METHODS - ops.MOVES - dtypes.CAST_METHODS.keys()
+_TAKES_ANYTHING = ops.TAKES_ANYTHING | dtypes.LEGACY_TYPES.keys()
 _MODULE_ONLY = frozenset({"eval", "train", "parameters", "named_parameters", "named_modules", "named_buffers"})
-_KEEPS_MODULE = table.MOVES | {"eval", "train", "float", "half", "double", "bfloat16", "requires_grad_", "apply"}
+_KEEPS_MODULE = ops.MOVES | {"eval", "train", "float", "half", "double", "bfloat16", "requires_grad_", "apply"}
 _SAMPLES = frozenset({"sample", "rsample", "log_prob", "entropy", "cdf", "icdf"})
 _HOST_WORDS = frozenset({"tokenizer", "tokenize", "numpy", "np", "cpu", "pil"})
 _MODEL_WORDS = frozenset({"model", "net", "network", "module", "criterion", "unet", "encoder", "decoder", "policy"})
@@ -142,7 +131,7 @@ def _object_call(frame: Frame, call: Call, callee: Value) -> Value:
         output = _model_output(frame, call, callee, Kind.TENSOR if result.kind is Kind.TENSOR else Kind.MAYBE)
         return output if result.tensor_like or result.kind is Kind.UNKNOWN else result
     layer = callee.const if isinstance(callee.const, str) else "Module"
-    if layer in table.OPAQUE_LAYERS or layer in table.TUPLE_LAYERS:
+    if layer in layers.OPAQUE or layer in layers.GIVE_TUPLES:
         return _model_output(frame, call, callee, Kind.TENSOR if layer == "Sequential" else Kind.MAYBE)
     if call.args and not call.unpacks_args:
         frame.teach(call.args[0], values.TENSOR)
@@ -211,9 +200,10 @@ def _torch(frame: Frame, call: Call) -> Value | None:
     module, _, name = call.qualified.rpartition(".")
     functional = module == "torch.nn.functional"
     op = name if functional or module in ("torch.cuda", "torch.Tensor") else call.qualified.removeprefix("torch.")
-    if (functional and name[:1] != "_") or (op in _FUNCTIONS and (module != "torch.cuda" or name.endswith("Tensor"))):
+    known = _UNBOUND if module == "torch.Tensor" else dtypes.LEGACY_TYPES if module == "torch.cuda" else _FUNCTIONS
+    if (functional and name[:1] != "_") or op in known:
         call.op = op
-        if op not in _TAKES_NO_TENSOR and "." not in op.removeprefix("linalg.") and call.args and not call.unpacks_args:
+        if op not in _TAKES_ANYTHING and call.args and not call.unpacks_args:
             frame.teach(call.args[0], _MASK if op == "where" and len(call.args) == 3 else values.TENSOR)
         return op_result(frame, call)
     first = frame.values[id(call.args[0])] if call.args else UNKNOWN
@@ -270,7 +260,7 @@ def _method(frame: Frame, call: Call, node: cst.BaseExpression) -> Value | None:
     receiver, name = frame.values[id(node)], call.name
     kind = receiver.kind
     if kind is Kind.SEQUENCE or kind is Kind.MAPPING:
-        if receiver.proven or name not in _METHODS or name in table.COMMON_NAMES:
+        if receiver.proven or name not in ops.METHODS or name in ops.COMMON:
             return container_result(frame, call, receiver)
         # A container that is only likely, and is used as a tensor, was annotated wrongly.
         receiver = frame.values[id(node)] = Value(Kind.MAYBE, (receiver.item or UNKNOWN).place)
@@ -280,10 +270,10 @@ def _method(frame: Frame, call: Call, node: cst.BaseExpression) -> Value | None:
             receiver = frame.teach(node, values.MODULE)
         elif _is_tensor_method(call, receiver):
             receiver = frame.teach(node, values.TENSOR)
-        elif name in table.MOVES or name in dtypes.CAST_METHODS or name in ("item", "tolist", "numpy"):
+        elif name in ops.MOVES or name in dtypes.CAST_METHODS or name in ("item", "tolist", "numpy"):
             return _unsure_method(frame, call, node, receiver)
         kind = receiver.kind
-    if kind is Kind.TENSOR and (name in _METHODS or (name.endswith("_") and not name.endswith("__"))):
+    if kind is Kind.TENSOR and (name in ops.METHODS or ops.is_in_place(name)):
         return _tensor_method(frame, call, node)
     if kind is Kind.MODULE:
         return _module_method(frame, call, node, receiver)
@@ -317,15 +307,15 @@ def _is_tensor_method(call: Call, receiver: Value) -> bool:
     name = call.name
     if name == "backward":
         return not call.args  # `accelerator.backward(loss)` is not called on the loss.
-    if name in table.TENSOR_ONLY:
+    if name in ops.TENSOR_ONLY:
         return name != "float" or receiver.role is not None
     if name in ("size", "expand"):
         return bool(call.args) or receiver.kind is Kind.MAYBE
-    if name not in _METHODS or name in table.MOVES or name in dtypes.CAST_METHODS:
+    if name not in ops.METHODS or name in ops.MOVES or name in dtypes.CAST_METHODS:
         return False
     if "dim" in call.keywords or "keepdim" in call.keywords or (name == "view" and len(call.args) > 1):
         return True
-    return receiver.kind is Kind.MAYBE and name not in table.COMMON_NAMES
+    return receiver.kind is Kind.MAYBE and name not in ops.COMMON
 
 
 def _unsure_method(frame: Frame, call: Call, node: cst.BaseExpression, receiver: Value) -> Value | None:
@@ -346,10 +336,10 @@ def _tensor_method(frame: Frame, call: Call, node: cst.BaseExpression) -> Value:
         frame.teach(node, Value(Kind.TENSOR, grad=Grad.LIKELY))
     elif name == "numpy" and not call.keywords:
         frame.teach(node, Value(Kind.TENSOR, Place.HOST))
-    elif name.startswith("masked_") and call.args:
+    elif name in ops.TAKES_MASK and call.args:
         frame.teach(call.args[0], _MASK)
     result = op_result(frame, call)
-    if name.endswith("_"):
+    if ops.is_in_place(name):
         update(frame, node, result)
     return result
 

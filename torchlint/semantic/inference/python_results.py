@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.knowledge.torch_table import REDUCTIONS
+from torchlint.knowledge import containers
+from torchlint.knowledge.ops import REDUCTIONS
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.model import values
 from torchlint.semantic.model.calls import Call
@@ -142,11 +143,11 @@ def container_result(frame: Frame, call: Call, container: Value) -> Value:
     """The result of a method of a list, tuple, deque or dict. One that adds to it updates the variable."""
     name, item = call.name, container.item or UNKNOWN
     last = frame.values[id(call.args[-1])] if call.args else UNKNOWN
-    if name in ("append", "appendleft", "add", "insert", "extend", "update") and call.receiver is not None:
+    if name in containers.ADDS and name != "setdefault" and call.receiver is not None:
         added = element(last) if name == "extend" else (last.item or UNKNOWN) if name == "update" else last
         grow(frame, call.receiver, added)
         return values.NONE
-    if name in ("pop", "popleft", "remove", "clear", "sort", "reverse") and call.receiver is not None:
+    if name in containers.EDITS - containers.ADDS and call.receiver is not None:
         grow(frame, call.receiver, item)
     if name in ("pop", "popleft", "get", "setdefault"):
         return likely(item)

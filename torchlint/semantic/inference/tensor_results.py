@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.knowledge import dtypes
-from torchlint.knowledge import torch_table as table
-from torchlint.knowledge.torch_table import Returns
+from torchlint.knowledge import dtypes, ops
+from torchlint.knowledge.ops import Returns
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.model import values
 from torchlint.semantic.model.calls import Call
@@ -52,12 +51,12 @@ def broadcast_rank(operands: list[Value]) -> int | None:
 def op_result(frame: Frame, call: Call) -> Value:
     """The result of `call.op`, once its arguments have values."""
     op = call.op
-    if op in table.FACTORIES or op in table.FROM_DATA or op in dtypes.LEGACY_TYPES:
+    if op in ops.FACTORIES or op in ops.FROM_DATA or op in dtypes.LEGACY_TYPES:
         return _created(frame, call)
     subject = frame.values.get(id(call.subject), UNKNOWN)
-    if op in table.MOVES or op in dtypes.CAST_METHODS:
+    if op in ops.MOVES or op in dtypes.CAST_METHODS:
         return _converted(frame, call, subject)
-    if op in table.LIKE_FACTORIES or op in table.NEW_FACTORIES:
+    if op in ops.LIKE_FACTORIES or op in ops.NEW_FACTORIES:
         return _created_like(frame, call, subject)
     if op == "from_numpy":
         return Value(Kind.TENSOR, Place.HOST, grad=Grad.NO, proven=True)
@@ -70,11 +69,11 @@ def op_result(frame: Frame, call: Call) -> Value:
         return values.EXTENT if call.args or call.keywords else shape_of(subject)
     if op == "stride":
         return values.INT if call.args or call.keywords else sequence(values.INT)
-    if op == "backward":
-        return values.NONE
-    if op.endswith("_") and op not in table.RESULTS:
+    if ops.is_in_place(op) and op not in ops.RESULTS:
         return edited(frame, call, subject)
-    returns = table.RESULTS.get(op, Returns.TENSORS if op in table.FUNCTIONAL_TUPLES else Returns.TENSOR)
+    returns = ops.RESULTS.get(op, Returns.TENSOR)
+    if returns is Returns.NONE or returns is Returns.OTHER:
+        return values.NONE if returns is Returns.NONE else UNKNOWN
     if returns is Returns.NUMBER:
         return values.EXTENT if op in ("numel", "nelement") else values.NUMBER
     return _computed(frame, call, subject, returns)
@@ -92,11 +91,10 @@ def edited(frame: Frame, call: Call, subject: Value) -> Value:
         off = flag is not None and frame.values[id(flag)].const is False
         return subject._replace(grad=Grad.NO if off else Grad.LIKELY)
     grad = derive(frame, _operand_values(frame, call), subject.dtype, None, False).grad
-    reshapes = op in ("squeeze_", "unsqueeze_", "resize_", "resize_as_", "set_", "as_strided_")
     return subject._replace(
         grad=Grad.NO if op == "detach_" else subject.grad if frame.no_grad else grad,
-        rank=None if reshapes else subject.rank,
-        origin=subject.origin if op in table.FILLS else None,
+        rank=None if op in ops.RESHAPES else subject.rank,
+        origin=subject.origin if op in ops.FILLS else None,
     )
 
 
@@ -115,19 +113,19 @@ def _computed(frame: Frame, call: Call, subject: Value, returns: Returns) -> Val
     tensor = derive(frame, operands, _dtype(frame, call, subject, returns), _rank(frame, call, operands), proven)
     if operands and all(operand.kind in (Kind.NUMBER, Kind.STRING) for operand in operands):
         tensor = tensor._replace(place=Place.HOST)  # `torch.div(length, 2)`
-    if op in table.VIEWS or returns is Returns.SAME:
+    if op in ops.VIEWS or returns is Returns.SAME:
         # Sizes and indices say nothing of the place.
-        place = subject.place if subject.place is not Place.UNKNOWN or op in table.VIEWS else tensor.place
+        place = subject.place if subject.place is not Place.UNKNOWN or op in ops.VIEWS else tensor.place
         tensor = tensor._replace(place=place, origin=subject.origin if place is Place.HOST else None)
         if op == "detach":
             tensor = tensor._replace(grad=Grad.NO, role=subject.role)
         elif op == "pin_memory":
             tensor = tensor._replace(place=Place.HOST, role=Role.PINNED, origin=None)
-        elif op in table.VIEWS:  # A view of a tensor that needs grad needs it too, even under no_grad.
+        elif op in ops.VIEWS:  # A view of a tensor that needs grad needs it too, even under no_grad.
             tensor = tensor._replace(grad=subject.grad, role=subject.role)
     index = tensor._replace(dtype="int64", grad=Grad.NO, origin=None)
     if returns is Returns.PAIR:
-        whole = op in table.REDUCTIONS and len(call.operands) < 2 and not {"dim", "axis"} & call.keywords.keys()
+        whole = op in ops.REDUCTIONS and len(call.operands) < 2 and not {"dim", "axis"} & call.keywords.keys()
         return tensor if whole else fixed_sequence((tensor, index))
     if (op == "where" and len(call.operands) == 1 and not call.keywords) or "as_tuple" in call.keywords:
         return sequence(index._replace(rank=1), proven=False)
@@ -158,7 +156,7 @@ def _dtype(frame: Frame, call: Call, subject: Value, returns: Returns) -> str | 
         return "int64"
     if op == "view" and len(call.args) == 1 and frame.values[id(call.args[0])].kind not in _SIZES:
         return None
-    if returns is Returns.SAME or returns is Returns.PAIR or op in table.VIEWS:
+    if returns is Returns.SAME or returns is Returns.PAIR or (returns is Returns.TENSORS and op in ops.VIEWS):
         return dtype
     if returns is Returns.FLOAT:
         return dtype if dtype in ("float32", "float64") and len(call.operands) < 3 else dtypes.FLOATING
@@ -166,7 +164,7 @@ def _dtype(frame: Frame, call: Call, subject: Value, returns: Returns) -> str | 
         return "int64" if len(call.operands) < 3 else None
     if op in ("sum", "mean") and dtype in ("float32", "float64"):
         return dtype
-    if op in table.JOINS and subject.item is not None:
+    if op in ops.JOINS and subject.item is not None:
         return subject.item.dtype if subject.proven and subject.item.proven else dtypes.loosen(subject.item.dtype)
     if op.startswith("bitwise_") and dtypes.is_mask(dtype):
         return dtypes.MASK
@@ -181,11 +179,11 @@ def _rank(frame: Frame, call: Call, operands: list[Value]) -> int | None:
     rank = operands[0].rank if operands else None
     if call.unpacks_args or call.unpacks_keywords or not call.operands:
         return None
-    if op in table.KEEPS_RANK or op in ("sort", "argsort", "topk", "cumsum", "cumprod", "chunk", "split"):
+    if op in ops.KEEPS_RANK:
         return rank
-    if op in table.BROADCASTS:
+    if op in ops.POINTWISE:
         return broadcast_rank(operands)
-    if op in table.REDUCTIONS:
+    if op in ops.REDUCTIONS:
         return _reduced_rank(frame, call, rank)
     if op in _SHAPED:
         return size_rank(frame, call.operands[1:])
@@ -201,10 +199,10 @@ def _rank(frame: Frame, call: Call, operands: list[Value]) -> int | None:
 
 
 def _reduced_rank(frame: Frame, call: Call, rank: int | None) -> int | None:
-    position = 2 if call.op == "norm" else 1
+    position = 2 if call.op.endswith("norm") else 1
     dim, keep = call.argument(position, "dim", "axis"), call.argument(position + 1, "keepdim", "keepdims")
     if keep is not None and frame.values[id(keep)].const is not False:
-        return rank if frame.values[id(keep)].const is True and call.op not in ("std", "var") else None
+        return rank if frame.values[id(keep)].const is True and not call.op.startswith(("std", "var")) else None
     if dim is None:
         return 0
     return rank - 1 if rank and int_literal(dim) is not None else None
@@ -261,7 +259,7 @@ def _created(frame: Frame, call: Call) -> Value:
     on_device = call.qualified.startswith("torch.cuda.") if legacy else call.site.default_device
     place, dtype, rank = Place.DEVICE if on_device else Place.HOST, None, None
     grad = Grad.NO
-    if op in table.FROM_DATA or op == "normal":
+    if op in ops.FROM_DATA or op == "normal":
         sources = [value for value in _operand_values(frame, call) if value.tensor_like]
         if first.tensor_like or (op == "normal" and sources):
             place = combined_place(sources)
@@ -282,7 +280,7 @@ def _created(frame: Frame, call: Call) -> Value:
     else:
         dtype, rank = _factory_dtype(frame, call), None if call.unpacks_args else _factory_rank(frame, call)
     origin = call.node if place is Place.HOST and not first.tensor_like else None
-    if op in table.FACTORIES and op != "normal" and place is Place.HOST:
+    if op in ops.FACTORIES and op != "normal" and place is Place.HOST:
         origin = call.node
     return _with_options(frame, call, Value(Kind.TENSOR, place, dtype, rank, grad, True, None, call.node, origin))
 
@@ -304,7 +302,7 @@ _NUMBER_DTYPES: dict[str | None, str] = {dtypes.INT: "int64", dtypes.FLOAT: dtyp
 
 
 def _factory_dtype(frame: Frame, call: Call) -> str | None:
-    if call.op in table.INDEX_FACTORIES:
+    if ops.RESULTS[call.op] is Returns.INDEX:
         return "int64"
     if call.op == "full":
         fill = frame.values.get(id(call.argument(1, "fill_value")), UNKNOWN)
@@ -321,7 +319,7 @@ def _factory_dtype(frame: Frame, call: Call) -> str | None:
 def _factory_rank(frame: Frame, call: Call) -> int | None:
     if "size" in call.keywords:
         return size_rank(frame, [call.keywords["size"]])
-    if call.op in table.SIZED_FACTORIES:
+    if call.op in ops.SIZED_FACTORIES:
         return size_rank(frame, call.args)
     if call.op in ("full", "randint"):
         return size_rank(frame, call.args[:1] if call.op == "full" else call.args[-1:])
@@ -330,9 +328,9 @@ def _factory_rank(frame: Frame, call: Call) -> int | None:
 
 def _created_like(frame: Frame, call: Call, subject: Value) -> Value:
     op, rank = call.op, None
-    if op in table.LIKE_FACTORIES:
+    if op in ops.LIKE_FACTORIES:
         rank = subject.rank
-    elif op in ("new_zeros", "new_ones", "new_empty", "new_full") and not call.unpacks_args:
+    elif op in ops.TAKES_SIZES and not call.unpacks_args:
         rank = size_rank(frame, call.args[:1] if op == "new_full" else call.args)
     proven = subject.proven or call.receiver is None
     made = Value(Kind.TENSOR, subject.place, subject.dtype, rank, Grad.NO, proven, None, call.node)

@@ -26,7 +26,7 @@ class Call:
     unpacks_args: bool = False
     unpacks_keywords: bool = False
     op: str = ""
-    """The name in `torch_table`, if this is a torch function or a method of something that may be a tensor."""
+    """The name in `ops`, if this is a torch function or a method of something that may be a tensor."""
     callees: tuple[Scope, ...] = ()
     """The functions of this file that it may run, or is handed."""
     runs_model: bool = False

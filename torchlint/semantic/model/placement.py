@@ -8,7 +8,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from torchlint.knowledge import dtypes
-from torchlint.knowledge.torch_table import MOVES
+from torchlint.knowledge.ops import MOVES
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import UNKNOWN, Kind, Place, Value
 from torchlint.syntax.nodes import last_name, words

@@ -6,10 +6,9 @@ from typing import Any
 
 import torch
 
+from ....knowledge import dtypes
 from ..patching import Wrapper, around
 from .sides import CUDA
-
-_KINDS = ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool")
 
 
 class _CudaTensorType(type):
@@ -36,7 +35,7 @@ def meaning(kind: Any) -> tuple[bool, torch.dtype]:
 
 
 def install() -> None:
-    for name in (f"{kind}Tensor" for kind in _KINDS):
+    for name in dtypes.LEGACY_TYPES.keys() - {"Tensor"}:
         members = {"dtype": getattr(torch, name).dtype, "__module__": "torch.cuda"}
         setattr(torch.cuda, name, _CudaTensorType(name, (), members))
 

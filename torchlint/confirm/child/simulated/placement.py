@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils import _device as default_device
 
-from ....knowledge.torch_table import Cause
+from ....knowledge.ops import Cause
 from .. import notes
 from ..device import Call, Device
 from ..operators import Operator, tensors_in

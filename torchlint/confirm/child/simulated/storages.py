@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import UntypedStorage
 
-from ....knowledge.torch_table import Cause
+from ....knowledge.ops import Cause
 from ..notes import storage_note
 from ..patching import Wrapper, around
 from .sides import CUDA, means_cuda

@@ -1,0 +1,9 @@
+"""What the modules of `torch.nn` return. Any other gives one new tensor."""
+
+GIVE_TUPLES = frozenset({"LSTM", "GRU", "RNN", "LSTMCell", "MultiheadAttention", "AdaptiveLogSoftmaxWithLoss"})
+OPAQUE = frozenset(
+    {"Module", "ModuleList", "ModuleDict", "Sequential", "Identity", "DataParallel", "DistributedDataParallel"}
+)
+"""The result depends on what they hold."""
+MAY_SHARE = ("Identity", "Dropout", "AlphaDropout", "FeatureAlphaDropout", "Flatten", "Unflatten")
+"""How the names start of those that may return their input, or a view of it."""
