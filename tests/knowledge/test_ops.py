@@ -10,6 +10,7 @@ from torchlint.fixing.proofs.memory import may_share
 from torchlint.knowledge import dtypes, layers, ops
 from torchlint.knowledge.ops import Returns
 from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.values import Kind
 from torchlint.syntax.parsing import parse
 
 NEEDS_DEVICE = {"cuda", "pin_memory"}
@@ -149,3 +150,29 @@ def test_every_layer_that_returns_its_input_or_a_tuple_is_known():
             tuples |= {name} if isinstance(result, tuple) and "Pool" not in name else set()
     assert tuples == layers.GIVE_TUPLES
     assert shared and all(name.startswith(layers.MAY_SHARE) for name in shared), shared
+
+
+def kind_after(start, name):
+    facts = Facts(parse(f"import torch\nit = {start}\nit.{name}()\nit"))
+    return facts.value(facts.tree.module.body[-1].body[0].value).kind
+
+
+def test_the_methods_that_show_any_object_to_be_a_tensor():
+    expected = """
+        add_ addcdiv_ addcmul_ amax amin backward bmm bool byte clamp clamp_ clamp_max clamp_min contiguous copy_ detach
+        dim div_ expand_as fill_ index_add_ index_select int is_floating_point lerp_ log_softmax logsumexp long
+        masked_fill masked_fill_ masked_scatter masked_select mul_ nelement new_empty new_full new_ones new_tensor
+        new_zeros numel permute pin_memory repeat_interleave reshape_as scatter_ scatter_add_ sigmoid softmax squeeze_
+        sub_ topk type_as unbind unflatten unsqueeze unsqueeze_ view_as zero_
+    """
+    assert [name for name in sorted(ops.METHODS) if kind_after("make()", name) is Kind.TENSOR] == expected.split()
+    assert kind_after("make(torch.ones(1).cuda())", "float") is Kind.TENSOR
+
+
+def test_the_methods_that_do_not_show_even_what_is_made_of_tensors_to_be_one():
+    expected = """
+        add bfloat16 char coalesce cpu cuda diff double fix half histogram index indices log mode new positive put
+        resize select short sign sort split stride sub t take to type unique values where
+    """
+    start = "make(torch.ones(1).cuda())"
+    assert [name for name in sorted(ops.METHODS) if kind_after(start, name) is not Kind.TENSOR] == expected.split()

@@ -6,6 +6,7 @@ import re
 
 from torchlint.files.compiling import compiles
 from torchlint.files.lexing import is_format_string, literals
+from torchlint.knowledge import names
 from torchlint.knowledge.ops import TENSOR_ONLY
 
 # A file that never imports torch can still hold tensors: it gets them from a framework, shows them by their use, or
@@ -17,10 +18,8 @@ _WORDS = (
 _METHODS = TENSOR_ONLY | {"to", "cpu", "half", "double", "bfloat16", "type", "view", "expand", "weight", "bias"}
 _ATTRIBUTE = r"\.[\s\\]*(\w+)"
 _TORCH_STYLE = r"dim\s*=|\.[\s\\]*size\s*\(|\b(?:nn|F)[\s\\]*\."
-_PER_STEP = (
-    r"def[\s\\]+\w*(?:backward|step|batch|loss|criterion|entropy|update|action|apply_ro|generation|execute_model|logits"
-    r"|__call__)((?s:.*?))(?:\)\s*(?:->|:)|\Z)"
-)
+_FUNCTION = r"def[\s\\]+(\w+)((?s:.*?))(?:\)\s*(?:->|:)|\Z)"
+_STEP_METHODS = ("step", "update", "__call__")
 _SUPPRESSION = r"noqa[^\n]*tl"
 
 
@@ -38,7 +37,7 @@ def could_have_findings(text: str) -> bool:
         any(word in lower for word in _WORDS)
         or not _METHODS.isdisjoint(re.findall(_ATTRIBUTE, code))
         or re.search(_TORCH_STYLE, code) is not None
-        or any(map(_may_take_tensor, re.findall(_PER_STEP, code)))
+        or any(_may_take_tensor(*function) for function in re.findall(_FUNCTION, code))
         or not compiles(text, syntax_only=True)
     )
 
@@ -53,6 +52,8 @@ def _without_prose(text: str) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def _may_take_tensor(signature: str) -> bool:
+def _may_take_tensor(name: str, signature: str) -> bool:
+    if name not in _STEP_METHODS and not names.is_step_name(name):
+        return False
     parameters = signature.partition("(")[2]
     return any(":" not in part and part.strip() not in ("", "self", "*", "/") for part in parameters.split(","))

@@ -13,6 +13,7 @@ from torchlint.evidence.criteria import (
     Ruling,
 )
 from torchlint.findings import Severity
+from torchlint.knowledge.names import SWITCHES
 from torchlint.rules import Rule
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
@@ -51,7 +52,7 @@ class DebugMode(Rule):
 
     def _report(self, node: cst.CSTNode, summary: str) -> None:
         scope = self.facts.site(node).scope
-        if conventions.is_debugging(scope) or conventions.is_switch(scope) or self._is_optional(node):
+        if conventions.is_debugging(scope, self.facts.filename) or scope.name in SWITCHES or self._is_optional(node):
             return
         callers = self.facts.callers(scope)
         if not (callers and all(self._is_optional(call.node) for call in callers)):

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.knowledge.names import PASS_THROUGH
 from torchlint.semantic.bindings.uses import uses_under
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import SHORT
-from torchlint.semantic.inference.python_results import PASS_THROUGH
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Kind, Place, Role, is_moved
 from torchlint.syntax.nodes import descendants, indices, int_literal, path, shape_key
 
 _COORDINATES = 4
-_WRAPPERS = PASS_THROUGH | {"enumerate", "zip", "reversed", "list"}
+_WRAPPERS = {"enumerate", "zip", "reversed", "list"}
 
 
 class Count(NamedTuple):
@@ -28,7 +28,12 @@ class Count(NamedTuple):
 def iterated_tensors(facts: Facts, iterable: cst.BaseExpression) -> list[cst.BaseExpression]:
     """What may be device tensors that a `for` iterates over, through `zip`, `enumerate` and their like."""
     call = facts.call(iterable)
-    if call is not None and call.name in _WRAPPERS and not call.op and not call.unpacks_args:
+    if (
+        call is not None
+        and (call.name in _WRAPPERS or call.name in PASS_THROUGH)
+        and not call.op
+        and not call.unpacks_args
+    ):
         arguments = call.args if call.name == "zip" else call.args[:1]
         if any(_holds_ragged(facts, argument) for argument in arguments):
             return []

@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 import libcst as cst
 
+from torchlint.knowledge import names
 from torchlint.knowledge.dtypes import CAST_METHODS
 from torchlint.knowledge.ops import FROM_DATA, REDUCTIONS, VIEWS
 from torchlint.semantic.bindings.consumers import consuming_call, reads_of
@@ -18,7 +19,6 @@ from torchlint.syntax.nodes import path
 
 _MAX_HOPS = 4
 _MAX_READS = 8
-_HOST_ONLY = ("scipy.optimize.", "cv2.", "PIL.")
 _CONVERSIONS = VIEWS | {*CAST_METHODS, "numpy", "astype", "copy", "clone"}
 
 
@@ -35,7 +35,7 @@ def fate(facts: Facts, copy: Call) -> Fate:
     if type(facts.tree.parent(copy.node)) is cst.Expr:
         return Fate.NEEDED  # Only a module is moved in place.
     around = _downstream(facts, copy.node, _MAX_HOPS)
-    if any(call.name.startswith(("save", "imwrite")) or (call.name == "step" and call.args) for call in around):
+    if any(call.name in names.SAVING or (call.name == "step" and call.args) for call in around):
         return Fate.NEEDED
     if any(_uploads(facts, call) for call in around):
         return Fate.RETURNS
@@ -45,7 +45,7 @@ def fate(facts: Facts, copy: Call) -> Fate:
         node, is_array = consumer.node, is_array or consumer.name == "numpy"
     if consumer is not None and consumer.name in REDUCTIONS | {"item"}:
         return Fate.REDUCED
-    if any(call.qualified.startswith(_HOST_ONLY) for call in around):
+    if any(call.qualified in names.HOST_ONLY for call in around):
         return Fate.NEEDED
     # A `forward` that hands an array or its input to unseen code, and brings nothing back, wraps another runtime.
     is_input = any(parameter.name.value == path(copy.receiver) for parameter in copy.site.scope.parameters())

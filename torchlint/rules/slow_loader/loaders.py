@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
+from torchlint.knowledge import names
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import reach
 from torchlint.semantic.effects.transfers import is_upload
@@ -20,7 +19,6 @@ from torchlint.syntax.nodes import descendants, only_index
 Keywords = dict[str, cst.BaseExpression]
 
 _POSITIONS = ("dataset", "batch_size", "shuffle", "sampler", "batch_sampler", "num_workers", "collate_fn", "pin_memory")
-_DECODES = re.compile(r"open|load|read|decode|transform|augment|tokeniz|resize|resample", re.IGNORECASE)
 _MAX_INDIRECTION = 3
 _MAX_USES = 100
 
@@ -101,7 +99,7 @@ def decodes(facts: Facts, dataset: cst.BaseExpression | None) -> bool:
 @remembered(False)
 def _decodes(facts: Facts, scope: Scope) -> bool:
     return any(
-        _DECODES.search(call.name) or any(_decodes(facts, callee) for callee in call.callees)
+        call.name.lower() in names.DECODING or any(_decodes(facts, callee) for callee in call.callees)
         for call in facts.calls_in(scope)
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.knowledge.names import EVALUATION_HOOKS
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.heat.steps import is_backward, is_optimizer_step
 from torchlint.semantic.model import conventions
@@ -12,16 +13,6 @@ from torchlint.semantic.model.scopes import GradMode, Scope
 from torchlint.semantic.model.sites import Site
 from torchlint.semantic.model.values import Grad
 from torchlint.syntax.nodes import path
-
-_EVALUATION_HOOKS = (
-    "validation_",
-    "test_step",
-    "predict_",
-    "prediction_step",
-    "on_validation",
-    "on_test",
-    "on_predict",
-)
 
 
 def records_graph(facts: Facts, site: Site) -> bool:
@@ -33,7 +24,7 @@ def records_graph(facts: Facts, site: Site) -> bool:
 
 @remembered(True)
 def _is_entered_with_grad(facts: Facts, scope: Scope) -> bool:
-    if scope.name.startswith(_EVALUATION_HOOKS) or _switches_grad_off(facts):
+    if scope.name in EVALUATION_HOOKS or _switches_grad_off(facts):
         return False
     return all(records_graph(facts, call.site) for call in facts.callers(scope))
 

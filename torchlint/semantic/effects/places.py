@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.knowledge import names
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.heat.levels import (
     Level,
@@ -24,7 +25,7 @@ def works_on_host(facts: Facts, scope: Scope) -> bool:
     if conventions.prepares_data(scope) or scope.name == "__init__":
         return True
     in_model = scope.owner is not None and scope.owner.is_module
-    if conventions.is_data_file(facts.filename) and not in_model and not scope.name.startswith("post_process"):
+    if conventions.is_data_file(facts.filename) and not in_model and scope.name not in names.POST_PROCESSING:
         return True
     if scope_heat(facts, scope).level is Level.STEP:
         return False

@@ -8,14 +8,12 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.knowledge import ops
+from torchlint.knowledge import names, ops
 from torchlint.semantic.effects.syncs import may_wait
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.heat.steps import is_backward, is_optimizer_step
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.values import Kind, Place, Role
-
-_BOOKKEEPING = frozenset({"append", "zero_grad", "step", "update", "eval", "train", "format", "record"})
 
 
 class Effect(Enum):
@@ -61,7 +59,7 @@ def _effects(facts: Facts, node: cst.CSTNode) -> list[Effect]:
     if call.op:
         launches = call.op not in ops.VIEWS and call.op not in ops.NO_KERNEL and not facts.conversion(node)
         return [Effect.QUEUES] if launches and value.kind is Kind.TENSOR and value.place is Place.DEVICE else []
-    is_quick = call.name in _BOOKKEEPING or call.qualified.startswith(("builtins.", "torch.", "math.", "tqdm."))
+    is_quick = call.name in names.BOOKKEEPING or call.qualified.startswith(("builtins.", "torch.", "math.", "tqdm."))
     return [] if is_quick or value.role is Role.CLOCK else [Effect.UNSEEN]
 
 

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.knowledge import names
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.heat.steps import Pace, holds_step_loop, pace, takes_step
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Cooling, Loop, Site
-
-_HOOKS = ("register_forward_hook", "register_forward_pre_hook", "register_full_backward_hook", "register_hook")
 
 
 class Level(IntEnum):
@@ -85,7 +84,7 @@ def scope_heat(facts: Facts, scope: Scope) -> Heat:
         return _NEVER
     if conventions.matches(scope, facts.options.hot):
         return Heat(Level.STEP, scope)
-    if in_test(facts, scope) or conventions.is_debugging(scope) or conventions.is_debugging_file(facts.filename):
+    if in_test(facts, scope) or conventions.is_debugging(scope, facts.filename):
         return _NEVER
     if conventions.runs_once(scope) or conventions.prepares_data(scope) or converts_weights(facts):
         return _COLD
@@ -94,7 +93,9 @@ def scope_heat(facts: Facts, scope: Scope) -> Heat:
     if conventions.runs_per_step(scope) and (not makes_steps or scope.name.endswith("step")):
         return Heat(Level.STEP, scope)
     callers = facts.callers(scope)
-    if any(call.name in _HOOKS for call in callers) or (not callers and not makes_steps and takes_step(facts, scope)):
+    if any(call.name in names.HOOK_REGISTRARS for call in callers) or (
+        not callers and not makes_steps and takes_step(facts, scope)
+    ):
         return Heat(Level.STEP, scope)
     is_set_up = conventions.is_set_up(scope)
     if is_set_up and not conventions.may_compute(scope):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from enum import Enum, auto
 
 import libcst as cst
 
+from torchlint.knowledge import names
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
@@ -16,9 +16,6 @@ from torchlint.syntax.nodes import descendants, last_name, names_in, words
 
 SHORT = 8
 """A loop over at most this many things that are written out is no evidence of heat."""
-
-_EPOCH_WORDS = frozenset({"epoch", "epochs", "ep", "episode", "episodes", "fold", "folds", "trial", "trials"})
-_OPTIMIZER = re.compile(r"optim|(?:^|_)opt(?:$|_)|scaler|solver")
 
 
 class Pace(Enum):
@@ -31,15 +28,13 @@ class Pace(Enum):
 
 
 def is_backward(call: Call) -> bool:
-    return call.name in ("backward", "manual_backward") and not call.callees
+    return call.name in names.BACKWARDS and not call.callees
 
 
 def is_optimizer_step(facts: Facts, call: Call) -> bool:
     if call.name != "step" or call.receiver is None:
         return False
-    return facts.value(call.receiver).kind is Kind.OPTIMIZER or bool(
-        _OPTIMIZER.search(last_name(call.receiver).lower())
-    )
+    return facts.value(call.receiver).kind is Kind.OPTIMIZER or last_name(call.receiver).lower() in names.OPTIMIZERS
 
 
 def _direct(facts: Facts, where: Scope | Loop) -> list[Call]:
@@ -78,12 +73,12 @@ def runs_model(facts: Facts, where: Scope | Loop) -> bool:
 
 def _layer_names(facts: Facts, loop: Loop) -> set[str]:
     """The loop's variables, and those that its body picks by them."""
-    names = names_in(loop.target)
+    found = names_in(loop.target)
     for node in facts.tree.under(loop.node):
         picks = type(node) is cst.Assign and facts.value(node.value).kind in (Kind.MODULE, Kind.UNKNOWN)
-        if type(node) is cst.Assign and picks and names & names_in(node.value):
-            names |= names_in(node.targets[0])
-    return names
+        if type(node) is cst.Assign and picks and found & names_in(node.value):
+            found |= names_in(node.targets[0])
+    return found
 
 
 @remembered(False)
@@ -111,7 +106,7 @@ def reads_loader(facts: Facts, loop: Loop) -> bool:
     if any(facts.value(node).role in (Role.BATCH, Role.PINNED) for node in descendants(loop.target)):
         return True
     return any(
-        facts.value(node).kind is Kind.LOADER or last_name(node).lower().endswith("loader")
+        facts.value(node).kind is Kind.LOADER or last_name(node).lower() in names.LOADERS
         for node in descendants(loop.iterable)
         if last_name(facts.tree.parent(facts.tree.parent(node) or node)) != "len"
     )
@@ -134,7 +129,9 @@ def pace(facts: Facts, loop: Loop) -> Pace:
 
 def _counts_epochs(loop: Loop) -> bool:
     header = loop.node.test if isinstance(loop.node, cst.While) else loop.target
-    return header is not None and any(_EPOCH_WORDS.intersection(words(last_name(n))) for n in descendants(header))
+    return header is not None and any(
+        names.has_word(words(last_name(n)), names.EPOCH_WORDS) for n in descendants(header)
+    )
 
 
 def _drives_model(facts: Facts, loop: Loop) -> bool:

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
-from torchlint.knowledge import dtypes, layers, ops
+from torchlint.knowledge import dtypes, layers, names, ops
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.inference.objects import holds_object, instance_of
 from torchlint.semantic.inference.python_results import (
-    PASS_THROUGH,
     array_result,
     builtin_result,
     container_result,
@@ -33,13 +30,6 @@ _TAKES_ANYTHING = ops.TAKES_ANYTHING | dtypes.LEGACY_TYPES.keys()
 _MODULE_ONLY = frozenset({"eval", "train", "parameters", "named_parameters", "named_modules", "named_buffers"})
 _KEEPS_MODULE = ops.MOVES | {"eval", "train", "float", "half", "double", "bfloat16", "requires_grad_", "apply"}
 _SAMPLES = frozenset({"sample", "rsample", "log_prob", "entropy", "cdf", "icdf"})
-_HOST_WORDS = frozenset({"tokenizer", "tokenize", "numpy", "np", "cpu", "pil"})
-_MODEL_WORDS = frozenset({"model", "net", "network", "module", "criterion", "unet", "encoder", "decoder", "policy"})
-_VERBS = frozenset(
-    {"add", "build", "compile", "create", "export", "get", "init", "load", "make", "prepare", "register", "save"}
-    | {"set", "setup", "unwrap", "update", "wrap"}
-)
-_PRETRAINED = re.compile(r"Model|For[A-Z]")
 
 
 def call_result(frame: Frame, call: Call, callee: Value) -> Value:
@@ -61,14 +51,14 @@ def call_result(frame: Frame, call: Call, callee: Value) -> Value:
         return result
     output = _model_output(frame, call, callee, Kind.MAYBE)
     # Any callable may be given tensors: a metric that returns a float, too.
-    is_named = _MODEL_WORDS.intersection(words(call.name)) or "loss" in call.name
+    is_named = names.has_word(words(call.name), names.MODEL_WORDS) or "loss" in call.name
     return output if is_named or callee.tensor_like else output._replace(role=Role.RESULT)
 
 
 def _is_model(frame: Frame, call: Call, callee: Value, result: Value) -> bool:
     """An object that is called with tensors is a model or a loss. A method may be anything."""
     named = words(call.name)
-    if _HOST_WORDS.intersection(named) or result.kind is Kind.LOADER:
+    if names.has_word(named, names.HOST_WORDS) or result.kind is Kind.LOADER:
         return False
     if call.node.args and all(value.kind is Kind.STRING for value in _arguments(frame, call)):
         return False
@@ -76,7 +66,7 @@ def _is_model(frame: Frame, call: Call, callee: Value, result: Value) -> bool:
     is_object = call.receiver is None or (isinstance(cls, Class) and holds_object(cls, call.name))
     if is_object and (result.tensor_like or callee.tensor_like):
         return True
-    is_named = bool(named) and named[-1] in _MODEL_WORDS and named[0] not in _VERBS
+    is_named = bool(named) and named[-1] in names.MODEL_WORDS and named[0] not in names.VERBS
     return is_named and bool(call.node.args) and (result.tensor_like or "torch" in frame.tables.imported)
 
 
@@ -102,7 +92,7 @@ def _opaque(frame: Frame, call: Call) -> Value:
     device = call.keywords.get("device")
     if device is not None and place_of_device(device, frame.values[id(device)]) is not Place.HOST:
         return Value(Kind.MAYBE)
-    if _HOST_WORDS.intersection(named):
+    if names.has_word(named, names.HOST_WORDS):
         return values.ON_HOST
     place = combined_place(arguments)
     if place is Place.HOST:
@@ -183,7 +173,7 @@ def _imported(frame: Frame, call: Call) -> Value:
         return values.LOADER
     if call.name.endswith("Dataset") or ".datasets." in qualified:
         return Value(Kind.DATASET, const=qualified)
-    if call.name in ("from_pretrained", "from_config") and _PRETRAINED.search(qualified.split(".")[-2]):
+    if call.name in ("from_pretrained", "from_config") and qualified.split(".")[-2] in names.PRETRAINED_MODELS:
         return values.MODULE
     if qualified.startswith("torchvision.models.") or qualified == "timm.create_model":
         return values.MODULE
@@ -288,7 +278,7 @@ def _method(frame: Frame, call: Call, node: cst.BaseExpression) -> Value | None:
         return likely(_local(frame, call, (forward,))) if forward else None
     if kind is Kind.MAYBE and name in ("items", "values", "get", "pop"):
         return container_result(frame, call, values.mapping(values.element(receiver))) if name != "pop" else receiver
-    if name in PASS_THROUGH and call.args:
+    if name in names.PASS_THROUGH and call.args:
         return frame.values[id(call.args[0])]
     if name == "prepare":  # Accelerate returns its arguments, set up for the device.
         prepared = [Value(value.kind) if value.kind is Kind.LOADER else value for value in _arguments(frame, call)]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
+from torchlint.knowledge.names import LOADERS
 from torchlint.semantic.inference.environment import Environment
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Definitions, GradMode, Scope, Slot
@@ -101,7 +102,7 @@ class Frame:
 
     def bind(self, name: str, value: Value, binder: cst.CSTNode) -> Value:
         """Assigns a variable. `binder` is the node that does so."""
-        if value.kind is Kind.UNKNOWN and name.endswith("loader"):
+        if value.kind is Kind.UNKNOWN and name in LOADERS:
             value = LOADER
         elif value.kind is Kind.UNKNOWN or value.tensor_like:
             self.binders[name] = binder

@@ -2,29 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from functools import lru_cache
 from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.knowledge import names
 from torchlint.semantic.inference.annotations import annotated
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.model import values
 from torchlint.semantic.model.sites import Cooling
 from torchlint.semantic.model.values import UNKNOWN, Kind, Place, Role, Value
 from torchlint.syntax.nodes import descendants, int_literal, last_name, path, small_statements
-
-_ASIDE = re.compile(
-    r"debug|verbos|isenabledfor|(?:^|_)(?:profil(?:e|ing)|visuali[sz]e|plots?|dry_run|sanity|dump|benchmark)(?:$|_)"
-    r"|^is_tracing$|onnx_export|^export$|detect_anomal|^(?:check|detect)_(?:for_)?(?:nan|finite|overflow)"
-)
-_INTERVAL = re.compile(
-    r"^_?(?:should|do|is|time_to|need|needs)_(?:log|print|report|save|eval|validat|checkpoint)|^(?:log|save|eval)_(?:now|this)"
-    r"|^(?:is_)?(?:first|last)_(?:step|iter|batch|call)|(?:^|_)every_n_|^initiali[sz]ed$|^inited$"
-)
-_COUNTER = re.compile(r"(?:^|_)(?:step|steps|iter|iteration|epoch|batch_idx|iter_num)$")
-_COMPLAINTS = frozenset({"warn", "warning", "warning_once", "error", "exception", "critical", "exit", "set_trace"})
 
 
 class Odds(NamedTuple):
@@ -60,18 +49,25 @@ def odds(frame: Frame, test: cst.BaseExpression) -> Odds:
     if name in ("isnan", "isinf", "isfinite"):
         return Odds(None, Cooling.ASIDE) if name == "isfinite" else Odds(Cooling.ASIDE)
     if type(test) is cst.Call and name in ("getattr", "get", "getenv"):
-        name = " ".join(arg.value.raw_value.lower() for arg in test.args if type(arg.value) is cst.SimpleString)
+        name = "_".join(arg.value.raw_value.lower() for arg in test.args if type(arg.value) is cst.SimpleString)
     asks_for_cuda = type(test) is cst.Call and frame.values[id(test.func)].const == "torch.cuda.is_available"
     return _odds_of_flag(name, asks_for_cuda)
 
 
 @lru_cache(maxsize=1024)
 def _odds_of_flag(name: str, asks_for_cuda: bool) -> Odds:
-    if _ASIDE.search(name):
+    if _is_aside(name):
         return Odds(Cooling.ASIDE)
-    if _INTERVAL.search(name):
-        return _SELDOM.negated() if name.startswith("init") else _SELDOM
+    if name in names.READY_FLAGS:
+        return _SELDOM.negated()
+    is_due = names.follows(name, names.DUE, names.CHORES) or names.follows(name, names.ENDS, names.ROUNDS)
+    if is_due or name in names.INTERVAL_FLAGS:
+        return _SELDOM
     return Odds(None, Cooling.ASIDE) if asks_for_cuda or name == "is_cuda" else _EVEN
+
+
+def _is_aside(name: str) -> bool:
+    return name in names.ASIDE_FLAGS or names.follows(name, names.CHECKING, names.CHECKED)
 
 
 def odds_of_or(left: Odds, right: Odds) -> Odds:
@@ -93,12 +89,12 @@ def _comparison(frame: Frame, test: cst.Comparison) -> Odds:
             return _SELDOM if equal else _SELDOM.negated()
         if _is_period(frame, left) or _is_period(frame, right) or (_is_counter(frame, left) and not other.tensor_like):
             return _SELDOM if equal else _SELDOM.negated()
-        if other.kind is Kind.STRING and other.const in ("cpu", "mps", "npu", "xla", "meta"):
+        if other.kind is Kind.STRING and other.text in names.FALLBACK_DEVICES:
             return Odds(Cooling.ASIDE) if equal else Odds(None, Cooling.ASIDE)
     if operator is cst.GreaterThan or operator is cst.GreaterThanEqual:
         if _is_period(frame, left):
             return _SELDOM.negated()
-        if _ASIDE.search(last_name(left).lower()):
+        if _is_aside(last_name(left).lower()):
             return Odds(Cooling.ASIDE)
         since = left.left if type(left) is cst.BinaryOperation and type(left.operator) is cst.Subtract else None
         if since is not None and (frame.values[id(since)].role is Role.CLOCK or _is_counter(frame, since)):
@@ -113,7 +109,7 @@ def _is_period(frame: Frame, node: cst.BaseExpression) -> bool:
     counted = frame.values[id(node.left)]
     if counted.role is Role.EXTENT or counted.kind in (Kind.TENSOR, Kind.STRING) or int_literal(node.right) == 1:
         return False
-    return not re.search(r"accum|(?:^|_)acc(?:_|$)", last_name(node.right).lower())
+    return last_name(node.right).lower() not in names.ACCUMULATION
 
 
 def _is_last_index(node: cst.BaseExpression) -> bool:
@@ -125,7 +121,7 @@ def _is_last_index(node: cst.BaseExpression) -> bool:
 
 def _is_counter(frame: Frame, node: cst.BaseExpression) -> bool:
     value = frame.values[id(node)]
-    return value.role is Role.COUNTER or (not value.tensor_like and _COUNTER.search(last_name(node)) is not None)
+    return value.role is Role.COUNTER or (not value.tensor_like and last_name(node) in names.COUNTERS)
 
 
 def block_cooling(test: cst.BaseExpression | None, body: cst.BaseSuite, in_loop: bool) -> Cooling | None:
@@ -137,7 +133,7 @@ def block_cooling(test: cst.BaseExpression | None, body: cst.BaseSuite, in_loop:
     for statement in statements:
         if type(statement) is cst.Expr and type(statement.value) is cst.Call:
             name = last_name(statement.value)
-            if name in _COMPLAINTS and len(statements) < 4:
+            if name in names.COMPLAINTS and len(statements) < 4:
                 return Cooling.ASIDE
         elif type(statement) is cst.Assign:
             stored += [target.target for target in statement.targets if type(target.target) is not cst.Name]

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import libcst as cst
 
-from torchlint.knowledge import dtypes
+from torchlint.knowledge import dtypes, names
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.inference.objects import member
 from torchlint.semantic.inference.tensor_results import broadcast_rank, derive, shape_of
@@ -156,11 +156,11 @@ def attribute(frame: Frame, node: cst.Attribute, base: Value) -> Value:
         return _OPTIMIZER_STATE
     if name == "saved_tensors":
         return sequence(values.TENSOR, proven=False)
-    if kind is Kind.MAYBE and name in ("loss", "logits", "last_hidden_state"):
+    if kind is Kind.MAYBE and name in names.OUTPUT_FIELDS:
         return Value(Kind.TENSOR, base.place, grad=base.grad)
     if kind is Kind.MAYBE:
         return Value(Kind.MAYBE, base.place if base.place is Place.HOST else Place.UNKNOWN, None, None, base.grad)
-    if name.endswith("loader"):
+    if name in names.LOADERS:
         return values.LOADER
     return values.ON_HOST if base.place is Place.HOST else UNKNOWN
 

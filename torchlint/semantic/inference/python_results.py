@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.knowledge import containers
+from torchlint.knowledge import containers, names
 from torchlint.knowledge.ops import REDUCTIONS
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.model import values
@@ -29,8 +29,6 @@ CLOCKS = frozenset(
     {f"time.{name}{unit}" for name in ("time", "perf_counter", "monotonic") for unit in ("", "_ns")}
     | {"timeit.default_timer", "datetime.datetime.now"}
 )
-PASS_THROUGH = frozenset({"tqdm", "progress_bar", "track", "iter", "cycle", "islice", "TQDM", "log_every"})
-"""Calls that give the elements of their first argument, in order."""
 
 _FIXED = {
     **dict.fromkeys(("int", "ord", "id", "hash"), values.INT),
@@ -39,7 +37,6 @@ _FIXED = {
     "float": values.FLOAT,
     "print": values.NONE,
 }
-_HOST_LIBRARIES = ("scipy.", "sklearn.", "pandas.", "cv2.", "PIL.", "skimage.", "librosa.", "json.", "jax.", "h5py.")
 _ARRAY_MAKERS = frozenset(
     {"array", "asarray", "zeros", "ones", "empty", "full", "arange", "linspace", "stack", "concatenate", "eye"}
     | {"zeros_like", "ones_like", "full_like", "vstack", "hstack", "ascontiguousarray"}
@@ -130,9 +127,9 @@ def library_result(frame: Frame, call: Call) -> Value | None:
         return mapping(sequence(None) if first.const == "builtins.list" else None)
     if name == "trange":
         return range_result(call)
-    if name in PASS_THROUGH and call.args:
+    if name in names.PASS_THROUGH and call.args:
         return first
-    if qualified.startswith(_HOST_LIBRARIES):
+    if qualified in names.HOST_LIBRARIES:
         return values.ON_HOST
     if qualified.startswith("einops.") and first.tensor_like:
         return likely(first)._replace(kind=Kind.TENSOR, role=None) if name != "pack" else UNKNOWN

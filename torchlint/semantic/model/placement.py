@@ -7,14 +7,11 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.knowledge import dtypes
+from torchlint.knowledge import dtypes, names
 from torchlint.knowledge.ops import MOVES
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import UNKNOWN, Kind, Place, Value
 from torchlint.syntax.nodes import last_name, words
-
-_DEVICE_WORDS = frozenset({"device", "dev", "gpu", "cuda", "rank", "accelerator"})
-_ACCELERATORS = ("cuda", "mps", "xpu", "npu", "hpu", "xla", "mtia")
 
 
 class Conversion(NamedTuple):
@@ -44,7 +41,7 @@ class Conversion(NamedTuple):
 def place_of_text(text: str) -> Place:
     if text.startswith(("cpu", "meta")):
         return Place.HOST
-    return Place.DEVICE if text.startswith(_ACCELERATORS) else Place.UNKNOWN
+    return Place.DEVICE if text in names.ACCELERATORS else Place.UNKNOWN
 
 
 def place_of_device(node: cst.BaseExpression, value: Value) -> Place:
@@ -122,7 +119,7 @@ def _with_argument(asked: Conversion, method: str, keyword: str, node: cst.BaseE
     named = words(last_name(node))
     if keyword != "device" and (asked.moves or "dtype" in named):
         return asked._replace(casts=True)
-    if keyword == "device" or value.kind in (Kind.DEVICE, Kind.NUMBER) or _DEVICE_WORDS.intersection(named):
+    if keyword == "device" or value.kind in (Kind.DEVICE, Kind.NUMBER) or names.has_word(named, names.DEVICE_WORDS):
         return asked._replace(moves=True, place=place_of_device(node, value), device=node)
     if value.kind is Kind.STRING and (value.const is None or value.place is not Place.UNKNOWN):
         return asked._replace(moves=True, place=place_of_device(node, value), device=node)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
+from torchlint.knowledge import names
 from torchlint.semantic.model.enums import Symbol, auto
 from torchlint.semantic.model.values import Value, join, join_all
 from torchlint.syntax.tree import Tree
@@ -77,8 +78,8 @@ class Class:
         yield from (base.name for base in self.ancestors)
         yield from (name.rpartition(".")[2] for name in self.base_names)
 
-    def named(self, *suffixes: str) -> bool:
-        return any(name.endswith(suffixes) for name in self.lineage())
+    def named(self, table: names.Names) -> bool:
+        return any(name in table for name in self.lineage())
 
     @property
     def is_autograd_function(self) -> bool:
@@ -88,10 +89,7 @@ class Class:
     def is_module(self) -> bool:
         if self.is_autograd_function:
             return False
-        return self.method("forward") is not None or any(
-            name.startswith("torch.nn.") or name.endswith(("LightningModule", "PreTrainedModel"))
-            for name in self.base_names
-        )
+        return self.method("forward") is not None or any(name in names.MODULE_BASES for name in self.base_names)
 
 
 @dataclass(eq=False, slots=True)

@@ -1,0 +1,304 @@
+"""Each pattern of each table of names changes a finding: here is a name for every one, in a program that shows it.
+
+A program has one finding of its rule where NAME is one of the first names, and none where it is one of the second.
+"""
+
+from functools import cache
+
+import pytest
+
+from torchlint import lint_source
+from torchlint.knowledge import names
+from torchlint.semantic.inference import expressions, guards
+
+READ = "torch.ones(1).cuda().item()"
+HOT = f"def NAME(x): {READ}"
+COLD = f"def NAME(x):\n for _ in x: {READ}"
+GUARDED = f"def forward(x):\n if NAME: {READ}"
+# A parameter of unknown place is taken to be on the device, but not in code that loads or prepares.
+ON_HOST = "def NAME(x: torch.Tensor):\n for _ in x: pass\n return x.max(1)[1]"
+SPIN = f"def test_it(): pass\ndef run(x):\n for _ in x: {READ}"
+
+CASES = [
+    (
+        "TL101",
+        HOT,
+        """
+        forward _tiled_forward_pass backward on_train_batch_start on_test_batch_end on_batch_begin on_step_begin
+        on_step_end on_substep_end on_before_batch_transfer on_after_batch_transfer on_before_zero_grad
+        transfer_batch_to_device configure_gradient_clipping prepare_inputs_for_generation execute_model compute_logits
+        training_step test_step validation_step_end focal_loss get_losses loss_fn my_loss_fn my_loss_func
+        my_loss_function train_batch train_on_batch train_one_batch run_batch loss_boxes criterion soft_cross_entropy2
+        clip_gradients get_grad_norm_ update_ema ema_update select_action get_action choose_action apply_rotary_emb
+        apply_rope
+        """,
+        """
+        step forwarded get_step _set_step is_last_step num_step next_step find_step time_step plot_loss log_loss
+        print_loss build_loss init_loss set_loss setup_loss configure_loss reset_loss average_loss register_forward_hook
+        is_compatible_forward test_forward check_loss patch_forward wrap_forward make_loss create_loss enable_forward
+        apply_chunking_to_forward
+        """,
+    ),
+    ("TL101", f"class A(torch.nn.Module):\n {HOT}", "step encode decode log_prob", "update _encode sample"),
+    ("TL101", f"def NAME(x: torch.Tensor): {READ}", "_stat_scores_update eager_attention", "update_all attend"),
+    (
+        "TL101",
+        f"class NAME:\n def update(self): {READ}",
+        "MyMetric AverageMeter EMAModel ModelEmaV2 MovingAverage",
+        "Bar",
+    ),
+    ("TL101", f"class NAME:\n def __call__(self): {READ}", "BoxLoss SetCriterion MyLogitsProcessor MyMatcher", "Tool"),
+    ("TL101", f"class NAME:\n def __call__(self, x: torch.Tensor): {READ}", "Tool", "ImagePipeline"),
+    (
+        "TL101",
+        f"def spy(*a): {READ}\nnet.NAME(spy)",
+        "register_forward_hook register_forward_pre_hook register_full_backward_hook register_hook",
+        "register",
+    ),
+    ("TL101", f"@NAME\ndef f(x): {READ}", "torch.compile torch.jit.script", "torch.jit.ignore"),
+    (
+        "TL501",
+        "class A(torch.nn.Module):\n def NAME(self, x):\n  self.all.append(self.net(x))\n  self.opt.step()",
+        "training_step _validation_step",
+        "validation_step test_step predict_step prediction_step on_validation_batch_end on_test_batch_end "
+        "on_predict_batch_end",
+    ),
+    ("TL101", f"class A:\n def forward(self): self.NAME()\n def NAME(self): {READ}", "setup", "__init__ __post_init__"),
+    (
+        "TL101",
+        f"import cache, functools, lib\ndef forward(): f()\n@NAME\ndef f(): {READ}",
+        "lib.wrap",
+        "cache functools.cache functools.lru_cache lib.cached_method lib.memoized",
+    ),
+    (
+        "TL101",
+        COLD,
+        "work loader presets tied",
+        """
+        weight_init _data_setup init initialize_all initialise setup set_up_logs reset load_all save convert export dump
+        plot visualize visualise print_all maybe_save try_load preload post_load lazy_load reinit build_all configure
+        register from_file resize tie fuse prune show draw summarize rename remap test_epoch get_state_dict
+        make_checkpoint get_pretrained extra_repr set_timesteps warmup warm_up training_epoch_end on_train_epoch_start
+        on_epoch_begin on_fit_start on_fit_end on_train_start on_train_begin on_train_end on_validation_start
+        on_validation_end on_test_start on_test_end on_log on_save on_evaluate __repr__ __str__ __setstate__
+        __getstate__ __new__ __del__ my_debug_view __getitem__ __getitems__ my_collate_fn tokenize_all tokenise
+        _preprocess
+        """,
+    ),
+    ("TL101", f"def NAME(loader):\n for _ in loader: {READ}", "save_checkpoint", "my_debug_view"),
+    (
+        "TL401",
+        ON_HOST,
+        "build save_weights",
+        """
+        initialize load from_file build_weight get_state_dict make_checkpoint get_pretrained fuse tie_all rename remap
+        setup configure
+        """,
+    ),
+    (
+        "TL101",
+        f"def forward(c):\n if c: NAME()\ndef NAME(): {READ}",
+        "build_targets convert_boxes _resize",
+        "save build_weights",
+    ),
+    (
+        "TL503",
+        "def NAME(): torch.autograd.set_detect_anomaly(True)",
+        "main",
+        "_enable_checks find_anomalies be_deterministic",
+    ),
+    (
+        "TL101",
+        f"class NAME:\n def forward_all(self): {READ}",
+        "Sampler MyProcessorMixin",
+        """
+        MyDataset DataCollator Tokenizer FeatureExtractor MyDataModule BatchSampler DistributedSampler DataSampler
+        ImageProcessor VideoProcessor ProcessorMixin
+        """,
+    ),
+    (
+        "TL305",
+        "class A(torch.utils.data.Dataset):\n def __getitem__(self, i): return self.NAME(i)\n"
+        "torch.utils.data.DataLoader(A(), batch_size=8)\nnet.cuda()",
+        "Open load imread decode transform augment tokenizer resize resample",
+        "pick",
+    ),
+    (
+        "TL101",
+        GUARDED,
+        "flag exports profiler plotter island",
+        """
+        args.DEBUG verbosity log.isEnabledFor(1) use_profile profiling visualize visualise plot plots dry_run
+        sanity_check dump_all benchmark torch.jit.is_tracing() is_in_onnx_export() export detect_anomaly check_nan
+        detect_overflow check_for_finite detect_for_nans should_log do_print is_report_step time_to_save need_eval
+        needs_validation _should_checkpoint log_now save_now eval_now log_this_one save_this eval_this log_every_n_steps
+        first_step last_iter is_first_batch is_last_call getattr(x,"debug",False)
+        """,
+    ),
+    ("TL101", GUARDED.replace("NAME", "not NAME"), "ready", "initialized initialised inited"),
+    (
+        "TL101",
+        GUARDED.replace("NAME", "NAME == 0"),
+        "rank",
+        "global_step n_steps iter iteration epoch batch_idx iter_num",
+    ),
+    ("TL101", GUARDED.replace("NAME", "i % NAME == 0"), "accumulation grad_acc", "interval access"),
+    (
+        "TL101",
+        f"def forward(c):\n if c: log.NAME({READ})",
+        "note",
+        "warn warning warning_once error exception critical exit set_trace",
+    ),
+    ("TL101", GUARDED.replace("NAME", "kind == 'NAME'"), "cuda", "cpu mps npu xla meta"),
+    (
+        "TL101",
+        f"for NAME in range(n): {READ}",
+        "i",
+        "epoch n_epochs ep episode episodes fold folds trial trials",
+    ),
+    ("TL105", "for x in xs:\n NAME\n torch.cuda.empty_cache()", "x.backward() self.manual_backward(x)", "x.back()"),
+    ("TL105", "for x in xs:\n NAME.step()\n torch.cuda.empty_cache()", "Optimizer d_opt scaler solver", "option"),
+    ("TL105", "for x in NAME: torch.cuda.empty_cache()", "train_loader self.dataloader", "loaders"),
+    (
+        "TL101",
+        "def forward():\n for row in lib.NAME([torch.ones(1).cuda()]): range(row)",
+        "tqdm TQDM progress_bar track iter cycle islice log_every",
+        "shuffle _track",
+    ),
+    (
+        "TL601",
+        "import time\nx = torch.ones(9).cuda()\nt = time.time()\nx @ x\nit.NAME()\nprint(time.time() - t)",
+        "append zero_grad step update eval train format record",
+        "flush",
+    ),
+    (
+        "TL105",
+        "for x in xs:\n it.NAME(x)\n torch.cuda.empty_cache()",
+        "model net network module criterion unet text_encoder decoder policy",
+        """
+        helper add_model build_model compile_model create_model export_model get_model init_model load_model make_model
+        prepare_model register_module save_model set_model setup_model unwrap_model update_model wrap_model
+        """,
+    ),
+    (
+        "TL101",
+        f"from lib import *\nimport lib\nclass A(NAME):\n def encode(self): {READ}",
+        "torch.nn.Module lib.LightningModule lib.BertPreTrainedModel",
+        "lib.Codec",
+    ),
+    (
+        "TL105",
+        "import lib\nit = lib.NAME.from_pretrained('a')\nfor x in xs:\n it.generate(x)\n torch.cuda.empty_cache()",
+        "AutoModel MaskFormerForSegmentation",
+        "Formatter",
+    ),
+    ("TL103", "def forward(x):\n if x.NAME > 0: pass", "loss logits last_hidden_state", "count"),
+    (
+        "TL303",
+        "def forward(NAME): return torch.ones(3).to(NAME)",
+        "device dev gpu_id cuda local_rank accelerator",
+        "it",
+    ),
+    ("TL303", "def forward(): return torch.ones(3).to('NAME')", "cuda:0 mps xpu npu hpu xla mtia", "cpu meta"),
+    (
+        "TL101",
+        "def forward(x: torch.Tensor): return it.NAME(x).item()",
+        "apply",
+        "tokenizer tokenize to_numpy as_np on_cpu to_pil",
+    ),
+    (
+        "TL101",
+        "import NAME\ndef forward(x: torch.Tensor): return NAME.f(x).item()",
+        "lib",
+        "scipy sklearn pandas cv2 PIL skimage librosa json jax h5py",
+    ),
+    (
+        "TL102",
+        "import scipy, cv2, PIL, lib\ndef a_step(x: torch.Tensor): NAME(x.cpu())",
+        "lib.f scipy.stats.f",
+        "scipy.optimize.f cv2.f PIL.Image.f lib.save_all lib.imwrite",
+    ),
+]
+# Here NAME is the file's.
+FILE_CASES = [
+    (
+        "TL101",
+        SPIN,
+        "train contest exports/a debug",
+        """
+        test_a a_test a_tests conftest test/a tests/b/a debugging my_debugger debug_utils debug_tools debug_helpers
+        convert_a a_conversion export_onnx exporter export/a
+        """,
+    ),
+    (
+        "TL401",
+        ON_HOST,
+        "model processing data/b/a",
+        """
+        processing_a image_processing_a video_processing_a tokenization_a feature_extraction_a my_dataset datasets
+        data_collator data/a datasets/a
+        """,
+    ),
+]
+
+
+def each(cases, of_files):
+    for code, program, reported, quiet in cases:
+        for count, listed in ((1, reported), (0, quiet)):
+            for name in listed.split():
+                yield code, program.replace("NAME", "f" if of_files else name), name if of_files else "a", count
+
+
+EXAMPLES = [
+    *each(CASES, False),
+    *each(FILE_CASES, True),
+    ("TL401", ON_HOST.replace("NAME", "post_process_boxes"), "processing_a", 1),
+]
+TABLES = {title: table for title, table in vars(names).items() if isinstance(table, names.Names)}
+
+
+def forget():
+    guards._odds_of_flag.cache_clear()
+    expressions._quoted.cache_clear()
+    for table in TABLES.values():
+        table._known.clear()
+
+
+def is_right(code, program, filename, count):
+    forget()
+    return len(lint_source(f"import torch\n{program}\n", f"{filename}.py", select=[code, "TL001"])) == count
+
+
+@cache
+def looked_up(example):
+    """The names that linting the example holds against each table."""
+    is_right(*example)
+    return {title: set(table._known) for title, table in TABLES.items()}
+
+
+def test_what_each_name_means():
+    assert [example for example in EXAMPLES if not is_right(*example)] == []
+
+
+@pytest.mark.parametrize("title", TABLES)
+def test_deleting_any_pattern_fails_an_example(title):
+    table, idle = TABLES[title], []
+    asked = {example: looked_up(example)[title] for example in EXAMPLES}
+    for pattern in table.patterns:
+        rest = type(table)(" ".join(other for other in table.patterns if other != pattern))
+        touched = [example for example in EXAMPLES if any((n in rest) != (n in table) for n in asked[example])]
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(table, "_expression", rest._expression)
+            idle += [pattern] if all(is_right(*example) for example in touched) else []
+        forget()
+    assert idle == []
+
+
+@pytest.mark.parametrize("title", [title for title, value in vars(names).items() if isinstance(value, tuple)])
+def test_deleting_any_prefix_fails_an_example(title):
+    prefixes = getattr(names, title)
+    for prefix in prefixes:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(names, title, tuple(other for other in prefixes if other != prefix))
+            assert not all(is_right(*example) for example in EXAMPLES if prefix in example[1]), prefix
+        forget()

@@ -1,0 +1,195 @@
+"""The names that mean something, by the conventions of PyTorch, of the frameworks on it, and of their users."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+
+class Names:
+    """Patterns for `name in NAMES`.
+
+    `*`, `?` and `[A-Z]` are as in a shell, but `*_` at the start and `_*` at the end stand for more words or for none:
+    `load_*` takes `load` and `load_weights`, and not `loader`. A pattern after `!` rules a name out.
+    """
+
+    _ignored = ""
+
+    def __init__(self, patterns: str) -> None:
+        self.patterns = patterns.split()
+        self._known: dict[str, bool] = {}
+
+    def __contains__(self, name: str) -> bool:
+        if name not in self._known:
+            self._known[name] = self._expression.fullmatch(name.lstrip(self._ignored)) is not None
+        return self._known[name]
+
+    @cached_property
+    def _expression(self) -> re.Pattern[str]:
+        barred = "".join(rf"(?!{_translate(pattern[1:])}\Z)" for pattern in self.patterns if pattern[0] == "!")
+        taken = (pattern.lstrip(self._ignored) for pattern in self.patterns if pattern[0] != "!")
+        return re.compile(f"{barred}(?:{'|'.join(map(_translate, taken))})")
+
+
+class OrPrivate(Names):
+    """They take a name whatever underscores it starts with."""
+
+    _ignored = "_"
+
+
+def _translate(pattern: str) -> str:
+    wildcards = {"*_": "(?:.*_)?", "_*": "(?:_.*)?", "*": ".*", "?": ".", ".": r"\."}
+    return re.sub(r"^\*_|_\*$|[*?.]", lambda found: wildcards[found[0]], pattern)
+
+
+# Functions that run on every step.
+STEP_HOOKS = OrPrivate("""
+    *_forward_* *_backward_* on_*batch_start on_*batch_end on_*batch_begin on_step_begin on_substep_end
+    on_before_batch_transfer on_after_batch_transfer on_before_zero_grad transfer_batch_to_device
+    configure_gradient_clipping prepare_inputs_for_generation execute_model compute_logits
+""")
+"""A framework calls them."""
+STEPS = OrPrivate("?*_step ?*_step_end !get_* !set_* !is_* !num_* !next_* !find_* !time_*")
+LOSSES = OrPrivate("""
+    *_loss *_losses *_loss_fn *_loss_func *_loss_function
+    !plot_* !log_* !print_* !build_* !init_* !set_* !setup_* !configure_* !reset_* !average_*
+""")
+STEP_WORK = OrPrivate("""
+    train_batch train_on_batch train_one_batch run_batch loss_* criterion *cross_entropy* clip_grad* *grad_norm*
+    update_ema ema_update select_action get_action choose_action apply_rotary* apply_rope*
+""")
+ABOUT_STEPS = OrPrivate("""
+    *regist* *compat* test_* !test_step* check_* patch_* wrap_* make_* create_* enable_* apply_chunk*
+""")
+"""They install, wrap or check one of those above."""
+MODULE_STEPS = Names("encode decode log_prob")
+"""As methods of a module."""
+TENSOR_STEPS = Names("*_update *attention")
+"""As functions with a parameter that is declared a tensor. torchmetrics keeps a metric's work in such a function."""
+UPDATED_CLASSES = Names("*Metric *Meter")
+AVERAGES = Names("*EMA* *Ema* *MovingAverage*")
+"""Like `UPDATED_CLASSES`, their `update` runs on every step."""
+CALLED_CLASSES = Names("*Loss *Criterion *LogitsProcessor *Matcher")
+"""Their `__call__` runs on every step."""
+PIPELINES = Names("*Pipeline")
+"""Their `__call__` is a whole run."""
+HOOK_REGISTRARS = Names("register_forward_hook register_forward_pre_hook register_full_backward_hook register_hook")
+COMPILERS = Names("torch.compile torch.jit.script")
+EVALUATION_HOOKS = Names("validation_?* test_step* predict_?* prediction_step* on_validation* on_test* on_predict*")
+"""A framework calls them with autograd off."""
+
+# Functions that run once, or now and then.
+CONSTRUCTORS = Names("__init__ __post_init__")
+CACHES = Names("cache *.cache *lru_cache* *cached_* *memoize*")
+"""As decorators."""
+SET_UP = OrPrivate("""
+    ?*_init ?*_setup init_* initialize_* initialise_* setup_* set_up_* reset_* load_* save_* convert_* export_* dump_*
+    plot_* visualize_* visualise_* print_*
+""")
+SET_UP_PREFIXES = ("maybe", "try", "pre", "post", "lazy", "re")
+"""One may stand before a name of `SET_UP`."""
+OTHER_SET_UP = OrPrivate("""
+    build_* configure_* register_* from_* resize_* tie_* fuse_* prune_* show_* draw_* summar* rename_* remap_* test_*
+    *state_dict* *checkpoint* *pretrained* extra_repr set_timesteps warmup warm_up ?*_epoch_end on_*epoch_start
+    on_*epoch_begin on_*fit_start on_*fit_end on_*train_start on_*train_begin on_*train_end on_*validation_start
+    on_*validation_end on_*test_start on_*test_end on_log on_save on_evaluate __repr__ __str__ __setstate__
+    __getstate__ __new__ __del__
+""")
+LOADING = Names("""
+    *init* *load* *from_?* *weight* *state_dict* *checkpoint* *pretrained* *fuse* *tie_?* *rename* *remap* *setup*
+    *configure* !*save*
+""")
+"""Set-up code that runs before anything is moved to a device."""
+COMPUTING = OrPrivate("build_* convert_* resize_*")
+"""Set-up names that functions on a step's own tensors have too."""
+DEBUGGING = Names("*debug*")
+SWITCHES = OrPrivate("enable_* *anomal* *determinis*")
+"""Calling the function is itself the choice of a special mode."""
+
+# Input pipelines, whose tensors are on the host.
+DATA_FUNCTIONS = OrPrivate("__getitem__ __getitems__ *collat* tokenize* tokenise* preprocess*")
+DATA_CLASSES = Names("""
+    *Dataset* *Collat* *Tokeniz* *FeatureExtractor* *DataModule* *BatchSampler* *DistributedSampler* *DataSampler*
+    *ImageProcessor* *VideoProcessor* ProcessorMixin
+""")
+DATA_FILES = Names("""
+    processing_?* image_processing_?* video_processing_?* tokenization_?* feature_extraction_?* *_dataset *_datasets
+    data_collator
+""")
+DATA_FOLDERS = Names("data datasets")
+POST_PROCESSING = Names("post_process*")
+"""In a data file, they take a model's results."""
+DECODING = Names("*open* *load* *read* *decode* *transform* *augment* *tokeniz* *resize* *resample*")
+"""Calls that read or transform a sample."""
+
+# Files.
+TEST_FILES = Names("test_* *_test *_tests conftest")
+TEST_FOLDERS = Names("test tests")
+DEBUGGING_FILES = Names("*debugging* *debugger* *debug_util* *debug_tool* *debug_helper*")
+CONVERSION_FILES = Names("convert_?* ?*_conversion export_* exporter")
+CONVERSION_FOLDERS = Names("export")
+
+# Conditions, in lower case.
+ASIDE_FLAGS = Names("""
+    *debug* *verbos* *isenabledfor* *_profile_* *_profiling_* *_visualize_* *_visualise_* *_plot_* *_plots_* *_dry_run_*
+    *_sanity_* *_dump_* *_benchmark_* is_tracing *onnx_export* export *detect_anomal*
+""")
+"""They are off in a run whose speed matters."""
+CHECKING = ("check", "detect", "check_for", "detect_for")
+CHECKED = OrPrivate("nan* finite* overflow*")
+"""So is one of these after one of `CHECKING`."""
+DUE = ("should", "do", "is", "time_to", "need", "needs")
+CHORES = OrPrivate("log* print* report* save* eval* validat* checkpoint*")
+"""After one of `DUE` they hold now and then, as `INTERVAL_FLAGS` do."""
+INTERVAL_FLAGS = Names("log_now* save_now* eval_now* log_this* save_this* eval_this* *_every_n_*")
+ENDS = ("first", "last", "is_first", "is_last")
+ROUNDS = OrPrivate("step* iter* batch* call*")
+"""So do these after one of `ENDS`."""
+READY_FLAGS = Names("initialized initialised inited")
+COUNTERS = Names("*_step *_steps *_iter *_iteration *_epoch *_batch_idx *_iter_num")
+ACCUMULATION = Names("*accum* *_acc_*")
+"""`i % n` with such an `n` holds once in each step."""
+COMPLAINTS = Names("warn warning warning_once error exception critical exit set_trace")
+"""Calls that mark their branch as an error path."""
+FALLBACK_DEVICES = Names("cpu mps npu xla meta")
+
+# Loops, and the objects in them. A table of words is held against each word of a name.
+EPOCH_WORDS = Names("epoch epochs ep episode episodes fold folds trial trials")
+OPTIMIZERS = Names("*optim* *_opt_* *scaler* *solver*")
+BACKWARDS = Names("backward manual_backward")
+LOADERS = Names("*loader")
+PASS_THROUGH = Names("tqdm TQDM progress_bar track iter cycle islice log_every")
+"""Calls that give the elements of their first argument, in order."""
+BOOKKEEPING = Names("append zero_grad step update eval train format record")
+"""Methods that take no time, and leave the device's queue as it is."""
+MODEL_WORDS = Names("model net network module criterion unet encoder decoder policy")
+VERBS = Names("add build compile create export get init load make prepare register save set setup unwrap update wrap")
+"""A name that starts with one does something to a model, and is none."""
+MODULE_BASES = Names("torch.nn.* *LightningModule *PreTrainedModel")
+PRETRAINED_MODELS = Names("*Model* *For[A-Z]*")
+"""Classes whose `from_pretrained` gives a module."""
+OUTPUT_FIELDS = Names("loss logits last_hidden_state")
+
+# Places.
+DEVICE_WORDS = Names("device dev gpu cuda rank accelerator")
+ACCELERATORS = Names("cuda* mps* xpu* npu* hpu* xla* mtia*")
+HOST_WORDS = Names("tokenizer tokenize numpy np cpu pil")
+"""A call with one in its name gives something on the host."""
+HOST_LIBRARIES = Names("scipy.* sklearn.* pandas.* cv2.* PIL.* skimage.* librosa.* json.* jax.* h5py.*")
+HOST_ONLY = Names("scipy.optimize.* cv2.* PIL.*")
+"""Functions that have no device form."""
+SAVING = Names("save* imwrite*")
+
+
+def follows(name: str, prefixes: tuple[str, ...], rest: Names) -> bool:
+    """Whether the name is one of the prefixes, and then one of `rest`."""
+    name = name.lstrip("_")
+    return any(name.startswith(prefix) and name[len(prefix) :] in rest for prefix in prefixes)
+
+
+def is_step_name(name: str) -> bool:
+    return (name in STEP_HOOKS or name in STEPS or name in LOSSES or name in STEP_WORK) and name not in ABOUT_STEPS
+
+
+def has_word(name_words: tuple[str, ...], table: Names) -> bool:
+    return any(word in table for word in name_words)
