@@ -3,6 +3,7 @@
 import re
 
 import pytest
+import rule_index
 import torch
 from harness import REPOSITORY
 
@@ -32,17 +33,6 @@ def result(source):
     namespace = {}
     exec(source, namespace)
     return namespace["example"]("cpu")
-
-
-def stated_safeties(code):
-    """A page's last section names each kind of fix that the rule has, in bold."""
-    text = list(sections(code).values())[-1].lower()
-    return [safety for safety in ("safe", "unsafe") if f"**{safety}" in text]
-
-
-def index_row(rule):
-    fixes = ", ".join(stated_safeties(rule.code)) or "none"
-    return f"| [{rule.code}](../rules/{rule.path.name}) | {rule.name} | {rule.summary()} | {fixes} |"
 
 
 def test_every_rule_has_a_page_and_every_page_a_rule():
@@ -85,12 +75,13 @@ def test_the_advice_and_the_fix_give_the_examples_result(code):
 @every_rule
 def test_a_page_states_the_fixes_that_exist(code):
     has_codemod = rules.exists(code) and rules.codemod(code) is not None
-    assert bool(stated_safeties(code)) == has_codemod
+    assert bool(rule_index.stated_safeties(RULES[code].page())) == has_codemod
     [finding] = lint_source(program(code, "Example"))
     assert (finding.fix is not None) == has_codemod
-    assert finding.fix is None or finding.fix.applicability.value in stated_safeties(code)
+    assert finding.fix is None or finding.fix.applicability.value in rule_index.stated_safeties(RULES[code].page())
 
 
 def test_the_index_lists_every_page():
-    rows = re.findall(r"^\| \[TL.*", (REPOSITORY / "docs" / "rules.md").read_text(encoding="utf-8"), flags=re.MULTILINE)
-    assert rows == list(map(index_row, RULES.values()))
+    """If not, run `python tools/rule_index.py`."""
+    text = rule_index.INDEX.read_text(encoding="utf-8")
+    assert rule_index.current(text) == text and text.count("](../rules/") == len(RULES)

@@ -9,9 +9,7 @@ from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence,
 from torchlint.findings import Severity
 from torchlint.knowledge.ops import Cause
 from torchlint.rules import Rule
-from torchlint.semantic.effects.syncs import (
-    is_synchronize,
-)
+from torchlint.semantic.effects.syncs import is_synchronize
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.heat.levels import Level, heat
 from torchlint.semantic.model.calls import Call

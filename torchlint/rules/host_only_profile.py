@@ -5,18 +5,10 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.evidence.counts import Probe
-from torchlint.evidence.criteria import (
-    CONFIRMED,
-    REFUTED,
-    Criterion,
-    Evidence,
-    Ruling,
-)
+from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
 from torchlint.rules import Rule
-from torchlint.semantic.effects.queue import (
-    events_between,
-)
+from torchlint.semantic.effects.queue import events_between
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Place

@@ -5,13 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.evidence.counts import Probe
-from torchlint.evidence.criteria import (
-    CONFIRMED,
-    REFUTED,
-    Criterion,
-    Evidence,
-    Ruling,
-)
+from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
 from torchlint.rules import Rule
 from torchlint.semantic.effects.gradients import evaluated_with_grad

@@ -9,24 +9,13 @@ from torchlint.findings import Severity
 from torchlint.knowledge.ops import REDUCTIONS, Cause
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device
-from torchlint.semantic.effects.syncs import (
-    TESTS,
-    call_test,
-    is_stop_test,
-    is_tensor_test,
-    is_truth_tested,
-)
+from torchlint.semantic.effects.syncs import TESTS, call_test, is_stop_test, is_tensor_test, is_truth_tested
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Level, heat
 from torchlint.semantic.heat.steps import reads_loader
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind
-from torchlint.syntax.nodes import (
-    descendants,
-    names_in,
-    path,
-    small_statements,
-)
+from torchlint.syntax.nodes import descendants, names_in, path, small_statements
 
 _SELECT = "Compute without the branch, with `torch.where`, `clamp` or a mask, or decide from values on the host"
 _CHECK = "Check under a debug flag or every n steps, or use `torch._assert_async`"

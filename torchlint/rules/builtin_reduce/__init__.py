@@ -2,14 +2,7 @@
 
 from __future__ import annotations
 
-from torchlint.evidence.criteria import (
-    CONFIRMED,
-    INCONCLUSIVE,
-    Criterion,
-    Evidence,
-    Ruling,
-    absent,
-)
+from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, Criterion, Evidence, Ruling, absent
 from torchlint.findings import Severity
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device

@@ -2,14 +2,7 @@
 
 from __future__ import annotations
 
-from torchlint.evidence.criteria import (
-    CONFIRMED,
-    REFUTED,
-    Criterion,
-    Evidence,
-    Ruling,
-    needs_repeats,
-)
+from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling, needs_repeats
 from torchlint.findings import Severity
 from torchlint.knowledge.ops import JOINS
 from torchlint.rules import Rule

@@ -11,13 +11,7 @@ from torchlint.knowledge.ops import MOVES
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.consumers import reads_of
 from torchlint.semantic.bindings.uses import reads_only_metadata
-from torchlint.semantic.effects.transfers import (
-    data_of,
-    is_upload,
-    repeated_upload,
-    slow_content,
-    viewed,
-)
+from torchlint.semantic.effects.transfers import data_of, is_upload, repeated_upload, slow_content, viewed
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Level, heat
 from torchlint.semantic.model.calls import Call

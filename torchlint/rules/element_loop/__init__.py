@@ -4,15 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.evidence.criteria import (
-    CONFIRMED,
-    INCONCLUSIVE,
-    REFUTED,
-    Criterion,
-    Evidence,
-    Ruling,
-    absent,
-)
+from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criterion, Evidence, Ruling, absent
 from torchlint.findings import Severity
 from torchlint.rules import Rule
 from torchlint.rules.element_loop.elements import elements

@@ -4,13 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.evidence.criteria import (
-    CONFIRMED,
-    Criterion,
-    Evidence,
-    Ruling,
-    absent,
-)
+from torchlint.evidence.criteria import CONFIRMED, Criterion, Evidence, Ruling, absent
 from torchlint.findings import Severity
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.consumers import later_reads

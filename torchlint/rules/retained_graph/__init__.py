@@ -5,14 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.evidence.counts import Probe
-from torchlint.evidence.criteria import (
-    CONFIRMED,
-    REFUTED,
-    Criterion,
-    Evidence,
-    Ruling,
-    needs_repeats,
-)
+from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling, needs_repeats
 from torchlint.findings import Severity
 from torchlint.rules import Rule
 from torchlint.rules.retained_graph.lifetimes import backpropagated, outlives_step

@@ -9,10 +9,7 @@ import libcst as cst
 from torchlint.semantic.bindings.consumers import feeding
 from torchlint.semantic.bindings.flow import precedes
 from torchlint.semantic.bindings.uses import Access, uses, uses_under
-from torchlint.semantic.effects.gradients import (
-    evaluated_with_grad,
-    takes_gradient,
-)
+from torchlint.semantic.effects.gradients import evaluated_with_grad, takes_gradient
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.heat.steps import Pace, pace, reads_loader, trains
 from torchlint.semantic.model.scopes import Scope

@@ -3,14 +3,7 @@
 from __future__ import annotations
 
 from torchlint.evidence.counts import Probe
-from torchlint.evidence.criteria import (
-    CONFIRMED,
-    INCONCLUSIVE,
-    REFUTED,
-    Criterion,
-    Evidence,
-    Ruling,
-)
+from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
 from torchlint.rules import Rule
 from torchlint.rules.slow_loader import loaders

@@ -2,13 +2,7 @@
 
 from __future__ import annotations
 
-from torchlint.evidence.criteria import (
-    CONFIRMED,
-    REFUTED,
-    Criterion,
-    Evidence,
-    Ruling,
-)
+from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.ops import FROM_DATA

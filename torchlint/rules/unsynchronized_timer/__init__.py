@@ -5,14 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.evidence.counts import Probe
-from torchlint.evidence.criteria import (
-    CONFIRMED,
-    INCONCLUSIVE,
-    REFUTED,
-    Criterion,
-    Evidence,
-    Ruling,
-)
+from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
 from torchlint.rules import Rule
 from torchlint.rules.unsynchronized_timer.intervals import interval_flaw

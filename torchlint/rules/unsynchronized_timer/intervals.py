@@ -8,12 +8,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from torchlint.knowledge.ops import FACTORIES, LIKE_FACTORIES
-from torchlint.semantic.effects.queue import (
-    Effect,
-    Event,
-    events,
-    last_event_between,
-)
+from torchlint.semantic.effects.queue import Effect, Event, events, last_event_between
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.heat.steps import Pace, holds_step_loop, pace, reads_loader
 from torchlint.semantic.model.calls import Call

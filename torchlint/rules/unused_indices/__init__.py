@@ -4,14 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.evidence.criteria import (
-    CONFIRMED,
-    REFUTED,
-    Criterion,
-    Evidence,
-    Ruling,
-    absent,
-)
+from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling, absent
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
 from torchlint.rules import Rule

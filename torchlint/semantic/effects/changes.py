@@ -5,10 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.knowledge.ops import METADATA, VIEWS
-from torchlint.semantic.bindings.uses import (
-    _index,
-    is_changed,
-)
+from torchlint.semantic.bindings.uses import _index, is_changed
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.heat.steps import trains
 from torchlint.semantic.model.scopes import Class

@@ -6,11 +6,7 @@ import libcst as cst
 
 from torchlint.knowledge import names
 from torchlint.semantic.facts import Facts, remembered
-from torchlint.semantic.heat.levels import (
-    Level,
-    converts_weights,
-    scope_heat,
-)
+from torchlint.semantic.heat.levels import Level, converts_weights, scope_heat
 from torchlint.semantic.heat.steps import holds_step_loop
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.scopes import Scope
