@@ -176,3 +176,15 @@ def test_the_methods_that_do_not_show_even_what_is_made_of_tensors_to_be_one():
     """
     start = "make(torch.ones(1).cuda())"
     assert [name for name in sorted(ops.METHODS) if kind_after(start, name) is not Kind.TENSOR] == expected.split()
+
+
+@pytest.mark.parametrize("name", sorted(ops.POINTWISE))
+def test_a_pointwise_op_keeps_its_operands_dtype_unless_the_table_says_otherwise(name):
+    changes = {
+        (given[0].dtype, result.dtype)
+        for given, result in runs(name)
+        if all(torch.is_tensor(x) and x.dtype == given[0].dtype for x in given) and given[0].dtype != result.dtype
+    }
+    if ops.RESULTS[name] is Returns.TENSOR and name != "where":
+        assert any(before == torch.int64 for before, _ in changes) == (name in ops.MAY_FLOAT)
+        assert all(before != torch.float32 for before, _ in changes)

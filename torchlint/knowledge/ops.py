@@ -86,6 +86,8 @@ TAKES_VALUE = _having("takes-value")
 RESULTS = {name: Returns[word.upper()] for name, word in _COLUMNS["gives"].items()}
 POINTWISE = _having("pointwise")
 """Each element comes from those at its own position, once the operands are broadcast."""
+MAY_FLOAT = _having("floats")
+"""Pointwise ops that can make floats of integers, besides those that always give floats."""
 KEEPS_SHAPE = _having("keeps-shape", "fills", "moves", "like")
 KEEPS_RANK = _having("keeps-shape", "keeps-rank")
 REDUCTIONS = _having("reduces")

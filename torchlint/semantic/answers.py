@@ -1,57 +1,77 @@
-"""Remembers the answers to questions about one file, and solves those that depend on themselves."""
+"""Remembers the answers to questions, and solves those that depend on themselves."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 Key = tuple[Any, ...]
 
 _NO_CYCLE = sys.maxsize
-_MAX_ROUNDS = 1000
+_SPARE_ROUNDS = 1000
+
+
+@dataclass(eq=False, slots=True)
+class _Question:
+    place: int
+    guess: Any
+    compute: Callable[..., Any]
+    arguments: tuple[object, ...]
+    readers: dict[_Question, None]
+    """Those whose answers rest on the guess."""
 
 
 class Answers:
     """A question that meets itself, as a recursive function's heat does, is first given its starting answer.
 
-    The questions on that cycle are then asked again until no answer changes, and only then is any of them kept. So
+    Whatever read a guess is asked again when the guess changes, and no answer on a cycle is kept until none does. So
     if an answer can only move away from its start as the others do, it does not matter which was asked first.
     Cycles are found as in Tarjan's algorithm for strongly connected components.
     """
 
     def __init__(self) -> None:
         self.settled: dict[Key, Any] = {}
-        self._guesses: dict[Key, Any] = {}
-        self._open: dict[Key, int] = {}
-        """The questions being asked, and those answered in this round of a cycle, with their places in line."""
+        self._open: dict[Key, _Question] = {}
+        self._stale: list[_Question] = []
+        self._asking: _Question | None = None
         self._earliest = _NO_CYCLE
-        """The first open question on which the present answer rests."""
-        self._has_changed = False
+        """The place of the first open question on which the present answer rests."""
 
     def solve(self, key: Key, start: object, compute: Callable[..., Any], *arguments: object) -> Any:
-        if key in self._open:
-            self._earliest = min(self._earliest, self._open[key])
-            return self._guesses.get(key, start)
-        outer = self._earliest, self._has_changed
-        place = len(self._open)
-        for _ in range(_MAX_ROUNDS):
-            self._open[key], self._earliest, self._has_changed = place, _NO_CYCLE, False
-            answer = compute(*arguments)
-            if self._earliest == _NO_CYCLE:
-                del self._open[key]
-                break
-            self._has_changed |= answer != self._guesses.get(key, start)
-            self._guesses[key] = answer
-            if self._earliest < place:
-                self._earliest, self._has_changed = min(outer[0], self._earliest), outer[1] or self._has_changed
-                return answer
-            cycle = [self._open.popitem()[0] for _ in range(len(self._open) - place)]
-            if not self._has_changed:
-                self.settled.update((member, self._guesses.pop(member)) for member in cycle)
-                break
-        else:
-            raise RuntimeError(f"`{compute.__name__}` does not settle")
-        self._earliest, self._has_changed = outer
-        self.settled[key] = answer
-        return answer
+        question = self._open.get(key)
+        if question is not None:
+            return self._read(question, question.place)
+        place, stale, outer = len(self._open), len(self._stale), self._earliest
+        question = self._open[key] = _Question(place, start, compute, arguments, {})
+        self._earliest = _NO_CYCLE
+        self._ask(question)
+        rounds = 0
+        while self._earliest >= place and len(self._stale) > stale:
+            again, self._stale[stale:] = dict.fromkeys(self._stale[stale:]), []
+            if (rounds := rounds + 1) > len(self._open) + _SPARE_ROUNDS:
+                raise RuntimeError(f"`{compute.__name__}` does not settle")
+            for member in again:
+                self._ask(member)
+        earliest, self._earliest = self._earliest, outer
+        if earliest < place:
+            return self._read(question, earliest)
+        while len(self._open) > place:
+            member_key, member = self._open.popitem()
+            self.settled[member_key] = member.guess
+            member.readers.clear()
+        return question.guess
+
+    def _read(self, question: _Question, earliest: int) -> Any:
+        assert self._asking is not None
+        question.readers[self._asking], self._earliest = None, min(self._earliest, earliest)
+        return question.guess
+
+    def _ask(self, question: _Question) -> None:
+        outer, self._asking = self._asking, question
+        answer = question.compute(*question.arguments)
+        self._asking = outer
+        if question.readers and answer != question.guess:
+            self._stale += question.readers
+        question.guess = answer

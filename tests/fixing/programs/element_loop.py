@@ -540,3 +540,19 @@ def unsafe_size_of_a_variable_bound_again():
     for i in range(len(out)):
         out[i] = a[i] * 2
     return out, rest
+
+
+def unsafe_int_of_a_quotient():
+    counts = torch.randint(1, 9, (50,), device=DEVICE)
+    found = []
+    for i in range(50):
+        found.append(int(torch.arctan2(counts[i], counts[i])) + int(torch.div(counts[i], 2)))
+    return found
+
+
+def keep_a_shift_through_unary_plus():
+    a = torch.zeros(50, device=DEVICE)
+    c = +a
+    for i in range(49):
+        c[i + 1] = a[i] + 1
+    return c

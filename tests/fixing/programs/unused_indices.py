@@ -183,3 +183,40 @@ def quiet_array_or_tensor():
 
 def keep_indices_of_what_is_made_of_masks(x: torch.Tensor):
     return torch.where(x > 0, x > 1, x < -1).max(1)[1], F.pad(x > 0, (1, 1)).max(1)[1]
+
+
+def quiet_indices_read_by_a_lambdas_default(x: torch.Tensor):
+    best, where = x.detach().max(1)
+    return best, (lambda where=where: where)()
+
+
+def quiet_indices_read_by_the_default_of_their_namesake(x: torch.Tensor):
+    best, where = x.detach().max(1)
+
+    def where(found=where):
+        return found
+
+    return best, where()
+
+
+def quiet_indices_kept_by_a_suppressed_error(x: torch.Tensor):
+    import contextlib
+
+    best, where = x.detach().max(1)
+    with contextlib.suppress(ZeroDivisionError):
+        where = 1 / 0
+    return best, where
+
+
+def quiet_indices_read_by_an_earlier_generator(x: torch.Tensor):
+    where = 0
+    later = enumerate(where for _ in range(1))
+    best, where = x.detach().max(1)
+    return best, list(later)
+
+
+def safe_indices_replaced_before_they_are_read(x: torch.Tensor):
+    best, where = x.detach().max(1)
+    with torch.no_grad():
+        where = 0
+    return best, where

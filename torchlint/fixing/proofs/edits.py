@@ -188,6 +188,8 @@ def _edited_by(facts: Facts, call: Call) -> list[cst.BaseExpression]:
         return [call.keywords["out"]]
     if ops.is_in_place(call.name) or works_in_place(facts, call):
         return call.args[:1] if call.runs_model else call.operands[:1]
+    if call.op.startswith("embedding") and "max_norm" in call.keywords:
+        return call.operands  # It scales the weight's rows in place.
     if call.op or call.callees or call.name in _ONLY_LOOK or call.qualified.startswith("builtins."):
         return []
     # Unseen code whose result is dropped is run for what it changes.

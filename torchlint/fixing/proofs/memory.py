@@ -114,6 +114,8 @@ def _step(facts: Facts, node: cst.CSTNode) -> tuple[list[Root], list[cst.CSTNode
         return [], [node.value]
     if (call := facts.call(node)) is not None:
         return [node], list(_passed_on(facts, call))
+    if type(node) is cst.UnaryOperation and type(node.operator) is cst.Plus:
+        return [], [node.expression]
     if isinstance(node, (cst.BinaryOperation, cst.UnaryOperation, cst.Comparison)) and value.kind is not Kind.SEQUENCE:
         return [node], []
     if isinstance(node, (cst.ListComp, cst.SetComp, cst.GeneratorExp)):

@@ -110,6 +110,8 @@ def _pointwise(nest: Nest, call: Call, evaluate: Evaluate) -> Term:
         result = replace(result, dtypes=result.dtypes - {"bool"} or result.dtypes)
     elif returns is ops.Returns.FLOAT and not result.is_floating:
         result = replace(result, dtypes=frozenset({"float32"}))
+    elif call.op in ops.MAY_FLOAT and not result.is_floating:
+        result = replace(result, dtypes=result.dtypes | {dtypes.FLOATING})
     passes_on = call.op in ops.MAY_SHARE
     return replace(result, is_python=False, base=operands[0].base if passes_on else None)
 

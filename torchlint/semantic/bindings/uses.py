@@ -90,7 +90,9 @@ def access_of(facts: Facts, node: cst.BaseExpression) -> tuple[Access, cst.CSTNo
             holder = tree.parent(parent) if kind is cst.AssignTarget else parent
             return access, None if kind in (cst.For, cst.CompFor) else holder
         elif kind in _DEFINERS:
-            return (access if getattr(parent, "name", None) is current else Access.READ), None
+            if getattr(parent, "name", None) is not current:
+                break
+            return access, parent if kind in (cst.FunctionDef, cst.ClassDef) else None
         elif type(parent) is cst.Call:
             name = current.attr.value if type(current) is cst.Attribute and current is not node else ""
             call = facts.call(parent)

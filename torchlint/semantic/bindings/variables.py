@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.knowledge import containers
 from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.uses import Access, Use, uses
 from torchlint.semantic.facts import Facts, remembered
 from torchlint.semantic.model.scopes import Scope
 from torchlint.syntax.nodes import COMPREHENSIONS, descendants, names_in
+from torchlint.syntax.tree import children
 
 # How far back a read looks for the assignment that certainly ran, so that the cost stays linear.
 _MAX_LOOK_BACK = 32
@@ -191,7 +193,19 @@ def _dominated(facts: Facts, target: cst.Name) -> cst.CSTNode:
     if type(statement) is cst.FunctionDef and statement.name is not target:
         return statement.body
     has_no_value = type(statement) is cst.Del or (type(statement) is cst.AnnAssign and statement.value is None)
-    return target if has_no_value or isinstance(statement, (cst.Try, cst.Match)) else branch_of(facts, target)
+    if has_no_value or isinstance(statement, (cst.Try, cst.Match)):
+        return target
+    branch = branch_of(facts, target)
+    for block, child in facts.tree.climb(target, cst.With):
+        if child is block.body and facts.tree.contains(branch, block) and _may_swallow(facts, block):
+            return child
+    return branch
+
+
+def _may_swallow(facts: Facts, block: cst.With) -> bool:
+    """Whether the code after a `with` may run though its body raised, as under `contextlib.suppress`."""
+    calls = (facts.call(item.item) for item in block.items)
+    return not all(call is not None and call.qualified.startswith(("torch.", "builtins.open")) for call in calls)
 
 
 @remembered()
@@ -245,11 +259,13 @@ def _is_class_attribute(facts: Facts, scope: Scope, target: cst.Name) -> bool:
 
 
 def _is_read_lazily(facts: Facts, read: cst.Name) -> bool:
-    """Whether a lambda, or a generator that is kept, holds the read."""
-    return any(
-        type(outer) is cst.Lambda or type(facts.tree.parent(outer)) is not cst.Arg
-        for outer in facts.tree.around(read, cst.Lambda, cst.GeneratorExp)
-    )
+    """Whether a lambda holds the read, or a generator that is not seen to be used up at once."""
+    for outer in facts.tree.around(read, cst.Lambda, cst.GeneratorExp):
+        parent = facts.tree.parent(outer)
+        call = facts.call(facts.tree.parent(parent)) if type(parent) is cst.Arg else None
+        if type(outer) is cst.Lambda or call is None or call.name not in containers.CONSUMERS:
+            return True
+    return False
 
 
 def _inner_binding(facts: Facts, node: cst.Name) -> cst.Name | None:
@@ -258,7 +274,9 @@ def _inner_binding(facts: Facts, node: cst.Name) -> cst.Name | None:
     for outer in tree.around(node, cst.Lambda, *COMPREHENSIONS):
         binders: list[cst.CSTNode] = []
         if type(outer) is cst.Lambda:
-            binders = [part.name for part in descendants(outer.params) if type(part) is cst.Param]
+            binders = [part.name for part in children(outer.params) if type(part) is cst.Param]
+            if node not in binders and not tree.contains(outer.body, node):
+                continue  # A default, as in `lambda i=i: i`, is read outside.
         elif isinstance(outer, COMPREHENSIONS) and not tree.contains(outer.for_in.iter, node):
             clause: cst.CompFor | None = outer.for_in
             while clause is not None:
