@@ -51,6 +51,20 @@ class Fix:
     """Private, and neither printed nor cached: see `Rewrite.group`."""
 
 
+class Related(NamedTuple):
+    """A place on the way from what makes code hot to that code."""
+
+    filename: str
+    row: int
+    cell: int | None
+    message: str
+
+    @property
+    def label(self) -> str:
+        """For a format that cannot point into a cell."""
+        return f"Cell {self.cell}, line {self.row}: {self.message}" if self.cell else self.message
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     code: str
@@ -67,6 +81,7 @@ class Finding:
     fix: Fix | None = None
     filename: str = ""
     cell: int | None = None
+    related: tuple[Related, ...] = ()
 
     @property
     def message(self) -> str:

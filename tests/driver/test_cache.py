@@ -62,7 +62,7 @@ def test_a_change_to_torchlint_itself_is_a_miss(project, tmp_path):
     ]
     assert b"TL401" in subprocess.check_output(command, cwd=copy)
     with (copy / "torchlint" / "lint" / "engine.py").open("a") as engine:
-        engine.write("\nrun_rules = lambda *arguments: []\n")
+        engine.write("\nrun_rules = lambda *arguments: Review([], (), None)\n")
     assert b"TL401" not in subprocess.check_output(command, cwd=copy)
 
 

@@ -6,7 +6,7 @@ BULK = f'"""{"x" * 100_000}"""\n'
 NOTE_WORKERS = """
     import os, torchlint.driver.jobs as jobs
     perform = jobs.perform
-    jobs.perform = lambda job: open(f"worker-{os.getpid()}", "w").close() or perform(job)
+    jobs.perform = lambda job, **more: open(f"worker-{os.getpid()}", "w").close() or perform(job, **more)
 """
 
 

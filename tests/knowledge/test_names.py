@@ -6,6 +6,7 @@ A program has one finding of its rule where NAME is one of the first names, and 
 from functools import cache
 
 import pytest
+from in_project import files_in, lint_project
 
 from torchlint import lint_source
 from torchlint.knowledge import names
@@ -24,20 +25,39 @@ CASES = [
         "TL101",
         HOT,
         """
-        forward _tiled_forward_pass backward on_train_batch_start on_test_batch_end on_batch_begin on_step_begin
+        forward _tiled_forward_pass backward scan_backward on_train_batch_start on_test_batch_end on_batch_begin
+        on_step_begin
         on_step_end on_substep_end on_before_batch_transfer on_after_batch_transfer on_before_zero_grad
-        transfer_batch_to_device configure_gradient_clipping prepare_inputs_for_generation execute_model compute_logits
+        transfer_batch_to_device configure_gradient_clipping prepare_inputs_for_generation
         training_step test_step validation_step_end focal_loss get_losses loss_fn my_loss_fn my_loss_func
         my_loss_function train_batch train_on_batch train_one_batch run_batch loss_boxes criterion soft_cross_entropy2
-        clip_gradients get_grad_norm_ update_ema ema_update select_action get_action choose_action apply_rotary_emb
-        apply_rope
+        clip_gradients get_grad_norm_ update_ema ema_update select_action get_action choose_action
         """,
         """
         step forwarded get_step _set_step is_last_step num_step next_step find_step time_step plot_loss log_loss
         print_loss build_loss init_loss set_loss setup_loss configure_loss reset_loss average_loss register_forward_hook
         is_compatible_forward test_forward check_loss patch_forward wrap_forward make_loss create_loss enable_forward
-        apply_chunking_to_forward
         """,
+    ),
+    (
+        "TL101",
+        f"class A:\n def __init__(self): self.NAME(1)\n {HOT}",
+        "forward backward training_step validation_step test_step predict_step on_step_end",
+        "my_step forward_all my_backward",
+    ),
+    ("TL101", f"def forward(x):\n if NAME: pass\n else: {READ}", "flag", "x.is_cuda use_cuda args.use_gpu"),
+    (
+        "TL101",
+        f"#: a.py\nimport torch\nclass A:\n def NAME(self): {READ}\n def __init__(self): self.NAME()\n"
+        "#: b.py\nfor x in loader: it.NAME()",
+        "advance",
+        "pop step reset close write read run start save load log eval train state_dict load_state_dict",
+    ),
+    (
+        "TL101",
+        "#: a.py\ndef f(x): x.cuda().sum().item()\n#: b.py\nimport NAME\nfrom a import f\nfor x in loader: f(x)",
+        "torch torchvision lightning pytorch_lightning transformers",
+        "numpy",
     ),
     ("TL101", f"class A(torch.nn.Module):\n {HOT}", "step encode decode log_prob", "update _encode sample"),
     ("TL101", f"def NAME(x: torch.Tensor): {READ}", "_stat_scores_update eager_attention", "update_all attend"),
@@ -52,7 +72,8 @@ CASES = [
     (
         "TL101",
         f"def spy(*a): {READ}\nnet.NAME(spy)",
-        "register_forward_hook register_forward_pre_hook register_full_backward_hook register_hook",
+        "register_forward_hook register_forward_pre_hook register_full_backward_hook register_hook "
+        "register_post_accumulate_grad_hook register_comm_hook",
         "register",
     ),
     ("TL101", f"@NAME\ndef f(x): {READ}", "torch.compile torch.jit.script", "torch.jit.ignore"),
@@ -78,7 +99,7 @@ CASES = [
         weight_init _data_setup init initialize_all initialise setup set_up_logs reset load_all save convert export dump
         plot visualize visualise print_all maybe_save try_load preload post_load lazy_load reinit build_all configure
         register from_file resize tie fuse prune show draw summarize rename remap test_epoch get_state_dict
-        make_checkpoint get_pretrained extra_repr set_timesteps warmup warm_up training_epoch_end on_train_epoch_start
+        make_checkpoint get_pretrained extra_repr warmup warm_up training_epoch_end on_train_epoch_start
         on_epoch_begin on_fit_start on_fit_end on_train_start on_train_begin on_train_end on_validation_start
         on_validation_end on_test_start on_test_end on_log on_save on_evaluate __repr__ __str__ __setstate__
         __getstate__ __new__ __del__ my_debug_view __getitem__ __getitems__ my_collate_fn tokenize_all tokenise
@@ -110,10 +131,10 @@ CASES = [
     (
         "TL101",
         f"class NAME:\n def forward_all(self): {READ}",
-        "Sampler MyProcessorMixin",
+        "Sampler",
         """
         MyDataset DataCollator Tokenizer FeatureExtractor MyDataModule BatchSampler DistributedSampler DataSampler
-        ImageProcessor VideoProcessor ProcessorMixin
+        ImageProcessor VideoProcessor
         """,
     ),
     (
@@ -162,7 +183,7 @@ CASES = [
     (
         "TL101",
         "def forward():\n for row in lib.NAME([torch.ones(1).cuda()]): range(row)",
-        "tqdm TQDM progress_bar track iter cycle islice log_every",
+        "tqdm TQDM progress_bar track iter cycle islice",
         "shuffle _track",
     ),
     (
@@ -174,7 +195,7 @@ CASES = [
     (
         "TL105",
         "for x in xs:\n it.NAME(x)\n torch.cuda.empty_cache()",
-        "model net network module criterion unet text_encoder decoder policy",
+        "model net network module criterion text_encoder decoder policy",
         """
         helper add_model build_model compile_model create_model export_model get_model init_model load_model make_model
         prepare_model register_module save_model set_model setup_model unwrap_model update_model wrap_model
@@ -226,7 +247,8 @@ FILE_CASES = [
         SPIN,
         "train contest exports/a debug",
         """
-        test_a a_test a_tests conftest test/a tests/b/a debugging my_debugger debug_utils debug_tools debug_helpers
+        test_a a_test a_tests conftest test/a testing/a tests/b/a debugging my_debugger debug_utils debug_tools
+        debug_helpers
         convert_a a_conversion export_onnx exporter export/a
         """,
     ),
@@ -266,6 +288,8 @@ def forget():
 
 def is_right(code, program, filename, count):
     forget()
+    if program.startswith("#:"):
+        return len(lint_project(files_in(program + "\n"), select=(code, "TL001"))["a.py"]) == count
     return len(lint_source(f"import torch\n{program}\n", f"{filename}.py", select=[code, "TL001"])) == count
 
 

@@ -25,7 +25,7 @@ def test_full_marks_the_span_and_says_why_and_what_to_write(project):
     assert re.match(r"a\.py:8:15: TL101 \[warning\] \S", heading)
     assert (line, marks) == (" 8 |         print(loss.item())", "   |               ^^^^^^^^^^^")
     assert why.startswith("   = why: ") and advice.startswith("   = help: ")
-    assert done.err == "1 finding in 1 of 1 file.\n"
+    assert done.err == "1 finding in 1 of 1 file.\n0 errors, 1 warning, 0 info.\n"
 
 
 def test_full_lines_the_marks_up_under_tabs_and_wide_characters_and_cuts_long_lines(project):

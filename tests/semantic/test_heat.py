@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import torchlint
-from torchlint.semantic.answers import Answers
+from torchlint.answers import Answers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.syntax.parsing import parse
@@ -30,23 +30,54 @@ def heats(code, filename="", **settings):
             "def main():\n for x in loader: pass\n for _ in range(5): READ",
             "It runs on every iteration of the loop around it",
         ),
+        ("for x in loader:\n if c: READ", "It can run on every step of the loop around it"),
+        ("class A:\n def forward(self):\n  if c: READ", "It can run on every step, in `A.forward`"),
+        (
+            "def a(): READ\ndef b(): a()\ndef c(): b()\ndef d(): c()\ndef forward(): d()",
+            "It runs on every step of `forward`, by way of line 6 > ... > line 3",
+        ),
+        ("def preprocess(): READ\ndef forward(): preprocess()", "It runs on every step of `forward`, by way of line 3"),
+        (
+            "N = 1\nfor i, x in enumerate(loader):\n if i % N == 0: READ",
+            "It can run on every step of the loop around it",
+        ),
+        (
+            "def fit(loader, every=1):\n for x in loader:\n  if n % every == 0: READ",
+            "It can run on every step of the loop around it",
+        ),
+        (
+            "p.add_argument('--log-every', default=1)\nfor x in loader:\n if n % args.log_every == 0: READ",
+            "It can run on every step of the loop around it",
+        ),
+        (
+            "class A:\n def __init__(self, n): self.n = n\n def forward(self):\n  if self.n % 2 == 0: READ",
+            "It can run on every step, in `A.forward`",
+        ),
+        (
+            "for x in loader:\n t = x.get()\n if t is None: t = 1; READ",
+            "It can run on every step of the loop around it",
+        ),
+        ("for x in loader:\n if READ: break", "It runs on every step of the loop around it"),
         ("class A:\n def forward(self): READ", "`A.forward` runs on every step"),
         ("class A(torch.optim.Optimizer):\n def step(self): READ", "`A.step` runs on every step"),
         (
             "def a(): READ\ndef b(): a()\ndef training_step(): b()",
-            "`a` is called from `training_step`, which runs on every step",
+            "It runs on every step of `training_step`, by way of line 4 > line 3",
         ),
-        ("def a(): READ\ndef fit(loader):\n for x in loader: a()", "`a` is called on every step of a loop in `fit`"),
-        ("def a(): READ\ndef forward(): checkpoint(a)", "`a` is called from `forward`, which runs on every step"),
+        (
+            "def a(): READ\ndef fit(loader):\n for x in loader: a()",
+            "It runs on every step of the loop at line 4, by way of line 4",
+        ),
+        ("def a(): READ\ndef forward(): checkpoint(a)", "It runs on every step of `forward`, by way of line 3"),
         ("def hook(*a): READ\nnet.register_forward_hook(hook)", "`hook` runs on every step"),
         (
             "def build_mask(): READ\ndef forward(c):\n if c: build_mask()",
-            "`build_mask` is called from `forward`, which runs on every step",
+            "It can run on every step of `forward`, by way of line 4",
         ),
         ("for i in xs:\n if i % 9 == 0:\n  for x in val_loader: READ", "It runs on every step of the loop around it"),
         (
             "class A:\n def forward(self): self.f()\n def f(self): ...\nclass B(A):\n def f(self): READ",
-            "`B.f` is called from `A.forward`, which runs on every step",
+            "It runs on every step of `A.forward`, by way of line 3",
         ),
     ],
 )
@@ -79,6 +110,12 @@ def test_hot(code, reason):
         "def step_of(i: int, steps):\n if i == len(steps) - 1: READ\nfor x in loader: step_of(n, s)",
         "def forward(self, n):\n if n in self.cache: return self.cache[n]\n READ",
         "def forward():\n try: return f()\n except MemoryError: pass\n READ",
+        "N = 2000\nfor x in loader:\n if n % N == 0: READ",
+        "accum = 2000\nfor x in loader:\n if n % accum == 0: READ",
+        "class A:\n def __init__(self): self.n = 0\n def forward(self):\n  if self.n % 2 == 0: READ",
+        "t = None\nfor x in loader:\n if c and t is None: t = 1; READ",
+        "while c:\n if READ: break",
+        "def my_loss(): READ\nclass A:\n def __init__(self): my_loss()",
         "def test_it():\n for x in loader: READ",
     ],
 )
@@ -120,14 +157,14 @@ def test_a_projects_own_sync_function_counts_as_synchronize():
     [
         (
             "def a(): b(); READ\ndef b(): a(); READ\ndef forward(): b()",
-            [f"`{name}` is called from `forward`, which runs on every step" for name in "ab"],
+            [f"It runs on every step of `forward`, by way of {way}" for way in ("line 4 > line 3", "line 4")],
         ),
         ("def a():\n a()\n for x in xs: READ", ["It runs on every iteration of the loop around it"]),
         ("def a(): b()\ndef b():\n a()\n for x in xs: READ", ["It runs on every iteration of the loop around it"]),
         ("def a():\n a()\n for x in xs: READ\nclass A:\n def __init__(self): a()", []),
         (
             "def a(): READ\ndef b(): a()\ndef forward(): b()\ndef training_step(): a()",
-            ["`a` is called from `training_step`, which runs on every step"],
+            ["It runs on every step of `training_step`, by way of line 5"],
         ),
     ],
 )
@@ -165,3 +202,33 @@ def test_heat_is_the_same_in_whatever_order_it_is_asked_for(bodies, random):
     in_order = {node: heat(facts, node) for node in nodes}
     facts.answers = Answers()
     assert {node: heat(facts, node) for node in random.sample(nodes, len(nodes))} == in_order
+
+
+@pytest.mark.parametrize(
+    ("code", "severity"),
+    [
+        ("for x in loader: READ", "warning"),
+        ("for x in xs: READ", "info"),
+        ("for x in loader:\n if x.cuda().sum() > 9: raise E", "info"),
+        ("for x in loader: assert x.cuda().all()", "info"),
+        ("for x in loader:\n if x.cuda().isnan().any(): x = None", "info"),
+        ("for x in loader:\n if x.cuda().any(): x = None", "warning"),
+        ("def forward(x):\n if len(x) == 0: READ", "info"),
+        ("def forward(x):\n if x.shape[0] == 1: READ", "warning"),
+        ("def forward(x: torch.Tensor): return max(x)", "error"),
+        ("def helper(x: torch.Tensor): return max(x)", "warning"),
+        ("def helper(x: torch.Tensor): return max(x)\nhelper(it)", "info"),
+        ("for x in loader: kept = torch.cat([kept, x.cuda()])", "error"),
+        ("def forward(xs, kept):\n for x in xs: kept = torch.cat([kept, x])", "info"),
+    ],
+)
+def test_severity_says_what_a_finding_is_worth(code, severity):
+    [finding] = torchlint.lint_source("import torch\n" + code.replace("READ", READ), ignore=["TL303"])
+    assert finding.severity == severity
+
+
+@pytest.mark.parametrize("extra", ["import numpy", "# set_default_validate_args, set_default_dtype and cuda"])
+def test_an_import_of_numpy_or_a_comment_changes_nothing(extra):
+    source = "import torch\ndef forward(x):\n torch.distributions.Normal(x, 1)\n torch.ones(1).float()\n it.item()\n"
+    assert len(torchlint.lint_source(source)) == 3
+    assert torchlint.lint_source(source + extra) == torchlint.lint_source(source)

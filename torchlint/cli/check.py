@@ -52,6 +52,7 @@ _SWITCH: dict[str, Any] = {"is_flag": True, "default": None}
 @click.option("--force-exclude/--no-force-exclude", default=None, help="Skip excluded paths even if they are named.")
 @click.option("--config", multiple=True, type=_PATH, metavar="FILE|KEY=VALUE", help="A settings file, or one setting.")
 @click.option("--isolated", is_flag=True, help="Read no settings file.")
+@click.option("--no-project", **_SWITCH, help="Read each file alone, and not in its project.")
 @click.option("--stdin-filename", type=_PATH, help="The name of the file on stdin, which PATH `-` reads.")
 @click.option("--output-format", type=click.Choice(OUTPUT_FORMATS, case_sensitive=False), help="Default: full.")
 @click.option("--statistics", **_SWITCH, help="Count each rule's findings instead of listing them.")
@@ -88,7 +89,7 @@ def check(
     if reads_stdin and set(paths) - {_STDIN}:
         raise UsageError("stdin cannot be linted together with other paths.")
 
-    runner = Runner(resolver, _mode(settings, diff), settings.unsafe_fixes, settings.jobs)
+    runner = Runner(resolver, _mode(settings, diff), settings.unsafe_fixes, settings.jobs, tell=tell)
     target = (
         open_baseline(absolute(write_baseline, resolver.cwd), resolver, may_be_missing=True) if write_baseline else None
     )
@@ -138,7 +139,7 @@ def _run_on_stdin(runner: Runner, filename: str | None) -> list[FileReport]:
         versions.append(data)
 
     skipped = runner.resolver.for_file(path).force_exclude and is_excluded(path, runner.resolver)
-    reports = replace(runner, read=lambda path: versions[0], write=keep).run([] if skipped else [path])
+    reports = replace(runner, read=lambda path: versions[-1], write=keep).run([] if skipped else [path])
     # An editor replaces its buffer with stdout, so the text comes back even where nothing was fixed.
     if runner.mode is Mode.FIX:
         write_bytes(versions[-1])

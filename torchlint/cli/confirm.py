@@ -12,7 +12,7 @@ import click
 
 from torchlint.cli import reporting
 from torchlint.cli.completion import complete_rule
-from torchlint.cli.streams import write_lines
+from torchlint.cli.streams import tell, write_lines
 from torchlint.driver.runner import Runner
 from torchlint.evidence.criteria import Verdict
 from torchlint.files.discovery import absolute, find_files
@@ -87,7 +87,7 @@ def confirm(
     """
     resolver = resolver_for(flags, config, isolated)
     settings = resolver.for_folder(resolver.cwd)
-    reports = Runner(resolver, jobs=settings.jobs).run(find_files(paths or ["."], resolver))
+    reports = Runner(resolver, jobs=settings.jobs, tell=tell).run(find_files(paths or ["."], resolver))
     if reporting.show_problems(reports, resolver.cwd):
         sys.exit(2)
 

@@ -1,6 +1,6 @@
 """Findings from earlier runs. An entry is used only if all that could change them is the same.
 
-Each source file has one entry: a seal, then JSON. The seal is a hash of the key and that JSON, so an entry that is
+Each entry is a seal, then JSON. The seal is a hash of the key and that JSON, so an entry that is
 stale, damaged or half-written is a miss. No failure to read or write is an error.
 """
 
@@ -17,8 +17,11 @@ from pathlib import Path
 from typing import Any
 
 from torchlint import catalogue
+from torchlint.driver.jobs import Job, Outcome
 from torchlint.files.code import Code
-from torchlint.findings import Applicability, Edit, Finding, Fix, Location, Severity
+from torchlint.findings import Applicability, Edit, Finding, Fix, Location, Related, Severity
+from torchlint.project.context import ALONE
+from torchlint.project.summary import Summary
 from torchlint.settings import Settings
 
 FOLDER_NAME = ".torchlint_cache"
@@ -30,27 +33,39 @@ class Cache:
         self._folder = folder
         self._is_prepared = False
 
-    def load(self, filename: str, code: Code, settings: Settings) -> list[Finding] | None:
+    def load(self, slot: str, key: bytes) -> Any:
         try:
-            seal, _, body = self._entry(filename).read_bytes().partition(b"\n")
-            if seal == _seal(filename, code, settings, body):
-                return [_finding(filename, *row) for row in json.loads(body)]
-        except (OSError, ValueError, TypeError):
-            pass
-        return None
+            seal, _, body = self._entry(slot).read_bytes().partition(b"\n")
+            return json.loads(body) if seal == _seal(key, body) else None
+        except (OSError, ValueError):
+            return None
 
-    def store(self, filename: str, code: Code, settings: Settings, findings: list[Finding]) -> None:
-        body = json.dumps([_row(finding) for finding in findings], separators=(",", ":")).encode()
-        entry = self._entry(filename)
+    def store(self, slot: str, key: bytes, value: object) -> None:
+        """It takes the place of what the slot held."""
+        body, entry = json.dumps(value, separators=(",", ":")).encode(), self._entry(slot)
         with contextlib.suppress(OSError):
             self._prepare()
             # Made anew, so that a link left in its place leads no write elsewhere.
             entry.unlink(missing_ok=True)
             with entry.open("xb") as stream:
-                stream.write(_seal(filename, code, settings, body) + b"\n" + body)
+                stream.write(_seal(key, body) + b"\n" + body)
 
-    def _entry(self, filename: str) -> Path:
-        return self._folder / hashlib.blake2b(os.fsencode(filename), digest_size=16).hexdigest()
+    def outcome(self, job: Job, project: bytes = b"") -> Outcome | None:
+        """With the digest of a `project`, it is the job's outcome in that, whatever its context was."""
+        if (found := self.load(*_place(job, project))) is None:
+            return None
+        rows, summary, asked = found
+        findings = [_finding(job.filename, *row) for row in rows]
+        return Outcome(findings, summary=summary and Summary.from_json(summary), asked=asked)
+
+    def remember(self, job: Job, outcome: Outcome, project: bytes = b"") -> None:
+        # While fixing, the findings of a baseline lose their fixes, which another run may want.
+        if not outcome.fault and not (job.fix and job.recorded):
+            more = (None, ()) if project else (outcome.summary, outcome.asked)
+            self.store(*_place(job, project), [list(map(_row, outcome.findings)), *more])
+
+    def _entry(self, slot: str) -> Path:
+        return self._folder / hashlib.blake2b(os.fsencode(slot), digest_size=16).hexdigest()
 
     def _prepare(self) -> None:
         if self._is_prepared:
@@ -63,14 +78,31 @@ class Cache:
                 (self._folder / name).write_text(text, encoding="ascii")
 
 
-def _seal(filename: str, code: Code, settings: Settings, body: bytes) -> bytes:
+def digest(*parts: bytes) -> bytes:
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).digest()
+
+
+def digest_of_code(code: Code) -> bytes:
+    return digest(b"%d" % code.is_notebook, *(cell.encode(errors="surrogatepass") for cell in code.cells))
+
+
+def digest_of_settings(settings: Settings, filename: str) -> bytes:
+    """Of what can change the file's findings."""
     key = (filename, settings.relative(filename), sorted(settings.codes_for(filename)), settings.min_severity.value)
-    seal = hashlib.blake2b(_build(), digest_size=20)
-    seal.update(ascii((key, settings.options, code.is_notebook, [len(cell) for cell in code.cells])).encode())
-    for cell in code.cells:
-        seal.update(cell.encode(errors="surrogatepass"))
-    seal.update(body)
-    return seal.hexdigest().encode()
+    return digest(ascii((key, settings.options)).encode())
+
+
+def _place(job: Job, project: bytes) -> tuple[str, bytes]:
+    """A file has a slot for each step of its checking, so that none takes another's."""
+    step = "project" if project else "summary" if job.summarises else "alone" if job.context == ALONE else "context"
+    context = project or ascii(job.context).encode()
+    return f"{step} {job.filename}", digest(
+        digest_of_settings(job.settings, job.filename), digest_of_code(job.code), context
+    )
+
+
+def _seal(key: bytes, body: bytes) -> bytes:
+    return digest(_build(), key, body).hex().encode()
 
 
 @cache
@@ -106,15 +138,37 @@ def _row(finding: Finding) -> list[Any]:
         finding.end_location,
         finding.cell,
         fix,
+        finding.related,
     ]
 
 
 def _finding(
-    filename: str, code: str, name: str, severity: str, words: list[str], start: Any, end: Any, cell: Any, fix: Any
+    filename: str,
+    code: str,
+    name: str,
+    severity: str,
+    words: list[str],
+    start: Any,
+    end: Any,
+    cell: Any,
+    fix: Any,
+    related: Any,
 ) -> Finding:
     summary, heat, advice = words
     span = Location(*start), Location(*end)
-    return Finding(code, name, Severity(severity), summary, *span, heat, advice, fix and _fix(*fix), filename, cell)
+    return Finding(
+        code,
+        name,
+        Severity(severity),
+        summary,
+        *span,
+        heat,
+        advice,
+        fix and _fix(*fix),
+        filename,
+        cell,
+        tuple(Related(*row) for row in related),
+    )
 
 
 def _fix(applicability: str, message: str, rows: Any) -> Fix:

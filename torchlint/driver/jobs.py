@@ -10,10 +10,13 @@ from torchlint.driver.loading import import_for_good
 from torchlint.files.code import Code
 from torchlint.findings import Finding
 from torchlint.lint.fingerprints import Fingerprint
+from torchlint.project.context import ALONE, Context
+from torchlint.project.summary import Summary
 from torchlint.settings import Settings
 
 if TYPE_CHECKING:
     from torchlint.fixing.applying.passes import Fixed
+    from torchlint.project.linking import Asked
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,8 @@ class Job:
     unsafe: bool = False
     recorded: tuple[Fingerprint, ...] = ()
     """The baseline's findings in this file, which are not fixed."""
+    context: Context = ALONE
+    summarises: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,17 +38,26 @@ class Outcome:
     """In the code as it was given."""
     fixed: Fixed | None = None
     fault: str = ""
+    summary: Summary | None = None
+    asked: Asked = ()
+    note: str = ""
+    """Why the file was not read in its project."""
 
 
-def perform(job: Job) -> Outcome:
+def perform(job: Job, may_hurry: bool = False) -> Outcome:
     from torchlint.lint.screen import could_have_findings
 
-    is_told_more = job.settings.options.hot or job.settings.options.sync_functions
+    is_told_more = (
+        job.settings.options.hot or job.settings.options.sync_functions or job.summarises or job.context != ALONE
+    )
     if not job.code.is_notebook and not is_told_more and not could_have_findings(job.code.text()):
         return Outcome([])
     import_for_good("torchlint.lint.linter")
     from torchlint.lint.engine import RuleError
+    from torchlint.syntax.parsing import hurry
 
+    if may_hurry:
+        hurry()
     try:
         return _lint_or_fix(job)
     except RuleError as error:
@@ -60,12 +74,15 @@ def _lint_or_fix(job: Job) -> Outcome:
     from torchlint.lint import linter
 
     if not job.fix:
-        return Outcome(linter.lint(job.code, job.settings, job.filename))
+        findings, asked, summary = linter.review(job.code, job.settings, job.filename, job.context, job.summarises)
+        return Outcome(findings, summary=summary, asked=asked if job.summarises else ())
     sieve = partial(new_findings, job.recorded) if job.recorded else None
     try:
-        fixed = linter.fix(job.code, job.settings, job.filename, unsafe=job.unsafe, sieve=sieve)
+        fixed = linter.fix(job.code, job.settings, job.filename, unsafe=job.unsafe, sieve=sieve, context=job.context)
     except BadFix as error:
-        return Outcome(linter.lint(job.code, job.settings, job.filename), fault=f"{error}, so the file is unchanged")
+        return Outcome(
+            linter.lint(job.code, job.settings, job.filename, job.context), fault=f"{error}, so the file is unchanged"
+        )
     return Outcome(fixed.before, fixed if fixed.counts else None)
 
 

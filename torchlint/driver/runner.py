@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 
 from torchlint import catalogue
 from torchlint.driver.baseline import Baseline, new_findings
 from torchlint.driver.cache import Cache
+from torchlint.driver.checker import Checker
 from torchlint.driver.jobs import Job, Outcome
+from torchlint.driver.projects import Project
 from torchlint.driver.report import NO_CODE, FileReport
-from torchlint.driver.workers import Death, available_cores, run_jobs
+from torchlint.driver.workers import Death, Team, available_cores
 from torchlint.errors import cause
 from torchlint.files.code import Unreadable
 from torchlint.files.documents import Document, decode_document, read_file
 from torchlint.files.writing import replace_file
 from torchlint.fixing.applying.diff import changes
-from torchlint.fixing.applying.passes import Fixed, is_fixable
+from torchlint.fixing.applying.passes import Fixed
 from torchlint.settings import Resolver, Settings
 
 
@@ -49,39 +52,57 @@ class Runner:
     read: Callable[[Path], bytes] = field(default=read_file)
     write: Callable[[Path, bytes, bytes], None] = field(default=replace_file)
     """Given the path, the new bytes and the bytes that were read."""
+    tell: Callable[[str], None] = lambda problem: None
 
     def run(self, paths: Iterable[Path], on_done: Callable[[], None] = lambda: None) -> list[FileReport]:
         """A report for each path, in the order of the paths whatever the number of workers."""
-        reports: dict[Path, FileReport] = {}
         paths = list(paths)
+        by_root: dict[Path | None, list[Path]] = defaultdict(list)
+        # Large files go first, so that none is left for one worker while the others idle.
+        for path in sorted(paths, key=_size, reverse=True):
+            by_root[self.resolver.project_of(path)].append(path)
+        reports: dict[Path, FileReport] = {}
+        with Team(self.jobs or available_cores()) as team:
+            for root, group in by_root.items():
+                project = None if root is None else Project(root, self.cache)
+                found = self._check(group, project, Checker(team.run, self.cache), on_done)
+                if project is not None and project.problem:
+                    self.tell(project.problem)
+                if project is not None and self.mode is Mode.FIX and any(report.fixed for report in found):
+                    # What one file's fixes moved or removed may show in another's findings.
+                    again = replace(self, mode=Mode.CHECK)._check(group, project, Checker(team.run, self.cache))
+                    for report, new in zip(found, again, strict=True):
+                        report.findings, report.code = new.findings, new.code
+                reports.update(zip(group, found, strict=True))
+        return [reports[path] for path in paths]
 
-        def finish(report: FileReport) -> None:
-            if not report.findings:
-                report.code = NO_CODE
-            reports[report.path] = report
-            on_done()
-
-        def misses() -> Iterator[tuple[_File, Job]]:
-            # Large files go first, so that none is left for one worker while the others idle.
-            for path in sorted(paths, key=_size, reverse=True):
-                try:
-                    file = self._open(path)
-                except Unreadable as error:
-                    finish(self._unreadable(path, error))
-                    continue
-                if outcome := self._cached(file.job):
-                    finish(self._report(file, outcome))
-                else:
-                    yield file, file.job
-
-        for file, result in run_jobs(misses(), self.jobs or available_cores()):
+    def _check(
+        self, paths: list[Path], project: Project | None, checker: Checker, on_done: Callable[[], None] = lambda: None
+    ) -> list[FileReport]:
+        reports: dict[Path, FileReport] = {}
+        files: dict[str, _File] = {}
+        for path in paths:
+            try:
+                files[str(path)] = self._open(path)
+            except Unreadable as error:
+                reports[path] = self._unreadable(path, error)
+                on_done()
+        jobs = [file.job for file in files.values()]
+        # Text from elsewhere, such as stdin, stands in for the file of its name.
+        unsaved = {} if self.read is read_file else {file.path: file.job.code for file in files.values()}
+        for job, result in (
+            project.check(jobs, self.resolver, checker, unsaved, on_done) if project else checker.run(jobs)
+        ):
+            file = files[job.filename]
             if isinstance(result, Death):
-                finish(
-                    self._unreadable(file.path, Unreadable(f"The process that was checking the file {result.cause}"))
+                report = self._unreadable(
+                    file.path, Unreadable(f"The process that was checking the file {result.cause}")
                 )
             else:
-                self._remember(file.job, result)
-                finish(self._report(file, result))
+                report = self._report(file, result)
+            reports[file.path] = report if report.findings else replace(report, code=NO_CODE)
+            if project is None:
+                on_done()
         return [reports[path] for path in paths]
 
     def _open(self, path: Path) -> _File:
@@ -92,23 +113,6 @@ class Runner:
         recorded = baseline.recorded(path) if baseline else ()
         job = Job(str(path), document.code, settings, self.mode is not Mode.CHECK, self.unsafe, recorded)
         return _File(path, data, document, job)
-
-    def _cached(self, job: Job) -> Outcome | None:
-        findings = self.cache.load(job.filename, job.code, job.settings) if self.cache else None
-        if findings is None:
-            return None
-        if job.fix and any(is_fixable(found, job.unsafe) for found in new_findings(job.recorded, job.code, findings)):
-            return None
-        return Outcome(findings)
-
-    def _remember(self, job: Job, outcome: Outcome) -> None:
-        # While fixing, the findings of a baseline lose their fixes, which another run may want.
-        if self.cache is None or outcome.fault or (job.fix and job.recorded):
-            return
-        if outcome.fixed and self.mode is Mode.FIX:
-            self.cache.store(job.filename, outcome.fixed.code, job.settings, outcome.fixed.findings)
-        else:
-            self.cache.store(job.filename, job.code, job.settings, outcome.findings)
 
     def _report(self, file: _File, outcome: Outcome) -> FileReport:
         report = FileReport(file.path, outcome.findings, file.job.code, fault=outcome.fault)

@@ -11,7 +11,7 @@ import signal
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 from torchlint.driver.jobs import Job, Outcome, perform
 from torchlint.syntax.stack import on_large_stack
@@ -19,7 +19,6 @@ from torchlint.syntax.stack import on_large_stack
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-Ticket = TypeVar("Ticket")
 
 # About as many characters as a worker lints in the time that another takes to start.
 _WORK_PER_WORKER = 150_000
@@ -34,63 +33,72 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_jobs(jobs: Iterable[tuple[Ticket, Job]], limit: int) -> Iterator[tuple[Ticket, Outcome | Death]]:
-    """Each job's ticket and result, as they finish. Workers start as the work seen so far pays for them."""
-    workers: list[_Worker[Ticket]] = []
-    seen = 0
-    try:
-        for ticket, job in jobs:
-            seen += job.code.size
+class Team:
+    """Workers start as the work seen so far pays for them, and stay for the next batch until the `with` ends."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._seen = limit, 0
+        self._workers: list[_Worker] = []
+
+    def __enter__(self) -> Team:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for worker in self._workers:
+            worker.stop()
+
+    def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Outcome | Death]]:
+        """Each job with its result, as they finish."""
+        workers = self._workers
+        for job in jobs:
+            self._seen += job.code.size
             finished = []
             if all(worker.is_busy for worker in workers):
-                if len(workers) < min(limit, 1 + seen // _WORK_PER_WORKER):
+                if len(workers) < min(self._limit, 1 + self._seen // _WORK_PER_WORKER):
                     workers.append(_Worker(workers))
                 else:
                     finished = _collect(workers)
             # The next job goes out before the results are handed on, so that no worker waits for them.
-            next(worker for worker in workers if not worker.is_busy).give(ticket, job)
+            next(worker for worker in workers if not worker.is_busy).give(job)
             yield from finished
         while any(worker.is_busy for worker in workers):
             yield from _collect(workers)
-    finally:
-        for worker in workers:
-            worker.stop()
 
 
-def _collect(workers: list[_Worker[Ticket]]) -> list[tuple[Ticket, Outcome | Death]]:
+def _collect(workers: list[_Worker]) -> list[tuple[Job, Outcome | Death]]:
     from multiprocessing.connection import wait
 
     ready = wait([worker.pipe for worker in workers if worker.is_busy])
     return [worker.take() for worker in workers if worker.pipe in ready]
 
 
-class _Worker(Generic[Ticket]):
-    def __init__(self, team: list[_Worker[Ticket]]) -> None:
+class _Worker:
+    def __init__(self, team: list[_Worker]) -> None:
         self._team = team
-        self._tickets: list[Ticket] = []
+        self._jobs: list[Job] = []
         self._start()
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._tickets)
+        return bool(self._jobs)
 
-    def give(self, ticket: Ticket, job: Job) -> None:
+    def give(self, job: Job) -> None:
         if not self._process.is_alive():
             self.stop()
             self._start()
-        self._tickets.append(ticket)
+        self._jobs.append(job)
         try:
             self.pipe.send(job)
         except OSError:
             self._process.kill()  # `take` then finds the pipe closed, and reports the death.
 
-    def take(self) -> tuple[Ticket, Outcome | Death]:
+    def take(self) -> tuple[Job, Outcome | Death]:
         try:
             result: Outcome | Death = self.pipe.recv()
         except (EOFError, OSError):
             self._process.join()
             result = Death(_how_it_ended(self._process.exitcode or 0))
-        return self._tickets.pop(), result
+        return self._jobs.pop(), result
 
     def stop(self) -> None:
         """A worker holds nothing worth saving, and freeing its memory in order would only take time."""
@@ -129,7 +137,7 @@ def _work(pipe: Connection) -> None:
         while True:
             job = pipe.recv()
             try:
-                result: Outcome | Death = perform(job)
+                result: Outcome | Death = perform(job, may_hurry=True)
             except MemoryError:
                 result = Death("ran out of memory")
             pipe.send(result)

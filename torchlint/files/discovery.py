@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from torchlint.errors import UsageError, suggestion
@@ -11,7 +12,7 @@ from torchlint.files.gitignore import GitIgnores
 from torchlint.settings import Resolver, Settings
 from torchlint.settings.resolver import marked_root
 
-_SUFFIXES = (".py", ".ipynb")
+SUFFIXES = (".py", ".ipynb")
 _SKIPPED_FOLDERS = frozenset(
     {
         *(".git", ".hg", ".svn", ".bzr", ".ipynb_checkpoints", "__pycache__", "node_modules"),
@@ -21,6 +22,12 @@ _SKIPPED_FOLDERS = frozenset(
 )
 # What marks a virtual or conda environment of any name.
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+MAX_PROJECT_FILES = 10_000
+MAX_PROJECT_FOLDERS = 20_000
+
+
+class TooLarge(Exception):
+    """A folder is past the limits of a project."""
 
 
 def find_files(names: Iterable[str | Path], resolver: Resolver) -> list[Path]:
@@ -46,6 +53,14 @@ def find_files(names: Iterable[str | Path], resolver: Resolver) -> list[Path]:
     return sorted(by_target.values())
 
 
+def project_files(root: Path, resolver: Resolver) -> list[Path]:
+    """What a search of the root finds, in order. It gives up at the limits, so that a home folder is not crawled."""
+    found = list(islice(_walk(root, resolver, MAX_PROJECT_FOLDERS), MAX_PROJECT_FILES + 1))
+    if len(found) > MAX_PROJECT_FILES:
+        raise TooLarge(f"more than {MAX_PROJECT_FILES:,} Python files")
+    return sorted(found, key=str)
+
+
 def absolute(name: str | Path, cwd: Path) -> Path:
     path = cwd / name
     # `link/..` is not the folder that holds the link.
@@ -66,11 +81,17 @@ def _excludes(settings: Settings, path: Path) -> bool:
     return any(globs.matches(path) for globs in settings.exclude)
 
 
-def _walk(top: Path, resolver: Resolver) -> Iterator[Path]:
-    """Links to folders are not followed, so there is no loop to fall into."""
+def _walk(top: Path, resolver: Resolver, limit: int | None = None) -> Iterator[Path]:
+    """Links to folders are not followed, so there is no loop to fall into.
+
+    With a `limit` on folders, the search is for a project's facts, and a folder with bad settings is passed over.
+    """
+    folders = 0
     pending = [(top, GitIgnores.above(top, resolver.for_folder(top).root))]
     while pending:
         folder, ignores = pending.pop()
+        if limit is not None and (folders := folders + 1) > limit:
+            raise TooLarge(f"more than {limit:,} folders")
         try:
             with os.scandir(folder) as listing:
                 entries = {entry.name: entry for entry in listing}
@@ -80,7 +101,12 @@ def _walk(top: Path, resolver: Resolver) -> Iterator[Path]:
         if folder != top and any(mark in entries for mark in _ENVIRONMENT_MARKS):
             continue
         ignores = ignores.within(folder, entries)
-        settings = resolver.for_folder(folder)
+        try:
+            settings = resolver.for_folder(folder)
+        except UsageError:
+            if limit is None:
+                raise
+            continue
         for name, entry in entries.items():
             is_folder = entry.is_dir(follow_symlinks=False)
             if name in _SKIPPED_FOLDERS if is_folder else not _is_source(entry):
@@ -96,7 +122,7 @@ def _walk(top: Path, resolver: Resolver) -> Iterator[Path]:
 
 def _is_source(entry: os.DirEntry[str]) -> bool:
     """A broken link counts, to be reported. A pipe or a device, whose reading would block, does not."""
-    return entry.name.endswith(_SUFFIXES) and (os.path.isfile(entry) or not os.path.exists(entry))
+    return entry.name.endswith(SUFFIXES) and (os.path.isfile(entry) or not os.path.exists(entry))
 
 
 def _missing(name: str | Path, path: Path) -> UsageError:

@@ -87,3 +87,15 @@ def _format_string_end(text: str, start: int, seeming_end: int) -> int:
         elif nested := _CLOSED_STRING.match(text, match.start()):
             offset = nested.end()
     return seeming_end
+
+
+def without_prose(text: str, or_strings: bool = False) -> str:
+    """The text without its comments and its plain strings of several lines, or any. Every row keeps its number."""
+    pieces: list[str] = []
+    done = 0
+    for start, end in literals(text):
+        rows = text.count("\n", start, end)
+        if or_strings or text[start] == "#" or (rows and not is_format_string(text, start)):
+            pieces += (text[done:start], "'" * (text[start] != "#"), "\n" * rows)
+            done = end
+    return "".join([*pieces, text[done:]])

@@ -43,23 +43,23 @@ def _translate(pattern: str) -> str:
 
 
 # Functions that run on every step.
-STEP_HOOKS = OrPrivate("""
-    *_forward_* *_backward_* on_*batch_start on_*batch_end on_*batch_begin on_step_begin on_substep_end
-    on_before_batch_transfer on_after_batch_transfer on_before_zero_grad transfer_batch_to_device
-    configure_gradient_clipping prepare_inputs_for_generation execute_model compute_logits
+STEP_HOOKS = Names("""
+    forward backward training_step validation_step test_step predict_step on_*batch_start on_*batch_end on_*batch_begin
+    on_step_begin on_step_end on_substep_end on_before_batch_transfer on_after_batch_transfer on_before_zero_grad
+    transfer_batch_to_device configure_gradient_clipping prepare_inputs_for_generation
 """)
-"""A framework calls them."""
+"""As methods, a framework calls them. All other names count only where no caller shows otherwise."""
 STEPS = OrPrivate("?*_step ?*_step_end !get_* !set_* !is_* !num_* !next_* !find_* !time_*")
 LOSSES = OrPrivate("""
     *_loss *_losses *_loss_fn *_loss_func *_loss_function
     !plot_* !log_* !print_* !build_* !init_* !set_* !setup_* !configure_* !reset_* !average_*
 """)
 STEP_WORK = OrPrivate("""
-    train_batch train_on_batch train_one_batch run_batch loss_* criterion *cross_entropy* clip_grad* *grad_norm*
-    update_ema ema_update select_action get_action choose_action apply_rotary* apply_rope*
+    *_forward_* *_backward_* train_batch train_on_batch train_one_batch run_batch loss_* criterion
+    *cross_entropy* clip_grad* *grad_norm* update_ema ema_update select_action get_action choose_action
 """)
 ABOUT_STEPS = OrPrivate("""
-    *regist* *compat* test_* !test_step* check_* patch_* wrap_* make_* create_* enable_* apply_chunk*
+    *regist* *compat* test_* !test_step* check_* patch_* wrap_* make_* create_* enable_*
 """)
 """They install, wrap or check one of those above."""
 MODULE_STEPS = Names("encode decode log_prob")
@@ -73,7 +73,9 @@ CALLED_CLASSES = Names("*Loss *Criterion *LogitsProcessor *Matcher")
 """Their `__call__` runs on every step."""
 PIPELINES = Names("*Pipeline")
 """Their `__call__` is a whole run."""
-HOOK_REGISTRARS = Names("register_forward_hook register_forward_pre_hook register_full_backward_hook register_hook")
+HOOK_REGISTRARS = Names(
+    "register_hook register_*forward*_hook register_*backward*_hook register_*_grad_hook register_comm_hook"
+)
 COMPILERS = Names("torch.compile torch.jit.script")
 EVALUATION_HOOKS = Names("validation_?* test_step* predict_?* prediction_step* on_validation* on_test* on_predict*")
 """A framework calls them with autograd off."""
@@ -83,14 +85,14 @@ CONSTRUCTORS = Names("__init__ __post_init__")
 CACHES = Names("cache *.cache *lru_cache* *cached_* *memoize*")
 """As decorators."""
 SET_UP = OrPrivate("""
-    ?*_init ?*_setup init_* initialize_* initialise_* setup_* set_up_* reset_* load_* save_* convert_* export_* dump_*
+    ?*_init ?*_setup init_* initialize_* initialise_* setup_* set_up_* reset_* load_* save_* export_* dump_*
     plot_* visualize_* visualise_* print_*
 """)
 SET_UP_PREFIXES = ("maybe", "try", "pre", "post", "lazy", "re")
 """One may stand before a name of `SET_UP`."""
 OTHER_SET_UP = OrPrivate("""
-    build_* configure_* register_* from_* resize_* tie_* fuse_* prune_* show_* draw_* summar* rename_* remap_* test_*
-    *state_dict* *checkpoint* *pretrained* extra_repr set_timesteps warmup warm_up ?*_epoch_end on_*epoch_start
+    configure_* register_* from_* tie_* fuse_* prune_* show_* draw_* summar* rename_* remap_* test_*
+    *state_dict* *checkpoint* *pretrained* extra_repr warmup warm_up ?*_epoch_end on_*epoch_start
     on_*epoch_begin on_*fit_start on_*fit_end on_*train_start on_*train_begin on_*train_end on_*validation_start
     on_*validation_end on_*test_start on_*test_end on_log on_save on_evaluate __repr__ __str__ __setstate__
     __getstate__ __new__ __del__
@@ -110,7 +112,7 @@ SWITCHES = OrPrivate("enable_* *anomal* *determinis*")
 DATA_FUNCTIONS = OrPrivate("__getitem__ __getitems__ *collat* tokenize* tokenise* preprocess*")
 DATA_CLASSES = Names("""
     *Dataset* *Collat* *Tokeniz* *FeatureExtractor* *DataModule* *BatchSampler* *DistributedSampler* *DataSampler*
-    *ImageProcessor* *VideoProcessor* ProcessorMixin
+    *ImageProcessor* *VideoProcessor*
 """)
 DATA_FILES = Names("""
     processing_?* image_processing_?* video_processing_?* tokenization_?* feature_extraction_?* *_dataset *_datasets
@@ -123,8 +125,9 @@ DECODING = Names("*open* *load* *read* *decode* *transform* *augment* *tokeniz* 
 """Calls that read or transform a sample."""
 
 # Files.
-TEST_FILES = Names("test_* *_test *_tests conftest")
-TEST_FOLDERS = Names("test tests")
+TEST_FILES = Names("test_* *_test *_tests")
+SUITE_FOLDERS = Names("tests")
+TEST_FOLDERS = Names("test testing")
 DEBUGGING_FILES = Names("*debugging* *debugger* *debug_util* *debug_tool* *debug_helper*")
 CONVERSION_FILES = Names("convert_?* ?*_conversion export_* exporter")
 CONVERSION_FOLDERS = Names("export")
@@ -145,6 +148,8 @@ INTERVAL_FLAGS = Names("log_now* save_now* eval_now* log_this* save_this* eval_t
 ENDS = ("first", "last", "is_first", "is_last")
 ROUNDS = OrPrivate("step* iter* batch* call*")
 """So do these after one of `ENDS`."""
+DEVICE_FLAGS = Names("is_cuda use_cuda use_gpu")
+"""Where one does not hold, there is no device to wait for."""
 READY_FLAGS = Names("initialized initialised inited")
 COUNTERS = Names("*_step *_steps *_iter *_iteration *_epoch *_batch_idx *_iter_num")
 ACCUMULATION = Names("*accum* *_acc_*")
@@ -158,17 +163,23 @@ EPOCH_WORDS = Names("epoch epochs ep episode episodes fold folds trial trials")
 OPTIMIZERS = Names("*optim* *_opt_* *scaler* *solver*")
 BACKWARDS = Names("backward manual_backward")
 LOADERS = Names("*loader")
-PASS_THROUGH = Names("tqdm TQDM progress_bar track iter cycle islice log_every")
+PASS_THROUGH = Names("[Tt][Qq][Dd][Mm] progress_bar track iter cycle islice")
 """Calls that give the elements of their first argument, in order."""
 BOOKKEEPING = Names("append zero_grad step update eval train format record")
 """Methods that take no time, and leave the device's queue as it is."""
-MODEL_WORDS = Names("model net network module criterion unet encoder decoder policy")
+LIBRARY_METHODS = Names("step reset close write read run start save load eval train state_dict load_state_dict")
+"""The objects of other libraries have them too, so a class of the project that has one need not be the receiver's."""
+SYNCHRONIZERS = Names("torch.*.synchronize")
+MODEL_WORDS = Names("model net network module criterion encoder decoder policy")
 VERBS = Names("add build compile create export get init load make prepare register save set setup unwrap update wrap")
 """A name that starts with one does something to a model, and is none."""
 MODULE_BASES = Names("torch.nn.* *LightningModule *PreTrainedModel")
 PRETRAINED_MODELS = Names("*Model* *For[A-Z]*")
 """Classes whose `from_pretrained` gives a module."""
 OUTPUT_FIELDS = Names("loss logits last_hidden_state")
+
+FRAMEWORKS = Names("torch* *lightning transformers")
+"""A project that imports none of them has no tensors to follow from file to file."""
 
 # Places.
 DEVICE_WORDS = Names("device dev gpu cuda rank accelerator")

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import libcst as cst
 
 from torchlint import catalogue, rules
-from torchlint.findings import Edit, Finding, Fix
+from torchlint.findings import Applicability, Edit, Finding, Fix, Related
+from torchlint.fixing.applying.passes import is_fixable
 from torchlint.fixing.rewrite import Rewrite
 from torchlint.lint.walk import walk
+from torchlint.project.context import Context, Hop
+from torchlint.project.linking import Asked
+from torchlint.project.summary import Summary
 from torchlint.rules import Report, Rule
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import explain, in_test
+from torchlint.semantic.heat.levels import explain
+from torchlint.semantic.summary.records import records
 from torchlint.settings.options import Options
 from torchlint.syntax.parsing import Source
 from torchlint.syntax.positions import Span
@@ -27,13 +36,20 @@ class RuleError(Exception):
         self.culprit = culprit
 
 
-def run_rules(source: Source, codes: Collection[str], options: Options, filename: str) -> list[Finding]:
-    """The findings of the rules with these codes, in source order and before any suppression.
+class Review(NamedTuple):
+    findings: list[Finding]
+    """In source order, and before any suppression."""
+    asked: Asked
+    summary: Summary | None
 
-    `filename` is relative to the project's root where there is one: the analysis reads it to tell tests from programs.
-    """
+
+def run_rules(
+    source: Source, codes: Collection[str], options: Options, filename: str, context: Context, summarises: bool = False
+) -> Review:
+    """`filename` is relative to the settings' root, if any: the analysis reads it to tell tests from programs."""
     with _blaming("the analysis"):
-        facts = Facts(source, options, filename)
+        facts = Facts(source, options, filename, context)
+        summary = records(facts).summary if summarises else None
     visitors = {code: rules.visitor(code)(facts) for code in sorted(codes) if rules.exists(code)}
     for code, rule in visitors.items():
         with _blaming(code):
@@ -42,8 +58,21 @@ def run_rules(source: Source, codes: Collection[str], options: Options, filename
     for code, report in _uncovered(facts, visitors):
         with _blaming(code):
             findings.append(_finding(facts, code, report))
+    asked = [(question, arguments, repr(answer)) for (question, arguments), answer in facts.asked.items()]
     facts.release()
-    return sorted(findings, key=lambda finding: (finding.location, finding.code))
+    if context.has_values and any(is_fixable(finding, unsafe=False) for finding in findings):
+        proved = run_rules(source, codes, options, filename, context.without_values()).findings
+        findings = list(map(partial(_proved_here, {finding.fix for finding in proved}), findings))
+    return Review(sorted(findings, key=lambda finding: (finding.location, finding.code)), asked, summary)
+
+
+def _proved_here(proved: set[Fix | None], finding: Finding) -> Finding:
+    """What other files show can forbid a fix. It never makes one safe."""
+    fix = finding.fix
+    if fix is None or fix in proved or fix.applicability is Applicability.UNSAFE:
+        return finding
+    message = f"{fix.message}, assuming that the values are always what other files show them to be"
+    return replace(finding, fix=replace(fix, applicability=Applicability.UNSAFE, message=message))
 
 
 @contextmanager
@@ -64,7 +93,7 @@ def _uncovered(facts: Facts, rules: dict[str, Rule]) -> Iterator[tuple[str, Repo
         for report in rule.reports.values():
             if kinds and any(code in covering.get(outer, ()) for outer in facts.tree.around(report.node, *kinds)):
                 continue
-            if not in_test(facts, facts.site(report.node).scope):
+            if not facts.is_in_test(facts.site(report.node).scope):
                 yield code, report
 
 
@@ -75,6 +104,7 @@ def _finding(facts: Facts, code: str, report: Report) -> Finding:
         end = positions.outer_span(node.iter if isinstance(node, cst.For) else node.test).end
     codemod = rules.codemod(code)
     rewrite = codemod(facts, node) if codemod is not None else None
+    why, path = explain(facts, report.heat, node) if report.heat is not None else ("", ())
     return Finding(
         code=code,
         name=catalogue.rules()[code].name,
@@ -82,10 +112,17 @@ def _finding(facts: Facts, code: str, report: Report) -> Finding:
         summary=report.summary,
         location=positions.location(start),
         end_location=positions.location(end),
-        heat=explain(facts, report.heat) if report.heat is not None else "",
+        heat=why,
         advice=report.advice,
         fix=_fix(facts, node, rewrite) if rewrite is not None else None,
+        related=tuple(_related(facts, hop, is_cause=not index) for index, hop in enumerate(path)),
     )
+
+
+def _related(facts: Facts, hop: Hop, is_cause: bool) -> Related:
+    filename = hop.file and os.path.join(facts.context.root, *hop.file.split("/"))
+    where = f"`{hop.title}`" if hop.title else "the top level"
+    return Related(filename, hop.row, hop.cell, f"It starts here, in {where}" if is_cause else f"Called from {where}")
 
 
 def _fix(facts: Facts, node: cst.CSTNode, rewrite: Rewrite) -> Fix | None:

@@ -13,8 +13,9 @@ from torchlint import catalogue
 from torchlint.files.code import Code, Unreadable
 from torchlint.findings import Finding
 from torchlint.fixing.applying.passes import Fixed, fix_to_the_end
-from torchlint.lint.engine import run_rules
+from torchlint.lint.engine import Review, run_rules
 from torchlint.lint.suppression import apply_suppressions
+from torchlint.project.context import ALONE, Context
 from torchlint.settings import Settings
 from torchlint.syntax.program import Program
 from torchlint.syntax.stack import on_large_stack
@@ -23,18 +24,29 @@ Sieve = Callable[[Code, list[Finding]], list[Finding]]
 """Chooses among the findings in some code."""
 
 
-def lint(code: Code, settings: Settings, filename: str = "") -> list[Finding]:
+def lint(code: Code, settings: Settings, filename: str = "", context: Context = ALONE) -> list[Finding]:
     """The findings in source order. Code that does not parse gives TL001."""
-    return _switched_on(on_large_stack(lambda: _lint(code, settings, filename)), settings, filename)
+    return review(code, settings, filename, context).findings
+
+
+def review(code: Code, settings: Settings, filename: str, context: Context, summarises: bool = False) -> Review:
+    found = on_large_stack(lambda: _lint(code, settings, filename, context, summarises))
+    return found._replace(findings=_switched_on(found.findings, settings, filename))
 
 
 def fix(
-    code: Code, settings: Settings, filename: str = "", *, unsafe: bool = False, sieve: Sieve | None = None
+    code: Code,
+    settings: Settings,
+    filename: str = "",
+    *,
+    unsafe: bool = False,
+    sieve: Sieve | None = None,
+    context: Context = ALONE,
 ) -> Fixed:
     """The code with every fix applied, or only those of the findings that `sieve` keeps. Raises `BadFix`."""
 
     def lint_again(code: Code) -> list[Finding]:
-        findings = _lint(code, settings, filename)
+        findings = _lint(code, settings, filename, context).findings
         if sieve is None:
             return findings
         kept = set(sieve(code, findings))
@@ -45,24 +57,30 @@ def fix(
     return replace(fixed, before=before, findings=left)
 
 
-def _lint(code: Code, settings: Settings, filename: str) -> list[Finding]:
+def _lint(code: Code, settings: Settings, filename: str, context: Context, summarises: bool = False) -> Review:
     """With TL001 even where it is switched off, since it is how a pass of fixes learns that it broke the code."""
     codes = settings.codes_for(filename)
     try:
         program = Program(code)
-        found = run_rules(program.source, codes, settings.options, settings.relative(filename))
+        found = run_rules(program.source, codes, settings.options, settings.relative(filename), context, summarises)
     except Unreadable as error:
-        return [error.finding(filename)]
+        return Review([error.finding(filename)], (), None)
     except RecursionError:
-        return [Unreadable("The code is nested too deeply to analyse").finding(filename)]
-    placed = map(program.place, apply_suppressions(program.source.text, found, codes))
+        return Review([Unreadable("The code is nested too deeply to analyse").finding(filename)], (), None)
+    placed = map(program.place, apply_suppressions(program.source.text, found.findings, codes))
     findings = [
-        replace(finding, filename=filename)
+        replace(
+            finding,
+            filename=filename,
+            related=tuple(r._replace(filename=r.filename or filename) for r in finding.related),
+        )
         for finding in placed
         if finding and finding.severity.level >= settings.min_severity.level
     ]
     findings += (error.finding(filename, cell) for cell, error in program.broken_cells.items())
-    return sorted(findings, key=lambda finding: (finding.cell or 0, finding.location, finding.code))
+    return found._replace(
+        findings=sorted(findings, key=lambda finding: (finding.cell or 0, finding.location, finding.code))
+    )
 
 
 def _switched_on(findings: list[Finding], settings: Settings, filename: str) -> list[Finding]:

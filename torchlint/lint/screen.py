@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from torchlint.files.compiling import compiles
-from torchlint.files.lexing import is_format_string, literals
+from torchlint.files.lexing import without_prose
 from torchlint.knowledge import names
 from torchlint.knowledge.ops import TENSOR_ONLY
 
@@ -31,7 +31,7 @@ def could_have_findings(text: str) -> bool:
     lower = text.lower()
     if "torch" in lower or re.search(_SUPPRESSION, lower):
         return True
-    code = _without_prose(text)
+    code = without_prose(text)
     lower = code.lower()
     return (
         any(word in lower for word in _WORDS)
@@ -40,16 +40,6 @@ def could_have_findings(text: str) -> bool:
         or any(_may_take_tensor(*function) for function in re.findall(_FUNCTION, code))
         or not compiles(text, syntax_only=True)
     )
-
-
-def _without_prose(text: str) -> str:
-    """The text without its comments and its plain strings of several lines."""
-    pieces, done = [], 0
-    for start, end in literals(text):
-        if text[start] == "#" or ("\n" in text[start:end] and not is_format_string(text, start)):
-            pieces.append(text[done:start])
-            done = end
-    return "".join([*pieces, text[done:]])
 
 
 def _may_take_tensor(name: str, signature: str) -> bool:

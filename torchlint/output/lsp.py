@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from torchlint.driver.report import FileReport
 from torchlint.files.code import LINE_END
-from torchlint.findings import Finding, Location, Severity
+from torchlint.findings import Finding, Location, Related, Severity
 from torchlint.output.terminal import View
 
 _SEVERITIES = {Severity.ERROR: 1, Severity.WARNING: 2, Severity.INFO: 3}
@@ -30,7 +31,17 @@ def _diagnostic(finding: Finding, lines: list[str]) -> dict[str, Any]:
         "source": "torchlint",
         "message": finding.message,
     }
+    if finding.related:
+        diagnostic["relatedInformation"] = list(map(_related, finding.related))
     return diagnostic | ({"data": {"cell": finding.cell}} if finding.cell else {})
+
+
+def _related(place: Related) -> dict[str, Any]:
+    start = {"line": 0 if place.cell else place.row - 1, "character": 0}
+    return {
+        "location": {"uri": Path(place.filename).as_uri(), "range": {"start": start, "end": start}},
+        "message": place.label,
+    }
 
 
 def _position(location: Location, lines: list[str]) -> dict[str, int]:

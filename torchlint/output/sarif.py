@@ -12,7 +12,7 @@ from urllib.parse import quote
 from torchlint import __version__, catalogue
 from torchlint.driver.report import FileReport
 from torchlint.files.code import LINE_END
-from torchlint.findings import Edit, Finding, Fix, Severity
+from torchlint.findings import Edit, Finding, Fix, Related, Severity
 from torchlint.lint.fingerprints import unique_ids
 from torchlint.output.terminal import View
 
@@ -49,10 +49,7 @@ def _rule(rule: catalogue.RuleInfo) -> dict[str, Any]:
 
 def _results(report: FileReport, view: View) -> Iterator[dict[str, Any]]:
     name = Path(view.name(report.path))
-    if name.is_absolute():
-        artifact = {"uri": name.as_uri()}
-    else:
-        artifact = {"uri": quote(os.fsencode(name.as_posix())), "uriBaseId": _ROOT}
+    artifact = _artifact(name)
     ids = unique_ids(name.as_posix(), report.code, report.findings)
     for finding, unique in zip(report.findings, ids, strict=True):
         # A cell's rows are not the file's: the message names them, and the fix has no place to point at.
@@ -66,10 +63,27 @@ def _results(report: FileReport, view: View) -> Iterator[dict[str, Any]]:
             "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
             "partialFingerprints": {"torchlint/v1": unique},
         }
+        if finding.related:
+            result["relatedLocations"] = [_related(index, place, view) for index, place in enumerate(finding.related)]
         if finding.fix and finding.cell is None:
             line_end = LINE_END.search(report.code.text())
             result["fixes"] = [_fix(finding.fix, artifact, line_end[0] if line_end else "\n")]
         yield result
+
+
+def _artifact(name: Path) -> dict[str, str]:
+    if name.is_absolute():
+        return {"uri": name.as_uri()}
+    return {"uri": quote(os.fsencode(name.as_posix())), "uriBaseId": _ROOT}
+
+
+def _related(index: int, place: Related, view: View) -> dict[str, Any]:
+    artifact, region = _artifact(Path(view.name(Path(place.filename)))), {"startLine": 1 if place.cell else place.row}
+    return {
+        "id": index,
+        "physicalLocation": {"artifactLocation": artifact, "region": region},
+        "message": _message(place.label),
+    }
 
 
 def _fix(fix: Fix, artifact: dict[str, str], line_end: str) -> dict[str, Any]:

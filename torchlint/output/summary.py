@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from torchlint.driver.report import FileReport
+from torchlint.findings import Severity
 from torchlint.fixing.applying.passes import is_fixable
 from torchlint.wording import plural
 
@@ -19,6 +21,9 @@ def closing_count(reports: Sequence[FileReport], unsafe: bool, fixing: bool) -> 
         return
     flagged = sum(bool(report.findings) for report in reports)
     yield f"{plural(len(findings), 'finding')} in {flagged:,} of {checked}."
+    counts = Counter(finding.severity for finding in findings)
+    errors, warnings = plural(counts[Severity.ERROR], "error"), plural(counts[Severity.WARNING], "warning")
+    yield f"{errors}, {warnings}, {counts[Severity.INFO]:,} info."
     fixable = sum(is_fixable(finding, unsafe) for finding in findings)
     more = sum(finding.fix is not None for finding in findings) - fixable
     if fixable and not fixing:

@@ -19,6 +19,7 @@ from torchlint.findings import Severity
 from torchlint.fixing.rewrite import Rewrite
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat
+from torchlint.semantic.heat.worth import worth
 from torchlint.semantic.model.calls import Call
 
 _MAX_QUOTED = 40
@@ -60,7 +61,8 @@ class Rule(cst.CSTVisitor):
     def report(
         self, node: cst.CSTNode, severity: Severity, summary: str, advice: str, heat: Heat | None = None
     ) -> None:
-        """Reports a node. The rule's codemod, if it has one, is given the same node."""
+        """Reports a node, which the rule's codemod is then given. With a `heat`, `severity` is that in a step."""
+        severity = severity if heat is None else worth(self.facts, node, heat, severity)
         key = (id(self.facts.tree.statement(node)), advice) if self.once_per_statement else (id(node), "")
         self.reports.setdefault(key, Report(node, severity, summary, advice, heat))
 

@@ -8,12 +8,14 @@ from torchlint.evidence.criteria import Criterion, syncs_from
 from torchlint.findings import Severity
 from torchlint.knowledge import ops
 from torchlint.knowledge.ops import REDUCTIONS, Cause
+from torchlint.project.context import Level
+from torchlint.project.steps import Pace
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.consumers import consuming_call, later_reads
 from torchlint.semantic.effects.syncs import mask_index, op_wait
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import Level, heat
-from torchlint.semantic.heat.steps import Pace, pace
+from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.steps import pace
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import names_in
@@ -37,7 +39,7 @@ class DynamicShape(Rule):
     once_per_statement = True
 
     def check_call(self, call: Call) -> None:
-        if op_wait(self.facts, call):
+        if op_wait(self.facts, call) and not _goes_to_host(self.facts, call):
             self._report(call.node, f"`{call.op}`", _ADVICE.get(call.op, _KEEP_SHAPE))
 
     def visit_Subscript(self, node: cst.Subscript) -> None:
@@ -60,6 +62,14 @@ class DynamicShape(Rule):
                 advice = _GROUP
             summary = f"{how} makes Python wait for the device, to learn how many elements there are"
             self.report(node, Severity.WARNING, summary, advice, hot)
+
+
+def _goes_to_host(facts: Facts, call: Call) -> bool:
+    """Whether the result is at once copied to the host, which waits as well and has a finding of its own."""
+    taker = consuming_call(facts, call.node)
+    while taker is not None and taker.op in ops.VIEWS:
+        taker = consuming_call(facts, taker.node)
+    return taker is not None and taker.op in ("cpu", "tolist")
 
 
 def is_only_reduced(facts: Facts, node: cst.CSTNode) -> bool:

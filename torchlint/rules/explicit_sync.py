@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.evidence.counts import Probe
 from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
 from torchlint.knowledge.ops import Cause
+from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.syncs import is_synchronize
-from torchlint.semantic.facts import Facts, remembered
-from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop

@@ -56,7 +56,7 @@ class HiddenSync(Rule):
             return False
         if "validate_args" in call.keywords:
             return facts.value(call.keywords["validate_args"]).const is True
-        return "set_default_validate_args" not in facts.source.text and any(
+        return "set_default_validate_args" not in facts.code and any(
             (value := facts.value(given.value)).tensor_like and may_be_on_device(facts, given.value, value)
             for given in call.node.args
         )

@@ -9,7 +9,7 @@ from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence,
 from torchlint.findings import Severity
 from torchlint.rules import Rule
 from torchlint.semantic.effects.gradients import evaluated_with_grad
-from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.scopes import Scope
 from torchlint.wording import plural
 
@@ -24,11 +24,11 @@ class MissingNoGrad(Rule):
     def _check(self, scope: Scope) -> None:
         for run in evaluated_with_grad(self.facts, scope):
             hot = heat(self.facts, run.node)
-            if hot.is_hot or hot.level is Level.UNKNOWN:
+            if not hot.is_cold:
                 model = self.quote(run.node.func, "The model")
                 summary = f"{model} is in `eval()` mode, but autograd still keeps its activations for a backward pass"
                 advice = "Run it under `torch.no_grad()` or `torch.inference_mode()`"
-                self.report(run.node, Severity.WARNING if hot.is_hot else Severity.INFO, summary, advice, hot)
+                self.report(run.node, Severity.WARNING, summary, advice, hot)
 
 
 def _judge(evidence: Evidence) -> Ruling:

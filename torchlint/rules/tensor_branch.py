@@ -7,11 +7,12 @@ import libcst as cst
 from torchlint.evidence.criteria import Criterion, syncs_from
 from torchlint.findings import Severity
 from torchlint.knowledge.ops import REDUCTIONS, Cause
+from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.effects.syncs import TESTS, call_test, is_stop_test, is_tensor_test, is_truth_tested
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.heat.levels import heat, is_called_through
 from torchlint.semantic.heat.steps import reads_loader
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind
@@ -65,7 +66,7 @@ class TensorBranch(Rule):
     def _report(self, node: cst.BaseExpression, how: str, advice: str | None = None) -> None:
         hot = heat(self.facts, node)
         # Outside a step, a helper that a loop asks is mostly there to decide what Python does next.
-        is_decision = hot.level is Level.LOOP and hot.through is not None
+        is_decision = hot.level is Level.LOOP and is_called_through(self.facts, hot)
         if hot.is_hot and not is_decision and not is_stop_test(self.facts, node):
             if is_loop_element(self.facts, node):
                 advice = "Call `.tolist()` once before the loop, and branch on Python numbers"

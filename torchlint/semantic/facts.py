@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from functools import cached_property, wraps
-from typing import Any, TypeVar, cast
+from collections.abc import Collection
+from functools import cached_property
 
 import libcst as cst
 
-from torchlint.semantic.answers import Answers
+from torchlint.answers import Answers
+from torchlint.files.lexing import without_prose
+from torchlint.project.context import ALONE, Context
 from torchlint.semantic.inference.rounds import infer
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
@@ -19,8 +20,6 @@ from torchlint.semantic.model.values import UNKNOWN, Value
 from torchlint.settings.options import Options
 from torchlint.syntax.parsing import Source
 
-Question = TypeVar("Question", bound=Callable[..., Any])
-
 
 class Facts:
     """Values, calls and surroundings of one file's nodes.
@@ -29,11 +28,15 @@ class Facts:
     Those run only for the few nodes that a rule asks about.
     """
 
-    def __init__(self, source: Source, options: Options | None = None, filename: str = "") -> None:
-        self.source, self.tree, self.filename = source, source.tree, filename
+    def __init__(
+        self, source: Source, options: Options | None = None, filename: str = "", context: Context = ALONE
+    ) -> None:
+        self.source, self.tree, self.filename, self.context = source, source.tree, filename, context
         self.options = options or Options()
-        self.tables = infer(source, self.options)
+        self.tables = infer(source, self.options, context)
         self.answers = Answers()
+        self.asked: dict[tuple[str, tuple[object, ...]], object] = {}
+        """The questions that other files might answer differently, with the answers that they got."""
 
     def release(self) -> None:
         """Ends their use, so that the tree is freed at once and not by a collection, which costs far more."""
@@ -81,6 +84,22 @@ class Facts:
     def is_test_file(self) -> bool:
         return conventions.is_test_file(self.filename, list(self.tables.definitions.functions.values()))
 
+    def is_in_test(self, scope: Scope | None) -> bool:
+        while scope is not None and scope.parent is not None:
+            if conventions.is_test(scope):
+                return True
+            scope = scope.parent
+        return self.is_test_file
+
+    @cached_property
+    def converts_weights(self) -> bool:
+        return conventions.is_conversion_file(self.filename)
+
+    @cached_property
+    def code(self) -> str:
+        """The text without comments and docstrings, which no finding may depend on."""
+        return without_prose(self.source.text)
+
     def calls_in(self, where: Scope | Loop) -> list[Call]:
         """The calls of a function, those in its loops too; or of a loop's body, without those in inner loops."""
         return self._calls.get(where, [])
@@ -126,19 +145,3 @@ class Facts:
             for callee in call.callees:
                 found.setdefault(callee, []).append(call)
         return found
-
-
-def remembered(start: object = None) -> Callable[[Question], Question]:
-    """Keeps the answers of `question(facts, *subjects)` for the file. One that may recur needs a `start`."""
-
-    def decorate(question: Question) -> Question:
-        @wraps(question)
-        def ask(facts: Facts, *subjects: object) -> Any:
-            key, answers = (question, *subjects), facts.answers
-            if key in answers.settled:
-                return answers.settled[key]
-            return answers.solve(key, start, question, facts, *subjects)
-
-        return cast(Question, ask)
-
-    return decorate

@@ -83,6 +83,9 @@ class Documents:
         owners = (name for name, cells in self._notebooks.items() if any(cell.document == uri for cell in cells))
         return next(owners, uri)
 
+    def all(self) -> list[Document]:
+        return list(filter(None, map(self.get, dict.fromkeys(map(self.owner, self._texts)))))
+
     def get(self, uri: str) -> Document | None:
         """None for what is closed, or holds no Python."""
         if uri in self._notebooks:

@@ -16,6 +16,8 @@ from torchlint.settings import SETTINGS_FILES
 
 Handler = Callable[[Session, Any], object]
 
+_SOURCES = ("*.py", "*.ipynb")
+
 
 def serve(worker: Worker) -> int:
     """Answer an editor on stdin and stdout until it leaves. The exit status is 0 if it asked for a shutdown first."""
@@ -38,7 +40,7 @@ def _initialize(session: Session, params: types.InitializeParams) -> None:
 
 
 def _initialized(session: Session, params: types.InitializedParams) -> None:
-    session.watch(*SETTINGS_FILES)
+    session.watch(*SETTINGS_FILES, *_SOURCES)
 
 
 def _shutdown(session: Session, params: None) -> None:
@@ -48,6 +50,13 @@ def _shutdown(session: Session, params: None) -> None:
 
 def _settings_changed(session: Session, params: object) -> None:
     session.settings_changed()
+
+
+def _files_changed(session: Session, params: types.DidChangeWatchedFilesParams) -> None:
+    if params.changes and all(change.uri.endswith((".py", ".ipynb")) for change in params.changes):
+        session.project_changed()
+    else:
+        session.settings_changed()
 
 
 def _open(session: Session, params: types.DidOpenTextDocumentParams) -> None:
@@ -137,7 +146,7 @@ _OTHERS: dict[str, Handler] = {
     types.INITIALIZED: _initialized,
     types.SHUTDOWN: _shutdown,
     types.WORKSPACE_DID_CHANGE_CONFIGURATION: _settings_changed,
-    types.WORKSPACE_DID_CHANGE_WATCHED_FILES: _settings_changed,
+    types.WORKSPACE_DID_CHANGE_WATCHED_FILES: _files_changed,
     types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: _settings_changed,
     types.TEXT_DOCUMENT_HOVER: _hover,
 }

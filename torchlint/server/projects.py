@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from pygls.uris import to_fs_path
 from torchlint.driver.baseline import Baseline, open_baseline
 from torchlint.driver.jobs import Job
 from torchlint.errors import UsageError
+from torchlint.files.code import Code
 from torchlint.files.discovery import is_excluded
 from torchlint.server.documents import Document
 from torchlint.settings import Resolver, Settings
@@ -26,6 +27,8 @@ class Plan:
     """None for a document that is excluded."""
     problem: str = ""
     """Why the job lacks the project's settings or its baseline."""
+    cwd: Path | None = None
+    """What stands for the command's working directory. None for a document that is read alone."""
 
 
 class Projects:
@@ -38,7 +41,7 @@ class Projects:
         """`folders` are the URIs of the workspace, which stand for the command's working directory."""
         path = _path(document.uri)
         resolver = Resolver(_working_folder(path, folders))
-        filename = str(path or "")
+        filename, cwd = str(path or ""), resolver.cwd if path else None
         try:
             if path and (not _LIBRARY_FOLDERS.isdisjoint(path.parts) or is_excluded(path, resolver)):
                 return Plan(None)
@@ -49,8 +52,8 @@ class Projects:
         try:
             recorded = self._baseline(settings.baseline, resolver).recorded(path) if path and settings.baseline else ()
         except UsageError as error:
-            return Plan(Job(filename, document.code, settings), str(error))
-        return Plan(Job(filename, document.code, settings, recorded=recorded))
+            return Plan(Job(filename, document.code, settings), str(error), cwd)
+        return Plan(Job(filename, document.code, settings, recorded=recorded), cwd=cwd)
 
     def _baseline(self, path: Path, resolver: Resolver) -> Baseline:
         """A baseline can be large, so it is read again only when it has changed."""
@@ -58,6 +61,10 @@ class Projects:
         if path not in self._baselines or self._baselines[path][0] != stamp:
             self._baselines[path] = stamp, open_baseline(path, resolver)
         return self._baselines[path][1]
+
+
+def unsaved(documents: Iterable[Document]) -> dict[Path, Code]:
+    return {path: document.code for document in documents if (path := _path(document.uri))}
 
 
 def _path(uri: str) -> Path | None:

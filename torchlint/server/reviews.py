@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from torchlint import catalogue
 from torchlint.driver.baseline import new_findings
@@ -16,7 +17,7 @@ from torchlint.fixing.applying.passes import is_fixable
 from torchlint.server.documents import Document
 from torchlint.server.projects import Plan
 from torchlint.server.text import Text
-from torchlint.server.worker import Worker
+from torchlint.server.worker import Request, Worker
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,11 +34,12 @@ class Review:
 class Reviewer:
     worker: Worker
     report_fault: Callable[[str], None]
+    unsaved: Callable[[], Mapping[Path, Code]]
 
     async def review(self, document: Document, plan: Plan) -> Review:
         if plan.job is None:
             return Review(document, plan, [])
-        outcome = await self._run(plan.job)
+        outcome = await self._run(plan.job, plan.cwd)
         return Review(document, plan, new_findings(plan.job.recorded, document.code, outcome.findings))
 
     async def fix(self, review: Review) -> Code | None:
@@ -46,15 +48,17 @@ class Reviewer:
         # Without the project's settings, this could change what the project has excluded or accepted.
         if job is None or review.plan.problem or not any(is_fixable(found, unsafe=False) for found in review.findings):
             return None
-        outcome = await self._run(replace(job, fix=True))
+        outcome = await self._run(replace(job, fix=True), review.plan.cwd)
         return outcome.fixed.code if outcome.fixed else None
 
-    async def _run(self, job: Job) -> Outcome:
+    async def _run(self, job: Job, cwd: Path | None) -> Outcome:
         if job.code.size > MAX_SIZE:
             return _unreadable(job, too_large(MAX_SIZE))
-        result = await self.worker.run(job)
+        result = await self.worker.run(Request(job, cwd, self.unsaved()))
         if isinstance(result, Death):
             return _unreadable(job, Unreadable(f"The process that was checking the file {result.cause}"))
+        if result.note:
+            self.report_fault(result.note)
         if result.fault:
             self.report_fault(f"{job.filename or 'An unsaved file'}: {result.fault}. This is a bug in torchlint.")
         return result

@@ -28,6 +28,13 @@ class Schedule(Generic[Result]):
         previous, self._last_edit = self._last_edit, time.monotonic()
         self._start(uri, delay=self._pause if self._last_edit - previous < self._pause else 0)
 
+    def soon(self, uri: str) -> None:
+        self._start(uri, delay=self._pause)
+
+    def idle(self) -> list[str]:
+        """Jobs are done in turn, so one that is still waiting saw every text that a finished one saw."""
+        return [uri for uri, task in self._tasks.items() if task.done()]
+
     def all_again(self) -> None:
         for uri in list(self._tasks):
             self.now(uri)

@@ -8,7 +8,7 @@ from pygls.lsp.server import LanguageServer
 from torchlint import __version__
 from torchlint.server.diagnostics import diagnostic
 from torchlint.server.documents import Documents
-from torchlint.server.projects import Projects
+from torchlint.server.projects import Projects, unsaved
 from torchlint.server.reviews import Review, Reviewer
 from torchlint.server.schedule import Schedule
 from torchlint.server.worker import Worker
@@ -23,12 +23,15 @@ class Session(LanguageServer):
     def __init__(self, worker: Worker) -> None:
         super().__init__("torchlint", __version__, notebook_document_sync=_NOTEBOOKS)
         self.documents = Documents()
-        self.reviewer = Reviewer(worker, self._tell_once)
+        self.reviewer = Reviewer(worker, self._tell_once, lambda: unsaved(self.documents.all()))
         self.schedule = Schedule(self._lint)
         self.is_shut_down = False
         self._projects = Projects()
         self._published: dict[str, set[str]] = {}
         """For each document, the texts whose diagnostics the editor holds."""
+        self._reviews: dict[str, Review] = {}
+        self._only_if_changed: set[str] = set()
+        """The documents that are being linted again for what happened to others."""
         self._watched: set[str] = set()
         self._told: set[str] = set()
 
@@ -42,8 +45,17 @@ class Session(LanguageServer):
     def forget(self, uri: str) -> None:
         self.schedule.drop(uri)
         self._keep_only(uri, set())
+        self._reviews.pop(uri, None)
+        self.project_changed()
+
+    def project_changed(self) -> None:
+        """Another file may have changed what an open document's findings are."""
+        for uri in self.schedule.idle():
+            self._only_if_changed.add(uri)
+            self.schedule.soon(uri)
 
     def settings_changed(self) -> None:
+        self._only_if_changed.clear()
         self._told.clear()
         self.schedule.all_again()
 
@@ -70,6 +82,13 @@ class Session(LanguageServer):
         if plan.job and plan.job.settings.baseline:
             self.watch(plan.job.settings.baseline.name)
         review = await self.reviewer.review(document, plan)
+        before, self._reviews[uri] = self._reviews.get(uri), review
+        is_aside = uri in self._only_if_changed and before is not None and before.document == document
+        self._only_if_changed.discard(uri)
+        if before is None or before.document.code != document.code:
+            self.project_changed()
+        if is_aside and before is not None and before.findings == review.findings:
+            return review
         self._keep_only(uri, {text.uri for text in document.texts})
         for text in document.texts:
             diagnostics = [diagnostic(finding, text) for finding in review.findings_in(text)]

@@ -13,16 +13,31 @@ import pickle
 import subprocess
 import sys
 import threading
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
+from torchlint.driver.checker import Checker
 from torchlint.driver.jobs import Job, Outcome, perform
+from torchlint.driver.projects import Project
 from torchlint.driver.workers import Death
+from torchlint.errors import UsageError
 from torchlint.files.code import Code
-from torchlint.settings import Settings
+from torchlint.settings import Resolver, Settings
 
 # `python -m` would look for modules in the working directory, and so run a project's own `select.py`.
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import work; work()"
 _SECONDS_PER_JOB = 120
+
+
+class Request(NamedTuple):
+    job: Job
+    cwd: Path | None = None
+    """None to read the document alone."""
+    unsaved: Mapping[Path, Code] = {}
+    """The editor's texts, which stand in for the files."""
 
 
 class Worker:
@@ -34,7 +49,7 @@ class Worker:
         self._is_stopped = False
         self._process = _start()
 
-    async def run(self, job: Job) -> Outcome | Death:
+    async def run(self, job: Request) -> Outcome | Death:
         return await asyncio.wrap_future(self._queue.submit(self._run, job))
 
     def stop(self) -> None:
@@ -43,7 +58,7 @@ class Worker:
         self._queue.shutdown(cancel_futures=True)
         _end(self._process)
 
-    def _run(self, job: Job) -> Outcome | Death:
+    def _run(self, job: Request) -> Outcome | Death:
         is_late = threading.Event()
 
         def give_up() -> None:
@@ -59,7 +74,7 @@ class Worker:
             timer.cancel()
         return outcome or Death(f"took more than {self._seconds_per_job:g} seconds" if is_late.is_set() else "died")
 
-    def _exchange(self, job: Job) -> Outcome | None:
+    def _exchange(self, job: Request) -> Outcome | None:
         """None if the process died. Another then takes its place."""
         assert self._process.stdin and self._process.stdout
         try:
@@ -98,8 +113,23 @@ def work() -> None:
     gc.freeze()
     # A tree's garbage is collected after the answer has gone, when nobody waits.
     gc.disable()
+    projects: dict[Path, Project] = {}
     with contextlib.suppress(EOFError, OSError, MemoryError, KeyboardInterrupt, pickle.UnpicklingError):
         while True:
-            pickle.dump(perform(pickle.load(jobs)), outcomes)
+            pickle.dump(_answer(pickle.load(jobs), projects), outcomes)
             outcomes.flush()
             gc.collect()
+
+
+def _answer(request: Request, projects: dict[Path, Project]) -> Outcome | Death:
+    job, resolver = request.job, Resolver(request.cwd)
+    try:
+        root = request.cwd and resolver.project_of(Path(job.filename))
+    except UsageError:  # The settings have been broken since the job was planned.
+        root = None
+    if root is None:
+        return perform(job)
+    project = projects.setdefault(root, Project(root))
+    checker = Checker(lambda jobs: ((each, perform(each)) for each in jobs))
+    [(_, result)] = project.check([job], resolver, checker, {**request.unsaved, Path(job.filename): job.code})
+    return replace(result, note=project.problem) if isinstance(result, Outcome) else result

@@ -70,6 +70,7 @@ KEYS: dict[str, Callable[[object], object]] = {
     "exclude": _strings,
     "extend-exclude": _strings,
     "force-exclude": _flag,
+    "no-project": _flag,
     "baseline": _path,
     "fix": _flag,
     "unsafe-fixes": _flag,

@@ -31,6 +31,7 @@ class Settings:
     options: Options = field(default_factory=Options)
     exclude: tuple[Globs, ...] = ()
     force_exclude: bool = False
+    no_project: bool = False
     baseline: Path | None = None
 
     # The rest describe a whole run, which takes them from the settings of the working directory.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from torchlint.settings.files import read_table
@@ -12,6 +13,7 @@ from torchlint.settings.model import Settings
 
 SETTINGS_FILES = (".torchlint.toml", "torchlint.toml", "pyproject.toml")
 _ROOT_MARKS = (".git", *SETTINGS_FILES)
+_PROJECT_MARKS = (*_ROOT_MARKS, "setup.py")
 
 
 class Resolver:
@@ -36,6 +38,7 @@ class Resolver:
         self._nearest: dict[Path, Layer | None] = {}
         self._by_folder: dict[Path, Settings] = {}
         self._by_root: dict[Path, Settings] = {}
+        self._projects: dict[Path, Path | None] = {}
 
     def for_file(self, path: Path) -> Settings:
         return self.for_folder(path.parent)
@@ -51,6 +54,19 @@ class Resolver:
                 self._by_root[root] = settings
             self._by_folder[folder] = self._by_root[root]
         return self._by_folder[folder]
+
+    def project_of(self, path: Path) -> Path | None:
+        """The folder whose files a file is read with. None if it is to be read alone."""
+        folder = path.parent
+        if folder not in self._projects:
+            layer = self._nearest_layer(folder) if self._searches else None
+            root = layer.base if layer else marked_root(folder, _PROJECT_MARKS)
+            if root is None and folder.is_relative_to(self.cwd):
+                root = self.cwd
+            # A file in a package belongs with the whole of it.
+            packages = takewhile(lambda above: os.path.exists(above / "__init__.py"), (folder, *folder.parents))
+            self._projects[folder] = None if self.for_folder(folder).no_project else root or [folder, *packages][-1]
+        return self._projects[folder]
 
     def _nearest_layer(self, folder: Path) -> Layer | None:
         for candidate in (folder, *folder.parents):
@@ -68,10 +84,10 @@ class Resolver:
         return next((above for above in (folder, *folder.parents) if not os.path.exists(above / "__init__.py")), folder)
 
 
-def marked_root(folder: Path) -> Path | None:
+def marked_root(folder: Path, marks: Sequence[str] = _ROOT_MARKS) -> Path | None:
     """The nearest folder, this one included, that is a repository or holds a project file."""
     folders = (folder, *folder.parents)
-    return next((above for above in folders for mark in _ROOT_MARKS if os.path.exists(os.path.join(above, mark))), None)
+    return next((above for above in folders for mark in marks if os.path.exists(os.path.join(above, mark))), None)
 
 
 def _layer_in(folder: Path) -> Layer | None:

@@ -97,3 +97,12 @@ def shape_key(node: cst.CSTNode) -> tuple[object, ...]:
         if type(part) is cst.Slice:
             key += (part.lower is None, part.upper is None)
     return tuple(key)
+
+
+def spelling(node: cst.CSTNode) -> str:
+    """A callee without its arguments and indices: `a.b().c[]`."""
+    if type(node) is cst.Attribute:
+        return f"{spelling(node.value)}.{node.attr.value}"
+    if type(node) is cst.Call:
+        return f"{spelling(node.func)}()"
+    return f"{spelling(node.value)}[]" if type(node) is cst.Subscript else last_name(node)

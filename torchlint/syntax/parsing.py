@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 import libcst as cst
 
 from torchlint.files.code import Unreadable, location_of, with_line_feeds
 from torchlint.findings import Location
+from torchlint.syntax import hurrying
 from torchlint.syntax.pieces import PieceParser
 from torchlint.syntax.positions import Positions
 from torchlint.syntax.tree import Tree
 
 _COMPLAINT = re.compile(r"(?:(?:parser|tokenizer) error: )?(.*?)\.?(?: at byte range (\d+)\.\.\d+)?", re.DOTALL)
 
-_in_pieces: PieceParser | None = None
+_parse_module: Callable[[str], cst.Module] = cst.parse_module
 
 
 class Source:
@@ -23,6 +25,8 @@ class Source:
     def __init__(self, text: str, module: cst.Module) -> None:
         self.text = text
         self.tree = Tree(module)
+        self.cells: list[tuple[int, int]] = []
+        """For each cell of a notebook, the row before its first, and its number."""
         self.positions = Positions(text, self.tree)
 
     def code(self, node: cst.CSTNode) -> str:
@@ -33,15 +37,21 @@ class Source:
 
 def expect_edits() -> None:
     """From now on this process keeps each text's tree, to parse only what the next text changes."""
-    global _in_pieces
-    _in_pieces = PieceParser()
+    global _parse_module
+    _parse_module = PieceParser()
+
+
+def hurry() -> None:
+    """From now on this process patches libcst while it parses. No other thread may be using that."""
+    global _parse_module
+    _parse_module = hurrying.parse_module
 
 
 def parse(text: str) -> Source:
     """Raises `Unreadable`. Text from a user must pass `check_limits` first, and be parsed on the large stack."""
     text = with_line_feeds(text)
     try:
-        module = (_in_pieces or cst.parse_module)(text)
+        module = _parse_module(text)
     except cst.ParserSyntaxError as error:
         raise _syntax_error(text, error) from None
     except UnicodeEncodeError as error:

@@ -42,6 +42,7 @@ class Program:
         else:
             check_limits(text := with_line_feeds(code.text()))
         self.source = parse(text)
+        self.source.cells = [(cell.offset, cell.number) for cell in self._cells]
 
     def place(self, finding: Finding) -> Finding | None:
         """A finding in the program as one in its cell. None on a magic's line, which is passed over."""

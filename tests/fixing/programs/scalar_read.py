@@ -259,7 +259,7 @@ def unsafe_gradient_that_accumulates():
     return total
 
 
-def keep_a_row_that_an_embedding_rescales():
+def unsafe_a_row_that_an_embedding_rescales():
     weight, found = torch.full((2, 3), 5.0, device=DEVICE), []
     for value in weight[0]:
         torch.nn.functional.embedding(torch.zeros(1, dtype=torch.long, device=DEVICE), weight, max_norm=1.0)

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.rewrite import Replacement
 from torchlint.semantic.bindings.flow import precedes
 from torchlint.semantic.bindings.uses import uses
 from torchlint.semantic.bindings.variables import bindings, home, owner
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import Scope
 from torchlint.syntax.nodes import last_name, path
 from torchlint.syntax.positions import Span

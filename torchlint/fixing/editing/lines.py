@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.rewrite import Replacement
 from torchlint.knowledge.dtypes import CAST_METHODS
 from torchlint.knowledge.ops import MOVES
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.syntax.nodes import last_name, path
 from torchlint.syntax.positions import Span
 

@@ -9,8 +9,9 @@ from itertools import count
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.semantic.bindings.variables import home, inspects_variables, owner
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import Scope
 from torchlint.syntax.nodes import last_name
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.proofs.loops import members
 from torchlint.fixing.proofs.numbers import constant, is_int
 from torchlint.knowledge import dtypes
 from torchlint.semantic.bindings.sources import sources
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.values import Kind, Value
 from torchlint.syntax.nodes import descendants, last_name
 

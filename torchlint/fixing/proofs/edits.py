@@ -6,16 +6,17 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.proofs.effects import any_within, is_generator
 from torchlint.fixing.proofs.memory import ANYTHING, GRADIENT, Root, kept, roots, works_in_place
 from torchlint.knowledge import containers, ops
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import owner
-from torchlint.semantic.facts import Facts, remembered
-from torchlint.semantic.heat.steps import is_backward, is_optimizer_step
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.values import Kind
+from torchlint.semantic.summary.steps import is_backward, is_optimizer_step
 from torchlint.syntax.nodes import descendants, last_name, path
 
 _SOMETHING = "?"

@@ -6,10 +6,11 @@ from bisect import bisect_left, bisect_right
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.knowledge import ops
 from torchlint.semantic.bindings.variables import owner
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.syntax.nodes import descendants

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.proofs.effects import holds
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.proofs.sizes import extent, size
@@ -13,7 +14,7 @@ from torchlint.semantic.bindings.flow import is_unconditional, precedes
 from torchlint.semantic.bindings.sources import definition, plain_elements, sole_binding, sources
 from torchlint.semantic.bindings.uses import Access, reads_only_metadata, uses
 from torchlint.semantic.bindings.variables import owner
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
 
 _MAX_USES = 64

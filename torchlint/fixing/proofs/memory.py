@@ -6,10 +6,11 @@ from collections.abc import Iterable
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.knowledge import containers, dtypes, layers, ops
 from torchlint.semantic.bindings.sources import assigned, attribute_values, given
 from torchlint.semantic.bindings.variables import home, owner, reach
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.values import Kind

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from enum import Enum
 
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.answers import remembered
+from torchlint.semantic.facts import Facts
 
 
 class Topic(Enum):

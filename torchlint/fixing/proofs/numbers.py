@@ -9,9 +9,10 @@ from typing import Any
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.knowledge import dtypes
 from torchlint.semantic.bindings.sources import definition, plain_elements, sources
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import int_literal
 

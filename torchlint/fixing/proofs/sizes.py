@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.proofs.linear import Linear
 from torchlint.fixing.proofs.numbers import constant, measured, shape_entry
 from torchlint.fixing.proofs.tensors import exact_rank, rebuilds_tensors
 from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.bindings.sources import definition, plain_elements, sole_binding, sources
 from torchlint.semantic.bindings.variables import owner
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import int_literal, path

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.bindings.sources import assigned, sources
 from torchlint.semantic.bindings.variables import owner
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import GradMode, Scope
 from torchlint.semantic.model.values import Grad, Kind, Role

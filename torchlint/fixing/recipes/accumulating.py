@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.editing.imports import is_builtin, spell
 from torchlint.fixing.editing.lines import indented, insert_after, insert_before, remove, replace_statement
 from torchlint.fixing.editing.names import fresh_name, stem
@@ -23,7 +24,7 @@ from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.semantic.bindings.sources import definition, single_use, sole_binding
 from torchlint.semantic.bindings.uses import uses
 from torchlint.semantic.bindings.variables import is_bound_before, owner, readers
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Kind, Role

@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.proofs.edits import is_edited, steps_optimizer
 from torchlint.fixing.proofs.effects import acts_between, holds
 from torchlint.fixing.proofs.memory import has_other_holder, is_new, roots
 from torchlint.semantic.bindings.uses import uses_under
 from torchlint.semantic.bindings.variables import is_bound_before, is_private
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import only_index, path, shape_key

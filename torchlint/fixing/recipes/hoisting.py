@@ -6,6 +6,7 @@ from collections.abc import Hashable
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.editing.lines import insert_before, remove
 from torchlint.fixing.editing.names import fresh_name, stem
 from torchlint.fixing.editing.text import Text, quoted, replace, written
@@ -19,7 +20,7 @@ from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.sources import may_be_none, sources
 from torchlint.semantic.bindings.uses import Access, is_changed, uses_under
 from torchlint.semantic.bindings.variables import bindings, is_bound_before, is_live_after, is_private, owner
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Grad, Kind

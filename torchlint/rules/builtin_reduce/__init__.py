@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, Criterion, Evidence, Ruling, absent
 from torchlint.findings import Severity
+from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device
-from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.wording import plural
 
@@ -25,8 +26,7 @@ class BuiltinReduce(Rule):
         if hot.level is not Level.NEVER:
             cost = "launches an op" if call.name == "sum" else "waits for the device"
             summary = f"Builtin `{call.name}` {cost} for each element of {self.quote(call.args[0])}"
-            severity = Severity.INFO if hot.is_cold else Severity.ERROR
-            self.report(call.node, severity, summary, f"Use the tensor's `{_METHODS[call.name]}`", hot)
+            self.report(call.node, Severity.ERROR, summary, f"Use the tensor's `{_METHODS[call.name]}`", hot)
 
 
 def _judge(evidence: Evidence) -> Ruling:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.editing.imports import is_builtin, spell
 from torchlint.fixing.editing.text import Text, binary, called, quoted, replace, written
 from torchlint.fixing.proofs.edits import is_edited_afterwards
@@ -21,7 +22,7 @@ from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.effects.syncs import is_truth_tested
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.syntax.nodes import last_name, path

@@ -8,6 +8,7 @@ from torchlint.knowledge.ops import JOINS
 from torchlint.rules import Rule
 from torchlint.rules.cat_in_loop.growth import growth
 from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.steps import reads_loader, trains
 from torchlint.semantic.model.calls import Call
 from torchlint.wording import size
 
@@ -23,7 +24,11 @@ class CatInLoop(Rule):
         if hot.is_hot:
             each = "iteration" if grown.loop else "call"
             summary = f"`{call.op}` copies all of `{grown.name}` on every {each}, so the cost grows quadratically"
-            self.report(call.node, Severity.ERROR, summary, "Collect the parts in a list, and join them once", hot)
+            # Other loops mostly join a few chunks, layers or scales.
+            loop = grown.loop
+            is_long = loop is None or reads_loader(self.facts, loop) or trains(self.facts, loop)
+            severity = Severity.ERROR if is_long else Severity.INFO
+            self.report(call.node, severity, summary, "Collect the parts in a list, and join them once", hot)
 
 
 def _judge(evidence: Evidence) -> Ruling:

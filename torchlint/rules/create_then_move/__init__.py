@@ -6,17 +6,18 @@ import libcst as cst
 
 from torchlint.evidence.criteria import Criterion, made_uploads
 from torchlint.findings import Severity
-from torchlint.knowledge import dtypes
+from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.ops import MOVES
+from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.consumers import reads_of
 from torchlint.semantic.bindings.uses import reads_only_metadata
 from torchlint.semantic.effects.transfers import data_of, is_upload, repeated_upload, slow_content, viewed
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind
-from torchlint.syntax.nodes import last_name, path
+from torchlint.syntax.nodes import int_literal, last_name, path
 
 
 class CreateThenMove(Rule):
@@ -36,7 +37,7 @@ class CreateThenMove(Rule):
             summary = f"`{factory.name}` builds a tensor on the host, which a second call then moves"
         is_legacy = factory.op in dtypes.LEGACY_TYPES
         advice = "Use a factory that takes `device=`" if is_legacy else f"Pass `device=` to `torch.{factory.op}`"
-        self.report(call.node, Severity.WARNING if hot.is_hot else Severity.INFO, summary, advice, hot)
+        self.report(call.node, Severity.WARNING, summary, advice, hot)
 
 
 def host_factory(facts: Facts, call: Call) -> Call | None:
@@ -48,6 +49,8 @@ def host_factory(facts: Facts, call: Call) -> Call | None:
         return None
     if factory.site.scope is not call.site.scope or "generator" in factory.keywords:
         return None
+    if factory.op in ops.SIZED_FACTORIES and 0 in map(int_literal, factory.args):
+        return None  # Nothing is filled, and nothing is uploaded.
     asked = facts.conversion(call.node)
     if data_of(factory) is not None and asked is not None and asked.non_blocking:
         return None  # With `device=`, the upload would block.

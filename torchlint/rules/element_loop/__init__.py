@@ -6,9 +6,10 @@ import libcst as cst
 
 from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criterion, Evidence, Ruling, absent
 from torchlint.findings import Severity
+from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.element_loop.elements import elements
-from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.heat.levels import heat
 from torchlint.wording import plural
 
 
@@ -37,7 +38,10 @@ class ElementLoop(Rule):
         advice = "Use whole-tensor ops: broadcasting, masks, `gather` or `einsum`"
         if found.reads:
             advice += ". If Python needs the values, call `.tolist()` or `.cpu()` once before the loop"
-        self.report(loop.node, Severity.INFO if hot.is_cold else Severity.ERROR, summary, advice, hot)
+        # Outside a step, a few launches for each sample are often meant.
+        self.report(
+            loop.node, Severity.ERROR if hot.level is Level.STEP or found.reads else Severity.INFO, summary, advice, hot
+        )
 
 
 def _judge(evidence: Evidence) -> Ruling:

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.knowledge.ops import LAYERS, VIEWS, Cause
+from torchlint.project.context import Level
+from torchlint.project.steps import Pace
 from torchlint.rules.element_loop.indexing import (
     count_of,
     counts_few,
@@ -26,9 +29,9 @@ from torchlint.semantic.effects.syncs import (
     op_wait,
     scalar_reads,
 )
-from torchlint.semantic.facts import Facts, remembered
-from torchlint.semantic.heat.levels import Level, heat
-from torchlint.semantic.heat.steps import Pace, holds_step_loop, pace, reads_loader, trains
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.steps import holds_step_loop, pace, reads_loader, trains
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Kind, Role, is_moved
 from torchlint.syntax.nodes import names_in, only_index, path

@@ -10,9 +10,9 @@ from torchlint.knowledge.names import PASS_THROUGH
 from torchlint.semantic.bindings.uses import uses_under
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import SHORT
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Kind, Place, Role, is_moved
+from torchlint.semantic.summary.steps import SHORT
 from torchlint.syntax.nodes import descendants, indices, int_literal, path, shape_key
 
 _COORDINATES = 4

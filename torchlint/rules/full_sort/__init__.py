@@ -8,11 +8,12 @@ from torchlint.evidence.criteria import CONFIRMED, Criterion, Evidence, Ruling, 
 from torchlint.findings import Severity
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.consumers import later_reads
+from torchlint.semantic.bindings.sources import definition
 from torchlint.semantic.effects.pairs import used_half
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.syntax.nodes import int_literal
+from torchlint.syntax.nodes import int_literal, path
 from torchlint.wording import plural
 
 
@@ -25,8 +26,7 @@ class FullSort(Rule):
         hot = heat(self.facts, call.node)
         if not hot.is_cold:
             summary = f"`{call.op}` orders every element, and only the first or last few are kept"
-            severity = Severity.WARNING if hot.is_hot else Severity.INFO
-            self.report(call.node, severity, summary, "Use `topk`, with a k no larger than the dimension", hot)
+            self.report(call.node, Severity.WARNING, summary, "Use `topk`, with a k no larger than the dimension", hot)
 
 
 def sorted_cuts(facts: Facts, call: Call) -> list[cst.Subscript]:
@@ -55,6 +55,8 @@ def _cuts_sorted_dimension(facts: Facts, sort: Call, cut: cst.Subscript) -> bool
     *leading, last = (part.slice for part in cut.slice)
     if type(last) is not cst.Slice or last.step is not None:
         return False
+    if last.upper is not None and _is_length_of(facts, definition(facts, last.upper), sort.subject):
+        return False
     from_start = last.upper is not None and (last.lower is None or int_literal(last.lower) == 0)
     from_end = last.upper is None and type(last.lower) is cst.UnaryOperation
     if not (from_end or (from_start and type(last.upper) is not cst.UnaryOperation)):
@@ -66,6 +68,13 @@ def _cuts_sorted_dimension(facts: Facts, sort: Call, cut: cst.Subscript) -> bool
     if not all(type(part) is cst.Slice and part.lower is None and part.upper is None for part in leading):
         return False
     return dim == len(leading) or (dim == -1 and rank in (None, len(leading) + 1))
+
+
+def _is_length_of(facts: Facts, size: cst.BaseExpression, tensor: cst.BaseExpression | None) -> bool:
+    call = facts.call(size)
+    if call is None or path(tensor) is None or path(call.subject) != path(tensor):
+        return False
+    return call.name == "numel" or (call.name == "len" and facts.value(tensor).rank in (None, 1))
 
 
 def _judge(evidence: Evidence) -> Ruling:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from torchlint.evidence.criteria import Criterion, syncs_from
 from torchlint.findings import Severity
 from torchlint.knowledge.ops import Cause
+from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.host_copy.downloads import Fate, fate
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.effects.syncs import host_copy, is_stop_test
-from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Role
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling, absent, needs_repeats
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
+from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.redundant_cast.casts import Reason, pure_cast, redundancy
-from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.wording import plural
 
@@ -25,7 +26,7 @@ class RedundantCast(Rule):
         if hot.level is Level.NEVER or not (hot.is_hot or is_chain):
             return
         tensor = self.quote(call.receiver, "the tensor")
-        severity = Severity.WARNING if hot.is_hot else Severity.INFO
+        severity = Severity.WARNING
         if found.reason is Reason.NO_OP:
             severity, summary, advice = Severity.INFO, f"This cast does nothing: {tensor} has that dtype", "Remove it"
         elif found.reason is Reason.CHAIN:

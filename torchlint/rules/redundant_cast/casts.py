@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.knowledge import dtypes
+from torchlint.project.steps import Pace
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.flow import is_unconditional, precedes
 from torchlint.semantic.effects.changes import inputs, is_invariant, is_unchanged
-from torchlint.semantic.facts import Facts, remembered
-from torchlint.semantic.heat.steps import Pace, pace
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.steps import pace
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import Conversion
 from torchlint.semantic.model.scopes import Scope
@@ -77,7 +79,7 @@ def redundancy(facts: Facts, call: Call) -> Redundancy | None:
 
 def _changes_nothing(facts: Facts, call: Call, asked: Conversion, receiver: cst.BaseExpression) -> bool:
     dtype = facts.value(receiver).dtype
-    if dtype == dtypes.DEFAULT and "set_default_" not in facts.source.text:
+    if dtype == dtypes.DEFAULT and "set_default_" not in facts.code:
         # A model may be built under another default dtype, so only a tensor made in this very expression counts.
         dtype = "float32" if facts.call(receiver) is not None else None
     if asked.like is None and dtype in dtypes.EXACT and dtype == asked.dtype:

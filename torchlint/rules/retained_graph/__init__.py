@@ -7,10 +7,11 @@ import libcst as cst
 from torchlint.evidence.counts import Probe
 from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling, needs_repeats
 from torchlint.findings import Severity
+from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.retained_graph.lifetimes import backpropagated, outlives_step
 from torchlint.semantic.effects.gradients import records_graph
-from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Grad, Role
 from torchlint.syntax.nodes import path

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.text import replace, written
 from torchlint.fixing.proofs.mentions import Topic, mentions
@@ -13,7 +14,7 @@ from torchlint.knowledge import dtypes
 from torchlint.rules.retained_graph.lifetimes import backpropagated, handed_on
 from torchlint.semantic.bindings.variables import is_private
 from torchlint.semantic.effects.gradients import takes_gradient
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import descendants, path

@@ -6,12 +6,14 @@ from functools import partial
 
 import libcst as cst
 
+from torchlint.answers import remembered
+from torchlint.project.steps import Pace
 from torchlint.semantic.bindings.consumers import feeding
 from torchlint.semantic.bindings.flow import precedes
 from torchlint.semantic.bindings.uses import Access, uses, uses_under
 from torchlint.semantic.effects.gradients import evaluated_with_grad, takes_gradient
-from torchlint.semantic.facts import Facts, remembered
-from torchlint.semantic.heat.steps import Pace, pace, reads_loader, trains
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.steps import pace, reads_loader, trains
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Grad, Kind

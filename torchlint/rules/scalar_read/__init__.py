@@ -7,10 +7,11 @@ import libcst as cst
 from torchlint.evidence.criteria import Criterion, syncs_from
 from torchlint.findings import Severity
 from torchlint.knowledge.ops import Cause
+from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.changes import is_invariant
 from torchlint.semantic.effects.syncs import READING_CALLS, is_stop_test, scalar_reads
-from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 
 

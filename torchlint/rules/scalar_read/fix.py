@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.recipes.accumulating import read_after_loop
 from torchlint.fixing.recipes.listing import to_list
 from torchlint.fixing.rewrite import Rewrite
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import names_in
 

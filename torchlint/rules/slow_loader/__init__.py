@@ -5,10 +5,12 @@ from __future__ import annotations
 from torchlint.evidence.counts import Probe
 from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
+from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.slow_loader import loaders
 from torchlint.semantic.effects.transfers import is_upload
-from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.steps import loader_use
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Role
 from torchlint.wording import plural
@@ -44,26 +46,25 @@ class SlowLoader(Rule):
             return
         workers, pins = options.get("num_workers"), options.get("pin_memory")
         has_workers = workers is not None and facts.value(workers).const != 0
-        feeds_device = loaders.feeds_device(facts, call)
+        feeds_device, every_epoch, is_looped_over = loader_use(facts, call)
         if (
             not has_workers
             and loaders.decodes(facts, options.get("dataset"))
             and (feeds_device or self._names_device())
+            and (is_looped_over or not loaders.gives_one_batch(facts, call))
         ):
             summary = "This loader reads and decodes each batch in the main process, while the device waits"
             self.report(call.node, Severity.WARNING, summary, "Set `num_workers`, with `pin_memory=True`")
         elif feeds_device and (pins is None or facts.value(pins).const is False):
             summary = "This loader's batches go to a device from pageable memory, so no upload overlaps with work"
             self.report(call.node, Severity.INFO, summary, "Pass `pin_memory=True`, and move with `non_blocking=True`")
-        elif (
-            workers and has_workers and "persistent_workers" not in options and loaders.is_read_every_epoch(facts, call)
-        ):
+        elif workers and has_workers and "persistent_workers" not in options and every_epoch:
             summary = "This loader starts its workers again for every epoch"
             node = call.node if facts.tree.contains(call.node, workers) else workers
             self.report(node, Severity.INFO, summary, "Pass `persistent_workers=True`")
 
     def _names_device(self) -> bool:
-        return "cuda" in self.facts.source.text
+        return "cuda" in self.facts.code
 
 
 def _judge(evidence: Evidence) -> Ruling:

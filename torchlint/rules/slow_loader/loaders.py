@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.knowledge import names
+from torchlint.semantic.bindings.consumers import consuming_call, later_reads
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import reach
-from torchlint.semantic.effects.transfers import is_upload
-from torchlint.semantic.facts import Facts, remembered
-from torchlint.semantic.heat.steps import Pace, pace
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.semantic.model.sites import Loop, Site
 from torchlint.semantic.model.values import Kind, Place
-from torchlint.syntax.nodes import descendants, only_index
+from torchlint.syntax.nodes import only_index
 
 Keywords = dict[str, cst.BaseExpression]
 
@@ -104,30 +103,8 @@ def _decodes(facts: Facts, scope: Scope) -> bool:
     )
 
 
-@remembered()
-def _fed_loops(facts: Facts) -> dict[int, list[Loop]]:
-    found: dict[int, list[Loop]] = {}
-    for loop in facts.tables.loops.values():
-        makers = (facts.value(node).const for node in descendants(loop.target)) if loop.target else ()
-        for maker in {id(maker) for maker in makers if type(maker) is cst.Call}:
-            found.setdefault(maker, []).append(loop)
-    return found
-
-
-def feeds_device(facts: Facts, loader: Call) -> bool:
-    """Whether a loop in this file moves the loader's batches to a device."""
-    return any(
-        is_upload(facts, call) and facts.value(call.receiver).place is Place.HOST
-        for loop in _fed_loops(facts).get(id(loader.node), ())
-        for call in facts.calls_in(loop)
-    )
-
-
-def is_read_every_epoch(facts: Facts, loader: Call) -> bool:
-    return any(_is_in_epoch(facts, loop.site, _MAX_INDIRECTION) for loop in _fed_loops(facts).get(id(loader.node), ()))
-
-
-def _is_in_epoch(facts: Facts, site: Site, depth: int) -> bool:
-    if any(pace(facts, loop) is Pace.EPOCH for loop in site.loops()):
-        return True
-    return depth > 0 and any(_is_in_epoch(facts, call.site, depth - 1) for call in facts.callers(site.scope))
+def gives_one_batch(facts: Facts, loader: Call) -> bool:
+    """Whether all that reads the loader is `next(iter(loader))`, outside any loop."""
+    iterators = [read and consuming_call(facts, read) for read in later_reads(facts, loader.node)]
+    takers = [call and call.name == "iter" and consuming_call(facts, call.node) for call in iterators]
+    return bool(takers) and all(call and call.name == "next" and call.site.loop is None for call in takers)

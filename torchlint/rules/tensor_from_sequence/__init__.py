@@ -6,9 +6,10 @@ from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence,
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.ops import FROM_DATA
+from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.transfers import Content, slow_content
-from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.wording import plural
 

@@ -9,6 +9,7 @@ from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criter
 from torchlint.findings import Severity
 from torchlint.rules import Rule
 from torchlint.rules.unsynchronized_timer.intervals import interval_flaw
+from torchlint.semantic.heat.steps import reads_loader, trains
 from torchlint.semantic.model.values import Role
 
 
@@ -25,7 +26,11 @@ class UnsynchronizedTimer(Rule):
         else:
             summary = f"This interval ends while {work} may still be running, so it times only the launch"
         advice = "Call `torch.cuda.synchronize()` before both readings of the clock, or time with CUDA events"
-        self.report(node, Severity.ERROR, summary, advice)
+        # In a loop over batches the queue stays short, so the laps are right on average: they are a progress report.
+        is_progress = any(
+            reads_loader(self.facts, loop) or trains(self.facts, loop) for loop in self.facts.site(node).loops()
+        )
+        self.report(node, Severity.INFO if is_progress else Severity.ERROR, summary, advice)
 
 
 def _judge(evidence: Evidence) -> Ruling:

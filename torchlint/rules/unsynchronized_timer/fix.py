@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.lines import indented, insert_before
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.rules.unsynchronized_timer.intervals import interval_flaw
 from torchlint.semantic.bindings.flow import branch_of, precedes
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import Scope
 
 

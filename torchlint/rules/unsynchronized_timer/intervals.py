@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.knowledge.ops import FACTORIES, LIKE_FACTORIES
+from torchlint.project.steps import Pace
 from torchlint.semantic.effects.queue import Effect, Event, events, last_event_between
-from torchlint.semantic.facts import Facts, remembered
-from torchlint.semantic.heat.steps import Pace, holds_step_loop, pace, reads_loader
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.steps import holds_step_loop, pace, reads_loader
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
@@ -71,6 +73,8 @@ def _count(orders: list[int], first: int, last: int) -> int:
 def _last_before(facts: Facts, reading: Call) -> Event | None:
     """The event before a reading. At the top of a loop, that is the last one of the iteration before."""
     scope, loop, order = reading.site.scope, reading.site.loop, facts.tree.last(reading.node)
+    if reading.site.cooling is not None:
+        return None  # What stands before it in its branch is no event.
     if loop is None:
         return last_event_between(facts, scope, 0, order)
     first, last = facts.tree.order(loop.node), facts.tree.last(loop.node)

@@ -7,12 +7,13 @@ import libcst as cst
 from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling, absent
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
+from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.consumers import later_reads
 from torchlint.semantic.effects.pairs import Half, picked_half, used_half
 from torchlint.semantic.effects.places import on_device, works_on_host
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import Level, heat
+from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Grad, Kind
 from torchlint.syntax.nodes import last_name
@@ -38,9 +39,7 @@ class UnusedIndices(Rule):
         advice = f"Use `{better}`"
         if half.is_values and facts.value(call.node).item is not None and facts.value(half.holder).grad is not Grad.NO:
             advice += ", unless a gradient must go to just one of tied elements, or the result is edited in place"
-        self.report(
-            call.node, Severity.WARNING if hot.is_hot and half.is_values else Severity.INFO, summary, advice, hot
-        )
+        self.report(call.node, Severity.WARNING if half.is_values else Severity.INFO, summary, advice, hot)
 
 
 def half_used_later(facts: Facts, call: Call) -> Half | None:

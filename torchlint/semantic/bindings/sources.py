@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import is_binding, is_private, owner, reach, readers
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.values import Kind

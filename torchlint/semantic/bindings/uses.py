@@ -8,9 +8,10 @@ from typing import NamedTuple, cast
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.knowledge import containers
 from torchlint.knowledge.ops import METADATA, VIEWS, is_in_place
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import Scope
 
 _GROUPS = (cst.Element, cst.StarredElement, cst.Tuple, cst.List)

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.knowledge import containers
 from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.uses import Access, Use, uses
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import Scope
 from torchlint.syntax.nodes import COMPREHENSIONS, descendants, names_in
 from torchlint.syntax.tree import children

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.knowledge.ops import METADATA, VIEWS
 from torchlint.semantic.bindings.uses import _index, is_changed
-from torchlint.semantic.facts import Facts, remembered
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import trains
 from torchlint.semantic.model.scopes import Class
 from torchlint.semantic.model.sites import Loop

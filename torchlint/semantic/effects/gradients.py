@@ -4,29 +4,23 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.knowledge.names import EVALUATION_HOOKS
-from torchlint.semantic.facts import Facts, remembered
-from torchlint.semantic.heat.steps import is_backward, is_optimizer_step
+from torchlint.answers import remembered
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.steps import ask, number
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import GradMode, Scope
 from torchlint.semantic.model.sites import Site
 from torchlint.semantic.model.values import Grad
+from torchlint.semantic.summary.steps import is_backward, is_optimizer_step
 from torchlint.syntax.nodes import path
 
 
 def records_graph(facts: Facts, site: Site) -> bool:
-    """Whether autograd is on here, for all that this file shows."""
+    """Whether autograd is on here, for all that the project shows."""
     if site.grad_mode is not GradMode.INHERITED:
         return site.grad_mode is GradMode.ON
-    return _is_entered_with_grad(facts, site.scope)
-
-
-@remembered(True)
-def _is_entered_with_grad(facts: Facts, scope: Scope) -> bool:
-    if scope.name in EVALUATION_HOOKS or _switches_grad_off(facts):
-        return False
-    return all(records_graph(facts, call.site) for call in facts.callers(scope))
+    return not _switches_grad_off(facts) and not ask(facts, "is called without grad", number(facts, site.scope))
 
 
 @remembered()

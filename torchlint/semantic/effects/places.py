@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.knowledge import names
-from torchlint.semantic.facts import Facts, remembered
-from torchlint.semantic.heat.levels import Level, converts_weights, scope_heat
+from torchlint.project.context import Level
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import scope_heat
 from torchlint.semantic.heat.steps import holds_step_loop
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.scopes import Scope
@@ -16,9 +18,9 @@ from torchlint.semantic.model.values import Kind, Place, Value
 @remembered(False)
 def works_on_host(facts: Facts, scope: Scope) -> bool:
     """Whether the function's tensors are on the host unless shown otherwise: it builds, loads or prepares."""
-    if scope.parent is None or converts_weights(facts):
-        return converts_weights(facts)
-    if conventions.prepares_data(scope) or scope.name == "__init__":
+    if scope.parent is None or facts.converts_weights:
+        return facts.converts_weights
+    if conventions.is_in_data_class(scope) or scope.name == "__init__":
         return True
     in_model = scope.owner is not None and scope.owner.is_module
     if conventions.is_data_file(facts.filename) and not in_model and scope.name not in names.POST_PROCESSING:
@@ -26,7 +28,9 @@ def works_on_host(facts: Facts, scope: Scope) -> bool:
     if scope_heat(facts, scope).level is Level.STEP:
         return False
     callers = facts.callers(scope)
-    if conventions.loads_weights(scope) and not holds_step_loop(facts, scope, False):
+    if conventions.prepares_data(scope) or (
+        conventions.loads_weights(scope) and not holds_step_loop(facts, scope, False)
+    ):
         return True
     return bool(callers) and all(works_on_host(facts, call.site.scope) for call in callers)
 

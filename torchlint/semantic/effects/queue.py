@@ -8,12 +8,15 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.knowledge import names, ops
+from torchlint.project.summary import Does
 from torchlint.semantic.effects.syncs import may_wait
-from torchlint.semantic.facts import Facts, remembered
-from torchlint.semantic.heat.steps import is_backward, is_optimizer_step
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.steps import call_does
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.values import Kind, Place, Role
+from torchlint.semantic.summary.steps import is_backward, is_optimizer_step
 
 
 class Effect(Enum):
@@ -59,6 +62,8 @@ def _effects(facts: Facts, node: cst.CSTNode) -> list[Effect]:
     if call.op:
         launches = call.op not in ops.VIEWS and call.op not in ops.NO_KERNEL and not facts.conversion(node)
         return [Effect.QUEUES] if launches and value.kind is Kind.TENSOR and value.place is Place.DEVICE else []
+    if call_does(facts, call, Does.WAITS):
+        return [Effect.WAITS, Effect.UNSEEN]
     is_quick = call.name in names.BOOKKEEPING or call.qualified.startswith(("builtins.", "torch.", "math.", "tqdm."))
     return [] if is_quick or value.role is Role.CLOCK else [Effect.UNSEEN]
 

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.knowledge import dtypes, ops
+from torchlint.knowledge.names import SYNCHRONIZERS
 from torchlint.knowledge.ops import Cause
+from torchlint.project.steps import Pace
 from torchlint.semantic.effects.places import may_be_on_device, on_device
-from torchlint.semantic.facts import Facts, remembered
-from torchlint.semantic.heat.steps import Pace, is_backward, pace
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.steps import pace, reads_loader, trains
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.values import Kind, Place, Role
+from torchlint.semantic.summary.steps import is_backward
 from torchlint.syntax.nodes import indices, last_name, path, small_statements
 
 _FORMATTERS = frozenset({"builtins.print", "builtins.str", "builtins.repr", "builtins.format"})
@@ -30,7 +33,6 @@ READING_CALLS = frozenset(
     | {name.removeprefix("builtins.") for name in _FORMATTERS | _CONVERTERS}
 )
 """The names of the calls in which `scalar_reads` may find something."""
-_SYNCHRONIZE = re.compile(r"torch\.(?:cuda|xpu|mps|npu|mtia|accelerator)\.synchronize")
 _TESTED = (cst.If, cst.While, cst.Assert, cst.IfExp, cst.CompIf)
 
 
@@ -120,7 +122,12 @@ def _is_read_from_device(facts: Facts, call: Call, receiver: cst.BaseExpression)
     # NumPy has `.item()` too.
     if call.op != "item" or not may_be_on_device(facts, receiver, value):
         return False
-    return uses_device(facts, call.site.scope) or (facts.uses_torch and "numpy" not in facts.tables.imported)
+    return uses_device(facts, call.site.scope) or (facts.uses_torch and not _uses_numpy(facts, call.site.scope))
+
+
+@remembered()
+def _uses_numpy(facts: Facts, scope: Scope) -> bool:
+    return any(call.qualified.startswith("numpy.") or call.name == "numpy" for call in facts.calls_in(scope))
 
 
 @remembered()
@@ -163,17 +170,24 @@ def call_test(facts: Facts, call: Call) -> str | None:
 
 
 def is_stop_test(facts: Facts, node: cst.CSTNode) -> bool:
-    """Whether the node decides when a loop ends, as in decoding: the host has to know."""
+    """Whether the node decides when a loop ends, as in decoding: the host has to know.
+
+    A loop over batches has its own end, and can look for an early one every n steps.
+    """
     statement, loop = facts.tree.statement(node), facts.site(node).loop
     if loop is None:
-        callers = facts.callers(facts.site(node).scope)
+        callers = facts.callers(facts.site(node).scope) if _decides_result(statement) else []
         return bool(callers) and all(call.site.loop is not None and is_stop_test(facts, call.node) for call in callers)
-    if not isinstance(statement, (cst.If, cst.While)):
-        return False
-    if type(statement) is cst.While:
-        return True
+    if type(statement) is not cst.If:
+        return type(statement) is cst.While
     stops = type(small_statements(statement.body)[-1]) in (cst.Break, cst.Return)
-    return stops and pace(facts, loop) is not Pace.SHORT
+    return stops and pace(facts, loop) is not Pace.SHORT and not (reads_loader(facts, loop) or trains(facts, loop))
+
+
+def _decides_result(statement: cst.CSTNode) -> bool:
+    if type(statement) is cst.If:
+        statement = small_statements(statement.body)[-1]
+    return type(statement) is cst.Return or type(statement) is cst.Assign
 
 
 def host_copy(facts: Facts, call: Call) -> cst.BaseExpression | None:
@@ -200,7 +214,7 @@ def host_copy(facts: Facts, call: Call) -> cst.BaseExpression | None:
 
 def is_synchronize(facts: Facts, call: Call) -> bool:
     """Whether the call waits for a device, a stream or an event."""
-    is_torchs = _SYNCHRONIZE.fullmatch(call.qualified) or facts.value(call.receiver).kind is Kind.QUEUE
+    is_torchs = call.qualified in SYNCHRONIZERS or facts.value(call.receiver).kind is Kind.QUEUE
     if call.name == "synchronize" and is_torchs:
         return True
     names = (call.name, call.qualified, path(call.node.func) or "") if facts.options.sync_functions else ()

@@ -6,16 +6,19 @@ from enum import Enum, auto
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.ops import FROM_DATA, VIEWS
+from torchlint.project.context import Level
+from torchlint.project.steps import Pace
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import bindings, owner
 from torchlint.semantic.effects.changes import is_invariant, is_set_once
 from torchlint.semantic.effects.places import may_be_on_device
-from torchlint.semantic.facts import Facts, remembered
-from torchlint.semantic.heat.levels import Level, heat
-from torchlint.semantic.heat.steps import Pace, pace
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.steps import pace
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind, Place, Role

@@ -21,7 +21,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import combined_place, conversion, place_of_device
 from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.semantic.model.values import UNKNOWN, Grad, Kind, Place, Role, Value, fixed_sequence, likely, sequence
-from torchlint.syntax.nodes import last_name, path, words
+from torchlint.syntax.nodes import last_name, only_index, path, words
 
 _MASK = Value(Kind.TENSOR, dtype=dtypes.MASK)
 _FUNCTIONS = ops.FUNCTIONS | dtypes.LEGACY_TYPES.keys()
@@ -326,6 +326,10 @@ def _tensor_method(frame: Frame, call: Call, node: cst.BaseExpression) -> Value:
         frame.teach(node, Value(Kind.TENSOR, grad=Grad.LIKELY))
     elif name == "numpy" and not call.keywords:
         frame.teach(node, Value(Kind.TENSOR, Place.HOST))
+    elif name == "numel" and type(node) is cst.Subscript and (index := only_index(node)) is not None:
+        # Only of what a mask selects is the count not known beforehand.
+        if frame.values[id(index)].tensor_like:
+            frame.teach(index, _MASK)
     elif name in ops.TAKES_MASK and call.args:
         frame.teach(call.args[0], _MASK)
     result = op_result(frame, call)

@@ -14,13 +14,14 @@ from torchlint.semantic.inference.call_results import call_result
 from torchlint.semantic.inference.environment import NO_CHANGE
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.inference.python_results import grow, update
+from torchlint.semantic.inference.told import improved
 from torchlint.semantic.model import values
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import place_of_text
 from torchlint.semantic.model.scopes import GradMode
 from torchlint.semantic.model.sites import Cooling, Loop, Site
 from torchlint.semantic.model.values import UNKNOWN, Grad, Kind, Place, Role, Value, element, join, join_all
-from torchlint.syntax.nodes import int_literal, last_name, names_in, only_index, path
+from torchlint.syntax.nodes import int_literal, last_name, names_in, only_index, path, spelling
 from torchlint.syntax.tree import children
 
 _MAX_CONSTANT = 64
@@ -93,8 +94,10 @@ def _call(frame: Frame, node: cst.Call) -> Value:
             call.unpacks_args = call.unpacks_args or argument.star == "*"
     result = call_result(frame, call, callee)
     if handed:
+        call.handed = tuple(scope for scope in handed if scope not in call.callees)
         call.callees += handed
-    return result
+    told = frame.told_results and frame.told_results.get(spelling(func))
+    return improved(result, told) if told else result
 
 
 def _subscript(frame: Frame, node: cst.Subscript) -> Value:

@@ -11,6 +11,7 @@ import libcst as cst
 from torchlint.knowledge.names import LOADERS
 from torchlint.semantic.inference.environment import Environment
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.constants import Constants
 from torchlint.semantic.model.scopes import Class, Definitions, GradMode, Scope, Slot
 from torchlint.semantic.model.sites import Cooling, Loop, Site
 from torchlint.semantic.model.values import LOADER, NONE, NUMBER, UNKNOWN, Kind, Value, likely, shared
@@ -38,6 +39,7 @@ class Tables:
     """What is known of a file's nodes, by their `id`. A later pass over a node overwrites an earlier one."""
 
     definitions: Definitions
+    constants: Constants
     options: Options
     request: Callable[[Scope], None]
     """Has a function analysed now, if it has not been yet."""
@@ -56,7 +58,7 @@ class Tables:
 class Frame:
     def __init__(self, tables: Tables, scope: Scope) -> None:
         self.tables, self.scope = tables, scope
-        self.values = tables.values
+        self.values, self.told_results = tables.values, scope.told_results
         self._rebound = tables.definitions.rebound
         self.env = Environment()
         self.site = Site(scope, default_device=tables.default_device)

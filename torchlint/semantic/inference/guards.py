@@ -11,9 +11,11 @@ from torchlint.knowledge import names
 from torchlint.semantic.inference.annotations import annotated
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.model import values
-from torchlint.semantic.model.sites import Cooling
+from torchlint.semantic.model.sites import Cooling, Loop
 from torchlint.semantic.model.values import UNKNOWN, Kind, Place, Role, Value
-from torchlint.syntax.nodes import descendants, int_literal, last_name, path, small_statements
+from torchlint.syntax.nodes import descendants, int_literal, last_name, names_in, path, small_statements
+
+_MOST_ACCUMULATED = 128
 
 
 class Odds(NamedTuple):
@@ -63,7 +65,7 @@ def _odds_of_flag(name: str, asks_for_cuda: bool) -> Odds:
     is_due = names.follows(name, names.DUE, names.CHORES) or names.follows(name, names.ENDS, names.ROUNDS)
     if is_due or name in names.INTERVAL_FLAGS:
         return _SELDOM
-    return Odds(None, Cooling.ASIDE) if asks_for_cuda or name == "is_cuda" else _EVEN
+    return Odds(None, Cooling.ASIDE) if asks_for_cuda or name in names.DEVICE_FLAGS else _EVEN
 
 
 def _is_aside(name: str) -> bool:
@@ -103,13 +105,19 @@ def _comparison(frame: Frame, test: cst.Comparison) -> Odds:
 
 
 def _is_period(frame: Frame, node: cst.BaseExpression) -> bool:
-    """Whether this is `i % n`, of a counter and not of a size, where `n` is not the accumulation of one step."""
+    """Whether this is `i % n`, of a counter and not of a size, where `n` is neither 1 nor one step's accumulation."""
     if type(node) is not cst.BinaryOperation or type(node.operator) is not cst.Modulo:
         return False
-    counted = frame.values[id(node.left)]
-    if counted.role is Role.EXTENT or counted.kind in (Kind.TENSOR, Kind.STRING) or int_literal(node.right) == 1:
+    counted, constants = frame.values[id(node.left)], frame.tables.constants
+    if counted.role is Role.EXTENT or counted.kind in (Kind.TENSOR, Kind.STRING):
         return False
-    return last_name(node.right).lower() not in names.ACCUMULATION
+    if (path(node.left) or "").startswith("self.") and last_name(node.left) in constants.fixed_attributes:
+        return _is_counter(frame, node.left)
+    period = frame.values[id(node.right)].const
+    period = period if type(period) is int else constants.defaults.get(last_name(node.right))
+    if last_name(node.right).lower() in names.ACCUMULATION:
+        return period is not None and period > _MOST_ACCUMULATED
+    return period != 1
 
 
 def _is_last_index(node: cst.BaseExpression) -> bool:
@@ -121,10 +129,12 @@ def _is_last_index(node: cst.BaseExpression) -> bool:
 
 def _is_counter(frame: Frame, node: cst.BaseExpression) -> bool:
     value = frame.values[id(node)]
+    if type(node) is cst.BinaryOperation and type(node.operator) is cst.Modulo:
+        return False
     return value.role is Role.COUNTER or (not value.tensor_like and last_name(node) in names.COUNTERS)
 
 
-def block_cooling(test: cst.BaseExpression | None, body: cst.BaseSuite, in_loop: bool) -> Cooling | None:
+def block_cooling(test: cst.BaseExpression | None, body: cst.BaseSuite, loop: Loop | None) -> Cooling | None:
     """What a branch's own statements say about how often it runs."""
     statements = small_statements(body)
     if type(statements[-1]) is cst.Raise:
@@ -139,7 +149,26 @@ def block_cooling(test: cst.BaseExpression | None, body: cst.BaseSuite, in_loop:
             stored += [target.target for target in statement.targets if type(target.target) is not cst.Name]
     if test is not None and stored and _fills_cache(test, stored):
         return Cooling.INTERVAL
-    return Cooling.EXIT if in_loop and type(statements[-1]) in (cst.Break, cst.Return) else None
+    if test is not None and loop is not None and _is_first_pass(test, body, loop):
+        return Cooling.INTERVAL
+    return Cooling.EXIT if loop is not None and type(statements[-1]) in (cst.Break, cst.Return) else None
+
+
+def _is_first_pass(test: cst.BaseExpression, body: cst.BaseSuite, loop: Loop) -> bool:
+    """Whether the test needs a variable to be None that, in the whole loop, only this branch gives a value."""
+    if type(test) is cst.BooleanOperation and type(test.operator) is cst.And:
+        return _is_first_pass(test.left, body, loop) or _is_first_pass(test.right, body, loop)
+    if type(test) is not cst.Comparison or type(test.left) is not cst.Name:
+        return False
+    if type(test.comparisons[0].operator) is not cst.Is or path(test.comparisons[0].comparator) != "None":
+        return False
+    inside = _assignments(test.left.value, body)
+    return inside > 0 and inside == _assignments(test.left.value, loop.node)
+
+
+def _assignments(name: str, within: cst.CSTNode) -> int:
+    holders = (node for node in descendants(within) if isinstance(node, (cst.AssignTarget, cst.AnnAssign, cst.For)))
+    return sum(type(node.target) is not cst.Subscript and name in names_in(node.target) for node in holders)
 
 
 def returns_cached(test: cst.BaseExpression, body: cst.BaseSuite) -> bool:

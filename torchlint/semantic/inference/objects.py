@@ -10,8 +10,6 @@ from torchlint.semantic.model.values import Kind, Place, Role, Value, join, like
 if TYPE_CHECKING:
     from torchlint.semantic.inference.frame import Frame
 
-_PROPERTIES = ("builtins.property", "functools.cached_property")
-
 
 def instance_of(cls: Class) -> Value:
     kind = Kind.INSTANCE
@@ -28,7 +26,7 @@ def member(frame: Frame, cls: Class, name: str) -> Value | None:
     """A method or attribute of the class, if this file defines or sets it."""
     method = cls.method(name)
     if method is not None:
-        if any(decorator in _PROPERTIES for decorator in method.decorators):
+        if method.is_property:
             frame.tables.request(method)
             return frame.read(method.result)
         overrides = (subclass.methods[name] for subclass in cls.subclasses if name in subclass.methods)

@@ -10,6 +10,7 @@ from torchlint.knowledge import dtypes, names
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.inference.objects import member
 from torchlint.semantic.inference.tensor_results import broadcast_rank, derive, shape_of
+from torchlint.semantic.inference.told import Record
 from torchlint.semantic.model import values
 from torchlint.semantic.model.placement import combined_place
 from torchlint.semantic.model.scopes import Class
@@ -136,6 +137,8 @@ def attribute(frame: Frame, node: cst.Attribute, base: Value) -> Value:
     if kind is Kind.IMPORT:
         return imported(f"{base.const}.{name}")
     if isinstance(base.const, Class) and (found := member(frame, base.const, name)) is not None:
+        return found
+    if type(base.const) is Record and (found := dict(base.const.fields).get(name)) is not None:
         return found
     if name in _TENSOR_ATTRIBUTES and kind in (Kind.TENSOR, Kind.MAYBE, Kind.UNKNOWN):
         return _tensor_attribute(frame, node, base)

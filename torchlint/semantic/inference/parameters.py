@@ -20,18 +20,20 @@ def parameter_value(frame: Frame, parameter: cst.Param, per_step: bool) -> Value
     declared = UNKNOWN if parameter.annotation is None else annotated(parameter.annotation.annotation, frame.lookup)
     default = frame.values.get(id(parameter.default), values.NONE)
     # A framework, or another file, may pass a device tensor where this file only passes host tensors.
-    is_open = per_step and not scope.is_private
+    is_open = per_step and not scope.is_private and not scope.is_told
     if declared.kind is Kind.TENSOR:
         if default.kind is Kind.NUMBER:
             return values.INPUT
-        places = () if is_open else (Place.DEVICE, Place.HOST) if scope.is_private else (Place.DEVICE,)
+        places = () if is_open else (Place.DEVICE, Place.HOST) if scope.is_private or scope.is_told else (Place.DEVICE,)
         view = partial(_tensor, declared, places)
     elif declared.kind in _CONTAINERS:
         view = partial(_container, declared)
     elif declared.kind is Kind.UNKNOWN:
         unpassed = values.INPUT if per_step and parameter.annotation is None else UNKNOWN
         if default.kind is not Kind.NONE:
-            unpassed = likely(default)._replace(place=Place.UNKNOWN) if default.kind is not Kind.IMPORT else UNKNOWN
+            unpassed = (
+                likely(default)._replace(place=Place.UNKNOWN, role=None) if default.kind is not Kind.IMPORT else UNKNOWN
+            )
         view = partial(_undeclared, unpassed, per_step, is_open)
     else:
         return declared

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.project.context import Context
 from torchlint.semantic.inference.annotations import annotated
 from torchlint.semantic.inference.frame import Frame, Reading, Tables
 from torchlint.semantic.inference.objects import instance_of
 from torchlint.semantic.inference.parameters import parameter_value
 from torchlint.semantic.inference.statements import run_block
+from torchlint.semantic.inference.told import fill_slots
 from torchlint.semantic.model import conventions, values
+from torchlint.semantic.model.constants import Constants
 from torchlint.semantic.model.scopes import Definitions, GradMode, Scope, Slot
 from torchlint.semantic.model.values import UNKNOWN, Kind, Place, Value, likely
 from torchlint.settings.options import Options
@@ -20,14 +23,17 @@ _MAX_ROUNDS = 4
 _MAX_CALL_DEPTH = 24
 
 
-def infer(source: Source, options: Options) -> Tables:
-    return _Inference(source, options).run()
+def infer(source: Source, options: Options, context: Context) -> Tables:
+    return _Inference(source, options, context).run()
 
 
 class _Inference:
-    def __init__(self, source: Source, options: Options) -> None:
+    def __init__(self, source: Source, options: Options, context: Context) -> None:
         self._definitions = Definitions(source.tree)
-        self._tables = Tables(self._definitions, options, self._request, _sets_default_device(source))
+        fill_slots(self._definitions, context)
+        self._tables = Tables(
+            self._definitions, Constants(source.tree), options, self._request, _sets_default_device(source)
+        )
         self._seen: dict[Scope, dict[Slot, Reading]] = {}
         self._hinted: set[Scope] = set()
         self._running: set[Scope] = set()

@@ -119,7 +119,7 @@ def _delete(frame: Frame, node: cst.Del) -> None:
 
 def _if(frame: Frame, node: cst.If) -> bool:
     env, outer = frame.env, frame.site
-    start, in_loop = env.mark(), outer.loop is not None
+    start = env.mark()
     ends: list[Branch] = []
     clause: cst.If | cst.Else | None = node
     rest = outer
@@ -130,7 +130,7 @@ def _if(frame: Frame, node: cst.If) -> bool:
         before = env.rewind(start)
         env.merge([before])
         guards.narrow(frame, clause.test, True)
-        cooling = odds.if_true or guards.block_cooling(clause.test, clause.body, in_loop)
+        cooling = odds.if_true or guards.block_cooling(clause.test, clause.body, outer.loop)
         reached = run_block(frame, clause.body.body, rest.cooled(cooling))
         branch = env.rewind(start)
         if reached:
@@ -141,7 +141,7 @@ def _if(frame: Frame, node: cst.If) -> bool:
         rest, clause = rest.cooled(Cooling.INTERVAL if is_hit else odds.if_false), clause.orelse
     only_rest_goes_on = not ends
     if clause is None or run_block(
-        frame, clause.body.body, rest.cooled(guards.block_cooling(None, clause.body, in_loop))
+        frame, clause.body.body, rest.cooled(guards.block_cooling(None, clause.body, outer.loop))
     ):
         ends.append(env.rewind(start))
     else:
@@ -281,7 +281,7 @@ def _import_from(frame: Frame, node: cst.ImportFrom) -> None:
     for alias in () if isinstance(node.names, cst.ImportStar) else node.names:
         name = path(alias.name) or ""
         # Projects that make torch optional re-export it from a module of their own.
-        qualified = "torch" if name == "torch" else f"{module}.{name}"
+        qualified = "torch" if name == "torch" else module + name if node.module is None else f"{module}.{name}"
         frame.bind(path(alias.asname and alias.asname.name) or name, operators.imported(qualified), alias)
 
 

@@ -29,6 +29,8 @@ class Call:
     """The name in `ops`, if this is a torch function or a method of something that may be a tensor."""
     callees: tuple[Scope, ...] = ()
     """The functions of this file that it may run, or is handed."""
+    handed: tuple[Scope, ...] = ()
+    """Those of them that it is handed."""
     runs_model: bool = False
     """Whether it calls a module, or an object that is used like one."""
 

@@ -46,7 +46,7 @@ def is_set_up(scope: Scope) -> bool:
 
 
 def loads_weights(scope: Scope) -> bool:
-    return scope.name in names.LOADING and is_set_up(scope)
+    return scope.name in names.LOADING and (is_set_up(scope) or scope.name in names.COMPUTING)
 
 
 def may_compute(scope: Scope) -> bool:
@@ -58,12 +58,26 @@ def runs_once(scope: Scope) -> bool:
     return scope.name in names.CONSTRUCTORS or any(name in names.CACHES for name in scope.decorators)
 
 
+def is_hook(scope: Scope) -> bool:
+    """Whether it is a framework that runs a per-step function, so that its callers are not to be seen."""
+    owner, name = scope.owner, scope.name
+    if any(decorator in names.COMPILERS for decorator in scope.decorators):
+        return True
+    if owner is None:
+        return False
+    is_optimizer = any(base.startswith("torch.optim.") for base in owner.base_names)
+    return name in names.STEP_HOOKS or (name == "step" and is_optimizer)
+
+
+def is_in_data_class(scope: Scope) -> bool:
+    owner = scope.owner
+    return owner is not None and not owner.is_module and owner.named(names.DATA_CLASSES)
+
+
 def prepares_data(scope: Scope) -> bool:
     """Whether the function is part of an input pipeline, whose tensors are on the host."""
-    owner = scope.owner
-    if owner is None:
-        return scope.name in names.DATA_FUNCTIONS
-    return not owner.is_module and (scope.name in names.DATA_FUNCTIONS or owner.named(names.DATA_CLASSES))
+    is_named = scope.name in names.DATA_FUNCTIONS and not (scope.owner is not None and scope.owner.is_module)
+    return is_named or is_in_data_class(scope)
 
 
 def is_test(scope: Scope) -> bool:
@@ -76,10 +90,14 @@ def is_test(scope: Scope) -> bool:
 
 
 def is_test_file(filename: str, scopes: list[Scope]) -> bool:
+    """A `test.py`, or a script in `test/`, is as often a model's evaluation, unless it has test functions."""
     file = PurePath(filename)
-    if file.stem not in names.TEST_FILES and not any(part in names.TEST_FOLDERS for part in file.parts[:-1]):
-        return False
-    return file.stem == "conftest" or any(scope.name.startswith("test_") for scope in scopes)
+    if file.stem == "conftest" or any(part in names.SUITE_FOLDERS for part in file.parts[:-1]):
+        return True
+    is_named, is_filed = file.stem in names.TEST_FILES, any(part in names.TEST_FOLDERS for part in file.parts[:-1])
+    return (is_named and is_filed) or (
+        (is_named or is_filed) and any(scope.name.startswith("test_") for scope in scopes)
+    )
 
 
 def is_data_file(filename: str) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import libcst as cst
 
 from torchlint.knowledge import names
+from torchlint.project.context import Facts
 from torchlint.semantic.model.enums import Symbol, auto
 from torchlint.semantic.model.values import Value, join, join_all
 from torchlint.syntax.tree import Tree
@@ -109,6 +110,10 @@ class Scope:
     variables: Slots = field(default_factory=Slots)
     """Its variables as inner functions see them."""
     result: Slot = field(default_factory=Slot)
+    is_told: bool = False
+    """Whether its `arguments` hold those of its callers in other files."""
+    told_results: Facts | None = None
+    """What other files show of its calls' results, by the callee's spelling."""
 
     @property
     def title(self) -> str:
@@ -119,6 +124,10 @@ class Scope:
         """Whether the calls in this file are likely all of its calls."""
         nested = self.owner is None and self.parent is not None and self.parent.parent is not None
         return nested or (self.name.startswith("_") and not self.name.endswith("__"))
+
+    @property
+    def is_property(self) -> bool:
+        return "builtins.property" in self.decorators or "functools.cached_property" in self.decorators
 
     @property
     def binds_first(self) -> bool:
@@ -139,7 +148,7 @@ class Definitions:
     """Every scope and class of a file."""
 
     def __init__(self, tree: Tree) -> None:
-        self.module = Scope(tree.module)
+        self.module = Scope(tree.module, has_inner=True)  # Other files see its variables as inner functions do.
         self.functions: dict[int, Scope] = {}
         self.classes: dict[int, Class] = {}
         self.rebound: set[str] = set()

@@ -77,6 +77,8 @@ class Role(Symbol):
     """`[c] * n`. `origin` is that expression."""
     CLOCK = auto()
     """A reading of the wall clock. `origin` is the call."""
+    MIXED = auto()
+    """An array on some paths and a tensor on others, as in a list whose elements are converted one by one."""
     SELDOM = auto()
     """A condition that holds now and then."""
     USUALLY = auto()
@@ -210,6 +212,7 @@ def shared(value: Value) -> Value:
 
 _NAMED = {Kind.IMPORT, Kind.FUNCTION, Kind.CLASS}
 _TYPED = {Kind.MODULE, Kind.INSTANCE, Kind.DATASET, Kind.OPTIMIZER, Kind.DISTRIBUTION, Kind.LOADER, Kind.SEQUENCE}
+_MIXED = ON_HOST._replace(role=Role.MIXED)
 _PLAIN = (Kind.NUMBER, Kind.STRING)
 
 
@@ -263,6 +266,8 @@ def _join_kinds(a: Value, b: Value) -> Value | None:
     """The join of two kinds, if `a` is the one that prevails."""
     if b.kind is Kind.NONE:
         return a._replace(const=None, proven=False) if a.kind in _PLAIN else a
+    if Role.MIXED in (a.role, b.role):
+        return _MIXED
     if b.kind is Kind.UNKNOWN:
         return None if a.kind in _PLAIN or a.kind is Kind.NONE else likely(a)._replace(items=None)
     if a.kind is Kind.TENSOR and b.kind is Kind.MAYBE:
@@ -275,7 +280,7 @@ def _join_kinds(a: Value, b: Value) -> Value | None:
     if (a.kind is Kind.DEVICE and b.kind in _PLAIN) or (a.kind is Kind.MODULE and b.kind is Kind.MAYBE):
         return a._replace(place=_join_places(a.place, b.place), proven=a.proven and b.proven, const=None)
     if a.kind is Kind.ARRAY and b.kind in (Kind.NUMBER, Kind.SEQUENCE, Kind.TENSOR, Kind.MAYBE):
-        return ON_HOST
+        return _MIXED if b.tensor_like else ON_HOST
     return None
 
 

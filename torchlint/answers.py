@@ -5,9 +5,11 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import wraps
+from typing import Any, Protocol, TypeVar, cast
 
 Key = tuple[Any, ...]
+Question = TypeVar("Question", bound=Callable[..., Any])
 
 _NO_CYCLE = sys.maxsize
 _SPARE_ROUNDS = 1000
@@ -75,3 +77,23 @@ class Answers:
         if question.readers and answer != question.guess:
             self._stale += question.readers
         question.guess = answer
+
+
+class HasAnswers(Protocol):
+    answers: Answers
+
+
+def remembered(start: object = None) -> Callable[[Question], Question]:
+    """Keeps the answers of `question(holder, *subjects)` in the holder. One that may recur needs a `start`."""
+
+    def decorate(question: Question) -> Question:
+        @wraps(question)
+        def ask(holder: HasAnswers, *subjects: object) -> Any:
+            key, answers = (question, *subjects), holder.answers
+            if key in answers.settled:
+                return answers.settled[key]
+            return answers.solve(key, start, question, holder, *subjects)
+
+        return cast(Question, ask)
+
+    return decorate

@@ -1,0 +1,50 @@
+"""The server reads a document in its project, with the editor's texts in place of the saved ones."""
+
+import pytest
+from editing import summary
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+HELPER = "import torch\n\n\ndef report(loss):\n    print(loss.item())\n"
+TRAIN = "from helper import report\n\nfor x in loader:\n    report(model(x.cuda()).sum())\n"
+
+
+def uris(project):
+    return [(project.root / name).as_uri() for name in ("helper.py", "train.py")]
+
+
+async def test_it_gives_what_the_command_gives_with_the_path(editor, project):
+    [item] = project.write({"helper.py": HELPER, "train.py": TRAIN}).items()
+    helper, train = uris(project)
+    [diagnostic] = await editor.open(helper, HELPER)
+    assert diagnostic.message == item["message"]
+    places = [related.location for related in diagnostic.related_information]
+    assert [(place.uri, place.range.start.line) for place in places] == [(train, 2), (train, 3)]
+
+
+async def test_an_open_file_is_checked_again_as_another_is_edited_and_closed(editor, project):
+    helper, train = uris(project.write({"helper.py": HELPER, "train.py": ""}))
+    assert await editor.open(helper, HELPER) == []
+    await editor.open(train, TRAIN)
+    assert summary(await editor.diagnostics(helper)) == ["4 TL101"]
+    editor.change(train, TRAIN.replace("for x in", "if x in"))
+    assert await editor.diagnostics(helper) == []
+    editor.change(train, TRAIN)
+    assert summary(await editor.diagnostics(helper)) == ["4 TL101"]
+    editor.close(train)
+    assert await editor.diagnostics(helper) == []
+
+
+async def test_a_change_on_the_disk_is_followed(editor, project):
+    helper, _ = uris(project.write({"helper.py": HELPER}))
+    assert await editor.open(helper, HELPER) == []
+    editor.file_changed(project.write({"train.py": TRAIN}).root / "train.py")
+    assert summary(await editor.diagnostics(helper)) == ["4 TL101"]
+    assert "**/*.py" in editor.watched
+
+
+async def test_a_file_that_was_never_saved_calls_into_the_project(editor, project):
+    helper, train = uris(project.write({"helper.py": HELPER}))
+    assert await editor.open(helper, HELPER) == []
+    await editor.open(train, TRAIN)
+    assert summary(await editor.diagnostics(helper)) == ["4 TL101"]

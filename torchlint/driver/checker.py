@@ -1,0 +1,49 @@
+"""Gets the outcomes of jobs, from the cache or else from whoever does the work."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from torchlint.driver.baseline import new_findings
+from torchlint.driver.cache import Cache
+from torchlint.driver.jobs import Job, Outcome
+from torchlint.driver.workers import Death
+from torchlint.fixing.applying.passes import is_fixable
+
+Results = Iterator[tuple[Job, Outcome | Death]]
+
+
+@dataclass(frozen=True, slots=True)
+class Checker:
+    work: Callable[[Iterable[Job]], Results]
+    cache: Cache | None = None
+
+    def run(self, jobs: Iterable[Job]) -> Results:
+        hits = []
+
+        def misses() -> Iterator[Job]:
+            for job in jobs:
+                if (outcome := self.cached(job)) is None:
+                    yield job
+                else:
+                    hits.append((job, outcome))
+
+        for job, result in self.work(misses()):
+            self.remember(job, result)
+            yield job, result
+        yield from hits
+
+    def cached(self, job: Job, project: bytes = b"") -> Outcome | None:
+        outcome = self.cache.outcome(job, project) if self.cache else None
+        return outcome if outcome is not None and settles(outcome, job) else None
+
+    def remember(self, job: Job, result: Outcome | Death, project: bytes = b"") -> None:
+        if self.cache is not None and isinstance(result, Outcome):
+            self.cache.remember(job, result, project)
+
+
+def settles(outcome: Outcome, job: Job) -> bool:
+    """Whether findings alone will do for the job, since it has nothing to fix."""
+    findings = new_findings(job.recorded, job.code, outcome.findings) if job.fix else ()
+    return not any(is_fixable(finding, job.unsafe) for finding in findings)

@@ -1,0 +1,142 @@
+"""Checks files in their project: each alone, which gives its summary, and again if the others tell it something."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from torchlint.driver.cache import Cache, digest
+from torchlint.driver.checker import Checker, Results, settles
+from torchlint.driver.jobs import Job, Outcome
+from torchlint.driver.members import Member, Members
+from torchlint.driver.workers import Death
+from torchlint.files.code import Code, Unreadable
+from torchlint.files.discovery import TooLarge
+from torchlint.knowledge.names import FRAMEWORKS
+from torchlint.project.context import ALONE, Context
+from torchlint.project.modules import Modules
+from torchlint.project.summary import Summary
+from torchlint.settings import Resolver
+from torchlint.syntax.stack import on_large_stack
+
+_NO_SUMMARY = Summary()
+
+
+class Project:
+    """It can be kept for later checks, which then work only on the files that have changed."""
+
+    def __init__(self, root: Path, cache: Cache | None = None) -> None:
+        self._root, self._files = root, Members(root, cache)
+        self._members: dict[str, Member] = {}
+        self._modules = Modules({})
+        self._alone: dict[str, Outcome | Death] = {}
+        self.problem = ""
+        """Why the last check read its files alone."""
+
+    def check(
+        self,
+        jobs: Sequence[Job],
+        resolver: Resolver,
+        checker: Checker,
+        unsaved: Mapping[Path, Code],
+        on_read: Callable[[], None] = lambda: None,
+    ) -> Results:
+        """`on_read` is called once for each job, when most of its work is done."""
+        self._refresh(resolver, unsaved)
+        named = {self._files.name(Path(job.filename)): job for job in jobs}
+        if not self._needs_linking(named):
+            for job, result in checker.run(jobs):
+                on_read()
+                yield job, result
+            return
+        whole = digest(ascii([(name, member.digest) for name, member in self._members.items()]).encode())
+        for name, job in list(named.items()):
+            if (outcome := checker.cached(job, whole)) is not None:
+                del named[name]
+                on_read()
+                yield job, outcome
+        for _ in self._read_alone({name: job for name, job in named.items() if name not in self._alone}, checker):
+            on_read()
+        for job, result in self._in_context(named, checker) if named else ():
+            checker.remember(job, result, whole)
+            yield job, result
+
+    def _refresh(self, resolver: Resolver, unsaved: Mapping[Path, Code]) -> None:
+        before, self.problem = self._members, ""
+        try:
+            self._members = now = self._files.now(resolver, unsaved)
+        except TooLarge as error:
+            self._members, now, self.problem = {}, {}, f"{self._root} holds {error}, so its files are read one by one."
+        same = {name for name, member in now.items() if name in before and before[name].digest == member.digest}
+        self._alone = {name: result for name, result in self._alone.items() if name in same}
+        outlines = {name: member.outline for name, member in now.items()}
+        if outlines != self._modules.outlines:
+            self._modules = Modules(outlines, self._root.name)
+
+    def _needs_linking(self, named: Mapping[str, Job]) -> bool:
+        imports = (dotted for member in self._members.values() for dotted, _ in member.outline.imports)
+        has_others = len(self._members.keys() | named.keys()) > 1
+        return has_others and any(dotted.partition(".")[0] in FRAMEWORKS for dotted in imports)
+
+    def _read_alone(self, jobs: Mapping[str, Job], checker: Checker) -> Iterator[None]:
+        names = {job.filename: name for name, job in jobs.items()}
+        # Large files go first, so that none is left for one worker while the others idle.
+        ordered = sorted(jobs.values(), key=lambda job: job.code.size, reverse=True)
+        for job, result in checker.run(replace(job, fix=False, summarises=True) for job in ordered):
+            self._alone[names[job.filename]] = result
+            yield
+
+    def _in_context(self, named: Mapping[str, Job], checker: Checker) -> Results:
+        contexts, again = self._contexts(list(named), checker), []
+        for name, job in named.items():
+            alone, context = self._alone[name], contexts.get(name, ALONE)
+            if isinstance(alone, Death) or alone.fault or (context is ALONE and settles(alone, job)):
+                yield job, alone if isinstance(alone, Death) else Outcome(alone.findings, fault=alone.fault)
+            else:
+                again.append(replace(job, context=context))
+        yield from checker.run(again)
+
+    def _contexts(self, named: Sequence[str], checker: Checker) -> dict[str, Context]:
+        """Links until no summary was missed. Only that last round counts, so it is as if all had been there."""
+        from torchlint.project.linker import Linker
+        from torchlint.project.linking import context_for
+
+        missed: dict[str, Job] = {}
+
+        def summary(name: str) -> Summary:
+            if name not in self._alone and name not in missed:
+                job = self._job(name)
+                if (cached := Outcome([]) if job is None else checker.cached(job)) is not None:
+                    self._alone[name] = cached
+                elif job is not None:
+                    missed[name] = job
+            result = self._alone.get(name)
+            return (result.summary if isinstance(result, Outcome) else None) or _NO_SUMMARY
+
+        def link() -> dict[str, Context]:
+            linker = Linker(self._modules, summary)
+            read = ((name, result) for name in named if isinstance(result := self._alone[name], Outcome))
+            return {
+                name: context_for(linker, name, result.asked, str(self._root))
+                for name, result in read
+                if result.summary
+            }
+
+        while True:
+            try:
+                contexts = on_large_stack(link)
+            except RecursionError:
+                self.problem = f"The calls in {self._root} are too deep to follow, so its files are read one by one."
+                return {}
+            if not missed:
+                return contexts
+            list(self._read_alone(missed, checker))
+            missed.clear()
+
+    def _job(self, name: str) -> Job | None:
+        member = self._members[name]
+        with suppress(Unreadable):
+            return Job(str(member.path), self._files.code(member.path), member.settings, summarises=True)
+        return None

@@ -1,0 +1,89 @@
+"""Works out a file's context, and whether that changes anything that its rules asked when it stood alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from torchlint.project import values
+from torchlint.project.context import ALONE, Context, Heat, Level
+from torchlint.project.heat import function_heat, is_called_without_grad, spot_heat
+from torchlint.project.linker import Linker
+from torchlint.project.loaders import loader_use
+from torchlint.project.steps import call_does, each_pass_does, pace, reads_loader
+from torchlint.project.summary import NOTHING, Spot
+
+Asked = Sequence[Sequence[Any]]
+"""Each is the name of a question, its arguments, and the `repr` of the answer that the file got by itself."""
+
+
+def _heat(linker: Linker, file: str, *spot: Any) -> Heat:
+    return _seen_from(file, spot_heat(linker, file, Spot(*spot)))
+
+
+def _level(linker: Linker, file: str, *spot: Any) -> Level:
+    return spot_heat(linker, file, Spot(*spot)).level
+
+
+def _is_called_through(linker: Linker, file: str, *spot: Any) -> bool:
+    return bool(spot_heat(linker, file, Spot(*spot)).through)
+
+
+def _each_pass_does(linker: Linker, file: str, function: int, loop: int, deed: int) -> bool:
+    return bool(each_pass_does(linker, file, function, loop) & deed)
+
+
+def _call_does(linker: Linker, file: str, call: int, deed: int) -> bool:
+    return bool(call_does(linker, file, call) & deed)
+
+
+def _is_called_without_grad(linker: Linker, file: str, function: int) -> bool:
+    return is_called_without_grad(linker, (file, function))
+
+
+QUESTIONS: dict[str, Callable[..., Any]] = {
+    "heat": _heat,
+    "level": _level,
+    "is called through": _is_called_through,
+    "each pass does": _each_pass_does,
+    "call does": _call_does,
+    "pace": pace,
+    "reads loader": reads_loader,
+    "is called without grad": _is_called_without_grad,
+    "loader use": loader_use,
+}
+
+
+def context_for(linker: Linker, file: str, asked: Asked | None, root: str) -> Context:
+    """`ALONE` where the file's findings are certainly those that it has by itself. With no `asked`, never."""
+    summary = linker.summary(file)
+    functions = range(len(summary.functions))
+    context = Context(
+        root,
+        arguments=_filled((number, values.arguments(linker, file, number)) for number in functions[1:]),
+        results=values.results(linker, file),
+        inherited=_filled((number, values.inherited(linker, file, number)) for number in range(len(summary.classes))),
+    )
+    is_same = asked is not None and all(
+        repr(QUESTIONS[name](linker, file, *given)) == was for name, given, was in asked
+    )
+    if is_same and not context.has_values:
+        return ALONE
+    does: dict[tuple[int, str], int] = {}
+    for number, call in enumerate(summary.calls):
+        if call.target != NOTHING and (more := call_does(linker, file, number) & ~call.does):
+            does[call.spot.function, call.spelled] = int(more)
+    return context._replace(
+        heats={number: _seen_from(file, function_heat(linker, (file, number))) for number in functions},
+        without_grad=tuple(number for number in functions if is_called_without_grad(linker, (file, number))),
+        does=does,
+        loaders={number: loader_use(linker, file, number) for number in range(len(summary.loaders))},
+    )
+
+
+def _filled(pairs: Iterable[tuple[int, Any]]) -> dict[int, Any]:
+    return {key: value for key, value in pairs if value}
+
+
+def _seen_from(file: str, heat: Heat) -> Heat:
+    return heat._replace(path=tuple(hop._replace(file="") if hop.file == file else hop for hop in heat.path))

@@ -1,0 +1,157 @@
+"""Which file an import means, and which files could use a name.
+
+A file is named by its path from the project's root, and a module by that path without `.py` or `/__init__.py`.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from posixpath import dirname, join
+
+from torchlint.answers import Answers, remembered
+from torchlint.project.outline import Outline
+
+LIBRARIES = frozenset({*sys.stdlib_module_names, "torch", "numpy"})
+"""They are never taken for a module of the project."""
+
+
+def module_of(file: str) -> str:
+    return dirname(file) if file.rpartition("/")[2] == "__init__.py" else file.removesuffix(".py")
+
+
+class Modules:
+    def __init__(self, outlines: Mapping[str, Outline], root_name: str = "") -> None:
+        self.outlines, self.root_name, self.answers = outlines, root_name, Answers()
+        # A package wins over a module of its name, as it does in Python.
+        scripts = sorted((file for file in outlines if file.endswith(".py")), key=len)
+        self.files = {module_of(file): file for file in scripts}
+        self.folders = {folder for file in scripts for folder in _folders_above(file)}
+
+    def exists(self, module: str) -> bool:
+        return module in self.files or module in self.folders
+
+    def is_package(self, folder: str) -> bool:
+        return join(folder, "__init__.py") in self.outlines
+
+    def locate(self, dotted: str, importer: str) -> tuple[str, list[str]] | None:
+        """The module in which an import starts, and the names that follow."""
+        first, *names = dotted.lstrip(".").split(".")
+        if not dotted.startswith("."):
+            module = _top_module(self, first, dirname(importer))
+            return None if module is None else (module, names)
+        above = list(_folders_above(importer))
+        dots = len(dotted) - len(dotted.lstrip("."))
+        return (above[dots - 1], [first, *names]) if dots <= len(above) else None
+
+    def deepest(self, dotted: str, importer: str) -> tuple[str, str] | None:
+        """The last module that an import names, and what it takes from that: a name, a star or nothing."""
+        if (found := self.locate(dotted, importer)) is None:
+            return None
+        module, names = found
+        for name in names:
+            if not self.exists(join(module, name)):
+                return module, name
+            module = join(module, name)
+        return module, ""
+
+    @cached_property
+    def importers(self) -> dict[tuple[str, str], list[tuple[str, str]]]:
+        """For what `deepest` gives, the files that import it, with the name that it gets there."""
+        found = defaultdict(list)
+        for file, outline in self.outlines.items():
+            for dotted, alias in outline.imports:
+                if (target := self.deepest(dotted, file)) is not None:
+                    found[target].append((file, alias))
+        return dict(found)
+
+    @cached_property
+    def mentions(self) -> dict[str, list[str]]:
+        """For each name of a method, the files that have an attribute of that name."""
+        found: dict[str, list[str]] = {name: [] for name in self.method_counts}
+        for file, outline in self.outlines.items():
+            for name in found.keys() & outline.attributes.split():
+                found[name].append(file)
+        return found
+
+    @cached_property
+    def method_counts(self) -> Counter[str]:
+        return Counter(" ".join(outline.methods for outline in self.outlines.values()).split())
+
+    @cached_property
+    def sole_definers(self) -> dict[str, str]:
+        """For each method name that only one class has, its file."""
+        defined = ((name, file) for file, outline in self.outlines.items() for name in outline.methods.split())
+        return {name: file for name, file in defined if self.method_counts[name] == 1}
+
+    def has_attribute(self, file: str, name: str) -> bool:
+        return file in self.outlines and f" {name} " in f" {self.outlines[file].attributes} "
+
+
+def _folders_above(file: str) -> Iterator[str]:
+    while file:
+        yield (file := dirname(file))
+
+
+@remembered()
+def _top_module(modules: Modules, name: str, folder: str) -> str | None:
+    """As from a script in the folder, or in one above it. A namespace package is the last resort, as in Python."""
+    if name in LIBRARIES:
+        return None
+    above = list(_folders_above(join(folder, name)))
+    outside = [start for start in above if not modules.is_package(start)]
+    near = [join(start, *layout, name) for start in outside for layout in ((), ("src",))]
+    choices = [
+        *(module for module in near if module in modules.files),
+        *[""] * (name == modules.root_name and modules.is_package("")),
+        *(module for module in near if module in modules.folders),
+        *_top_packages(modules).get(name, ()),
+        *(join(start, name) for start in above[:1] if join(start, name) in modules.files),
+    ]
+    return choices[0] if choices else None
+
+
+@remembered()
+def _top_packages(modules: Modules) -> dict[str, list[str]]:
+    """The packages that are in no other, wherever they stand, if nothing else has their name."""
+    found = defaultdict(list)
+    for folder in modules.folders:
+        if folder and modules.is_package(folder) and not modules.is_package(dirname(folder)):
+            found[folder.rpartition("/")[2]].append(folder)
+    return {name: folders for name, folders in found.items() if len(folders) == 1}
+
+
+@remembered()
+def starred(modules: Modules, file: str) -> list[str]:
+    """The files from which it imports everything."""
+    stars = (modules.deepest(dotted, file) for dotted, alias in modules.outlines[file].imports if alias == "*")
+    return [modules.files[module] for module, _ in filter(None, stars) if module in modules.files]
+
+
+@remembered(frozenset())
+def exports(modules: Modules, file: str) -> frozenset[str]:
+    """The names that a file may have, with those that it gets by a star."""
+    own = frozenset(modules.outlines[file].defined.split())
+    return own.union(*(exports(modules, other) for other in starred(modules, file)))
+
+
+@remembered()
+def users(modules: Modules, file: str, name: str) -> list[tuple[str, str]]:
+    """The files that could use a top-level name of a file, also through others that hand it on, and under what name."""
+    found = {(file, name): None}
+    waiting = [(module_of(file), name)]
+    while waiting:
+        module, name = waiting.pop()
+        by_name = list(modules.importers.get((module, name), ()))
+        by_name += ((other, name) for other, _ in modules.importers.get((module, "*"), ()))
+        if module.rpartition("/")[2] == name:  # `from .train import train`, and then `from package import train`.
+            by_name += modules.importers.get((module, ""), ())
+        for other, alias in by_name:
+            waiting += [(module_of(other), alias)] if (other, alias) not in found else []
+            found |= {(other, alias): None, (other, name): None}
+        for package in (module, *_folders_above(module)):
+            whole = modules.importers.get((package, ""), ())
+            found |= {(other, name): None for other, _ in whole if modules.has_attribute(other, name)}
+    return sorted(found)

@@ -1,0 +1,52 @@
+"""The names that a file imports, defines and mentions, found without the parser.
+
+They tell which files could call a function, so that only those need a summary.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from torchlint.files.lexing import without_prose
+
+_IMPORT = re.compile(r"import\b[ \t]*(\([^)]*\)|[^\n;]*)")
+_FROM = re.compile(r"(?:.*[;:])?\s*(?:from\s*([\w. ]+?)\s*)?")
+_ALIAS = re.compile(r"([\w.*]+)(?:\s+as\s+(\w+))?")
+_FUNCTION = re.compile(r"def[ \t]+(\w+)\s*\(?\s*(self\b)?")
+_OTHER_DEFINITIONS = (re.compile(r"class[ \t]+(\w+)"), re.compile(r"\n(\w+)[ \t]*[=:]"))
+_ATTRIBUTE = re.compile(r"\.\s*([^\W\d]\w*)")
+
+
+class Outline(NamedTuple):
+    imports: Sequence[Sequence[str]] = ()
+    """Each dotted name, with the name that it gets. For `import *` both end in a star."""
+    defined: str = ""
+    """Like the next two, names with a space between them."""
+    methods: str = ""
+    """Once for each definition."""
+    attributes: str = ""
+
+
+def outline(text: str) -> Outline:
+    """`text` has line feeds."""
+    code = "\n" + without_prose(text).replace("\\\n", " ")
+    imports, functions = sorted(set(_imports(code))), _FUNCTION.findall(code)
+    defined = {name for name, is_method in functions if not is_method} | {alias for _, alias in imports}
+    defined.update(*(pattern.findall(code) for pattern in _OTHER_DEFINITIONS))
+    methods = (name for name, is_method in functions if is_method)
+    return Outline(
+        imports, " ".join(sorted(defined)), " ".join(methods), " ".join(sorted(set(_ATTRIBUTE.findall(code))))
+    )
+
+
+def _imports(code: str) -> Iterator[tuple[str, str]]:
+    for found in _IMPORT.finditer(code):
+        before = _FROM.fullmatch(code, code.rfind("\n", 0, found.start()) + 1, found.start())
+        if before is None:
+            continue
+        module = (before[1] or "").replace(" ", "")
+        prefix = module + "." * (module[-1:] not in ("", "."))
+        for name, alias in _ALIAS.findall(found[1]):
+            yield prefix + name, alias or name.partition(".")[0]

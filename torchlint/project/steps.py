@@ -1,0 +1,92 @@
+"""Tells the loops that make steps from those that make epochs, and from all others."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+
+from torchlint.answers import remembered
+from torchlint.project.linker import Linker, contents
+from torchlint.project.objects import CALLS, callees, evaluate
+from torchlint.project.summary import NOTHING, Does
+
+_HANDED_UP = Does.TRAINS | Does.RUNS_SAME_MODEL | Does.WAITS
+_LOOPS = Does.HOLDS_STEP_LOOP | Does.HOLDS_BATCH_LOOP
+
+
+class Pace(Enum):
+    STEP = auto()
+    """Each iteration takes a batch, trains, or runs a model."""
+    EPOCH = auto()
+    """Each iteration holds a whole step loop."""
+    SHORT = auto()
+    OTHER = auto()
+
+
+@remembered(0)
+def each_pass_does(linker: Linker, file: str, function: int, loop: int) -> int:
+    """What is done on every pass through a loop's body or a function. Of inner loops, only that they are there."""
+    index, does = contents(linker, file), 0
+    for call in index.direct.get((function, loop), ()):
+        does |= call_does(linker, file, call)
+    for inner in index.loops.get((function, loop), ()):
+        does |= each_pass_does(linker, file, function, inner) & _LOOPS
+        does |= _LOOPS if takes_batches(linker, file, inner) else Does.HOLDS_STEP_LOOP * _drives(linker, file, inner)
+    return int(does)
+
+
+def call_does(linker: Linker, file: str, number: int) -> int:
+    call = linker.summary(file).calls[number]
+    does = call.does | linker.given.does.get((call.spot.function, call.spelled), 0)
+    if call.does & Does.RUNS_MODEL and not call.local:
+        return does
+    for other, function in callees(linker, file, number, CALLS):
+        inner = each_pass_does(linker, other, function, NOTHING)
+        does |= inner & (Does.TRAINS if call.does & Does.RUNS_MODEL else _HANDED_UP | _LOOPS)
+    return does
+
+
+def _does(linker: Linker, file: str, loop: int) -> int:
+    return each_pass_does(linker, file, linker.summary(file).loops[loop].spot.function, loop)
+
+
+def loaders_of(linker: Linker, file: str, loop: int) -> list[tuple[str, str]]:
+    """For each loader that a loop may read, the file that makes it and its number there, if that is known."""
+    term = linker.summary(file).loops[loop].iterable
+    atoms = evaluate(linker, file, term, CALLS + 1) if term != NOTHING else ()
+    facts = ((atom[1], linker.summary(atom[1]).terms[atom[2]]) for atom in atoms if atom[0] == "fact")
+    return [(maker, fact[6]) for maker, fact in facts if fact[1] == "LOADER"]
+
+
+def reads_loader(linker: Linker, file: str, loop: int) -> bool:
+    """Other files are asked only of a loop that itself uploads, runs a model or trains."""
+    summary = linker.summary(file)
+    if summary.loops[loop].reads_loader:
+        return True
+    calls = contents(linker, file).direct.get((summary.loops[loop].spot.function, loop), ())
+    return any(summary.calls[call].does for call in calls) and bool(loaders_of(linker, file, loop))
+
+
+def takes_batches(linker: Linker, file: str, loop: int) -> bool:
+    return bool(_does(linker, file, loop) & Does.TRAINS) or reads_loader(linker, file, loop)
+
+
+def _drives(linker: Linker, file: str, loop: int) -> bool:
+    record = linker.summary(file).loops[loop]
+    drives = _does(linker, file, loop) & (Does.RUNS_SAME_MODEL | Does.STEPS)
+    return bool(drives) and not record.counts_epochs and not record.is_short
+
+
+@remembered()
+def pace(linker: Linker, file: str, loop: int) -> Pace:
+    record, does = linker.summary(file).loops[loop], _does(linker, file, loop)
+    if reads_loader(linker, file, loop):
+        return Pace.STEP
+    if does & Does.HOLDS_BATCH_LOOP:
+        return Pace.STEP if does & Does.TRAINS and not record.counts_epochs else Pace.EPOCH
+    if does & Does.TRAINS or _drives(linker, file, loop):
+        return Pace.STEP
+    if record.counts_epochs:
+        return Pace.EPOCH
+    if record.is_short:
+        return Pace.SHORT
+    return Pace.EPOCH if does & Does.HOLDS_STEP_LOOP and record.form != "while" else Pace.OTHER

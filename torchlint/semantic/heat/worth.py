@@ -1,0 +1,45 @@
+"""What a cost is worth where it stands."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.findings import Severity
+from torchlint.knowledge import names
+from torchlint.project.context import Level
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import Heat
+from torchlint.semantic.model.values import Role
+from torchlint.syntax.nodes import descendants, int_literal, last_name, small_statements
+
+
+def worth(facts: Facts, node: cst.CSTNode, heat: Heat, in_a_step: Severity) -> Severity:
+    """Outside a step, only a cost that grows with the data is worth a warning, and only where the code may be hot."""
+    if in_a_step is Severity.INFO or is_check(facts, node) or _is_degenerate_case(facts, node):
+        return Severity.INFO
+    if heat.level is Level.STEP:
+        return in_a_step
+    return Severity.WARNING if in_a_step is Severity.ERROR and heat.level >= Level.UNKNOWN else Severity.INFO
+
+
+def is_check(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether the node is in a test that stops the run, or that looks for numbers which are not finite."""
+    statement = facts.tree.statement(node)
+    if type(statement) is not cst.If:
+        return type(statement) is cst.Assert
+    last = small_statements(statement.body)[-1]
+    if type(last) is cst.Raise or (type(last) is cst.Expr and last_name(last.value) in names.COMPLAINTS):
+        return True
+    return any(last_name(part) in ("isnan", "isinf", "isfinite") for part in descendants(statement.test))
+
+
+def _is_degenerate_case(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether the node is under a test that some size is 0, or is 1 and so ends the function."""
+    for branch, child in facts.tree.climb(node, cst.If):
+        test = branch.test
+        if child is branch.body and type(test) is cst.Comparison and type(test.comparisons[0].operator) is cst.Equal:
+            is_size = facts.value(test.left).role is Role.EXTENT or last_name(test.left) in ("len", "numel")
+            size, leaves = int_literal(test.comparisons[0].comparator), type(small_statements(child)[-1]) is cst.Return
+            if is_size and (size == 0 or (size == 1 and leaves)):
+                return True
+    return False

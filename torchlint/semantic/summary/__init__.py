@@ -1,0 +1,1 @@
+"""Turns a file's facts into its summary."""

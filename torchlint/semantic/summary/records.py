@@ -1,0 +1,225 @@
+"""A file's summary, with the number that each scope, loop and call has in it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import libcst as cst
+
+from torchlint.answers import remembered
+from torchlint.knowledge import names
+from torchlint.project import summary
+from torchlint.project.summary import NOTHING, Nature, Spot, Summary
+from torchlint.semantic.bindings.flow import is_unconditional
+from torchlint.semantic.bindings.variables import owner
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model import conventions
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import Class, GradMode, Scope
+from torchlint.semantic.model.sites import Loop, Site
+from torchlint.semantic.model.values import Kind, Role
+from torchlint.semantic.summary import steps
+from torchlint.semantic.summary.rows import Rows
+from torchlint.semantic.summary.terms import Terms, is_library
+from torchlint.syntax.nodes import last_name, spelling
+
+_HAVE_NO_METHODS_HERE = (Kind.TENSOR, Kind.ARRAY, Kind.STRING, Kind.NUMBER, Kind.SEQUENCE, Kind.MAPPING, Kind.DEVICE)
+_FORMS = {cst.For: "for", cst.While: "while"}
+
+
+@remembered()
+def records(facts: Facts) -> Records:
+    return Records(facts)
+
+
+class Records:
+    def __init__(self, facts: Facts) -> None:
+        self._facts, self._rows, tables = facts, Rows(facts.source), facts.tables
+        scopes = [tables.definitions.module, *tables.definitions.functions.values()]
+        classes = list(tables.definitions.classes.values())
+        loops = [(node, loop) for node in facts.tree.of(cst.For, cst.While, cst.CompFor) if (loop := facts.loop(node))]
+        loaders = [call for call in facts.calls_named(["DataLoader"]) if call.qualified.startswith("torch.")]
+        calls = [call for call in tables.calls.values() if self._may_run_project(call) or self._hands(call)]
+        self.numbers: dict[object, int] = {
+            thing: number
+            for things in (scopes, classes, [loop for _, loop in loops], [call.node for call in loaders], calls)
+            for number, thing in enumerate(things)
+        }
+        self._terms = Terms(facts, self.numbers, self._number_of_result)
+        self._exits: dict[Scope, list[cst.BaseExpression | None]] = defaultdict(list)
+        for node in facts.tree.of(cst.Return, cst.Yield):
+            self._exits[owner(facts, node)].append(node.value if type(node) is cst.Return else None)
+        self._stores: dict[Class, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        self._note_stores()
+        others = (call for call in tables.calls.values() if call not in self.numbers)
+        deeds = dict.fromkeys((self.spot(call.site), does) for call in others if (does := steps.does(facts, call)))
+        self.summary = Summary(
+            list(map(self._function, scopes)),
+            [self._loop(*pair) for pair in loops],
+            [*map(self._call, calls), *(summary.Call(*deed) for deed in deeds)],
+            list(map(self._class, classes)),
+            variables=self._variables(scopes[0]),
+            loaders=[self.numbers[call.site.scope] for call in loaders],
+            cells=facts.source.cells,
+        )._replace(terms=list(self._terms.listed))
+        del self._facts, self._terms, self._rows, self._exits, self._stores
+
+    def spot(self, site: Site) -> Spot:
+        return Spot(
+            self.numbers[site.scope], self.numbers.get(site.loop, NOTHING), site.cooling.name if site.cooling else ""
+        )
+
+    def _may_run_project(self, call: Call) -> bool:
+        if call.qualified:
+            return not is_library(call.qualified)
+        if call.op or call.callees:
+            return bool(call.callees)
+        callee = self._facts.value(call.node.func)
+        return callee.kind is not Kind.MODULE and self._facts.value(call.receiver).kind not in _HAVE_NO_METHODS_HERE
+
+    def _hands(self, call: Call) -> list[cst.BaseExpression]:
+        """The arguments that may be functions of the project."""
+        if call.op or call.qualified.startswith("builtins.is"):
+            return []
+        return [
+            argument.value
+            for argument in call.node.args
+            if (value := self._facts.value(argument.value)).kind is Kind.FUNCTION
+            or (value.kind is Kind.IMPORT and not is_library(value.text))
+            or call.name in names.HOOK_REGISTRARS
+        ]
+
+    def _number_of_result(self, call: Call) -> int:
+        return self.numbers.get(call, NOTHING) if self._may_run_project(call) else NOTHING
+
+    def _function(self, scope: Scope) -> summary.Function:
+        facts, terms = self._facts, self._terms
+        parameters = {
+            part.name.value: (
+                facts.value(part.name).kind.name,
+                NOTHING if part.annotation is None else terms.of_annotation(part.annotation.annotation, scope),
+            )
+            for part in scope.parameters()[scope.binds_first :]
+        }
+        direct = (call for call in facts.calls_in(scope) if call.site.loop is None and call.site.cooling is None)
+        exits = self._exits[scope]
+        declared = scope.result.value
+        is_told = declared is not None and declared.kind not in (Kind.UNKNOWN, Kind.MAYBE, Kind.SEQUENCE, Kind.LOADER)
+        return summary.Function(
+            scope.name,
+            scope.title,
+            1 if scope.parent is None else self._rows.of(scope.node),
+            self.numbers.get(scope.owner, NOTHING),
+            _nature(facts, scope).value,
+            scope.is_private,
+            scope.is_property,
+            scope.name in names.EVALUATION_HOOKS,
+            bool(scope.parameters()) and any(steps.is_optimizer_step(facts, call) for call in direct),
+            [part.name.value for part in scope.positional()[scope.binds_first :]],
+            parameters,
+            terms.of_value(declared) if declared and (is_told or None in exits) else terms.any_of(map(terms.of, exits)),
+        )
+
+    def _loop(self, node: cst.CSTNode, loop: Loop) -> summary.Loop:
+        facts, iterable = self._facts, loop.iterable
+        while (
+            (call := facts.call(iterable))
+            and call.args
+            and (call.name == "enumerate" or call.name in names.PASS_THROUGH)
+        ):
+            iterable = call.args[0]
+        may_be_loader = (
+            facts.value(iterable).kind in (Kind.UNKNOWN, Kind.LOADER) or facts.value(iterable).role is Role.RESULT
+        )
+        return summary.Loop(
+            self.spot(loop.site),
+            self._rows.of(node),
+            is_unconditional(facts, loop.node),
+            _FORMS.get(type(node), "comprehension"),
+            steps.names_loader(facts, loop),
+            steps.counts_epochs(loop),
+            steps.is_short(facts, loop),
+            self._terms.of(iterable) if may_be_loader else NOTHING,
+        )
+
+    def _call(self, call: Call) -> summary.Call:
+        facts, terms = self._facts, self._terms
+        runs, value = self._may_run_project(call) and not is_library(call.qualified), facts.value(call.node)
+        local = [self.numbers[callee] for callee in call.callees if callee not in call.handed]
+        is_open = value.kind is Kind.UNKNOWN or (value.kind is Kind.MAYBE and value.role is not Role.OUTPUT)
+        is_used = type(facts.tree.parent(call.node)) is not cst.Expr
+        is_set_up = call.site.loop is None and call.site.scope.name == "__init__"  # No path leads through it.
+        return summary.Call(
+            self.spot(call.site),
+            steps.does(facts, call),
+            0 if is_set_up else self._rows.of(call.node),
+            not is_set_up and is_unconditional(facts, call.node),
+            "" if call.site.grad_mode is GradMode.INHERITED else call.site.grad_mode.name,
+            call.name,
+            spelling(call.node.func),
+            terms.of_callee(call) if runs else NOTHING,
+            local,
+            [terms.of(argument) for argument in call.args] if runs and not call.unpacks_args else [],
+            {name: terms.of(argument) for name, argument in call.keywords.items()} if runs else {},
+            [(_name(facts, node), terms.of(node)) for node in self._hands(call)],
+            value.kind.name if runs and is_open and is_used else "",
+        )
+
+    def _note_stores(self) -> None:
+        facts = self._facts
+        for holder in facts.tree.of(cst.AssignTarget, cst.AnnAssign):
+            whole, cls = holder.target, None  # type: ignore[attr-defined]
+            for target in [part.value for part in whole.elements] if type(whole) is cst.Tuple else [whole]:
+                if type(target) is cst.Attribute:
+                    cls = facts.value(target.value).const
+                elif type(holder) is cst.AnnAssign:  # A field.
+                    cls = facts.tables.definitions.classes.get(
+                        id(next(facts.tree.around(holder, cst.ClassDef, cst.FunctionDef), None))
+                    )
+                if isinstance(cls, Class) and facts.value(target).kind is not Kind.NONE:
+                    self._stores[cls][last_name(target)].append(self._terms.of_target(target, facts.site(holder).scope))
+
+    def _class(self, cls: Class) -> summary.Class:
+        bases = (base.value.value if type(base.value) is cst.Subscript else base.value for base in cls.node.bases)
+        return summary.Class(
+            cls.name,
+            [self._terms.of(base) for base in bases],
+            {name: self.numbers[method] for name, method in cls.methods.items()},
+            {name: term for name, found in self._stores[cls].items() if (term := self._terms.any_of(found)) != NOTHING},
+            cls.is_module,
+        )
+
+    def _variables(self, module: Scope) -> dict[str, int]:
+        terms, found = self._terms, {}
+        for name, slot in module.variables.items():
+            assigned = [terms.of_target(target, module) for target in terms.targets.get((module, name), ())]
+            named = (value for value in slot.sources.values() if value.kind in (Kind.IMPORT, Kind.FUNCTION, Kind.CLASS))
+            if not any(is_library(value.text) for value in slot.sources.values() if value.kind is Kind.IMPORT):
+                found[name] = terms.any_of([*assigned, *map(terms.of_value, named)])
+        return found
+
+
+def _name(facts: Facts, node: cst.BaseExpression) -> str:
+    """The name by which another file would know what is handed over."""
+    value = facts.value(node)
+    if value.kind is Kind.FUNCTION and isinstance(value.const, tuple):
+        return str(value.const[0].name)
+    return value.text.rpartition(".")[2] if value.kind is Kind.IMPORT else last_name(node)
+
+
+def _nature(facts: Facts, scope: Scope) -> Nature:
+    if scope.parent is None:
+        return Nature.NEVER if facts.is_test_file else Nature.PLAIN
+    if conventions.matches(scope, facts.options.cold):
+        return Nature.NEVER
+    if conventions.matches(scope, facts.options.hot):
+        return Nature.HOOK
+    if facts.is_in_test(scope) or conventions.is_debugging(scope, facts.filename):
+        return Nature.NEVER
+    if conventions.runs_once(scope) or conventions.is_in_data_class(scope) or facts.converts_weights:
+        return Nature.ONCE
+    if conventions.runs_per_step(scope):
+        return Nature.HOOK if conventions.is_hook(scope) else Nature.STEP
+    if conventions.may_compute(scope) or conventions.prepares_data(scope):
+        return Nature.COMPUTES
+    return Nature.SET_UP if conventions.is_set_up(scope) or conventions.loads_weights(scope) else Nature.PLAIN

@@ -1,0 +1,98 @@
+"""What a call or a loop shows of itself, before anything that it calls is looked at."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.answers import remembered
+from torchlint.knowledge import names
+from torchlint.project.summary import Does
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.sites import Loop
+from torchlint.semantic.model.values import LIST, Kind, Role
+from torchlint.syntax.nodes import descendants, last_name, names_in, words
+
+SHORT = 8
+"""A loop over at most this many things that are written out is no evidence of heat."""
+
+
+def is_backward(call: Call) -> bool:
+    return call.name in names.BACKWARDS and not call.callees
+
+
+def is_optimizer_step(facts: Facts, call: Call) -> bool:
+    if call.name != "step" or call.receiver is None:
+        return False
+    return facts.value(call.receiver).kind is Kind.OPTIMIZER or last_name(call.receiver).lower() in names.OPTIMIZERS
+
+
+@remembered()
+def _layer_names(facts: Facts, loop: Loop) -> set[str]:
+    """The loop's variables, and those that its body picks by them."""
+    found = names_in(loop.target)
+    for node in facts.tree.under(loop.node):
+        picks = type(node) is cst.Assign and facts.value(node.value).kind in (Kind.MODULE, Kind.UNKNOWN)
+        if type(node) is cst.Assign and picks and found & names_in(node.value):
+            found |= names_in(node.targets[0])
+    return found
+
+
+def names_loader(facts: Facts, loop: Loop) -> bool:
+    if loop.iterable is None or loop.target is None or facts.value(loop.iterable).const == LIST:
+        return False
+    # The parts of one batch are marked as a batch too.
+    if _holds_batch(facts, loop.target) and not _holds_batch(facts, loop.iterable):
+        return True
+    return any(
+        facts.value(node).kind is Kind.LOADER or last_name(node).lower() in names.LOADERS
+        for node in descendants(loop.iterable)
+        if last_name(facts.tree.parent(facts.tree.parent(node) or node)) != "len"
+    )
+
+
+def _holds_batch(facts: Facts, node: cst.CSTNode) -> bool:
+    values = map(facts.value, descendants(node))
+    return any(value.tensor_like and value.role in (Role.BATCH, Role.PINNED) for value in values)
+
+
+def counts_epochs(loop: Loop) -> bool:
+    header = loop.node.test if isinstance(loop.node, cst.While) else loop.target
+    return header is not None and any(
+        names.has_word(words(last_name(n)), names.EPOCH_WORDS) for n in descendants(header)
+    )
+
+
+def is_short(facts: Facts, loop: Loop) -> bool:
+    iterable = loop.iterable
+    call = facts.call(iterable)
+    if call is not None and call.qualified in ("builtins.enumerate", "builtins.zip") and call.args:
+        return any(_few(facts, argument) for argument in call.args)
+    return iterable is not None and _few(facts, iterable)
+
+
+def _few(facts: Facts, iterable: cst.BaseExpression) -> bool:
+    value = facts.value(iterable)
+    return value.role is Role.SHAPE or (value.items is not None and 0 < len(value.items) <= SHORT)
+
+
+def does(facts: Facts, call: Call) -> int:
+    found = 0
+    if call.runs_model:
+        loop = call.site.loop
+        if loop is None:  # A helper that calls a function which it was handed is no sign of a model.
+            is_same = facts.value(call.node).role is not Role.RESULT
+        else:
+            is_same = _layer_names(facts, loop).isdisjoint(names_in(call.node.func))
+        return int(Does.RUNS_MODEL | Does.RUNS_SAME_MODEL * is_same)
+    if call.name == "step":
+        found |= Does.TRAINS * is_optimizer_step(facts, call) | Does.STEPS * bool(call.args)
+    elif is_backward(call):
+        found |= Does.TRAINS
+    elif call.name in names.HOOK_REGISTRARS:
+        found |= Does.REGISTERS_HOOK
+    elif call.qualified in names.SYNCHRONIZERS:
+        found |= Does.WAITS
+    elif call.site.loop is not None and (asked := facts.conversion(call.node)) is not None and asked.uploads:
+        found |= Does.UPLOADS
+    return int(found)
