@@ -47,6 +47,7 @@ IMPORTS = {
 }
 OBJECTS = {
     "a variable": f"from a import A\nit = A()\n{LOOP} it.go()",
+    "a main guard": f"from a import A\nif __name__ == '__main__':\n it = A()\n {LOOP} it.go()",
     "an attribute": "from a import A\nclass B:\n def __init__(self): self.it = A()\n def forward(self): self.it.go()",
     "an argument": f"from a import A\ndef fit(it):\n {LOOP} it.go()\nfit(A().to('cuda'))",
     "a constructor's argument": "from a import A\nclass B:\n def __init__(self, it): self.it = it\n"

@@ -62,7 +62,8 @@ def evaluate(linker: Linker, file: str, term: int, depth: int) -> Atoms:
     if kind == "import":
         return _imported(linker, file, parts[0])
     if kind == "global":
-        return _variable(linker, file, parts[0]) or UNKNOWN
+        own = linker.summary(file).variables.get(parts[0])
+        return _variable(linker, file, parts[0]) or UNKNOWN if own is None else evaluate(linker, file, own, 0)
     if kind == "parameter":
         return parameter(linker, (file, parts[0]), parts[1], depth)
     if kind == "result":
