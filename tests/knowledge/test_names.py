@@ -213,6 +213,7 @@ CASES = [
         "AutoModel MaskFormerForSegmentation",
         "Formatter",
     ),
+    ("TL101", "def forward(x):\n r = NAME.step(x)\n float(r)", "sampler", "self.env train_envs"),
     ("TL103", "def forward(x):\n if x.NAME > 0: pass", "loss logits last_hidden_state", "count"),
     (
         "TL303",

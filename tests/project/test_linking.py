@@ -130,6 +130,32 @@ TEXTS = {
             one_pass()
             {READ}
     """,
+    "an interval that another file tests for": f"""
+        #: a.py
+        import torch
+        def report(): {READ}
+        def is_due(step, every):
+            if every == 0: return False
+            return step > 0 and step % every == 0
+        #: run.py
+        import torch
+        from a import is_due, report
+        {LOOP}
+            if c and is_due(n, 50):
+                report()
+                {READ}
+    """,
+    "a self that is narrowed": f"""
+        #: a.py
+        import torch
+        class A:
+            def go(self):
+                if isinstance(self, Mixin): self.more(self)
+            def more(self, other): {READ}
+        #: run.py
+        import a
+        a.A().go()
+    """,
     "a step's name that runs once": f"""
         #: a.py
         import torch

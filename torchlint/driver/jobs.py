@@ -61,11 +61,11 @@ def perform(job: Job, may_hurry: bool = False) -> Outcome:
     try:
         return _lint_or_fix(job)
     except RuleError as error:
-        return Outcome([], fault=f"{error.culprit} raised {_describe(error.__cause__ or error)}")
+        return Outcome([], fault=f"{error.culprit} raised {describe(error.__cause__ or error)}")
     except MemoryError:
         raise
     except Exception as error:
-        return Outcome([], fault=f"torchlint raised {_describe(error)}")
+        return Outcome([], fault=f"torchlint raised {describe(error)}")
 
 
 def _lint_or_fix(job: Job) -> Outcome:
@@ -86,7 +86,7 @@ def _lint_or_fix(job: Job) -> Outcome:
     return Outcome(fixed.before, fixed if fixed.counts else None)
 
 
-def _describe(error: BaseException) -> str:
+def describe(error: BaseException) -> str:
     """The error and the line that raised it, which is what a bug report needs of a traceback."""
     import traceback
     from pathlib import Path

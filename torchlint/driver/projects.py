@@ -9,7 +9,7 @@ from pathlib import Path
 
 from torchlint.driver.cache import Cache, digest
 from torchlint.driver.checker import Checker, Results, settles
-from torchlint.driver.jobs import Job, Outcome
+from torchlint.driver.jobs import Job, Outcome, describe
 from torchlint.driver.members import Member, Members
 from torchlint.driver.workers import Death
 from torchlint.files.code import Code, Unreadable
@@ -92,13 +92,15 @@ class Project:
         contexts, again = self._contexts(list(named), checker), []
         for name, job in named.items():
             alone, context = self._alone[name], contexts.get(name, ALONE)
-            if isinstance(alone, Death) or alone.fault or (context is ALONE and settles(alone, job)):
+            if isinstance(context, Exception):
+                yield job, Outcome([], fault=f"the project analysis raised {describe(context)}")
+            elif isinstance(alone, Death) or alone.fault or (context is ALONE and settles(alone, job)):
                 yield job, alone if isinstance(alone, Death) else Outcome(alone.findings, fault=alone.fault)
             else:
                 again.append(replace(job, context=context))
         yield from checker.run(again)
 
-    def _contexts(self, named: Sequence[str], checker: Checker) -> dict[str, Context]:
+    def _contexts(self, named: Sequence[str], checker: Checker) -> dict[str, Context | Exception]:
         """Links until no summary was missed. Only that last round counts, so it is as if all had been there."""
         from torchlint.project.linker import Linker
         from torchlint.project.linking import context_for
@@ -115,21 +117,18 @@ class Project:
             result = self._alone.get(name)
             return (result.summary if isinstance(result, Outcome) else None) or _NO_SUMMARY
 
-        def link() -> dict[str, Context]:
-            linker = Linker(self._modules, summary)
-            read = ((name, result) for name in named if isinstance(result := self._alone[name], Outcome))
-            return {
-                name: context_for(linker, name, result.asked, str(self._root))
-                for name, result in read
-                if result.summary
-            }
+        def link() -> dict[str, Context | Exception]:
+            linker, contexts = Linker(self._modules, summary), dict[str, Context | Exception]()
+            for name in named:
+                if isinstance(alone := self._alone[name], Outcome) and alone.summary:
+                    try:
+                        contexts[name] = context_for(linker, name, alone.asked, str(self._root))
+                    except Exception as error:
+                        contexts[name], linker = error, Linker(self._modules, summary)
+            return contexts
 
         while True:
-            try:
-                contexts = on_large_stack(link)
-            except RecursionError:
-                self.problem = f"The calls in {self._root} are too deep to follow, so its files are read one by one."
-                return {}
+            contexts = on_large_stack(link)
             if not missed:
                 return contexts
             list(self._read_alone(missed, checker))

@@ -170,6 +170,8 @@ BOOKKEEPING = Names("append zero_grad step update eval train format record")
 LIBRARY_METHODS = Names("step reset close write read run start save load eval train state_dict load_state_dict")
 """The objects of other libraries have them too, so a class of the project that has one need not be the receiver's."""
 SYNCHRONIZERS = Names("torch.*.synchronize")
+ENVIRONMENT_WORDS = Names("env envs")
+"""What their `step` gives is not made of the action, as a function's result is of its arguments."""
 MODEL_WORDS = Names("model net network module criterion encoder decoder policy")
 VERBS = Names("add build compile create export get init load make prepare register save set setup unwrap update wrap")
 """A name that starts with one does something to a model, and is none."""

@@ -41,6 +41,8 @@ class Heat(NamedTuple):
     """The function that holds the code, if the path has a call."""
     is_certain: bool = True
     """Whether no condition lies on the path."""
+    only_infers: bool = False
+    """Whether the cause is a step that does not train: one of evaluation, prediction or acting."""
 
     @property
     def is_hot(self) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from torchlint.answers import remembered
 from torchlint.project.context import Heat, Hop, Level
 from torchlint.project.linker import Linker, Ref
-from torchlint.project.objects import CALLS, Caller, callers
+from torchlint.project.objects import CALLS, Caller, callers, fact_of, result
 from torchlint.project.steps import Pace, each_pass_does, pace, takes_batches
 from torchlint.project.summary import NOTHING, Call, Does, Nature, Spot
 
@@ -32,7 +32,8 @@ def _loop_heat(linker: Linker, file: str, number: int) -> Heat:
     loop = linker.summary(file).loops[number]
     outer, loop_pace = spot_heat(linker, file, loop.spot), pace(linker, file, number)
     cause = "comprehension" if loop.form == "comprehension" else "loop"
-    own = Heat(Level.STEP, cause, (_hop(linker, file, loop.spot.function, loop.row),))
+    trains = loop_pace is Pace.STEP and each_pass_does(linker, file, loop.spot.function, number) & Does.TRAINS
+    own = Heat(Level.STEP, cause, (_hop(linker, file, loop.spot.function, loop.row),), only_infers=not trains)
     if outer.level is Level.NEVER:
         return outer
     if loop_pace is Pace.STEP and _worth(outer) < _worth(own._replace(is_certain=False)):
@@ -58,7 +59,7 @@ def function_heat(linker: Linker, function: Ref) -> Heat:
     if nature == Nature.ONCE or number == 0:
         return _COLD if number else _ONCE
     if nature == Nature.HOOK:
-        return Heat(Level.STEP, "hook", (hop,))
+        return Heat(Level.STEP, "hook", (hop,), only_infers=record.is_evaluation_hook)
     found = callers(linker, function, CALLS)
     if any(caller.is_handed and _call(linker, caller).does & Does.REGISTERS_HOOK for caller in found):
         return Heat(Level.STEP, "hook", (hop,))
@@ -94,11 +95,19 @@ def _hottest(linker: Linker, function: Ref, found: Sequence[Caller]) -> Heat:
         if record.nature == Nature.SET_UP and not call.is_certain:
             # Whatever condition stands before `save_checkpoint()` is one that seldom holds.
             heat = min(heat, _COLD, key=_worth)
+        if heat.level > Level.SELDOM and any(_seldom_holds(linker, caller.file, guard) for guard in call.guards):
+            heat = _SELDOM
         if heat.is_hot:
             path = (*heat.path, _hop(linker, caller.file, call.spot.function, call.row))
-            heat = Heat(heat.level, heat.cause, path, record.title, heat.is_certain and call.is_certain)
+            heat = heat._replace(path=path, through=record.title, is_certain=heat.is_certain and call.is_certain)
         heats.append(heat)
     return max(heats, key=_worth, default=_NEVER)
+
+
+def _seldom_holds(linker: Linker, file: str, call: int) -> bool:
+    """Whether the call is of a function that tests for an interval."""
+    atoms = result(linker, file, call, CALLS)
+    return bool(atoms) and all(atom[0] == "fact" and fact_of(linker, atom).role == "SELDOM" for atom in atoms)
 
 
 def _is_open(linker: Linker, function: Ref) -> bool:
@@ -106,9 +115,9 @@ def _is_open(linker: Linker, function: Ref) -> bool:
     return not _others(linker, function) or not _has_way_in(linker, function)
 
 
-def _worth(heat: Heat) -> tuple[int, bool, int, bool]:
-    """Of equal heats, evidence beats a name, and then the nearer cause wins, which lets a recursion settle."""
-    return heat.level, heat.cause != "name", -len(heat.path), heat.is_certain
+def _worth(heat: Heat) -> tuple[int, bool, bool, int, bool]:
+    """Evidence beats a name, and training beats inference. Then the nearer cause wins, so a recursion settles."""
+    return heat.level, heat.cause != "name", not heat.only_infers, -len(heat.path), heat.is_certain
 
 
 def _call(linker: Linker, caller: Caller) -> Call:

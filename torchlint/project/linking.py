@@ -29,6 +29,10 @@ def _is_called_through(linker: Linker, file: str, *spot: Any) -> bool:
     return bool(spot_heat(linker, file, Spot(*spot)).through)
 
 
+def _only_infers(linker: Linker, file: str, *spot: Any) -> bool:
+    return spot_heat(linker, file, Spot(*spot)).only_infers
+
+
 def _each_pass_does(linker: Linker, file: str, function: int, loop: int, deed: int) -> bool:
     return bool(each_pass_does(linker, file, function, loop) & deed)
 
@@ -45,6 +49,7 @@ QUESTIONS: dict[str, Callable[..., Any]] = {
     "heat": _heat,
     "level": _level,
     "is called through": _is_called_through,
+    "only infers": _only_infers,
     "each pass does": _each_pass_does,
     "call does": _call_does,
     "pace": pace,

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from torchlint.answers import remembered
 from torchlint.knowledge import names, ops
+from torchlint.project.context import Fact
 from torchlint.project.linker import Linker, Ref, contents
 from torchlint.project.modules import exports, starred, users
 from torchlint.project.summary import NOTHING, Call, Nature
@@ -80,6 +81,10 @@ def evaluate(linker: Linker, file: str, term: int, depth: int) -> Atoms:
     if kind == "item":
         return _union(_item(linker, atom, parts[1], depth) for atom in atoms)
     return _union(attribute(linker, atom, parts[1], depth) for atom in atoms)
+
+
+def fact_of(linker: Linker, atom: Atom) -> Fact:
+    return Fact(*linker.summary(atom[1]).terms[atom[2]][1:])
 
 
 def _imported(linker: Linker, file: str, dotted: str) -> Atoms:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from torchlint.answers import remembered
 from torchlint.project.linker import Linker, contents
-from torchlint.project.objects import CALLS, callees, evaluate
+from torchlint.project.objects import CALLS, callees, evaluate, fact_of
 from torchlint.project.summary import NOTHING, Does
 
 _HANDED_UP = Does.TRAINS | Does.RUNS_SAME_MODEL | Does.WAITS
@@ -53,8 +53,8 @@ def loaders_of(linker: Linker, file: str, loop: int) -> list[tuple[str, str]]:
     """For each loader that a loop may read, the file that makes it and its number there, if that is known."""
     term = linker.summary(file).loops[loop].iterable
     atoms = evaluate(linker, file, term, CALLS + 1) if term != NOTHING else ()
-    facts = ((atom[1], linker.summary(atom[1]).terms[atom[2]]) for atom in atoms if atom[0] == "fact")
-    return [(maker, fact[6]) for maker, fact in facts if fact[1] == "LOADER"]
+    facts = ((atom[1], fact_of(linker, atom)) for atom in atoms if atom[0] == "fact")
+    return [(maker, fact.text) for maker, fact in facts if fact.kind == "LOADER"]
 
 
 def reads_loader(linker: Linker, file: str, loop: int) -> bool:

@@ -114,6 +114,8 @@ class Call(NamedTuple):
     keywords: Mapping[str, int] = {}
     handed: Sequence[Sequence[Any]] = ()
     """The name and the term of each argument that may be a function."""
+    guards: Sequence[int] = ()
+    """The calls whose results must be true for it to run."""
     gives: str = ""
     """The kind that the file takes the result for, if it is used and other files might know better."""
 

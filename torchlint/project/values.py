@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from torchlint.knowledge import ops
 from torchlint.project.context import Fact, Facts
 from torchlint.project.linker import Linker
-from torchlint.project.objects import CALLS, Atom, attribute, callees, evaluate, lineage, passed, result
+from torchlint.project.objects import CALLS, Atom, attribute, callees, evaluate, fact_of, lineage, passed, result
 from torchlint.project.summary import NOTHING, Nature
 
 _UNKNOWN = Fact()
@@ -83,7 +83,7 @@ def _is_news(facts: Collection[Fact], known: str) -> bool:
 
 def _is_special(fact: Fact) -> bool:
     """Whether it is more than a tensor, which a file can mostly tell by its use."""
-    if fact.is_mask or fact.kind in ("ARRAY", "LOADER"):
+    if fact.is_mask or fact.kind in ("ARRAY", "LOADER") or fact.role == "SELDOM":
         return True
     return any(_is_special(inner) or inner.place == "HOST" for inner in fact.item if inner.kind != "STRING")
 
@@ -106,7 +106,7 @@ def _facts(linker: Linker, atoms: Iterable[Atom], nesting: int) -> tuple[Fact, .
 
 def _fact(linker: Linker, atom: Atom, nesting: int) -> Fact | None:
     if atom[0] == "fact":
-        return Fact(*linker.summary(atom[1]).terms[atom[2]][1:])
+        return fact_of(linker, atom)
     if atom[0] == "container" and nesting:
         _, kind, item, items = linker.summary(atom[1]).terms[atom[2]]
         inner = [_facts(linker, evaluate(linker, atom[1], term, 0), nesting - 1) for term in (item, *items)]

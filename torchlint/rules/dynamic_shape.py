@@ -6,7 +6,7 @@ import libcst as cst
 
 from torchlint.evidence.criteria import Criterion, syncs_from
 from torchlint.findings import Severity
-from torchlint.knowledge import ops
+from torchlint.knowledge import names, ops
 from torchlint.knowledge.ops import REDUCTIONS, Cause
 from torchlint.project.context import Level
 from torchlint.project.steps import Pace
@@ -61,7 +61,9 @@ class DynamicShape(Rule):
             if advice == _BOUND and loop is not None and selects_group(self.facts, node, loop):
                 advice = _GROUP
             summary = f"{how} makes Python wait for the device, to learn how many elements there are"
-            self.report(node, Severity.WARNING, summary, advice, hot)
+            # Where later code works on the selection, keeping the full shape means rewriting that too.
+            is_local = is_needless or advice == _GROUP or _is_in_reduction(self.facts, node)
+            self.report(node, Severity.WARNING if is_local else Severity.INFO, summary, advice, hot)
 
 
 def _goes_to_host(facts: Facts, call: Call) -> bool:
@@ -70,6 +72,11 @@ def _goes_to_host(facts: Facts, call: Call) -> bool:
     while taker is not None and taker.op in ops.VIEWS:
         taker = consuming_call(facts, taker.node)
     return taker is not None and taker.op in ("cpu", "tolist")
+
+
+def _is_in_reduction(facts: Facts, node: cst.CSTNode) -> bool:
+    around = map(facts.call, facts.tree.around(node, cst.Call))
+    return any(call.name in REDUCTIONS or call.name.lower() in names.LOSSES for call in around if call is not None)
 
 
 def is_only_reduced(facts: Facts, node: cst.CSTNode) -> bool:

@@ -37,7 +37,8 @@ class CreateThenMove(Rule):
             summary = f"`{factory.name}` builds a tensor on the host, which a second call then moves"
         is_legacy = factory.op in dtypes.LEGACY_TYPES
         advice = "Use a factory that takes `device=`" if is_legacy else f"Pass `device=` to `torch.{factory.op}`"
-        self.report(call.node, Severity.WARNING, summary, advice, hot)
+        # Python data is uploaded either way, so `device=` saves only a call.
+        self.report(call.node, Severity.WARNING if data_of(factory) is None else Severity.INFO, summary, advice, hot)
 
 
 def host_factory(facts: Facts, call: Call) -> Call | None:

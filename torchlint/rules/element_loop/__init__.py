@@ -9,7 +9,7 @@ from torchlint.findings import Severity
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.element_loop.elements import elements
-from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.levels import heat, is_in_training
 from torchlint.wording import plural
 
 
@@ -38,9 +38,13 @@ class ElementLoop(Rule):
         advice = "Use whole-tensor ops: broadcasting, masks, `gather` or `einsum`"
         if found.reads:
             advice += ". If Python needs the values, call `.tolist()` or `.cpu()` once before the loop"
-        # Outside a step, a few launches for each sample are often meant.
+        # Outside training, a few launches for each sample are often meant.
         self.report(
-            loop.node, Severity.ERROR if hot.level is Level.STEP or found.reads else Severity.INFO, summary, advice, hot
+            loop.node,
+            Severity.ERROR if is_in_training(self.facts, hot) or found.reads else Severity.INFO,
+            summary,
+            advice,
+            hot,
         )
 
 

@@ -10,7 +10,7 @@ from torchlint.rules import Rule
 from torchlint.rules.host_copy.downloads import Fate, fate
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.effects.syncs import host_copy, is_stop_test
-from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.levels import heat, is_in_training
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Role
 
@@ -37,7 +37,9 @@ class HostCopy(Rule):
         is_wasted = outcome is not Fate.STAYS and is_unconditional(facts, call.node)
         if outcome is not Fate.NEEDED and (hot.level is Level.STEP or is_wasted):
             summary = f"Copying {self.quote(tensor)} to the host makes Python wait for the device"
-            self.report(call.node, Severity.WARNING, summary, _ADVICE[outcome], hot)
+            # The results of inference have to reach the host at some point.
+            is_avoidable = outcome is not Fate.STAYS or is_in_training(facts, hot)
+            self.report(call.node, Severity.WARNING if is_avoidable else Severity.INFO, summary, _ADVICE[outcome], hot)
 
 
 CRITERION = Criterion(syncs_from(Cause.DOWNLOAD))

@@ -26,7 +26,9 @@ class RedundantCast(Rule):
         if hot.level is Level.NEVER or not (hot.is_hot or is_chain):
             return
         tensor = self.quote(call.receiver, "the tensor")
-        severity = Severity.WARNING
+        # A cast to another tensor's dtype mostly finds that dtype there, and copies nothing.
+        asked = pure_cast(facts, call.node)
+        severity = Severity.WARNING if asked is not None and asked.dtype is not None else Severity.INFO
         if found.reason is Reason.NO_OP:
             severity, summary, advice = Severity.INFO, f"This cast does nothing: {tensor} has that dtype", "Remove it"
         elif found.reason is Reason.CHAIN:

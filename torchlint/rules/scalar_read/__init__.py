@@ -9,6 +9,7 @@ from torchlint.findings import Severity
 from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
+from torchlint.rules.scalar_read.needs import is_hard_to_avoid
 from torchlint.semantic.effects.changes import is_invariant
 from torchlint.semantic.effects.syncs import READING_CALLS, is_stop_test, scalar_reads
 from torchlint.semantic.heat.levels import heat
@@ -39,7 +40,8 @@ class ScalarRead(Rule):
             is_result = hot.level is Level.LOOP and read.how == "`.tolist()`" and not self._is_repeated(read.tensor)
             if hot.is_hot and not is_result and not is_stop_test(self.facts, node):
                 summary = f"{read.how} makes Python wait for the device"
-                self.report(read.node, Severity.WARNING, summary, self._advice(read.node, read.how), hot)
+                severity = Severity.INFO if is_hard_to_avoid(self.facts, read) else Severity.WARNING
+                self.report(read.node, severity, summary, self._advice(read.node, read.how), hot)
 
     def _is_repeated(self, tensor: cst.BaseExpression) -> bool:
         loop = self.facts.site(tensor).loop

@@ -39,7 +39,7 @@ class UnusedIndices(Rule):
         advice = f"Use `{better}`"
         if half.is_values and facts.value(call.node).item is not None and facts.value(half.holder).grad is not Grad.NO:
             advice += ", unless a gradient must go to just one of tied elements, or the result is edited in place"
-        self.report(call.node, Severity.WARNING if half.is_values else Severity.INFO, summary, advice, hot)
+        self.report(call.node, Severity.INFO, summary, advice, hot)
 
 
 def half_used_later(facts: Facts, call: Call) -> Half | None:

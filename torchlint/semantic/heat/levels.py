@@ -52,6 +52,11 @@ def is_called_through(facts: Facts, found: Heat) -> bool:
     return bool(ask(facts, "is called through", *found.spot))
 
 
+def is_in_training(facts: Facts, found: Heat) -> bool:
+    """Whether the code runs on every step, and nothing shows those steps to be only of inference."""
+    return found.level is Level.STEP and not ask(facts, "only infers", *found.spot)
+
+
 def explain(facts: Facts, found: Heat, node: cst.CSTNode) -> tuple[str, tuple[Hop, ...]]:
     """Why the code is hot, as a sentence, with the places on the way from the cause. Nothing if it is not."""
     whole: context.Heat = ask(facts, "heat", *found.spot)

@@ -8,16 +8,19 @@ from torchlint.findings import Severity
 from torchlint.knowledge import names
 from torchlint.project.context import Level
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import Heat
+from torchlint.semantic.heat.levels import Heat, is_called_through, is_in_training
 from torchlint.semantic.model.values import Role
 from torchlint.syntax.nodes import descendants, int_literal, last_name, small_statements
 
 
 def worth(facts: Facts, node: cst.CSTNode, heat: Heat, in_a_step: Severity) -> Severity:
-    """Outside a step, only a cost that grows with the data is worth a warning, and only where the code may be hot."""
+    """Outside a step, only a cost that grows with the data is worth a warning, and only where the code may be hot.
+
+    So it is with what a step of inference calls, which is mostly there to bring results to the host.
+    """
     if in_a_step is Severity.INFO or is_check(facts, node) or _is_degenerate_case(facts, node):
         return Severity.INFO
-    if heat.level is Level.STEP:
+    if is_in_training(facts, heat) or (heat.level is Level.STEP and not is_called_through(facts, heat)):
         return in_a_step
     return Severity.WARNING if in_a_step is Severity.ERROR and heat.level >= Level.UNKNOWN else Severity.INFO
 

@@ -84,6 +84,8 @@ def _opaque(frame: Frame, call: Call) -> Value:
     named = words(call.name)
     if named and named[-1] in ("loader", "dataloader"):
         return values.LOADER
+    if call.name == "step" and names.has_word(words(last_name(call.receiver)), names.ENVIRONMENT_WORDS):
+        return UNKNOWN
     has_tensors = False
     for value in arguments:
         if value.kind is Kind.DEVICE and value.place is not Place.HOST:
@@ -147,7 +149,11 @@ def _local(frame: Frame, call: Call, callees: tuple[Scope, ...]) -> Value:
         value = frame.read(callee.result) or UNKNOWN
         result = value if result is None else values.join(result, value)
     if result is None or result.kind is Kind.UNKNOWN:
-        return result if result is not None and result.place is Place.HOST else _opaque(frame, call)
+        return (
+            result
+            if result is not None and (result.place is Place.HOST or result.role is Role.SELDOM)
+            else _opaque(frame, call)
+        )
     if result.role is Role.CLOCK:
         return result._replace(origin=call.node)
     if result.tensor_like and result.place is Place.UNKNOWN and call.receiver is None:

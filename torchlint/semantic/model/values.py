@@ -220,6 +220,10 @@ def join(a: Value, b: Value) -> Value:
     """What holds of a value that is either `a` or `b`."""
     if a is b or a == b:
         return a
+    if a.role is Role.SELDOM and b.const is False:
+        return a
+    if b.role is Role.SELDOM and a.const is False:
+        return b
     if a.kind is not b.kind:
         return _join_kinds(a, b) or _join_kinds(b, a) or UNKNOWN
     if a.kind is Kind.FUNCTION and isinstance(a.const, tuple) and isinstance(b.const, tuple):

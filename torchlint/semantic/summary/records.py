@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
 
 import libcst as cst
 
@@ -24,6 +26,8 @@ from torchlint.semantic.summary.terms import Terms, is_library
 from torchlint.syntax.nodes import last_name, spelling
 
 _HAVE_NO_METHODS_HERE = (Kind.TENSOR, Kind.ARRAY, Kind.STRING, Kind.NUMBER, Kind.SEQUENCE, Kind.MAPPING, Kind.DEVICE)
+_UNTOLD = (Kind.UNKNOWN, Kind.MAYBE, Kind.SEQUENCE, Kind.LOADER)
+_MOST_GUARDS = 3
 _FORMS = {cst.For: "for", cst.While: "while"}
 
 
@@ -104,7 +108,7 @@ class Records:
         direct = (call for call in facts.calls_in(scope) if call.site.loop is None and call.site.cooling is None)
         exits = self._exits[scope]
         declared = scope.result.value
-        is_told = declared is not None and declared.kind not in (Kind.UNKNOWN, Kind.MAYBE, Kind.SEQUENCE, Kind.LOADER)
+        is_told = declared is not None and (declared.kind not in _UNTOLD or declared.role is Role.SELDOM)
         return summary.Function(
             scope.name,
             scope.title,
@@ -162,6 +166,9 @@ class Records:
             [terms.of(argument) for argument in call.args] if runs and not call.unpacks_args else [],
             {name: terms.of(argument) for name, argument in call.keywords.items()} if runs else {},
             [(_name(facts, node), terms.of(node)) for node in self._hands(call)],
+            []
+            if is_set_up
+            else [number for test in _guards(facts, call) if (number := self._number_of_result(test)) != NOTHING],
             value.kind.name if runs and is_open and is_used else "",
         )
 
@@ -197,6 +204,17 @@ class Records:
             if not any(is_library(value.text) for value in slot.sources.values() if value.kind is Kind.IMPORT):
                 found[name] = terms.any_of([*assigned, *map(terms.of_value, named)])
         return found
+
+
+def _guards(facts: Facts, call: Call) -> Iterator[Call]:
+    """Those of the innermost few `if`s, within the call's own loop or function."""
+    for branch, child in islice(facts.tree.climb(call.node, cst.If), _MOST_GUARDS):
+        tests = [branch.test] if child is branch.body and facts.site(branch)[:2] == call.site[:2] else []
+        for test in tests:
+            if type(test) is cst.BooleanOperation and type(test.operator) is cst.And:
+                tests += (test.left, test.right)
+            elif (guard := facts.call(test)) is not None:
+                yield guard
 
 
 def _name(facts: Facts, node: cst.BaseExpression) -> str:

@@ -23,7 +23,7 @@ from torchlint.syntax.nodes import indices, int_literal, last_name, only_index
 _OPEN = (Kind.UNKNOWN, Kind.MAYBE, Kind.MODULE, Kind.INSTANCE, Kind.DATASET, Kind.OPTIMIZER)
 """Kinds of which the expression's origin may tell more."""
 _SETTLED = (Role.INPUT, Role.OUTPUT, Role.BATCH, Role.PINNED, Role.STATE)
-_TOLD_ROLES = (*_SETTLED, Role.RESULT)
+_TOLD_ROLES = (*_SETTLED, Role.RESULT, Role.SELDOM)
 _KEEP_RECEIVER = ops.MOVES | {"eval", "train", "half", "float", "bfloat16", "requires_grad_"}
 _KEEP_ARGUMENT = ("compile", "DataParallel", "DistributedDataParallel", "deepcopy", "partial", "enumerate")
 _MOST_DEPTH = 12
@@ -93,7 +93,7 @@ class Terms:
         if kind is Kind.SEQUENCE or kind is Kind.MAPPING:
             item = NOTHING if value.item is None else self.of_value(value.item)
             return self.add("container", kind.name, item, tuple(map(self.of_value, value.items or ())))
-        if kind is Kind.UNKNOWN and value.place is Place.UNKNOWN:
+        if kind is Kind.UNKNOWN and value.place is Place.UNKNOWN and value.role is not Role.SELDOM:
             return NOTHING
         role = value.role.name if value.role is not None and value.role in _TOLD_ROLES else ""
         text = value.text if kind is Kind.IMPORT else str(self._numbers.get(const, "")) if kind is Kind.LOADER else ""
@@ -185,11 +185,9 @@ class Terms:
         facts = self._facts
         parent = facts.tree.parent(target)
         if type(parent) is cst.Param:
-            return (
-                self.add("parameter", self._numbers[scope], parent.name.value)
-                if parent in scope.parameters()
-                else NOTHING
-            )
+            if parent not in scope.parameters()[scope.binds_first :]:
+                return self.of_value(facts.value(target))
+            return self.add("parameter", self._numbers[scope], parent.name.value)
         if (value := assigned(facts, target)) is not None:
             return self.of(value)
         if type(parent) is cst.AnnAssign:

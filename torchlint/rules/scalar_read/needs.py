@@ -1,0 +1,40 @@
+"""Whether Python has a use for a value that no tensor could serve."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.knowledge import ops
+from torchlint.semantic.bindings.consumers import later_reads
+from torchlint.semantic.effects.syncs import Read
+from torchlint.semantic.facts import Facts
+from torchlint.syntax.nodes import last_name, path
+
+_TAKE_NUMBERS = ops.TAKES_SIZES | {"range", "split", "chunk", "pad", "interpolate"}
+_MOST_READS = 8
+
+
+def is_hard_to_avoid(facts: Facts, read: Read) -> bool:
+    """A size must be on the host. And what is read only if it is a tensor is as often none."""
+    if read.how.startswith("A tensor as") and not read.how.endswith("factor"):
+        return facts.site(read.node).loop is None
+    if facts.site(read.node).loop is None and (read.how == "`.tolist()`" or _gives_size(facts, read.node)):
+        return True
+    tests = [outer.test for outer in facts.tree.around(read.node, cst.If)]
+    tests += (outer.test for outer in facts.tree.around(read.node, cst.IfExp))
+    return any(_asks_for_type(test, path(read.tensor)) for test in tests)
+
+
+def _gives_size(facts: Facts, node: cst.CSTNode) -> bool:
+    statement = facts.tree.statement(node)
+    reads = later_reads(facts, statement.value)[:_MOST_READS] if type(statement) is cst.Assign else []
+    return any(
+        type(outer) is cst.Slice or last_name(outer) in _TAKE_NUMBERS
+        for use in filter(None, (node, *reads))
+        for outer in facts.tree.around(use, cst.Call, cst.Slice)
+    )
+
+
+def _asks_for_type(test: cst.BaseExpression, name: str | None) -> bool:
+    is_test = type(test) is cst.Call and last_name(test) in ("isinstance", "is_tensor")
+    return is_test and name is not None and any(path(part.value) == name for part in getattr(test, "args", ()))
