@@ -1,6 +1,6 @@
 """Draws findings to label, and turns the labels in labels.csv into the figures of docs/accuracy.md.
 
-python benchmarks/precision.py sample --seed 7    prints each finding with the code around it
+python benchmarks/precision.py sample --seed 7 FOLDER...    prints the findings drawn from these checkouts, as CSV
 python benchmarks/precision.py report
 """
 
@@ -8,58 +8,76 @@ from __future__ import annotations
 
 import argparse
 import csv
+import json
 import random
+import subprocess
+import sys
 from collections import defaultdict
 from pathlib import Path
 
-from corpus import RELEASES, add_corpus_option, package_folder
-from ecosystem import Found, lint
-
 LABELS = Path(__file__).with_name("labels.csv")
-EACH = 20
+SIZE = 100
 
 
-def sample(corpus: Path, seed: int) -> list[Found]:
-    """`EACH` findings of every package. What a package lacks is drawn from the findings that the others have left."""
-    chance, drawn, left = random.Random(seed), [], []
-    for package in RELEASES:
-        findings = lint(package, corpus)
+def lint(checkout: Path) -> list[list[str]]:
+    command = [sys.executable, "-m", "torchlint", "check", "--isolated", "--no-cache", "--output-format", "json"]
+    done = subprocess.run(command, cwd=checkout, capture_output=True, text=True, check=False)
+    if done.returncode not in (0, 1):
+        sys.exit(f"Linting {checkout} failed:\n{done.stderr}")
+    return [
+        [
+            checkout.name,
+            Path(item["filename"]).relative_to(checkout).as_posix(),
+            str(item["location"]["row"]),
+            *(item[field] for field in ("code", "severity", "message")),
+        ]
+        for item in json.loads(done.stdout)
+    ]
+
+
+def sample(checkouts: list[Path], seed: int) -> list[list[str]]:
+    """An equal share of each checkout. What one lacks is drawn from the findings that the others have left."""
+    chance, each, drawn, left = random.Random(seed), SIZE // len(checkouts), [], []
+    for checkout in checkouts:
+        findings = lint(checkout.resolve())
+        print(f"{checkout.name}: {len(findings)} findings", file=sys.stderr)
         chance.shuffle(findings)
-        drawn += findings[:EACH]
-        left += findings[EACH:]
-    return sorted(drawn + chance.sample(left, EACH * len(RELEASES) - len(drawn)))
-
-
-def _show(found: Found, corpus: Path, context: int) -> None:
-    lines = (package_folder(found.package, corpus) / found.file).read_text(encoding="utf-8").split("\n")
-    print(f"\n{found}")
-    for row in range(max(found.line - context, 1), min(found.line + context // 2, len(lines)) + 1):
-        print(">" if row == found.line else " ", lines[row - 1])
+        drawn += findings[:each]
+        left += findings[each:]
+    return sorted(drawn + chance.sample(left, min(SIZE - len(drawn), len(left))))
 
 
 def _report() -> None:
     with LABELS.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(line for line in file if not line.startswith("#")))
-    for column in ("package", "code"):
-        verdicts: dict[str, list[bool]] = defaultdict(list)
+    for column in ("repository", "code"):
+        groups = defaultdict(list)
         for row in rows:
-            verdicts[row[column]].append(row["verdict"] == "true")
-        print(", ".join(f"{name} {sum(group)}/{len(group)}" for name, group in sorted(verdicts.items())))
-    print(f"{sum(row['verdict'] == 'true' for row in rows)} of {len(rows)} are true")
+            groups[row[column]].append(row)
+        for name, group in sorted(groups.items()):
+            print(f"{name}: {_figures(group)}")
+    print(_figures(rows))
+
+
+def _figures(rows: list[dict[str, str]]) -> str:
+    loud = [row for row in rows if row["severity"] != "info"]
+    true, worth = sum(row["true"] == "1" for row in rows), sum(row["worth"] == "1" for row in loud)
+    return f"{true} of {len(rows)} are true; {worth} of {len(loud)} warnings and errors are worth changing"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("action", choices=["sample", "report"])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--context", type=int, default=12, help="lines to show before each finding")
-    add_corpus_option(parser)
-    options = parser.parse_args()
+    parser.add_argument("checkouts", nargs="*", type=Path, metavar="FOLDER")
+    options = parser.parse_intermixed_args()
     if options.action == "report":
         _report()
+    elif not options.checkouts:
+        parser.error("name the checkouts to draw from")
     else:
-        for found in sample(options.corpus, options.seed):
-            _show(found, options.corpus, options.context)
+        header = ["repository", "file", "line", "code", "severity", "message"]
+        csv.writer(sys.stdout, lineterminator="\n").writerows([header, *sample(options.checkouts, options.seed)])
 
 
 if __name__ == "__main__":

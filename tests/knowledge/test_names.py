@@ -51,7 +51,7 @@ CASES = [
         f"#: a.py\nimport torch\nclass A:\n def NAME(self): {READ}\n def __init__(self): self.NAME()\n"
         "#: b.py\nfor x in loader: it.NAME()",
         "advance",
-        "pop step reset close write read run start save load log eval train state_dict load_state_dict",
+        "pop step reset render close write read run start save load log eval train state_dict load_state_dict",
     ),
     (
         "TL101",

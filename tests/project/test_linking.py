@@ -55,6 +55,9 @@ OBJECTS = {
     "an annotation": f"from a import A\ndef fit(it: 'A' | None):\n {LOOP} it.go()",
     "a factory": f"from a import A\ndef make(): return 1, A()\n_, it = make()\n{LOOP} it.go()",
     "a list": f"from a import A\ndef fit():\n parts = [A() for _ in n]\n {LOOP}\n  for it in parts: it.go()",
+    "a dict": f"from a import A\nparts = {{'a': A()}}\n{LOOP} parts['a'].go()",
+    "a list that grows": "from a import A\nclass B:\n def __init__(self):\n  self.all = []\n  self.all.append(A())\n"
+    " def forward(self):\n  for it in self.all: it.go()",
     "a property": "from a import A\nclass B:\n @property\n def it(self): return A()\n def forward(self): self.it.go()",
     "a base": "from a import A\nclass B(A):\n def forward(self): self.go()",
     "super": "from a import A\nclass B(A):\n def go(self): super().go()\n def forward(self): self.go()",
@@ -69,6 +72,48 @@ TEXTS = {
         import torch, base
         class Sub(base.Base):
             def go(self): {READ}  # TL101
+    """,
+    "a subclass that is never made": f"""
+        #: a.py
+        import torch
+        class Base:
+            def go(self): pass
+        class Sub(Base):
+            def go(self): {READ}
+        #: run.py
+        from a import Base
+        it = Base()
+        {LOOP} it.go()
+    """,
+    "batches that may have been moved": """
+        #: a.py
+        import torch
+        def hits(logits: torch.Tensor, y: torch.Tensor): return (logits.argmax(dim=1) == y).sum().item()  # TL101
+        #: run.py
+        from a import hits
+        def main(model, loader):
+            for x, y in loader: hits(model(x), y)
+    """,
+    "what the hot calls pass": f"""
+        #: a.py
+        import torch
+        def unpacked(x: torch.Tensor): return x.sum().item()  # TL101
+        def on_host(x: torch.Tensor): return x.sum().item()
+        #: run.py
+        import torch
+        from a import on_host, unpacked
+        unpacked(torch.ones(1)), on_host(torch.ones(1, device="cuda"))
+        {LOOP} unpacked(*x), on_host(torch.ones(1))
+    """,
+    "a step whose loop is not seen": f"""
+        #: agent.py
+        from a import report
+        class Agent:
+            def update(self, batch): self.learn(batch); report()
+            def learn(self, batch): self.optimizer.step()
+        #: a.py
+        import torch
+        def report(): {READ}  # TL101
     """,
     "a name that one class has": f"""
         #: a.py
@@ -319,6 +364,7 @@ def test_a_chain_of_hundreds_of_files_ends():
     files = {f"m{n}.py": f"import m{n + 1}\ndef f(x): return m{n + 1}.f(x)" for n in range(300)}
     files |= {"m300.py": HELPER, "run.py": f"import m0\n{LOOP} m0.f(x)"}
     [finding] = lint_project(files)["m300.py"]
+    assert lint_project(files, ["m300.py"])["m300.py"][0].message == finding.message
     assert finding.heat.endswith("run.py:2 > ... > m299.py:2") and len(finding.related) == 302
 
 

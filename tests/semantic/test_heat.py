@@ -36,6 +36,11 @@ def heats(code, filename="", **settings):
             "def a(): READ\ndef b(): a()\ndef c(): b()\ndef d(): c()\ndef forward(): d()",
             "It runs on every step of `forward`, by way of line 6 > ... > line 3",
         ),
+        ("for x in loader:\n if c: continue\n READ", "It can run on every step of the loop around it"),
+        (
+            "def a(c):\n if c: return\n READ\ndef forward(): a()",
+            "It can run on every step of `forward`, by way of line 5",
+        ),
         ("def preprocess(): READ\ndef forward(): preprocess()", "It runs on every step of `forward`, by way of line 3"),
         (
             "N = 1\nfor i, x in enumerate(loader):\n if i % N == 0: READ",
@@ -115,6 +120,9 @@ def test_hot(code, reason):
         "class A:\n def __init__(self): self.n = 0\n def forward(self):\n  if self.n % 2 == 0: READ",
         "t = None\nfor x in loader:\n if c and t is None: t = 1; READ",
         "while c:\n if READ: break",
+        "for x in loader: READ; break",
+        "for x in loader:\n if False: READ",
+        "seen = False\nfor x in loader:\n if not seen: READ; seen = True",
         "def my_loss(): READ\nclass A:\n def __init__(self): my_loss()",
         "def test_it():\n for x in loader: READ",
     ],

@@ -22,6 +22,7 @@ from torchlint.settings import Resolver
 from torchlint.syntax.stack import on_large_stack
 
 _NO_SUMMARY = Summary()
+_MOST_ROUNDS = 24
 
 
 class Project:
@@ -127,10 +128,13 @@ class Project:
                         contexts[name], linker = error, Linker(self._modules, summary)
             return contexts
 
+        rounds = 0
         while True:
             contexts = on_large_stack(link)
             if not missed:
                 return contexts
+            if (rounds := rounds + 1) == _MOST_ROUNDS:  # A long chain gives away one file a round.
+                list(map(summary, self._members))
             list(self._read_alone(missed, checker))
             missed.clear()
 

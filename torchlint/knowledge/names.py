@@ -167,7 +167,7 @@ PASS_THROUGH = Names("[Tt][Qq][Dd][Mm] progress_bar track iter cycle islice")
 """Calls that give the elements of their first argument, in order."""
 BOOKKEEPING = Names("append zero_grad step update eval train format record")
 """Methods that take no time, and leave the device's queue as it is."""
-LIBRARY_METHODS = Names("step reset close write read run start save load eval train state_dict load_state_dict")
+LIBRARY_METHODS = Names("step reset render close write read run start save load eval train state_dict load_state_dict")
 """The objects of other libraries have them too, so a class of the project that has one need not be the receiver's."""
 SYNCHRONIZERS = Names("torch.*.synchronize")
 ENVIRONMENT_WORDS = Names("env envs")

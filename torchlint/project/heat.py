@@ -69,14 +69,16 @@ def function_heat(linker: Linker, function: Ref) -> Heat:
         hottest = _UNKNOWN
     if hottest.level is Level.STEP and (hottest.cause != "name" or nature != Nature.STEP):
         return hottest
-    # Around a loop of steps, as in a pipeline's `__call__`, the rest of the function runs once a run.
-    loops = Does.HOLDS_STEP_LOOP if record.name == "__call__" else Does.HOLDS_BATCH_LOOP
-    may_be_step = nature == Nature.STEP or record.takes_step or hottest.level is Level.LOOP
-    makes_steps = may_be_step and "forward" not in record.name and each_pass_does(linker, file, number, NOTHING) & loops
-    is_named = nature == Nature.STEP and (not makes_steps or record.name.endswith("step"))
     # A file's own top level is often a demonstration, and says little of how the function is used.
     is_seen_cold = hottest.is_cold or (hottest.level is Level.ONCE and any(c.file != file for c in found))
-    if (is_named and not is_seen_cold) or (record.takes_step and not found and not makes_steps):
+    does = 0 if is_seen_cold else each_pass_does(linker, file, number, NOTHING)
+    # Around a loop of steps, as in a pipeline's `__call__`, the rest of the function runs once a run.
+    loops = Does.HOLDS_STEP_LOOP if record.name == "__call__" else Does.HOLDS_BATCH_LOOP
+    makes_steps = "forward" not in record.name and does & loops
+    is_named = nature == Nature.STEP and (not makes_steps or record.name.endswith("step"))
+    # One that steps an optimizer on what it is given is itself a step, though its loop is not seen.
+    takes_step = nature == Nature.PLAIN and does & Does.UPDATES and record.parameters and not makes_steps
+    if (is_named and not is_seen_cold) or (takes_step and hottest.level >= Level.UNKNOWN):
         return Heat(Level.STEP, "name", (hop,))
     if hottest.level is Level.STEP:
         return hottest
@@ -92,7 +94,7 @@ def _hottest(linker: Linker, function: Ref, found: Sequence[Caller]) -> Heat:
     for caller in found:
         call = _call(linker, caller)
         heat = spot_heat(linker, caller.file, call.spot)
-        if record.nature == Nature.SET_UP and not call.is_certain:
+        if record.nature == Nature.SET_UP and not call.is_unconditional:
             # Whatever condition stands before `save_checkpoint()` is one that seldom holds.
             heat = min(heat, _COLD, key=_worth)
         if heat.level > Level.SELDOM and any(_seldom_holds(linker, caller.file, guard) for guard in call.guards):

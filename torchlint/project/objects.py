@@ -189,7 +189,8 @@ def passed(linker: Linker, function: Ref, name: str, depth: int) -> Iterator[tup
 
 
 def _argument(linker: Linker, call: Call, function: Ref, name: str) -> int | None:
-    return dict(zip(linker.function(function).positional, call.args, strict=False)).get(name, call.keywords.get(name))
+    given = {**dict(zip(linker.function(function).positional, call.args, strict=False)), **call.keywords}
+    return given.get(name, given.get("*"))
 
 
 @remembered(_NONE)
@@ -272,7 +273,7 @@ def callers(linker: Linker, function: Ref, depth: int) -> tuple[Caller, ...]:
         index = contents(linker, other)
         for call in index.of_objects if record.name == "__call__" else index.named.get(name, ()):
             runs = callees(linker, other, call, depth)
-            if function in runs or (not stands_for.isdisjoint(runs) and _is_dispatched(linker, other, call)):
+            if function in runs or (not stands_for.isdisjoint(runs) and _is_dispatched(linker, other, call, depth)):
                 found.add(Caller(other, call))
         for call, term in index.handing.get(name, ()):
             if ("function", *function) in evaluate(linker, other, term, 0):
@@ -296,6 +297,12 @@ def _overridden(linker: Linker, function: Ref) -> Iterator[Ref]:
             yield from method_of(linker, ("class", *base), record.name)
 
 
-def _is_dispatched(linker: Linker, file: str, call: int) -> bool:
-    """Whether a subclass's method may answer the call, as it cannot one through `super()`."""
-    return not linker.summary(file).calls[call].spelled.startswith("super()")
+def _is_dispatched(linker: Linker, file: str, call: int, depth: int) -> bool:
+    """Whether a subclass's method may answer the call: its receiver is `self`, or was passed in and not made here."""
+    summary = linker.summary(file)
+    kind, receiver, *_ = summary.terms[summary.calls[call].target]
+    if kind != "attribute" or receiver == NOTHING:
+        return True
+    return summary.terms[receiver][0] == "self" or any(
+        atom[0] in ("parameter", "unknown") for atom in evaluate(linker, file, receiver, depth)
+    )

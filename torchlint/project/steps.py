@@ -9,7 +9,7 @@ from torchlint.project.linker import Linker, contents
 from torchlint.project.objects import CALLS, callees, evaluate, fact_of
 from torchlint.project.summary import NOTHING, Does
 
-_HANDED_UP = Does.TRAINS | Does.RUNS_SAME_MODEL | Does.WAITS
+_HANDED_UP = Does.TRAINS | Does.UPDATES | Does.RUNS_SAME_MODEL | Does.WAITS
 _LOOPS = Does.HOLDS_STEP_LOOP | Does.HOLDS_BATCH_LOOP
 
 

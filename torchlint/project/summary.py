@@ -47,6 +47,8 @@ class Nature(str, Enum):
 class Does(IntFlag):
     TRAINS = auto()
     """It takes a gradient, or steps an optimizer."""
+    UPDATES = auto()
+    """It steps an optimizer."""
     RUNS_MODEL = auto()
     RUNS_SAME_MODEL = auto()
     """On each pass through its loop or function, as a loop over layers does not."""
@@ -76,8 +78,6 @@ class Function(NamedTuple):
     is_private: bool
     is_property: bool
     is_evaluation_hook: bool
-    takes_step: bool
-    """It is itself one step of training, on what its caller gives it."""
     positional: Sequence[str]
     """Without `self`."""
     parameters: Mapping[str, Sequence[Any]]
@@ -89,7 +89,7 @@ class Loop(NamedTuple):
     spot: Spot
     row: int
     is_certain: bool
-    """It starts on every pass through what is around it, early exits aside."""
+    """It starts on every pass through what is around it."""
     form: str
     """`for`, `while` or `comprehension`."""
     reads_loader: bool
@@ -102,7 +102,9 @@ class Call(NamedTuple):
     spot: Spot
     does: int
     row: int = 0
+    is_unconditional: bool = False
     is_certain: bool = False
+    """No early exit can pass it by either."""
     grad_mode: str = ""
     name: str = ""
     spelled: str = ""
@@ -112,6 +114,7 @@ class Call(NamedTuple):
     """The functions of the file that it runs."""
     args: Sequence[int] = ()
     keywords: Mapping[str, int] = {}
+    """With `*` among them if some arguments are unpacked."""
     handed: Sequence[Sequence[Any]] = ()
     """The name and the term of each argument that may be a function."""
     guards: Sequence[int] = ()

@@ -6,8 +6,20 @@ from collections.abc import Collection, Iterable
 
 from torchlint.knowledge import ops
 from torchlint.project.context import Fact, Facts
+from torchlint.project.heat import spot_heat
 from torchlint.project.linker import Linker
-from torchlint.project.objects import CALLS, Atom, attribute, callees, evaluate, fact_of, lineage, passed, result
+from torchlint.project.objects import (
+    CALLS,
+    Atom,
+    Caller,
+    attribute,
+    callees,
+    evaluate,
+    fact_of,
+    lineage,
+    passed,
+    result,
+)
 from torchlint.project.summary import NOTHING, Nature
 
 _UNKNOWN = Fact()
@@ -23,16 +35,24 @@ def arguments(linker: Linker, file: str, number: int) -> Facts:
     for name, (kind, annotation) in record.parameters.items():
         if kind not in (*_VAGUE, "TENSOR", "SEQUENCE", "MAPPING"):
             continue
-        given = [
-            _facts(linker, atoms, _MOST_NESTING) or (_UNKNOWN,)
+        by_caller = {
+            caller: _facts(linker, atoms, _MOST_NESTING) or (_UNKNOWN,)
             for caller, atoms in passed(linker, (file, number), name, CALLS + 1)
             if caller.file != file or any(atom[0] == "fact" and atom[1] != file for atom in atoms)
-        ]
+        }
+        given = list(by_caller.values())
+        if any(_is_news(facts, kind) for facts in given) and len(set(given)) > 1:
+            # A finding is about the hot calls, whatever the others pass.
+            given = [facts for caller, facts in by_caller.items() if _is_hot(linker, caller)] or given
         given += [] if annotation == NOTHING else [_facts(linker, evaluate(linker, file, annotation, 0), 1)]
         facts = tuple(sorted({fact for facts in given for fact in facts}))
         if _is_news(facts, "TENSOR" if record.nature == Nature.ONCE else kind):
             found[name] = facts
     return found
+
+
+def _is_hot(linker: Linker, caller: Caller) -> bool:
+    return spot_heat(linker, caller.file, linker.summary(caller.file).calls[caller.call].spot).is_hot
 
 
 def results(linker: Linker, file: str) -> dict[int, Facts]:

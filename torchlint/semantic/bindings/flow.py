@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.semantic.facts import Facts
 from torchlint.syntax.nodes import COMPREHENSIONS
 
@@ -46,3 +47,18 @@ def is_unconditional(facts: Facts, node: cst.CSTNode) -> bool:
         branch = branch_of(facts, holder)
         holder = facts.tree.parent(branch)
     return holder is None or holder is (site.loop.node if site.loop else site.scope.node)
+
+
+def runs_on_every_pass(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether it is unconditional, and no earlier `continue` or `return` can pass it by."""
+    site = facts.site(node)
+    first = _first_exits(facts).get(site.loop or site.scope)
+    return is_unconditional(facts, node) and (first is None or facts.tree.order(node) <= facts.tree.last(first))
+
+
+@remembered()
+def _first_exits(facts: Facts) -> dict[object, cst.CSTNode]:
+    """By the loop or function whose pass it ends. A `return` ends its loop too, which leaves no pass to miss."""
+    exits: list[cst.CSTNode] = [*facts.tree.of(cst.Continue), *facts.tree.of(cst.Return)]
+    sites = ((facts.site(node), node) for node in reversed(exits))
+    return {site.loop if type(node) is cst.Continue else site.scope: node for site, node in sites}

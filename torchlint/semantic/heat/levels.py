@@ -9,7 +9,7 @@ import libcst as cst
 from torchlint.project import context
 from torchlint.project.context import Hop, Level
 from torchlint.project.summary import Spot
-from torchlint.semantic.bindings.flow import is_unconditional
+from torchlint.semantic.bindings.flow import runs_on_every_pass
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import ask
 from torchlint.semantic.model.scopes import Scope
@@ -63,7 +63,7 @@ def explain(facts: Facts, found: Heat, node: cst.CSTNode) -> tuple[str, tuple[Ho
     if not whole.is_hot:
         return "", ()
     cause, *calls = whole.path
-    runs = "runs" if whole.is_certain and is_unconditional(facts, node) else "can run"
+    runs = "runs" if whole.is_certain and runs_on_every_pass(facts, node) else "can run"
     each = "step" if whole.level is Level.STEP else "iteration"
     is_loop = whole.cause in ("loop", "comprehension")
     if not calls:

@@ -67,7 +67,15 @@ def _is_model(frame: Frame, call: Call, callee: Value, result: Value) -> bool:
     if is_object and (result.tensor_like or callee.tensor_like):
         return True
     is_named = bool(named) and named[-1] in names.MODEL_WORDS and named[0] not in names.VERBS
-    return is_named and bool(call.node.args) and (result.tensor_like or "torch" in frame.tables.imported)
+    return (
+        is_named
+        and bool(call.node.args)
+        and (
+            "torch" in frame.tables.imported
+            or result.tensor_like
+            or any(v.tensor_like for v in _arguments(frame, call))
+        )
+    )
 
 
 def _arguments(frame: Frame, call: Call) -> list[Value]:

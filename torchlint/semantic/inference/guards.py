@@ -45,6 +45,8 @@ def odds(frame: Frame, test: cst.BaseExpression) -> Odds:
     role = frame.values[id(test)].role
     if role is Role.SELDOM or role is Role.USUALLY:
         return _SELDOM if role is Role.SELDOM else _SELDOM.negated()
+    if path(test) == "False":
+        return Odds(Cooling.ASIDE)
     name = last_name(test).lower()
     if name in ("any", "all", "item") and type(test) is cst.Call:
         name = last_name(test.args[0].value if test.args else getattr(test.func, "value", None))
@@ -155,15 +157,14 @@ def block_cooling(test: cst.BaseExpression | None, body: cst.BaseSuite, loop: Lo
 
 
 def _is_first_pass(test: cst.BaseExpression, body: cst.BaseSuite, loop: Loop) -> bool:
-    """Whether the test needs a variable to be None that, in the whole loop, only this branch gives a value."""
+    """Whether the test needs a variable to be None or false that, in the whole loop, only this branch gives a value."""
     if type(test) is cst.BooleanOperation and type(test.operator) is cst.And:
         return _is_first_pass(test.left, body, loop) or _is_first_pass(test.right, body, loop)
-    if type(test) is not cst.Comparison or type(test.left) is not cst.Name:
-        return False
-    if type(test.comparisons[0].operator) is not cst.Is or path(test.comparisons[0].comparator) != "None":
-        return False
-    inside = _assignments(test.left.value, body)
-    return inside > 0 and inside == _assignments(test.left.value, loop.node)
+    flag = test.expression if type(test) is cst.UnaryOperation and type(test.operator) is cst.Not else None
+    if type(test) is cst.Comparison and type(test.comparisons[0].operator) is cst.Is:
+        flag = test.left if path(test.comparisons[0].comparator) == "None" else None
+    inside = _assignments(flag.value, body) if type(flag) is cst.Name else 0
+    return inside > 0 and inside == _assignments(last_name(flag), loop.node)
 
 
 def _assignments(name: str, within: cst.CSTNode) -> int:

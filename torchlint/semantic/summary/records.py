@@ -12,7 +12,7 @@ from torchlint.answers import remembered
 from torchlint.knowledge import names
 from torchlint.project import summary
 from torchlint.project.summary import NOTHING, Nature, Spot, Summary
-from torchlint.semantic.bindings.flow import is_unconditional
+from torchlint.semantic.bindings.flow import is_unconditional, runs_on_every_pass
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model import conventions
@@ -105,7 +105,6 @@ class Records:
             )
             for part in scope.parameters()[scope.binds_first :]
         }
-        direct = (call for call in facts.calls_in(scope) if call.site.loop is None and call.site.cooling is None)
         exits = self._exits[scope]
         declared = scope.result.value
         is_told = declared is not None and (declared.kind not in _UNTOLD or declared.role is Role.SELDOM)
@@ -118,7 +117,6 @@ class Records:
             scope.is_private,
             scope.is_property,
             scope.name in names.EVALUATION_HOOKS,
-            bool(scope.parameters()) and any(steps.is_optimizer_step(facts, call) for call in direct),
             [part.name.value for part in scope.positional()[scope.binds_first :]],
             parameters,
             terms.of_value(declared) if declared and (is_told or None in exits) else terms.any_of(map(terms.of, exits)),
@@ -135,15 +133,16 @@ class Records:
         may_be_loader = (
             facts.value(iterable).kind in (Kind.UNKNOWN, Kind.LOADER) or facts.value(iterable).role is Role.RESULT
         )
+        is_left_at_once = steps.is_left_at_once(facts, loop)
         return summary.Loop(
             self.spot(loop.site),
             self._rows.of(node),
-            is_unconditional(facts, loop.node),
+            runs_on_every_pass(facts, loop.node),
             _FORMS.get(type(node), "comprehension"),
-            steps.names_loader(facts, loop),
+            not is_left_at_once and steps.names_loader(facts, loop),
             steps.counts_epochs(loop),
-            steps.is_short(facts, loop),
-            self._terms.of(iterable) if may_be_loader else NOTHING,
+            is_left_at_once or steps.is_short(facts, loop),
+            self._terms.of(iterable) if may_be_loader and not is_left_at_once else NOTHING,
         )
 
     def _call(self, call: Call) -> summary.Call:
@@ -153,18 +152,20 @@ class Records:
         is_open = value.kind is Kind.UNKNOWN or (value.kind is Kind.MAYBE and value.role is not Role.OUTPUT)
         is_used = type(facts.tree.parent(call.node)) is not cst.Expr
         is_set_up = call.site.loop is None and call.site.scope.name == "__init__"  # No path leads through it.
+        unpacked = {"*": NOTHING} if call.unpacks_args or call.unpacks_keywords else {}
         return summary.Call(
             self.spot(call.site),
             steps.does(facts, call),
             0 if is_set_up else self._rows.of(call.node),
             not is_set_up and is_unconditional(facts, call.node),
+            not is_set_up and runs_on_every_pass(facts, call.node),
             "" if call.site.grad_mode is GradMode.INHERITED else call.site.grad_mode.name,
             call.name,
             spelling(call.node.func),
             terms.of_callee(call) if runs else NOTHING,
             local,
             [terms.of(argument) for argument in call.args] if runs and not call.unpacks_args else [],
-            {name: terms.of(argument) for name, argument in call.keywords.items()} if runs else {},
+            {name: terms.of(argument) for name, argument in call.keywords.items()} | unpacked if runs else {},
             [(_name(facts, node), terms.of(node)) for node in self._hands(call)],
             []
             if is_set_up
@@ -185,6 +186,11 @@ class Records:
                     )
                 if isinstance(cls, Class) and facts.value(target).kind is not Kind.NONE:
                     self._stores[cls][last_name(target)].append(self._terms.of_target(target, facts.site(holder).scope))
+        for call in facts.calls_named(["append"]):
+            cls = facts.value(call.receiver.value).const if type(call.receiver) is cst.Attribute else None
+            if isinstance(cls, Class) and call.args:
+                added = self._terms.add("container", "SEQUENCE", self._terms.of(call.args[0]), ())
+                self._stores[cls][last_name(call.receiver)].append(added)
 
     def _class(self, cls: Class) -> summary.Class:
         bases = (base.value.value if type(base.value) is cst.Subscript else base.value for base in cls.node.bases)

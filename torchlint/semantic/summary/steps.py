@@ -7,11 +7,12 @@ import libcst as cst
 from torchlint.answers import remembered
 from torchlint.knowledge import names
 from torchlint.project.summary import Does
+from torchlint.semantic.bindings.flow import runs_on_every_pass
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import LIST, Kind, Role
-from torchlint.syntax.nodes import descendants, last_name, names_in, words
+from torchlint.syntax.nodes import descendants, last_name, names_in, small_statements, words
 
 SHORT = 8
 """A loop over at most this many things that are written out is no evidence of heat."""
@@ -56,6 +57,12 @@ def _holds_batch(facts: Facts, node: cst.CSTNode) -> bool:
     return any(value.tensor_like and value.role in (Role.BATCH, Role.PINNED) for value in values)
 
 
+def is_left_at_once(facts: Facts, loop: Loop) -> bool:
+    """Whether its first pass is its last, as in a look at one batch."""
+    last = small_statements(loop.node.body)[-1] if type(loop.node) is cst.For else None
+    return last is not None and type(last) is cst.Break and runs_on_every_pass(facts, last)
+
+
 def counts_epochs(loop: Loop) -> bool:
     header = loop.node.test if isinstance(loop.node, cst.While) else loop.target
     return header is not None and any(
@@ -86,7 +93,7 @@ def does(facts: Facts, call: Call) -> int:
             is_same = _layer_names(facts, loop).isdisjoint(names_in(call.node.func))
         return int(Does.RUNS_MODEL | Does.RUNS_SAME_MODEL * is_same)
     if call.name == "step":
-        found |= Does.TRAINS * is_optimizer_step(facts, call) | Does.STEPS * bool(call.args)
+        found |= (Does.TRAINS | Does.UPDATES) * is_optimizer_step(facts, call) | Does.STEPS * bool(call.args)
     elif is_backward(call):
         found |= Does.TRAINS
     elif call.name in names.HOOK_REGISTRARS:

@@ -72,7 +72,12 @@ class Terms:
             term = self.add("container", "SEQUENCE", self.any_of(items), items)
         elif type(node) is cst.ListComp or type(node) is cst.GeneratorExp:
             term = self.add("container", "SEQUENCE", self.of(node.elt), ())
-        elif value.kind is Kind.SEQUENCE and UNKNOWN in (value.item, *(value.items or ())):
+        elif type(node) is cst.DictComp:
+            term = self.add("container", "MAPPING", self.of(node.value), ())
+        elif type(node) is cst.Dict:
+            held = (self.of(part.value) for part in node.elements[: _MOST_CHOICES + 1])
+            term = self.add("container", "MAPPING", self.any_of(held), ())
+        elif value.kind in (Kind.SEQUENCE, Kind.MAPPING) and UNKNOWN in (value.item, *(value.items or ())):
             term = self._origin(node)
             term = self.of_value(value) if term == NOTHING else term
         elif value.kind is Kind.LOADER and value.const is None:  # Only its name says so.
@@ -98,7 +103,9 @@ class Terms:
         role = value.role.name if value.role is not None and value.role in _TOLD_ROLES else ""
         text = value.text if kind is Kind.IMPORT else str(self._numbers.get(const, "")) if kind is Kind.LOADER else ""
         is_mask = value.tensor_like and dtypes.is_mask(value.dtype)
-        return self.add("fact", kind.name, value.place.name, is_mask, value.grad is Grad.LIKELY, role, text)
+        # That a batch is on the host is a guess: a loader of another file, or a framework, may have moved it.
+        place = Place.UNKNOWN if value.role is Role.BATCH and value.place is Place.HOST else value.place
+        return self.add("fact", kind.name, place.name, is_mask, value.grad is Grad.LIKELY, role, text)
 
     def of_callee(self, call: Call) -> int:
         func = call.node.func
