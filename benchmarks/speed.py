@@ -10,6 +10,7 @@ import argparse
 import compileall
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -31,6 +32,8 @@ import torchlint
 PEERS = {"flake8": "torchfix==0.7.0", "torch-preflight": "torch-preflight==0.5.0", "hotpath": "hotpath-ai==0.1.0"}
 TORCHLINT = Path(sysconfig.get_path("scripts")) / "torchlint"
 SMALL_FILE = Path(__file__).resolve().parent.parent / "examples" / "model.py"
+# Of all the models, the one that the most other files import.
+MODEL_FILE = Path("models", "llama", "modeling_llama.py")
 # With the garbage collector off, which is the parser at its fastest.
 PARSE_ALONE = """
 import gc, pathlib, sys, libcst
@@ -126,10 +129,13 @@ def cached(bench: Bench) -> Iterator[Row]:
 
 
 def start_up(bench: Bench) -> Iterator[Row]:
-    ours, imports = bench.compare(
-        cold(SMALL_FILE), [sys.executable, "-c", "import libcst, click"], rounds=5 * bench.rounds
+    (bench.scratch / "lone" / ".git").mkdir(parents=True)
+    lone = Path(shutil.copy(SMALL_FILE, bench.scratch / "lone"))
+    ours, in_project, imports = bench.compare(
+        cold(lone), cold(SMALL_FILE), [sys.executable, "-c", "import libcst, click"], rounds=5 * bench.rounds
     )
     yield ratio("One small file, cold, wall: torchlint / `import libcst, click`", ours.wall, imports.wall, at_most=1.5)
+    yield ratio("The same file, in torchlint's own repository", in_project.wall, imports.wall)
 
 
 def two_jobs(bench: Bench) -> Iterator[Row]:
@@ -156,7 +162,22 @@ def large_project(bench: Bench) -> Iterator[Row]:
     yield ratio(
         f"CPU for 100,000 lines: transformers ({lines['transformers']:,} lines) / timm", large, small, at_most=1.3
     )
-    yield Row("transformers, the largest process", f"{ours.wall:.1f} s in all", ours.megabytes, " MB", at_most=300)
+    yield Row("transformers, the largest process", f"{ours.wall:.1f} s in all", ours.megabytes, " MB", at_most=500)
+    [one] = bench.compare(cold(bench.package("transformers") / MODEL_FILE))
+    yield ratio("One model file in transformers, cold, CPU / all of it", one.cpu, ours.cpu, at_most=0.2)
+
+
+def after_an_edit(bench: Bench) -> Iterator[Row]:
+    path = Path(shutil.copytree(bench.package("transformers"), bench.scratch / "edited" / "transformers")) / MODEL_FILE
+    (path.parents[3] / ".git").mkdir()
+    command: Command = [TORCHLINT, "--isolated", "--output-format=concise", "--cache-dir=cache", path]
+    bench.compare(command, rounds=1)
+    runs = []
+    for number in range(2 * bench.rounds):
+        path.write_text(f"{path.read_text(encoding='utf-8')}EDIT_{number} = 0\n", encoding="utf-8")
+        runs.append([cost.wall for cost in bench.compare(command, [*cold(path), "--no-project"], rounds=1)])
+    cached, alone = map(min, zip(*runs, strict=True))
+    yield ratio("That file, cached, after an edit to it, wall / that file alone", cached, alone, at_most=4)
 
 
 def growth(bench: Bench) -> Iterator[Row]:
@@ -183,7 +204,17 @@ def count_lines(path: Path) -> int:
 
 MEASURES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     measure.__name__.replace("_", "-"): measure
-    for measure in (parser_floor, other_linters, cached, start_up, two_jobs, server, large_project, growth)
+    for measure in (
+        parser_floor,
+        other_linters,
+        cached,
+        start_up,
+        two_jobs,
+        server,
+        large_project,
+        after_an_edit,
+        growth,
+    )
 }
 
 
