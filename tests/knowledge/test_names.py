@@ -214,6 +214,7 @@ CASES = [
         "Formatter",
     ),
     ("TL101", "def forward(x):\n r = NAME.step(x)\n float(r)", "sampler", "self.env train_envs"),
+    ("TL101 warning", GUARDED, "a.training a.is_training a.cuda a.is_main_process a.master_process", "a.wide"),
     ("TL103", "def forward(x):\n if x.NAME > 0: pass", "loss logits last_hidden_state", "count"),
     (
         "TL303",
@@ -291,7 +292,9 @@ def is_right(code, program, filename, count):
     forget()
     if program.startswith("#:"):
         return len(lint_project(files_in(program + "\n"), select=(code, "TL001"))["a.py"]) == count
-    return len(lint_source(f"import torch\n{program}\n", f"{filename}.py", select=[code, "TL001"])) == count
+    code, _, least = code.partition(" ")
+    settings = {"select": [code, "TL001"], "min_severity": least or "info"}
+    return len(lint_source(f"import torch\n{program}\n", f"{filename}.py", **settings)) == count
 
 
 @cache

@@ -34,14 +34,17 @@ def heats(code, filename="", **settings):
         ("class A:\n def forward(self):\n  if c: READ", "It can run on every step, in `A.forward`"),
         (
             "def a(): READ\ndef b(): a()\ndef c(): b()\ndef d(): c()\ndef forward(): d()",
-            "It runs on every step of `forward`, by way of line 6 > ... > line 3",
+            "It can run on every step of `forward`, by way of line 6 > ... > line 3",
         ),
         ("for x in loader:\n if c: continue\n READ", "It can run on every step of the loop around it"),
         (
             "def a(c):\n if c: return\n READ\ndef forward(): a()",
             "It can run on every step of `forward`, by way of line 5",
         ),
-        ("def preprocess(): READ\ndef forward(): preprocess()", "It runs on every step of `forward`, by way of line 3"),
+        (
+            "def preprocess(): READ\ndef forward(): preprocess()",
+            "It can run on every step of `forward`, by way of line 3",
+        ),
         (
             "N = 1\nfor i, x in enumerate(loader):\n if i % N == 0: READ",
             "It can run on every step of the loop around it",
@@ -67,13 +70,13 @@ def heats(code, filename="", **settings):
         ("class A(torch.optim.Optimizer):\n def step(self): READ", "`A.step` runs on every step"),
         (
             "def a(): READ\ndef b(): a()\ndef training_step(): b()",
-            "It runs on every step of `training_step`, by way of line 4 > line 3",
+            "It can run on every step of `training_step`, by way of line 4 > line 3",
         ),
         (
             "def a(): READ\ndef fit(loader):\n for x in loader: a()",
             "It runs on every step of the loop at line 4, by way of line 4",
         ),
-        ("def a(): READ\ndef forward(): checkpoint(a)", "It runs on every step of `forward`, by way of line 3"),
+        ("def a(): READ\ndef forward(): checkpoint(a)", "It can run on every step of `forward`, by way of line 3"),
         ("def hook(*a): READ\nnet.register_forward_hook(hook)", "`hook` runs on every step"),
         (
             "def build_mask(): READ\ndef forward(c):\n if c: build_mask()",
@@ -165,14 +168,14 @@ def test_a_projects_own_sync_function_counts_as_synchronize():
     [
         (
             "def a(): b(); READ\ndef b(): a(); READ\ndef forward(): b()",
-            [f"It runs on every step of `forward`, by way of {way}" for way in ("line 4 > line 3", "line 4")],
+            [f"It can run on every step of `forward`, by way of {way}" for way in ("line 4 > line 3", "line 4")],
         ),
         ("def a():\n a()\n for x in xs: READ", ["It runs on every iteration of the loop around it"]),
         ("def a(): b()\ndef b():\n a()\n for x in xs: READ", ["It runs on every iteration of the loop around it"]),
         ("def a():\n a()\n for x in xs: READ\nclass A:\n def __init__(self): a()", []),
         (
             "def a(): READ\ndef b(): a()\ndef forward(): b()\ndef training_step(): a()",
-            ["It runs on every step of `training_step`, by way of line 5"],
+            ["It can run on every step of `training_step`, by way of line 5"],
         ),
     ],
 )
@@ -217,6 +220,15 @@ def test_heat_is_the_same_in_whatever_order_it_is_asked_for(bodies, random):
     [
         ("for x in loader: READ", "warning"),
         ("for x in xs: READ", "info"),
+        ("for x in loader:\n if args.stats: READ", "info"),
+        ("for x in loader:\n if args.stats: pass\n else: READ", "warning"),
+        ("def fit(loader, stats=True):\n for x in loader:\n  if self.stats: READ", "warning"),
+        ("def fit(loader, stats=False):\n for x in loader:\n  if stats: READ", "info"),
+        ("if args.fit:\n for x in loader: READ", "warning"),
+        ("def f(): READ\ndef forward():\n if c and self.wide: f()", "info"),
+        ("def f(): READ\ndef forward():\n if self.wide: f()\n f()", "warning"),
+        ("def forward(xs):\n if self.wide:\n  for x in xs: READ", "info"),
+        ("def my_step(x):\n x.backward()\n return x.item()", "info"),
         ("def f(): READ\nfor x in loader: f(); x.backward()", "warning"),
         ("def f(): READ\nfor x in loader: f()", "info"),
         ("def f(): READ\nfor x in loader: f()\nfor x in loader: f(); x.backward()", "warning"),
@@ -250,3 +262,7 @@ def test_an_import_of_numpy_or_a_comment_changes_nothing(extra):
     source = "import torch\ndef forward(x):\n torch.distributions.Normal(x, 1)\n torch.ones(1).float()\n it.item()\n"
     assert len(torchlint.lint_source(source)) == 3
     assert torchlint.lint_source(source + extra) == torchlint.lint_source(source)
+
+
+def test_a_function_that_set_up_launches_is_not_taken_to_work_on_the_host():
+    assert heats("def setup(): launch(main)\ndef main():\n for x in loader: it.sum(dim=0).item()") != []

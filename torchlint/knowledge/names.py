@@ -150,6 +150,8 @@ ROUNDS = OrPrivate("step* iter* batch* call*")
 """So do these after one of `ENDS`."""
 DEVICE_FLAGS = Names("is_cuda use_cuda use_gpu")
 """Where one does not hold, there is no device to wait for."""
+USUAL_SETTINGS = Names("train* is_train* *cuda *_main_process *master*")
+"""Flags that hold in an ordinary run of training."""
 READY_FLAGS = Names("initialized initialised inited")
 COUNTERS = Names("*_step *_steps *_iter *_iteration *_epoch *_batch_idx *_iter_num")
 ACCUMULATION = Names("*accum* *_acc_*")

@@ -43,6 +43,8 @@ class Heat(NamedTuple):
     """Whether no condition lies on the path."""
     only_infers: bool = False
     """Whether the cause is a step that does not train: one of evaluation, prediction or acting."""
+    is_optional: bool = False
+    """Whether the path leads through code that only an option switches on."""
 
     @property
     def is_hot(self) -> bool:

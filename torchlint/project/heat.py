@@ -41,7 +41,11 @@ def _loop_heat(linker: Linker, file: str, number: int) -> Heat:
         is_aside = outer.level is Level.SELDOM and not takes_batches(linker, file, number)
         return own._replace(level=Level.LOOP) if is_aside else own
     if outer.level is Level.STEP or loop_pace is Pace.SHORT:
-        return outer if loop.is_certain or not outer.is_hot else outer._replace(is_certain=False)
+        return (
+            outer
+            if loop.is_certain or not outer.is_hot
+            else outer._replace(is_certain=False, is_optional=outer.is_optional or loop.is_optional)
+        )
     if outer.is_cold or loop_pace is Pace.EPOCH:
         return min(outer, _COLD, key=_worth)
     return own._replace(level=Level.LOOP)
@@ -102,6 +106,7 @@ def _hottest(linker: Linker, function: Ref, found: Sequence[Caller]) -> Heat:
         if heat.is_hot:
             path = (*heat.path, _hop(linker, caller.file, call.spot.function, call.row))
             heat = heat._replace(path=path, through=record.title, is_certain=heat.is_certain and call.is_certain)
+            heat = heat._replace(is_optional=heat.is_optional or call.is_optional)
         heats.append(heat)
     return max(heats, key=_worth, default=_NEVER)
 
@@ -117,9 +122,16 @@ def _is_open(linker: Linker, function: Ref) -> bool:
     return not _others(linker, function) or not _has_way_in(linker, function)
 
 
-def _worth(heat: Heat) -> tuple[int, bool, bool, int, bool]:
-    """Evidence beats a name, and training beats inference. Then the nearer cause wins, so a recursion settles."""
-    return heat.level, heat.cause != "name", not heat.only_infers, -len(heat.path), heat.is_certain
+def _worth(heat: Heat) -> tuple[int, ...]:
+    """Evidence beats a name, and training beats inference. In the end the nearer cause wins, so a recursion settles."""
+    return (
+        heat.level,
+        heat.cause != "name",
+        not heat.only_infers,
+        not heat.is_optional,
+        -len(heat.path),
+        heat.is_certain,
+    )
 
 
 def _call(linker: Linker, caller: Caller) -> Call:

@@ -33,6 +33,10 @@ def _only_infers(linker: Linker, file: str, *spot: Any) -> bool:
     return spot_heat(linker, file, Spot(*spot)).only_infers
 
 
+def _is_optional(linker: Linker, file: str, *spot: Any) -> bool:
+    return spot_heat(linker, file, Spot(*spot)).is_optional
+
+
 def _each_pass_does(linker: Linker, file: str, function: int, loop: int, deed: int) -> bool:
     return bool(each_pass_does(linker, file, function, loop) & deed)
 
@@ -50,6 +54,7 @@ QUESTIONS: dict[str, Callable[..., Any]] = {
     "level": _level,
     "is called through": _is_called_through,
     "only infers": _only_infers,
+    "is optional": _is_optional,
     "each pass does": _each_pass_does,
     "call does": _call_does,
     "pace": pace,
@@ -76,7 +81,7 @@ def context_for(linker: Linker, file: str, asked: Asked | None, root: str) -> Co
         return ALONE
     does: dict[tuple[int, str], int] = {}
     for number, call in enumerate(summary.calls):
-        if call.target != NOTHING and (more := call_does(linker, file, number) & ~call.does):
+        if (call.target != NOTHING or call.handed) and (more := call_does(linker, file, number) & ~call.does):
             does[call.spot.function, call.spelled] = int(more)
     return context._replace(
         heats={number: _seen_from(file, function_heat(linker, (file, number))) for number in functions},

@@ -39,7 +39,8 @@ def call_does(linker: Linker, file: str, number: int) -> int:
     does = call.does | linker.given.does.get((call.spot.function, call.spelled), 0)
     if call.does & Does.RUNS_MODEL and not call.local:
         return does
-    for other, function in callees(linker, file, number, CALLS):
+    handed = (atom for _, term in call.handed for atom in evaluate(linker, file, term, 0))
+    for other, function in (*callees(linker, file, number, CALLS), *(a[1:] for a in handed if a[0] == "function")):
         inner = each_pass_does(linker, other, function, NOTHING)
         does |= inner & (Does.TRAINS if call.does & Does.RUNS_MODEL else _HANDED_UP | _LOOPS)
     return does

@@ -90,6 +90,8 @@ class Loop(NamedTuple):
     row: int
     is_certain: bool
     """It starts on every pass through what is around it."""
+    is_optional: bool
+    """Only if an option asks for it."""
     form: str
     """`for`, `while` or `comprehension`."""
     reads_loader: bool
@@ -105,6 +107,7 @@ class Call(NamedTuple):
     is_unconditional: bool = False
     is_certain: bool = False
     """No early exit can pass it by either."""
+    is_optional: bool = False
     grad_mode: str = ""
     name: str = ""
     spelled: str = ""

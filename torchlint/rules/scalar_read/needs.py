@@ -6,24 +6,32 @@ import libcst as cst
 
 from torchlint.knowledge import ops
 from torchlint.semantic.bindings.consumers import later_reads
-from torchlint.semantic.effects.syncs import Read
+from torchlint.semantic.effects.syncs import Read, is_tensor_test
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.model.values import Kind
-from torchlint.syntax.nodes import last_name, path
+from torchlint.semantic.heat.steps import trains
+from torchlint.syntax.nodes import last_name
 
 _TAKE_NUMBERS = ops.TAKES_SIZES | {"range", "split", "chunk", "pad", "interpolate"}
 _MOST_READS = 8
 
 
 def is_hard_to_avoid(facts: Facts, read: Read) -> bool:
-    """A size must be on the host. What is read only if it is a tensor is as often none, unless a caller shows one."""
-    if read.how.startswith("A tensor as") and not read.how.endswith("factor"):
-        return facts.site(read.node).loop is None
-    if facts.site(read.node).loop is None and (read.how == "`.tolist()`" or _gives_size(facts, read.node)):
+    """Whether, outside any loop of its function, it gives a size, a list, or the report that a whole step returns."""
+    site = facts.site(read.node)
+    if _is_complaint(facts, read):
         return True
-    tests = [outer.test for outer in facts.tree.around(read.node, cst.If)]
-    tests += (outer.test for outer in facts.tree.around(read.node, cst.IfExp))
-    return any(_doubts_type(facts, test, path(read.tensor)) for test in tests)
+    if site.loop is not None:
+        return False
+    if read.how == "`.tolist()`" or (read.how.startswith("A tensor as") and not read.how.endswith("factor")):
+        return True
+    is_report = type(facts.tree.statement(read.node)) is cst.Return and trains(facts, site.scope)
+    return is_report or _gives_size(facts, read.node)
+
+
+def _is_complaint(facts: Facts, read: Read) -> bool:
+    """Whether a tensor is printed once a test of one has found something, which has waited already."""
+    branch = facts.tree.enclosing(read.node, cst.If) if read.how.endswith("a tensor") else None
+    return branch is not None and is_tensor_test(facts, branch.test)
 
 
 def _gives_size(facts: Facts, node: cst.CSTNode) -> bool:
@@ -34,10 +42,3 @@ def _gives_size(facts: Facts, node: cst.CSTNode) -> bool:
         for use in filter(None, (node, *reads))
         for outer in facts.tree.around(use, cst.Call, cst.Slice)
     )
-
-
-def _doubts_type(facts: Facts, test: cst.BaseExpression, name: str | None) -> bool:
-    call = facts.call(test)
-    if call is None or call.name not in ("isinstance", "is_tensor") or name is None or path(call.subject) != name:
-        return False
-    return facts.value(call.subject).kind is not Kind.TENSOR

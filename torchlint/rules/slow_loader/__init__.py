@@ -57,7 +57,9 @@ class SlowLoader(Rule):
             self.report(call.node, Severity.WARNING, summary, "Set `num_workers`, with `pin_memory=True`")
         elif feeds_device and (pins is None or facts.value(pins).const is False):
             summary = "This loader's batches go to a device from pageable memory, so no upload overlaps with work"
-            self.report(call.node, Severity.INFO, summary, "Pass `pin_memory=True`, and move with `non_blocking=True`")
+            self.report(
+                call.node, Severity.WARNING, summary, "Pass `pin_memory=True`, and move with `non_blocking=True`"
+            )
         elif workers and has_workers and "persistent_workers" not in options and every_epoch:
             summary = "This loader starts its workers again for every epoch"
             node = call.node if facts.tree.contains(call.node, workers) else workers

@@ -63,7 +63,8 @@ def explain(facts: Facts, found: Heat, node: cst.CSTNode) -> tuple[str, tuple[Ho
     if not whole.is_hot:
         return "", ()
     cause, *calls = whole.path
-    runs = "runs" if whole.is_certain and runs_on_every_pass(facts, node) else "can run"
+    # A name is only a sign that something calls the function.
+    runs = "runs" if whole.is_certain and whole.cause != "name" and runs_on_every_pass(facts, node) else "can run"
     each = "step" if whole.level is Level.STEP else "iteration"
     is_loop = whole.cause in ("loop", "comprehension")
     if not calls:

@@ -33,18 +33,36 @@ class Constants:
         return fixed - changed
 
     @cached_property
-    def defaults(self) -> dict[str, int | None]:
-        """By name, the int that a parameter, a field or a flag of argparse defaults to, where all of the name agree."""
-        found = defaultdict(set)
+    def defaults(self) -> dict[str, int]:
+        """By name, the int that an option defaults to, where all of the name agree."""
+        numbers = {name: set(map(int_literal, nodes)) - {None} for name, nodes in self._defaults.items()}
+        return {name: number for name, known in numbers.items() if len(known) == 1 and (number := known.pop())}
+
+    @cached_property
+    def flags(self) -> dict[str, bool]:
+        """Likewise, whether it is true."""
+        truths = {name: set(map(_truth, nodes)) - {None} for name, nodes in self._defaults.items()}
+        return {name: True in known for name, known in truths.items() if len(known) == 1}
+
+    @cached_property
+    def _defaults(self) -> dict[str, list[cst.BaseExpression | None]]:
+        """Of parameters, fields and the flags of argparse."""
+        found = defaultdict(list)
         for parameter in self._tree.of(cst.Param):
-            found[parameter.name.value].add(int_literal(parameter.default))
+            found[parameter.name.value].append(parameter.default)
         for field in self._tree.of(cst.AnnAssign):
-            found[last_name(field.target)].add(int_literal(field.value))
-        for call in self._tree.of(cst.Call):
+            found[last_name(field.target)].append(field.value)
+        for call in [call for call in self._tree.of(cst.Call) if last_name(call) == "add_argument"]:
             flags = [
                 part.value.raw_value for part in call.args if not part.keyword and type(part.value) is cst.SimpleString
             ]
-            if flags and last_name(call) == "add_argument":
-                default = next((part.value for part in call.args if last_name(part.keyword) == "default"), None)
-                found[flags[-1].lstrip("-").replace("-", "_")].add(int_literal(default))
-        return {name: known.pop() for name, numbers in found.items() if len(known := numbers - {None}) == 1}
+            for part in call.args if flags else ():
+                if last_name(part.keyword) == "default":
+                    found[flags[-1].lstrip("-").replace("-", "_")].append(part.value)
+        return found
+
+
+def _truth(node: cst.BaseExpression | None) -> bool | None:
+    if type(node) is cst.Integer or type(node) is cst.Float:
+        return bool(node.value.strip("0._"))
+    return {"True": True, "False": False}.get(last_name(node))

@@ -21,6 +21,7 @@ from torchlint.semantic.model.scopes import Class, GradMode, Scope
 from torchlint.semantic.model.sites import Loop, Site
 from torchlint.semantic.model.values import Kind, Role
 from torchlint.semantic.summary import steps
+from torchlint.semantic.summary.options import is_optional
 from torchlint.semantic.summary.rows import Rows
 from torchlint.semantic.summary.terms import Terms, is_library
 from torchlint.syntax.nodes import last_name, spelling
@@ -138,6 +139,7 @@ class Records:
             self.spot(loop.site),
             self._rows.of(node),
             runs_on_every_pass(facts, loop.node),
+            is_optional(facts, loop.node),
             _FORMS.get(type(node), "comprehension"),
             not is_left_at_once and steps.names_loader(facts, loop),
             steps.counts_epochs(loop),
@@ -152,13 +154,16 @@ class Records:
         is_open = value.kind is Kind.UNKNOWN or (value.kind is Kind.MAYBE and value.role is not Role.OUTPUT)
         is_used = type(facts.tree.parent(call.node)) is not cst.Expr
         is_set_up = call.site.loop is None and call.site.scope.name == "__init__"  # No path leads through it.
+        is_direct = not is_set_up and is_unconditional(facts, call.node)
+        is_branch = not is_set_up and not is_direct
         unpacked = {"*": NOTHING} if call.unpacks_args or call.unpacks_keywords else {}
         return summary.Call(
             self.spot(call.site),
             steps.does(facts, call),
             0 if is_set_up else self._rows.of(call.node),
-            not is_set_up and is_unconditional(facts, call.node),
-            not is_set_up and runs_on_every_pass(facts, call.node),
+            is_direct,
+            is_direct and runs_on_every_pass(facts, call.node),
+            is_branch and is_optional(facts, call.node),
             "" if call.site.grad_mode is GradMode.INHERITED else call.site.grad_mode.name,
             call.name,
             spelling(call.node.func),
@@ -167,9 +172,7 @@ class Records:
             [terms.of(argument) for argument in call.args] if runs and not call.unpacks_args else [],
             {name: terms.of(argument) for name, argument in call.keywords.items()} | unpacked if runs else {},
             [(_name(facts, node), terms.of(node)) for node in self._hands(call)],
-            []
-            if is_set_up
-            else [number for test in _guards(facts, call) if (number := self._number_of_result(test)) != NOTHING],
+            [n for test in _guards(facts, call) if (n := self._number_of_result(test)) != NOTHING] if is_branch else [],
             value.kind.name if runs and is_open and is_used else "",
         )
 

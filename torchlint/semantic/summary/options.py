@@ -1,0 +1,38 @@
+"""Which code runs only if an option asks for it. An option is taken to be off unless its default is seen."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.knowledge import names
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.values import Kind
+from torchlint.syntax.nodes import last_name, only_index
+
+_BOUNDS: tuple[type[cst.CSTNode], ...] = (cst.If, cst.FunctionDef, cst.For, cst.While)
+
+
+def is_optional(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether a branch around the node, within its innermost loop or function, needs an option."""
+    loop = facts.site(node).loop
+    for branch, child in facts.tree.climb(node, *_BOUNDS):
+        if type(branch) is cst.FunctionDef or (loop is not None and branch is loop.node):
+            break
+        if type(branch) is cst.If and child is branch.body and _needs_option(facts, branch.test):
+            return True
+    return False
+
+
+def _needs_option(facts: Facts, test: cst.BaseExpression) -> bool:
+    if type(test) is cst.BooleanOperation:
+        sides = (_needs_option(facts, test.left), _needs_option(facts, test.right))
+        return any(sides) if type(test.operator) is cst.And else all(sides)
+    name, defaults = last_name(test), facts.tables.constants.flags
+    if name in names.USUAL_SETTINGS or facts.value(test).kind not in (Kind.UNKNOWN, Kind.NUMBER):
+        return False
+    if type(test) is cst.Name:
+        return defaults.get(name) is False
+    is_setting = type(test) is cst.Attribute or (
+        type(test) is cst.Subscript and type(only_index(test)) is cst.SimpleString
+    )
+    return is_setting and defaults.get(name) is not True
