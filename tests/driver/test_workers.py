@@ -81,3 +81,19 @@ def test_a_rule_that_raises_is_named_after_the_other_files_are_reported(project)
         done = project.run("--exit-zero")
         assert done.returncode == 2 and "b.py:8:15: TL101" in done.out
         assert "a.py: TL401" in done.err and "ZeroDivisionError" in done.err
+
+
+@linux_only
+@pytest.mark.parametrize(("budget", "parses"), [(1_000_000, 1), (0, 2)])
+def test_a_file_that_is_checked_again_in_its_context_is_parsed_once_while_there_is_room(project, budget, parses):
+    project.sabotage(f"""
+        import libcst, torchlint.driver.workers as workers
+        workers._MOST_KEPT, parse = {budget}, libcst.parse_module
+        libcst.parse_module = lambda text: print(text.count("def show"), file=open("parses", "a")) or parse(text)
+    """)
+    helpers = {f"m{number}.py": f"{BULK}def show(loss):\n    print(loss.item())\n" for number in range(4)}
+    calls = "".join(f"    m{number}.show(loss)\n" for number in range(4))
+    train = f"import torch, m0, m1, m2, m3\nfor x in loader:\n    loss = model(x)\n    loss.backward()\n{calls}"
+    found = project.write({**helpers, "train.py": train}).found("--no-cache", "--jobs", 2)
+    assert found == [f"m{number}.py:3 TL101" for number in range(4)]
+    assert project.text("parses").count("1") == 4 * parses

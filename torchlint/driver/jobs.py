@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from torchlint.fixing.applying.passes import Fixed
     from torchlint.project.linking import Asked
 
+# About as many characters as repay the patching of libcst.
+_LEAST_TO_HURRY = 5_000
+
 
 @dataclass(frozen=True, slots=True)
 class Job:
@@ -30,6 +33,8 @@ class Job:
     """The baseline's findings in this file, which are not fixed."""
     context: Context = ALONE
     summarises: bool = False
+    may_return: bool = False
+    """Whether another job with this code may follow, for which its tree is worth keeping."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,10 +59,12 @@ def perform(job: Job, may_hurry: bool = False) -> Outcome:
         return Outcome([])
     import_for_good("torchlint.lint.linter")
     from torchlint.lint.engine import RuleError
-    from torchlint.syntax.parsing import hurry
+    from torchlint.syntax.parsing import hurry, keep
 
-    if may_hurry:
+    if may_hurry and job.code.size > _LEAST_TO_HURRY:
         hurry()
+    if may_hurry and job.may_return and not job.code.is_notebook:
+        keep(job.code.text())
     try:
         return _lint_or_fix(job)
     except RuleError as error:

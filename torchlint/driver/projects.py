@@ -58,7 +58,8 @@ class Project:
                 del named[name]
                 on_read()
                 yield job, outcome
-        for _ in self._read_alone({name: job for name, job in named.items() if name not in self._alone}, checker):
+        unread = {name: replace(job, may_return=True) for name, job in named.items() if name not in self._alone}
+        for _ in self._read_alone(unread, checker):
             on_read()
         for job, result in self._in_context(named, checker) if named else ():
             checker.remember(job, result, whole)

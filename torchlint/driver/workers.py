@@ -10,7 +10,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from torchlint.driver.jobs import Job, Outcome, perform
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # About as many characters as a worker lints in the time that another takes to start.
 _WORK_PER_WORKER = 150_000
+# The characters whose trees all the workers together may keep, at about 50 bytes for each.
+_MOST_KEPT = 4_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +39,8 @@ class Team:
     """Workers start as the work seen so far pays for them, and stay for the next batch until the `with` ends."""
 
     def __init__(self, limit: int) -> None:
-        self._limit, self._seen = limit, 0
+        self._limit, self._seen, self._kept = limit, 0, 0
+        self._keepers: dict[str, _Worker] = {}
         self._workers: list[_Worker] = []
 
     def __enter__(self) -> Team:
@@ -51,15 +54,21 @@ class Team:
         """Each job with its result, as they finish."""
         workers = self._workers
         for job in jobs:
+            if job.filename in self._keepers:
+                self._keepers[job.filename].give(job)
+                continue
             self._seen += job.code.size
             finished = []
             if all(worker.is_busy for worker in workers):
                 if len(workers) < min(self._limit, 1 + self._seen // _WORK_PER_WORKER):
                     workers.append(_Worker(workers))
-                else:
-                    finished = _collect(workers)
+                while all(worker.is_busy for worker in workers):
+                    finished += _collect(workers)
             # The next job goes out before the results are handed on, so that no worker waits for them.
-            next(worker for worker in workers if not worker.is_busy).give(job)
+            idle = next(worker for worker in workers if not worker.is_busy)
+            if job.may_return and self._kept + job.code.size <= _MOST_KEPT:
+                self._keepers[job.filename], self._kept = idle, self._kept + job.code.size
+            idle.give(replace(job, may_return=job.filename in self._keepers))
             yield from finished
         while any(worker.is_busy for worker in workers):
             yield from _collect(workers)
@@ -83,12 +92,17 @@ class _Worker:
         return bool(self._jobs)
 
     def give(self, job: Job) -> None:
+        """It waits here until those before it are done."""
+        self._jobs.append(job)
+        if len(self._jobs) == 1:
+            self._send()
+
+    def _send(self) -> None:
         if not self._process.is_alive():
             self.stop()
             self._start()
-        self._jobs.append(job)
         try:
-            self.pipe.send(job)
+            self.pipe.send(self._jobs[0])
         except OSError:
             self._process.kill()  # `take` then finds the pipe closed, and reports the death.
 
@@ -98,7 +112,10 @@ class _Worker:
         except (EOFError, OSError):
             self._process.join()
             result = Death(_how_it_ended(self._process.exitcode or 0))
-        return self._jobs.pop(), result
+        job = self._jobs.pop(0)
+        if self._jobs:
+            self._send()
+        return job, result
 
     def stop(self) -> None:
         """A worker holds nothing worth saving, and freeing its memory in order would only take time."""

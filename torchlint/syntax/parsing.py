@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import re
 from collections.abc import Callable
 
@@ -17,6 +18,7 @@ from torchlint.syntax.tree import Tree
 _COMPLAINT = re.compile(r"(?:(?:parser|tokenizer) error: )?(.*?)\.?(?: at byte range (\d+)\.\.\d+)?", re.DOTALL)
 
 _parse_module: Callable[[str], cst.Module] = cst.parse_module
+_kept: dict[str, Source | None] = {}
 
 
 class Source:
@@ -47,9 +49,22 @@ def hurry() -> None:
     _parse_module = hurrying.parse_module
 
 
+def keep(text: str) -> None:
+    """From now on this process parses this text only once."""
+    _kept.setdefault(with_line_feeds(text), None)
+
+
 def parse(text: str) -> Source:
     """Raises `Unreadable`. Text from a user must pass `check_limits` first, and be parsed on the large stack."""
     text = with_line_feeds(text)
+    source = _kept.get(text) or _parse(text)
+    if text in _kept:
+        _kept[text] = source
+        gc.freeze()  # Or the next collection would go through the whole tree.
+    return source
+
+
+def _parse(text: str) -> Source:
     try:
         module = _parse_module(text)
     except cst.ParserSyntaxError as error:

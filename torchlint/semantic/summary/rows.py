@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
 import libcst as cst
 
@@ -17,43 +18,45 @@ _KEYWORDS: dict[type[cst.CSTNode], str] = {
     cst.FunctionDef: "def",
 }
 _KINDS: tuple[type[cst.CSTNode], ...] = (cst.Call, *_KEYWORDS)
-_TOKEN = re.compile(r"\n|\b(?:(for|while)\b|(def|class)\s+\w+|(\w+)[ \t]*(?=\())|[])](\()")
+_AFTER_CALLEE = re.compile(r"[ \t]*\(")
+_AFTER_KEYWORD = re.compile(r"\b")
+_BEFORE_OTHER = re.compile(r"(?:\w|\bdef |\bclass )\Z")
 
 
 class Rows:
     """The nth `for` or `name(` of the text is the nth such node. Where the two counts differ, libcst is asked."""
 
     def __init__(self, source: Source) -> None:
-        self._source = source
+        self._source, self._code = source, without_prose(source.text, or_strings=True)
         self._found: dict[int, int] = {}
-        rows, nodes, tree = _rows_of_words(source.text), defaultdict(list), source.tree
-        in_strings = {id(node) for string in tree.of(cst.FormattedString) for node in tree.under(string)}
-        for node in tree.of(*_KINDS):
-            if id(node) not in in_strings:
-                nodes[_word(node)].append(node)
-        for word, alike in nodes.items():
-            if len(alike) == len(rows.get(word, ())):
-                # In `a.f().f()` the outer call comes first in the tree, and last in the text.
-                if type(alike[0]) is cst.Call and len(set(rows[word])) > 1:
-                    alike.sort(key=lambda call: tree.last(call.func))  # type: ignore[attr-defined]
-                self._found.update(zip(map(id, alike), rows[word], strict=True))
+        self._alike: dict[str, list[cst.CSTNode]] = defaultdict(list)
+        for node in source.tree.of(*_KINDS):
+            self._alike[_word(node)].append(node)
 
     def of(self, node: cst.CSTNode) -> int:
+        word, tree = _word(node), self._source.tree
+        if word and (alike := self._alike.pop(word, None)):
+            rows = list(self._rows(word))
+            if len(alike) > len(rows):
+                alike = [other for other in alike if tree.enclosing(other, cst.FormattedString) is None]
+            if len(alike) == len(rows):
+                # In `a.f().f()` the outer call comes first in the tree, and last in the text.
+                if type(node) is cst.Call and len(set(rows)) > 1:
+                    alike.sort(key=lambda call: tree.last(call.func))  # type: ignore[attr-defined]
+                self._found.update(zip(map(id, alike), rows, strict=True))
         return self._found.get(id(node)) or self._source.positions.row(node)
+
+    def _rows(self, word: str) -> Iterator[int]:
+        code, after = self._code, _AFTER_KEYWORD if word in _KEYWORDS.values() else _AFTER_CALLEE
+        row, counted, start = 1, 0, -1
+        while (start := code.find(word, start + 1)) >= 0:
+            if after.match(code, start + len(word)) and not _BEFORE_OTHER.search(code, max(start - 6, 0), start):
+                row, counted = row + code.count("\n", counted, start), start
+                yield row
 
 
 def _word(node: cst.CSTNode) -> str:
     if type(node) is not cst.Call:
         return _KEYWORDS[type(node)]
     func = node.func
-    return func.attr.value if type(func) is cst.Attribute else func.value if type(func) is cst.Name else "("
-
-
-def _rows_of_words(text: str) -> dict[str, list[int]]:
-    found, row = defaultdict(list), 1
-    for words in _TOKEN.findall(without_prose(text, or_strings=True)):
-        if word := "".join(words):
-            found[word].append(row)
-        else:
-            row += 1
-    return found
+    return func.attr.value if type(func) is cst.Attribute else func.value if type(func) is cst.Name else ""
