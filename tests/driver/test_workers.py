@@ -91,7 +91,7 @@ def test_a_file_that_is_checked_again_in_its_context_is_parsed_once_while_there_
         workers._MOST_KEPT, parse = {budget}, libcst.parse_module
         libcst.parse_module = lambda text: print(text.count("def show"), file=open("parses", "a")) or parse(text)
     """)
-    helpers = {f"m{number}.py": f"{BULK}def show(loss):\n    print(loss.item())\n" for number in range(4)}
+    helpers = {f"m{number}.py": f"{BULK}def show(loss):\n    print({number}, loss.item())\n" for number in range(4)}
     calls = "".join(f"    m{number}.show(loss)\n" for number in range(4))
     train = f"import torch, m0, m1, m2, m3\nfor x in loader:\n    loss = model(x)\n    loss.backward()\n{calls}"
     found = project.write({**helpers, "train.py": train}).found("--no-cache", "--jobs", 2)

@@ -73,6 +73,18 @@ TEXTS = {
         class Sub(base.Base):
             def go(self): {READ}  # TL101
     """,
+    "a sibling's override": f"""
+        #: a.py
+        import torch
+        class Base:
+            def go(self): pass
+        class One(Base):
+            def go(self): {READ}
+        #: b.py
+        from a import Base, One
+        class Two(Base):
+            def forward(self): self.go()
+    """,
     "a subclass that is never made": f"""
         #: a.py
         import torch

@@ -83,7 +83,7 @@ def function_heat(linker: Linker, function: Ref) -> Heat:
     # One that steps an optimizer on what it is given is itself a step, though its loop is not seen.
     takes_step = nature == Nature.PLAIN and does & Does.UPDATES and record.parameters and not makes_steps
     if (is_named and not is_seen_cold) or (takes_step and hottest.level >= Level.UNKNOWN):
-        return Heat(Level.STEP, "name", (hop,))
+        return Heat(Level.STEP, "name", (hop,), only_infers=record.is_evaluation_hook)
     if hottest.level is Level.STEP:
         return hottest
     if nature in (Nature.SET_UP, Nature.COMPUTES):

@@ -273,7 +273,9 @@ def callers(linker: Linker, function: Ref, depth: int) -> tuple[Caller, ...]:
         index = contents(linker, other)
         for call in index.of_objects if record.name == "__call__" else index.named.get(name, ()):
             runs = callees(linker, other, call, depth)
-            if function in runs or (not stands_for.isdisjoint(runs) and _is_dispatched(linker, other, call, depth)):
+            if function in runs or (
+                not stands_for.isdisjoint(runs) and _may_answer(linker, function, other, call, depth)
+            ):
                 found.add(Caller(other, call))
         for call, term in index.handing.get(name, ()):
             if ("function", *function) in evaluate(linker, other, term, 0):
@@ -297,12 +299,12 @@ def _overridden(linker: Linker, function: Ref) -> Iterator[Ref]:
             yield from method_of(linker, ("class", *base), record.name)
 
 
-def _is_dispatched(linker: Linker, file: str, call: int, depth: int) -> bool:
-    """Whether a subclass's method may answer the call: its receiver is `self`, or was passed in and not made here."""
+def _may_answer(linker: Linker, override: Ref, file: str, call: int, depth: int) -> bool:
+    """Whether the call's receiver may be of the override's class: it is a base's `self`, or was not made here."""
     summary = linker.summary(file)
     kind, receiver, *_ = summary.terms[summary.calls[call].target]
     if kind != "attribute" or receiver == NOTHING:
         return True
-    return summary.terms[receiver][0] == "self" or any(
-        atom[0] in ("parameter", "unknown") for atom in evaluate(linker, file, receiver, depth)
-    )
+    if summary.terms[receiver][0] == "self":
+        return (file, summary.terms[receiver][1]) in lineage(linker, (override[0], linker.function(override).owner))
+    return any(atom[0] in ("parameter", "unknown") for atom in evaluate(linker, file, receiver, depth))

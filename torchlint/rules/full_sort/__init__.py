@@ -11,7 +11,7 @@ from torchlint.semantic.bindings.consumers import later_reads
 from torchlint.semantic.bindings.sources import definition
 from torchlint.semantic.effects.pairs import used_half
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.levels import heat, is_in_training
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import int_literal, path
 from torchlint.wording import plural
@@ -26,7 +26,9 @@ class FullSort(Rule):
         hot = heat(self.facts, call.node)
         if not hot.is_cold:
             summary = f"`{call.op}` orders every element, and only the first or last few are kept"
-            self.report(call.node, Severity.WARNING, summary, "Use `topk`, with a k no larger than the dimension", hot)
+            # What inference ranks is mostly a few scores.
+            severity = Severity.WARNING if is_in_training(self.facts, hot) else Severity.INFO
+            self.report(call.node, severity, summary, "Use `topk`, with a k no larger than the dimension", hot)
 
 
 def sorted_cuts(facts: Facts, call: Call) -> list[cst.Subscript]:

@@ -7,7 +7,7 @@ from torchlint.findings import Severity
 from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
-from torchlint.rules.host_copy.downloads import Fate, fate
+from torchlint.rules.host_copy.downloads import Fate, fate, is_worked_on
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.effects.syncs import host_copy, is_stop_test
 from torchlint.semantic.heat.levels import heat, is_in_training
@@ -38,7 +38,9 @@ class HostCopy(Rule):
         if outcome is not Fate.NEEDED and (hot.level is Level.STEP or is_wasted):
             summary = f"Copying {self.quote(tensor)} to the host makes Python wait for the device"
             # The results of inference have to reach the host at some point.
-            is_avoidable = outcome is not Fate.STAYS or is_in_training(facts, hot)
+            is_avoidable = outcome is Fate.REDUCED or (
+                (outcome is Fate.RETURNS or is_in_training(facts, hot)) and not is_worked_on(facts, call)
+            )
             self.report(call.node, Severity.WARNING if is_avoidable else Severity.INFO, summary, _ADVICE[outcome], hot)
 
 

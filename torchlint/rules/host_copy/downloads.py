@@ -53,6 +53,20 @@ def fate(facts: Facts, copy: Call) -> Fate:
     return Fate.NEEDED if wraps else Fate.STAYS
 
 
+def is_worked_on(facts: Facts, copy: Call) -> bool:
+    """Whether the copy goes on to code that may need it now: a caller, a loop, an index, or a function unseen."""
+    uses = _flow(facts, copy.node, _MAX_HOPS)
+    calls = (call for call in map(facts.call, uses) if call is not None)
+    return any(type(use) in (cst.Return, cst.For, cst.Index) for use in uses) or any(
+        call.qualified in names.HOST_ONLY or (_is_unseen(call) and not _only_records(facts, call)) for call in calls
+    )
+
+
+def _only_records(facts: Facts, call: Call) -> bool:
+    """What is done for no result, as logging is, can be done later."""
+    return type(facts.tree.parent(call.node)) is cst.Expr or call.name == "format"
+
+
 def _is_unseen(call: Call) -> bool:
     is_known = call.op or call.qualified.startswith(("numpy.", "builtins.", "torch."))
     return not is_known and call.name not in _CONVERSIONS | REDUCTIONS | {"append", "extend", "tolist", "cumsum"}
@@ -65,23 +79,26 @@ def _uploads(facts: Facts, call: Call) -> bool:
 
 
 def _downstream(facts: Facts, node: cst.CSTNode, hops: int) -> list[Call]:
-    """The calls that take the value, or what is computed from it, in this statement and through a few variables."""
+    return list(filter(None, map(facts.call, _flow(facts, node, hops))))
+
+
+def _flow(facts: Facts, node: cst.CSTNode, hops: int) -> list[cst.CSTNode]:
+    """The nodes that take the value, or what is computed from it, in this statement and through a few variables."""
     tree, found = facts.tree, []
     statement = tree.statement(node)
     for outer in tree.ancestors(node):
+        found.append(outer)
         if outer is statement:
             break
-        if (call := facts.call(outer)) is not None:
-            found.append(call)
-            if _uploads(facts, call):
-                return found  # From here on it is no longer the host's.
-        elif isinstance(outer, cst.BaseSimpleComp) and tree.contains(outer.for_in, node):
-            found += filter(None, map(facts.call, tree.under(outer.elt)))
+        if (call := facts.call(outer)) is not None and _uploads(facts, call):
+            return found  # From here on it is no longer the host's.
+        if isinstance(outer, cst.BaseSimpleComp) and tree.contains(outer.for_in, node):
+            found += tree.under(outer.elt)
     if isinstance(statement, (cst.Assign, cst.For)) and hops:
         target = statement.target if isinstance(statement, cst.For) else statement.targets[0].target
         for part in plain_elements(target) or [target]:
             while type(part) is cst.Subscript:
                 part = part.value
             for read in reads_of(facts, part)[:_MAX_READS]:
-                found += _downstream(facts, read, hops - 1) if not tree.contains(target, read) else []
+                found += _flow(facts, read, hops - 1) if not tree.contains(target, read) else []
     return found

@@ -26,11 +26,8 @@ class RedundantCast(Rule):
         if hot.level is Level.NEVER or not (hot.is_hot or is_chain):
             return
         tensor = self.quote(call.receiver, "the tensor")
-        # A cast to another tensor's dtype mostly finds that dtype there, and copies nothing.
-        asked = pure_cast(facts, call.node)
-        severity = Severity.WARNING if asked is not None and asked.dtype is not None else Severity.INFO
         if found.reason is Reason.NO_OP:
-            severity, summary, advice = Severity.INFO, f"This cast does nothing: {tensor} has that dtype", "Remove it"
+            summary, advice = f"This cast does nothing: {tensor} has that dtype", "Remove it"
         elif found.reason is Reason.CHAIN:
             summary, advice = "Two casts in a row can each copy the tensor", "Cast straight to the last dtype"
         elif found.reason is Reason.REPEATED:
@@ -40,8 +37,8 @@ class RedundantCast(Rule):
         else:
             name = found.other.op if found.other else "the next op"
             summary = f"This cast can copy {tensor} only for `{name}` to read it"
-            severity, advice = Severity.INFO, f"Pass `dtype=` to `{name}`"
-        self.report(call.node, severity, summary, advice, hot)
+            advice = f"Pass `dtype=` to `{name}`"
+        self.report(call.node, Severity.INFO, summary, advice, hot)
 
 
 def _judge(evidence: Evidence) -> Ruling:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import libcst as cst
 
 from torchlint.knowledge import ops
@@ -9,6 +11,7 @@ from torchlint.semantic.bindings.consumers import later_reads
 from torchlint.semantic.effects.syncs import Read, is_tensor_test
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import trains
+from torchlint.semantic.heat.worth import is_check
 from torchlint.syntax.nodes import last_name
 
 _TAKE_NUMBERS = ops.TAKES_SIZES | {"range", "split", "chunk", "pad", "interpolate"}
@@ -16,9 +19,9 @@ _MOST_READS = 8
 
 
 def is_hard_to_avoid(facts: Facts, read: Read) -> bool:
-    """Whether, outside any loop of its function, it gives a size, a list, or the report that a whole step returns."""
+    """Whether it serves a check; or, outside any loop of its function, gives a size, a list, or a step's report."""
     site = facts.site(read.node)
-    if _is_complaint(facts, read):
+    if _is_complaint(facts, read) or _is_checked(facts, read):
         return True
     if site.loop is not None:
         return False
@@ -34,11 +37,19 @@ def _is_complaint(facts: Facts, read: Read) -> bool:
     return branch is not None and is_tensor_test(facts, branch.test)
 
 
-def _gives_size(facts: Facts, node: cst.CSTNode) -> bool:
+def _is_checked(facts: Facts, read: Read) -> bool:
+    """Whether the number goes to a test that stops the run."""
+    return any(use is not None and is_check(facts, use) for use in _uses(facts, read.node))
+
+
+def _uses(facts: Facts, node: cst.CSTNode) -> Sequence[cst.CSTNode | None]:
     statement = facts.tree.statement(node)
-    reads = later_reads(facts, statement.value)[:_MOST_READS] if type(statement) is cst.Assign else []
+    return later_reads(facts, statement.value)[:_MOST_READS] if type(statement) is cst.Assign else []
+
+
+def _gives_size(facts: Facts, node: cst.CSTNode) -> bool:
     return any(
         type(outer) is cst.Slice or last_name(outer) in _TAKE_NUMBERS
-        for use in filter(None, (node, *reads))
+        for use in filter(None, (node, *_uses(facts, node)))
         for outer in facts.tree.around(use, cst.Call, cst.Slice)
     )

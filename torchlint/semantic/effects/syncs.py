@@ -204,8 +204,7 @@ def host_copy(facts: Facts, call: Call) -> cst.BaseExpression | None:
     value = facts.value(receiver)
     if call.op == "numpy":
         # Without `force`, it only works on a host tensor.
-        copies = value.place is Place.DEVICE or "force" in call.keywords
-        return receiver if copies and on_device(facts, receiver) else None
+        return receiver if "force" in call.keywords and on_device(facts, receiver) else None
     asked = facts.conversion(call.node)
     if asked is None or not asked.downloads or asked.non_blocking or asked.like is not None:
         return None

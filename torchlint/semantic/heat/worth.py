@@ -46,11 +46,12 @@ def is_check(facts: Facts, node: cst.CSTNode) -> bool:
 
 
 def _is_degenerate_case(facts: Facts, node: cst.CSTNode) -> bool:
-    """Whether the node is under a test that some size is 0, or is 1 and so ends the function."""
+    """Whether the node is under a test that some size or count is 0, or is 1 and so ends the function."""
     for branch, child in facts.tree.climb(node, cst.If):
         test = branch.test
         if child is branch.body and type(test) is cst.Comparison and type(test.comparisons[0].operator) is cst.Equal:
             is_size = facts.value(test.left).role is Role.EXTENT or last_name(test.left) in ("len", "numel")
+            is_size = is_size or facts.value(test.left).kind is Kind.TENSOR
             size, leaves = int_literal(test.comparisons[0].comparator), type(small_statements(child)[-1]) is cst.Return
             if is_size and (size == 0 or (size == 1 and leaves)):
                 return True

@@ -1,4 +1,4 @@
-"""Which code runs only if an option asks for it. An option is taken to be off unless its default is seen."""
+"""Which code an ordinary run of training passes by. An option is taken to be off unless its default is seen."""
 
 from __future__ import annotations
 
@@ -7,18 +7,22 @@ import libcst as cst
 from torchlint.knowledge import names
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.values import Kind
-from torchlint.syntax.nodes import last_name, only_index
+from torchlint.syntax.nodes import last_name, only_index, path
 
 _BOUNDS: tuple[type[cst.CSTNode], ...] = (cst.If, cst.FunctionDef, cst.For, cst.While)
 
 
 def is_optional(facts: Facts, node: cst.CSTNode) -> bool:
-    """Whether a branch around the node, within its innermost loop or function, needs an option."""
+    """Whether a branch around the node, within its innermost loop or function, needs an option or evaluation."""
     loop = facts.site(node).loop
     for branch, child in facts.tree.climb(node, *_BOUNDS):
         if type(branch) is cst.FunctionDef or (loop is not None and branch is loop.node):
             break
-        if type(branch) is cst.If and child is branch.body and _needs_option(facts, branch.test):
+        if type(branch) is cst.If and (
+            _needs_option(facts, branch.test)
+            if child is branch.body
+            else child is branch.orelse and _is_usual(branch.test)
+        ):
             return True
     return False
 
@@ -27,8 +31,13 @@ def _needs_option(facts: Facts, test: cst.BaseExpression) -> bool:
     if type(test) is cst.BooleanOperation:
         sides = (_needs_option(facts, test.left), _needs_option(facts, test.right))
         return any(sides) if type(test.operator) is cst.And else all(sides)
+    if type(test) is cst.UnaryOperation:
+        return type(test.operator) is cst.Not and _is_usual(test.expression)
+    if type(test) is cst.Comparison:
+        operator, other = test.comparisons[0].operator, test.comparisons[0].comparator
+        return type(operator) in (cst.Is, cst.Equal) and path(other) == "True" and _needs_option(facts, test.left)
     name, defaults = last_name(test), facts.tables.constants.flags
-    if name in names.USUAL_SETTINGS or facts.value(test).kind not in (Kind.UNKNOWN, Kind.NUMBER):
+    if _is_usual(test) or facts.value(test).kind not in (Kind.UNKNOWN, Kind.NUMBER):
         return False
     if type(test) is cst.Name:
         return defaults.get(name) is False
@@ -36,3 +45,7 @@ def _needs_option(facts: Facts, test: cst.BaseExpression) -> bool:
         type(test) is cst.Subscript and type(only_index(test)) is cst.SimpleString
     )
     return is_setting and defaults.get(name) is not True
+
+
+def _is_usual(test: cst.BaseExpression) -> bool:
+    return last_name(test) in names.USUAL_SETTINGS
