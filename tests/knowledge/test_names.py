@@ -68,7 +68,6 @@ CASES = [
         "Bar",
     ),
     ("TL101", f"class NAME:\n def __call__(self): {READ}", "BoxLoss SetCriterion MyLogitsProcessor MyMatcher", "Tool"),
-    ("TL101", f"class NAME:\n def __call__(self, x: torch.Tensor): {READ}", "Tool", "ImagePipeline"),
     (
         "TL101",
         f"def spy(*a): {READ}\nnet.NAME(spy)",

@@ -25,6 +25,7 @@ def heats(code, filename="", **settings):
     [
         ("for _ in range(3): READ", "It runs on every iteration of the loop around it"),
         ("for x in xs: READ", "It runs on every iteration of the loop around it"),
+        ("for i in range(n):\n model(i); READ\n if i > 500: break", "It runs on every step of the loop around it"),
         ("for x in loader_of(data): READ; x.backward()", "It runs on every step of the loop around it"),
         (
             "def main():\n for x in loader: pass\n for _ in range(5): READ",
@@ -124,6 +125,8 @@ def test_hot(code, reason):
         "t = None\nfor x in loader:\n if c and t is None: t = 1; READ",
         "while c:\n if READ: break",
         "for x in loader: READ; break",
+        "for i, x in enumerate(loader):\n READ\n if i >= 5: break",
+        "class Tool:\n def __call__(self, x: torch.Tensor): READ",
         "for x in loader:\n if False: READ",
         "seen = False\nfor x in loader:\n if not seen: READ; seen = True",
         "def my_loss(): READ\nclass A:\n def __init__(self): my_loss()",
@@ -242,6 +245,8 @@ def test_heat_is_the_same_in_whatever_order_it_is_asked_for(bodies, random):
         ("def forward(x, first=False):\n if first is True: READ", "info"),
         ("def forward(self):\n if self.training: pass\n else: READ", "info"),
         ("def forward(self):\n if not self.training: READ", "info"),
+        ("def forward():\n if not self.wide: pass\n else: READ", "info"),
+        ("def forward():\n if self.wide is False: READ", "warning"),
         ("def forward(self):\n if self.training: READ\n else: pass", "warning"),
         ("for x in loader:\n n = READ\n if n > 9: raise E", "info"),
         ("def forward(x: torch.Tensor): return x.sort().values[:, :2]", "warning"),

@@ -71,8 +71,6 @@ AVERAGES = Names("*EMA* *Ema* *MovingAverage*")
 """Like `UPDATED_CLASSES`, their `update` runs on every step."""
 CALLED_CLASSES = Names("*Loss *Criterion *LogitsProcessor *Matcher")
 """Their `__call__` runs on every step."""
-PIPELINES = Names("*Pipeline")
-"""Their `__call__` is a whole run."""
 HOOK_REGISTRARS = Names(
     "register_hook register_*forward*_hook register_*backward*_hook register_*_grad_hook register_comm_hook"
 )

@@ -161,12 +161,19 @@ def is_tensor_test(facts: Facts, node: cst.BaseExpression) -> bool:
 def call_test(facts: Facts, call: Call) -> str | None:
     """How the call turns device values into a Python truth or choice, if it does."""
     if call.op in TESTS:
-        return f"`{call.op}`" if any(on_device(facts, operand) for operand in call.operands) else None
+        waits = any(on_device(facts, operand) for operand in call.operands) and not _runs_on_host(facts, call)
+        return f"`{call.op}`" if waits else None
     if call.qualified == "builtins.bool":
         return "`bool()`" if call.args and is_tensor_test(facts, call.args[0]) else None
     if call.qualified in ("builtins.min", "builtins.max") and len(call.args) > 1:
         return f"Builtin `{call.name}`" if any(on_device(facts, argument) for argument in call.args) else None
     return None
+
+
+def _runs_on_host(facts: Facts, call: Call) -> bool:
+    """For an op whose operands must be in one place: whether one is seen on the host, and none on the device."""
+    places = {value.place for value in map(facts.value, call.operands) if value.kind is Kind.TENSOR}
+    return Place.HOST in places and Place.DEVICE not in places
 
 
 def is_stop_test(facts: Facts, node: cst.CSTNode) -> bool:
@@ -227,7 +234,7 @@ def op_wait(facts: Facts, call: Call) -> Cause | None:
     if op in ops.TAKES_VALUE:
         cause, decisive = Cause.READ, call.argument(2 if op in ops.TAKES_MASK else 3, "value")
     elif op in ops.CHECKS_STD:
-        cause, decisive = Cause.CHECK, call.argument(1, "std")
+        cause, decisive = Cause.CHECK, None if _runs_on_host(facts, call) else call.argument(1, "std")
     elif cause is Cause.READ:
         return None
     elif op in ops.WAITS_UNLESS:

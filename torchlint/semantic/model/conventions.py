@@ -28,7 +28,7 @@ def runs_per_step(scope: Scope) -> bool:
         if name in names.MODULE_STEPS:
             return owner.is_module
         if name == "__call__":
-            return (_takes_tensors(scope) and not owner.named(names.PIPELINES)) or owner.named(names.CALLED_CLASSES)
+            return owner.named(names.CALLED_CLASSES)
     elif name in names.TENSOR_STEPS and _takes_tensors(scope):
         return True
     return names.is_step_name(name) or any(decorator in names.COMPILERS for decorator in scope.decorators)

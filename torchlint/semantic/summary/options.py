@@ -18,26 +18,30 @@ def is_optional(facts: Facts, node: cst.CSTNode) -> bool:
     for branch, child in facts.tree.climb(node, *_BOUNDS):
         if type(branch) is cst.FunctionDef or (loop is not None and branch is loop.node):
             break
-        if type(branch) is cst.If and (
-            _needs_option(facts, branch.test)
-            if child is branch.body
-            else child is branch.orelse and _is_usual(branch.test)
+        if (
+            type(branch) is cst.If
+            and child is not branch.test
+            and _needs_option(facts, branch.test, child is branch.body)
         ):
             return True
     return False
 
 
-def _needs_option(facts: Facts, test: cst.BaseExpression) -> bool:
+def _needs_option(facts: Facts, test: cst.BaseExpression, outcome: bool) -> bool:
+    """Whether the test has this outcome only outside an ordinary run of training."""
     if type(test) is cst.BooleanOperation:
-        sides = (_needs_option(facts, test.left), _needs_option(facts, test.right))
-        return any(sides) if type(test.operator) is cst.And else all(sides)
+        sides = (_needs_option(facts, test.left, outcome), _needs_option(facts, test.right, outcome))
+        return any(sides) if (type(test.operator) is cst.And) == outcome else all(sides)
     if type(test) is cst.UnaryOperation:
-        return type(test.operator) is cst.Not and _is_usual(test.expression)
+        return type(test.operator) is cst.Not and _needs_option(facts, test.expression, not outcome)
     if type(test) is cst.Comparison:
-        operator, other = test.comparisons[0].operator, test.comparisons[0].comparator
-        return type(operator) in (cst.Is, cst.Equal) and path(other) == "True" and _needs_option(facts, test.left)
+        operator, other = test.comparisons[0].operator, path(test.comparisons[0].comparator)
+        is_truth = type(operator) in (cst.Is, cst.Equal) and other in ("True", "False")
+        return is_truth and _needs_option(facts, test.left, outcome == (other == "True"))
     name, defaults = last_name(test), facts.tables.constants.flags
-    if _is_usual(test) or facts.value(test).kind not in (Kind.UNKNOWN, Kind.NUMBER):
+    if name in names.USUAL_SETTINGS:
+        return not outcome
+    if not outcome or facts.value(test).kind not in (Kind.UNKNOWN, Kind.NUMBER):
         return False
     if type(test) is cst.Name:
         return defaults.get(name) is False
@@ -45,7 +49,3 @@ def _needs_option(facts: Facts, test: cst.BaseExpression) -> bool:
         type(test) is cst.Subscript and type(only_index(test)) is cst.SimpleString
     )
     return is_setting and defaults.get(name) is not True
-
-
-def _is_usual(test: cst.BaseExpression) -> bool:
-    return last_name(test) in names.USUAL_SETTINGS

@@ -134,17 +134,17 @@ class Records:
         may_be_loader = (
             facts.value(iterable).kind in (Kind.UNKNOWN, Kind.LOADER) or facts.value(iterable).role is Role.RESULT
         )
-        is_left_at_once = steps.is_left_at_once(facts, loop)
+        is_left_early = steps.is_left_early(facts, loop)
         return summary.Loop(
             self.spot(loop.site),
             self._rows.of(node),
             runs_on_every_pass(facts, loop.node),
             is_optional(facts, loop.node),
             _FORMS.get(type(node), "comprehension"),
-            not is_left_at_once and steps.names_loader(facts, loop),
+            not is_left_early and steps.names_loader(facts, loop),
             steps.counts_epochs(loop),
-            is_left_at_once or steps.is_short(facts, loop),
-            self._terms.of(iterable) if may_be_loader and not is_left_at_once else NOTHING,
+            is_left_early or steps.is_short(facts, loop),
+            self._terms.of(iterable) if may_be_loader and not is_left_early else NOTHING,
         )
 
     def _call(self, call: Call) -> summary.Call:

@@ -8,11 +8,12 @@ from torchlint.answers import remembered
 from torchlint.knowledge import names
 from torchlint.project.summary import Does
 from torchlint.semantic.bindings.flow import runs_on_every_pass
+from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import LIST, Kind, Role
-from torchlint.syntax.nodes import descendants, last_name, names_in, small_statements, words
+from torchlint.syntax.nodes import descendants, int_literal, last_name, names_in, path, small_statements, words
 
 SHORT = 8
 """A loop over at most this many things that are written out is no evidence of heat."""
@@ -57,10 +58,28 @@ def _holds_batch(facts: Facts, node: cst.CSTNode) -> bool:
     return any(value.tensor_like and value.role in (Role.BATCH, Role.PINNED) for value in values)
 
 
-def is_left_at_once(facts: Facts, loop: Loop) -> bool:
-    """Whether its first pass is its last, as in a look at one batch."""
-    last = small_statements(loop.node.body)[-1] if type(loop.node) is cst.For else None
-    return last is not None and type(last) is cst.Break and runs_on_every_pass(facts, last)
+def is_left_early(facts: Facts, loop: Loop) -> bool:
+    """Whether it ends after one pass or a few, as in a look at some batches."""
+    if type(loop.node) is not cst.For:
+        return False
+    last = small_statements(loop.node.body)[-1]
+    if type(last) is cst.Break and runs_on_every_pass(facts, last):
+        return True
+    counter = (plain_elements(loop.node.target) or [loop.node.target])[0]
+    counts = last_name(loop.iterable) in ("range", "enumerate")
+    return counts and any(_leaves_at_few(statement, path(counter)) for statement in loop.node.body.body)
+
+
+def _leaves_at_few(statement: cst.CSTNode, counter: str | None) -> bool:
+    if type(statement) is not cst.If or type(statement.test) is not cst.Comparison:
+        return False
+    bound = statement.test.comparisons[0]
+    return (
+        type(small_statements(statement.body)[-1]) is cst.Break
+        and path(statement.test.left) == counter
+        and type(bound.operator) in (cst.Equal, cst.GreaterThan, cst.GreaterThanEqual)
+        and int_literal(bound.comparator) in range(SHORT + 1)
+    )
 
 
 def counts_epochs(loop: Loop) -> bool:
