@@ -34,6 +34,10 @@ def heats(code, filename="", **settings):
         ("for x in loader:\n if c: READ", "It can run on every step of the loop around it"),
         ("class A:\n def forward(self):\n  if c: READ", "It can run on every step, in `A.forward`"),
         (
+            "for x in loader:\n if args.stats: READ",
+            "It can run on every step of the loop around it, but only if an option or a mode asks for it",
+        ),
+        (
             "def a(): READ\ndef b(): a()\ndef c(): b()\ndef d(): c()\ndef forward(): d()",
             "It can run on every step of `forward`, by way of line 6 > ... > line 3",
         ),
@@ -125,6 +129,7 @@ def test_hot(code, reason):
         "t = None\nfor x in loader:\n if c and t is None: t = 1; READ",
         "while c:\n if READ: break",
         "for x in loader: READ; break",
+        "def due(i, n) -> bool:\n return i != 0 and i % n == 0\nfor x in loader:\n if due(a, b): READ",
         "for i, x in enumerate(loader):\n READ\n if i >= 5: break",
         "class Tool:\n def __call__(self, x: torch.Tensor): READ",
         "for x in loader:\n if False: READ",

@@ -23,6 +23,8 @@ from torchlint.syntax.stack import on_large_stack
 
 _NO_SUMMARY = Summary()
 _MOST_ROUNDS = 24
+# About 80 MB. Answers that are forgotten are worked out again.
+_MOST_ANSWERS = 250_000
 
 
 class Project:
@@ -121,7 +123,9 @@ class Project:
 
         def link() -> dict[str, Context | Exception]:
             linker, contexts = Linker(self._modules, summary), dict[str, Context | Exception]()
-            for name in named:
+            for name in sorted(named):
+                if len(linker.answers.settled) > _MOST_ANSWERS:
+                    linker = Linker(self._modules, summary)
                 if isinstance(alone := self._alone[name], Outcome) and alone.summary:
                     try:
                         contexts[name] = context_for(linker, name, alone.asked, str(self._root))

@@ -19,7 +19,7 @@ from torchlint.driver.report import NO_CODE, FileReport
 from torchlint.driver.workers import Death, Team, available_cores
 from torchlint.errors import cause
 from torchlint.files.code import Unreadable
-from torchlint.files.documents import Document, decode_document, read_file
+from torchlint.files.documents import decode_document, read_file
 from torchlint.files.writing import replace_file
 from torchlint.fixing.applying.diff import changes
 from torchlint.fixing.applying.passes import Fixed
@@ -36,7 +36,7 @@ class Mode(Enum):
 class _File:
     path: Path
     data: bytes
-    document: Document
+    """Kept only to be fixed."""
     job: Job
 
 
@@ -108,11 +108,10 @@ class Runner:
     def _open(self, path: Path) -> _File:
         settings = self.resolver.for_file(path)
         data = self.read(path)
-        document = decode_document(path, data)
+        code, fixes = decode_document(path, data).code, self.mode is not Mode.CHECK
         baseline = self.baseline_for(settings)
         recorded = baseline.recorded(path) if baseline else ()
-        job = Job(str(path), document.code, settings, self.mode is not Mode.CHECK, self.unsafe, recorded)
-        return _File(path, data, document, job)
+        return _File(path, data if fixes else b"", Job(str(path), code, settings, fixes, self.unsafe, recorded))
 
     def _report(self, file: _File, outcome: Outcome) -> FileReport:
         report = FileReport(file.path, outcome.findings, file.job.code, fault=outcome.fault)
@@ -127,10 +126,11 @@ class Runner:
         return report
 
     def _apply(self, file: _File, fixed: Fixed, report: FileReport) -> None:
+        document = decode_document(file.path, file.data)
         if self.mode is Mode.DIFF:
-            report.proposed = changes(file.document, fixed.code)
+            report.proposed = changes(document, fixed.code)
         else:
-            self.write(file.path, file.document.with_code(fixed.code), file.data)
+            self.write(file.path, document.with_code(fixed.code), file.data)
             report.code, report.findings = fixed.code, fixed.findings
         report.fixed = fixed.counts
 

@@ -11,6 +11,7 @@ from torchlint.answers import remembered
 from torchlint.knowledge.ops import FACTORIES, LIKE_FACTORIES
 from torchlint.project.steps import Pace
 from torchlint.semantic.effects.queue import Effect, Event, events, last_event_between
+from torchlint.semantic.effects.syncs import may_wait
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import holds_step_loop, pace, reads_loader
 from torchlint.semantic.model.calls import Call
@@ -48,7 +49,7 @@ def interval_flaw(facts: Facts, node: cst.BinaryOperation) -> Flaw | None:
     if final is None or _spans_epoch(facts, start, first + 1, last):
         return None
     if final.effect is Effect.QUEUES:
-        return Flaw(False, end.node, final.node)
+        return None if _waits_in_its_branch(facts, end) else Flaw(False, end.node, final.node)
     before = _last_before(facts, start)
     waits = _count(_marks(facts, scope).waits, first + 1, last)
     if not waits or before is None or before.effect is not Effect.QUEUES:
@@ -56,6 +57,14 @@ def interval_flaw(facts: Facts, node: cst.BinaryOperation) -> Flaw | None:
     maker = facts.call(before.node)
     is_trifle = maker is not None and maker.op in FACTORIES | LIKE_FACTORIES
     return None if is_trifle else Flaw(True, start.node, before.node)
+
+
+def _waits_in_its_branch(facts: Facts, reading: Call) -> bool:
+    """What stands in a rare branch is no event, but it counts for a reading in the same branch."""
+    tree = facts.tree
+    branch = next((child for _, child in tree.climb(reading.node, cst.If)), None) if reading.site.cooling else None
+    before = tree.nodes[tree.order(branch) : tree.order(reading.node)] if branch else ()
+    return any(may_wait(facts, node) for node in before)
 
 
 @remembered()

@@ -14,6 +14,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import ask
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Site
+from torchlint.semantic.summary.options import is_optional
 from torchlint.semantic.summary.records import records
 
 _MOST_HOPS = 3
@@ -57,11 +58,21 @@ def is_in_training(facts: Facts, found: Heat) -> bool:
     return found.level is Level.STEP and not ask(facts, "only infers", *found.spot)
 
 
+def needs_option(facts: Facts, found: Heat, node: cst.CSTNode) -> bool:
+    """Whether an ordinary run of training passes the node by, here or on the way."""
+    return is_optional(facts, node) or bool(ask(facts, "is optional", *found.spot))
+
+
 def explain(facts: Facts, found: Heat, node: cst.CSTNode) -> tuple[str, tuple[Hop, ...]]:
     """Why the code is hot, as a sentence, with the places on the way from the cause. Nothing if it is not."""
     whole: context.Heat = ask(facts, "heat", *found.spot)
     if not whole.is_hot:
         return "", ()
+    why, path = _cause(facts, whole, node)
+    return (f"{why}, but only if an option or a mode asks for it" if needs_option(facts, found, node) else why), path
+
+
+def _cause(facts: Facts, whole: context.Heat, node: cst.CSTNode) -> tuple[str, tuple[Hop, ...]]:
     cause, *calls = whole.path
     # A name is only a sign that something calls the function.
     runs = "runs" if whole.is_certain and whole.cause != "name" and runs_on_every_pass(facts, node) else "can run"

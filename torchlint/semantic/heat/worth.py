@@ -8,10 +8,8 @@ from torchlint.findings import Severity
 from torchlint.knowledge import names
 from torchlint.project.context import Level
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import Heat, is_called_through, is_in_training
-from torchlint.semantic.heat.steps import ask
+from torchlint.semantic.heat.levels import Heat, is_called_through, is_in_training, needs_option
 from torchlint.semantic.model.values import Kind, Role
-from torchlint.semantic.summary.options import is_optional
 from torchlint.syntax.nodes import descendants, int_literal, last_name, path, small_statements
 
 
@@ -27,7 +25,7 @@ def worth(facts: Facts, node: cst.CSTNode, heat: Heat, in_a_step: Severity) -> S
         or _doubts_tensor(facts, node)
     ):
         return Severity.INFO
-    if in_a_step is Severity.WARNING and (is_optional(facts, node) or ask(facts, "is optional", *heat.spot)):
+    if in_a_step is Severity.WARNING and needs_option(facts, heat, node):
         return Severity.INFO
     if is_in_training(facts, heat) or (heat.level is Level.STEP and not is_called_through(facts, heat)):
         return in_a_step

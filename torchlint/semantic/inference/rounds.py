@@ -14,7 +14,7 @@ from torchlint.semantic.inference.told import fill_slots
 from torchlint.semantic.model import conventions, values
 from torchlint.semantic.model.constants import Constants
 from torchlint.semantic.model.scopes import Definitions, GradMode, Scope, Slot
-from torchlint.semantic.model.values import UNKNOWN, Kind, Place, Value, likely
+from torchlint.semantic.model.values import UNKNOWN, Kind, Place, Role, Value, likely
 from torchlint.settings.options import Options
 from torchlint.syntax.nodes import last_name
 from torchlint.syntax.parsing import Source
@@ -89,7 +89,7 @@ def _is_plain_data(value: Value | None) -> bool:
         return True
     if value.kind is Kind.MAPPING:
         return _is_plain_data(value.item) or (value.item is not None and value.item.kind is Kind.NUMBER)
-    return value.kind is Kind.UNKNOWN and value.place is Place.UNKNOWN
+    return value.kind is Kind.UNKNOWN and value.place is Place.UNKNOWN and value.role is not Role.SELDOM
 
 
 def _turn(scope: Scope) -> int:
@@ -129,7 +129,8 @@ def _declare_result(scope: Scope, annotation: cst.Annotation, declared: Value) -
     found = scope.result.value or UNKNOWN
     if declared.tensor_like and any(given.kind is Kind.SEQUENCE for given in scope.result.sources.values()):
         return  # The body returns a tuple, whatever the annotation says.
-    if found.kind in (Kind.UNKNOWN, Kind.MAYBE) and declared.kind not in (Kind.UNKNOWN, Kind.NONE):
+    is_vague = found.kind in (Kind.UNKNOWN, Kind.MAYBE) and found.role is not Role.SELDOM
+    if is_vague and declared.kind not in (Kind.UNKNOWN, Kind.NONE):
         scope.result.put(
             annotation, likely(declared)._replace(place=found.place if declared.tensor_like else declared.place)
         )

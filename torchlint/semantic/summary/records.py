@@ -1,10 +1,14 @@
-"""A file's summary, with the number that each scope, loop and call has in it."""
+"""A file's summary, with the number that each scope, loop and call has in it.
+
+A large project's summaries are all in memory at once, so they share equal parts and hold tuples.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
+from sys import intern
 
 import libcst as cst
 
@@ -29,6 +33,7 @@ from torchlint.syntax.nodes import last_name, spelling
 _HAVE_NO_METHODS_HERE = (Kind.TENSOR, Kind.ARRAY, Kind.STRING, Kind.NUMBER, Kind.SEQUENCE, Kind.MAPPING, Kind.DEVICE)
 _UNTOLD = (Kind.UNKNOWN, Kind.MAYBE, Kind.SEQUENCE, Kind.LOADER)
 _MOST_GUARDS = 3
+_NO_KEYWORDS: dict[str, int] = {}
 _FORMS = {cst.For: "for", cst.While: "while"}
 
 
@@ -50,6 +55,7 @@ class Records:
             for things in (scopes, classes, [loop for _, loop in loops], [call.node for call in loaders], calls)
             for number, thing in enumerate(things)
         }
+        self._spots: dict[Spot, Spot] = {}
         self._terms = Terms(facts, self.numbers, self._number_of_result)
         self._exits: dict[Scope, list[cst.BaseExpression | None]] = defaultdict(list)
         for node in facts.tree.of(cst.Return, cst.Yield):
@@ -70,9 +76,9 @@ class Records:
         del self._facts, self._terms, self._rows, self._exits, self._stores
 
     def spot(self, site: Site) -> Spot:
-        return Spot(
-            self.numbers[site.scope], self.numbers.get(site.loop, NOTHING), site.cooling.name if site.cooling else ""
-        )
+        cooling = site.cooling.name if site.cooling else ""
+        spot = Spot(self.numbers[site.scope], self.numbers.get(site.loop, NOTHING), cooling)
+        return self._spots.setdefault(spot, spot)
 
     def _may_run_project(self, call: Call) -> bool:
         if call.qualified:
@@ -100,7 +106,7 @@ class Records:
     def _function(self, scope: Scope) -> summary.Function:
         facts, terms = self._facts, self._terms
         parameters = {
-            part.name.value: (
+            intern(part.name.value): (
                 facts.value(part.name).kind.name,
                 NOTHING if part.annotation is None else terms.of_annotation(part.annotation.annotation, scope),
             )
@@ -118,7 +124,7 @@ class Records:
             scope.is_private,
             scope.is_property,
             scope.name in names.EVALUATION_HOOKS,
-            [part.name.value for part in scope.positional()[scope.binds_first :]],
+            tuple(intern(part.name.value) for part in scope.positional()[scope.binds_first :]),
             parameters,
             terms.of_value(declared) if declared and (is_told or None in exits) else terms.any_of(map(terms.of, exits)),
         )
@@ -150,13 +156,15 @@ class Records:
     def _call(self, call: Call) -> summary.Call:
         facts, terms = self._facts, self._terms
         runs, value = self._may_run_project(call) and not is_library(call.qualified), facts.value(call.node)
-        local = [self.numbers[callee] for callee in call.callees if callee not in call.handed]
+        local = tuple(self.numbers[callee] for callee in call.callees if callee not in call.handed)
         is_open = value.kind is Kind.UNKNOWN or (value.kind is Kind.MAYBE and value.role is not Role.OUTPUT)
         is_used = type(facts.tree.parent(call.node)) is not cst.Expr
         is_set_up = call.site.loop is None and call.site.scope.name == "__init__"  # No path leads through it.
         is_direct = not is_set_up and is_unconditional(facts, call.node)
         is_branch = not is_set_up and not is_direct
         unpacked = {"*": NOTHING} if call.unpacks_args or call.unpacks_keywords else {}
+        keywords = {intern(name): terms.of(node) for name, node in call.keywords.items()} | unpacked if runs else {}
+        guards = map(self._number_of_result, _guards(facts, call) if is_branch else ())
         return summary.Call(
             self.spot(call.site),
             steps.does(facts, call),
@@ -165,14 +173,14 @@ class Records:
             is_direct and runs_on_every_pass(facts, call.node),
             is_branch and is_optional(facts, call.node),
             "" if call.site.grad_mode is GradMode.INHERITED else call.site.grad_mode.name,
-            call.name,
-            spelling(call.node.func),
+            intern(call.name),
+            intern(spelling(call.node.func)),
             terms.of_callee(call) if runs else NOTHING,
             local,
-            [terms.of(argument) for argument in call.args] if runs and not call.unpacks_args else [],
-            {name: terms.of(argument) for name, argument in call.keywords.items()} | unpacked if runs else {},
-            [(_name(facts, node), terms.of(node)) for node in self._hands(call)],
-            [n for test in _guards(facts, call) if (n := self._number_of_result(test)) != NOTHING] if is_branch else [],
+            tuple(map(terms.of, call.args)) if runs and not call.unpacks_args else (),
+            keywords or _NO_KEYWORDS,
+            tuple((_name(facts, node), terms.of(node)) for node in self._hands(call)),
+            tuple(number for number in guards if number != NOTHING),
             value.kind.name if runs and is_open and is_used else "",
         )
 
