@@ -11,14 +11,18 @@ import ast
 import importlib.util
 import json
 import linecache
+import shutil
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
-TESTED = ROOT / "tests" / "confirm" / "programs"
+# The programs run as copies, because code in a folder of tests gets no findings.
+_COPIES = tempfile.TemporaryDirectory()
+TESTED = Path(shutil.copytree(ROOT / "tests" / "confirm" / "programs", Path(_COPIES.name, "programs")))
 TRANSFORMERS_PARTS = ("trainer.py", "masking_utils.py", "modeling_utils.py", "generation", "loss", "models/gpt2")
 
 
@@ -74,7 +78,7 @@ def flagged_rows(finding: dict[str, Any]) -> range:
 
 
 def show(label: str, filename: str, row: int, detail: str) -> None:
-    name = filename.rpartition("site-packages/")[2].removeprefix(f"{ROOT}/")
+    name = filename.rpartition("site-packages/")[2].removeprefix(f"{ROOT}/").removeprefix(f"{TESTED}/")
     print(f"  {label} {name}:{row}  {linecache.getline(filename, row).strip()}\n      {detail}")
 
 
@@ -86,7 +90,7 @@ def main() -> None:
     for program in PROGRAMS:
         paths = [*(program.linted or (program.script,)), *map(installed, program.libraries if with_libraries else ())]
         report = confirm(program, paths)
-        print(program.script.relative_to(ROOT), *report["notes"])
+        print(program.script.name, *report["notes"])
         flagged = {(finding["filename"], row) for finding in report["findings"] for row in flagged_rows(finding)}
         for finding in report["findings"]:
             confirmation = finding["confirmation"]

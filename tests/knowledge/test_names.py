@@ -105,7 +105,7 @@ CASES = [
         _preprocess
         """,
     ),
-    ("TL101", f"def NAME(loader):\n for _ in loader: {READ}", "save_checkpoint", "my_debug_view"),
+    ("TL101", f"def NAME(loader):\n for _ in loader: {READ}", "save_checkpoint", "my_debug_view run_visualizer"),
     (
         "TL401",
         ON_HOST,
@@ -169,7 +169,7 @@ CASES = [
         "note",
         "warn warning warning_once error exception critical exit set_trace",
     ),
-    ("TL101", GUARDED.replace("NAME", "kind == 'NAME'"), "cuda", "cpu mps npu xla meta"),
+    ("TL101", GUARDED.replace("NAME", "kind == 'NAME'"), "cuda", "cpu mps npu xla meta darwin"),
     (
         "TL101",
         f"for NAME in range(n): {READ}",
@@ -213,7 +213,12 @@ CASES = [
         "Formatter",
     ),
     ("TL101", "def forward(x):\n r = NAME.step(x)\n float(r)", "sampler", "self.env train_envs"),
-    ("TL101 warning", GUARDED, "a.training a.is_training a.cuda a.is_main_process a.master_process", "a.wide"),
+    (
+        "TL101 warning",
+        GUARDED,
+        "a.training a.is_training a.cuda a.gpu a.NUM_GPUS a.is_main_process a.master_process",
+        "a.wide",
+    ),
     ("TL103", "def forward(x):\n if x.NAME > 0: pass", "loss logits last_hidden_state", "count"),
     (
         "TL303",
@@ -249,7 +254,7 @@ FILE_CASES = [
         "train contest exports/a debug",
         """
         test_a a_test a_tests conftest test/a testing/a tests/b/a debugging my_debugger debug_utils debug_tools
-        debug_helpers
+        debug_helpers visualize visualization/a
         convert_a a_conversion export_onnx exporter export/a
         """,
     ),

@@ -102,7 +102,7 @@ LOADING = Names("""
 """Set-up code that runs before anything is moved to a device."""
 COMPUTING = OrPrivate("build_* convert_* resize_*")
 """Set-up names that functions on a step's own tensors have too."""
-DEBUGGING = Names("*debug*")
+DEBUGGING = Names("*debug* *visuali?er*")
 SWITCHES = OrPrivate("enable_* *anomal* *determinis*")
 """Calling the function is itself the choice of a special mode."""
 
@@ -126,7 +126,8 @@ DECODING = Names("*open* *load* *read* *decode* *transform* *augment* *tokeniz* 
 TEST_FILES = Names("test_* *_test *_tests")
 SUITE_FOLDERS = Names("tests")
 TEST_FOLDERS = Names("test testing")
-DEBUGGING_FILES = Names("*debugging* *debugger* *debug_util* *debug_tool* *debug_helper*")
+DEBUGGING_FILES = Names("*debugging* *debugger* *debug_util* *debug_tool* *debug_helper* visuali*")
+"""Also as the name of a folder."""
 CONVERSION_FILES = Names("convert_?* ?*_conversion export_* exporter")
 CONVERSION_FOLDERS = Names("export")
 
@@ -148,15 +149,16 @@ ROUNDS = OrPrivate("step* iter* batch* call*")
 """So do these after one of `ENDS`."""
 DEVICE_FLAGS = Names("is_cuda use_cuda use_gpu")
 """Where one does not hold, there is no device to wait for."""
-USUAL_SETTINGS = Names("train* is_train* *cuda *_main_process *master*")
-"""Flags that hold in an ordinary run of training."""
+ON_GPU = Names("*cuda *gpu *gpus")
+USUAL_SETTINGS = Names("train* is_train* *_main_process *master*")
+"""Like `ON_GPU`, flags that hold in an ordinary run of training."""
 READY_FLAGS = Names("initialized initialised inited")
 COUNTERS = Names("*_step *_steps *_iter *_iteration *_epoch *_batch_idx *_iter_num")
 ACCUMULATION = Names("*accum* *_acc_*")
 """`i % n` with such an `n` holds once in each step."""
 COMPLAINTS = Names("warn warning warning_once error exception critical exit set_trace")
 """Calls that mark their branch as an error path."""
-FALLBACK_DEVICES = Names("cpu mps npu xla meta")
+FALLBACK_DEVICES = Names("cpu mps npu xla meta darwin")
 
 # Loops, and the objects in them. A table of words is held against each word of a name.
 EPOCH_WORDS = Names("epoch epochs ep episode episodes fold folds trial trials")

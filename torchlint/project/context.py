@@ -77,6 +77,7 @@ class LoaderUse(NamedTuple):
     feeds_device: bool = False
     is_read_every_epoch: bool = False
     is_looped_over: bool = False
+    trains: bool = False
 
 
 class Context(NamedTuple):

@@ -6,7 +6,7 @@ from torchlint.answers import remembered
 from torchlint.project.context import LoaderUse
 from torchlint.project.linker import Linker, Ref, contents
 from torchlint.project.objects import CALLS, callees, callers
-from torchlint.project.steps import Pace, loaders_of, pace
+from torchlint.project.steps import Pace, each_pass_does, loaders_of, pace
 from torchlint.project.summary import NOTHING, Does, Spot
 
 _MOST_CALLS = 3
@@ -15,7 +15,7 @@ _MOST_CALLS = 3
 def loader_use(linker: Linker, file: str, number: int) -> LoaderUse:
     if number in linker.given.loaders:
         return linker.given.loaders[number]
-    feeds = every_epoch = is_read = False
+    feeds = every_epoch = is_read = trains = False
     for other in _files_near(linker, (file, linker.summary(file).loaders[number])):
         summary = linker.summary(other)
         for index, loop in enumerate(summary.loops):
@@ -23,8 +23,9 @@ def loader_use(linker: Linker, file: str, number: int) -> LoaderUse:
                 calls = contents(linker, other).direct.get((loop.spot.function, index), ())
                 feeds |= any(summary.calls[call].does & Does.UPLOADS for call in calls)
                 every_epoch |= _is_in_epoch(linker, other, loop.spot, _MOST_CALLS)
+                trains |= bool(each_pass_does(linker, other, loop.spot.function, index) & Does.TRAINS)
                 is_read = True
-    return LoaderUse(feeds, every_epoch, is_read)
+    return LoaderUse(feeds, every_epoch, is_read, trains)
 
 
 @remembered()

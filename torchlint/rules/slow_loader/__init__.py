@@ -9,10 +9,11 @@ from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.slow_loader import loaders
 from torchlint.semantic.effects.transfers import is_upload
-from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.levels import heat, is_in_training
 from torchlint.semantic.heat.steps import loader_use
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Role
+from torchlint.semantic.summary.steps import counts_epochs
 from torchlint.wording import plural
 
 
@@ -37,7 +38,7 @@ class SlowLoader(Rule):
             hot = heat(facts, call.node)
             if hot.is_hot:
                 summary = "This batch is pinned, but moving it makes Python wait for the device"
-                self.report(call.node, Severity.WARNING, summary, "Pass `non_blocking=True`", hot)
+                self.report(call.node, _severity(is_in_training(facts, hot)), summary, "Pass `non_blocking=True`", hot)
 
     def _check_loader(self, call: Call) -> None:
         facts = self.facts
@@ -46,7 +47,7 @@ class SlowLoader(Rule):
             return
         workers, pins = options.get("num_workers"), options.get("pin_memory")
         has_workers = workers is not None and facts.value(workers).const != 0
-        feeds_device, every_epoch, is_looped_over = loader_use(facts, call)
+        feeds_device, every_epoch, is_looped_over, trains = loader_use(facts, call)
         if (
             not has_workers
             and loaders.decodes(facts, options.get("dataset"))
@@ -58,15 +59,23 @@ class SlowLoader(Rule):
         elif feeds_device and (pins is None or facts.value(pins).const is False):
             summary = "This loader's batches go to a device from pageable memory, so no upload overlaps with work"
             self.report(
-                call.node, Severity.WARNING, summary, "Pass `pin_memory=True`, and move with `non_blocking=True`"
+                call.node, _severity(trains), summary, "Pass `pin_memory=True`, and move with `non_blocking=True`"
             )
         elif workers and has_workers and "persistent_workers" not in options and every_epoch:
             summary = "This loader starts its workers again for every epoch"
             node = call.node if facts.tree.contains(call.node, workers) else workers
-            self.report(node, Severity.INFO, summary, "Pass `persistent_workers=True`")
+            if call.site.loop is None:
+                self.report(node, Severity.INFO, summary, "Pass `persistent_workers=True`")
+            elif counts_epochs(call.site.loop):
+                self.report(node, Severity.INFO, summary, "Build it before the loop, with `persistent_workers=True`")
 
     def _names_device(self) -> bool:
         return "cuda" in self.facts.code
+
+
+def _severity(trains: bool) -> Severity:
+    """Inference mostly reads each result, so an upload has nothing to overlap with."""
+    return Severity.WARNING if trains else Severity.INFO
 
 
 def _judge(evidence: Evidence) -> Ruling:

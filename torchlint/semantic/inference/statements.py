@@ -7,6 +7,7 @@ from typing import Any
 
 import libcst as cst
 
+from torchlint.knowledge import names
 from torchlint.semantic.inference import guards, operators
 from torchlint.semantic.inference.annotations import annotated
 from torchlint.semantic.inference.environment import NO_CHANGE, Branch
@@ -147,9 +148,18 @@ def _if(frame: Frame, node: cst.If) -> bool:
     else:
         env.rewind(start)
     env.merge(ends)
+    if node.orelse is None and ends and last_name(node.test).lower() in names.ON_GPU:
+        _keep_on_host(frame, ends[0])
     # After `if step % n: continue`, the rest of the block is under the interval.
     frame.site = rest if only_rest_goes_on else outer
     return bool(ends)
+
+
+def _keep_on_host(frame: Frame, branch: Branch) -> None:
+    """After `if use_gpu: x = x.cpu()`, it is on the host whichever way that went."""
+    for name in branch.assigned & frame.env.values.keys():
+        if branch.values[name].place is Place.HOST and frame.env.values[name].tensor_like:
+            frame.env.assign(name, values.likely(frame.env.values[name])._replace(place=Place.HOST))
 
 
 def _loop(frame: Frame, node: cst.For | cst.While) -> None:

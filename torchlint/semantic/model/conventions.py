@@ -112,4 +112,7 @@ def is_conversion_file(filename: str) -> bool:
 
 
 def is_debugging(scope: Scope, filename: str) -> bool:
-    return scope.title.lower() in names.DEBUGGING or PurePath(filename).stem in names.DEBUGGING_FILES
+    file = PurePath(filename)
+    return scope.title.lower() in names.DEBUGGING or any(
+        n in names.DEBUGGING_FILES for n in (file.stem, file.parent.name)
+    )

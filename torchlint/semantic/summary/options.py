@@ -39,7 +39,7 @@ def _needs_option(facts: Facts, test: cst.BaseExpression, outcome: bool) -> bool
         is_truth = type(operator) in (cst.Is, cst.Equal) and other in ("True", "False")
         return is_truth and _needs_option(facts, test.left, outcome == (other == "True"))
     name, defaults = last_name(test), facts.tables.constants.flags
-    if name in names.USUAL_SETTINGS:
+    if name.lower() in names.USUAL_SETTINGS or name.lower() in names.ON_GPU:
         return not outcome
     if not outcome or facts.value(test).kind not in (Kind.UNKNOWN, Kind.NUMBER):
         return False
