@@ -258,6 +258,7 @@ FILE_CASES = [
         convert_a a_conversion export_onnx exporter export/a
         """,
     ),
+    ("TL101", "class A(torch.nn.Module):\n def forward(self, x: torch.Tensor): x.item()", "model", "transforms"),
     (
         "TL401",
         ON_HOST,

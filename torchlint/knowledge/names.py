@@ -116,6 +116,8 @@ DATA_FILES = Names("""
     processing_?* image_processing_?* video_processing_?* tokenization_?* feature_extraction_?* *_dataset *_datasets
     data_collator
 """)
+TRANSFORM_FILES = Names("transforms")
+"""Their modules work on a dataset's samples."""
 DATA_FOLDERS = Names("data datasets")
 POST_PROCESSING = Names("post_process*")
 """In a data file, they take a model's results."""

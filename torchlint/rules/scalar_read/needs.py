@@ -6,12 +6,14 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from torchlint.knowledge import ops
+from torchlint.knowledge import names, ops
 from torchlint.semantic.bindings.consumers import later_reads
 from torchlint.semantic.effects.syncs import Read, is_tensor_test
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import trains
+from torchlint.semantic.heat.steps import reads_loader, trains
 from torchlint.semantic.heat.worth import is_check
+from torchlint.semantic.model.scopes import GradMode
+from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import last_name
 
 _TAKE_NUMBERS = ops.TAKES_SIZES | {"range", "split", "chunk", "pad", "interpolate"}
@@ -19,20 +21,32 @@ _MOST_READS = 8
 
 
 def is_hard_to_avoid(facts: Facts, read: Read) -> bool:
-    """Whether it serves a check; or, outside any loop of its function, gives a size, a list, or a step's report."""
+    """Whether it serves a check or an evaluation; or, outside any loop, gives a size, a list, or a step's report."""
     site = facts.site(read.node)
     if _is_complaint(facts, read) or _is_checked(facts, read):
         return True
     if site.loop is not None:
-        return False
+        return _is_result_of_batch(facts, read, site.loop)
     if read.how == "`.tolist()`" or (read.how.startswith("A tensor as") and not read.how.endswith("factor")):
         return True
     is_report = type(facts.tree.statement(read.node)) is cst.Return and trains(facts, site.scope)
     return is_report or _gives_size(facts, read.node)
 
 
+def _is_result_of_batch(facts: Facts, read: Read, loop: Loop) -> bool:
+    """Whether an evaluation reads it once for a batch, and does not just add it up or collect it."""
+    statement = facts.tree.statement(read.node)
+    is_collected = type(statement) is cst.AugAssign or any(
+        last_name(call) in ("append", "update") for call in facts.tree.around(read.node, cst.Call)
+    )
+    is_evaluation = loop.site.grad_mode is GradMode.OFF and reads_loader(facts, loop)
+    return is_evaluation and not is_collected
+
+
 def _is_complaint(facts: Facts, read: Read) -> bool:
-    """Whether a tensor is printed once a test of one has found something, which has waited already."""
+    """Whether a tensor is put in a warning, or printed once a test of one has found something and waited already."""
+    if any(last_name(call) in names.COMPLAINTS for call in facts.tree.around(read.node, cst.Call)):
+        return True
     branch = facts.tree.enclosing(read.node, cst.If) if read.how.endswith("a tensor") else None
     return branch is not None and is_tensor_test(facts, branch.test)
 

@@ -34,7 +34,8 @@ class TensorFromSequence(Rule):
         if hot.level is not Level.NEVER:
             what, advice = _MESSAGES[content]
             summary = f"`{call.name}` reads {what} one element at a time"
-            self.report(call.node, Severity.ERROR if hot.is_hot else Severity.INFO, summary, advice, hot)
+            is_costly = hot.is_hot and content is not Content.REPEATED  # That is mostly one number for each sample.
+            self.report(call.node, Severity.ERROR if is_costly else Severity.INFO, summary, advice, hot)
 
 
 def _judge(evidence: Evidence) -> Ruling:

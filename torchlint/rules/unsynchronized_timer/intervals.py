@@ -49,7 +49,8 @@ def interval_flaw(facts: Facts, node: cst.BinaryOperation) -> Flaw | None:
     if final is None or _spans_epoch(facts, start, first + 1, last):
         return None
     if final.effect is Effect.QUEUES:
-        return None if _waits_in_its_branch(facts, end) else Flaw(False, end.node, final.node)
+        is_sound = _waits_in_its_branch(facts, end) or _only_trails(facts, final)
+        return None if is_sound else Flaw(False, end.node, final.node)
     before = _last_before(facts, start)
     waits = _count(_marks(facts, scope).waits, first + 1, last)
     if not waits or before is None or before.effect is not Effect.QUEUES:
@@ -57,6 +58,12 @@ def interval_flaw(facts: Facts, node: cst.BinaryOperation) -> Flaw | None:
     maker = facts.call(before.node)
     is_trifle = maker is not None and maker.op in FACTORIES | LIKE_FACTORIES
     return None if is_trifle else Flaw(True, start.node, before.node)
+
+
+def _only_trails(facts: Facts, final: Event) -> bool:
+    """Whether the last work is that of a helper which waits as it goes, so that only its last few ops are missed."""
+    waits = _marks(facts, facts.site(final.node).scope).waits
+    return bool(_count(waits, final.order, final.order))
 
 
 def _waits_in_its_branch(facts: Facts, reading: Call) -> bool:

@@ -23,11 +23,13 @@ def works_on_host(facts: Facts, scope: Scope) -> bool:
     if conventions.is_in_data_class(scope) or scope.name == "__init__":
         return True
     in_model = scope.owner is not None and scope.owner.is_module
+    if in_model and conventions.is_transform_file(facts.filename):
+        return True
     if conventions.is_data_file(facts.filename) and not in_model and scope.name not in names.POST_PROCESSING:
         return True
-    if scope_heat(facts, scope).level is Level.STEP:
-        return False
     callers = facts.callers(scope)
+    if scope_heat(facts, scope).level is Level.STEP and not (callers and conventions.is_transform_file(facts.filename)):
+        return False
     if conventions.prepares_data(scope) or (
         conventions.loads_weights(scope) and not holds_step_loop(facts, scope, False)
     ):

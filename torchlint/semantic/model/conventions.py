@@ -105,6 +105,10 @@ def is_data_file(filename: str) -> bool:
     return file.stem in names.DATA_FILES or file.parent.name in names.DATA_FOLDERS
 
 
+def is_transform_file(filename: str) -> bool:
+    return PurePath(filename).stem in names.TRANSFORM_FILES
+
+
 def is_conversion_file(filename: str) -> bool:
     """Whether the file turns weights or a model into another format, so that its code runs once."""
     file = PurePath(filename)
