@@ -34,7 +34,8 @@ CASES = [
         clip_gradients get_grad_norm_ update_ema ema_update select_action get_action choose_action
         """,
         """
-        step forwarded get_step _set_step is_last_step num_step next_step find_step time_step plot_loss log_loss
+        step forwarded get_step _set_step is_last_step num_step next_step find_step time_step
+        reset_step plot_loss log_loss
         print_loss build_loss init_loss set_loss setup_loss configure_loss reset_loss average_loss register_forward_hook
         is_compatible_forward test_forward check_loss patch_forward wrap_forward make_loss create_loss enable_forward
         """,

@@ -49,7 +49,7 @@ STEP_HOOKS = Names("""
     transfer_batch_to_device configure_gradient_clipping prepare_inputs_for_generation
 """)
 """As methods, a framework calls them. All other names count only where no caller shows otherwise."""
-STEPS = OrPrivate("?*_step ?*_step_end !get_* !set_* !is_* !num_* !next_* !find_* !time_*")
+STEPS = OrPrivate("?*_step ?*_step_end !get_* !set_* !is_* !num_* !next_* !find_* !time_* !reset_*")
 LOSSES = OrPrivate("""
     *_loss *_losses *_loss_fn *_loss_func *_loss_function
     !plot_* !log_* !print_* !build_* !init_* !set_* !setup_* !configure_* !reset_* !average_*

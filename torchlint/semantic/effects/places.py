@@ -7,6 +7,7 @@ import libcst as cst
 from torchlint.answers import remembered
 from torchlint.knowledge import names
 from torchlint.project.context import Level
+from torchlint.semantic.effects.type_tests import is_doubted
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import scope_heat
 from torchlint.semantic.heat.steps import holds_step_loop
@@ -45,5 +46,5 @@ def on_device(facts: Facts, node: cst.CSTNode | None) -> bool:
 
 def may_be_on_device(facts: Facts, node: cst.CSTNode, value: Value) -> bool:
     if value.place is Place.UNKNOWN:
-        return not works_on_host(facts, facts.site(node).scope)
+        return not works_on_host(facts, facts.site(node).scope) and not is_doubted(facts, node)
     return value.place is Place.DEVICE

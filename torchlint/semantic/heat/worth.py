@@ -10,7 +10,7 @@ from torchlint.project.context import Level
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat, is_called_through, is_in_training, needs_option
 from torchlint.semantic.model.values import Kind, Role
-from torchlint.syntax.nodes import descendants, int_literal, last_name, path, small_statements
+from torchlint.syntax.nodes import descendants, int_literal, last_name, small_statements
 
 
 def worth(facts: Facts, node: cst.CSTNode, heat: Heat, in_a_step: Severity) -> Severity:
@@ -18,12 +18,7 @@ def worth(facts: Facts, node: cst.CSTNode, heat: Heat, in_a_step: Severity) -> S
 
     So it is with what a step of inference calls, which is mostly there to bring results to the host.
     """
-    if (
-        in_a_step is Severity.INFO
-        or is_check(facts, node)
-        or _is_degenerate_case(facts, node)
-        or _doubts_tensor(facts, node)
-    ):
+    if in_a_step is Severity.INFO or is_check(facts, node) or _is_degenerate_case(facts, node):
         return Severity.INFO
     if in_a_step is Severity.WARNING and needs_option(facts, heat, node):
         return Severity.INFO
@@ -54,12 +49,3 @@ def _is_degenerate_case(facts: Facts, node: cst.CSTNode) -> bool:
             if is_size and (size == 0 or (size == 1 and leaves)):
                 return True
     return False
-
-
-def _doubts_tensor(facts: Facts, node: cst.CSTNode) -> bool:
-    """What is done only if something is a tensor is as often not done, unless a caller shows one."""
-    tests = [outer.test for outer in facts.tree.around(node, cst.If)]
-    tests += (outer.test for outer in facts.tree.around(node, cst.IfExp))
-    calls = (call for call in map(facts.call, tests) if call is not None and call.name in ("isinstance", "is_tensor"))
-    used = set(map(path, descendants(node))) - {None}
-    return any(path(call.subject) in used and facts.value(call.subject).kind is not Kind.TENSOR for call in calls)
