@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 # A string that is never closed ends with its line, or with the text if its quote is triple.
 _STRING = "|".join(
@@ -22,14 +23,16 @@ _CLOSED_STRING = re.compile(r""""[^"\n]*"|'[^'\n]*'""")
 _FIELD_REACH = 2000
 
 
-def literals(text: str) -> Iterator[tuple[int, int]]:
+@lru_cache(maxsize=1)
+def literals(text: str) -> list[tuple[int, int]]:
     """The offsets of each comment, and of each string from its first quote."""
-    end = 0
+    found, end = [], 0
     while match := _LITERAL.search(text, end):
         start, end = match.span()
         if is_format_string(text, start):
             end = _format_string_end(text, start, end)
-        yield start, end
+        found.append((start, end))
+    return found
 
 
 def is_format_string(text: str, quote: int) -> bool:

@@ -88,32 +88,33 @@ class Tree:
         self.module = module
         self.nodes: list[cst.CSTNode] = []
         self._by_kind: defaultdict[type, list[int]] = defaultdict(list)
-        self._parents: dict[int, cst.CSTNode] = {}
+        self._parents: list[cst.CSTNode | None] = []
         self._order: dict[int, int] = {}
         self._statements: dict[int, cst.CSTNode] = {}
         self._last: dict[int, int] = {}
-        self._exits: defaultdict[tuple[type, ...], dict[int, cst.CSTNode]] = defaultdict(dict)
-        fields, parents, visit, absent = _FIELDS, self._parents, self.nodes.append, cst.MaybeSentinel.DEFAULT
+        self._exits: defaultdict[tuple[type, ...], dict[int, int]] = defaultdict(dict)
+        fields, visit, note_parent, absent = _FIELDS, self.nodes.append, self._parents.append, cst.MaybeSentinel.DEFAULT
         stack: list[cst.CSTNode] = [module]
-        push, pop = stack.append, stack.pop
-        by_kind, order = self._by_kind, 0
+        above: list[cst.CSTNode | None] = [None]
+        by_kind, orders, order = self._by_kind, self._order, 0
         while stack:
-            node = pop()
+            node = stack.pop()
             kind = type(node)
             visit(node)
+            note_parent(above.pop())
             by_kind[kind].append(order)
+            orders[id(node)] = order
             order += 1
             for name in fields[kind]:
                 child = getattr(node, name)
                 if not child or child is absent:
                     continue
                 if type(child) is tuple or type(child) is list:
-                    for member in child[::-1]:
-                        parents[id(member)] = node
-                        push(member)
+                    stack += child[::-1]
+                    above += [node] * len(child)
                 else:
-                    parents[id(child)] = node
-                    push(child)
+                    stack.append(child)
+                    above.append(node)
 
     def orders_of(self, kind: type[cst.CSTNode]) -> list[int]:
         """The indices in `nodes` of the nodes of exactly this type."""
@@ -125,32 +126,32 @@ class Tree:
         return cast(list[Node], list(map(self.nodes.__getitem__, orders)))
 
     def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
-        return self._parents.get(id(node))
+        return self._parents[self._order.get(id(node), 0)]
 
     def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
         """The nodes around this one, innermost first."""
-        parent = self._parents.get(id(node))
-        while parent is not None:
-            yield parent
-            parent = self._parents.get(id(parent))
+        while (parent := self.parent(node)) is not None:
+            yield (node := parent)
 
     def climb(self, node: cst.CSTNode, *kinds: type[Node]) -> Iterator[tuple[Node, cst.CSTNode]]:
         """The ancestors of exactly these types, innermost first, each with its child on the way to the node.
 
         The way is remembered, so that the terms of a long sum, or the arms of an `elif` chain, do not each walk it.
         """
-        parents, exits = self._parents, self._exits[kinds]
+        parents, orders, exits = self._parents, self._order, self._exits[kinds]
+        order = orders.get(id(node), 0)
         while True:
             climbed = []
-            while id(node) not in exits and (parent := parents.get(id(node))) and type(parent) not in kinds:
-                climbed.append(id(node))
-                node = parent
-            node = exits.get(id(node), node)
-            exits.update(dict.fromkeys(climbed, node))
-            if (parent := parents.get(id(node))) is None:
+            while order not in exits and (parent := parents[order]) and type(parent) not in kinds:
+                climbed.append(order)
+                order = orders[id(parent)]
+            order = exits.get(order, order)
+            for below in climbed:
+                exits[below] = order
+            if (parent := parents[order]) is None:
                 return
-            yield cast(Node, parent), node
-            node = parent
+            yield cast(Node, parent), self.nodes[order]
+            order = orders[id(parent)]
 
     def around(self, node: cst.CSTNode, *kinds: type[Node]) -> Iterator[Node]:
         """The ancestors of exactly these types, innermost first."""
@@ -164,15 +165,13 @@ class Tree:
         climbed = []
         while id(node) not in self._statements and not isinstance(node, _STATEMENTS):
             climbed.append(id(node))
-            node = self._parents[id(node)]
+            node = self._parents[self._order[id(node)]] or self.module
         statement = self._statements.get(id(node), node)
         self._statements.update(dict.fromkeys(climbed, statement))
         return statement
 
     def order(self, node: cst.CSTNode) -> int:
         """The node's index in `nodes`."""
-        if not self._order:
-            self._order = dict(zip(map(id, self.nodes), range(len(self.nodes)), strict=True))
         return self._order[id(node)]
 
     def last(self, node: cst.CSTNode) -> int:
