@@ -217,9 +217,12 @@ CASES = [
     (
         "TL101 warning",
         GUARDED,
-        "a.training a.is_training a.cuda a.gpu a.NUM_GPUS a.is_main_process a.master_process",
+        "a.training a.is_training a.cuda a.gpu a.NUM_GPUS a.is_main_process a.master_process "
+        "x.requires_grad a.sync_gradients",
         "a.wide",
     ),
+    ("TL101", f"def f(x): {READ}\nfor x in loader: it.NAME(f)", "apply", "append print debug info warning isinstance"),
+    ("TL103 warning", "def forward(x):\n if x.cuda().NAME().sum() > 0: x = 1", "abs", "isnan isinf isfinite"),
     ("TL103", "def forward(x):\n if x.NAME > 0: pass", "loss logits last_hidden_state", "count"),
     (
         "TL303",

@@ -388,6 +388,44 @@ def test_what_another_file_shows_makes_no_fix_safe():
     assert finding.fix is None or finding.fix.applicability == "unsafe"
 
 
+@pytest.mark.parametrize("store", ["import p.u\np.u.W = [1.0]", "from p import u as v\nv.W *= k"])
+def test_a_variable_that_another_file_assigns_is_no_constant(store):
+    text = "import torch\nW = 1.0\ndef forward(x):\n    return x * torch.tensor(W, device='cuda')\n"
+    assert lint_project({"p/u.py": text})["p/u.py"][0].fix.applicability == "safe"
+    findings = lint_project({"p/u.py": text, "run.py": store})["p/u.py"]
+    assert not any(finding.fix and finding.fix.applicability == "safe" for finding in findings)
+
+
+@pytest.mark.parametrize(
+    ("call", "verb"),
+    [
+        (f"{LOOP} A().go()", "runs"),
+        (f"{LOOP} unseen.go()", "can run"),
+        (f"def g(): A().go()\n{LOOP} apply(g)", "can run"),
+        (f"{LOOP} [A().go() for k in x if k]", "can run"),
+        (f"import redis\nit = redis.Redis()\n{LOOP} it.go()", None),
+    ],
+)
+def test_only_a_certain_call_is_said_to_run(call, verb):
+    files = {"a.py": f"import torch\nclass A:\n def go(self): {READ}", "run.py": f"from a import A\n{call}"}
+    files["tests/test_a.py"] = "class Fake:\n def go(self): pass"
+    found = [finding.heat.partition(" on ")[0] for finding in lint_project(files)["a.py"]]
+    assert found == ([f"It {verb}"] if verb else [])
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        f"def save(every=1): pass\ndef forward(i, cfg):\n if i % cfg.every == 0: {READ}",
+        f"class A:\n def __init__(self, n): self.n = n\n def forward(self):\n  if self.n % 100 == 0: {READ}",
+        f"class A:\n def __init__(self, n): self.n = n\n def forward(self, k):\n  self.n, z = self.n + 1, 0\n"
+        f"  if self.n % k == 0: {READ}",
+    ],
+)
+def test_an_interval_is_not_taken_for_a_constant(rest):
+    assert lint_project({"a.py": f"import torch\n{rest}"})["a.py"] == []
+
+
 NAMES = ["forward", "my_loss", "load_all", "_helper", "run"]
 PLACES = ["{}", "for x in xs: {}", LOOP + " {}", "if i % 9 == 0: {}", "with torch.no_grad(): {}", "x = {}"]
 CALLS = [*(f"m{n}.{name}(x)" for n, name in enumerate(NAMES)), "x.backward()", "x.cuda()", "x.sum().item()"]

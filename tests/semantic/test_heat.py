@@ -90,7 +90,7 @@ def heats(code, filename="", **settings):
         ("for i in xs:\n if i % 9 == 0:\n  for x in val_loader: READ", "It runs on every step of the loop around it"),
         (
             "class A:\n def forward(self): self.f()\n def f(self): ...\nclass B(A):\n def f(self): READ",
-            "It runs on every step of `A.forward`, by way of line 3",
+            "It can run on every step of `A.forward`, by way of line 3",
         ),
     ],
 )
@@ -233,7 +233,7 @@ def test_heat_is_the_same_in_whatever_order_it_is_asked_for(bodies, random):
         ("for x in xs: READ", "info"),
         ("for x in loader:\n if args.stats: READ", "info"),
         ("for x in loader:\n if args.stats: pass\n else: READ", "warning"),
-        ("def fit(loader, stats=True):\n for x in loader:\n  if self.stats: READ", "warning"),
+        ("def __init__(stats=True): pass\nfor x in loader:\n if self.stats: READ", "warning"),
         ("def fit(loader, stats=False):\n for x in loader:\n  if stats: READ", "info"),
         ("if args.fit:\n for x in loader: READ", "warning"),
         ("def f(): READ\ndef forward():\n if c and self.wide: f()", "info"),

@@ -1,5 +1,7 @@
 """The server reads a document in its project, with the editor's texts in place of the saved ones."""
 
+import asyncio
+
 import pytest
 from editing import summary
 
@@ -41,6 +43,16 @@ async def test_a_change_on_the_disk_is_followed(editor, project):
     editor.file_changed(project.write({"train.py": TRAIN}).root / "train.py")
     assert summary(await editor.diagnostics(helper)) == ["4 TL101"]
     assert "**/*.py" in editor.watched
+
+
+async def test_a_change_on_the_disk_during_a_review_is_followed(editor, project):
+    chain = {f"m{n}.py": f"import m{n + 1}\ndef f(x): m{n + 1}.f(x)" for n in range(300)}
+    files = {"helper.py": HELPER, "m300.py": "from helper import report as f", **chain}
+    helper, _ = uris(project.write(files | {"train.py": "import m0\nfor x in loader: m0.f(x.cuda())"}))
+    opening = asyncio.create_task(editor.open(helper, HELPER))
+    await asyncio.sleep(0.3)
+    editor.file_changed(project.write({"m299.py": ""}).root / "m299.py")
+    assert await opening == [] or await editor.diagnostics(helper) == []
 
 
 async def test_a_file_that_was_never_saved_calls_into_the_project(editor, project):

@@ -152,7 +152,7 @@ ROUNDS = OrPrivate("step* iter* batch* call*")
 DEVICE_FLAGS = Names("is_cuda use_cuda use_gpu")
 """Where one does not hold, there is no device to wait for."""
 ON_GPU = Names("*cuda *gpu *gpus")
-USUAL_SETTINGS = Names("train* is_train* *_main_process *master*")
+USUAL_SETTINGS = Names("train* is_train* *_main_process *master* requires_grad sync_gradients")
 """Like `ON_GPU`, flags that hold in an ordinary run of training."""
 READY_FLAGS = Names("initialized initialised inited")
 COUNTERS = Names("*_step *_steps *_iter *_iteration *_epoch *_batch_idx *_iter_num")
@@ -173,6 +173,9 @@ BOOKKEEPING = Names("append zero_grad step update eval train format record")
 """Methods that take no time, and leave the device's queue as it is."""
 LIBRARY_METHODS = Names("step reset render close write read run start save load eval train state_dict load_state_dict")
 """The objects of other libraries have them too, so a class of the project that has one need not be the receiver's."""
+HOLDERS = Names("append print debug info warning isinstance")
+"""They store, show or test a function that they are given, and do not run it."""
+FINITENESS = Names("isnan isinf isfinite")
 SYNCHRONIZERS = Names("torch.*.synchronize")
 ENVIRONMENT_WORDS = Names("env envs")
 """What their `step` gives is not made of the action, as a function's result is of its arguments."""
@@ -210,3 +213,8 @@ def is_step_name(name: str) -> bool:
 
 def has_word(name_words: tuple[str, ...], table: Names) -> bool:
     return any(word in table for word in name_words)
+
+
+def is_in_suite(filename: str) -> bool:
+    *folders, name = re.split(r"[/\\]", filename)
+    return name == "conftest.py" or any(folder in SUITE_FOLDERS for folder in folders)

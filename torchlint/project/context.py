@@ -84,6 +84,9 @@ class Context(NamedTuple):
     """Functions, classes and loaders go by their numbers in the file's summary, and calls by their spelling."""
 
     root: str = ""
+    file: str = ""
+    patched: tuple[str, ...] = ()
+    """The module's variables that other files assign to."""
     heats: Mapping[int, Heat] = {}
     without_grad: tuple[int, ...] = ()
     """The functions that are called with autograd off."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from torchlint.answers import remembered
 from torchlint.project.context import Heat, Hop, Level
 from torchlint.project.linker import Linker, Ref
-from torchlint.project.objects import CALLS, Caller, callers, fact_of, result
+from torchlint.project.objects import CALLS, Caller, callers, certainly_runs, fact_of, result
 from torchlint.project.steps import Pace, each_pass_does, pace, takes_batches
 from torchlint.project.summary import NOTHING, Call, Does, Nature, Spot
 
@@ -105,7 +105,8 @@ def _hottest(linker: Linker, function: Ref, found: Sequence[Caller]) -> Heat:
             heat = _SELDOM
         if heat.is_hot:
             path = (*heat.path, _hop(linker, caller.file, call.spot.function, call.row))
-            heat = heat._replace(path=path, through=record.title, is_certain=heat.is_certain and call.is_certain)
+            is_certain = heat.is_certain and call.is_certain and certainly_runs(linker, caller, function)
+            heat = heat._replace(path=path, through=record.title, is_certain=is_certain)
             heat = heat._replace(is_optional=heat.is_optional or call.is_optional)
         heats.append(heat)
     return max(heats, key=_worth, default=_NEVER)

@@ -10,6 +10,7 @@ from torchlint.project.context import ALONE, Context, Heat, Level
 from torchlint.project.heat import function_heat, is_called_without_grad, spot_heat
 from torchlint.project.linker import Linker
 from torchlint.project.loaders import loader_use
+from torchlint.project.modules import module_of
 from torchlint.project.steps import call_does, each_pass_does, pace, reads_loader
 from torchlint.project.summary import NOTHING, Spot
 
@@ -70,6 +71,8 @@ def context_for(linker: Linker, file: str, asked: Asked | None, root: str) -> Co
     functions = range(len(summary.functions))
     context = Context(
         root,
+        file,
+        tuple(sorted(summary.variables.keys() & linker.modules.patched.get(module_of(file), ()))),
         arguments=_filled((number, values.arguments(linker, file, number)) for number in functions[1:]),
         results=values.results(linker, file),
         inherited=_filled((number, values.inherited(linker, file, number)) for number in range(len(summary.classes))),
@@ -77,7 +80,7 @@ def context_for(linker: Linker, file: str, asked: Asked | None, root: str) -> Co
     is_same = asked is not None and all(
         repr(QUESTIONS[name](linker, file, *given)) == was for name, given, was in asked
     )
-    if is_same and not context.has_values:
+    if is_same and not context.has_values and not context.patched:
         return ALONE
     does: dict[tuple[int, str], int] = {}
     for number, call in enumerate(summary.calls):

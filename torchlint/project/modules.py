@@ -12,6 +12,7 @@ from functools import cached_property
 from posixpath import dirname, join
 
 from torchlint.answers import Answers, remembered
+from torchlint.knowledge.names import is_in_suite
 from torchlint.project.outline import Outline
 
 LIBRARIES = frozenset({*sys.stdlib_module_names, "torch", "numpy"})
@@ -68,22 +69,36 @@ class Modules:
         return dict(found)
 
     @cached_property
+    def patched(self) -> dict[str, set[str]]:
+        """For each module, the names in it that other files assign to."""
+        found = defaultdict(set)
+        for file, outline in self.outlines.items():
+            for module, name in filter(None, (self.deepest(dotted, file) for dotted in outline.stores)):
+                found[module].add(name)
+        return dict(found)
+
+    @cached_property
+    def _programs(self) -> dict[str, Outline]:
+        """Without the folders of tests, whose fakes have the methods of what they stand for."""
+        return {file: outline for file, outline in self.outlines.items() if not is_in_suite(file)}
+
+    @cached_property
     def mentions(self) -> dict[str, list[str]]:
         """For each name of a method, the files that have an attribute of that name."""
         found: dict[str, list[str]] = {name: [] for name in self.method_counts}
-        for file, outline in self.outlines.items():
+        for file, outline in self._programs.items():
             for name in found.keys() & outline.attributes.split():
                 found[name].append(file)
         return found
 
     @cached_property
     def method_counts(self) -> Counter[str]:
-        return Counter(" ".join(outline.methods for outline in self.outlines.values()).split())
+        return Counter(" ".join(outline.methods for outline in self._programs.values()).split())
 
     @cached_property
     def sole_definers(self) -> dict[str, str]:
         """For each method name that only one class has, its file."""
-        defined = ((name, file) for file, outline in self.outlines.items() for name in outline.methods.split())
+        defined = ((name, file) for file, outline in self._programs.items() for name in outline.methods.split())
         return {name: file for name, file in defined if self.method_counts[name] == 1}
 
     def has_attribute(self, file: str, name: str) -> bool:

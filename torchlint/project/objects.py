@@ -21,6 +21,7 @@ Atom = tuple[Any, ...]
 """One thing that a term may be:
 
 module MODULE, foreign DOTTED           of the project; imported from outside it
+alien                                   an instance of a class from outside it
 function, class, instance, super        each with a file and a number
 parameter FILE FUNCTION NAME            whatever a caller that is not seen may pass
 fact FILE TERM, container FILE TERM     what such a term says
@@ -32,6 +33,7 @@ CALLS = 1
 UNKNOWN: Atoms = frozenset({("unknown",)})
 
 _NONE: Atoms = frozenset()
+_ALIEN: Atoms = frozenset({("alien",)})
 _TOO_MANY: Atoms = frozenset({("unknown",), ("too many",)})
 _MOST_ATOMS = 24
 _MOST_FILES = 20
@@ -198,7 +200,11 @@ def result(linker: Linker, file: str, number: int, depth: int) -> Atoms:
     call = linker.summary(file).calls[number]
     atoms = evaluate(linker, file, call.target, depth)
     parts = [frozenset({("instance", *atom[1:])}) for atom in atoms if atom[0] == "class"]
-    parts += [_TOO_MANY] if atoms == _TOO_MANY else [UNKNOWN] if any(atom[0] not in _CALLABLE for atom in atoms) else []
+    is_class = call.name[:1].isupper() or call.name in names.PASS_THROUGH
+    others = (atom for atom in atoms if atom[0] not in _CALLABLE)
+    parts += (
+        [_TOO_MANY] if atoms == _TOO_MANY else (_ALIEN if a[0] == "foreign" and is_class else UNKNOWN for a in others)
+    )
     for callee in callees(linker, file, number, depth):
         record = linker.function(callee)
         for atom in evaluate(linker, callee[0], record.result, 0) if record.name != "__init__" else ():
@@ -233,6 +239,14 @@ def callees(linker: Linker, file: str, number: int, depth: int) -> tuple[Ref, ..
                 (home, cls.methods[call.name]) for cls in linker.summary(home).classes if call.name in cls.methods
             )
     return tuple(sorted(found))
+
+
+def certainly_runs(linker: Linker, caller: Caller, function: Ref) -> bool:
+    """Not if it is one of several, an override, a guess by its name, or only handed over."""
+    call = linker.summary(caller.file).calls[caller.call]
+    if caller.is_handed or callees(linker, caller.file, caller.call, CALLS) != (function,):
+        return False
+    return bool(call.local) or any(atom[0] in _CALLABLE for atom in evaluate(linker, caller.file, call.target, CALLS))
 
 
 def _sole_home(linker: Linker, name: str) -> str | None:

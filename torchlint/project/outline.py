@@ -16,6 +16,7 @@ _FROM = re.compile(r"(?:.*[;:])?\s*(?:from\s*([\w. ]+?)\s*)?")
 _ALIAS = re.compile(r"([\w.*]+)(?:\s+as\s+(\w+))?")
 _FUNCTION = re.compile(r"def[ \t]+(\w+)\s*\(?\s*(self\b)?")
 _OTHER_DEFINITIONS = (re.compile(r"class[ \t]+(\w+)"), re.compile(r"\n(\w+)[ \t]*[=:]"))
+_STORE = re.compile(r"\n[ \t]*(?!self\b)(\w+)(\.[\w.]+)[ \t]*[-+*/|]?=(?!=)")
 _ATTRIBUTE = re.compile(r"\.\s*([^\W\d]\w*)")
 
 
@@ -27,6 +28,8 @@ class Outline(NamedTuple):
     methods: str = ""
     """Once for each definition."""
     attributes: str = ""
+    stores: Sequence[str] = ()
+    """The dotted names of what it assigns to in things that it imports."""
 
 
 def outline(text: str) -> Outline:
@@ -36,9 +39,10 @@ def outline(text: str) -> Outline:
     defined = {name for name, is_method in functions if not is_method} | {alias for _, alias in imports}
     defined.update(*(pattern.findall(code) for pattern in _OTHER_DEFINITIONS))
     methods = (name for name, is_method in functions if is_method)
-    return Outline(
-        imports, " ".join(sorted(defined)), " ".join(methods), " ".join(sorted(set(_ATTRIBUTE.findall(code))))
-    )
+    meanings = {alias: alias if dotted.startswith(f"{alias}.") else dotted for dotted, alias in imports}
+    stores = sorted({meanings[first] + rest for first, rest in _STORE.findall(code) if first in meanings})
+    attributes = " ".join(sorted(set(_ATTRIBUTE.findall(code))))
+    return Outline(imports, " ".join(sorted(defined)), " ".join(methods), attributes, stores)
 
 
 def _imports(code: str) -> Iterator[tuple[str, str]]:

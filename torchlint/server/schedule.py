@@ -31,6 +31,9 @@ class Schedule(Generic[Result]):
     def soon(self, uri: str) -> None:
         self._start(uri, delay=self._pause)
 
+    def all(self) -> list[str]:
+        return list(self._tasks)
+
     def idle(self) -> list[str]:
         """Jobs are done in turn, so one that is still waiting saw every text that a finished one saw."""
         return [uri for uri, task in self._tasks.items() if task.done()]

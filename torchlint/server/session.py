@@ -48,10 +48,10 @@ class Session(LanguageServer):
         self._reviews.pop(uri, None)
         self.project_changed()
 
-    def project_changed(self) -> None:
-        """Another file may have changed what an open document's findings are."""
-        for uri in self.schedule.idle():
-            self._only_if_changed.add(uri)
+    def project_changed(self, on_disk: bool = True) -> None:
+        """Another file may have changed an open document's findings. A review under way may have read it too soon."""
+        self._only_if_changed.update(idle := self.schedule.idle())
+        for uri in self.schedule.all() if on_disk else idle:
             self.schedule.soon(uri)
 
     def settings_changed(self) -> None:
@@ -86,7 +86,7 @@ class Session(LanguageServer):
         is_aside = uri in self._only_if_changed and before is not None and before.document == document
         self._only_if_changed.discard(uri)
         if before is None or before.document.code != document.code:
-            self.project_changed()
+            self.project_changed(on_disk=False)
         if is_aside and before is not None and before.findings == review.findings:
             return review
         self._keep_only(uri, {text.uri for text in document.texts})

@@ -50,9 +50,14 @@ def is_unconditional(facts: Facts, node: cst.CSTNode) -> bool:
 
 
 def runs_on_every_pass(facts: Facts, node: cst.CSTNode) -> bool:
-    """Whether it is unconditional, and no earlier `continue` or `return` can pass it by."""
+    """Whether it is unconditional, and no earlier `continue`, `return` or filter can pass it by."""
     site = facts.site(node)
     first = _first_exits(facts).get(site.loop or site.scope)
+    clause = getattr(site.loop and site.loop.node, "for_in", None)
+    while clause is not None:
+        if clause.ifs:
+            return False
+        clause = clause.inner_for_in
     return is_unconditional(facts, node) and (first is None or facts.tree.order(node) <= facts.tree.last(first))
 
 

@@ -108,7 +108,7 @@ def reach(facts: Facts, read: cst.Name) -> Reach:
         return Reach([inner], True)
     scope, name = owner(facts, read), read.value
     found = home(facts, scope, name)
-    if found is None:
+    if found is None or (found.parent is None and name in facts.context.patched):
         return Reach([], False)
     variable = _variable(facts, found, name)
     if name in facts.tables.definitions.rebound:

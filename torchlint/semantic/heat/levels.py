@@ -91,6 +91,6 @@ def _cause(facts: Facts, whole: context.Heat, node: cst.CSTNode) -> tuple[str, t
 
 
 def _where(facts: Facts, hop: Hop) -> str:
-    file = hop.file or facts.filename
+    file = hop.file or facts.context.file or facts.filename
     cell = f":cell {hop.cell}" if hop.cell else ""
     return f"{file}{cell}:{hop.row}" if file else f"line {hop.row}"

@@ -35,7 +35,7 @@ def is_check(facts: Facts, node: cst.CSTNode) -> bool:
     last = small_statements(statement.body)[-1]
     if type(last) is cst.Raise or (type(last) is cst.Expr and last_name(last.value) in names.COMPLAINTS):
         return True
-    return any(last_name(part) in ("isnan", "isinf", "isfinite") for part in descendants(statement.test))
+    return any(last_name(part) in names.FINITENESS for part in descendants(statement.test))
 
 
 def _is_degenerate_case(facts: Facts, node: cst.CSTNode) -> bool:

@@ -16,6 +16,8 @@ from torchlint.semantic.model.values import UNKNOWN, Kind, Place, Role, Value
 from torchlint.syntax.nodes import descendants, int_literal, last_name, names_in, path, small_statements
 
 _MOST_ACCUMULATED = 128
+# Layers alternate in short patterns. With a longer period, something unseen counts.
+_LONGEST_PATTERN = 8
 
 
 class Odds(NamedTuple):
@@ -50,7 +52,7 @@ def odds(frame: Frame, test: cst.BaseExpression) -> Odds:
     name = last_name(test).lower()
     if name in ("any", "all", "item") and type(test) is cst.Call:
         name = last_name(test.args[0].value if test.args else getattr(test.func, "value", None))
-    if name in ("isnan", "isinf", "isfinite"):
+    if name in names.FINITENESS:
         return Odds(None, Cooling.ASIDE) if name == "isfinite" else Odds(Cooling.ASIDE)
     if type(test) is cst.Call and name in ("getattr", "get", "getenv"):
         name = "_".join(arg.value.raw_value.lower() for arg in test.args if type(arg.value) is cst.SimpleString)
@@ -113,10 +115,10 @@ def _is_period(frame: Frame, node: cst.BaseExpression) -> bool:
     counted, constants = frame.values[id(node.left)], frame.tables.constants
     if counted.role is Role.EXTENT or counted.kind in (Kind.TENSOR, Kind.STRING):
         return False
-    if (path(node.left) or "").startswith("self.") and last_name(node.left) in constants.fixed_attributes:
-        return _is_counter(frame, node.left)
     period = frame.values[id(node.right)].const
-    period = period if type(period) is int else constants.defaults.get(last_name(node.right))
+    period = period if type(period) is int else constants.number(node.right)
+    if (path(node.left) or "").startswith("self.") and last_name(node.left) in constants.fixed_attributes:
+        return _is_counter(frame, node.left) or (period or 0) > _LONGEST_PATTERN
     if last_name(node.right).lower() in names.ACCUMULATION:
         return period is not None and period > _MOST_ACCUMULATED
     return period != 1

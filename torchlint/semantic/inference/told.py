@@ -51,6 +51,7 @@ def improved(result: Value, told: Iterable[Fact]) -> Value:
 def fill_slots(definitions: Definitions, context: Context) -> None:
     """Gives parameters and attributes what callers and bases in other files put there."""
     scopes, classes = [definitions.module, *definitions.functions.values()], list(definitions.classes.values())
+    definitions.rebound.update(context.patched)
     for number, parameters in context.arguments.items():
         for name, facts in parameters.items():
             scopes[number].arguments[name].put(scopes[number].node, value_of(facts))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
+from torchlint.knowledge import names
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Site
 
@@ -43,6 +44,11 @@ class Call:
     def subject(self) -> cst.BaseExpression | None:
         """The tensor that an op works on."""
         return self.receiver or (self.args[0] if self.args else self.keywords.get("input"))
+
+    @property
+    def only_holds_arguments(self) -> bool:
+        """Whether it stores, shows or tests a function that it is given, and does not run it."""
+        return self.name in names.HOLDERS
 
     def argument(self, position: int, *names: str) -> cst.BaseExpression | None:
         """An argument by its position among the `operands`, or else by one of its keywords."""

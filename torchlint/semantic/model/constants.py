@@ -10,6 +10,8 @@ import libcst as cst
 from torchlint.syntax.nodes import int_literal, last_name
 from torchlint.syntax.tree import Tree
 
+_MOST = 16
+
 
 class Constants:
     def __init__(self, tree: Tree) -> None:
@@ -25,40 +27,55 @@ class Constants:
             *self._tree.of(cst.AugAssign),
         ]
         for holder in holders:
-            if type(holder.target) is cst.Attribute:
-                function, statement = self._tree.enclosing(holder, cst.FunctionDef), self._tree.statement(holder)
-                is_given = type(statement) is cst.Assign and int_literal(statement.value) is None
-                is_first = function is not None and function.name.value == "__init__"
-                (fixed if is_given and is_first else changed).add(holder.target.attr.value)
+            whole = holder.target
+            for target in [part.value for part in whole.elements] if type(whole) is cst.Tuple else [whole]:
+                if type(target) is cst.Attribute:
+                    function, statement = self._tree.enclosing(holder, cst.FunctionDef), self._tree.statement(holder)
+                    is_given = type(statement) is cst.Assign and int_literal(statement.value) is None
+                    is_first = function is not None and function.name.value == "__init__"
+                    (fixed if is_given and is_first else changed).add(target.attr.value)
         return fixed - changed
 
-    @cached_property
-    def defaults(self) -> dict[str, int]:
-        """By name, the int that an option defaults to, where all of the name agree."""
-        numbers = {name: set(map(int_literal, nodes)) - {None} for name, nodes in self._defaults.items()}
-        return {name: number for name, known in numbers.items() if len(known) == 1 and (number := known.pop())}
+    def number(self, option: cst.BaseExpression) -> int | None:
+        """The int that an option defaults to, where all of its name agree."""
+        known = set(map(int_literal, self._of(option))) - {None}
+        return known.pop() or None if len(known) == 1 else None
 
-    @cached_property
-    def flags(self) -> dict[str, bool]:
+    def flag(self, option: cst.BaseExpression) -> bool | None:
         """Likewise, whether it is true."""
-        truths = {name: set(map(_truth, nodes)) - {None} for name, nodes in self._defaults.items()}
-        return {name: True in known for name, known in truths.items() if len(known) == 1}
+        known = set(map(_truth, self._of(option))) - {None}
+        return known.pop() if len(known) == 1 else None
+
+    def _of(self, option: cst.BaseExpression) -> list[cst.BaseExpression | None]:
+        name = last_name(option)
+        own = self._parameters.get(name, []) if type(option) is cst.Name else []
+        return [*(parameter.default for parameter in own[:_MOST]), *self._settings.get(name, [])[:_MOST]]
 
     @cached_property
-    def _defaults(self) -> dict[str, list[cst.BaseExpression | None]]:
-        """Of parameters, fields and the flags of argparse."""
+    def _parameters(self) -> dict[str, list[cst.Param]]:
         found = defaultdict(list)
         for parameter in self._tree.of(cst.Param):
-            found[parameter.name.value].append(parameter.default)
+            if parameter.default is not None:
+                found[parameter.name.value].append(parameter)
+        return found
+
+    @cached_property
+    def _settings(self) -> dict[str, list[cst.BaseExpression | None]]:
+        """The defaults of constructors, of fields and of the flags of argparse."""
+        found = defaultdict(list)
+        for function in self._tree.of(cst.FunctionDef):
+            taken = (*function.params.params, *function.params.kwonly_params)
+            for parameter in taken if function.name.value == "__init__" else ():
+                found[parameter.name.value].append(parameter.default)
         for field in self._tree.of(cst.AnnAssign):
             found[last_name(field.target)].append(field.value)
         for call in [call for call in self._tree.of(cst.Call) if last_name(call) == "add_argument"]:
-            flags = [
-                part.value.raw_value for part in call.args if not part.keyword and type(part.value) is cst.SimpleString
-            ]
-            for part in call.args if flags else ():
-                if last_name(part.keyword) == "default":
-                    found[flags[-1].lstrip("-").replace("-", "_")].append(part.value)
+            given = {last_name(part.keyword): part.value for part in call.args}  # The last flag has no keyword.
+            name, action = (
+                getattr(node, "raw_value", "") for node in (given.get("dest", given.get("")), given.get("action"))
+            )
+            implied = cst.Name("True") if action == "store_false" else None
+            found[name.lstrip("-").replace("-", "_")].append(given.get("default", implied))
         return found
 
 

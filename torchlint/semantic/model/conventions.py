@@ -92,7 +92,7 @@ def is_test(scope: Scope) -> bool:
 def is_test_file(filename: str, scopes: list[Scope]) -> bool:
     """A `test.py`, or a script in `test/`, is as often a model's evaluation, unless it has test functions."""
     file = PurePath(filename)
-    if file.stem == "conftest" or any(part in names.SUITE_FOLDERS for part in file.parts[:-1]):
+    if names.is_in_suite(filename):
         return True
     is_named, is_filed = file.stem in names.TEST_FILES, any(part in names.TEST_FOLDERS for part in file.parts[:-1])
     return (is_named and is_filed) or (

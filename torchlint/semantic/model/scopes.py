@@ -152,7 +152,7 @@ class Definitions:
         self.functions: dict[int, Scope] = {}
         self.classes: dict[int, Class] = {}
         self.rebound: set[str] = set()
-        """Names that a `global` or `nonlocal` statement lets an inner function assign."""
+        """Names that a `global` or `nonlocal` statement lets an inner function assign, or another file assigns."""
         for node in tree.of(cst.FunctionDef, cst.ClassDef, cst.Global, cst.Nonlocal):
             if type(node) is cst.ClassDef:
                 self.classes[id(node)] = Class(node, node.name.value)

@@ -38,14 +38,14 @@ def _needs_option(facts: Facts, test: cst.BaseExpression, outcome: bool) -> bool
         operator, other = test.comparisons[0].operator, path(test.comparisons[0].comparator)
         is_truth = type(operator) in (cst.Is, cst.Equal) and other in ("True", "False")
         return is_truth and _needs_option(facts, test.left, outcome == (other == "True"))
-    name, defaults = last_name(test), facts.tables.constants.flags
+    name, constants = last_name(test), facts.tables.constants
     if name.lower() in names.USUAL_SETTINGS or name.lower() in names.ON_GPU:
         return not outcome
     if not outcome or facts.value(test).kind not in (Kind.UNKNOWN, Kind.NUMBER):
         return False
     if type(test) is cst.Name:
-        return defaults.get(name) is False
+        return constants.flag(test) is False
     is_setting = type(test) is cst.Attribute or (
         type(test) is cst.Subscript and type(only_index(test)) is cst.SimpleString
     )
-    return is_setting and defaults.get(name) is not True
+    return is_setting and constants.flag(test) is not True

@@ -90,7 +90,7 @@ class Records:
 
     def _hands(self, call: Call) -> list[cst.BaseExpression]:
         """The arguments that may be functions of the project."""
-        if call.op or call.qualified.startswith("builtins.is"):
+        if call.op or call.only_holds_arguments:
             return []
         return [
             argument.value
