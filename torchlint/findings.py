@@ -82,6 +82,8 @@ class Finding:
     filename: str = ""
     cell: int | None = None
     related: tuple[Related, ...] = ()
+    stands_for: tuple[str, ...] = field(default=(), repr=False)
+    """Private: the codes of the findings whose place it takes. What excuses those excuses it."""
 
     @property
     def message(self) -> str:

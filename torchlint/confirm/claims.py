@@ -44,7 +44,14 @@ def claim_for(finding: Finding, filename: str, source: Syntax) -> Claim:
     return Claim(
         criterion,
         span,
-        Watch(filename, rows.start.row, last_row, graphs, _kept(statement) if graphs else ""),
+        Watch(
+            filename,
+            rows.start.row,
+            last_row,
+            graphs,
+            _kept(statement) if graphs else "",
+            Probe.COMPILED in criterion.probes,
+        ),
         optional=any(_may_skip(outer, span) for outer in syntax.expressions_around(statement, span)),
         scripted=any(map(_is_scripted, statements)),
         clock_rows=_clock_rows(scope, statement) if Probe.CLOCKS in criterion.probes else (),

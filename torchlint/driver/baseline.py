@@ -95,14 +95,19 @@ def new_findings(recorded: Sequence[Fingerprint], code: Code, findings: list[Fin
     if not recorded or not findings:
         return findings
     unused = Counter(recorded)
-    unmatched = [pair for pair in zip(findings, fingerprints(code, findings), strict=True) if not _use(unused, pair[1])]
+    unmatched = [pair for pair in zip(findings, fingerprints(code, findings), strict=True) if not _use(unused, *pair)]
     anywhere = Counter(fingerprint._replace(scope="") for fingerprint in unused.elements())
-    return [finding for finding, fingerprint in unmatched if not _use(anywhere, fingerprint._replace(scope=""))]
+    return [
+        finding for finding, fingerprint in unmatched if not _use(anywhere, finding, fingerprint._replace(scope=""))
+    ]
 
 
-def _use(unused: Counter[Fingerprint], fingerprint: Fingerprint) -> bool:
-    unused[fingerprint] -= 1
-    return unused[fingerprint] >= 0
+def _use(unused: Counter[Fingerprint], finding: Finding, fingerprint: Fingerprint) -> bool:
+    for code in (finding.code, *finding.stands_for):
+        if unused[key := fingerprint._replace(code=code)] > 0:
+            unused[key] -= 1
+            return True
+    return False
 
 
 def baselines(resolver: Resolver) -> Callable[[Settings], Baseline | None]:

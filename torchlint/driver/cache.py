@@ -139,6 +139,7 @@ def _row(finding: Finding) -> list[Any]:
         finding.cell,
         fix,
         finding.related,
+        finding.stands_for,
     ]
 
 
@@ -153,6 +154,7 @@ def _finding(
     cell: Any,
     fix: Any,
     related: Any,
+    stands_for: list[str],
 ) -> Finding:
     summary, heat, advice = words
     span = Location(*start), Location(*end)
@@ -168,6 +170,7 @@ def _finding(
         filename,
         cell,
         tuple(Related(*row) for row in related),
+        tuple(stands_for),
     )
 
 

@@ -17,6 +17,9 @@ class Probe(str, Enum):
     PROFILER = "profiler"
     DEBUG_MODES = "debug modes"
     GRAPHS = "graphs"
+    REBUILDS = "rebuilds"
+    COMPILED = "compiled"
+    RANKS = "ranks"
 
 
 @dataclass(slots=True)
@@ -36,6 +39,9 @@ class Counts:
     uploads: int = 0
     repeated_uploads: int = 0
     blocking_pinned_uploads: int = 0
+    float_uploads: int = 0
+    widened_uploads: int = 0
+    """Of those, the ones that torch had made from bytes."""
     casts: int = 0
     repeated_casts: int = 0
     """Casts of a value that had been cast to that dtype, and had not changed since."""
@@ -54,6 +60,17 @@ class Counts:
     regrown: int = 0
     """Concatenations, on either side, whose input held an earlier result of the same call."""
     regrown_bytes: int = 0
+    rebuilds: int = 0
+    """Ops that made the very constant that they had made before, and modules and state dicts made again."""
+    broadcast_copies: int = 0
+    """Calls of `repeat` that `expand` could stand for."""
+    softmaxes: int = 0
+    collectives: int = 0
+    """Barriers, and collectives of objects."""
+    reductions: int = 0
+    """Backward passes in which DDP reduced the gradients."""
+    early_reductions: int = 0
+    """Of those, the ones that another followed before an optimizer stepped."""
     cleanups: int = 0
     """Calls of `empty_cache` and `gc.collect`."""
     clock_reads: int = 0
@@ -107,6 +124,8 @@ class Visits:
     """Of those graph nodes, the ones that a backward pass went through."""
     late_backwards: int = 0
     """Of those, the ones that it reached after the rows had run again."""
+    compiled: int = 0
+    """The hits within a call that `torch.compile` wraps."""
 
     def __add__(self, other: Visits) -> Visits:
         return Visits(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))

@@ -94,3 +94,25 @@ def needs_repeats(evidence: Evidence, ruling: Ruling) -> Ruling:
     if evidence.visits.hits > 1:
         return ruling
     return Ruling(INCONCLUSIVE, "it could not show a cost that comes from running again", ruling.counts)
+
+
+def grows_with_laps(evidence: Evidence) -> Ruling:
+    counts, visits = evidence.inclusive, evidence.visits
+    if not (counts.ops or counts.syncs):
+        return absent(counts, "it did no device work") if visits.laps else Ruling(INCONCLUSIVE, "it was empty", counts)
+    if visits.laps <= visits.hits:
+        return Ruling(INCONCLUSIVE, "it went round no more than once a run", counts)
+    if counts.ops + counts.syncs <= visits.hits:
+        return Ruling(REFUTED, "its device work did not grow with its iterations", counts)
+    work = f"{plural(counts.ops, 'op')} and {plural(counts.syncs, 'sync')}"
+    return Ruling(CONFIRMED, f"{plural(visits.laps, 'iteration')} cost {work}", counts)
+
+
+def ran_compiled(evidence: Evidence) -> Ruling:
+    """A trace runs compiled code eagerly, so it shows only that the line is in a compiled call."""
+    visits = evidence.visits
+    if visits.compiled:
+        return Ruling(CONFIRMED, f"it ran {plural(visits.compiled, 'time')} within a compiled call", evidence.inclusive)
+    if evidence.everywhere.compiles:
+        return Ruling(REFUTED, "it ran only outside of compiled calls", evidence.inclusive)
+    return Ruling(INCONCLUSIVE, "the program compiled nothing", evidence.inclusive)

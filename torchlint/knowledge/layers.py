@@ -7,3 +7,9 @@ OPAQUE = frozenset(
 """The result depends on what they hold."""
 MAY_SHARE = ("Identity", "Dropout", "AlphaDropout", "FeatureAlphaDropout", "Flatten", "Unflatten")
 """How the names start of those that may return their input, or a view of it."""
+
+
+WITH_STATE = ("Linear", "Bilinear", "Conv", "Embedding", "BatchNorm", "LSTM", "GRU", "RNN", "Multihead", "Transformer")
+"""How the names start of those that make and fill parameters."""
+FUSED_OPTIMIZERS = frozenset({"Adam", "AdamW", "SGD", "Adagrad"})
+"""Those of `torch.optim` that take `fused=True`."""

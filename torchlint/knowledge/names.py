@@ -75,6 +75,8 @@ HOOK_REGISTRARS = Names(
     "register_hook register_*forward*_hook register_*backward*_hook register_*_grad_hook register_comm_hook"
 )
 COMPILERS = Names("torch.compile torch.jit.script")
+UNCOMPILED = Names("*disable *allow_in_graph *custom_op")
+"""As decorators, they keep `torch.compile` out of a function."""
 EVALUATION_HOOKS = Names("validation_?* test_step* predict_?* prediction_step* on_validation* on_test* on_predict*")
 """A framework calls them with autograd off."""
 
@@ -185,6 +187,30 @@ VERBS = Names("add build compile create export get init load make prepare regist
 MODULE_BASES = Names("torch.nn.* *LightningModule *PreTrainedModel")
 PRETRAINED_MODELS = Names("*Model* *For[A-Z]*")
 """Classes whose `from_pretrained` gives a module."""
+FUSED_ATTENTION = Names("*scaled_dot_product* *flash* *memory_efficient_attention *fused_attn* *sdpa*")
+BIAS_WORDS = Names("pos bias")
+"""A module with one in its name adds to attention scores."""
+DROPOUTS = Names("*drop*")
+BATCHED_FORMS = Names("*foreach*")
+BYTE_READERS = Names("imread imdecode read_image decode_image pil_to_tensor")
+"""Calls that give an image's bytes."""
+MOVING_NUMBERS = Names("step* offset* past start pos position idx index epoch iter* t i")
+"""Words in the names of numbers that differ from call to call."""
+TRANSFORM_MODULES = Names("torchaudio.transforms.*Mel* torchaudio.transforms.Resample torchvision.models.* lpips.LPIPS")
+"""Like the layers of `layers.WITH_STATE`, making one computes or loads a table."""
+COLLECTIVES = Names("*barrier *gather_object *_object_list wait_for_everyone")
+"""Of `torch.distributed` and of Accelerate, those that make the host wait for every rank."""
+NUMPY_FACTORIES = Names("""
+    numpy.zeros numpy.ones numpy.full numpy.eye numpy.arange numpy.linspace numpy.random.rand* numpy.random.*normal
+    numpy.random.uniform numpy.random.permutation
+""")
+"""Those that torch has too."""
+TRAINERS = Names("*Trainer *TrainingArguments *Config")
+"""Lightning's and those of transformers and TRL, which take the options of a whole run."""
+INFERRING = OrPrivate("eval* valid* test* predict* infer* generate*")
+"""Functions that have no use for gradients."""
+LABEL_METRICS = Names("*accuracy *f1score *precision *recall *auroc *confusionmatrix *jaccardindex !*meanaverage*")
+"""Those of torchmetrics that look at their labels, in lower case and without underscores."""
 OUTPUT_FIELDS = Names("loss logits last_hidden_state")
 
 FRAMEWORKS = Names("torch* *lightning transformers")

@@ -59,6 +59,12 @@ def _having(*words: str) -> frozenset[str]:
     return frozenset(name for word in words for name in _COLUMNS[word])
 
 
+def _parameters(word: str) -> dict[str, dict[str, int]]:
+    """For `word=name:position,name`. One with no position is given by its name."""
+    listed = {op: [part.partition(":") for part in text.split(",")] for op, text in _COLUMNS[word].items()}
+    return {op: {name: int(position or 99) for name, _, position in parts} for op, parts in listed.items()}
+
+
 def is_in_place(name: str) -> bool:
     """torch's convention, which holds beyond the table: in `nn.init`, and in programs' own functions."""
     return name.endswith("_") and not name.endswith("__")
@@ -79,8 +85,8 @@ TAKES_MASK = _having("takes-mask")
 TAKES_SIZES = _having("takes-sizes")
 TAKES_FACTOR = _having("takes-factor")
 """Its `alpha` or `value` is a number. Like a size, a device tensor given for it is read."""
-TAKES_VALUE = _having("takes-value")
-"""Its last argument is a number or a 0-dim tensor, which is read."""
+TAKES_VALUE = _parameters("takes-value")
+"""These arguments are numbers, so that a device tensor in one is read."""
 
 # What it gives. An in-place op gives its input, and has no entry.
 RESULTS = {name: Returns[word.upper()] for name, word in _COLUMNS["gives"].items()}
@@ -97,6 +103,8 @@ LAYERS = _having("layer")
 """Functions that do the work of a layer."""
 JOINS = _having("join")
 RANDOM = _having("random")
+FOREACH = _having("foreach")
+"""`torch._foreach_*` has a form of them for a list of tensors."""
 MOVES = _having("moves")
 METADATA = _having("metadata") | {"shape", "ndim", "dtype", "device", "is_cuda"}
 """The methods and attributes that read none of a tensor's elements."""
@@ -127,8 +135,14 @@ NO_KERNEL = _having("no-kernel")
 
 # When the host waits for it.
 WAITS = {name: Cause[word.upper()] for name, word in _COLUMNS["waits"].items()}
-WAITS_UNLESS = _COLUMNS["unless"]
+WAITS_UNLESS = _parameters("unless")
 """The parameter that spares the wait."""
+WAITS_WHEN = _parameters("when")
+"""It waits only if all of these are given."""
+UNSEEN_WAITS = _COLUMNS["unseen"]
+"""Whether it waits hangs on this, of its input, which code does not show."""
+BACKWARD_WAITS = _having("backward-waits")
+"""Its gradient looks for zeros."""
 CHECKS_STD = _having("checks-std")
 """It waits to check a tensor that is given as `std`."""
 UNCHECKED_FORMS = _COLUMNS["instead"]

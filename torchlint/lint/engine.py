@@ -15,11 +15,12 @@ from torchlint import catalogue, rules
 from torchlint.findings import Applicability, Edit, Finding, Fix, Related
 from torchlint.fixing.applying.passes import is_fixable
 from torchlint.fixing.rewrite import Rewrite
+from torchlint.lint.causes import one_for_each
 from torchlint.lint.walk import walk
 from torchlint.project.context import Context, Hop
 from torchlint.project.linking import Asked
 from torchlint.project.summary import Summary
-from torchlint.rules import Report, Rule
+from torchlint.rules import Report
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import explain
 from torchlint.semantic.summary.records import records
@@ -55,7 +56,7 @@ def run_rules(
         with _blaming(code):
             walk(facts.tree, rule)
     findings = []
-    for code, report in _uncovered(facts, visitors):
+    for code, report in one_for_each(facts, visitors):
         with _blaming(code):
             findings.append(_finding(facts, code, report))
     asked = [(question, arguments, repr(answer)) for (question, arguments), answer in facts.asked.items()]
@@ -85,18 +86,6 @@ def _blaming(culprit: str) -> Iterator[None]:
         raise RuleError(culprit) from error
 
 
-def _uncovered(facts: Facts, rules: dict[str, Rule]) -> Iterator[tuple[str, Report]]:
-    """One report for each cause, outside tests."""
-    covering = {report.node: rule.covers for rule in rules.values() if rule.covers for report in rule.reports.values()}
-    kinds = {type(node) for node in covering}
-    for code, rule in rules.items():
-        for report in rule.reports.values():
-            if kinds and any(code in covering.get(outer, ()) for outer in facts.tree.around(report.node, *kinds)):
-                continue
-            if not facts.is_in_test(facts.site(report.node).scope):
-                yield code, report
-
-
 def _finding(facts: Facts, code: str, report: Report) -> Finding:
     positions, node = facts.source.positions, report.node
     start, end = positions.span(node)
@@ -116,6 +105,7 @@ def _finding(facts: Facts, code: str, report: Report) -> Finding:
         advice=report.advice,
         fix=_fix(facts, node, rewrite) if rewrite is not None else None,
         related=tuple(_related(facts, hop, is_cause=not index) for index, hop in enumerate(path)),
+        stands_for=report.stands_for,
     )
 
 

@@ -53,7 +53,7 @@ def apply_suppressions(text: str, findings: list[Finding], codes: frozenset[str]
         silenced = False
         for directive in (*by_row[_WHOLE_FILE], *by_row[finding.location.row]):
             for selector, covered in directive.selectors.items():
-                if finding.code in covered:
+                if not covered.isdisjoint((finding.code, *finding.stands_for)):
                     directive.used.add(selector)
                     silenced = True
         return not silenced

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Level(IntEnum):
@@ -80,6 +80,17 @@ class LoaderUse(NamedTuple):
     trains: bool = False
 
 
+class Region(NamedTuple):
+    """How `torch.compile` reaches a function."""
+
+    hop: Hop
+    """Where it is called."""
+    is_always: bool
+    """No flag stands before it, and no uncompiled code calls the function."""
+    fullgraph: bool
+    is_dynamic: bool
+
+
 class Context(NamedTuple):
     """Functions, classes and loaders go by their numbers in the file's summary, and calls by their spelling."""
 
@@ -88,8 +99,9 @@ class Context(NamedTuple):
     patched: tuple[str, ...] = ()
     """The module's variables that other files assign to."""
     heats: Mapping[int, Heat] = {}
-    without_grad: tuple[int, ...] = ()
-    """The functions that are called with autograd off."""
+    of_functions: Mapping[str, Sequence[Any]] = {}
+    """By question, the answer for each function."""
+    switches: tuple[str, ...] = ()
     does: Mapping[tuple[int, str], int] = {}
     loaders: Mapping[int, LoaderUse] = {}
     arguments: Mapping[int, Facts] = {}

@@ -1,4 +1,4 @@
-"""How often code runs, and whether with autograd on: from the loops around it, and from its callers."""
+"""How often code runs: from the loops around it, and from its callers."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _loop_heat(linker: Linker, file: str, number: int) -> Heat:
     outer, loop_pace = spot_heat(linker, file, loop.spot), pace(linker, file, number)
     cause = "comprehension" if loop.form == "comprehension" else "loop"
     trains = loop_pace is Pace.STEP and each_pass_does(linker, file, loop.spot.function, number) & Does.TRAINS
-    own = Heat(Level.STEP, cause, (_hop(linker, file, loop.spot.function, loop.row),), only_infers=not trains)
+    own = Heat(Level.STEP, cause, (hop_at(linker, file, loop.spot.function, loop.row),), only_infers=not trains)
     if outer.level is Level.NEVER:
         return outer
     if loop_pace is Pace.STEP and _worth(outer) < _worth(own._replace(is_certain=False)):
@@ -55,7 +55,7 @@ def _loop_heat(linker: Linker, file: str, number: int) -> Heat:
 def function_heat(linker: Linker, function: Ref) -> Heat:
     file, number = function
     record = linker.function(function)
-    nature, hop = record.nature, _hop(linker, file, number, record.row)
+    nature, hop = record.nature, hop_at(linker, file, number, record.row)
     if number in linker.given.heats:
         return linker.given.heats[number]
     if nature == Nature.NEVER:
@@ -104,7 +104,7 @@ def _hottest(linker: Linker, function: Ref, found: Sequence[Caller]) -> Heat:
         if heat.level > Level.SELDOM and any(_seldom_holds(linker, caller.file, guard) for guard in call.guards):
             heat = _SELDOM
         if heat.is_hot:
-            path = (*heat.path, _hop(linker, caller.file, call.spot.function, call.row))
+            path = (*heat.path, hop_at(linker, caller.file, call.spot.function, call.row))
             is_certain = heat.is_certain and call.is_certain and certainly_runs(linker, caller, function)
             heat = heat._replace(path=path, through=record.title, is_certain=is_certain)
             heat = heat._replace(is_optional=heat.is_optional or call.is_optional)
@@ -153,25 +153,10 @@ def _has_way_in(linker: Linker, function: Ref) -> bool:
     return not others or any(_has_way_in(linker, other) for other in others)
 
 
-def _hop(linker: Linker, file: str, function: int, row: int) -> Hop:
+def hop_at(linker: Linker, file: str, function: int, row: int) -> Hop:
     summary = linker.summary(file)
     title = summary.functions[function].title
     if not summary.cells:
         return Hop(file, row, None, title)
     offset, cell = summary.cells[max(bisect_left(summary.cells, row, key=lambda cell: cell[0]) - 1, 0)]
     return Hop(file, row - offset, cell, title)
-
-
-@remembered(False)
-def is_called_without_grad(linker: Linker, function: Ref) -> bool:
-    """Whether some caller has autograd off."""
-    number, record = function[1], linker.function(function)
-    if number in linker.given.without_grad or record.is_evaluation_hook:
-        return True
-    for caller in callers(linker, function, CALLS) if number else ():
-        call = _call(linker, caller)
-        if call.grad_mode != "ON" and (
-            call.grad_mode or is_called_without_grad(linker, (caller.file, call.spot.function))
-        ):
-            return True
-    return False

@@ -45,16 +45,27 @@ class Contents(NamedTuple):
     """By the name of an argument, with its term."""
     of_objects: list[int]
     """The calls of what a variable or an attribute holds."""
+    made_by: dict[int, list[int]]
+    """All the calls of each function."""
 
 
 @remembered()
 def contents(linker: Linker, file: str) -> Contents:
     summary = linker.summary(file)
-    found = Contents(defaultdict(list), defaultdict(list), defaultdict(list), defaultdict(list), defaultdict(list), [])
+    found = Contents(
+        defaultdict(list),
+        defaultdict(list),
+        defaultdict(list),
+        defaultdict(list),
+        defaultdict(list),
+        [],
+        defaultdict(list),
+    )
     for number, loop in enumerate(summary.loops):
         if not loop.spot.cooling:
             found.loops[loop.spot[:2]].append(number)
     for number, call in enumerate(summary.calls):
+        found.made_by[call.spot.function].append(number)
         if not call.spot.cooling:
             found.direct[call.spot[:2]].append(number)
         for function in call.local:

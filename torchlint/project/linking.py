@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
-from torchlint.project import values
-from torchlint.project.context import ALONE, Context, Heat, Level
-from torchlint.project.heat import function_heat, is_called_without_grad, spot_heat
-from torchlint.project.linker import Linker
+from torchlint.project import modes, values
+from torchlint.project.context import ALONE, Context, Heat, Level, Region
+from torchlint.project.heat import function_heat, spot_heat
+from torchlint.project.linker import Linker, Ref
 from torchlint.project.loaders import loader_use
 from torchlint.project.modules import module_of
+from torchlint.project.regions import region
 from torchlint.project.steps import call_does, each_pass_does, pace, reads_loader
 from torchlint.project.summary import NOTHING, Spot
 
@@ -46,8 +48,26 @@ def _call_does(linker: Linker, file: str, call: int, deed: int) -> bool:
     return bool(call_does(linker, file, call) & deed)
 
 
-def _is_called_without_grad(linker: Linker, file: str, function: int) -> bool:
-    return is_called_without_grad(linker, (file, function))
+def _region(linker: Linker, function: Ref) -> Region | None:
+    found = region(linker, function)
+    return found._replace(hop=found.hop._replace(file="")) if found and found.hop.file == function[0] else found
+
+
+def _has_switch(linker: Linker, file: str, name: str) -> bool:
+    return name in linker.modules.switches or name in linker.given.switches
+
+
+def _of_function(question: str, linker: Linker, file: str, function: int) -> Any:
+    given = linker.given.of_functions
+    return given[question][function] if given else _OF_FUNCTIONS[question](linker, (file, function))
+
+
+_OF_FUNCTIONS: dict[str, Callable[[Linker, Ref], Any]] = {
+    "is called without grad": modes.is_called_without_grad,
+    "is called in eval": modes.is_called_in_eval,
+    "is data parallel": modes.is_data_parallel,
+    "region": _region,
+}
 
 
 QUESTIONS: dict[str, Callable[..., Any]] = {
@@ -60,8 +80,9 @@ QUESTIONS: dict[str, Callable[..., Any]] = {
     "call does": _call_does,
     "pace": pace,
     "reads loader": reads_loader,
-    "is called without grad": _is_called_without_grad,
+    "has switch": _has_switch,
     "loader use": loader_use,
+    **{question: partial(_of_function, question) for question in _OF_FUNCTIONS},
 }
 
 
@@ -88,7 +109,10 @@ def context_for(linker: Linker, file: str, asked: Asked | None, root: str) -> Co
             does[call.spot.function, call.spelled] = int(more)
     return context._replace(
         heats={number: _seen_from(file, function_heat(linker, (file, number))) for number in functions},
-        without_grad=tuple(number for number in functions if is_called_without_grad(linker, (file, number))),
+        of_functions={
+            name: [ask(linker, (file, number)) for number in functions] for name, ask in _OF_FUNCTIONS.items()
+        },
+        switches=tuple(sorted(linker.modules.switches)),
         does=does,
         loaders={number: loader_use(linker, file, number) for number in range(len(summary.loaders))},
     )

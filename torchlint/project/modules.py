@@ -17,6 +17,8 @@ from torchlint.project.outline import Outline
 
 LIBRARIES = frozenset({*sys.stdlib_module_names, "torch", "numpy"})
 """They are never taken for a module of the project."""
+_MOST_DEFINERS = 8
+_SHORTEST_NAME = 4
 
 
 def module_of(file: str) -> str:
@@ -83,6 +85,15 @@ class Modules:
         return {file: outline for file, outline in self.outlines.items() if not is_in_suite(file)}
 
     @cached_property
+    def switches(self) -> dict[str, list[str]]:
+        """For the name of each `Switch`, the files that have it."""
+        found = defaultdict(list)
+        for file, outline in self._programs.items():
+            for name in outline.switches:
+                found[name].append(file)
+        return dict(found)
+
+    @cached_property
     def mentions(self) -> dict[str, list[str]]:
         """For each name of a method, the files that have an attribute of that name."""
         found: dict[str, list[str]] = {name: [] for name in self.method_counts}
@@ -96,13 +107,32 @@ class Modules:
         return Counter(" ".join(outline.methods for outline in self._programs.values()).split())
 
     @cached_property
-    def sole_definers(self) -> dict[str, str]:
-        """For each method name that only one class has, its file."""
-        defined = ((name, file) for file, outline in self._programs.items() for name in outline.methods.split())
-        return {name: file for name, file in defined if self.method_counts[name] == 1}
+    def holders(self) -> dict[str, list[str]]:
+        """For each name of a method, the files that define one."""
+        found = defaultdict(list)
+        for file, outline in self._programs.items():
+            for name in dict.fromkeys(outline.methods.split()):
+                found[name].append(file)
+        return dict(found)
+
+    def definers(self, name: str) -> list[str]:
+        """The same, if the name tells what is called: one class has it, or a few if it has several words."""
+        is_telling = self.method_counts[name] <= (_MOST_DEFINERS if "_" in name.strip("_") else 1)
+        return self.holders.get(name, []) if is_telling else []
 
     def has_attribute(self, file: str, name: str) -> bool:
         return file in self.outlines and f" {name} " in f" {self.outlines[file].attributes} "
+
+
+@remembered()
+def namesakes(modules: Modules, variable: str, method: str) -> list[tuple[str, str]]:
+    """The few classes, with their files, that a variable is named after: `agent` and `SACAgent`, `my_log` and `Log`."""
+    found: list[tuple[str, str]] = []
+    spelled = variable.replace("_", "").lower()
+    for file in modules.holders.get(method, ()) if len(spelled) >= _SHORTEST_NAME else ():
+        classes = (name for name in modules.outlines[file].defined.split() if name[0].isupper() and not name.isupper())
+        found += ((file, name) for name in classes if name.lower().endswith(spelled) or spelled.endswith(name.lower()))
+    return found if len(found) <= _MOST_DEFINERS else []
 
 
 def _folders_above(file: str) -> Iterator[str]:

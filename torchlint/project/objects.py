@@ -14,7 +14,7 @@ from torchlint.answers import remembered
 from torchlint.knowledge import names, ops
 from torchlint.project.context import Fact
 from torchlint.project.linker import Linker, Ref, contents
-from torchlint.project.modules import exports, starred, users
+from torchlint.project.modules import exports, namesakes, starred, users
 from torchlint.project.summary import NOTHING, Call, Nature
 
 Atom = tuple[Any, ...]
@@ -232,12 +232,15 @@ def callees(linker: Linker, file: str, number: int, depth: int) -> tuple[Ref, ..
         elif atom[0] == "instance":
             found.update(method_of(linker, atom, "__call__", "forward"))
     term = summary.terms[call.target]
-    if term[0] == "attribute" and (home := _sole_home(linker, call.name)) is not None and not call.local:
-        receivers = evaluate(linker, file, term[1], depth)
-        if any(atom[0] in ("unknown", "parameter", "instance") for atom in receivers):
-            found.update(
-                (home, cls.methods[call.name]) for cls in linker.summary(home).classes if call.name in cls.methods
+    if term[0] == "attribute" and not call.local and (not found or linker.modules.method_counts[call.name] == 1):
+        guesses = _guesses(linker, call)
+        if guesses and any(
+            atom[0] in ("unknown", "parameter", "instance") for atom in evaluate(linker, file, term[1], depth)
+        ):
+            classes = (
+                (home, cls) for home, name in guesses for cls in linker.summary(home).classes if name in ("", cls.name)
             )
+            found.update((home, cls.methods[call.name]) for home, cls in classes if call.name in cls.methods)
     return tuple(sorted(found))
 
 
@@ -249,10 +252,17 @@ def certainly_runs(linker: Linker, caller: Caller, function: Ref) -> bool:
     return bool(call.local) or any(atom[0] in _CALLABLE for atom in evaluate(linker, caller.file, call.target, CALLS))
 
 
-def _sole_home(linker: Linker, name: str) -> str | None:
-    """The file of the one class that has a method of this name, unless other libraries' objects have one too."""
+def _guesses(linker: Linker, call: Call) -> list[tuple[str, str]]:
+    """The files whose classes may answer a call on an unknown object, by its method's name or else by its own."""
+    variable = call.spelled.rpartition(".")[0].rpartition(".")[2]
+    by_method = [(home, "") for home in _homes(linker, call.name)]
+    return by_method or (namesakes(linker.modules, variable, call.name) if variable.isidentifier() else [])
+
+
+def _homes(linker: Linker, name: str) -> list[str]:
+    """The files of the few classes that have a method of this name, unless other libraries' objects have one too."""
     is_common = name in _NOT_THE_PROJECTS or name in names.LIBRARY_METHODS
-    return None if is_common else linker.modules.sole_definers.get(name)
+    return [] if is_common else linker.modules.definers(name)
 
 
 @remembered()
@@ -270,7 +280,7 @@ def _places(linker: Linker, function: Ref) -> list[tuple[str, str]]:
     if record.name != "__call__":
         anywhere = modules.mentions.get(record.name, [])
         files = {other for other in files if modules.has_attribute(other, record.name)}
-        files.update(anywhere if len(anywhere) <= _MOST_FILES or _sole_home(linker, record.name) else ())
+        files.update(anywhere if len(anywhere) <= _MOST_FILES or _homes(linker, record.name) else ())
     return [(other, record.name) for other in sorted(files | {file})]
 
 

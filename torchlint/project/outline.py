@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from torchlint.files.lexing import without_prose
+from torchlint.knowledge.switches import switches_in
 
 _IMPORT = re.compile(r"import\b[ \t]*(\([^)]*\)|[^\n;]*)")
 _FROM = re.compile(r"(?:.*[;:])?\s*(?:from\s*([\w. ]+?)\s*)?")
@@ -30,6 +31,7 @@ class Outline(NamedTuple):
     attributes: str = ""
     stores: Sequence[str] = ()
     """The dotted names of what it assigns to in things that it imports."""
+    switches: Sequence[str] = ()
 
 
 def outline(text: str) -> Outline:
@@ -42,7 +44,7 @@ def outline(text: str) -> Outline:
     meanings = {alias: alias if dotted.startswith(f"{alias}.") else dotted for dotted, alias in imports}
     stores = sorted({meanings[first] + rest for first, rest in _STORE.findall(code) if first in meanings})
     attributes = " ".join(sorted(set(_ATTRIBUTE.findall(code))))
-    return Outline(imports, " ".join(sorted(defined)), " ".join(methods), attributes, stores)
+    return Outline(imports, " ".join(sorted(defined)), " ".join(methods), attributes, stores, switches_in(code))
 
 
 def _imports(code: str) -> Iterator[tuple[str, str]]:

@@ -57,6 +57,8 @@ class Does(IntFlag):
     REGISTERS_HOOK = auto()
     WAITS = auto()
     UPLOADS = auto()
+    WRAPS = auto()
+    """It puts a model under `DistributedDataParallel`."""
     HOLDS_STEP_LOOP = auto()
     HOLDS_BATCH_LOOP = auto()
     """A step loop that trains or reads a loader."""
@@ -78,6 +80,8 @@ class Function(NamedTuple):
     is_private: bool
     is_property: bool
     is_evaluation_hook: bool
+    is_opaque: bool
+    """`torch.compile` does not look inside it."""
     positional: Sequence[str]
     """Without `self`."""
     parameters: Mapping[str, Sequence[Any]]
@@ -124,6 +128,20 @@ class Call(NamedTuple):
     """The calls whose results must be true for it to run."""
     gives: str = ""
     """The kind that the file takes the result for, if it is used and other files might know better."""
+    is_eager: bool = False
+    """A test keeps it out of compiled code."""
+    follows_eval: bool = False
+    """A model has just been put in `eval()` mode."""
+
+
+class Compiler(NamedTuple):
+    """A use of `torch.compile`."""
+
+    target: int
+    row: int
+    is_certain: bool
+    fullgraph: bool
+    is_dynamic: bool
 
 
 class Class(NamedTuple):
@@ -139,6 +157,7 @@ class Summary(NamedTuple):
     loops: Sequence[Loop] = ()
     calls: Sequence[Call] = ()
     classes: Sequence[Class] = ()
+    compilers: Sequence[Compiler] = ()
     terms: Sequence[Term] = ()
     variables: Mapping[str, int] = {}
     loaders: Sequence[int] = ()
@@ -148,11 +167,12 @@ class Summary(NamedTuple):
 
     @classmethod
     def from_json(cls, parts: Sequence[Any]) -> Summary:
-        functions, loops, calls, classes, *rest = parts
+        functions, loops, calls, classes, compilers, *rest = parts
         return cls(
             [Function(*row) for row in functions],
             [Loop(Spot(*spot), *row) for spot, *row in loops],
             [Call(Spot(*spot), *row) for spot, *row in calls],
             [Class(*row) for row in classes],
+            [Compiler(*row) for row in compilers],
             *rest,
         )

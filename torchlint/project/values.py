@@ -33,7 +33,7 @@ def arguments(linker: Linker, file: str, number: int) -> Facts:
     if record.nature in (Nature.HOOK, Nature.NEVER):
         return {}
     for name, (kind, annotation) in record.parameters.items():
-        if kind not in (*_VAGUE, "TENSOR", "SEQUENCE", "MAPPING"):
+        if kind not in (*_VAGUE, "TENSOR", "SEQUENCE", "MAPPING", "LOADER"):
             continue
         by_caller = {
             caller: _facts(linker, atoms, _MOST_NESTING) or (_UNKNOWN,)
@@ -92,6 +92,10 @@ def _is_news(facts: Collection[Fact], known: str) -> bool:
     """Whether they could change a finding, in a file that takes the value for the `known` kind."""
     if not facts:
         return False
+    if known == "LOADER":  # Only its name says so.
+        return all(
+            fact.role == "PINNED" or fact.kind == "SEQUENCE" for fact in facts if fact.kind not in _VAGUE
+        ) and any(map(_holds_data, facts))
     if all(fact.place == "HOST" and fact.kind != "STRING" for fact in facts) or any(map(_is_special, facts)):
         return True
     if known == "MAYBE":

@@ -19,6 +19,7 @@ from torchlint.findings import Severity
 from torchlint.fixing.rewrite import Rewrite
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat
+from torchlint.semantic.heat.steps import is_always_compiled
 from torchlint.semantic.heat.worth import worth
 from torchlint.semantic.model.calls import Call
 
@@ -31,6 +32,8 @@ class Report(NamedTuple):
     summary: str
     advice: str
     heat: Heat | None
+    stands_for: tuple[str, ...] = ()
+    """The codes of the findings that it has taken the place of."""
 
 
 class Rule(cst.CSTVisitor):
@@ -41,8 +44,12 @@ class Rule(cst.CSTVisitor):
     covers: ClassVar[frozenset[str]] = frozenset()
     """The codes of findings that have the same cause as one of this rule's when they lie inside it."""
 
+    shares: ClassVar[frozenset[str]] = frozenset()
+    """The codes of findings that have the same cause as one of this rule's when they overlap it. See `merge`."""
     once_per_statement: ClassVar[bool] = False
     """Whether one statement's findings that give the same advice are told once."""
+    is_compiled_away: ClassVar[bool] = False
+    """Whether the cost is gone in code that is always compiled."""
 
     def __init__(self, facts: Facts) -> None:
         super().__init__()
@@ -62,9 +69,15 @@ class Rule(cst.CSTVisitor):
         self, node: cst.CSTNode, severity: Severity, summary: str, advice: str, heat: Heat | None = None
     ) -> None:
         """Reports a node, which the rule's codemod is then given. With a `heat`, `severity` is that in a step."""
+        if self.is_compiled_away and is_always_compiled(self.facts, node):
+            return
         severity = severity if heat is None else worth(self.facts, node, heat, severity)
         key = (id(self.facts.tree.statement(node)), advice) if self.once_per_statement else (id(node), "")
         self.reports.setdefault(key, Report(node, severity, summary, advice, heat))
+
+    def merge(self, own: Report, other: Report) -> Report | None:
+        """The other rule's report with what this one adds, or None if this one takes its place."""
+        return None
 
     def quote(self, node: cst.CSTNode, otherwise: str = "a tensor") -> str:
         """The node's code for a message, if it is short."""

@@ -9,6 +9,7 @@ from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence,
 from torchlint.findings import Severity
 from torchlint.knowledge.names import SWITCHES
 from torchlint.rules import Rule
+from torchlint.semantic.effects.trainers import trainer_options
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import names_in, only_index
@@ -16,10 +17,11 @@ from torchlint.wording import plural
 
 _VARIABLE = "CUDA_LAUNCH_BLOCKING"
 _BLOCKING = f"`{_VARIABLE}` makes Python wait for every kernel"
+_ANOMALIES = "Anomaly detection records a stack trace for every op, and checks every gradient"
 
 
 class DebugMode(Rule):
-    calls = frozenset({"set_detect_anomaly", "detect_anomaly", "setdefault", "putenv", "Trainer"})
+    calls = frozenset({"set_detect_anomaly", "detect_anomaly", "setdefault", "putenv"})
 
     def check_call(self, call: Call) -> None:
         facts = self.facts
@@ -27,14 +29,21 @@ class DebugMode(Rule):
             if call.qualified.startswith("os.") and [facts.value(arg).const for arg in call.args] == [_VARIABLE, "1"]:
                 self._report(call.node, _BLOCKING)
             return
-        if call.name == "Trainer":
-            is_on = facts.value(call.keywords.get("detect_anomaly")).const is True
-        elif call.name == "detect_anomaly":
+        if call.name == "detect_anomaly":
             is_on = call.qualified.startswith("torch.") and type(facts.tree.parent(call.node)) is not cst.Expr
         else:
             is_on = call.qualified.startswith("torch.") and facts.value(call.argument(0, "mode")).const is True
         if is_on:
-            self._report(call.node, "Anomaly detection records a stack trace for every op, and checks every gradient")
+            self._report(call.node, _ANOMALIES)
+
+    def visit_Module(self, node: cst.Module) -> None:
+        for trainer, flag in trainer_options(self.facts, "detect_anomaly"):
+            if self.facts.value(flag).const is True:
+                self._report(trainer, _ANOMALIES)
+        for trainer, modes in trainer_options(self.facts, "debug"):
+            given = self.facts.value(modes)
+            if any("underflow_overflow" in mode.text for mode in given.items or [given]):
+                self._report(trainer, "`underflow_overflow` reads every module's inputs, outputs and weights")
 
     def visit_AssignTarget(self, node: cst.AssignTarget) -> None:
         facts, target = self.facts, node.target

@@ -26,7 +26,7 @@ _COMPARE = "Use ops of a fixed shape: `scatter_add_` to count, a comparison or `
 _GROUP = "Group once before the loop: `argsort` by the key, and read all the counts with one `.tolist()`"
 _COUNT = "Count into a fixed size with `scatter_add_`"
 _ADVICE = {
-    **{op: f"Pass `{parameter}=`" for op, parameter in ops.WAITS_UNLESS.items()},
+    **{op: f"Pass `{parameter}=`" for op, (parameter,) in ops.WAITS_UNLESS.items()},
     **dict.fromkeys(("nonzero", "argwhere", "where"), _BOUND),
     **dict.fromkeys(("unique", "unique_consecutive"), _COMPARE),
     "bincount": _COUNT,
@@ -47,7 +47,7 @@ class DynamicShape(Rule):
         if mask is None:
             return
         is_stored = type(self.facts.tree.parent(node)) in (cst.AssignTarget, cst.AugAssign)
-        advice = "Use `torch.where` or `masked_scatter`" if is_stored else _KEEP_SHAPE
+        advice = "Compute every element, and choose with `torch.where`" if is_stored else _KEEP_SHAPE
         self._report(node, f"Indexing with {self.quote(mask, 'a mask')}", advice)
 
     def _report(self, node: cst.CSTNode, how: str, advice: str) -> None:

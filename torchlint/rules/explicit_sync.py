@@ -12,8 +12,10 @@ from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.syncs import is_synchronize
+from torchlint.semantic.effects.trainers import trainer_options
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.steps import reads_loader, trains
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
@@ -23,9 +25,15 @@ from torchlint.wording import plural
 
 
 class ExplicitSync(Rule):
+    def visit_Module(self, node: cst.Module) -> None:
+        for _, steps in trainer_options(self.facts, "torch_empty_cache_steps"):
+            if self.facts.value(steps).const == 1:
+                summary = "This has the trainer call `empty_cache` on every step, and the next must allocate again"
+                self.report(steps, Severity.WARNING, summary, "Leave it out, or make it hundreds of steps")
+
     def visit_Expr(self, node: cst.Expr) -> None:
         facts = self.facts
-        call = facts.call(node.value)
+        call, severity = facts.call(node.value), Severity.WARNING
         if call is None:
             return
         if call.name == "empty_cache" and call.qualified.startswith("torch."):
@@ -36,11 +44,14 @@ class ExplicitSync(Rule):
         elif is_synchronize(facts, call) and not is_timed(facts, call) and not waits_for_copy(facts, call):
             summary = f"`{call.name}` makes Python wait for the device"
             advice = "Remove it: work on one stream is already ordered"
+        elif is_synchronize(facts, call) and _times_training(facts, call):
+            summary = f"`{call.name}` makes Python wait for the device, to time each step"
+            advice, severity = "Time many steps at once, or record CUDA events and read them later", Severity.INFO
         else:
             return
         hot = heat(facts, node)
         if hot.level is Level.STEP and not self._is_optional(node):
-            self.report(call.node, Severity.WARNING, summary, advice, hot)
+            self.report(call.node, severity, summary, advice, hot)
 
     def _is_optional(self, node: cst.CSTNode) -> bool:
         """Whether it stands under a condition other than that there is a device."""
@@ -53,6 +64,14 @@ class ExplicitSync(Rule):
                 if "cuda" not in named and "is_available" not in named:
                     return True
         return False
+
+
+def _times_training(facts: Facts, call: Call) -> bool:
+    """In a run on real batches, and not in a benchmark, whose whole purpose is the time."""
+    loop = call.site.loop
+    if loop is None or not trains(facts, loop) or waits_for_copy(facts, call):
+        return False
+    return reads_loader(facts, loop) or any(each.qualified == "builtins.next" for each in facts.calls_in(loop))
 
 
 def is_timed(facts: Facts, call: Call) -> bool:

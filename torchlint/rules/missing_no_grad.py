@@ -26,7 +26,9 @@ class MissingNoGrad(Rule):
             hot = heat(self.facts, run.node)
             if not hot.is_cold:
                 model = self.quote(run.node.func, "The model")
-                summary = f"{model} is in `eval()` mode, but autograd still keeps its activations for a backward pass"
+                summary = (
+                    f"{model} is only evaluated here, but autograd still keeps its activations for a backward pass"
+                )
                 advice = "Run it under `torch.no_grad()` or `torch.inference_mode()`"
                 self.report(run.node, Severity.WARNING, summary, advice, hot)
 

@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 from ...knowledge import dtypes, ops
 from ...knowledge.ops import Cause
-from . import notes, waste
+from . import notes, syncs, waste
 from .device import Call
 
 if TYPE_CHECKING:
@@ -29,6 +29,9 @@ class CallMode(TorchFunctionMode):
             **dict.fromkeys((Tensor.numpy, Tensor.__array__), self._share_with_numpy),
             **{getattr(torch, name): self._construct for name in ops.FROM_DATA},
             **dict.fromkeys((Tensor.new_tensor, Tensor.new), self._construct),
+            # Under a dispatch mode, ATen takes other branches in these, which do not wait.
+            **{getattr(owner, name): self._multiply for name in ops.BACKWARD_WAITS for owner in (torch, Tensor)},
+            torch.nn.functional.cross_entropy: self._cross_entropy,
         }
 
     def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
@@ -76,6 +79,21 @@ class CallMode(TorchFunctionMode):
                 counts.noop_casts += 1
             else:
                 counts.host_reads += 1
+        return result
+
+    def _multiply(self, call: Call) -> Any:
+        tracer = self._tracer
+        result, counts = tracer.device.run(call), tracer.counts()
+        if result.grad_fn is not None and tracer.device.holds(result):
+            result.grad_fn.register_prehook(lambda _: tracer.sync(counts, Cause.CHECK))
+        return result
+
+    def _cross_entropy(self, call: Call) -> Any:
+        tracer = self._tracer
+        result, target = tracer.device.run(call), call.args[1]
+        is_mean = call.kwargs.get("reduction") == "mean" and not target.is_floating_point()
+        if is_mean and syncs.waits("cross_entropy", call.kwargs) and tracer.device.holds(result):
+            tracer.sync(tracer.counts(), Cause.CHECK)
         return result
 
     def _construct(self, call: Call) -> Any:

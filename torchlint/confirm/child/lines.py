@@ -83,6 +83,7 @@ class LineCounter:
                 for watch, visits in self._rows[code.co_filename].get(frame.f_lineno, ()):
                     if not watch.first_row <= last_row <= watch.last_row:
                         visits.hits += 1
+                        visits.compiled += watch.compiled and _is_compiled(frame)
                         if visits.hits == 1:
                             self.on_first_hit()
                         if watch.kept and self.on_keep:
@@ -93,3 +94,12 @@ class LineCounter:
             return on_line
 
         return on_line
+
+
+def _is_compiled(frame: FrameType | None) -> bool:
+    """Whether the innermost of Dynamo's wrappers on the stack is that of `compile`, and not that of `disable`."""
+    while frame is not None:
+        if frame.f_globals.get("__name__") == "torch._dynamo.eval_frame" and "self" in frame.f_code.co_freevars:
+            return type(frame.f_locals["self"]).__name__ != "DisableContext"
+        frame = frame.f_back
+    return False

@@ -20,7 +20,7 @@ _sweeping = threading.RLock()
 
 
 class Note:
-    __slots__ = ("cast_at", "copies", "joined_at", "on_device", "on_read", "pinned")
+    __slots__ = ("cast_at", "copies", "joined_at", "on_device", "on_read", "pinned", "recipe", "widened")
 
     def __init__(self) -> None:
         self.on_device = False
@@ -32,6 +32,10 @@ class Note:
         """Where a cast made it, until something reads it."""
         self.joined_at: Counts | None = None
         """Where a concatenation made it."""
+        self.widened = False
+        """Whether it was made on the host from bytes."""
+        self.recipe: int | None = None
+        """For a constant, a hash of the ops and arguments that made it."""
         self.on_read: Callable[[torch.Tensor], bool] | None = None
         """Told of each view that the program reads, until it answers True."""
 

@@ -78,6 +78,8 @@ class OpMode(TorchDispatchMode):
             if False in sides and operator.name not in _TAKE_BOTH_SIDES:
                 counts.mixed += any(not side and tensor.dim() > 0 for tensor, side in zip(inputs, sides, strict=True))
         waste.follow(operator, inputs, args, kwargs, result, counts, on_device)
+        if tracer.recipes is not None:
+            tracer.recipes.follow(operator, inputs, args, kwargs, result, counts)
         for cause in causes:
             tracer.sync(counts, cause)
 
@@ -99,6 +101,8 @@ class OpMode(TorchDispatchMode):
             counts.blocking_pinned_uploads += blocking and tracer.device.is_pinned(source)
             # A blocking copy converts on the host, and the other kind on the device.
             sent = result if blocking else source
+            counts.float_uploads += sent.is_floating_point()
+            counts.widened_uploads += sent.is_floating_point() and waste.is_bytes(source)
             tracer.transfer(counts, Cause.UPLOAD, result.numel() * sent.element_size(), blocking)
         elif holds(source):
             sent = source if blocking else result

@@ -29,13 +29,14 @@ _FREE = (
 
 
 class Operator:
-    __slots__ = ("composite", "free", "fresh", "name", "overload", "written")
+    __slots__ = ("composite", "free", "fresh", "name", "overload", "parameters", "written")
 
     def __init__(self, func: Any) -> None:
         # A higher-order op, such as `cond`, has no schema.
         schema = getattr(func, "_schema", None)
         arguments, returns = (schema.arguments, schema.returns) if schema else ((), ())
         self.name, _, self.overload = str(func.__name__).partition(".")
+        self.parameters = [each.name for each in arguments]
         self.fresh = all(result.alias_info is None for result in returns)
         """Whether its results have memory of their own."""
         self.written = [

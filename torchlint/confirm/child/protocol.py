@@ -35,6 +35,8 @@ class Watch:
     """Whether to follow the autograd graphs that these rows record or keep."""
     kept: str = ""
     """The dotted name of a value that these rows store without computing on it."""
+    compiled: bool = False
+    """Whether to look for a compiled call around each run."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from .operators import Operator
 
 Holds = Callable[[torch.Tensor], bool]
 
+_LONGEST_FUSED_MODE = 2048
 INDEXING = frozenset({"index", "index_put", "index_put_", "_index_put_impl_"})
 
 
@@ -20,14 +21,30 @@ def causes(operator: Operator, args: Sequence[Any], kwargs: dict[str, Any], hold
     """One cause for each sync of an op that has an input on the device. Transfers are counted elsewhere."""
     name = operator.name
     if (row := ops.ATEN_WAITS.get(name)) is not None:
-        return [ops.WAITS[row]] if kwargs.get(ops.WAITS_UNLESS.get(row, "")) is None else []
+        return [ops.WAITS[row]] if waits(row, dict(zip(operator.parameters, args, strict=False)) | kwargs) else []
     if name in INDEXING:
         return _indexing(args, kwargs, holds)
-    if name in ops.TAKES_VALUE and isinstance(args[-1], torch.Tensor) and holds(args[-1]):
-        return [Cause.READ]
+    if name in ops.TAKES_VALUE:
+        given = (args[position] for position in ops.TAKES_VALUE[name].values() if position < len(args))
+        return [Cause.READ for value in given if isinstance(value, torch.Tensor) and holds(value)]
     if name in ops.CHECKS_STD and len(args) > 1 and isinstance(args[1], torch.Tensor):
         return [Cause.CHECK]
     return []
+
+
+def waits(row: str, given: dict[str, Any]) -> bool:
+    """Whether an op of the table waits with these arguments."""
+
+    def is_given(name: str) -> bool:
+        return isinstance(given.get(name), torch.Tensor) or bool(given.get(name))
+
+    if row == "isin":  # Below this size it compares all pairs, and above it sorts.
+        elements, tested = (torch.as_tensor(each).numel() for each in list(given.values())[:2])
+        return bool(tested >= 10 * elements**0.145)
+    if row == "mode":
+        return bool(given["self"].dim() and given["self"].size(given.get("dim", -1)) > _LONGEST_FUSED_MODE)
+    is_spared = any(given.get(name) not in (None, 0) for name in ops.WAITS_UNLESS.get(row, ()))
+    return not is_spared and all(map(is_given, ops.WAITS_WHEN.get(row, ())))
 
 
 def _indexing(args: Sequence[Any], kwargs: dict[str, Any], holds: Holds) -> list[Cause]:

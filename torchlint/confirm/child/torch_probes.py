@@ -1,4 +1,4 @@
-"""Probes on the parts of torch that no mode sees: explicit syncs, data loaders and the profiler."""
+"""Probes on the parts of torch that no mode sees: explicit syncs, data loaders, ranks and the profiler."""
 
 from __future__ import annotations
 
@@ -7,9 +7,12 @@ from weakref import WeakKeyDictionary, WeakSet
 
 import torch
 from torch.autograd.profiler import profile
+from torch.nn.parallel import DistributedDataParallel
+from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 
 from ...evidence.counts import Counts
+from ...knowledge.names import COLLECTIVES
 from ...knowledge.ops import Cause
 from .patching import Wrapper, after, around
 
@@ -58,6 +61,40 @@ def watch_loaders(tracer: Tracer) -> None:
             counts.inline_batches += batches._num_workers == 0
             counts.unpinned_batches += not batches._pin_memory
         return batch
+
+
+def watch_ranks(tracer: Tracer) -> None:
+    """DDP decides in the forward pass whether the next backward pass reduces."""
+    will_reduce = False
+    last: Counts | None = None
+
+    def waited() -> None:
+        tracer.counts().collectives += 1
+
+    for name in dir(torch.distributed):
+        if name in COLLECTIVES:
+            after(torch.distributed, name, waited)
+
+    @around(DistributedDataParallel, "forward")
+    def forward(original: Wrapper, model: DistributedDataParallel, /, *args: Any, **kwargs: Any) -> Any:
+        nonlocal will_reduce
+        will_reduce = torch.is_grad_enabled() and model.require_backward_grad_sync
+        return original(model, *args, **kwargs)
+
+    def differentiated() -> None:
+        nonlocal will_reduce, last
+        if will_reduce:
+            if last is not None:
+                last.early_reductions += 1
+            will_reduce, last = False, tracer.counts()
+            last.reductions += 1
+
+    def stepped(*_: object) -> None:
+        nonlocal last
+        last = None
+
+    after(torch.autograd, "_engine_run_backward", differentiated)
+    register_optimizer_step_post_hook(stepped)
 
 
 def watch_profiler(tracer: Tracer) -> None:

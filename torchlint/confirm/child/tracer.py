@@ -23,6 +23,7 @@ from .graphs import Graphs
 from .lines import LineCounter
 from .op_mode import OpMode
 from .patching import Wrapper, around
+from .recipes import Recipes
 from .recorder import Recorder, Site
 from .simulated import simulate
 
@@ -34,6 +35,7 @@ class Tracer:
         self.recorder = recorder
         self.running = Running()
         self.graphs = Graphs(recorder, lines) if Probe.GRAPHS in probes else None
+        self.recipes = Recipes(self.counts) if Probe.REBUILDS in probes else None
         self.profiler_is_blind = False
         self._watches_debug_modes = Probe.DEBUG_MODES in probes
         self._backward: Site | None = None
@@ -46,6 +48,8 @@ class Tracer:
         torch_probes.watch_explicit_syncs(self)
         if Probe.LOADERS in probes:
             torch_probes.watch_loaders(self)
+        if Probe.RANKS in probes:
+            torch_probes.watch_ranks(self)
         if Probe.PROFILER in probes:
             torch_probes.watch_profiler(self)
 

@@ -36,10 +36,23 @@ def follow(
         for tensor in tensors_in([args[position] if position < len(args) else kwargs.get(keyword)]):
             if found := notes.peek(tensor):
                 found.copies = None
-    if on_device and name in ("max", "min") and operator.overload == "dim":
+    if not on_device and isinstance(result, torch.Tensor) and result.is_floating_point() and any(map(is_bytes, inputs)):
+        notes.note(result).widened = True
+    counts.softmaxes += on_device and name in ("_softmax", "_safe_softmax")
+    if on_device and name == "repeat":
+        sizes = (1,) * (len(args[1]) - args[0].dim()) + tuple(args[0].shape)
+        counts.broadcast_copies += result.numel() > args[0].numel() and all(
+            1 in pair for pair in zip(sizes, args[1], strict=True)
+        )
+    elif on_device and name in ("max", "min") and operator.overload == "dim":
         _paired(result[0], result[1], counts)
     elif on_device and name == "sort":
         _sorted(result, counts)
+
+
+def is_bytes(tensor: torch.Tensor) -> bool:
+    """Whether it holds bytes, or floats that were made of them."""
+    return tensor.dtype is torch.uint8 or ((found := notes.peek(tensor)) is not None and found.widened)
 
 
 def read(tensor: torch.Tensor, reader: str = "") -> None:

@@ -16,7 +16,7 @@ from torchlint.semantic.model.scopes import GradMode, Scope
 from torchlint.semantic.model.values import Grad, Kind, Role
 from torchlint.syntax.nodes import indices
 
-_SELECTS = ops.waiting_for(ops.Cause.SHAPE) - ops.WAITS_UNLESS.keys()
+_SELECTS = ops.waiting_for(ops.Cause.SHAPE) - {*ops.WAITS_UNLESS, *ops.UNSEEN_WAITS}
 
 
 @remembered(False)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, Criterion, Evidence, Ruling, absent
 from torchlint.findings import Severity
+from torchlint.knowledge import dtypes
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Kind, Place
 from torchlint.wording import plural
 
 _METHODS = {"sum": ".sum(0)", "max": ".max()", "min": ".min()", "any": ".any()", "all": ".all()", "sorted": ".sort()"}
@@ -20,13 +22,21 @@ class BuiltinReduce(Rule):
     def check_call(self, call: Call) -> None:
         if not call.qualified.startswith("builtins.") or call.unpacks_args or not call.args:
             return
-        if (len(call.args) > 1 and call.name != "sum") or not on_device(self.facts, call.args[0]):
+        value = self.facts.value(call.args[0])
+        if (len(call.args) > 1 and call.name != "sum") or value.kind is not Kind.TENSOR or value.place is Place.HOST:
             return
-        hot = heat(self.facts, call.node)
-        if hot.level is not Level.NEVER:
+        hot, advice = heat(self.facts, call.node), f"Use the tensor's `{_METHODS[call.name]}`"
+        if hot.level is Level.NEVER:
+            return
+        if not on_device(self.facts, call.args[0]):
+            # Wherever it is, a mask has one element for each of a whole tensor's.
+            if dtypes.is_mask(value.dtype):
+                summary = f"Builtin `{call.name}` makes a tensor of each element of {self.quote(call.args[0])}"
+                self.report(call.node, Severity.INFO, summary, advice, hot)
+        else:
             cost = "launches an op" if call.name == "sum" else "waits for the device"
             summary = f"Builtin `{call.name}` {cost} for each element of {self.quote(call.args[0])}"
-            self.report(call.node, Severity.ERROR, summary, f"Use the tensor's `{_METHODS[call.name]}`", hot)
+            self.report(call.node, Severity.ERROR, summary, advice, hot)
 
 
 def _judge(evidence: Evidence) -> Ruling:

@@ -1,4 +1,4 @@
-"""TL302: a constant uploaded to the device, in hot code."""
+"""TL302: a constant or a list uploaded to the device, in hot code."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from torchlint.evidence.criteria import Criterion, made_uploads
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.ops import FROM_DATA
+from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.effects.transfers import data_of, is_constant, slow_content
@@ -28,10 +29,15 @@ class ConstantUpload(Rule):
         only = value.items[0] if value.items is not None and len(value.items) == 1 else value
         is_scalar = only.kind is Kind.NUMBER
         hot = heat(facts, call.node)
-        if hot.is_hot and (is_scalar or is_constant(facts, data)) and slow_content(facts, call) is None:
-            summary = f"`{call.name}` uploads {self.quote(data, 'a constant')}, and makes Python wait for the device"
+        if not hot.is_hot or slow_content(facts, call) is not None:
+            return
+        summary = f"`{call.name}` uploads {self.quote(data, 'Python data')}, and makes Python wait for the device"
+        if is_scalar or is_constant(facts, data):
             advice = "Use `torch.full`, or the Python number itself" if is_scalar else "Create it once, as a buffer"
             self.report(call.node, Severity.WARNING, summary, advice, hot)
+        elif value.kind is Kind.SEQUENCE and hot.level is Level.STEP:
+            advice = "Build it on the host, call `pin_memory()`, and move it with `non_blocking=True`"
+            self.report(call.node, Severity.INFO, summary, advice, hot)
 
 
 CRITERION = Criterion(made_uploads)

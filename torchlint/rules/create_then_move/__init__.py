@@ -4,41 +4,92 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.evidence.criteria import Criterion, made_uploads
+from torchlint.evidence.criteria import (
+    Criterion,
+    made_uploads,
+)
 from torchlint.findings import Severity
-from torchlint.knowledge import dtypes, ops
+from torchlint.knowledge import dtypes, names, ops
 from torchlint.knowledge.ops import MOVES
 from torchlint.project.context import Level
 from torchlint.rules import Rule
+from torchlint.semantic.bindings.chains import chain
 from torchlint.semantic.bindings.consumers import reads_of
 from torchlint.semantic.bindings.uses import reads_only_metadata
-from torchlint.semantic.effects.transfers import data_of, is_upload, repeated_upload, slow_content, viewed
+from torchlint.semantic.effects.transfers import (
+    data_of,
+    is_constant,
+    is_upload,
+    repeated_upload,
+    slow_content,
+    uploaded,
+    viewed,
+)
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
+from torchlint.semantic.model.values import Kind, Role
 from torchlint.syntax.nodes import int_literal, last_name, path
 
 
 class CreateThenMove(Rule):
-    calls = MOVES
+    calls = frozenset({*MOVES, *ops.FROM_DATA, *dtypes.LEGACY_TYPES})
 
     def check_call(self, call: Call) -> None:
+        if (sent := uploaded(self.facts, call)) is not None and (
+            maker := _unseen_factory(self.facts, sent)
+        ) is not None:
+            self._check_maker(call, maker)
+        elif (factory := host_factory(self.facts, call)) is not None and slow_content(self.facts, factory) is None:
+            self._check_factory(call, factory)
+
+    def _check_maker(self, call: Call, maker: Call) -> None:
+        hot = heat(self.facts, call.node)
+        if hot.is_hot and repeated_upload(self.facts, call) is None:
+            summary = f"{self.quote(maker.node.func, 'A call')} fills this on the host, and it is then uploaded"
+            if maker.qualified.startswith("numpy."):
+                advice = "Use torch's own factory, with `device=`"
+            else:
+                advice = "Have it build the tensor on the device, or build it once and keep it there"
+            self.report(call.node, Severity.WARNING, summary, advice, hot)
+
+    def _check_factory(self, call: Call, factory: Call) -> None:
         facts = self.facts
-        factory = host_factory(facts, call)
-        if factory is None or slow_content(facts, factory) is not None:
-            return
         hot = heat(facts, call.node)
         if hot.level is Level.NEVER or (hot.is_hot and repeated_upload(facts, call) is not None):
             return
-        if data_of(factory) is None:
+        if (data := data_of(factory)) is None:
+            is_legacy = factory.op in dtypes.LEGACY_TYPES
             summary = f"`{factory.name}` fills a tensor on the host, which is then uploaded"
+            advice = "Use a factory that takes `device=`" if is_legacy else f"Pass `device=` to `torch.{factory.op}`"
+            self.report(call.node, Severity.WARNING, summary, advice, hot)
+            return
+        summary = f"`{factory.name}` builds a tensor on the host, and moving it makes Python wait for the device"
+        if facts.value(data).kind is Kind.NUMBER:
+            advice = "Use `torch.full` with `device=`, or the Python number itself"
+        elif is_constant(facts, data):
+            advice = "Create it once, as a buffer"
         else:
-            summary = f"`{factory.name}` builds a tensor on the host, which a second call then moves"
-        is_legacy = factory.op in dtypes.LEGACY_TYPES
-        advice = "Use a factory that takes `device=`" if is_legacy else f"Pass `device=` to `torch.{factory.op}`"
-        # Python data is uploaded either way, so `device=` saves only a call.
-        self.report(call.node, Severity.WARNING if data_of(factory) is None else Severity.INFO, summary, advice, hot)
+            advice = "Call `pin_memory()` on it, and move it with `non_blocking=True`"
+        self.report(call.node, Severity.INFO, summary, advice, hot)
+
+
+def _unseen_factory(facts: Facts, sent: cst.BaseExpression) -> Call | None:
+    """The factory of NumPy's, or the helper, that filled what is sent, if only its shape and dtype changed since."""
+    for step in chain(facts, sent):
+        call = facts.call(step)
+        if call is not None and call.qualified in names.NUMPY_FACTORIES:
+            is_array = facts.value(step).kind is Kind.ARRAY
+            return call if is_array and not any(facts.value(given).kind is Kind.ARRAY for given in call.args) else None
+        if call is not None and not call.op and facts.value(step).role is Role.MADE:
+            return call
+        if type(step) is cst.Name and len(reads_of(facts, step)) > 1 and facts.value(step).kind is Kind.ARRAY:
+            return None  # NumPy has other uses for it.
+        if type(step) is cst.BinaryOperation and Kind.NUMBER not in (
+            facts.value(s).kind for s in (step.left, step.right)
+        ):
+            return None
+    return None
 
 
 def host_factory(facts: Facts, call: Call) -> Call | None:

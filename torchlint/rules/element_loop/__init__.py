@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criterion, Evidence, Ruling, absent
+from torchlint.evidence.criteria import (
+    Criterion,
+    grows_with_laps,
+)
 from torchlint.findings import Severity
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.element_loop.elements import elements
 from torchlint.semantic.heat.levels import heat, is_in_training
-from torchlint.wording import plural
 
 
 class ElementLoop(Rule):
-    covers = frozenset({"TL101", "TL102", "TL103", "TL201"})
+    covers = frozenset({"TL101", "TL102", "TL103", "TL106", "TL201"})
 
     def visit_For(self, node: cst.For) -> None:
         self._check(node)
@@ -48,16 +50,4 @@ class ElementLoop(Rule):
         )
 
 
-def _judge(evidence: Evidence) -> Ruling:
-    counts, visits = evidence.inclusive, evidence.visits
-    if not (counts.ops or counts.syncs):
-        return absent(counts, "it did no device work") if visits.laps else Ruling(INCONCLUSIVE, "it was empty", counts)
-    if visits.laps <= visits.hits:
-        return Ruling(INCONCLUSIVE, "it went round no more than once a run", counts)
-    if counts.ops + counts.syncs <= visits.hits:
-        return Ruling(REFUTED, "its device work did not grow with its iterations", counts)
-    work = f"{plural(counts.ops, 'op')} and {plural(counts.syncs, 'sync')}"
-    return Ruling(CONFIRMED, f"{plural(visits.laps, 'iteration')} cost {work}", counts)
-
-
-CRITERION = Criterion(_judge, spans_loop=True)
+CRITERION = Criterion(grows_with_laps, spans_loop=True)

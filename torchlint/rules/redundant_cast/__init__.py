@@ -15,6 +15,7 @@ from torchlint.wording import plural
 
 class RedundantCast(Rule):
     calls = frozenset({*dtypes.CAST_METHODS, "to", "type", "type_as"})
+    is_compiled_away = True
 
     def check_call(self, call: Call) -> None:
         facts = self.facts
@@ -34,6 +35,9 @@ class RedundantCast(Rule):
             summary, advice = f"This casts {tensor} again, which has not changed", "Cast once, and reuse the result"
         elif found.reason is Reason.INVARIANT:
             summary, advice = f"This casts {tensor}, which the loop does not change", "Cast once, before the loop"
+        elif found.reason is Reason.FROZEN:
+            summary = f"This casts {tensor}, which does not change, and copies it unless it has that dtype"
+            advice = "Store it in the dtype that it is used in"
         else:
             name = found.other.op if found.other else "the next op"
             summary = f"This cast can copy {tensor} only for `{name}` to read it"

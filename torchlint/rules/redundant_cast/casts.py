@@ -12,14 +12,18 @@ from torchlint.knowledge import dtypes
 from torchlint.project.steps import Pace
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.flow import is_unconditional, precedes
-from torchlint.semantic.effects.changes import inputs, is_invariant, is_unchanged
+from torchlint.semantic.effects.changes import inputs, is_invariant, is_set_once, is_unchanged
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import pace
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import Conversion
 from torchlint.semantic.model.scopes import Scope
-from torchlint.semantic.model.values import Kind
-from torchlint.syntax.nodes import path, shape_key
+from torchlint.semantic.model.values import Kind, Role
+from torchlint.syntax.nodes import (
+    last_name,
+    path,
+    shape_key,
+)
 
 _TAKES_DTYPE = ("softmax", "log_softmax", "sum")
 
@@ -31,6 +35,8 @@ class Reason(Enum):
     REPEATED = auto()
     """`other` is the first cast of the same value."""
     INVARIANT = auto()
+    FROZEN = auto()
+    """Of a buffer, or of a weight that is not trained."""
     FOLDS = auto()
     """`other` is the call whose `dtype=` can do it."""
 
@@ -73,8 +79,47 @@ def redundancy(facts: Facts, call: Call) -> Redundancy | None:
     repeats = loop is not None and pace(facts, loop) is not Pace.SHORT and is_unconditional(facts, call.node)
     if loop is not None and repeats and all(is_invariant(facts, part, loop) for part in (receiver, *call.node.args)):
         return Redundancy(Reason.INVARIANT)
+    if _is_frozen_otherwise(facts, receiver, asked):
+        return Redundancy(Reason.FROZEN)
     consumer = _consumer(facts, call, asked)
     return None if consumer is None else Redundancy(Reason.FOLDS, consumer)
+
+
+def _is_frozen_otherwise(facts: Facts, tensor: cst.BaseExpression, asked: Conversion) -> bool:
+    """Whether it is a module's tensor that never changes, and is not seen to have the dtype already."""
+    if (
+        type(tensor) is not cst.Attribute
+        or facts.value(tensor).role is not Role.STATE
+        or not is_set_once(facts, tensor)
+    ):
+        return False
+    maker = _frozen_makers(facts).get((facts.value(tensor.value).const, tensor.attr.value))
+    if maker is None:
+        return False
+    dtype = facts.value(
+        maker.argument(0, "data") if maker.name != "register_buffer" else maker.argument(2, "tensor")
+    ).dtype
+    if dtype in (None, dtypes.DEFAULT, dtypes.FLOATING, "float32"):
+        # Most buffers are float32 and small, and the cast is there for a model in half precision.
+        return asked.dtype in dtypes.HALVES or (maker.name == "Parameter" and (dtype is None or asked.dtype is None))
+    return dtype != asked.dtype and not (
+        dtype in (dtypes.INTEGRAL, dtypes.MASK) and dtypes.loosen(asked.dtype) == dtype
+    )
+
+
+@remembered()
+def _frozen_makers(facts: Facts) -> dict[tuple[object, object], Call]:
+    """By class and attribute."""
+    found: dict[tuple[object, object], Call] = {}
+    for call in facts.calls_named(["register_buffer", "Buffer", "Parameter"]):
+        statement = facts.tree.statement(call.node)
+        if call.name == "register_buffer":
+            found[call.site.scope.owner, facts.value(call.argument(1, "name")).const] = call
+        elif type(statement) is cst.Assign and (
+            call.name == "Buffer" or facts.value(call.argument(1, "requires_grad")).const is False
+        ):
+            found[call.site.scope.owner, last_name(statement.targets[0].target)] = call
+    return found
 
 
 def _changes_nothing(facts: Facts, call: Call, asked: Conversion, receiver: cst.BaseExpression) -> bool:

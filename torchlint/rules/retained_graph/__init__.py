@@ -5,16 +5,24 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.evidence.counts import Probe
-from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling, needs_repeats
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    REFUTED,
+    Criterion,
+    Evidence,
+    Ruling,
+    needs_repeats,
+)
 from torchlint.findings import Severity
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.retained_graph.lifetimes import backpropagated, outlives_step
 from torchlint.semantic.effects.gradients import records_graph
 from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.steps import trains
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Grad, Role
-from torchlint.syntax.nodes import path
+from torchlint.syntax.nodes import last_name, names_in, only_index, path
 
 
 class RetainedGraph(Rule):
@@ -24,22 +32,26 @@ class RetainedGraph(Rule):
 
     def check_call(self, call: Call) -> None:
         if call.receiver is not None and len(call.args) == 1:
-            self._check(call.receiver, call.args[0])
+            given = call.args[0]
+            for part in given.elements if isinstance(given, (cst.Tuple, cst.List, cst.Dict)) else [call.node.args[0]]:
+                self._check(call.receiver, part.value)
 
     def visit_AugAssign(self, node: cst.AugAssign) -> None:
         if type(node.operator) is cst.AddAssign:
             self._check(node.target, node.value)
 
     def visit_Assign(self, node: cst.Assign) -> None:
-        value = node.value
-        if type(value) is cst.BinaryOperation and type(value.operator) is cst.Add:
-            target = node.targets[0].target
-            if path(target) is not None and path(value.left) == path(target):
-                self._check(target, value.right)
+        value, target = node.value, node.targets[0].target
+        if type(value) is cst.BinaryOperation and type(value.operator) is cst.Add and _is_entry(value.left, target):
+            self._check(target, value.right)
+        elif type(target) is cst.Subscript and self.facts.value(only_index(target)).role is Role.COUNTER:
+            loop = self.facts.site(node).loop
+            if loop is not None and names_in(only_index(target)) & names_in(loop.target) and trains(self.facts, loop):
+                self._check(target, value)
 
     def _check(self, store: cst.BaseExpression, kept: cst.BaseExpression) -> None:
         facts, value = self.facts, self.facts.value(kept)
-        if value.grad is not Grad.LIKELY or not value.tensor_like or value.role is Role.STATE:
+        if value.grad is not Grad.LIKELY or not value.tensor_like or value.role in (Role.STATE, Role.INPUT):
             return
         while type(store) is cst.Subscript:
             store = store.value
@@ -49,6 +61,13 @@ class RetainedGraph(Rule):
         if outlives_step(facts, name, kept) and name not in backpropagated(facts, facts.site(kept).scope):
             summary = f"`{name}` keeps {self.quote(kept)} with its autograd graph, so memory grows with every step"
             self.report(kept, Severity.ERROR, summary, "Keep `.detach()` of it, and add up in float32 or wider", hot)
+
+
+def _is_entry(read: cst.BaseExpression, target: cst.BaseExpression) -> bool:
+    """Whether it reads what is about to be assigned, also as `totals.get(key, 0)`."""
+    if type(target) is cst.Subscript and type(read) is cst.Call and last_name(read) == "get":
+        return path(target.value) is not None and path(read.func) == f"{path(target.value)}.get"
+    return read.deep_equals(target)
 
 
 def _judge(evidence: Evidence) -> Ruling:

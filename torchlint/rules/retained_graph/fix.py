@@ -54,7 +54,9 @@ def _store(facts: Facts, kept: cst.BaseExpression) -> tuple[cst.BaseExpression |
         return call.receiver if call else None, False
     if type(statement) is cst.AugAssign:
         return statement.target, facts.value(statement.target).kind is not Kind.SEQUENCE
-    return (statement.targets[0].target if type(statement) is cst.Assign else None), True
+    if type(statement) is not cst.Assign:
+        return None, False
+    return statement.targets[0].target, kept is not statement.value
 
 
 def _may_be_differentiated(facts: Facts, scope: Scope, name: str) -> bool:

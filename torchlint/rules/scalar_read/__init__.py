@@ -12,8 +12,10 @@ from torchlint.rules import Rule
 from torchlint.rules.scalar_read.needs import is_hard_to_avoid
 from torchlint.semantic.effects.changes import is_invariant
 from torchlint.semantic.effects.syncs import READING_CALLS, is_stop_test, scalar_reads
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Kind
 
 
 class ScalarRead(Rule):
@@ -52,6 +54,8 @@ class ScalarRead(Rule):
             return "Multiply by the tensor instead"
         if how.startswith("A tensor as"):
             return "Keep sizes and positions as Python numbers, or select with a mask or `gather`"
+        if _indexes_tensor(self.facts, node):
+            return "Select with `index_select` or `gather`: a 0-dim tensor as the index would wait too"
         if how.endswith("a tensor"):
             return "Format it only when the text is needed: every n steps, or once a check has failed"
         if how == "`.tolist()`" and self.facts.site(node).loop is None:
@@ -59,6 +63,11 @@ class ScalarRead(Rule):
         if type(self.facts.tree.statement(node)) is cst.AugAssign:
             return "Add up detached tensors on the device, and read the total once after the loop"
         return "Keep the value on the device, read it once for many steps, or work it out on the host"
+
+
+def _indexes_tensor(facts: Facts, node: cst.CSTNode) -> bool:
+    subscript = facts.tree.enclosing(node, cst.Subscript) if type(facts.tree.parent(node)) is cst.Index else None
+    return subscript is not None and facts.value(subscript.value).kind is Kind.TENSOR
 
 
 CRITERION = Criterion(syncs_from(Cause.READ, Cause.DOWNLOAD))

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import libcst as cst
+
 from torchlint.evidence.counts import Probe
 from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.slow_loader import loaders
+from torchlint.semantic.effects.trainers import trainer_options
 from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.heat.levels import heat, is_in_training
 from torchlint.semantic.heat.steps import loader_use
@@ -16,9 +19,24 @@ from torchlint.semantic.model.values import Role
 from torchlint.semantic.summary.steps import counts_epochs
 from torchlint.wording import plural
 
+_PAGEABLE = "This loader's batches go to a device from pageable memory, so no upload overlaps with work"
+_RESTARTS = "This loader starts its workers again for every epoch"
+_TRAINER_OPTIONS = (
+    ("dataloader_pin_memory", False, Severity.WARNING, _PAGEABLE, "Leave it out, so that batches are pinned"),
+    ("dataloader_num_workers", 0, Severity.INFO, "Batches are loaded while the device waits", "Give it some workers"),
+    ("dataloader_persistent_workers", False, Severity.INFO, _RESTARTS, "Make it True, if there are workers"),
+    ("reload_dataloaders_every_n_epochs", 1, Severity.INFO, _RESTARTS, "Leave it out, unless the data changes"),
+)
+
 
 class SlowLoader(Rule):
     calls = frozenset({"DataLoader", "to", "cuda"})
+
+    def visit_Module(self, node: cst.Module) -> None:
+        for keyword, slow, severity, summary, advice in _TRAINER_OPTIONS:
+            for _, given in trainer_options(self.facts, keyword):
+                if self.facts.value(given).const == slow and heat(self.facts, given).level is not Level.NEVER:
+                    self.report(given, severity, summary, advice)
 
     def check_call(self, call: Call) -> None:
         if call.name != "DataLoader":
@@ -57,17 +75,15 @@ class SlowLoader(Rule):
             summary = "This loader reads and decodes each batch in the main process, while the device waits"
             self.report(call.node, Severity.WARNING, summary, "Set `num_workers`, with `pin_memory=True`")
         elif feeds_device and (pins is None or facts.value(pins).const is False):
-            summary = "This loader's batches go to a device from pageable memory, so no upload overlaps with work"
             self.report(
-                call.node, _severity(trains), summary, "Pass `pin_memory=True`, and move with `non_blocking=True`"
+                call.node, _severity(trains), _PAGEABLE, "Pass `pin_memory=True`, and move with `non_blocking=True`"
             )
         elif workers and has_workers and "persistent_workers" not in options and every_epoch:
-            summary = "This loader starts its workers again for every epoch"
             node = call.node if facts.tree.contains(call.node, workers) else workers
             if call.site.loop is None:
-                self.report(node, Severity.INFO, summary, "Pass `persistent_workers=True`")
+                self.report(node, Severity.INFO, _RESTARTS, "Pass `persistent_workers=True`")
             elif counts_epochs(call.site.loop):
-                self.report(node, Severity.INFO, summary, "Build it before the loop, with `persistent_workers=True`")
+                self.report(node, Severity.INFO, _RESTARTS, "Build it before the loop, with `persistent_workers=True`")
 
     def _names_device(self) -> bool:
         return "cuda" in self.facts.code

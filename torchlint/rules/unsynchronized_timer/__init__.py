@@ -8,6 +8,7 @@ from torchlint.evidence.counts import Probe
 from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
 from torchlint.rules import Rule
+from torchlint.rules.unsynchronized_timer.hooks import starting_method
 from torchlint.rules.unsynchronized_timer.intervals import interval_flaw
 from torchlint.semantic.heat.steps import reads_loader, trains
 from torchlint.semantic.model.values import Role
@@ -17,15 +18,18 @@ class UnsynchronizedTimer(Rule):
     def visit_BinaryOperation(self, node: cst.BinaryOperation) -> None:
         if type(node.operator) is not cst.Subtract or self.facts.value(node.left).role is not Role.CLOCK:
             return
-        flaw = interval_flaw(self.facts, node)
-        if flaw is None:
+        advice = "Call `torch.cuda.synchronize()` before both readings of the clock, or time with CUDA events"
+        if (start := starting_method(self.facts, node)) is not None:
+            summary = f"This interval, from `{start.name}`, ends while the work in it may still be running"
+            is_progress = "train" in start.name or start.name.startswith(("on_step", "on_batch"))
+            self.report(node, Severity.INFO if is_progress else Severity.ERROR, summary, advice)
+        if (flaw := interval_flaw(self.facts, node)) is None:
             return
         work = self.quote(flaw.work, "device work")
         if flaw.at_start:
             summary = f"This interval starts while {work} may still be running, and counts the wait for it"
         else:
             summary = f"This interval ends while {work} may still be running, so it times only the launch"
-        advice = "Call `torch.cuda.synchronize()` before both readings of the clock, or time with CUDA events"
         # In a loop over batches the queue stays short, so the laps are right on average: they are a progress report.
         is_progress = any(
             reads_loader(self.facts, loop) or trains(self.facts, loop) for loop in self.facts.site(node).loops()

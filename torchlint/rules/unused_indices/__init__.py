@@ -22,6 +22,7 @@ from torchlint.wording import plural
 
 class UnusedIndices(Rule):
     calls = frozenset({"max", "min"})
+    is_compiled_away = True
 
     def check_call(self, call: Call) -> None:
         facts = self.facts

@@ -5,13 +5,15 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.answers import remembered
+from torchlint.knowledge import names
+from torchlint.project.steps import Pace
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import ask, number
+from torchlint.semantic.heat.steps import ask, number, pace, trains
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import GradMode, Scope
 from torchlint.semantic.model.sites import Site
-from torchlint.semantic.model.values import Grad
+from torchlint.semantic.model.values import UNKNOWN, Grad, Kind, Role
 from torchlint.semantic.summary.steps import is_backward, is_optimizer_step
 from torchlint.syntax.nodes import path
 
@@ -71,12 +73,14 @@ def _asks_for_grad(facts: Facts, node: cst.Attribute) -> bool:
 def evaluated_with_grad(facts: Facts, scope: Scope) -> list[Call]:
     """For each model that the function puts in `eval()` mode, its first run with autograd on and nothing to use it."""
     calls = facts.calls_in(scope)
-    if not any(call.name == "eval" and call.receiver is not None for call in calls):
+    has_eval = any(call.name == "eval" and call.receiver is not None for call in calls)
+    runs = [] if has_eval else [call for call in calls if call.runs_model]
+    if not has_eval and not (runs and _only_infers(facts, scope)):
         return []
     unknown_decorator = any(name not in ("builtins.staticmethod", "builtins.classmethod") for name in scope.decorators)
     if unknown_decorator or conventions.runs_per_step(scope) or _freezes_parameters(facts):
         return []
-    found: list[Call] = []
+    found = [run for run in runs if _is_wasted_run(facts, run) and records_graph(facts, run.site)][:1]
     evaluating: set[str | None] = set()
     for call in sorted(calls, key=lambda call: facts.tree.last(call.node)):
         if call.name in ("eval", "train") and call.receiver is not None:
@@ -84,7 +88,7 @@ def evaluated_with_grad(facts: Facts, scope: Scope) -> list[Call]:
             evaluating = evaluating | models if call.name == "eval" else evaluating - models
         elif takes_gradient(call) and call.name != "Variable" and evaluating:
             return []
-        elif (name := path(call.node.func)) in evaluating and records_graph(facts, call.site):
+        elif (name := _model_of(call)) in evaluating and records_graph(facts, call.site):
             evaluating.discard(name)
             found.append(call)
     trains_too = any(call.name == "train" for call in calls)
@@ -94,6 +98,35 @@ def evaluated_with_grad(facts: Facts, scope: Scope) -> list[Call]:
     ):
         return []
     return found
+
+
+def _model_of(run: Call) -> str | None:
+    return path(run.receiver if run.name == "forward" else run.node.func)
+
+
+def _only_infers(facts: Facts, scope: Scope) -> bool:
+    """Whether its callers switch to `eval()` for it, or its name says so and it returns no graph."""
+    if scope.parent is None or differentiates(facts, scope) or trains(facts, scope):
+        return False
+    if any(trains(facts, loop) for loop in facts.loops_in(scope)):
+        return False
+    result = scope.result.value or UNKNOWN
+    keeps_graph = any(
+        value.tensor_like and value.grad is not Grad.NO
+        for value in (result, result.item or UNKNOWN, *(result.items or ()))
+    )
+    is_named = scope.name in names.INFERRING and not (keeps_graph and scope.owner is not None and scope.owner.is_module)
+    return is_named or bool(ask(facts, "is called in eval", number(facts, scope)))
+
+
+def _is_wasted_run(facts: Facts, run: Call) -> bool:
+    """Outside a loop of steps, only a result that is seen to have no graph shows that no caller wants one."""
+    if facts.value(run.node).role is not Role.OUTPUT and run.name != "forward":
+        return False
+    if run.site.loop is not None:
+        return pace(facts, run.site.loop) is Pace.STEP
+    result = run.site.scope.result.value or UNKNOWN
+    return result.kind in (Kind.NUMBER, Kind.ARRAY, Kind.STRING) or (result.tensor_like and result.grad is Grad.NO)
 
 
 def _is_trained_on(facts: Facts, scope: Scope, caller: Scope) -> bool:

@@ -14,6 +14,7 @@ from torchlint.semantic.heat.steps import holds_step_loop
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.values import Kind, Place, Value
+from torchlint.semantic.summary.steps import is_backward
 
 
 @remembered(False)
@@ -48,3 +49,12 @@ def may_be_on_device(facts: Facts, node: cst.CSTNode, value: Value) -> bool:
     if value.place is Place.UNKNOWN:
         return not works_on_host(facts, facts.site(node).scope) and not is_doubted(facts, node)
     return value.place is Place.DEVICE
+
+
+@remembered()
+def uses_device(facts: Facts, scope: Scope) -> bool:
+    """Whether the function is seen to run a model, or to put something on a device."""
+    return any(
+        call.runs_model or is_backward(call) or (call.op and facts.value(call.node).place is Place.DEVICE)
+        for call in facts.calls_in(scope)
+    )

@@ -13,14 +13,15 @@ from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.names import SYNCHRONIZERS
 from torchlint.knowledge.ops import Cause
 from torchlint.project.steps import Pace
-from torchlint.semantic.effects.places import may_be_on_device, on_device
+from torchlint.semantic.bindings.sources import may_be_none, plain_elements
+from torchlint.semantic.effects.indexing import index_wait
+from torchlint.semantic.effects.places import may_be_on_device, on_device, uses_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import pace, reads_loader, trains
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.values import Kind, Place, Role
-from torchlint.semantic.summary.steps import is_backward
-from torchlint.syntax.nodes import indices, last_name, path, small_statements
+from torchlint.syntax.nodes import indices, int_literal, last_name, path, small_statements
 
 _FORMATTERS = frozenset({"builtins.print", "builtins.str", "builtins.repr", "builtins.format"})
 _CONVERTERS = frozenset({"builtins.float", "builtins.int"})
@@ -130,15 +131,6 @@ def _uses_numpy(facts: Facts, scope: Scope) -> bool:
     return any(call.qualified.startswith("numpy.") or call.name == "numpy" for call in facts.calls_in(scope))
 
 
-@remembered()
-def uses_device(facts: Facts, scope: Scope) -> bool:
-    """Whether the function is seen to run a model, or to put something on a device."""
-    return any(
-        call.runs_model or is_backward(call) or (call.op and facts.value(call.node).place is Place.DEVICE)
-        for call in facts.calls_in(scope)
-    )
-
-
 def is_truth_tested(facts: Facts, node: cst.CSTNode) -> bool:
     """Whether Python asks this expression whether it is true."""
     parent = facts.tree.parent(node)
@@ -229,22 +221,37 @@ def is_synchronize(facts: Facts, call: Call) -> bool:
 
 def op_wait(facts: Facts, call: Call) -> Cause | None:
     """Why an op that gives tensors waits for the device: to learn a shape, to check for errors, or to read a value."""
-    op, operands = call.op, call.operands
-    cause, decisive = ops.WAITS.get(op), call.subject
+    op = call.op
     if op in ops.TAKES_VALUE:
-        cause, decisive = Cause.READ, call.argument(2 if op in ops.TAKES_MASK else 3, "value")
-    elif op in ops.CHECKS_STD:
-        cause, decisive = Cause.CHECK, None if _runs_on_host(facts, call) else call.argument(1, "std")
-    elif cause is Cause.READ:
+        given = filter(None, _arguments(call, ops.TAKES_VALUE[op]))
+        parts = (part for value in given for part in plain_elements(value) or [value])
+        return Cause.READ if any(on_device(facts, part) for part in parts) else None
+    if op in ops.CHECKS_STD:
+        return Cause.CHECK if not _runs_on_host(facts, call) and on_device(facts, call.argument(1, "std")) else None
+    cause = ops.WAITS.get(op)
+    if cause is None or cause is Cause.READ or (op in ops.UNSEEN_WAITS and not _is_spectral(facts, call)):
         return None
-    elif op in ops.WAITS_UNLESS:
-        if ops.WAITS_UNLESS[op] in call.keywords or call.unpacks_keywords or call.unpacks_args:
+    if op in ops.WAITS_UNLESS:
+        sparing = _arguments(call, ops.WAITS_UNLESS[op])[0]
+        is_spared = sparing is not None and not (op == "one_hot" and int_literal(sparing) == -1)
+        if is_spared or call.unpacks_keywords or call.unpacks_args:
             return None
-        if op == "repeat_interleave":
-            decisive = call.argument(1, "repeats") or decisive
-        elif len(operands) + len(call.keywords) > 1:
+    for needed in _arguments(call, ops.WAITS_WHEN.get(op, {})):
+        if needed is None or facts.value(needed).const == 0 or may_be_none(facts, needed):
             return None
-    return cause if cause is not None and on_device(facts, decisive) else None
+    if op == "cross_entropy" and facts.value(call.keywords.get("reduction")).const not in (None, "mean"):
+        return None
+    repeats = call.argument(1, "repeats") if op == "repeat_interleave" else None
+    return cause if on_device(facts, repeats or call.subject) else None
+
+
+def _arguments(call: Call, parameters: dict[str, int]) -> list[cst.BaseExpression | None]:
+    return [call.argument(position, name) for name, position in parameters.items()]
+
+
+def _is_spectral(facts: Facts, call: Call) -> bool:
+    """Whether it is a norm that takes the singular values."""
+    return call.op == "linalg.matrix_norm" and facts.value(call.argument(1, "ord")).const in (2, -2, "nuc")
 
 
 def mask_index(facts: Facts, node: cst.Subscript) -> cst.BaseExpression | None:
@@ -281,7 +288,7 @@ def may_wait(facts: Facts, node: cst.CSTNode) -> bool:
             return True
         if is_synchronize(facts, call) or op_wait(facts, call) or call_test(facts, call):
             return True
-    elif type(node) is cst.Subscript and mask_index(facts, node):
+    elif type(node) is cst.Subscript and (mask_index(facts, node) or index_wait(facts, node)):
         return True
     if isinstance(node, cst.BaseExpression) and is_truth_tested(facts, node) and is_tensor_test(facts, node):
         return True

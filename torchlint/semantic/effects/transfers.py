@@ -14,15 +14,15 @@ from torchlint.project.steps import Pace
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import bindings, owner
-from torchlint.semantic.effects.changes import is_invariant, is_set_once
-from torchlint.semantic.effects.places import may_be_on_device
+from torchlint.semantic.effects.changes import inputs, is_invariant, is_set_once
+from torchlint.semantic.effects.places import may_be_on_device, on_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.heat.steps import pace
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind, Place, Role
-from torchlint.syntax.nodes import indices, path
+from torchlint.syntax.nodes import indices, names_in, path
 
 
 class Content(Enum):
@@ -91,8 +91,8 @@ def slow_content(facts: Facts, call: Call) -> Content | None:
     if item.kind is Kind.ARRAY:
         return Content.ARRAYS
     if item.kind is Kind.TENSOR and value.role is not Role.REPEATED and not _is_display(data):
-        reads_device = item.place is Place.DEVICE or (item.place is Place.UNKNOWN and is_bound_for_device(facts, call))
-        return Content.TENSORS if reads_device else None
+        is_meant = item.place is Place.UNKNOWN and is_bound_for_device(facts, call)
+        return Content.TENSORS if is_meant or may_be_on_device(facts, data, item) else None
     if not is_bound_for_device(facts, call):
         return None
     if value.role is Role.REPEATED:
@@ -119,6 +119,16 @@ def is_constant(facts: Facts, node: cst.BaseExpression) -> bool:
         return is_constant(facts, node.left) and is_constant(facts, node.right)
     if type(node) is cst.UnaryOperation:
         return is_constant(facts, node.expression)
+    if (
+        type(node) is cst.ListComp
+        and (counted := facts.call(node.for_in.iter))
+        and counted.qualified == "builtins.range"
+    ):
+        parts = inputs(facts, node.elt)
+        own = names_in(node.for_in.target)
+        return parts is not None and all(
+            path(part) in own or is_constant(facts, part) for part in (*parts, *counted.args)
+        )
     if isinstance(node, cst.BaseNumber) or (value.kind is Kind.NUMBER and value.const is not None):
         return True
     if value.items and all(item.kind is Kind.NUMBER and item.const is not None for item in value.items):
@@ -168,3 +178,14 @@ def _outlives_call(facts: Facts, node: cst.BaseExpression) -> bool:
     if type(node) is cst.Attribute:
         return facts.value(node.value).kind is Kind.MODULE and is_set_once(facts, node)
     return type(node) is cst.Name and all(use.access is Access.READ for use in uses(facts, scope, node.value))
+
+
+def uploaded(facts: Facts, call: Call) -> cst.BaseExpression | None:
+    """What the call may send to a device: the receiver of a move, or the data of a tensor that is built there."""
+    data = data_of(call)
+    if data is None:
+        return (
+            call.receiver if is_upload(facts, call) and facts.value(call.receiver).place is not Place.DEVICE else None
+        )
+    is_placed = "device" in call.keywords or call.op == "new_tensor" or facts.value(call.node).place is Place.DEVICE
+    return data if is_placed and on_device(facts, call.node) else None

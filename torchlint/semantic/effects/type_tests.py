@@ -7,15 +7,14 @@ from collections.abc import Iterator
 import libcst as cst
 
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.model.values import Kind
+from torchlint.semantic.model.values import Grad, Kind
 from torchlint.syntax.nodes import descendants, last_name
 
 
 def is_doubted(facts: Facts, node: cst.CSTNode) -> bool:
     """Whether it is a tensor only by such a test. Code that asks is mostly given something else."""
-    return any(
-        "Tensor" in types and facts.value(subject).kind is not Kind.TENSOR for subject, types in _passed(facts, node)
-    )
+    tested = (facts.value(subject) for subject, types in _passed(facts, node) if "Tensor" in types)
+    return any(value.kind is not Kind.TENSOR and value.grad is not Grad.LIKELY for value in tested)
 
 
 def is_tested_list(facts: Facts, node: cst.CSTNode) -> bool:

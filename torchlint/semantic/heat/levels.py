@@ -84,13 +84,13 @@ def _cause(facts: Facts, whole: context.Heat, node: cst.CSTNode) -> tuple[str, t
         return (
             f"`{cause.title}` runs on every step" if runs == "runs" else f"It can run on every step, in `{cause.title}`"
         ), ()
-    start = f"of the {whole.cause} at {_where(facts, cause)}" if is_loop else f"of `{cause.title}`"
-    way = [_where(facts, hop) for hop in calls]
+    start = f"of the {whole.cause} at {place_of(facts, cause)}" if is_loop else f"of `{cause.title}`"
+    way = [place_of(facts, hop) for hop in calls]
     way = way if len(way) <= _MOST_HOPS else [way[0], "...", way[-1]]
     return f"It {runs} on every {each} {start}, by way of {' > '.join(way)}", whole.path
 
 
-def _where(facts: Facts, hop: Hop) -> str:
+def place_of(facts: Facts, hop: Hop) -> str:
     file = hop.file or facts.context.file or facts.filename
     cell = f":cell {hop.cell}" if hop.cell else ""
     return f"{file}{cell}:{hop.row}" if file else f"line {hop.row}"

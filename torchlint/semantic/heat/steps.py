@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import libcst as cst
+
 from torchlint.answers import remembered
-from torchlint.project.context import LoaderUse
+from torchlint.knowledge.switches import Switch, switches_in
+from torchlint.project.context import LoaderUse, Region
 from torchlint.project.linker import Linker
 from torchlint.project.linking import QUESTIONS
 from torchlint.project.steps import Pace
@@ -14,6 +17,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
+from torchlint.semantic.summary.compiling import is_eager
 from torchlint.semantic.summary.records import records
 
 
@@ -63,3 +67,29 @@ def reads_loader(facts: Facts, loop: Loop) -> bool:
 def loader_use(facts: Facts, maker: Call) -> LoaderUse:
     found: LoaderUse = ask(facts, "loader use", number(facts, maker.node))
     return found
+
+
+def has_switch(facts: Facts, switch: Switch) -> bool:
+    """Whether this file or any other of the project has it."""
+    return switch.name in own_switches(facts) or bool(ask(facts, "has switch", switch.name))
+
+
+@remembered()
+def own_switches(facts: Facts) -> tuple[str, ...]:
+    return switches_in(facts.code)
+
+
+def region_of(facts: Facts, node: cst.CSTNode) -> Region | None:
+    """How `torch.compile` reaches the node, if it does."""
+    found: Region | None = ask(facts, "region", number(facts, facts.site(node).scope))
+    return None if found is None or is_eager(facts, node) else found
+
+
+def is_always_compiled(facts: Facts, node: cst.CSTNode) -> bool:
+    found = region_of(facts, node)
+    return found is not None and found.is_always
+
+
+def may_be_compiled(facts: Facts, scope: Scope) -> bool:
+    """Whether the function, or one inside it, may be. It spares a rule the walk of all others."""
+    return scope.has_inner or ask(facts, "region", number(facts, scope)) is not None

@@ -29,6 +29,7 @@ _BY_NAME = {
     "torch.device": Value(Kind.DEVICE, proven=True),
     "torch.dtype": Value(Kind.DTYPE, proven=True),
     "torch.Size": sequence(values.EXTENT, values.Role.SHAPE),
+    "torch.autograd.Variable": values.TENSOR,
     "torch.nn.Parameter": values.STATE._replace(proven=True),
     # Code says FloatTensor of tensors of any dtype, masks among them.
     **{f"torch.{name}": values.TENSOR._replace(proven=True) for name in dtypes.LEGACY_TYPES},
@@ -93,7 +94,7 @@ def _generic(node: cst.Subscript, lookup: Lookup) -> Value:
     if name in ("tuple", "Tuple") and len(members) == len(node.slice) > 1:
         return values.likely(values.fixed_sequence(members))
     if name in _SEQUENCES or name in ("tuple", "Tuple"):
-        return sequence(members[0], proven=False)
+        return sequence(members[0], proven=False)._replace(const=values.LIST if name.lower() == "list" else None)
     if name in _MAPPINGS:
         return mapping(values.likely(members[-1]))
     if members[0].kind is Kind.TENSOR and len(members) == 2:  # jaxtyping's Float[Tensor, "batch width"]

@@ -21,7 +21,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import combined_place, conversion, place_of_device
 from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.semantic.model.values import UNKNOWN, Grad, Kind, Place, Role, Value, fixed_sequence, likely, sequence
-from torchlint.syntax.nodes import last_name, only_index, path, words
+from torchlint.syntax.nodes import int_literal, last_name, only_index, path, words
 
 _MASK = Value(Kind.TENSOR, dtype=dtypes.MASK)
 _FUNCTIONS = ops.FUNCTIONS | dtypes.LEGACY_TYPES.keys()
@@ -37,6 +37,7 @@ def call_result(frame: Frame, call: Call, callee: Value) -> Value:
     if call.qualified:
         return _imported(frame, call)
     if callee.kind is Kind.FUNCTION and isinstance(callee.const, tuple):
+        call.runs_model = call.name == "forward" and path(call.receiver) == "self"
         return _local(frame, call, callee.const)
     if callee.kind is Kind.CLASS and isinstance(callee.const, Class):
         if (init := callee.const.method("__init__")) is not None:
@@ -46,18 +47,22 @@ def call_result(frame: Frame, call: Call, callee: Value) -> Value:
         return _object_call(frame, call, callee)
     if call.receiver is not None and (result := _method(frame, call, call.receiver)) is not None:
         return result
+    if call.receiver is None and call.name in names.PASS_THROUGH and call.args:  # It came with a star.
+        return frame.values[id(call.args[0])]
     result = _opaque(frame, call)
     if not _is_model(frame, call, callee, result):
         return result
     output = _model_output(frame, call, callee, Kind.MAYBE)
     # Any callable may be given tensors: a metric that returns a float, too.
-    is_named = names.has_word(words(call.name), names.MODEL_WORDS) or "loss" in call.name
+    is_named = names.has_word(words(call.name), names.MODEL_WORDS) or "loss" in call.name or call.name == "forward"
     return output if is_named or callee.tensor_like else output._replace(role=Role.RESULT)
 
 
 def _is_model(frame: Frame, call: Call, callee: Value, result: Value) -> bool:
     """An object that is called with tensors is a model or a loss. A method may be anything."""
     named = words(call.name)
+    if call.name == "forward":
+        return True
     if names.has_word(named, names.HOST_WORDS) or result.kind is Kind.LOADER:
         return False
     if call.node.args and all(value.kind is Kind.STRING for value in _arguments(frame, call)):
@@ -238,6 +243,8 @@ def _torch(frame: Frame, call: Call) -> Value | None:
         return Value(Kind.DISTRIBUTION, combined_place(given) if has_tensors else Place.HOST, const=name)
     if name == "DataLoader":
         return _loader(frame, call)
+    if name == "BatchSampler":
+        return sequence(sequence(values.INT, proven=False)._replace(const=values.LIST), proven=False)
     if name == "TensorDataset":
         return Value(Kind.DATASET, combined_place(_arguments(frame, call)), const=call.qualified)
     if name in ("Subset", "random_split"):
@@ -319,6 +326,8 @@ def _is_tensor_method(call: Call, receiver: Value) -> bool:
         return False
     if "dim" in call.keywords or "keepdim" in call.keywords or (name == "view" and len(call.args) > 1):
         return True
+    if name == "view" and call.args and int_literal(call.args[0]) is not None:
+        return True  # NumPy's takes a dtype.
     return receiver.kind is Kind.MAYBE and name not in ops.COMMON
 
 

@@ -125,6 +125,8 @@ def _unary(frame: Frame, node: cst.UnaryOperation) -> Value:
     if value.kind is Kind.NUMBER:
         const = -value.const if operator is cst.Minus and isinstance(value.const, (int, float)) else None
         return value._replace(const=const, role=None, dtype=dtypes.INT if value.dtype == "bool" else value.dtype)
+    if operator is cst.BitInvert and value.kind is Kind.ARRAY:
+        return value._replace(dtype=dtypes.MASK)
     if operator is cst.BitInvert and value.tensor_like:
         value = frame.teach(node.expression, Value(Kind.TENSOR, dtype=dtypes.MASK))
     return value._replace(role=None) if value.kind is Kind.TENSOR else value

@@ -93,10 +93,14 @@ def _comparison(frame: Frame, test: cst.Comparison) -> Odds:
         other = frame.values[id(right)]
         if _is_last_index(right) and frame.values[id(left)].kind in (Kind.NUMBER, Kind.UNKNOWN):
             return _SELDOM if equal else _SELDOM.negated()
-        if _is_period(frame, left) or _is_period(frame, right) or (_is_counter(frame, left) and not other.tensor_like):
+        # No counter is negative, so `max_steps != -1` asks about a setting.
+        is_count = _is_counter(frame, left) and not other.tensor_like and (int_literal(right) or 0) >= 0
+        if _is_period(frame, left) or _is_period(frame, right) or is_count:
             return _SELDOM if equal else _SELDOM.negated()
         if other.kind is Kind.STRING and other.text in names.FALLBACK_DEVICES:
             return Odds(Cooling.ASIDE) if equal else Odds(None, Cooling.ASIDE)
+    if operator is cst.IsNot and "debug" in last_name(left).lower():
+        return Odds(Cooling.ASIDE)
     if operator is cst.GreaterThan or operator is cst.GreaterThanEqual:
         if _is_period(frame, left):
             return _SELDOM.negated()

@@ -35,6 +35,7 @@ _POWER = {cst.Power, cst.PowerAssign}
 _ADD = {cst.Add, cst.AddAssign}
 _MULTIPLY = {cst.Multiply, cst.MultiplyAssign}
 _ORDERINGS = {cst.Equal, cst.NotEqual, cst.LessThan, cst.LessThanEqual, cst.GreaterThan, cst.GreaterThanEqual}
+_ARRAY_MASK = values.ARRAY._replace(dtype=dtypes.MASK)
 _PARAMETER_GROUPS = sequence(Value(Kind.MAPPING, const="param_group", item=UNKNOWN))
 _OPTIMIZER_STATE = values.mapping(Value(Kind.MAPPING, const="state", item=Value(Kind.MAYBE)))
 
@@ -54,7 +55,7 @@ def binary(frame: Frame, node: cst.BaseExpression, operator: type, left: Value, 
             return derive(frame, operands, None, 2 if left.rank == right.rank == 2 else None, tensor.proven)
         return derive(frame, operands, _dtype(operator, tensor, other), broadcast_rank(operands), tensor.proven)
     if a is Kind.ARRAY or b is Kind.ARRAY:
-        return values.ARRAY
+        return _ARRAY_MASK if operator in _BITWISE or left.dtype == right.dtype == dtypes.MASK else values.ARRAY
     if a is Kind.MAYBE or b is Kind.MAYBE:
         maybe = left if a is Kind.MAYBE else right
         masks = operator in _BITWISE and (dtypes.is_mask(left.dtype) or dtypes.is_mask(right.dtype))
@@ -120,7 +121,7 @@ def comparison(frame: Frame, node: cst.Comparison, operands: list[Value]) -> Val
         proven = any(operand.kind is Kind.TENSOR and operand.proven for operand in operands)
         return derive(frame, operands, "bool", broadcast_rank(operands), proven)
     if Kind.ARRAY in kinds:
-        return values.ARRAY
+        return _ARRAY_MASK
     if Kind.MAYBE in kinds:
         moved = any(operand.role is Role.OUTPUT or is_moved(operand) for operand in operands)
         return Value(Kind.TENSOR if moved else Kind.MAYBE, combined_place(operands), "bool", grad=Grad.NO)

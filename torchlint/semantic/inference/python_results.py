@@ -39,8 +39,13 @@ _FIXED = {
 }
 _ARRAY_MAKERS = frozenset(
     {"array", "asarray", "zeros", "ones", "empty", "full", "arange", "linspace", "stack", "concatenate", "eye"}
-    | {"zeros_like", "ones_like", "full_like", "vstack", "hstack", "ascontiguousarray"}
+    | {"zeros_like", "ones_like", "full_like", "vstack", "hstack", "ascontiguousarray", "argsort", "flatnonzero"}
 )
+_SIZE_POSITIONS = {
+    **dict.fromkeys(("rand", "randn", "random", "standard_normal", "permutation"), 0),
+    **dict.fromkeys(("normal", "uniform", "randint", "integers"), 2),
+    "choice": 1,
+}
 
 
 def builtin_result(frame: Frame, call: Call) -> Value:
@@ -114,7 +119,7 @@ def library_result(frame: Frame, call: Call) -> Value | None:
     if qualified.startswith("math."):
         return values.INT if name in ("ceil", "floor", "gcd", "isqrt") else values.NUMBER
     if qualified in ("random.sample", "random.choices", "collections.deque"):
-        return sequence(element(first) if call.args else None)
+        return sequence(element(first) if call.args else None)._replace(const=None if name == "deque" else values.LIST)
     if qualified == "random.choice":
         return element(first)
     if qualified.startswith("random."):
@@ -162,7 +167,10 @@ def grow(frame: Frame, node: cst.BaseExpression, added: Value) -> None:
     container = frame.values[id(node)]
     item = sequence(values.collected(added)).item or UNKNOWN
     item = item if container.item is None else join(container.item, item)
-    update(frame, node, container._replace(item=item, items=None, role=None, origin=None))
+    grown = container._replace(item=item, items=None, role=None, origin=None)
+    if type(node) is cst.Subscript and frame.values[id(node.value)].kind is Kind.MAPPING:
+        grow(frame, node.value, grown)
+    update(frame, node, grown)
 
 
 def update(frame: Frame, node: cst.BaseExpression, value: Value) -> None:
@@ -179,7 +187,7 @@ def update(frame: Frame, node: cst.BaseExpression, value: Value) -> None:
 
 def draws_array(call: Call) -> bool:
     """Whether a function of NumPy's, or a method of its generators, is given a shape to fill with random numbers."""
-    return "size" in call.keywords or (call.name in ("rand", "randn", "random", "standard_normal") and bool(call.args))
+    return "size" in call.keywords or len(call.args) > _SIZE_POSITIONS.get(call.name, len(call.args))
 
 
 def array_result(call: Call) -> Value:

@@ -7,7 +7,7 @@ from typing import Any
 
 import libcst as cst
 
-from torchlint.knowledge import names
+from torchlint.knowledge import names, ops
 from torchlint.semantic.inference import guards, operators
 from torchlint.semantic.inference.annotations import annotated
 from torchlint.semantic.inference.environment import NO_CHANGE, Branch
@@ -88,8 +88,22 @@ def _augmented_assign(frame: Frame, node: cst.AugAssign) -> None:
 
 def _return(frame: Frame, node: cst.Return) -> bool:
     value = values.NONE if node.value is None else as_condition(frame, node.value, evaluate(frame, node.value))
-    frame.scope.result.put(node, value)
+    is_made = value.kind is Kind.TENSOR and _is_from_nothing(frame, value.origin) and not frame.scope.decorators
+    frame.scope.result.put(node, value._replace(role=Role.MADE) if is_made else value)
     return False
+
+
+def _is_from_nothing(frame: Frame, origin: cst.BaseExpression | None) -> bool:
+    """Whether it is a factory, or a tensor of numbers that are worked out over a `range`."""
+    call = frame.tables.calls.get(id(origin))
+    if call is None or call.site.scope is not frame.scope:
+        return False
+    data = call.args[0] if call.args else None
+    return call.op in ops.FACTORIES or (
+        type(data) is cst.ListComp
+        and frame.values[id(data.for_in.iter)].role is Role.RANGE
+        and frame.values[id(data.elt)].kind is Kind.NUMBER
+    )
 
 
 def _raise(frame: Frame, node: cst.Raise) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from torchlint.knowledge import dtypes
 from torchlint.project.context import Context, Fact
 from torchlint.semantic.model.scopes import Definitions
-from torchlint.semantic.model.values import UNKNOWN, Grad, Kind, Place, Role, Value, join_all
+from torchlint.semantic.model.values import LOADER, UNKNOWN, Grad, Kind, Place, Role, Value, join_all
 
 
 class Record(NamedTuple):
@@ -38,10 +38,14 @@ def _value(fact: Fact) -> Value:
     )
 
 
+def is_guess(result: Value) -> bool:
+    return result.kind in (Kind.UNKNOWN, Kind.MAYBE) or result == LOADER
+
+
 def improved(result: Value, told: Iterable[Fact]) -> Value:
     """A call's result, where the file could only guess at it. The arguments may still show the place."""
     value = value_of(told)
-    if result.kind not in (Kind.UNKNOWN, Kind.MAYBE) or value == UNKNOWN:
+    if not is_guess(result) or value == UNKNOWN:
         return result
     if value.tensor_like and value.place is Place.UNKNOWN:
         return value._replace(place=result.place, grad=value.grad if result.grad is Grad.UNKNOWN else result.grad)

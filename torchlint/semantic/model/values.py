@@ -63,6 +63,8 @@ class Role(Symbol):
     """What an unseen function made of tensors. It may as well be a Python number."""
     BATCH = auto()
     PINNED = auto()
+    MADE = auto()
+    """What a function has filled on the host, from no data, and returns."""
     STATE = auto()
     """A module's parameter or buffer, which moves with the module."""
     SHAPE = auto()
@@ -255,6 +257,10 @@ def join_all(values: Iterable[Value]) -> Value | None:
     return joined
 
 
+def _loosened(grad: Grad) -> Grad:
+    return Grad.UNKNOWN if grad is Grad.NO else grad
+
+
 def _join_places(a: Place, b: Place) -> Place:
     # `if use_cuda: x = x.cuda()` is written for the case in which it holds.
     return a if a is b else Place.DEVICE if Place.DEVICE in (a, b) else Place.UNKNOWN
@@ -278,7 +284,7 @@ def _join_kinds(a: Value, b: Value) -> Value | None:
         return likely(a)._replace(place=_join_places(a.place, b.place))
     if a.tensor_like and b.kind is Kind.NUMBER:
         # A total that starts at 0 is a tensor; a parameter that may be a number or a tensor is not known to be.
-        return likely(a) if b.const is not None else Value(Kind.MAYBE, a.place, role=Role.INPUT)
+        return likely(a) if b.const is not None else Value(Kind.MAYBE, a.place, grad=_loosened(a.grad), role=Role.INPUT)
     if a.tensor_like and b.kind is Kind.SEQUENCE:
         return Value(Kind.MAYBE, a.place, role=Role.RESULT)
     if (a.kind is Kind.DEVICE and b.kind in _PLAIN) or (a.kind is Kind.MODULE and b.kind is Kind.MAYBE):

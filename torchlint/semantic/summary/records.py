@@ -19,12 +19,13 @@ from torchlint.project.summary import NOTHING, Nature, Spot, Summary
 from torchlint.semantic.bindings.flow import is_unconditional, runs_on_every_pass
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
+from torchlint.semantic.inference.told import is_guess
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, GradMode, Scope
 from torchlint.semantic.model.sites import Loop, Site
 from torchlint.semantic.model.values import Kind, Role
-from torchlint.semantic.summary import steps
+from torchlint.semantic.summary import compiling, steps
 from torchlint.semantic.summary.options import is_optional
 from torchlint.semantic.summary.rows import Rows
 from torchlint.semantic.summary.terms import Terms, is_library
@@ -69,6 +70,11 @@ class Records:
             [self._loop(*pair) for pair in loops],
             [*map(self._call, calls), *(summary.Call(*deed) for deed in deeds)],
             list(map(self._class, classes)),
+            [
+                self._compiler(*use)
+                for use in compiling.compiled(facts)
+                if not facts.is_in_test(facts.site(use[1]).scope)
+            ],
             variables=self._variables(scopes[0]),
             loaders=[self.numbers[call.site.scope] for call in loaders],
             cells=facts.source.cells,
@@ -124,6 +130,7 @@ class Records:
             scope.is_private,
             scope.is_property,
             scope.name in names.EVALUATION_HOOKS,
+            compiling.is_opaque(facts, scope),
             tuple(intern(part.name.value) for part in scope.positional()[scope.binds_first :]),
             parameters,
             terms.of_value(declared) if declared and (is_told or None in exits) else terms.any_of(map(terms.of, exits)),
@@ -157,7 +164,7 @@ class Records:
         facts, terms = self._facts, self._terms
         runs, value = self._may_run_project(call) and not is_library(call.qualified), facts.value(call.node)
         local = tuple(self.numbers[callee] for callee in call.callees if callee not in call.handed)
-        is_open = value.kind is Kind.UNKNOWN or (value.kind is Kind.MAYBE and value.role is not Role.OUTPUT)
+        is_open = is_guess(value) and value.role is not Role.OUTPUT
         is_used = type(facts.tree.parent(call.node)) is not cst.Expr
         is_set_up = call.site.loop is None and call.site.scope.name == "__init__"  # No path leads through it.
         is_direct = not is_set_up and is_unconditional(facts, call.node)
@@ -182,6 +189,18 @@ class Records:
             tuple((_name(facts, node), terms.of(node)) for node in self._hands(call)),
             tuple(number for number in guards if number != NOTHING),
             value.kind.name if runs and is_open and is_used else "",
+            not is_set_up and compiling.is_eager(facts, call.node),
+            not is_set_up and steps.follows_eval(facts, call),
+        )
+
+    def _compiler(self, target: cst.BaseExpression | Scope, node: cst.CSTNode, call: Call | None) -> summary.Compiler:
+        facts, options = self._facts, call.keywords if call else {}
+        return summary.Compiler(
+            self._terms.add("function", self.numbers[target]) if isinstance(target, Scope) else self._terms.of(target),
+            self._rows.of(node),
+            not compiling.hangs_on_flag(facts, node, call),
+            facts.value(options.get("fullgraph")).const is True,
+            facts.value(options.get("dynamic")).const is True,
         )
 
     def _note_stores(self) -> None:

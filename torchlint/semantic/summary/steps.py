@@ -41,6 +41,8 @@ def _layer_names(facts: Facts, loop: Loop) -> set[str]:
 
 
 def names_loader(facts: Facts, loop: Loop) -> bool:
+    if loop in _loops_that_draw(facts):
+        return True
     if loop.iterable is None or loop.target is None or facts.value(loop.iterable).const == LIST:
         return False
     # The parts of one batch are marked as a batch too.
@@ -51,6 +53,18 @@ def names_loader(facts: Facts, loop: Loop) -> bool:
         for node in descendants(loop.iterable)
         if last_name(facts.tree.parent(facts.tree.parent(node) or node)) != "len"
     )
+
+
+@remembered()
+def _loops_that_draw(facts: Facts) -> set[Loop]:
+    """The `while` loops that take their batches with `next`."""
+    draws = (
+        call for call in facts.calls_named(["next"]) if call.args and facts.value(call.args[0]).kind is Kind.LOADER
+    )
+    whiles = (
+        [loop for loop in call.site.loops() if type(loop.node) is cst.While] for call in draws if not call.site.cooling
+    )
+    return {loops[0] for loops in whiles if loops}
 
 
 def _holds_batch(facts: Facts, node: cst.CSTNode) -> bool:
@@ -117,8 +131,26 @@ def does(facts: Facts, call: Call) -> int:
         found |= Does.TRAINS
     elif call.name in names.HOOK_REGISTRARS:
         found |= Does.REGISTERS_HOOK
+    elif call.name == "DistributedDataParallel":
+        found |= Does.WRAPS
     elif call.qualified in names.SYNCHRONIZERS:
         found |= Does.WAITS
     elif call.site.loop is not None and (asked := facts.conversion(call.node)) is not None and asked.uploads:
         found |= Does.UPLOADS
     return int(found)
+
+
+def follows_eval(facts: Facts, call: Call) -> bool:
+    """Whether the last switch of a model's mode before it, in the same pass of the same loop, is an `eval()`."""
+    switches = _mode_switches(facts).get(call.site[:2], ())
+    before = [each.name for each in switches if facts.tree.last(each.node) < facts.tree.order(call.node)]
+    return before[-1:] == ["eval"]
+
+
+@remembered()
+def _mode_switches(facts: Facts) -> dict[object, list[Call]]:
+    found: dict[object, list[Call]] = {}
+    for call in facts.calls_named(["eval", "train"]):
+        if call.receiver is not None and not call.callees:
+            found.setdefault(call.site[:2], []).append(call)
+    return found

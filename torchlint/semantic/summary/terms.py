@@ -23,7 +23,7 @@ from torchlint.syntax.nodes import indices, int_literal, last_name, only_index
 _OPEN = (Kind.UNKNOWN, Kind.MAYBE, Kind.MODULE, Kind.INSTANCE, Kind.DATASET, Kind.OPTIMIZER)
 """Kinds of which the expression's origin may tell more."""
 _SETTLED = (Role.INPUT, Role.OUTPUT, Role.BATCH, Role.PINNED, Role.STATE)
-_TOLD_ROLES = (*_SETTLED, Role.RESULT, Role.SELDOM)
+_TOLD_ROLES = (*_SETTLED, Role.RESULT, Role.SELDOM, Role.MADE)
 _KEEP_RECEIVER = ops.MOVES | {"eval", "train", "half", "float", "bfloat16", "requires_grad_"}
 _KEEP_ARGUMENT = ("compile", "DataParallel", "DistributedDataParallel", "deepcopy", "partial", "enumerate")
 _MOST_DEPTH = 12

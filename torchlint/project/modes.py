@@ -1,0 +1,60 @@
+"""What a function's callers have set up: autograd, `eval()` and data parallelism."""
+
+from __future__ import annotations
+
+from torchlint.answers import remembered
+from torchlint.project.linker import Linker, Ref, contents
+from torchlint.project.objects import CALLS, callees, callers, lineage
+from torchlint.project.summary import NOTHING, Call, Does
+
+_MOST_CALLS = 2
+
+
+def calls_of(linker: Linker, function: Ref) -> list[tuple[Ref, Call]]:
+    """Each call of it, with the function that holds the call."""
+    found = callers(linker, function, CALLS) if function[1] else ()
+    calls = ((file, linker.summary(file).calls[number]) for file, number, _ in found)
+    return [((file, call.spot.function), call) for file, call in calls]
+
+
+@remembered(False)
+def is_called_without_grad(linker: Linker, function: Ref) -> bool:
+    """Whether some caller has autograd off."""
+    return linker.function(function).is_evaluation_hook or any(
+        call.grad_mode != "ON" and (call.grad_mode or is_called_without_grad(linker, caller))
+        for caller, call in calls_of(linker, function)
+    )
+
+
+def is_called_in_eval(linker: Linker, function: Ref) -> bool:
+    calls = calls_of(linker, function)
+    return bool(calls) and all(call.follows_eval for _, call in calls)
+
+
+def is_data_parallel(linker: Linker, function: Ref) -> bool:
+    """Whether it takes a gradient, and it, its class or a caller wraps a model in `DistributedDataParallel`."""
+    calls = contents(linker, function[0]).made_by.get(function[1], ())
+    trains = any(linker.summary(function[0]).calls[number].does & Does.TRAINS for number in calls)
+    return trains and _is_wrapped_around(linker, function)
+
+
+@remembered(False)
+def _is_wrapped_around(linker: Linker, function: Ref) -> bool:
+    file, owner = function[0], linker.function(function).owner
+    classes = () if owner == NOTHING else lineage(linker, (file, owner))
+    methods = [
+        (other, method) for other, cls in classes for method in linker.summary(other).classes[cls].methods.values()
+    ]
+    return any(_wraps(linker, each, _MOST_CALLS) for each in (function, *methods)) or any(
+        _is_wrapped_around(linker, caller) for caller, _ in calls_of(linker, function)
+    )
+
+
+@remembered(False)
+def _wraps(linker: Linker, function: Ref, depth: int) -> bool:
+    file = function[0]
+    return any(
+        linker.summary(file).calls[number].does & Does.WRAPS
+        or (depth and any(_wraps(linker, callee, depth - 1) for callee in callees(linker, file, number, 0)))
+        for number in contents(linker, file).made_by.get(function[1], ())
+    )

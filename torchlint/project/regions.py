@@ -1,0 +1,88 @@
+"""The functions that `torch.compile` reaches."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from torchlint.answers import remembered
+from torchlint.knowledge.switches import Switch
+from torchlint.project.context import Region
+from torchlint.project.heat import hop_at
+from torchlint.project.linker import Linker, Ref, contents
+from torchlint.project.modes import calls_of
+from torchlint.project.modules import exports, users
+from torchlint.project.objects import CALLS, callees, evaluate, lineage, method_of
+from torchlint.project.summary import NOTHING, Nature
+
+_MOST_FILES = 12
+"""In how many files `compile` may stand and still be followed from all. Past that, only from a file's importers."""
+_MOST_CALLS = 3
+
+
+@remembered()
+def region(linker: Linker, function: Ref) -> Region | None:
+    file, record = function[0], linker.function(function)
+    if not function[1] or record.is_opaque or record.nature == Nature.NEVER or not _may_be_compiled(linker, file):
+        return None
+    ways: list[Region | None] = [
+        way for other in _compiling_files(linker, file) for way in _entries(linker, other).get(function, ())
+    ]
+    if not ways and record.name != "__init__":
+        calls = ((caller, call) for caller, call in calls_of(linker, function) if call.spot.cooling != "ASIDE")
+        ways = [None if call.is_eager else region(linker, caller) for caller, call in calls if caller != function]
+    first = min(filter(None, ways), default=None)
+    return first and first._replace(is_always=all(way and way.is_always for way in ways))
+
+
+def _may_be_compiled(linker: Linker, file: str) -> bool:
+    return bool(linker.summary(file).compilers) or Switch.COMPILES.name in linker.modules.switches
+
+
+@remembered()
+def _compiling_files(linker: Linker, file: str) -> Sequence[str]:
+    modules = linker.modules
+    found = set(modules.switches.get(Switch.COMPILES.name, ()))
+    if len(found) > _MOST_FILES:
+        names = exports(modules, file) if file in modules.outlines else ()
+        found &= {other for name in names for other, _ in users(modules, file, name)}
+    return sorted({file, *found})
+
+
+@remembered()
+def _entries(linker: Linker, file: str) -> dict[Ref, list[Region]]:
+    """The functions that a file compiles: those that it names, and the `forward` of each module in a compiled one."""
+    found = defaultdict(list)
+    for target, row, *options in linker.summary(file).compilers:
+        atoms = evaluate(linker, file, target, CALLS + 1)
+        functions = {atom[1:] for atom in atoms if atom[0] == "function"}
+        classes = sorted(atom[1:] for atom in atoms if atom[0] == "instance")
+        for cls in classes:
+            classes += (part for part in _parts(linker, cls) if part not in classes)
+            functions.update(method_of(linker, ("class", *cls), "__call__", "forward"))
+        for function in functions:
+            found[function].append(Region(hop_at(linker, file, 0, row), *options))
+    return dict(found)
+
+
+@remembered()
+def _parts(linker: Linker, cls: Ref) -> list[Ref]:
+    """The classes of the modules that its constructor makes or is given."""
+    found: set[Ref] = set()
+    for file, number in lineage(linker, cls):
+        record = linker.summary(file).classes[number]
+        for term in record.attributes.values():
+            found.update(atom[1:] for atom in evaluate(linker, file, term, CALLS + 1) if atom[0] == "instance")
+        if "__init__" in record.methods:
+            found.update(_made(linker, (file, record.methods["__init__"]), _MOST_CALLS))
+    return sorted(part for part in found if any(method_of(linker, ("class", *part), "forward")))
+
+
+def _made(linker: Linker, function: Ref, depth: int) -> Iterator[Ref]:
+    file = function[0]
+    for number in contents(linker, file).made_by.get(function[1], ()):
+        if (target := linker.summary(file).calls[number].target) != NOTHING:
+            yield from (atom[1:] for atom in evaluate(linker, file, target, CALLS) if atom[0] == "class")
+            for callee in callees(linker, file, number, 0) if depth else ():
+                if linker.function(callee).name != "__init__":
+                    yield from _made(linker, callee, depth - 1)

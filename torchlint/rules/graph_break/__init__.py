@@ -1,0 +1,92 @@
+"""TL701: what splits the graph, in code that `torch.compile` reaches."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.evidence.counts import Probe
+from torchlint.evidence.criteria import (
+    Criterion,
+    ran_compiled,
+)
+from torchlint.findings import Severity
+from torchlint.project.context import Region
+from torchlint.rules import Report, Rule
+from torchlint.rules.graph_break import breaks
+from torchlint.rules.graph_break.breaks import Break
+from torchlint.semantic.bindings.flow import is_unconditional
+from torchlint.semantic.effects.syncs import is_tensor_test
+from torchlint.semantic.heat.levels import place_of
+from torchlint.semantic.heat.steps import (
+    has_switch,
+    may_be_compiled,
+    region_of,
+)
+from torchlint.semantic.model.sites import Cooling
+from torchlint.semantic.summary.options import is_optional
+
+
+class GraphBreak(Rule):
+    shares = frozenset({"TL101", "TL103", "TL104", "TL105", "TL106", "TL202"})
+    once_per_statement = True
+
+    def visit_FunctionDef(self, node: cst.FunctionDef) -> bool:
+        return may_be_compiled(self.facts, self.facts.scope(node))
+
+    def visit_Call(self, node: cst.Call) -> None:
+        call = self.facts.call(node)
+        if call is not None and not self._is_in_broken_test(node):
+            self._report(breaks.of_call(self.facts, call))
+
+    def visit_Subscript(self, node: cst.Subscript) -> None:
+        self._report(breaks.of_subscript(self.facts, node))
+
+    def visit_If(self, node: cst.If) -> None:
+        self._report(breaks.of_test(self.facts, node.test))
+
+    def visit_IfExp(self, node: cst.IfExp) -> None:
+        self._report(breaks.of_test(self.facts, node.test))
+
+    def visit_While(self, node: cst.While) -> None:
+        self._report(breaks.of_test(self.facts, node.test))
+
+    def visit_Assert(self, node: cst.Assert) -> None:
+        if type(node.msg) is cst.FormattedString and is_tensor_test(self.facts, node.test):
+            self._report(Break(node.test, "An `assert` on a tensor, with an f-string,", "Give it a constant message"))
+
+    def merge(self, own: Report, other: Report) -> Report | None:
+        """Code that also runs uncompiled keeps the finding that says what it costs there."""
+        found = region_of(self.facts, own.node)
+        if found is None or found.is_always:
+            return None
+        return other._replace(summary=f"{other.summary}. It also {self._effect(own.node, found)}")
+
+    def _is_in_broken_test(self, node: cst.CSTNode) -> bool:
+        branch = self.facts.tree.statement(node)
+        if not isinstance(branch, (cst.If, cst.While)):
+            return False
+        return self.facts.tree.contains(branch.test, node) and breaks.of_test(self.facts, branch.test) is not None
+
+    def _report(self, found: Break | None) -> None:
+        facts = self.facts
+        if found is None or facts.site(found.node).cooling is Cooling.ASIDE:
+            return
+        region = region_of(facts, found.node)
+        if region is None or (found.option is not None and (region.fullgraph or has_switch(facts, found.option))):
+            return
+        # Only a branch that is taken is compiled.
+        is_usual = facts.site(found.node).cooling is None and not is_optional(facts, found.node)
+        is_message = type(facts.tree.parent(found.node)) is cst.Expr and not is_unconditional(facts, found.node)
+        severity = Severity.WARNING if is_usual and not is_message else Severity.INFO
+        self.report(found.node, severity, f"{found.how} {self._effect(found.node, region)}", found.advice)
+
+    def _effect(self, node: cst.CSTNode, region: Region) -> str:
+        compiler = f"`torch.compile` at {place_of(self.facts, region.hop)}"
+        if region.fullgraph:
+            return f"is refused by {compiler}, which has `fullgraph=True`"
+        if any(type(loop.node) in (cst.For, cst.While) for loop in self.facts.site(node).loops()):
+            return f"breaks the graph inside a loop, so {compiler} leaves this whole function uncompiled"
+        return f"breaks the graph of {compiler}"
+
+
+CRITERION = Criterion(ran_compiled, (Probe.COMPILED,), needs="whether the code runs compiled")

@@ -1,0 +1,59 @@
+"""Where `torch.distributions` waits: to validate, to draw normal samples, and to factor a covariance."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.knowledge.switches import Switch
+from torchlint.rules.hidden_sync.waits import Wait
+from torchlint.semantic.effects.places import may_be_on_device
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.steps import has_switch, is_always_compiled
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import Class
+from torchlint.semantic.model.values import Kind
+
+
+def distribution_wait(facts: Facts, call: Call) -> Wait | None:
+    if call.name == "sample" and call.receiver is not None:
+        drawn = facts.value(call.receiver)
+        is_normal = drawn.kind is Kind.DISTRIBUTION and drawn.const in ("Normal", "LogNormal")
+        if is_normal and may_be_on_device(facts, call.node, drawn) and not is_always_compiled(facts, call.node):
+            return Wait("to check that the scale is not negative", "Use `rsample().detach()`")
+        return None
+    is_torchs = call.qualified.startswith("torch.distributions.") and facts.value(call.node).kind is Kind.DISTRIBUTION
+    if not (is_torchs or _is_checking_subclass(facts, call)) or not _is_on_device(facts, call):
+        return None
+    if call.name == "MultivariateNormal" and "scale_tril" not in call.keywords and not call.unpacks_keywords:
+        return Wait("to factor its matrix", "Pass `scale_tril=` and `validate_args=False`")
+    if not _validates(facts, call):
+        return None
+    advice = "Pass `validate_args=False`" if is_torchs else "Have it pass `validate_args=False` to what it builds on"
+    return Wait("to validate its arguments, as each `log_prob` of it will", advice)
+
+
+def _is_checking_subclass(facts: Facts, call: Call) -> bool:
+    made = facts.value(call.node.func)
+    if made.kind is not Kind.CLASS or not isinstance(made.const, Class):
+        return False
+    bases = (name for name in made.const.base_names if name.startswith("torch.distributions."))
+    if all(name.endswith((".Distribution", "Transform", "Constraint")) for name in bases):
+        return False
+    own = (part for cls in (made.const, *made.const.ancestors) for part in facts.tree.under(cls.node))
+    passed = (
+        part.value for part in own if type(part) is cst.Arg and part.keyword and part.keyword.value == "validate_args"
+    )
+    return all(facts.value(value).const is not False for value in passed)
+
+
+def _is_on_device(facts: Facts, call: Call) -> bool:
+    return any(
+        (value := facts.value(given.value)).tensor_like and may_be_on_device(facts, given.value, value)
+        for given in call.node.args
+    )
+
+
+def _validates(facts: Facts, call: Call) -> bool:
+    if "validate_args" in call.keywords or call.unpacks_keywords:
+        return facts.value(call.keywords.get("validate_args")).const is True
+    return not has_switch(facts, Switch.SKIPS_VALIDATION) and not is_always_compiled(facts, call.node)

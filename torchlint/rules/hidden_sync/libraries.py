@@ -1,0 +1,150 @@
+"""Python code that waits out of sight: in torch's modules and utilities, in loggers and in metrics."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import libcst as cst
+
+from torchlint.findings import Severity
+from torchlint.knowledge import layers, names
+from torchlint.knowledge.switches import Switch
+from torchlint.rules.hidden_sync.waits import Wait
+from torchlint.semantic.bindings.chains import makers
+from torchlint.semantic.bindings.sources import definition
+from torchlint.semantic.effects.places import on_device
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.steps import has_switch
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import Class
+from torchlint.semantic.model.values import Kind, Role
+from torchlint.syntax.nodes import last_name
+
+_LOGGED = Wait("to read the tensor that it is given", "Log every n steps")
+
+
+def library_wait(facts: Facts, call: Call) -> Wait | None:
+    found = _BY_NAME[call.name](facts, call) if call.name in _BY_NAME else None
+    if found is None and (call.runs_model or call.name == "update") and not call.callees:
+        return _of_module(facts, call)
+    return found or (_checks_labels(facts, call) if call.qualified.startswith("torchmetrics.functional.") else None)
+
+
+def _is_set(facts: Facts, call: Call, keyword: str, value: bool) -> bool:
+    return facts.value(call.keywords.get(keyword)).const is value
+
+
+def _holds_tensor(facts: Facts, node: cst.BaseExpression | None) -> bool:
+    shown = node and definition(facts, node)
+    if type(shown) is cst.Dict:
+        return any(_holds_tensor(facts, part.value) for part in shown.elements if type(part.value) is not cst.Dict)
+    return on_device(facts, node) or facts.value(node).role is Role.OUTPUT
+
+
+def _scalar(facts: Facts, call: Call) -> Wait | None:
+    given = call.args[1] if len(call.args) > 1 else call.keywords.get("scalar_value", call.keywords.get("value"))
+    return _LOGGED if not call.callees and _holds_tensor(facts, given) else None
+
+
+def _log(facts: Facts, call: Call) -> Wait | None:
+    if call.qualified == "wandb.log":
+        return _LOGGED if call.args and _holds_tensor(facts, call.args[0]) else None
+    owner = facts.value(call.receiver).const
+    if not isinstance(owner, Class) or "LightningModule" not in owner.lineage() or call.callees:
+        return None
+    if facts.value(call.argument(2, "value")).kind is Kind.NUMBER and last_name(call.argument(2, "value")) != "item":
+        return Wait(
+            "to upload a Python number", "Log a tensor that is on the device, or log every n steps", Severity.INFO
+        )
+    if _is_set(facts, call, "prog_bar", True) and not _is_set(facts, call, "on_step", False):
+        is_each_step = call.site.scope.name == "training_step" or _is_set(facts, call, "on_step", True)
+        why = "when the progress bar shows the value"
+        return Wait(why, "Leave out `prog_bar=True`", Severity.INFO) if is_each_step else None
+    return None
+
+
+def _step(facts: Facts, call: Call) -> Wait | None:
+    made = makers(facts, call.receiver) if call.args else []
+    if any(maker.name == "ReduceLROnPlateau" for maker in made) and on_device(facts, call.args[0]):
+        return Wait("to read the metric", "Step it once an epoch, with the epoch's mean")
+    scalers = [maker for maker in made if maker.name == "GradScaler"]
+    is_named = not made and len(call.args) == 1 and last_name(call.receiver).endswith("scaler") and not call.callees
+    if not (scalers or is_named) or any(_is_set(facts, scaler, "enabled", False) for scaler in scalers):
+        return None
+    optimizers = [maker for maker in makers(facts, call.args[0]) if maker.qualified.startswith("torch.optim.")]
+    if optimizers and not any(maker.unpacks_keywords for maker in optimizers):
+        if any("fused" in maker.keywords and not _is_set(facts, maker, "fused", False) for maker in optimizers):
+            return None
+    elif has_switch(facts, Switch.FUSES_OPTIMIZER):
+        return None
+    can_fuse = all(maker.name in layers.FUSED_OPTIMIZERS for maker in optimizers)
+    advice = "Make the optimizer with `fused=True`, or train in bfloat16 with no scaler"
+    return Wait("to look for gradients that overflowed", advice, Severity.WARNING if can_fuse else Severity.INFO)
+
+
+def _pack(facts: Facts, call: Call) -> Wait | None:
+    waits = _is_set(facts, call, "enforce_sorted", False)
+    return (
+        Wait("to upload the order of the lengths", "Sort each batch by length as it is collated", Severity.INFO)
+        if waits
+        else None
+    )
+
+
+def _clip(facts: Facts, call: Call) -> Wait | None:
+    waits = _is_set(facts, call, "error_if_nonfinite", True)
+    return (
+        Wait("to test the norm", "Leave out `error_if_nonfinite`, and test every n steps", Severity.INFO)
+        if waits
+        else None
+    )
+
+
+def _average(facts: Facts, call: Call) -> Wait | None:
+    made = makers(facts, call.receiver)
+    waits = any(maker.name == "AveragedModel" and maker.argument(1, "device") is not None for maker in made)
+    return Wait("to test its counter", "Leave out `device=`, so that the counter stays on the host") if waits else None
+
+
+def _suppress(facts: Facts, call: Call) -> Wait | None:
+    waits = call.qualified.startswith("torchvision.") and on_device(facts, call.subject)
+    return (
+        Wait("to count the boxes that it keeps", "Call `batched_nms` once for a batch", Severity.INFO)
+        if waits
+        else None
+    )
+
+
+def _of_module(facts: Facts, call: Call) -> Wait | None:
+    held = call.receiver if call.name == "update" else call.node.func
+    layer = facts.value(held).text
+    if layer == "TransformerEncoder":
+        is_masked = len(call.args) > 1 or "mask" in call.keywords
+        if is_masked and "is_causal" not in call.keywords and not call.unpacks_keywords:
+            return Wait("to test whether the mask is causal", "Pass `is_causal=`")
+    elif layer.startswith("BatchNorm") and "momentum" in facts.source.text:
+        made = makers(facts, held)
+        if made and all(facts.value(maker.keywords.get("momentum")).kind is Kind.NONE for maker in made):
+            return Wait("to read its counter, as it has `momentum=None`", "Give it a momentum", Severity.INFO)
+    elif "torchmetrics" in facts.tables.imported:
+        made = [maker for maker in makers(facts, held) if maker.qualified.startswith("torchmetrics.")]
+        return _checks_labels(facts, made[0]) if made else None
+    return None
+
+
+def _checks_labels(facts: Facts, call: Call) -> Wait | None:
+    is_checked = call.name.lower().replace("_", "") in names.LABEL_METRICS and not call.unpacks_keywords
+    if is_checked and ("validate_args" not in call.keywords or _is_set(facts, call, "validate_args", True)):
+        return Wait("to check its labels", "Give the metric `validate_args=False`")
+    return None
+
+
+_BY_NAME: dict[str, Callable[[Facts, Call], Wait | None]] = {
+    **dict.fromkeys(("add_scalar", "add_scalars", "add_histogram", "log_metric"), _scalar),
+    **dict.fromkeys(("pack_padded_sequence", "pack_sequence"), _pack),
+    "log": _log,
+    "step": _step,
+    "clip_grad_norm_": _clip,
+    "update_parameters": _average,
+    "nms": _suppress,
+}

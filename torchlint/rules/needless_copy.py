@@ -1,0 +1,109 @@
+"""TL405: a `repeat` or `tile` whose copies are only broadcast or used as an index."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    Criterion,
+    Evidence,
+    Ruling,
+    absent,
+)
+from torchlint.findings import Severity
+from torchlint.knowledge import ops
+from torchlint.rules import Rule
+from torchlint.semantic.bindings.chains import takers, value_of
+from torchlint.semantic.bindings.sources import plain_elements
+from torchlint.semantic.effects.places import on_device
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Kind
+from torchlint.syntax.nodes import int_literal, path
+from torchlint.wording import plural
+
+_MOST_READS = 8
+
+
+class NeedlessCopy(Rule):
+    calls = frozenset({"repeat", "tile"})
+
+    def check_call(self, call: Call) -> None:
+        facts = self.facts
+        if not call.op or call.unpacks_args or call.keywords or not on_device(facts, call.subject):
+            return
+        counts = call.operands[1:]
+        counts = plain_elements(counts[0]) or counts if len(counts) == 1 else counts
+        repeated = {dim for dim, count in enumerate(counts) if int_literal(count) != 1}
+        if not repeated or not repeated <= _single_dims(facts, call.subject, len(counts)):
+            return
+        reads = takers(facts, call.node)
+        if not 0 < len(reads) <= _MOST_READS or not all(_takes_view(facts, read) for read in reads):
+            return
+        if not (hot := heat(facts, call.node)).is_cold:
+            summary = f"`{call.name}` copies {self.quote(call.operands[0])} along dimensions of size 1, only to be read"
+            self.report(call.node, Severity.WARNING, summary, "Use `expand`, which copies nothing", hot)
+
+
+def _single_dims(facts: Facts, node: cst.BaseExpression | None, rank: int) -> set[int]:
+    """The dimensions that are seen to have size 1, in a tensor that is taken to have this rank."""
+    if node is None or rank <= 0:
+        return set()
+    if (known := facts.value(node).rank) is not None and known < rank:
+        return {*range(rank - known), *(dim + rank - known for dim in _single_dims(facts, node, known))}
+    if type(node) is cst.Name:
+        return _single_dims(facts, value_of(facts, node), rank)
+    if type(node) is cst.Subscript:
+        return _added_by_none(facts, node, rank)
+    if (call := facts.call(node)) is None or call.unpacks_args:
+        return set()
+    dim = int_literal(call.argument(1, "dim"))
+    if call.op == "unsqueeze" and dim is not None:
+        return {dim % rank, *(each + (each >= dim % rank) for each in _single_dims(facts, call.subject, rank - 1))}
+    if call.op in ("view", "reshape"):
+        sizes = call.operands[1:]
+        sizes = plain_elements(sizes[0]) or sizes if len(sizes) == 1 else sizes
+        return {at for at, size in enumerate(sizes) if int_literal(size) == 1} if len(sizes) == rank else set()
+    if call.op in ops.REDUCTIONS and dim is not None and facts.value(call.keywords.get("keepdim")).const is True:
+        return {dim % rank}
+    return _single_dims(facts, call.subject, rank) if call.op in ops.KEEPS_SHAPE else set()
+
+
+def _added_by_none(facts: Facts, node: cst.Subscript, rank: int) -> set[int]:
+    keys = [getattr(part.slice, "value", None) for part in node.slice]
+    kept = [key for key in keys if key is None or facts.value(key).kind is not Kind.NUMBER]
+    if any(key is not None and type(key) is not cst.Ellipsis and path(key) != "None" for key in kept):
+        return set()
+    dots = next((at for at, key in enumerate(kept) if type(key) is cst.Ellipsis), len(kept))
+    return {at if at < dots else at + rank - len(kept) for at, key in enumerate(kept) if path(key) == "None"}
+
+
+def _takes_view(facts: Facts, read: cst.CSTNode | None) -> bool:
+    """Whether its reader would do as well with a view, and makes no copy of its own to do so."""
+    parent = read and facts.tree.parent(read)
+    if type(parent) is cst.BinaryOperation:
+        other = parent.right if parent.left is read else parent.left
+        return type(parent.operator) is not cst.MatrixMultiply and facts.value(other).kind is not Kind.NUMBER
+    if type(parent) is cst.AugAssign:
+        return parent.value is read
+    if type(parent) in (cst.Comparison, cst.ComparisonTarget):
+        return True
+    call = facts.call(facts.tree.parent(parent)) if type(parent) is cst.Arg else None
+    if call is None or call.name not in ops.METHODS:
+        return False
+    if call.name in ("gather", "scatter", "scatter_", "scatter_add", "scatter_add_"):
+        return call.argument(2, "index") is read
+    is_elementwise = call.name in ops.POINTWISE or call.name.startswith("masked_fill")
+    return is_elementwise and len(call.operands) > 1
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    counts = evidence.near(lambda counts: counts.broadcast_copies)
+    if counts.broadcast_copies:
+        return Ruling(CONFIRMED, f"{plural(counts.broadcast_copies, 'call')} copied along dimensions of size 1", counts)
+    return absent(counts, "it repeated no dimension of size 1 alone")
+
+
+CRITERION = Criterion(_judge, needs="the shapes")

@@ -1,0 +1,118 @@
+"""TL404: a mask, a table, a module or a `state_dict()` that is built again from what has not changed."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.evidence.counts import Probe
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    Criterion,
+    Evidence,
+    Ruling,
+    absent,
+    needs_repeats,
+)
+from torchlint.findings import Severity
+from torchlint.knowledge import layers, names, ops
+from torchlint.project.context import Level
+from torchlint.project.steps import Pace
+from torchlint.rules import Rule
+from torchlint.rules.rebuilt_constant.tables import STARTS, is_mask, table_from
+from torchlint.semantic.bindings.chains import takers
+from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.effects.changes import is_unchanged
+from torchlint.semantic.effects.transfers import is_bound_for_device
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.steps import pace
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import Class
+from torchlint.semantic.model.values import Kind, Place
+from torchlint.wording import plural
+
+
+class RebuiltConstant(Rule):
+    once_per_statement = True
+
+    def visit_Call(self, node: cst.Call) -> None:
+        facts = self.facts
+        call = facts.call(node)
+        if call is None or call.site.scope.name == "__init__":
+            return
+        if call.op in STARTS:
+            self._check_table(call)
+        elif call.name == "state_dict":
+            self._check_state(call)
+        elif (
+            _has_state(facts, call) and _is_thrown_away(facts, call) and (hot := heat(facts, node)).level is Level.STEP
+        ):
+            summary = f"`{call.name}` is made anew, and fills its weights or tables each time"
+            self.report(node, Severity.WARNING, summary, "Make it once, in the constructor", hot)
+
+    def _check_table(self, factory: Call) -> None:
+        facts = self.facts
+        table = table_from(facts, factory)
+        if table is not None and (hot := heat(facts, table)).level is Level.STEP:
+            mask = is_mask(facts, table)
+            summary = f"This {'mask' if mask else 'table'} depends only on sizes and settings, but is built each time"
+            advice = "Build it once, as a buffer that is sliced or in a cache by size and device"
+            # One that is made on the device is a few small ops.
+            is_costly = facts.value(table).place is Place.HOST and is_bound_for_device(facts, factory)
+            self.report(table, Severity.WARNING if is_costly else Severity.INFO, summary, advice, hot)
+
+    def _check_state(self, call: Call) -> None:
+        facts, loop = self.facts, call.site.loop
+        if loop is None or call.receiver is None or pace(facts, loop) not in (Pace.OTHER, Pace.STEP):
+            return
+        user = facts.tree.parent(call.node)
+        is_looked_up = type(user) in (cst.Subscript, cst.ComparisonTarget)
+        is_same = is_unchanged(facts, call.receiver, facts.tree.order(loop.node), facts.tree.last(loop.node))
+        if is_looked_up and is_same and (hot := heat(facts, call.node)).level > Level.SELDOM:
+            summary = "`state_dict()` goes through the whole model, for one key on each pass of the loop"
+            self.report(call.node, Severity.WARNING, summary, "Call it once, before the loop", hot)
+
+
+def _has_state(facts: Facts, call: Call, depth: int = 2) -> bool:
+    if call.qualified:
+        is_layer = call.qualified.startswith("torch.nn.") and call.name.startswith(layers.WITH_STATE)
+        return (
+            is_layer
+            or (call.qualified in names.TRANSFORM_MODULES and not call.name.islower())
+            or _is_pretrained(facts, call)
+        )
+    made = facts.value(call.node.func)
+    if made.kind is not Kind.CLASS or not isinstance(made.const, Class) or not made.const.is_module or not depth:
+        return False
+    constructor = made.const.method("__init__")
+    return constructor is not None and any(
+        inner.name in ("Parameter", "register_buffer") or _has_state(facts, inner, depth - 1)
+        for inner in facts.calls_in(constructor)
+    )
+
+
+def _is_pretrained(facts: Facts, call: Call) -> bool:
+    return (
+        call.name.islower() and facts.value(call.node).kind is Kind.MODULE and not call.qualified.startswith("torch.")
+    )
+
+
+def _is_thrown_away(facts: Facts, call: Call) -> bool:
+    """Whether the new module is run, and is not kept, returned or handed on."""
+    node: cst.CSTNode = call.node
+    while (moved := consuming_call(facts, node)) is not None and moved.name in (*ops.MOVES, "eval", "float", "half"):
+        node = moved.node
+    users = [each and facts.tree.parent(each) for each in takers(facts, node)]
+    return any(type(user) is cst.Call for user in users) and all(
+        type(user) in (cst.Call, cst.Attribute) for user in users
+    )
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    counts = evidence.inclusive
+    if counts.rebuilds:
+        return Ruling(CONFIRMED, f"it made what it had made before {plural(counts.rebuilds, 'time')}", counts)
+    return needs_repeats(evidence, absent(counts, "it made something else each time"))
+
+
+CRITERION = Criterion(_judge, (Probe.REBUILDS,), needs="whether the sizes change from step to step")

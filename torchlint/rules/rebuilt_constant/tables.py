@@ -1,0 +1,131 @@
+"""Tables and masks that are worked out from sizes and settings alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import libcst as cst
+
+from torchlint.answers import remembered
+from torchlint.knowledge import dtypes, names, ops
+from torchlint.semantic.bindings.chains import takers, value_of
+from torchlint.semantic.bindings.sources import sole_binding
+from torchlint.semantic.bindings.variables import readers
+from torchlint.semantic.effects.changes import is_set_once
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Kind, Role
+from torchlint.syntax.nodes import last_name, path, words
+from torchlint.syntax.tree import children
+
+STARTS = ops.FACTORIES - ops.RANDOM - ops.NO_KERNEL
+_TRIANGLES = ("tril", "triu", "tril_", "triu_")
+_LEAST_OPS = 3
+_MOST_STEPS = 32
+
+Ops = frozenset[cst.CSTNode]
+_NONE: Ops = frozenset()
+
+
+def table_from(facts: Facts, factory: Call) -> cst.BaseExpression | None:
+    """The first whole expression that makes more of the factory than a few ops do, and no less constant."""
+    waiting: list[cst.CSTNode] = [factory.node]
+    if _ops_in(facts, factory.node) is None:
+        return None
+    for node in waiting:
+        while (outer := _outer(facts, node)) is not None and _ops_in(facts, outer) is not None:
+            node = outer
+        holder = facts.tree.parent(node)
+        if type(holder) is cst.Assign and type(holder.targets[0].target) is not cst.Name:
+            continue  # It is kept.
+        reads = takers(facts, node)
+        if isinstance(node, cst.BaseExpression) and (
+            len(_ops_in(facts, node) or ()) >= _LEAST_OPS or is_mask(facts, node)
+        ):
+            return None if None in reads else node
+        waiting += (read for read in reads if read is not None and read is not node and len(waiting) < _MOST_STEPS)
+    return None
+
+
+def is_mask(facts: Facts, table: cst.BaseExpression) -> bool:
+    return any(last_name(op) in _TRIANGLES for op in _ops_in(facts, table) or ())
+
+
+def _outer(facts: Facts, node: cst.CSTNode) -> cst.BaseExpression | None:
+    for outer in facts.tree.ancestors(node):
+        if type(outer) in (cst.Call, cst.BinaryOperation, cst.UnaryOperation, cst.Comparison, cst.Subscript):
+            return outer if isinstance(outer, cst.BaseExpression) else None
+        if isinstance(outer, (cst.BaseSmallStatement, cst.BaseCompoundStatement, cst.IfExp, cst.BaseComp)):
+            break
+    return None
+
+
+@remembered()
+def _ops_in(facts: Facts, node: cst.CSTNode) -> Ops | None:
+    """The ops that go into it. None if it can change."""
+    value, call = facts.value(node), facts.call(node)
+    if (value.role is Role.EXTENT and type(node) is not cst.BinaryOperation) or value.role is Role.SHAPE:
+        return _NONE
+    if value.kind in (Kind.DEVICE, Kind.DTYPE, Kind.IMPORT, Kind.STRING) or isinstance(node, cst.BaseNumber):
+        return _NONE
+    if type(node) is cst.Name:
+        return _of_variable(facts, node)
+    if type(node) is cst.Attribute:
+        if value.tensor_like:
+            return _ops_in(facts, node.value) if node.attr.value in ("T", "mT") else None
+        return _NONE if is_set_once(facts, node) or "config" in (path(node) or "") else None
+    if call is None:
+        launches = value.kind is Kind.TENSOR and type(node) in (cst.BinaryOperation, cst.UnaryOperation, cst.Comparison)
+        return _joined(facts, children(node), node if launches else None)
+    if not call.op:
+        return _joined(facts, call.args, None) if _is_on_numbers(call) else None
+    if call.op in ops.RANDOM or call.op in ops.FROM_DATA or call.op in ops.NO_KERNEL:
+        return None
+    # Of another tensor these take only the shape, the dtype or the place.
+    if call.op in ops.MOVES:
+        return _joined(facts, call.operands[:1], None)
+    if call.op in ops.LIKE_FACTORIES or call.op in ops.NEW_FACTORIES:
+        return _joined(facts, call.operands[1:], node)
+    is_free = call.op in ops.VIEWS or call.op in dtypes.CAST_METHODS or call.op == "meshgrid"
+    given = [*call.operands, *(part for name, part in call.keywords.items() if name not in ("device", "dtype"))]
+    return _joined(facts, given, None if is_free else node)
+
+
+def _joined(facts: Facts, parts: Sequence[cst.CSTNode], own: cst.CSTNode | None) -> Ops | None:
+    found = [_ops_in(facts, part) for part in parts]
+    whole = _NONE.union(*filter(None, found), [own] if own else [])
+    return None if None in found or len(whole) > _MOST_STEPS else whole
+
+
+def _of_variable(facts: Facts, read: cst.Name) -> Ops | None:
+    value = facts.value(read)
+    if read.value in ("True", "False", "None") or (
+        read.value.isupper() and not value.tensor_like and len(read.value) > 1
+    ):
+        return _NONE
+    if (given := value_of(facts, read)) is not None:
+        return _ops_in(facts, given)
+    target = sole_binding(facts, read)
+    if target is None or type(facts.tree.parent(target)) is not cst.Param or value.role is Role.COUNTER:
+        return None
+    is_number = value.kind is Kind.NUMBER or (value.kind is not Kind.TENSOR and _is_used_as_number(facts, target))
+    return _NONE if is_number and not names.has_word(words(read.value), names.MOVING_NUMBERS) else None
+
+
+def _is_on_numbers(call: Call) -> bool:
+    return call.qualified.startswith(("math.", "numpy.log", "numpy.sqrt", "builtins.int", "builtins.float"))
+
+
+@remembered()
+def _is_used_as_number(facts: Facts, parameter: cst.Name) -> bool:
+    """Whether it is a factory's size, is given to `math`, or is halved."""
+    for read in readers(facts, parameter):
+        parent = facts.tree.parent(read)
+        while parent is not None and type(parent) in (cst.Element, cst.Tuple, cst.Arg, cst.BinaryOperation):
+            if type(getattr(parent, "operator", None)) is cst.FloorDivide:
+                return True
+            parent = facts.tree.parent(parent)
+        call = facts.call(parent)
+        if call is not None and (call.op in STARTS or call.qualified.startswith("math.")):
+            return True
+    return False

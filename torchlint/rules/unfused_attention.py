@@ -1,0 +1,127 @@
+"""TL406: attention that stores its weights although nothing else reads them."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.answers import remembered
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    Criterion,
+    Evidence,
+    Ruling,
+    absent,
+)
+from torchlint.findings import Severity
+from torchlint.knowledge import dtypes, names
+from torchlint.rules import Rule
+from torchlint.semantic.bindings.chains import makers, mentions, takers
+from torchlint.semantic.bindings.sources import assigned
+from torchlint.semantic.bindings.variables import reach
+from torchlint.semantic.effects.pairs import used_half
+from torchlint.semantic.effects.places import may_be_on_device
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.model.calls import Call
+from torchlint.syntax.nodes import int_literal, last_name, words
+from torchlint.wording import plural
+
+_PRODUCTS = frozenset({"matmul", "bmm", "baddbmm", "einsum"})
+_KEEP = frozenset({*dtypes.CAST_METHODS, "to", "type", "type_as", "view", "reshape", "contiguous"})
+_SCORING = _KEEP | {"masked_fill", "masked_fill_", "mul", "mul_", "div", "div_", "add", "add_"}
+_MOST_STEPS = 24
+
+
+class UnfusedAttention(Rule):
+    def visit_Call(self, node: cst.Call) -> None:
+        facts = self.facts
+        call = facts.call(node)
+        if call is None:
+            return
+        layer = facts.value(node.func).text if call.runs_model else ""
+        if layer == "MultiheadAttention" and _drops_weights(facts, call):
+            summary = "This works out the attention weights, which nothing reads, and so cannot run fused"
+            advice = "Pass `need_weights=False`"
+        elif (call.op == "softmax" or layer == "Softmax") and _is_attention(facts, call):
+            summary = "Attention is written out here, and stores a weight for every pair of positions"
+            advice = "Use `torch.nn.functional.scaled_dot_product_attention`"
+        else:
+            return
+        if (hot := heat(facts, node)).is_hot:
+            self.report(node, Severity.WARNING, summary, advice, hot)
+
+
+def _drops_weights(facts: Facts, call: Call) -> bool:
+    asked = call.argument(4 + (call.receiver is not None), "need_weights")
+    if call.unpacks_args or call.unpacks_keywords or (asked is not None and facts.value(asked).const is not True):
+        return False
+    half = used_half(facts, call)
+    return half is not None and half.is_values
+
+
+def _is_attention(facts: Facts, call: Call) -> bool:
+    scores = call.subject if call.op else next(iter(call.args), None)
+    over = [call] if call.op else makers(facts, call.node.func)
+    dims = {int_literal(each.argument(1 if call.op else 0, "dim")) for each in over}
+    if scores is None or not dims <= {-1, 2, 3} or not may_be_on_device(facts, scores, facts.value(scores)):
+        return False
+    is_alone = _is_product(facts, scores, _MOST_STEPS) and _is_only_applied(facts, call.node, _MOST_STEPS)
+    return is_alone and not mentions(facts, call.node, names.FUSED_ATTENTION)
+
+
+@remembered(False)
+def _is_product(facts: Facts, node: cst.BaseExpression, steps: int) -> bool:
+    """Whether it is a matrix product that has at most been scaled, biased and masked."""
+    if not steps:
+        return False
+    if type(node) is cst.Name:
+        targets = [each for each in reach(facts, node).targets if type(facts.tree.parent(each)) is not cst.AugAssign]
+        given = [assigned(facts, target) for target in targets]
+        return bool(given) and all(each is not None and _is_product(facts, each, steps - 1) for each in given)
+    if type(node) is cst.BinaryOperation:
+        if type(node.operator) is cst.MatrixMultiply:
+            return True
+        is_linear = type(node.operator) in (cst.Add, cst.Subtract, cst.Multiply, cst.Divide)
+        return is_linear and any(_is_product(facts, side, steps - 1) for side in (node.left, node.right))
+    call = facts.call(node)
+    if call is None or call.subject is None:
+        return False
+    if names.has_word(words(call.name), names.BIAS_WORDS) and len(call.args) == 1:
+        return _is_product(facts, call.args[0], steps - 1)
+    return call.name in _PRODUCTS or (call.name in _SCORING and _is_product(facts, call.subject, steps - 1))
+
+
+@remembered(False)
+def _is_only_applied(facts: Facts, node: cst.CSTNode, steps: int) -> bool:
+    """Whether all that becomes of the weights, after dropout and casts, is one product with the values."""
+    reads = takers(facts, node)
+    return bool(steps and reads) and all(read is not None and _applies(facts, read, steps) for read in reads)
+
+
+def _applies(facts: Facts, read: cst.CSTNode, steps: int) -> bool:
+    parent = facts.tree.parent(read)
+    if type(parent) is cst.BinaryOperation:
+        return type(parent.operator) is cst.MatrixMultiply and (parent.left is read) != (last_name(read) == "transpose")
+    call = (
+        facts.call(facts.tree.parent(parent))
+        if parent is not None and type(parent) in (cst.Arg, cst.Attribute)
+        else None
+    )
+    if call is None:
+        return False
+    if call.name in _PRODUCTS:
+        return call.name == "einsum" or call.subject is read
+    is_dropout = call.name.lower() in names.DROPOUTS or facts.value(call.node.func).text == "Dropout"
+    return (is_dropout or (call.name in {*_KEEP, "transpose"} and call.subject is read)) and _is_only_applied(
+        facts, call.node, steps - 1
+    )
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    counts = evidence.near(lambda counts: counts.softmaxes)
+    if counts.softmaxes:
+        return Ruling(CONFIRMED, f"it stored the weights {plural(counts.softmaxes, 'time')}", counts)
+    return absent(counts, "it stored no weights")
+
+
+CRITERION = Criterion(_judge, needs="the shapes")

@@ -1,0 +1,108 @@
+"""TL306: bytes that are widened to floats before they are uploaded."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.evidence.criteria import (
+    CONFIRMED,
+    INCONCLUSIVE,
+    Criterion,
+    Evidence,
+    Ruling,
+    absent,
+)
+from torchlint.findings import Severity
+from torchlint.knowledge import dtypes, names, ops
+from torchlint.rules import Rule
+from torchlint.semantic.bindings.chains import chain, takers
+from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.effects.transfers import uploaded
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Place
+from torchlint.syntax.nodes import last_name
+from torchlint.wording import plural
+
+_WIDE = frozenset({"float32", "float64", dtypes.DEFAULT})
+
+
+class WideUpload(Rule):
+    calls = frozenset({*ops.MOVES, *ops.FROM_DATA, *dtypes.LEGACY_TYPES})
+
+    def check_call(self, call: Call) -> None:
+        facts = self.facts
+        sent = uploaded(facts, call)
+        if sent is None:
+            return
+        steps, asked = list(chain(facts, sent)), facts.conversion(call.node)
+        if any(_narrows(facts, step) for step in steps[:1]) or any(facts.value(s).place is Place.DEVICE for s in steps):
+            return
+        # A copy that does not block converts on the device.
+        in_one = _widens(facts, call.node) and not (asked and asked.non_blocking)
+        widened = next((at for at, step in enumerate(steps) if _widens(facts, step)), -1 if in_one else None)
+        if widened is None:
+            return
+        is_scaled = any(_scales_bytes(facts, step) for step in steps) or (widened < 0 and _is_scaled(facts, call.node))
+        if (is_scaled or _are_bytes(facts, steps[widened + 1 :])) and (hot := heat(facts, call.node)).is_hot:
+            how = "as it uploads them" if widened < 0 else "before they are uploaded"
+            summary = f"Bytes are widened to floats on the host {how}, so four times as much is sent"
+            self.report(call.node, Severity.WARNING, summary, "Upload the bytes, and cast and scale on the device", hot)
+
+
+def _cast(facts: Facts, node: cst.CSTNode) -> str | None:
+    """The dtype that a call of torch's or of NumPy's asks for."""
+    if (call := facts.call(node)) is None:
+        return None
+    if (asked := facts.conversion(node)) is not None:
+        return asked.dtype
+    named = call.args[0] if call.name == "astype" and call.args else call.keywords.get("dtype")
+    spelled = last_name(named) or facts.value(named).text
+    return dtypes.ATTRIBUTES.get(spelled) or dtypes.LEGACY_TYPES.get(call.op)
+
+
+def _widens(facts: Facts, node: cst.CSTNode) -> bool:
+    return _cast(facts, node) in _WIDE or (type(node) is not cst.Call and _scales_bytes(facts, node))
+
+
+def _narrows(facts: Facts, node: cst.CSTNode) -> bool:
+    return _cast(facts, node) in ("uint8", "bool", *dtypes.HALVES)
+
+
+def _scales_bytes(facts: Facts, node: cst.CSTNode | None) -> bool:
+    """Whether it divides by 255, as only bytes are."""
+    if type(node) is cst.BinaryOperation:
+        return type(node.operator) is cst.Divide and facts.value(node.right).const == 255
+    call = facts.call(node)
+    return call is not None and call.name in ("div", "div_") and facts.value(call.argument(1, "other")).const == 255
+
+
+def _is_scaled(facts: Facts, node: cst.CSTNode) -> bool:
+    readers = filter(None, takers(facts, node))
+    return any(
+        _scales_bytes(facts, taker.node if (taker := consuming_call(facts, each)) else facts.tree.parent(each))
+        for each in readers
+    )
+
+
+def _are_bytes(facts: Facts, steps: list[cst.BaseExpression]) -> bool:
+    for step in steps:
+        dtype = _cast(facts, step) or facts.value(step).dtype
+        if dtype in dtypes.EXACT or type(step) is cst.BinaryOperation:
+            return dtype == "uint8"
+        if type(step) is cst.Call and last_name(step) in names.BYTE_READERS:
+            return True
+    return False
+
+
+def _judge(evidence: Evidence) -> Ruling:
+    counts = evidence.near(lambda counts: counts.uploads)
+    if counts.widened_uploads:
+        return Ruling(CONFIRMED, f"it uploaded widened bytes {plural(counts.widened_uploads, 'time')}", counts)
+    if counts.float_uploads:
+        return Ruling(INCONCLUSIVE, "it uploaded floats that torch had not widened, though NumPy may have", counts)
+    return absent(counts, "it uploaded no floats")
+
+
+CRITERION = Criterion(_judge, needs="the dtype of the data")
