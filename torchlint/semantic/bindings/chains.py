@@ -46,15 +46,13 @@ def _before(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpression | None
 
 
 def value_of(facts: Facts, read: cst.BaseExpression) -> cst.BaseExpression | None:
-    """What a variable of this function was assigned, if nothing has edited it since."""
-    target, scope = sole_binding(facts, read), facts.site(read).scope
-    if target is None or facts.site(target).scope is not scope:
+    """What a variable of this function was assigned, if nothing can have edited it since."""
+    tree, site, target = facts.tree, facts.site(read), sole_binding(facts, read)
+    if target is None or facts.site(target).scope is not site.scope:
         return None
-    since = facts.tree.last(facts.tree.statement(target)) + 1
-    is_edited = since < facts.tree.order(read) and is_changed(
-        facts, scope, target.value, since, facts.tree.order(read) - 1
-    )
-    return None if is_edited else assigned(facts, target)
+    ends = (tree.last(loop.node) for loop in site.loops() if not tree.contains(loop.node, target))
+    start, end = tree.last(tree.statement(target)) + 1, max(ends, default=tree.order(read) - 1)
+    return None if start <= end and is_changed(facts, site.scope, target.value, start, end) else assigned(facts, target)
 
 
 def makers(facts: Facts, node: cst.BaseExpression | None) -> list[Call]:
