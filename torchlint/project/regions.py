@@ -10,9 +10,8 @@ from torchlint.knowledge.switches import Switch
 from torchlint.project.context import Region
 from torchlint.project.heat import hop_at
 from torchlint.project.linker import Linker, Ref, contents
-from torchlint.project.modes import calls_of
 from torchlint.project.modules import exports, users
-from torchlint.project.objects import CALLS, callees, evaluate, lineage, method_of
+from torchlint.project.objects import CALLS, Caller, callees, callers, certainly_runs, evaluate, lineage, method_of
 from torchlint.project.summary import NOTHING, Nature
 
 _MOST_FILES = 12
@@ -29,10 +28,25 @@ def region(linker: Linker, function: Ref) -> Region | None:
         way for other in _compiling_files(linker, file) for way in _entries(linker, other).get(function, ())
     ]
     if not ways and record.name != "__init__":
-        calls = ((caller, call) for caller, call in calls_of(linker, function) if call.spot.cooling != "ASIDE")
-        ways = [None if call.is_eager else region(linker, caller) for caller, call in calls if caller != function]
+        ways = [
+            _way(linker, caller, function)
+            for caller in callers(linker, function, CALLS)
+            if _counts(linker, caller, function)
+        ]
     first = min(filter(None, ways), default=None)
     return first and first._replace(is_always=all(way and way.is_always for way in ways))
+
+
+def _counts(linker: Linker, caller: Caller, function: Ref) -> bool:
+    spot = linker.summary(caller.file).calls[caller.call].spot
+    return spot.cooling != "ASIDE" and (caller.file, spot.function) != function
+
+
+def _way(linker: Linker, caller: Caller, function: Ref) -> Region | None:
+    """An override or a guess is not followed: most of a base's subclasses are never compiled."""
+    call = linker.summary(caller.file).calls[caller.call]
+    is_sure = caller.is_handed or certainly_runs(linker, caller, function)
+    return region(linker, (caller.file, call.spot.function)) if is_sure and not call.is_eager else None
 
 
 def _may_be_compiled(linker: Linker, file: str) -> bool:

@@ -26,7 +26,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind, Role
 from torchlint.syntax.nodes import path
 
-_LIMIT = "compiles it again on each call, and gives up after 8"
+_LIMIT = "compiles it again for each new value, and gives up after 8"
 
 
 class Recompile(Rule):

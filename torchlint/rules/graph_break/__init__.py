@@ -24,6 +24,7 @@ from torchlint.semantic.heat.steps import (
 )
 from torchlint.semantic.model.sites import Cooling
 from torchlint.semantic.summary.options import is_optional
+from torchlint.syntax.nodes import last_name
 
 
 class GraphBreak(Rule):
@@ -77,7 +78,9 @@ class GraphBreak(Rule):
         # Only a branch that is taken is compiled.
         is_usual = facts.site(found.node).cooling is None and not is_optional(facts, found.node)
         is_message = type(facts.tree.parent(found.node)) is cst.Expr and not is_unconditional(facts, found.node)
-        severity = Severity.WARNING if is_usual and not is_message else Severity.INFO
+        # A whole step is compiled knowing that its backward pass splits it.
+        is_meant = last_name(found.node) == "backward" and not region.fullgraph
+        severity = Severity.WARNING if is_usual and not is_message and not is_meant else Severity.INFO
         self.report(found.node, severity, f"{found.how} {self._effect(found.node, region)}", found.advice)
 
     def _effect(self, node: cst.CSTNode, region: Region) -> str:

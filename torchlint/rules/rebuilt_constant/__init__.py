@@ -93,7 +93,9 @@ def _has_state(facts: Facts, call: Call, depth: int = 2) -> bool:
 
 def _is_pretrained(facts: Facts, call: Call) -> bool:
     return (
-        call.name.islower() and facts.value(call.node).kind is Kind.MODULE and not call.qualified.startswith("torch.")
+        call.name.islower()
+        and facts.value(call.node).kind is Kind.MODULE
+        and not call.qualified.startswith(("torch.", "builtins.", "copy."))
     )
 
 

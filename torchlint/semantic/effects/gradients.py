@@ -5,7 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.answers import remembered
-from torchlint.knowledge import names
+from torchlint.knowledge import layers, names
 from torchlint.project.steps import Pace
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import ask, number, pace, trains
@@ -121,7 +121,9 @@ def _only_infers(facts: Facts, scope: Scope) -> bool:
 
 def _is_wasted_run(facts: Facts, run: Call) -> bool:
     """Outside a loop of steps, only a result that is seen to have no graph shows that no caller wants one."""
-    if facts.value(run.node).role is not Role.OUTPUT and run.name != "forward":
+    layer = facts.value(run.node.func).text or "Module"
+    has_weights = layer in layers.OPAQUE or layer.startswith(layers.WITH_STATE)
+    if not has_weights or (facts.value(run.node).role is not Role.OUTPUT and run.name != "forward"):
         return False
     if run.site.loop is not None:
         return pace(facts, run.site.loop) is Pace.STEP

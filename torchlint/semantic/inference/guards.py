@@ -137,8 +137,9 @@ def _is_last_index(node: cst.BaseExpression) -> bool:
 
 def _is_counter(frame: Frame, node: cst.BaseExpression) -> bool:
     value = frame.values[id(node)]
-    if type(node) is cst.BinaryOperation and type(node.operator) is cst.Modulo:
-        return False
+    if type(node) is cst.BinaryOperation:
+        is_shifted = type(node.operator) in (cst.Add, cst.Subtract) and _is_counter(frame, node.left)
+        return is_shifted or (type(node.operator) is not cst.Modulo and value.role is Role.COUNTER)
     return value.role is Role.COUNTER or (not value.tensor_like and last_name(node) in names.COUNTERS)
 
 
