@@ -1,0 +1,123 @@
+"""TL501 to TL602. `graph_nodes` counts the autograd nodes that a step's results keep alive."""
+
+import os
+import time
+
+import torch
+from pairs import after, before
+from torch import Tensor, nn
+from torch.profiler import ProfilerActivity, profile
+
+DEBUG = False
+
+
+@before("TL501", "Keep `.detach()` of it", "graph_nodes")
+def graphs_kept(net: nn.Module, batches: list[Tensor]):
+    total = 0
+    for batch in batches:
+        loss = net(batch).sum()
+        loss.backward()
+        total += loss
+    return total
+
+
+@after
+def graphs_dropped(net: nn.Module, batches: list[Tensor]):
+    total = 0
+    for batch in batches:
+        loss = net(batch).sum()
+        loss.backward()
+        total += loss.detach().float()
+    return total
+
+
+@before("TL502", "Run it under `torch.no_grad()`", "graph_nodes")
+class Evaluated:
+    def __call__(self, net: nn.Module, batches: list[Tensor]):
+        net.eval()
+        return [net(batch) for batch in batches]
+
+
+@after
+class EvaluatedWithoutGrad:
+    def __call__(self, net: nn.Module, batches: list[Tensor]):
+        net.eval()
+        with torch.no_grad():
+            return [net(batch) for batch in batches]
+
+
+@after
+class EvaluatedInInferenceMode:
+    def __call__(self, net: nn.Module, batches: list[Tensor]):
+        net.eval()
+        with torch.inference_mode():
+            return [net(batch) for batch in batches]
+
+
+@before("TL503", "only behind a debug flag", "debug_ops")
+def always_checked(x: Tensor):
+    torch.autograd.set_detect_anomaly(True)
+    return x.exp()
+
+
+@after
+def checked_by_flag(x: Tensor):
+    torch.autograd.set_detect_anomaly(DEBUG)
+    return x.exp()
+
+
+@before("TL503", "only behind a debug flag", "debug_ops")
+def always_blocking(x: Tensor):
+    os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
+    return x.exp()
+
+
+@after
+def blocking_by_flag(x: Tensor):
+    if DEBUG:
+        os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
+    return x.exp()
+
+
+@before("TL601", "before both readings of the clock, or time with CUDA events", "early_clock_reads")
+def launch_timed(x: Tensor):
+    x = x.cuda()
+    start = time.perf_counter()
+    result = x @ x.T
+    print(time.perf_counter() - start)
+    return result
+
+
+@after
+def work_timed(x: Tensor):
+    x = x.cuda()
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    result = x @ x.T
+    torch.cuda.synchronize()
+    print(time.perf_counter() - start)
+    return result
+
+
+@after
+def timed_by_events(x: Tensor):
+    x = x.cuda()
+    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    start.record()
+    result = x @ x.T
+    end.record()
+    end.synchronize()
+    print(start.elapsed_time(end))
+    return result
+
+
+@before("TL602", "`ProfilerActivity.CUDA` among its `activities`", "unprofiled_ops")
+def host_profiled(x: Tensor):
+    with profile(activities=[ProfilerActivity.CPU]):
+        return x.cuda().exp()
+
+
+@after
+def both_profiled(x: Tensor):
+    with profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]):
+        return x.cuda().exp()

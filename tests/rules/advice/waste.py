@@ -1,0 +1,240 @@
+"""TL401 to TL406."""
+
+from functools import cache
+
+import torch
+import torch.nn.functional as F
+from pairs import after, before
+from torch import Tensor, nn
+
+
+@before("TL401", "Use `amax`, unless a gradient must go to just one", "pairs")
+def max_values(x: Tensor):
+    return x.max(1).values
+
+
+@after
+def amax(x: Tensor):
+    return x.amax(1)
+
+
+@before("TL401", "Use `argmin`", "pairs")
+def min_indices(x: Tensor):
+    return x.min(1).indices
+
+
+@after
+def argmin(x: Tensor):
+    return x.argmin(1)
+
+
+@before("TL402", "Remove it", "noop_casts")
+def cast_for_nothing(x: Tensor):
+    return x.argmax(1).long()
+
+
+@after
+def not_cast(x: Tensor):
+    return x.argmax(1)
+
+
+@before("TL402", "Cast straight to the last dtype", "casts")
+def cast_twice(y: Tensor):
+    return (y > 0).long().float()
+
+
+@after
+def cast_straight(y: Tensor):
+    return (y > 0).float()
+
+
+@before("TL402", "Cast once, and reuse the result", "casts")
+def cast_again(v: Tensor, mask: Tensor):
+    return (v * mask.float()).sum() / mask.float().mean()
+
+
+@after
+def cast_reused(v: Tensor, mask: Tensor):
+    weights = mask.float()
+    return (v * weights).sum() / weights.mean()
+
+
+@before("TL402", "Cast once, before the loop", "casts")
+def cast_in_loop(batches: list[Tensor], counts: Tensor):
+    return [batch * counts.float() for batch in batches]
+
+
+@after
+def cast_before_loop(batches: list[Tensor], counts: Tensor):
+    weights = counts.float()
+    return [batch * weights for batch in batches]
+
+
+@before("TL402", "Store it in the dtype that it is used in", "casts")
+class BufferCast(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("scale", torch.ones(4, dtype=torch.long, device="cuda"))
+
+    def forward(self, x: Tensor):
+        return x * self.scale.float()
+
+
+@after
+class BufferStored(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("scale", torch.ones(4, dtype=torch.float32, device="cuda"))
+
+    def forward(self, x: Tensor):
+        return x * self.scale
+
+
+@before("TL402", "Pass `dtype=` to `sum`", "casts")
+def cast_for_sum(x: Tensor):
+    low = x.bfloat16()
+    return low.float().sum(1)
+
+
+@after
+def sum_with_dtype(x: Tensor):
+    low = x.bfloat16()
+    return low.sum(1, dtype=torch.float32)
+
+
+@before("TL402", "Pass `dtype=` to `softmax`", "casts")
+def half_cast_for_softmax(x: Tensor):
+    low = x.half()
+    return low.float().softmax(1)
+
+
+@after
+def half_softmax_with_dtype(x: Tensor):
+    low = x.half()
+    return low.softmax(1, dtype=torch.float32)
+
+
+@before("TL402", "Pass `dtype=` to `log_softmax`", "casts")
+def bfloat16_cast_for_softmax(x: Tensor):
+    low = x.bfloat16()
+    return low.float().log_softmax(1)
+
+
+@after
+def bfloat16_softmax_with_dtype(x: Tensor):
+    low = x.bfloat16()
+    return low.log_softmax(1, dtype=torch.float32)
+
+
+@before("TL403", "Use `topk`", "sorts")
+def sorted_and_cut(x: Tensor):
+    return x.sort(1, descending=True).values[:, :2]
+
+
+@after
+def topk(x: Tensor):
+    return x.topk(2, 1).values
+
+
+@before("TL404", "Make it once, in the constructor", "rebuilds")
+def module_remade(x: Tensor):
+    layer = nn.Linear(4, 4, device=x.device)
+    return layer(x)
+
+
+@after(differs="Its weights are drawn once")
+class ModuleKept(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(4, 4, device="cuda")
+
+    def forward(self, x: Tensor):
+        return self.layer(x)
+
+
+@before("TL404", "as a buffer that is sliced or in a cache", "rebuilds")
+def mask_rebuilt(x: Tensor):
+    return torch.ones(len(x), len(x), device=x.device).tril() @ x
+
+
+@after
+class MaskSliced(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("mask", torch.ones(16, 16, device="cuda").tril())
+
+    def forward(self, x: Tensor):
+        return self.mask[: len(x), : len(x)] @ x
+
+
+@after
+def mask_cached(x: Tensor):
+    return causal_mask(len(x), x.device) @ x
+
+
+@cache
+def causal_mask(size, device):
+    return torch.ones(size, size, device=device).tril()
+
+
+@before("TL404", "Call it once, before the loop", "rebuilds")
+def state_for_each_key(net: nn.Module):
+    return [net.state_dict()[name] for name, _ in net.named_parameters()]
+
+
+@after
+def state_once(net: nn.Module):
+    state = net.state_dict()
+    return [state[name] for name, _ in net.named_parameters()]
+
+
+@before("TL405", "Use `expand`", "broadcast_copies")
+def repeated(x: Tensor, y: Tensor):
+    return x.sum(1, keepdim=True).repeat(1, 4) * y
+
+
+@after
+def expanded(x: Tensor, y: Tensor):
+    return x.sum(1, keepdim=True).expand(-1, 4) * y
+
+
+@before("TL406", "Pass `need_weights=False`", "softmaxes")
+class WeightsDropped(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.attention = nn.MultiheadAttention(4, 2, device="cuda")
+
+    def forward(self, x: Tensor):
+        return self.attention(x, x, x)[0]
+
+
+@after
+class WeightsNotAsked(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.attention = nn.MultiheadAttention(4, 2, device="cuda")
+
+    def forward(self, x: Tensor):
+        return self.attention(x, x, x, need_weights=False)[0]
+
+
+@before("TL406", "scaled_dot_product_attention", "softmaxes")
+def written_out(heads: Tensor):
+    return (heads @ heads.mT / 2).softmax(-1) @ heads
+
+
+@after
+def fused(heads: Tensor):
+    return F.scaled_dot_product_attention(heads, heads, heads)
+
+
+@before("TL406", "scaled_dot_product_attention", "softmaxes")
+def written_out_in_3d(heads: Tensor):
+    q = heads.flatten(0, 1)
+    return torch.bmm((torch.bmm(q, q.mT) / 2).softmax(-1), q)
+
+
+@after
+def fused_in_3d(heads: Tensor):
+    q = heads.flatten(0, 1)
+    return F.scaled_dot_product_attention(q, q, q)
