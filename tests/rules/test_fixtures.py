@@ -1,4 +1,7 @@
-"""Fixtures read as programs. `# expect: CODE` marks a line that must be reported, with `|` between alternatives."""
+"""Fixtures read as programs. `# expect: CODE` marks a line that must be reported, with `|` between alternatives.
+
+In a case, `!CODE` forbids that finding, `quiet` any above `info`, and `none` all.
+"""
 
 import ast
 import re
@@ -8,6 +11,7 @@ import pytest
 
 import torchlint
 from torchlint import catalogue
+from torchlint.findings import Severity
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 OF_RULES = sorted((FIXTURES / "rules").glob("*.py"))
@@ -40,9 +44,16 @@ def test_a_reported_case_is_found_and_its_traps_are_not(path):
     if path.name.startswith("clean_"):
         assert everything == []
     for row, expected in expectations(path.read_text()).items():
-        # Alone, a rule also reports what an element loop's finding would stand for.
-        found = everything if expected == "none" else lint(path, select=expected.split("|"))
-        assert any(finding.location.row == row for finding in found) == (expected != "none"), row
+        here = [finding for finding in everything if finding.location.row == row]
+        if expected == "none":
+            assert here == [], row
+        elif expected == "quiet":
+            assert all(finding.severity is Severity.INFO for finding in here), row
+        elif expected.startswith("!"):
+            assert expected[1:] not in [finding.code for finding in here], row
+        else:
+            # Alone, a rule also reports what an element loop's finding would stand for.
+            assert row in [finding.location.row for finding in lint(path, select=expected.split("|"))], row
 
 
 @pytest.mark.parametrize("unsafe", [False, True], ids=["safe", "unsafe"])
