@@ -1,5 +1,6 @@
 import sys
 import textwrap
+from functools import cache
 
 import pytest
 from known_programs import PROGRAMS
@@ -9,7 +10,8 @@ from torchlint import catalogue
 from torchlint.confirm.program import confirm_by_tracing
 
 VERDICTS = PROGRAMS / "verdicts.py"
-MARKS = list(marks(VERDICTS.read_text(encoding="utf-8")))
+MARKED = (VERDICTS, PROGRAMS / "verdicts_at_scale.py")
+MARKS = [(path, *mark) for path in MARKED for mark in marks(path.read_text(encoding="utf-8"))]
 
 
 def confirm(path):
@@ -18,28 +20,29 @@ def confirm(path):
     return results
 
 
-@pytest.fixture(scope="module")
-def confirmations():
-    return {finding.location.row: confirmation for finding, confirmation in confirm(VERDICTS).findings}
+@cache
+def confirmations(path):
+    return {finding.location.row: confirmation for finding, confirmation in confirm(path).findings}
 
 
 @pytest.mark.parametrize(
-    ("row", "verdict"),
-    [pytest.param(start.row, verdict, id=f"{code}:{start.row}") for code, verdict, start, _ in MARKS],
+    ("path", "row", "verdict"),
+    [pytest.param(path, start.row, verdict, id=f"{code}:{start.row}") for path, code, verdict, start, _ in MARKS],
 )
-def test_each_marked_line_gets_its_verdict(confirmations, row, verdict):
-    assert confirmations[row].verdict.value == verdict, confirmations[row].reason
+def test_each_marked_line_gets_its_verdict(path, row, verdict):
+    confirmation = confirmations(path)[row]
+    assert confirmation.verdict.value == verdict, confirmation.reason
 
 
 def test_every_rule_has_a_criterion_that_is_shown_to_confirm():
     costs = set(catalogue.rules()) - {catalogue.UNREADABLE, catalogue.UNUSED_SUPPRESSION}
-    assert costs == {code for code, verdict, _, _ in MARKS if verdict == "confirmed"}
+    assert costs == {code for _, code, verdict, _, _ in MARKS if verdict == "confirmed"}
 
 
-def test_a_statement_over_several_lines_and_a_comprehension_count_one_hit_a_run(confirmations):
+def test_a_statement_over_several_lines_and_a_comprehension_count_one_hit_a_run():
     lines = VERDICTS.read_text(encoding="utf-8").splitlines()
     rows = [row for row, line in enumerate(lines, 1) if line.strip().startswith(("x[0].item(),", "[value + 1"))]
-    assert [confirmations[row].hits for row in rows] == [2, 2]
+    assert [confirmations(VERDICTS)[row].hits for row in rows] == [2, 2]
 
 
 def test_modes_that_nothing_runs_under_and_neighbours_on_one_line(tmp_path):

@@ -18,6 +18,7 @@ COLD = f"def NAME(x):\n for _ in x: {READ}"
 GUARDED = f"def forward(x):\n if NAME: {READ}"
 # A parameter of unknown place is taken to be on the device, but not in code that loads or prepares.
 ON_HOST = "def NAME(x: torch.Tensor):\n for _ in x: pass\n return x.max(1)[1]"
+ATTEND = "def forward(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor):\n"
 SPIN = f"def test_it(): pass\ndef run(x):\n for _ in x: {READ}"
 
 CASES = [
@@ -248,6 +249,72 @@ CASES = [
         "import scipy, cv2, PIL, lib\ndef a_step(x: torch.Tensor): NAME(x.cpu())",
         "lib.f scipy.stats.f",
         "scipy.optimize.f cv2.f PIL.Image.f lib.save_all lib.imwrite",
+    ),
+    (
+        "TL701",
+        "@torch.compile\ndef f(): g()\n@NAME\ndef g(): print(1)",
+        "torch.no_grad()",
+        "torch.compiler.disable torch.compiler.allow_in_graph torch.library.custom_op('a::g')",
+    ),
+    (
+        "TL406",
+        f"{ATTEND} if fast: return NAME(q, k, v)\n return (q @ k).softmax(-1) @ v",
+        "other",
+        "F.scaled_dot_product_attention flash_attn_func ops.memory_efficient_attention fused_attn run_sdpa",
+    ),
+    ("TL406", f"{ATTEND} return it.NAME(q @ k).softmax(-1) @ v", "rel_pos add_bias", "cap"),
+    ("TL406", f"{ATTEND} return it.NAME((q @ k).softmax(-1)) @ v", "attn_drop", "record"),
+    (
+        "TL204",
+        "def a_step(net):\n if NAME: return\n for p in net.parameters(): p.data.mul_(2)",
+        "flag",
+        "use_foreach",
+    ),
+    (
+        "TL306",
+        "import lib\ndef forward(x): return torch.as_tensor(lib.NAME(x)).float().cuda()",
+        "imread imdecode read_image decode_image pil_to_tensor",
+        "read_depth",
+    ),
+    (
+        "TL404",
+        "def forward(x, NAME: int): return x * torch.ones(9, 9).tril(NAME)",
+        "window post",
+        "steps offsets past_length start pos position idx index epoch iteration t i",
+    ),
+    (
+        "TL404",
+        "import lpips, torchaudio, torchvision\ndef forward(x): return NAME()(x)",
+        "torchaudio.transforms.MelScale torchaudio.transforms.Resample torchvision.models.AlexNet lpips.LPIPS",
+        "torchaudio.transforms.AmplitudeToDB",
+    ),
+    (
+        "TL802",
+        "import torch.distributed as dist\ndef a_step(it): NAME()",
+        "dist.barrier dist.gather_object dist.scatter_object_list it.wait_for_everyone",
+        "dist.all_gather it.barrier",
+    ),
+    (
+        "TL303",
+        "import numpy as np\ndef forward(): return torch.from_numpy(np.NAME).cuda()",
+        """
+        zeros(3) ones(3) full(3,1) eye(3) arange(3) linspace(0,1) random.randn(3) random.normal(size=3)
+        random.uniform(size=3) random.permutation(3)
+        """,
+        "hanning(3) random.beta(1,1,size=3)",
+    ),
+    ("TL503", "import lib\nlib.NAME(detect_anomaly=True)", "Trainer Seq2SeqTrainingArguments SFTConfig", "Monitor"),
+    (
+        "TL502",
+        "def NAME(model, loader):\n for x in loader: it.add(model(x.cuda()))",
+        "evaluate _validate test_all predict infer generate_all",
+        "sweep",
+    ),
+    (
+        "TL106",
+        "import torchmetrics\nmetric = torchmetrics.NAME()\ndef a_step(x, y): metric.update(x, y)",
+        "Accuracy F1Score Precision Recall AUROC ConfusionMatrix JaccardIndex",
+        "MeanSquaredError detection.MeanAveragePrecision",
     ),
 ]
 # Here NAME is the file's.

@@ -139,6 +139,107 @@ TEXTS = {
         def fit(it):
             {LOOP} it.advance(); it.shared()
     """,
+    "a name of several words that a few classes have": f"""
+        #: a.py
+        import torch
+        class A:
+            def advance_clock(self): {READ}  # TL101
+        #: b.py
+        import torch
+        class B:
+            def advance_clock(self): {READ}  # TL101
+        #: run.py
+        def fit(it):
+            {LOOP} it.advance_clock()
+    """,
+    "a name that too many classes have": "#: a.py\nimport torch\n"
+    + "".join(f"class A{n}:\n def advance_clock(self): {READ}\n" for n in range(9))
+    + f"#: run.py\ndef fit(it):\n {LOOP} it.advance_clock()",
+    "a variable named after its class": f"""
+        #: a.py
+        import torch
+        class SACAgent:
+            def update(self): {READ}  # TL101
+        class Schedule:
+            def update(self): {READ}
+        #: run.py
+        def fit(agent, it):
+            {LOOP} agent.update(); it.update()
+    """,
+    "DDP in a caller": """
+        #: a.py
+        def wrapped(model, loader, opt):
+            for step, x in enumerate(loader):
+                model(x).backward()  # TL801
+                if step % 4 == 3: opt.step()
+        def bare(model, loader, opt):
+            for step, x in enumerate(loader):
+                model(x).backward()
+                if step % 4 == 3: opt.step()
+        #: run.py
+        import a
+        from torch.nn.parallel import DistributedDataParallel
+        def main(net, loader, opt): a.wrapped(DistributedDataParallel(net), loader, opt)
+        def alone(net, loader, opt): a.bare(net, loader, opt)
+    """,
+    "eval in a caller": f"""
+        #: a.py
+        import torch
+        def sweep(model, loader):
+            {LOOP} sink.add(model(x.cuda()))  # TL502
+        def guarded(model, loader):
+            {LOOP} sink.add(model(x.cuda()))
+        def switched_back(model, loader):
+            {LOOP} sink.add(model(x.cuda()))
+        #: run.py
+        import a, torch
+        def main(model, loader):
+            model.eval()
+            a.sweep(model, loader)
+            with torch.no_grad(): a.guarded(model, loader)
+            model.train()
+            a.switched_back(model, loader)
+    """,
+    "a helper's result from the host": """
+        #: a.py
+        import torch
+        def window(n): return torch.ones(n) / n
+        def placed(n, device): return torch.ones(n, device=device) / n
+        def read(name): return torch.load(name)
+        #: run.py
+        import torch, a
+        def forward(x: torch.Tensor, n, name):
+            x = x * a.window(n).to(x.device)  # TL303
+            x = x * a.placed(n, x.device).to(x.device)
+            return x * a.read(name).to(x.device)
+    """,
+    "a pinned loader from a factory": """
+        #: a.py
+        from torch.utils.data import DataLoader
+        def make(data): return DataLoader(data, num_workers=2, pin_memory=True)
+        #: run.py
+        import torch, a
+        def fit(model, data):
+            for x, y in a.make(data):
+                x = x.cuda()  # TL305
+                model(x, y.cuda(non_blocking=True)).backward()
+    """,
+    "a meter that keeps a graph": f"""
+        #: a.py
+        class Keeping:
+            def note(self, value): self.total += value  # TL501
+        class Fed:
+            def note(self, value): self.total += value
+        #: run.py
+        import torch, a
+        def fit(model, loader):
+            keeping, fed = a.Keeping(), a.Fed()
+            {LOOP}
+                loss = model(x.cuda()).sum()
+                loss.backward()
+                keeping.note(loss)
+                fed.note(loss.detach())
+    """,
     "a called object": f"""
         #: a.py
         import torch
@@ -337,6 +438,26 @@ def test_the_marked_lines_are_found_whichever_files_are_named(files):
     assert places(together) == marked
     for name in files:
         assert [found.message for found in lint_project(files, [name])[name]] == [f.message for f in together[name]]
+
+
+@pytest.mark.parametrize(
+    ("line", "on", "off"),
+    [
+        (
+            "torch.distributions.Normal(x, 1.0)",
+            "torch.distributions.Distribution.set_default_validate_args(False)",
+            "torch.distributions.Distribution.set_default_validate_args(True)",
+        ),
+        ("scaler.step(opt)", "torch.optim.Adam(weights, fused=True)", "torch.optim.Adam(weights, fused=False)"),
+    ],
+)
+def test_a_switch_counts_in_whichever_file_it_stands(line, on, off):
+    def found(other):
+        step = f"import torch\ndef a_step(x: torch.Tensor, scaler, opt): {line}"
+        return places(lint_project({"a.py": step, "b.py": f"import torch\n{other}"}, ["a.py"]))
+
+    assert found(on) == []
+    assert found(off) == found(f"# {on}") == [("a.py", 2, "TL106")]
 
 
 def test_the_message_shows_the_path():

@@ -90,6 +90,39 @@ def waste(x, host):
     x.sort()[0][:9].sum()  # TL403 refuted: x.sort()[0][:9]
 
 
+def parameters(x, host):
+    near, far = nn.Linear(2, 1).cuda(), nn.Linear(2, 1)
+    for weight in near.parameters():  # TL204 confirmed: for weight in near.parameters()
+        weight.data.mul_(0.9)
+    for weight in far.parameters():  # TL204 refuted: for weight in far.parameters()
+        weight.data.mul_(0.9)
+
+
+def widths(x, host):
+    pixels = host.byte()
+    (pixels / 255).cuda()  # TL306 confirmed: (pixels / 255).cuda()
+    pixels.to("cuda", torch.float32)  # TL306 confirmed: pixels.to("cuda", torch.float32)
+    pixels.cuda().float()  # TL306 refuted: pixels.cuda()
+    host.cuda()  # TL306 inconclusive: host.cuda()
+
+
+def rebuilds(x, host):
+    net = nn.Linear(2, 2)  # TL404 confirmed: nn.Linear(2, 2)
+    torch.ones(2, 2, device="cuda").tril()  # TL404 confirmed: torch.ones(2, 2, device="cuda").tril()
+    torch.rand(2, 2, device="cuda").tril()  # TL404 refuted: torch.rand(2, 2, device="cuda").tril()
+    for key in ("weight", "bias"):
+        net.state_dict()[key]  # TL404 confirmed: net.state_dict()
+
+
+def copies(x, host):
+    x[None].repeat(3, 1)  # TL405 confirmed: x[None].repeat(3, 1)
+    x.tile((3, 1))  # TL405 confirmed: x.tile((3, 1))
+    x.repeat(3)  # TL405 refuted: x.repeat(3)
+    q, on_host = x.view(2, 2), host.view(2, 2)
+    (q @ q.T).softmax(-1) @ q  # TL406 confirmed: (q @ q.T).softmax(-1)
+    on_host.softmax(-1) @ on_host  # TL406 refuted: on_host.softmax(-1)
+
+
 def graphs():
     net, x = nn.Linear(2, 1).cuda(), torch.ones(2, device="cuda")
     logged, history, detached, trained = 0, [], [], 0
@@ -148,7 +181,7 @@ def modes(x):
 
 if __name__ == "__main__":
     on_device, on_host = torch.arange(4.0, device="cuda"), torch.arange(4.0)
-    for scenario in (syncs, reach, loops, uploads, waste, timers):
+    for scenario in (syncs, reach, loops, uploads, waste, parameters, widths, rebuilds, copies, timers):
         for _ in range(2):
             scenario(on_device, on_host)
     scripted(on_device)
