@@ -312,9 +312,9 @@ CASES = [
     ),
     (
         "TL106",
-        "import torchmetrics\nmetric = torchmetrics.NAME()\ndef a_step(x, y): metric.update(x, y)",
+        "import torchmetrics\nmetric = torchmetrics.NAME()\ndef a_step(x, y): metric.update(x.argmax(1), y)",
         "Accuracy F1Score Precision Recall AUROC ConfusionMatrix JaccardIndex",
-        "MeanSquaredError detection.MeanAveragePrecision",
+        "MeanSquaredError",
     ),
 ]
 # Here NAME is the file's.

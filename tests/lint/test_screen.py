@@ -48,3 +48,7 @@ def test_prose_and_annotated_steps_are_no_sign():
 def test_a_function_that_the_settings_call_hot_is_checked_without_any_sign(project):
     project.write({"a.py": "def route(scores):\n    return scores.sum().item()\n"}).configure('hot = ["route"]')
     assert project.found() == ["a.py:2 TL101"]
+
+
+def test_a_state_dict_is_a_sign_of_torch():
+    assert could_have_findings("def f(net, keys):\n    for key in keys:\n        yield net.state_dict()[key]\n")

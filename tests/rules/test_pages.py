@@ -19,6 +19,13 @@ every_smell = pytest.mark.parametrize("code", [code for code in RULES if code no
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
+@pytest.fixture(autouse=True)
+def keeps_validation():
+    """`torch.compile` switches it off for the whole process."""
+    yield
+    torch.distributions.Distribution.set_default_validate_args(True)
+
+
 def sections(code):
     _, *parts = re.split(r"^## (.*)\n", RULES[code].page(), flags=re.MULTILINE)
     return dict(zip(parts[::2], parts[1::2], strict=True))

@@ -209,7 +209,7 @@ TRAINERS = Names("*Trainer *TrainingArguments *Config")
 """Lightning's and those of transformers and TRL, which take the options of a whole run."""
 INFERRING = OrPrivate("eval* valid* test* predict* infer* generate*")
 """Functions that have no use for gradients."""
-LABEL_METRICS = Names("*accuracy *f1score *precision *recall *auroc *confusionmatrix *jaccardindex !*meanaverage*")
+LABEL_METRICS = Names("*accuracy *f1score *precision *recall *auroc *confusionmatrix *jaccardindex")
 """Those of torchmetrics that look at their labels, in lower case and without underscores."""
 OUTPUT_FIELDS = Names("loss logits last_hidden_state")
 

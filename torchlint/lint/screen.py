@@ -13,7 +13,7 @@ from torchlint.knowledge.ops import TENSOR_ONLY
 # takes them as the unannotated parameters of a function that runs on every step.
 _WORDS = (
     *("tensor", "cuda", "device", "grad", "forward", "loader", "lightning", "transformers", "timm", "pretrained"),
-    *("param_groups", "anomaly", "optimizer"),
+    *("param_groups", "anomaly", "optimizer", "state_dict", "wait_for_everyone"),
 )
 _METHODS = TENSOR_ONLY | {"to", "cpu", "half", "double", "bfloat16", "type", "view", "expand", "weight", "bias"}
 _ATTRIBUTE = r"\.[\s\\]*(\w+)"

@@ -20,7 +20,8 @@ def calls_of(linker: Linker, function: Ref) -> list[tuple[Ref, Call]]:
 @remembered(False)
 def is_called_without_grad(linker: Linker, function: Ref) -> bool:
     """Whether some caller has autograd off."""
-    return linker.function(function).is_evaluation_hook or any(
+    record = linker.function(function)
+    return (record.is_evaluation_hook and record.owner != NOTHING) or any(
         call.grad_mode != "ON" and (call.grad_mode or is_called_without_grad(linker, caller))
         for caller, call in calls_of(linker, function)
     )

@@ -36,6 +36,8 @@ class NeedlessCopy(Rule):
             return
         counts = call.operands[1:]
         counts = plain_elements(counts[0]) or counts if len(counts) == 1 else counts
+        if call.op == "tile" and len(counts) == 1 and facts.value(call.subject).rank != 1:
+            return  # Given fewer counts than dimensions, it repeats the last.
         repeated = {dim for dim, count in enumerate(counts) if int_literal(count) != 1}
         if not repeated or not repeated <= _single_dims(facts, call.subject, len(counts)):
             return
@@ -75,6 +77,8 @@ def _added_by_none(facts: Facts, node: cst.Subscript, rank: int) -> set[int]:
     keys = [getattr(part.slice, "value", None) for part in node.slice]
     kept = [key for key in keys if key is None or facts.value(key).kind is not Kind.NUMBER]
     if any(key is not None and type(key) is not cst.Ellipsis and path(key) != "None" for key in kept):
+        return set()
+    if len(kept) - any(type(key) is cst.Ellipsis for key in kept) > rank:
         return set()
     dots = next((at for at, key in enumerate(kept) if type(key) is cst.Ellipsis), len(kept))
     return {at if at < dots else at + rank - len(kept) for at, key in enumerate(kept) if path(key) == "None"}

@@ -11,8 +11,9 @@ from torchlint.evidence.criteria import (
 )
 from torchlint.findings import Severity
 from torchlint.fixing.proofs.numbers import shape_entry
-from torchlint.knowledge import dtypes
+from torchlint.knowledge import dtypes, ops
 from torchlint.rules import Report, Rule
+from torchlint.semantic.bindings.chains import chain
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.uses import Access, uses
@@ -69,7 +70,7 @@ class Recompile(Rule):
             and before.dtype == dtypes.INT == self.facts.value(step).dtype
             and self._lasts(counter, node)
         ):
-            advice = "Count outside the compiled function, or in a buffer"
+            advice = "Count in a buffer"
             self._report(node, f"{self.quote(counter, 'This counter')} changes", _LIMIT, advice)
 
     def _lasts(self, kept: cst.BaseExpression, change: cst.CSTNode | None = None) -> bool:
@@ -96,7 +97,9 @@ def _counts_batch(facts: Facts, iterable: cst.BaseExpression, any_dimension: boo
     """Whether the number of passes is a size of an input. Without `dynamic=True`, only its first is taken to change."""
     call = facts.call(iterable)
     if call is None or call.qualified != "builtins.range" or not call.args:
-        return facts.value(iterable).kind is Kind.TENSOR and facts.value(iterable).role is not Role.STATE
+        value = facts.value(iterable)
+        is_made = any((made := facts.call(step)) and made.op in ops.FACTORIES for step in chain(facts, iterable))
+        return value.kind is Kind.TENSOR and value.role is not Role.STATE and not is_made
     bound = call.args[min(len(call.args), 2) - 1]
     entries = (shape_entry(facts, source) for source in sources(facts, bound))
     return any(

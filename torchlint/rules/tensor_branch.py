@@ -57,7 +57,9 @@ class TensorBranch(Rule):
 
     def visit_Comparison(self, node: cst.Comparison) -> None:
         if tests_membership(self.facts, node):
-            self._report(node, "`in` on a tensor", "Use `torch.isin`, and go on with its result as a mask")
+            self._report(
+                node, "`in` on a tensor", "Use `(values == wanted).any()`, and go on with its result as a mask"
+            )
 
     def _test(self, test: cst.BaseExpression) -> None:
         if is_tensor_test(self.facts, test):

@@ -44,7 +44,7 @@ class UnfusedAttention(Rule):
             advice = "Pass `need_weights=False`"
         elif (call.op == "softmax" or layer == "Softmax") and _is_attention(facts, call):
             summary = "Attention is written out here, and stores a weight for every pair of positions"
-            advice = "Use `torch.nn.functional.scaled_dot_product_attention`"
+            advice = "Use `scaled_dot_product_attention`, on inputs of the shape (batch, heads, length, size)"
         else:
             return
         if (hot := heat(facts, node)).is_hot:

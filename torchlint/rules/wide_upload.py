@@ -42,7 +42,7 @@ class WideUpload(Rule):
         # A copy that does not block converts on the device.
         in_one = _widens(facts, call.node) and not (asked and asked.non_blocking)
         widened = next((at for at, step in enumerate(steps) if _widens(facts, step)), -1 if in_one else None)
-        if widened is None:
+        if widened is None or any(_shrinks(facts, step) for step in steps[: max(widened, 0)]):
             return
         is_scaled = any(_scales_bytes(facts, step) for step in steps) or (widened < 0 and _is_scaled(facts, call.node))
         if (is_scaled or _are_bytes(facts, steps[widened + 1 :])) and (hot := heat(facts, call.node)).is_hot:
@@ -68,6 +68,12 @@ def _widens(facts: Facts, node: cst.CSTNode) -> bool:
 
 def _narrows(facts: Facts, node: cst.CSTNode) -> bool:
     return _cast(facts, node) in ("uint8", "bool", *dtypes.HALVES)
+
+
+def _shrinks(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether it may make fewer floats of the floats, which can be less to send than the bytes."""
+    call = facts.call(node)
+    return call is not None and (call.name in ops.REDUCTIONS or call.name in ops.PRODUCTS or "pool" in call.name)
 
 
 def _scales_bytes(facts: Facts, node: cst.CSTNode | None) -> bool:

@@ -27,7 +27,7 @@ def tensor_itself(x: Tensor, counts: Tensor):
     return x.exp() * counts.max()
 
 
-@before("TL701", "or under `if not torch.compiler.is_compiling():`", "graphs")
+@before("TL701", "or skip it with `if not torch.compiler.is_compiling():`", "graphs")
 @torch.compile(backend=counting)
 def printed(x: Tensor):
     x = x.exp()
@@ -55,7 +55,7 @@ def printed_if_eager(x: Tensor):
     return x.sin()
 
 
-@before("TL701", "or under `if not torch.compiler.is_compiling():`", "graphs")
+@before("TL701", "Do it outside the compiled function", "graphs")
 @torch.compile(backend=counting)
 def seeded(y: Tensor):
     y = y.exp()
@@ -64,12 +64,14 @@ def seeded(y: Tensor):
 
 
 @after
+def seeded_outside(y: Tensor):
+    torch.manual_seed(7)
+    return noisy(y)
+
+
 @torch.compile(backend=counting)
-def seeded_if_eager(y: Tensor):
-    y = y.exp()
-    if not torch.compiler.is_compiling():
-        torch.manual_seed(7)
-    return y + torch.rand_like(y)
+def noisy(y: Tensor):
+    return y.exp() + torch.rand_like(y)
 
 
 @before("TL701", "Choose with `torch.where` or `torch.cond`", "graphs")
@@ -268,34 +270,7 @@ def with_mean(y: Tensor):
     return y.exp(), y.mean()
 
 
-@before("TL702", "Count outside the compiled function", "compilations")
-class TalliedInside(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.calls = 0
-
-    @torch.compile(backend=counting)
-    def forward(self, y: Tensor):
-        self.calls += 1
-        return y.exp()
-
-
-@after
-class TalliedOutside(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.calls = 0
-
-    def forward(self, y: Tensor):
-        self.calls += 1
-        return self.work(y)
-
-    @torch.compile(backend=counting)
-    def work(self, y: Tensor):
-        return y.exp()
-
-
-@before("TL702", "Count outside the compiled function, or in a buffer", "compilations")
+@before("TL702", "Count in a buffer", "compilations")
 class CountedInside(nn.Module):
     def __init__(self):
         super().__init__()
@@ -304,21 +279,6 @@ class CountedInside(nn.Module):
     @torch.compile(backend=counting)
     def forward(self, y: Tensor):
         self.steps += 1
-        return y / self.steps
-
-
-@after
-class CountedOutside(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.steps = 0
-
-    def forward(self, y: Tensor):
-        self.steps += 1
-        return self.divided(y)
-
-    @torch.compile(backend=counting)
-    def divided(self, y: Tensor):
         return y / self.steps
 
 

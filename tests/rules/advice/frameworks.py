@@ -56,16 +56,6 @@ def labels_trusted(x: Tensor, ids: Tensor):
     return torchmetrics.functional.accuracy(x.argmax(1), ids, task="multiclass", num_classes=4, validate_args=False)
 
 
-@before("TL106", "Give the metric `validate_args=False`")
-def logits_checked(x: Tensor, ids: Tensor):
-    return torchmetrics.functional.accuracy(x, ids, task="multiclass", num_classes=4)
-
-
-@after
-def logits_trusted(x: Tensor, ids: Tensor):
-    return torchmetrics.functional.accuracy(x, ids, task="multiclass", num_classes=4, validate_args=False)
-
-
 @before("TL106", "Log a tensor that is on the device, or log every n steps")
 def number_logged():
     fit(LogsNumber())

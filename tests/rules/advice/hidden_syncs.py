@@ -227,7 +227,7 @@ def full_of_number(x: Tensor, numbers: list[int]):
     return torch.full_like(x, max(numbers))
 
 
-@before("TL106", "Use `mean + std * torch.randn_like(std)`")
+@before("TL106", "Use `(mean + std * noise).detach()`")
 def normal(y: Tensor):
     return torch.normal(y, y.exp())
 
@@ -238,7 +238,7 @@ def normal_written_out(y: Tensor):
     return mean + std * torch.randn_like(std)
 
 
-@before("TL106", "randn_like")
+@before("TL106", "`torch.randn` noise")
 def normal_of_trained_mean(x: Tensor, y: Tensor):
     return x * torch.normal(x, y.exp())
 
@@ -246,10 +246,10 @@ def normal_of_trained_mean(x: Tensor, y: Tensor):
 @after
 def trained_normal_written_out(x: Tensor, y: Tensor):
     mean, std = x, y.exp()
-    return x * (mean + std * torch.randn_like(std))
+    return x * (mean + std * torch.randn_like(std)).detach()
 
 
-@before("TL106", "randn_like")
+@before("TL106", "`torch.randn` noise")
 def normal_of_shared_std(y: Tensor):
     return torch.normal(y, y[0].exp())
 
@@ -257,7 +257,7 @@ def normal_of_shared_std(y: Tensor):
 @after
 def shared_normal_written_out(y: Tensor):
     mean, std = y, y[0].exp()
-    return mean + std * torch.randn_like(std)
+    return mean + std * torch.randn_like(mean)
 
 
 @before("TL106", "Use `rsample().detach()`")
@@ -357,18 +357,18 @@ def not_scaled(net: nn.Module, batches: list[Tensor]):
         optimizer.step()
 
 
-@before("TL106", "`fused=True`")
+@before("TL106", "Train in bfloat16, with no scaler")
 def scaled_rmsprop(net: nn.Module, x: Tensor):
     optimizer, scaler = torch.optim.RMSprop(net.parameters()), torch.amp.GradScaler()
     scaler.scale(net(x).sum()).backward()
     scaler.step(optimizer)
 
 
-@after
-def fused_rmsprop(net: nn.Module, x: Tensor):
-    optimizer, scaler = torch.optim.RMSprop(net.parameters(), fused=True), torch.amp.GradScaler()
-    scaler.scale(net(x).sum()).backward()
-    scaler.step(optimizer)
+@after(differs="The before leaves the gradients scaled")
+def unscaled_rmsprop(net: nn.Module, x: Tensor):
+    optimizer = torch.optim.RMSprop(net.parameters())
+    net(x).sum().backward()
+    optimizer.step()
 
 
 @before("TL106", "Sort each batch by length")

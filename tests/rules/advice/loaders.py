@@ -29,7 +29,7 @@ class NoWorkers:
 class Workers:
     def __call__(self, net: nn.Module):
         loader = DataLoader(Decoded(), 2, num_workers=1, pin_memory=True)
-        return [net(batch.cuda()) for batch in loader]
+        return [net(batch.cuda(non_blocking=True)) for batch in loader]
 
 
 @before("TL305", "Pass `pin_memory=True`, and move with `non_blocking=True`")

@@ -213,8 +213,8 @@ def among_few(x: Tensor, ids: Tensor):
 
 
 @after
-def isin_few(x: Tensor, ids: Tensor):
-    return x * torch.isin(3, ids)
+def compared_few(x: Tensor, ids: Tensor):
+    return x * (ids == 3).any()
 
 
 @before("TL103", "as a mask")
@@ -223,8 +223,8 @@ def among_many(x: Tensor, ids: Tensor):
 
 
 @after
-def isin_many(x: Tensor, ids: Tensor):
-    return x * torch.isin(3, ids.repeat(2))
+def compared_many(x: Tensor, ids: Tensor):
+    return x * (ids.repeat(2) == 3).any()
 
 
 @before("TL103", "Call `.tolist()` once before the loop")

@@ -38,7 +38,7 @@ def of_trained_tensors(x: Tensor):
 
 @after
 def trained_tensors_stacked(x: Tensor):
-    return x * torch.stack([column.sum() for column in x.unbind(1)])
+    return x * torch.stack([column.sum() for column in x.unbind(1)]).detach()
 
 
 @before("TL301", "Convert it with `np.array` first", "elements")

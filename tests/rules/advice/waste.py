@@ -102,7 +102,7 @@ def sum_with_dtype(x: Tensor):
     return low.sum(1, dtype=torch.float32)
 
 
-@before("TL402", "Pass `dtype=` to `softmax`", "casts")
+@before("TL402", "pass `dtype=` to `softmax`", "casts")
 def half_cast_for_softmax(x: Tensor):
     low = x.half()
     return low.float().softmax(1)
@@ -112,18 +112,6 @@ def half_cast_for_softmax(x: Tensor):
 def half_softmax_with_dtype(x: Tensor):
     low = x.half()
     return low.softmax(1, dtype=torch.float32)
-
-
-@before("TL402", "Pass `dtype=` to `log_softmax`", "casts")
-def bfloat16_cast_for_softmax(x: Tensor):
-    low = x.bfloat16()
-    return low.float().log_softmax(1)
-
-
-@after
-def bfloat16_softmax_with_dtype(x: Tensor):
-    low = x.bfloat16()
-    return low.log_softmax(1, dtype=torch.float32)
 
 
 @before("TL403", "Use `topk`", "sorts")
@@ -236,5 +224,5 @@ def written_out_in_3d(heads: Tensor):
 
 @after
 def fused_in_3d(heads: Tensor):
-    q = heads.flatten(0, 1)
-    return F.scaled_dot_product_attention(q, q, q)
+    q = heads.flatten(0, 1)[None]
+    return F.scaled_dot_product_attention(q, q, q)[0]

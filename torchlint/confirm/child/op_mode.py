@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ...evidence.counts import Counts
 from ...knowledge.ops import Cause
 from . import syncs, waste
+from .device import Call
 from .operators import Operator, Operators, run_composite, tensors_in
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ class OpMode(TorchDispatchMode):
             return
         if holds(source) and holds(result):
             tracer.launch(counts)
-            if source.dtype != result.dtype and not in_place:
+            if source.dtype != result.dtype and not in_place and not _is_fused(tracer.running.call, source, result):
                 waste.cast(source, result, counts)
         elif holds(result):
             counts.repeated_uploads += waste.copied_before(source, "device")
@@ -121,3 +122,9 @@ class OpMode(TorchDispatchMode):
         # The legacy constructors bypass the function mode. Memory that NumPy lent cannot be resized.
         if call is None and tensor.untyped_storage().resizable():
             tracer.counts().elements += tensor.numel()
+
+
+def _is_fused(call: Call | None, source: torch.Tensor, result: torch.Tensor) -> bool:
+    """CUDA's softmax widens float16 as it reads, where the CPU's casts first."""
+    name = getattr(call and call.func, "__name__", "")
+    return name.endswith("softmax") and (source.dtype, result.dtype) == (torch.float16, torch.float32)

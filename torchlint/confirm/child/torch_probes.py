@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakKeyDictionary
 
 import torch
 from torch.autograd.profiler import profile
@@ -37,7 +37,7 @@ def watch_explicit_syncs(tracer: Tracer) -> None:
 def watch_loaders(tracer: Tracer) -> None:
     """Charge a loader's batches to the line that built it, where its options are."""
     built_at: WeakKeyDictionary[object, Counts] = WeakKeyDictionary()
-    started: WeakSet[object] = WeakSet()
+    started: set[tuple[int, int]] = set()
 
     @around(DataLoader, "__init__")
     def build(original: Wrapper, loader: object, /, *args: Any, **kwargs: Any) -> None:
@@ -49,8 +49,10 @@ def watch_loaders(tracer: Tracer) -> None:
         batches = original(loader)
         if loader in built_at:
             built_at[batches] = built_at[loader]
-            built_at[loader].worker_restarts += loader.num_workers > 0 and loader in started
-            started.add(loader)
+            # A loader that one line builds anew for the same data starts its workers again too.
+            key = id(built_at[loader]), len(loader.dataset) if hasattr(loader.dataset, "__len__") else 0
+            built_at[loader].worker_restarts += loader.num_workers > 0 and key in started
+            started.add(key)
         return batches
 
     @around(_BaseDataLoaderIter, "__next__")

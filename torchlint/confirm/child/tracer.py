@@ -123,6 +123,10 @@ class Tracer:
                 torch.compiler.set_stance("force_eager")
             return original(*args, **kwargs | {"fullgraph": False})
 
+        @around(torch, "cond")
+        def branch(original: Wrapper, pred: Any, true_fn: Wrapper, false_fn: Wrapper, operands: Any = ()) -> Any:
+            return (true_fn if pred else false_fn)(*operands)
+
 
 def _hide_from_warnings() -> None:
     """A warning from torch's C++ names the innermost Python frame, which would be the tracer's."""

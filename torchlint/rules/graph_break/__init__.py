@@ -10,10 +10,12 @@ from torchlint.evidence.criteria import (
     ran_compiled,
 )
 from torchlint.findings import Severity
+from torchlint.knowledge.switches import Switch
 from torchlint.project.context import Region
 from torchlint.rules import Report, Rule
 from torchlint.rules.graph_break import breaks
 from torchlint.rules.graph_break.breaks import Break
+from torchlint.semantic.bindings.chains import value_of
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.effects.syncs import is_tensor_test
 from torchlint.semantic.heat.levels import place_of
@@ -43,7 +45,7 @@ class GraphBreak(Rule):
         self._report(breaks.of_subscript(self.facts, node))
 
     def visit_If(self, node: cst.If) -> None:
-        self._report(breaks.of_test(self.facts, node.test))
+        self._report(breaks.of_test(self.facts, node.test) or self._of_captured(node.test))
 
     def visit_IfExp(self, node: cst.IfExp) -> None:
         self._report(breaks.of_test(self.facts, node.test))
@@ -61,6 +63,15 @@ class GraphBreak(Rule):
         if found is None or found.is_always:
             return None
         return other._replace(summary=f"{other.summary}. It also {self._effect(own.node, found)}")
+
+    def _of_captured(self, test: cst.BaseExpression) -> Break | None:
+        """Where reading a number is no break, a branch on the variable that holds it is."""
+        facts = self.facts
+        read = facts.call(value_of(facts, test.left if type(test) is cst.Comparison else test))
+        region = region_of(facts, test) if read is not None and read.op == "item" else None
+        is_captured = region is not None and (region.fullgraph or has_switch(facts, Switch.CAPTURES_SCALARS))
+        found = breaks.of_test(facts, read.node) if read is not None and is_captured else None
+        return found and found._replace(node=test)
 
     def _is_in_broken_test(self, node: cst.CSTNode) -> bool:
         branch = self.facts.tree.statement(node)

@@ -15,11 +15,12 @@ from torchlint.semantic.effects.syncs import is_tensor_test, mask_index, op_wait
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.inference.python_results import CLOCKS
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
+from torchlint.semantic.model.values import Grad, Kind
 from torchlint.syntax.nodes import last_name
 
 _ON_HOST = "Keep the value as a Python number, or compute with the tensor"
-_OUTSIDE = "Do it outside the compiled function, or under `if not torch.compiler.is_compiling():`"
+_OUTSIDE = "Do it outside the compiled function"
+_SKIP = "Do it outside the compiled function, or skip it with `if not torch.compiler.is_compiling():`"
 _CHOOSE = "Choose with `torch.where` or `torch.cond`, or decide outside the compiled function"
 _FIXED = "Keep the full shape with `torch.where`, or select outside the compiled function"
 _LEVELS = ("debug", "info", "warning", "warn", "error")
@@ -37,13 +38,22 @@ class Break(NamedTuple):
 def of_call(facts: Facts, call: Call) -> Break | None:
     name, node = call.name, call.node
     if call.qualified == "builtins.print" or _logs(call):
-        return Break(node, f"`{name}`", _OUTSIDE)
-    if call.qualified in CLOCKS or call.qualified in ("gc.collect", "time.sleep", "torch.manual_seed"):
+        return Break(node, f"`{name}`", _SKIP)
+    if call.qualified in CLOCKS or call.qualified in (
+        "gc.collect",
+        "time.sleep",
+        "time.process_time",
+        "torch.manual_seed",
+    ):
         return Break(node, f"`{call.qualified}`", _OUTSIDE)
-    if call.qualified.startswith(("random.", "numpy.random.")) and _is_in_test(facts, node):
-        return Break(node, "A branch on a random number", "Draw it with torch, and choose with `torch.where`")
-    if call.op == "backward" or (call.op == "requires_grad_" and _is_input(facts, call)):
-        return Break(node, f"`{name}`", "Do it outside the compiled function")
+    if call.qualified.startswith("numpy.random.") or (
+        call.qualified.startswith("random.") and _is_in_test(facts, node)
+    ):
+        return Break(
+            node, "A random number of Python's or NumPy's", "Draw it with torch, and choose with `torch.where`"
+        )
+    if call.op == "backward" or (call.op == "requires_grad_" and _starts_graph(facts, call)):
+        return Break(node, f"`{name}`", _OUTSIDE)
     given = facts.value(call.args[0]) if call.args else None
     if call.qualified in ("copy.deepcopy", "builtins.any", "builtins.all", "builtins.sorted"):
         is_tensor = given is not None and given.kind is Kind.TENSOR
@@ -55,7 +65,11 @@ def of_call(facts: Facts, call: Call) -> Break | None:
         return (
             Break(node, f"`.{name}()`", _ON_HOST, None if is_floats else Switch.CAPTURES_SCALARS) if is_read else None
         )
-    if call.qualified in ("builtins.int", "builtins.float") and given is not None and given.kind is Kind.TENSOR:
+    if (
+        call.qualified in ("builtins.int", "builtins.float", "builtins.bool")
+        and given is not None
+        and given.kind is Kind.TENSOR
+    ):
         return Break(node, f"`{name}()` of a tensor", _ON_HOST, Switch.CAPTURES_SCALARS)
     if call.op in ("equal", "allclose", "is_nonzero"):
         return Break(node, f"`{name}`", _CHOOSE)
@@ -109,7 +123,8 @@ def _is_in_test(facts: Facts, node: cst.CSTNode) -> bool:
     return type(statement) is cst.If and facts.tree.contains(statement.test, node)
 
 
-def _is_input(facts: Facts, call: Call) -> bool:
-    """Whether it asks for the gradient of something that the function was given."""
+def _starts_graph(facts: Facts, call: Call) -> bool:
+    """Whether it asks for the gradient of what the function was given, which is not seen to need one already."""
     is_on = facts.value(call.argument(1, "requires_grad")).const is not False
-    return is_on and all(type(step) is not cst.Call for step in chain(facts, call.receiver))
+    is_given = all(type(step) is not cst.Call for step in chain(facts, call.receiver))
+    return is_on and is_given and facts.value(call.receiver).grad is not Grad.LIKELY

@@ -72,7 +72,10 @@ def _op_wait(facts: Facts, call: Call) -> Wait | None:
     if cause is not Cause.CHECK:
         return None
     if call.op in ops.CHECKS_STD:
-        return Wait("to check that `std` is not negative", "Use `mean + std * torch.randn_like(std)`")
+        return Wait(
+            "to check that `std` is not negative",
+            "Use `(mean + std * noise).detach()`, with `torch.randn` noise of the result's shape",
+        )
     if call.op in _CHECK_ADVICE:
         return Wait("to check its values", _CHECK_ADVICE[call.op])
     advice = "It has no form that does not wait: call it once for a whole batch, or less often"

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import libcst as cst
 
 from torchlint.findings import Severity
-from torchlint.knowledge import layers, names
+from torchlint.knowledge import dtypes, layers, names
 from torchlint.knowledge.switches import Switch
 from torchlint.rules.hidden_sync.waits import Wait
 from torchlint.semantic.bindings.chains import makers
@@ -27,7 +27,9 @@ def library_wait(facts: Facts, call: Call) -> Wait | None:
     found = _BY_NAME[call.name](facts, call) if call.name in _BY_NAME else None
     if found is None and (call.runs_model or call.name == "update") and not call.callees:
         return _of_module(facts, call)
-    return found or (_checks_labels(facts, call) if call.qualified.startswith("torchmetrics.functional.") else None)
+    return found or (
+        _checks_labels(facts, call, call) if call.qualified.startswith("torchmetrics.functional.") else None
+    )
 
 
 def _is_set(facts: Facts, call: Call, keyword: str, value: bool) -> bool:
@@ -77,15 +79,20 @@ def _step(facts: Facts, call: Call) -> Wait | None:
             return None
     elif has_switch(facts, Switch.FUSES_OPTIMIZER):
         return None
-    can_fuse = all(maker.name in layers.FUSED_OPTIMIZERS for maker in optimizers)
-    advice = "Make the optimizer with `fused=True`, or train in bfloat16 with no scaler"
-    return Wait("to look for gradients that overflowed", advice, Severity.WARNING if can_fuse else Severity.INFO)
+    why = "to look for gradients that overflowed"
+    if all(maker.name in layers.FUSED_OPTIMIZERS for maker in optimizers):
+        return Wait(why, "Make the optimizer with `fused=True`, or train in bfloat16 with no scaler")
+    return Wait(why, "Train in bfloat16, with no scaler", Severity.INFO)
 
 
 def _pack(facts: Facts, call: Call) -> Wait | None:
     waits = _is_set(facts, call, "enforce_sorted", False)
     return (
-        Wait("to upload the order of the lengths", "Sort each batch by length as it is collated", Severity.INFO)
+        Wait(
+            "to upload the order of the lengths",
+            "Sort each batch by length as it is collated, and leave out `enforce_sorted`",
+            Severity.INFO,
+        )
         if waits
         else None
     )
@@ -128,13 +135,21 @@ def _of_module(facts: Facts, call: Call) -> Wait | None:
             return Wait("to read its counter, as it has `momentum=None`", "Give it a momentum", Severity.INFO)
     elif "torchmetrics" in facts.tables.imported:
         made = [maker for maker in makers(facts, held) if maker.qualified.startswith("torchmetrics.")]
-        return _checks_labels(facts, made[0]) if made else None
+        return _checks_labels(facts, made[0], call) if made else None
     return None
 
 
-def _checks_labels(facts: Facts, call: Call) -> Wait | None:
-    is_checked = call.name.lower().replace("_", "") in names.LABEL_METRICS and not call.unpacks_keywords
-    if is_checked and ("validate_args" not in call.keywords or _is_set(facts, call, "validate_args", True)):
+def _checks_labels(facts: Facts, metric: Call, use: Call) -> Wait | None:
+    """Of several classes it checks the labels only if the predictions are labels too."""
+    name = metric.name.lower().replace("_", "")
+    if name not in names.LABEL_METRICS or metric.unpacks_keywords or not use.args:
+        return None
+    is_binary = name.startswith(("binary", "multilabel")) or facts.value(metric.keywords.get("task")).const in (
+        "binary",
+        "multilabel",
+    )
+    is_checked = is_binary or dtypes.loosen(facts.value(use.args[0]).dtype) == dtypes.INTEGRAL
+    if is_checked and ("validate_args" not in metric.keywords or _is_set(facts, metric, "validate_args", True)):
         return Wait("to check its labels", "Give the metric `validate_args=False`")
     return None
 

@@ -58,7 +58,7 @@ class RebuiltConstant(Rule):
             summary = f"This {'mask' if mask else 'table'} depends only on sizes and settings, but is built each time"
             advice = "Build it once, as a buffer that is sliced or in a cache by size and device"
             # One that is made on the device is a few small ops.
-            is_costly = facts.value(table).place is Place.HOST and is_bound_for_device(facts, factory)
+            is_costly = facts.value(factory.node).place is Place.HOST and is_bound_for_device(facts, factory)
             self.report(table, Severity.WARNING if is_costly else Severity.INFO, summary, advice, hot)
 
     def _check_state(self, call: Call) -> None:

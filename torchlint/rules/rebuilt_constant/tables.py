@@ -14,7 +14,7 @@ from torchlint.semantic.bindings.variables import readers
 from torchlint.semantic.effects.changes import is_set_once
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind, Role
+from torchlint.semantic.model.values import Grad, Kind, Role
 from torchlint.syntax.nodes import last_name, path, words
 from torchlint.syntax.tree import children
 
@@ -79,7 +79,7 @@ def _ops_in(facts: Facts, node: cst.CSTNode) -> Ops | None:
         return _joined(facts, children(node), node if launches else None)
     if not call.op:
         return _joined(facts, call.args, None) if _is_on_numbers(call) else None
-    if call.op in ops.RANDOM or call.op in ops.FROM_DATA or call.op in ops.NO_KERNEL:
+    if call.op in ops.RANDOM or call.op in ops.FROM_DATA or call.op in ops.NO_KERNEL or value.grad is Grad.LIKELY:
         return None
     # Of another tensor these take only the shape, the dtype or the place.
     if call.op in ops.MOVES:

@@ -41,7 +41,7 @@ class RedundantCast(Rule):
         else:
             name = found.other.op if found.other else "the next op"
             summary = f"This cast can copy {tensor} only for `{name}` to read it"
-            advice = f"Pass `dtype=` to `{name}`"
+            advice = "Pass `dtype=` to `sum`" if name == "sum" else f"If it is float16, pass `dtype=` to `{name}`"
         self.report(call.node, Severity.INFO, summary, advice, hot)
 
 

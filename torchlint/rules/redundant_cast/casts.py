@@ -195,5 +195,7 @@ def _consumer(facts: Facts, call: Call, asked: Conversion) -> Call | None:
     consumer = consuming_call(facts, call.node)
     if consumer is None or consumer.op not in _TAKES_DTYPE or "dtype" in consumer.keywords:
         return None
+    if consumer.op != "sum" and source in dtypes.EXACT - {"float16"}:
+        return None  # CUDA's softmax widens only float16 as it reads.
     after = consuming_call(facts, consumer.node)
     return None if after is not None and facts.conversion(after.node) else consumer

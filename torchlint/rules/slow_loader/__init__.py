@@ -73,7 +73,12 @@ class SlowLoader(Rule):
             and (is_looped_over or not loaders.gives_one_batch(facts, call))
         ):
             summary = "This loader reads and decodes each batch in the main process, while the device waits"
-            self.report(call.node, Severity.WARNING, summary, "Set `num_workers`, with `pin_memory=True`")
+            self.report(
+                call.node,
+                Severity.WARNING,
+                summary,
+                "Set `num_workers` and `pin_memory=True`, and move with `non_blocking=True`",
+            )
         elif feeds_device and (pins is None or facts.value(pins).const is False):
             self.report(
                 call.node, _severity(trains), _PAGEABLE, "Pass `pin_memory=True`, and move with `non_blocking=True`"

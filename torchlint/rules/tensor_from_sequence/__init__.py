@@ -16,7 +16,7 @@ from torchlint.wording import plural
 _THROUGH_NUMPY = "Convert it with `np.array` first, and keep the dtype with `dtype=`"
 _MESSAGES = {
     Content.ARRAYS: ("a list of arrays", "Join them with `np.array` or `np.stack` first"),
-    Content.TENSORS: ("a list of tensors", "Use `torch.stack`"),
+    Content.TENSORS: ("a list of tensors", "Use `torch.stack`, with `.detach()` if they need grad"),
     Content.ROWS: ("a list of tuples or lists", _THROUGH_NUMPY),
     Content.COLUMN: ("a column of `zip(*rows)`", _THROUGH_NUMPY),
     Content.REPEATED: ("`[c] * n`", "Use `torch.full`, `zeros` or `ones` with `device=`"),

@@ -21,6 +21,6 @@ def simulate(tracer: Tracer) -> SimulatedDevice:
         importlib.import_module("torch._dynamo")
     cuda_api.install()
     legacy.install()
-    libraries.install()
+    libraries.install(tracer.running)
     storages.install(tracer)
     return SimulatedDevice(tracer)

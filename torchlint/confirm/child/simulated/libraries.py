@@ -6,18 +6,21 @@ from typing import Any
 
 import torch
 from torch.autograd.profiler import profile
+from torch.nn.parallel import DistributedDataParallel
 from torch.utils import checkpoint
 
+from ..device import Call, Running
 from ..patching import Wrapper, around
 from .sides import CUDA, holds
 
 
-def install() -> None:
+def install(running: Running) -> None:
     # In a CUDA build, recurrent layers would hand their weights to cuDNN.
     torch.backends.cudnn.is_acceptable = lambda tensor: False
     _autocast_on_the_cpu()
     _profile_the_cpu()
     _group_by_side()
+    _bucket_on_the_device(running)
     _checkpoint_by_true_device()
     # All that DataParallel needs with one device.
     vars(torch._C).update(
@@ -57,6 +60,20 @@ def _profile_the_cpu() -> None:
         @around(module, "supported_activities")
         def supported(original: Wrapper) -> Any:
             return original() | {torch.profiler.ProfilerActivity.CUDA}
+
+
+def _bucket_on_the_device(running: Running) -> None:
+    """DDP's C++ allocates its buckets beside the parameters, when it is made and again in its second forward pass."""
+    for name in ("_ddp_init_helper", "_pre_forward"):
+
+        @around(DistributedDataParallel, name)
+        def allocate(original: Wrapper, model: DistributedDataParallel, /, *args: Any, **kwargs: Any) -> Any:
+            outer, running.call = running.call, Call(original, (), {})
+            running.call.to_device = any(map(holds, model.module.parameters())) or None
+            try:
+                return original(model, *args, **kwargs)
+            finally:
+                running.call = outer
 
 
 def _checkpoint_by_true_device() -> None:
