@@ -224,6 +224,12 @@ CASES = [
     ),
     ("TL101", f"def f(x): {READ}\nfor x in loader: it.NAME(f)", "apply", "append print debug info warning isinstance"),
     ("TL103 warning", "def forward(x):\n if x.cuda().NAME().sum() > 0: x = 1", "abs", "isnan isinf isfinite"),
+    (
+        "TL802",
+        "def forward(x):\n if NAME: torch.distributed.barrier()",
+        "a.distributed ddp world_size rank n_gpus parallel",
+        "a",
+    ),
     ("TL103", "def forward(x):\n if x.NAME > 0: pass", "loss logits last_hidden_state", "count"),
     (
         "TL303",
@@ -285,7 +291,8 @@ CASES = [
     (
         "TL404",
         "import lpips, torchaudio, torchvision\ndef forward(x): return NAME()(x)",
-        "torchaudio.transforms.MelScale torchaudio.transforms.Resample torchvision.models.AlexNet lpips.LPIPS",
+        "torchaudio.transforms.MelScale torchaudio.transforms.Resample torchaudio.transforms.Spectrogram "
+        "torchvision.models.AlexNet lpips.LPIPS",
         "torchaudio.transforms.AmplitudeToDB",
     ),
     (
@@ -298,7 +305,7 @@ CASES = [
         "TL303",
         "import numpy as np\ndef forward(): return torch.from_numpy(np.NAME).cuda()",
         """
-        zeros(3) ones(3) full(3,1) eye(3) arange(3) linspace(0,1) random.randn(3) random.normal(size=3)
+        zeros(3) ones(3) full(3,1) eye(3) identity(3) arange(3) linspace(0,1) random.randn(3) random.normal(size=3)
         random.uniform(size=3) random.permutation(3)
         """,
         "hanning(3) random.beta(1,1,size=3)",

@@ -32,7 +32,10 @@ def heats(code, filename="", **settings):
             "It runs on every iteration of the loop around it",
         ),
         ("for x in loader:\n if c: READ", "It can run on every step of the loop around it"),
-        ("class A:\n def forward(self):\n  if c: READ", "It can run on every step, in `A.forward`"),
+        (
+            "class A:\n def forward(self):\n  if c: READ",
+            "It can run on every step, in `A.forward`, wherever that is used",
+        ),
         (
             "for x in loader:\n if args.stats: READ",
             "It can run on every step of the loop around it, but only if an option or a mode asks for it",
@@ -64,15 +67,15 @@ def heats(code, filename="", **settings):
         ),
         (
             "class A:\n def __init__(self, n): self.n = n\n def forward(self):\n  if self.n % 2 == 0: READ",
-            "It can run on every step, in `A.forward`",
+            "It can run on every step, in `A.forward`, wherever that is used",
         ),
         (
             "for x in loader:\n t = x.get()\n if t is None: t = 1; READ",
             "It can run on every step of the loop around it",
         ),
         ("for x in loader:\n if READ: break", "It runs on every step of the loop around it"),
-        ("class A:\n def forward(self): READ", "`A.forward` runs on every step"),
-        ("class A(torch.optim.Optimizer):\n def step(self): READ", "`A.step` runs on every step"),
+        ("class A:\n def forward(self): READ", "`A.forward` runs on every step, wherever it is used"),
+        ("class A(torch.optim.Optimizer):\n def step(self): READ", "`A.step` runs on every step, wherever it is used"),
         (
             "def a(): READ\ndef b(): a()\ndef training_step(): b()",
             "It can run on every step of `training_step`, by way of line 4 > line 3",
@@ -82,7 +85,7 @@ def heats(code, filename="", **settings):
             "It runs on every step of the loop at line 4, by way of line 4",
         ),
         ("def a(): READ\ndef forward(): checkpoint(a)", "It can run on every step of `forward`, by way of line 3"),
-        ("def hook(*a): READ\nnet.register_forward_hook(hook)", "`hook` runs on every step"),
+        ("def hook(*a): READ\nnet.register_forward_hook(hook)", "`hook` runs on every step, wherever it is used"),
         (
             "def build_mask(): READ\ndef forward(c):\n if c: build_mask()",
             "It can run on every step of `forward`, by way of line 4",
@@ -162,7 +165,7 @@ def test_a_files_name_can_cool_it(filename, count):
 
 def test_settings_name_hot_and_cold_functions():
     code = "class A:\n def route(self): READ\n def forward(self):\n  for x in loader: READ"
-    assert heats(code, hot=["A.ro*"], cold=["forward"]) == ["`A.route` runs on every step"]
+    assert heats(code, hot=["A.ro*"], cold=["forward"]) == ["`A.route` runs on every step, wherever it is used"]
 
 
 def test_a_projects_own_sync_function_counts_as_synchronize():

@@ -9,7 +9,20 @@ MAY_SHARE = ("Identity", "Dropout", "AlphaDropout", "FeatureAlphaDropout", "Flat
 """How the names start of those that may return their input, or a view of it."""
 
 
-WITH_STATE = ("Linear", "Bilinear", "Conv", "Embedding", "BatchNorm", "LSTM", "GRU", "RNN", "Multihead", "Transformer")
+WITH_STATE = (
+    "Linear",
+    "Bilinear",
+    "Conv",
+    "Embedding",
+    "BatchNorm",
+    "LSTM",
+    "GRU",
+    "RNN",
+    "Multihead",
+    "Transformer",
+    "LayerNorm",
+    "GroupNorm",
+)
 """How the names start of those that make and fill parameters."""
 FUSED_OPTIMIZERS = frozenset({"Adam", "AdamW", "SGD", "Adagrad"})
 """Those of `torch.optim` that take `fused=True`."""

@@ -196,19 +196,24 @@ BYTE_READERS = Names("imread imdecode read_image decode_image pil_to_tensor")
 """Calls that give an image's bytes."""
 MOVING_NUMBERS = Names("step* offset* past start pos position idx index epoch iter* t i")
 """Words in the names of numbers that differ from call to call."""
-TRANSFORM_MODULES = Names("torchaudio.transforms.*Mel* torchaudio.transforms.Resample torchvision.models.* lpips.LPIPS")
+TRANSFORM_MODULES = Names("""
+    torchaudio.transforms.*Mel* torchaudio.transforms.Spectrogram torchaudio.transforms.Resample
+    torchvision.models.* lpips.LPIPS
+""")
 """Like the layers of `layers.WITH_STATE`, making one computes or loads a table."""
 COLLECTIVES = Names("*barrier *gather_object *_object_list wait_for_everyone")
 """Of `torch.distributed` and of Accelerate, those that make the host wait for every rank."""
 NUMPY_FACTORIES = Names("""
-    numpy.zeros numpy.ones numpy.full numpy.eye numpy.arange numpy.linspace numpy.random.rand* numpy.random.*normal
-    numpy.random.uniform numpy.random.permutation
+    numpy.zeros numpy.ones numpy.full numpy.eye numpy.identity numpy.arange numpy.linspace numpy.random.rand*
+    numpy.random.*normal numpy.random.uniform numpy.random.permutation
 """)
 """Those that torch has too."""
 TRAINERS = Names("*Trainer *TrainingArguments *Config")
 """Lightning's and those of transformers and TRL, which take the options of a whole run."""
 INFERRING = OrPrivate("eval* valid* test* predict* infer* generate*")
 """Functions that have no use for gradients."""
+RANK_WORDS = Names("dist* ddp world rank gpu* parallel*")
+"""A test with one asks whether the run is distributed."""
 LABEL_METRICS = Names("*accuracy *f1score *precision *recall *auroc *confusionmatrix *jaccardindex")
 """Those of torchmetrics that look at their labels, in lower case and without underscores."""
 OUTPUT_FIELDS = Names("loss logits last_hidden_state")

@@ -12,6 +12,7 @@ class Switch(str, Enum):
     COMPILES = r"compile\b(?<!\bre\.compile)"
     CAPTURES_SCALARS = r"capture_scalar_outputs\W+True"
     CAPTURES_SHAPES = r"capture_dynamic_output_shape_ops\W+True"
+    ALLOWS_LOGGING = r"_logg(?:ing_functions|er_methods)\b"
     SKIPS_VALIDATION = r"set_default_validate_args\((?!True)"
     FUSES_OPTIMIZER = r"used(?:(?<=\bfused)[\"']?\s*[=:\]](?!\s*False)|Adam|SGD|LAMB)"
     SPARES_REDUCTIONS = r"_sync\b(?:(?<=\bno_sync)|(?<=_backward_grad_sync))"

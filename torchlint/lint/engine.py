@@ -14,6 +14,7 @@ import libcst as cst
 from torchlint import catalogue, rules
 from torchlint.findings import Applicability, Edit, Finding, Fix, Related
 from torchlint.fixing.applying.passes import is_fixable
+from torchlint.fixing.proofs.compiling import harms_compiled_code
 from torchlint.fixing.rewrite import Rewrite
 from torchlint.lint.causes import one_for_each
 from torchlint.lint.walk import walk
@@ -116,7 +117,9 @@ def _related(facts: Facts, hop: Hop, is_cause: bool) -> Related:
 
 
 def _fix(facts: Facts, node: cst.CSTNode, rewrite: Rewrite) -> Fix | None:
-    """The rewrite as edits, unless it would lose a comment."""
+    """The rewrite as edits, unless it would lose a comment or harm compiled code."""
+    if harms_compiled_code(facts, node, rewrite):
+        return None
     positions, text = facts.source.positions, facts.source.text
     written = "\n".join(replacement.text for replacement in rewrite.replacements)
     removed: list[Span] = [span for span, _ in rewrite.replacements if "#" in text[span.start : span.end]]

@@ -25,13 +25,16 @@ def walk(tree: Tree, rule: Rule) -> None:
         tree.module.visit(rule)
         return
     entered: list[cst.CSTNode] = []
-    skipped = None
-    for node in tree.of(*interest.kinds) if rule.on_visit(tree.module) else ():
-        if skipped is not None and tree.contains(skipped, node):
+    visits = {kind: getattr(rule, f"visit_{kind.__name__}") for kind in interest.kinds}
+    skipped = -1
+    for order in tree.orders(*interest.kinds) if rule.on_visit(tree.module) else ():
+        if order <= skipped:
             continue
+        node = tree.nodes[order]
         while entered and not tree.contains(entered[-1], node):
             rule.on_leave(entered.pop())
-        skipped = None if rule.on_visit(node) else node
+        if visits[type(node)](node) is False:
+            skipped = tree.last(node)
         if type(node) in interest.left:
             entered.append(node)
     for node in (*reversed(entered), tree.module):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from torchlint.answers import remembered
 from torchlint.project.linker import Linker, Ref, contents
 from torchlint.project.objects import CALLS, callees, callers, lineage
+from torchlint.project.steps import call_does
 from torchlint.project.summary import NOTHING, Call, Does
 
 _MOST_CALLS = 2
@@ -32,10 +33,18 @@ def is_called_in_eval(linker: Linker, function: Ref) -> bool:
     return bool(calls) and all(call.follows_eval for _, call in calls)
 
 
+def given_losses(linker: Linker, function: Ref) -> list[str]:
+    """The parameters for which a caller passes a loss that it backpropagates itself."""
+    parameters = linker.function(function).positional
+    return sorted(
+        {parameters[at] for _, call in calls_of(linker, function) for at in call.losses if at < len(parameters)}
+    )
+
+
 def is_data_parallel(linker: Linker, function: Ref) -> bool:
     """Whether it takes a gradient, and it, its class or a caller wraps a model in `DistributedDataParallel`."""
     calls = contents(linker, function[0]).made_by.get(function[1], ())
-    trains = any(linker.summary(function[0]).calls[number].does & Does.TRAINS for number in calls)
+    trains = any(call_does(linker, function[0], number) & Does.TRAINS for number in calls)
     return trains and _is_wrapped_around(linker, function)
 
 

@@ -71,6 +71,7 @@ def _entries(linker: Linker, file: str) -> dict[Ref, list[Region]]:
         atoms = evaluate(linker, file, target, CALLS + 1)
         functions = {atom[1:] for atom in atoms if atom[0] == "function"}
         classes = sorted(atom[1:] for atom in atoms if atom[0] == "instance")
+        classes = [cls for cls in classes if not any(method_of(linker, ("class", *cls), "compile"))]
         for cls in classes:
             classes += (part for part in _parts(linker, cls) if part not in classes)
             functions.update(method_of(linker, ("class", *cls), "__call__", "forward"))

@@ -132,6 +132,8 @@ class Call(NamedTuple):
     """A test keeps it out of compiled code."""
     follows_eval: bool = False
     """A model has just been put in `eval()` mode."""
+    losses: Sequence[int] = ()
+    """The positions of the arguments that the same pass backpropagates, if what gets them outlasts that pass."""
 
 
 class Compiler(NamedTuple):

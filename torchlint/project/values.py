@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 
 from torchlint.knowledge import ops
 from torchlint.project.context import Fact, Facts
-from torchlint.project.heat import spot_heat
-from torchlint.project.linker import Linker
+from torchlint.project.heat import function_heat, spot_heat
+from torchlint.project.linker import Linker, Ref
 from torchlint.project.objects import (
     CALLS,
     Atom,
@@ -20,6 +20,7 @@ from torchlint.project.objects import (
     passed,
     result,
 )
+from torchlint.project.steps import each_pass_does
 from torchlint.project.summary import NOTHING, Nature
 
 _UNKNOWN = Fact()
@@ -46,9 +47,17 @@ def arguments(linker: Linker, file: str, number: int) -> Facts:
             given = [facts for caller, facts in by_caller.items() if _is_hot(linker, caller)] or given
         given += [] if annotation == NOTHING else [_facts(linker, evaluate(linker, file, annotation, 0), 1)]
         facts = tuple(sorted({fact for facts in given for fact in facts}))
-        if _is_news(facts, "TENSOR" if record.nature == Nature.ONCE else kind):
+        if _is_news(facts, "TENSOR" if _sets_up(linker, (file, number)) else kind):
             found[name] = facts
     return found
+
+
+def _sets_up(linker: Linker, function: Ref) -> bool:
+    """There, that a value is a tensor is not worth a second check of the file. That it is none still is."""
+    nature = linker.function(function).nature
+    if nature not in (Nature.SET_UP, Nature.COMPUTES):
+        return nature == Nature.ONCE
+    return function_heat(linker, function).is_cold and not each_pass_does(linker, *function, NOTHING)
 
 
 def _is_hot(linker: Linker, caller: Caller) -> bool:
@@ -69,7 +78,7 @@ def results(linker: Linker, file: str) -> dict[int, Facts]:
         if any(other != file for other, _ in runs):
             key = call.spot.function, call.spelled
             found.setdefault(key, set()).update(_facts(linker, atoms, _MOST_NESTING) or (_UNKNOWN,))
-            known[key] = "TENSOR" if nature == Nature.ONCE else call.gives
+            known[key] = "TENSOR" if _sets_up(linker, (file, call.spot.function)) else call.gives
     news: dict[int, dict[str, tuple[Fact, ...]]] = {}
     for (function, spelled), facts in found.items():
         # Of calls that are spelled alike, only what holds of all can be told.

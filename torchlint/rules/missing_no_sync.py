@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import libcst as cst
 
@@ -22,15 +22,21 @@ from torchlint.knowledge.switches import Switch
 from torchlint.project.context import Level
 from torchlint.project.summary import Does
 from torchlint.rules import Rule
-from torchlint.semantic.bindings.sources import definition, sources
+from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.heat.steps import ask, call_does, has_switch, number, own_switches
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Cooling
-from torchlint.semantic.summary.steps import is_optimizer_step
-from torchlint.syntax.nodes import descendants, last_name
+from torchlint.semantic.summary.steps import is_optimizer, is_optimizer_step
+from torchlint.syntax.nodes import (
+    descendants,
+    int_literal,
+    last_name,
+    path,
+    small_statements,
+)
 from torchlint.wording import plural
 
 _MOST_CALLS = 2
@@ -41,13 +47,28 @@ class MissingNoSync(Rule):
     calls = frozenset({"backward"})
 
     def check_call(self, call: Call) -> None:
+        if call.op == "backward":
+            self._check(call, lambda: _accumulates(self.facts, call, _MOST_CALLS))
+
+    def visit_BinaryOperation(self, node: cst.BinaryOperation) -> None:
+        """A helper that backpropagates, and is told by `i % n == 0` when to step."""
+        facts, tree = self.facts, self.facts.tree
+        test = tree.parent(node) if type(node.operator) is cst.Modulo else None
+        given = tree.parent(test) if type(test) is cst.Comparison else None
+        call = facts.call(tree.parent(given)) if type(given) is cst.Arg else None
+        if call is None or call.callees or facts.value(node.right).const == 1:
+            return
+        if any(is_optimizer(facts, each) for each in call.args):
+            self._check(call, lambda: call_does(facts, call, Does.TRAINS))
+
+    def _check(self, call: Call, accumulates: Callable[[], bool]) -> None:
         facts, scope = self.facts, call.site.scope
-        if call.op != "backward" or not ask(facts, "is data parallel", number(facts, scope)):
+        if not ask(facts, "is data parallel", number(facts, scope)):
             return
         if _leaves_out_forward(facts, call):
             summary = "The forward pass ran outside `no_sync()`, so DDP still reduces the gradients of this micro-batch"
             advice = "Run the forward pass under `no_sync()` too"
-        elif not _is_spared(facts, scope, _MOST_CALLS) and _accumulates(facts, call, _MOST_CALLS):
+        elif not _is_spared(facts, scope, _MOST_CALLS) and accumulates():
             summary = "DDP reduces the gradients of every micro-batch, though the optimizer steps only after several"
             advice = "Run forward and backward under `no_sync()`, for all but the last micro-batch"
         else:
@@ -75,7 +96,8 @@ def _may_run_model(call: Call) -> bool:
 def _is_spared(facts: Facts, scope: Scope, depth: int) -> bool:
     """Whether it or a caller deals with the matter. In another file, any code that does may be a caller."""
     if Switch.SPARES_REDUCTIONS.name not in own_switches(facts):
-        return not facts.callers(scope) and scope.parent is not None and has_switch(facts, Switch.SPARES_REDUCTIONS)
+        is_whole = scope.parent is None or any(call.name == "DistributedDataParallel" for call in facts.calls_in(scope))
+        return not is_whole and not facts.callers(scope) and has_switch(facts, Switch.SPARES_REDUCTIONS)
     if any(type(node) is cst.Attribute and node.attr.value in _SPARERS for node in facts.tree.under(scope.node)):
         return True
     near = [call.site.scope for call in facts.callers(scope)] + [
@@ -104,19 +126,35 @@ def _updates(facts: Facts, call: Call) -> bool:
 
 
 def _waits_its_turn(facts: Facts, step: Call, backward: Call) -> bool:
-    tests = [
-        branch.test for branch in facts.tree.around(step.node, cst.If) if not facts.tree.contains(branch, backward.node)
-    ]
-    parts = (part for test in tests for node in descendants(test) for part in _meanings(facts, node))
-    is_counted = any(
-        type(getattr(part, "operator", None)) is cst.Modulo or last_name(part).lower() in names.ACCUMULATION
-        for part in parts
+    tree = facts.tree
+    between = tree.nodes[tree.last(backward.node) : tree.order(step.node)]
+    skips = [node for node in between if type(node) is cst.If and type(small_statements(node.body)[-1]) is cst.Continue]
+    around = [branch for branch in tree.around(step.node, cst.If) if not tree.contains(branch, backward.node)]
+    is_interval = step.site.cooling is Cooling.INTERVAL and backward.site.cooling is None
+    return is_interval or any(_counts(facts, branch) for branch in (*around, *skips))
+
+
+def _counts(facts: Facts, branch: cst.If) -> bool:
+    """Whether it tests `i % n`, where `n` may be over 1, or a count that it then sets back."""
+    parts = [part for node in descendants(branch.test) for part in _meanings(facts, node)]
+    periods = [part.right for part in parts if type(part) is cst.BinaryOperation and type(part.operator) is cst.Modulo]
+    if periods:
+        return any(facts.value(period).const != 1 for period in periods)
+    resets = (
+        each for each in small_statements(branch.body) if type(each) is cst.Assign and int_literal(each.value) == 0
     )
-    return is_counted or (step.site.cooling is Cooling.INTERVAL and backward.site.cooling is None)
+    is_reset = type(branch.test) is cst.Comparison and path(branch.test.left) in {
+        path(each.targets[0].target) for each in resets
+    } - {None}
+    return is_reset or any(last_name(part).lower() in names.ACCUMULATION for part in parts)
 
 
-def _meanings(facts: Facts, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
-    return descendants(definition(facts, node)) if type(node) is cst.Name else iter([node])
+def _meanings(facts: Facts, node: cst.CSTNode) -> list[cst.CSTNode]:
+    """The node and, for a variable or a parameter, the parts of what it is given."""
+    return [
+        node,
+        *(part for source in (sources(facts, node) if type(node) is cst.Name else ()) for part in descendants(source)),
+    ]
 
 
 def _judge(evidence: Evidence) -> Ruling:

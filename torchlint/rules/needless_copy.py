@@ -12,9 +12,10 @@ from torchlint.evidence.criteria import (
     absent,
 )
 from torchlint.findings import Severity
-from torchlint.knowledge import ops
+from torchlint.knowledge import dtypes, ops
 from torchlint.rules import Rule
-from torchlint.semantic.bindings.chains import takers, value_of
+from torchlint.semantic.bindings.chains import makers, takers, value_of
+from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.facts import Facts
@@ -46,7 +47,7 @@ class NeedlessCopy(Rule):
             return
         if not (hot := heat(facts, call.node)).is_cold:
             summary = f"`{call.name}` copies {self.quote(call.operands[0])} along dimensions of size 1, only to be read"
-            self.report(call.node, Severity.WARNING, summary, "Use `expand`, which copies nothing", hot)
+            self.report(call.node, Severity.WARNING, summary, "Use `expand`, which copies nothing, after any cast", hot)
 
 
 def _single_dims(facts: Facts, node: cst.BaseExpression | None, rank: int) -> set[int]:
@@ -57,6 +58,13 @@ def _single_dims(facts: Facts, node: cst.BaseExpression | None, rank: int) -> se
         return {*range(rank - known), *(dim + rank - known for dim in _single_dims(facts, node, known))}
     if type(node) is cst.Name:
         return _single_dims(facts, value_of(facts, node), rank)
+    if type(node) is cst.Attribute:
+        made = [facts.call(maker.subject) if maker.name == "Parameter" else None for maker in makers(facts, node)]
+        return (
+            _ones_among(made[0].args, rank)
+            if len(made) == 1 and made[0] and made[0].op in ops.SIZED_FACTORIES
+            else set()
+        )
     if type(node) is cst.Subscript:
         return _added_by_none(facts, node, rank)
     if (call := facts.call(node)) is None or call.unpacks_args:
@@ -65,12 +73,15 @@ def _single_dims(facts: Facts, node: cst.BaseExpression | None, rank: int) -> se
     if call.op == "unsqueeze" and dim is not None:
         return {dim % rank, *(each + (each >= dim % rank) for each in _single_dims(facts, call.subject, rank - 1))}
     if call.op in ("view", "reshape"):
-        sizes = call.operands[1:]
-        sizes = plain_elements(sizes[0]) or sizes if len(sizes) == 1 else sizes
-        return {at for at, size in enumerate(sizes) if int_literal(size) == 1} if len(sizes) == rank else set()
+        return _ones_among(call.operands[1:], rank)
     if call.op in ops.REDUCTIONS and dim is not None and facts.value(call.keywords.get("keepdim")).const is True:
         return {dim % rank}
     return _single_dims(facts, call.subject, rank) if call.op in ops.KEEPS_SHAPE else set()
+
+
+def _ones_among(sizes: list[cst.BaseExpression], rank: int) -> set[int]:
+    sizes = plain_elements(sizes[0]) or sizes if len(sizes) == 1 else sizes
+    return {at for at, size in enumerate(sizes) if int_literal(size) == 1} if len(sizes) == rank else set()
 
 
 def _added_by_none(facts: Facts, node: cst.Subscript, rank: int) -> set[int]:
@@ -94,11 +105,16 @@ def _takes_view(facts: Facts, read: cst.CSTNode | None) -> bool:
         return parent.value is read
     if type(parent) in (cst.Comparison, cst.ComparisonTarget):
         return True
+    cast = consuming_call(facts, read) if read is not None and type(parent) is cst.Attribute else None
+    if cast is not None and cast.op in dtypes.CAST_METHODS:
+        return _takes_view(facts, cast.node)
     call = facts.call(facts.tree.parent(parent)) if type(parent) is cst.Arg else None
     if call is None or call.name not in ops.METHODS:
         return False
     if call.name in ("gather", "scatter", "scatter_", "scatter_add", "scatter_add_"):
         return call.argument(2, "index") is read
+    if call.name == "take_along_dim":
+        return call.argument(1, "indices") is read
     is_elementwise = call.name in ops.POINTWISE or call.name.startswith("masked_fill")
     return is_elementwise and len(call.operands) > 1
 

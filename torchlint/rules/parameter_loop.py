@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.answers import remembered
 from torchlint.evidence.criteria import (
     Criterion,
     grows_with_laps,
@@ -17,6 +18,7 @@ from torchlint.semantic.bindings.sources import definition, plain_elements
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Kind, Place, Role
 from torchlint.syntax.nodes import descendants, last_name, names_in, path
@@ -41,7 +43,7 @@ class ParameterLoop(Rule):
         facts, loop = self.facts, self.facts.loop(node)
         if loop is None or not _lists_parameters(facts, node):
             return
-        work = _work(facts, loop, body)
+        work = [each for each in _work(facts, loop, body) if not _is_for_one(facts, each, loop)]
         if not work or mentions(facts, node, names.BATCHED_FORMS):
             return
         hot = heat(facts, loop.node)
@@ -58,8 +60,20 @@ class ParameterLoop(Rule):
 def _lists_parameters(facts: Facts, node: cst.For | cst.CompFor) -> bool:
     if any(facts.value(part).role is Role.STATE for part in descendants(node.target)):
         return True
-    listings = (facts.call(part) for part in descendants(definition(facts, node.iter)))
+    if not _lists_any(facts, facts.site(node).scope):
+        return False
+    variables = (part for part in descendants(node.iter) if type(part) is cst.Name)
+    listings = (
+        facts.call(part)
+        for whole in (node.iter, *(definition(facts, name) for name in variables))
+        for part in descendants(whole)
+    )
     return any(call is not None and call.name in _LISTINGS for call in listings)
+
+
+@remembered()
+def _lists_any(facts: Facts, scope: Scope) -> bool:
+    return any(call.site.scope is scope for call in facts.calls_named(_LISTINGS))
 
 
 def _work(facts: Facts, loop: Loop, body: cst.CSTNode) -> list[cst.CSTNode]:
@@ -88,6 +102,17 @@ def _work(facts: Facts, loop: Loop, body: cst.CSTNode) -> list[cst.CSTNode]:
         elif call.name not in _FREE and not call.qualified.startswith("builtins.") and call.name != "append":
             return []
     return found
+
+
+def _is_for_one(facts: Facts, node: cst.CSTNode, loop: Loop) -> bool:
+    """Whether it is under `if name == "..."`."""
+    tests = (
+        branch.test
+        for branch, child in facts.tree.climb(node, cst.If)
+        if child is branch.body and facts.tree.contains(loop.node, branch)
+    )
+    compared = (test.comparisons[0] for test in tests if type(test) is cst.Comparison)
+    return any(type(each.operator) is cst.Equal and type(each.comparator) is cst.SimpleString for each in compared)
 
 
 def _updates_pair(facts: Facts, call: Call, loop: Loop) -> bool:
@@ -120,6 +145,8 @@ def _is_among(facts: Facts, node: cst.BaseExpression, tensors: set[str]) -> bool
 
 def _averages(facts: Facts, node: cst.For | cst.CompFor, work: list[cst.CSTNode]) -> bool:
     """Whether it blends two tensors, by `lerp` or with weights `w` and `1 - w`."""
+    if any(call.name in names.SAVING for call in facts.calls_in(facts.site(node).scope)):
+        return False  # It merges checkpoints.
     complements = (part for part in facts.tree.under(node) if type(part) is cst.BinaryOperation)
     return any(last_name(each).startswith("lerp") for each in work) or any(
         type(part.operator) is cst.Subtract and facts.value(part.left).const == 1 for part in complements

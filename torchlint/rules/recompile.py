@@ -74,12 +74,14 @@ class Recompile(Rule):
             self._report(node, f"{self.quote(counter, 'This counter')} changes", _LIMIT, advice)
 
     def _lasts(self, kept: cst.BaseExpression, change: cst.CSTNode | None = None) -> bool:
-        """Whether it is a module's attribute that this function does not also start afresh or shorten."""
+        """Whether it is a module's attribute that this function and its helpers do not also start afresh or shorten."""
         facts = self.facts
         if type(kept) is not cst.Attribute or facts.value(kept.value).kind is not Kind.MODULE:
             return False
         own = facts.tree.statement(change or kept)
-        others = uses(facts, facts.site(kept).scope, path(kept) or "")
+        scope = facts.site(kept).scope
+        near = (scope, *(callee for call in facts.calls_in(scope) for callee in call.callees if callee.owner))
+        others = (use for each in near for use in uses(facts, each, path(kept) or ""))
         return all(use.access is Access.READ or facts.tree.statement(use.node) is own for use in others)
 
     def _report(
@@ -98,7 +100,9 @@ def _counts_batch(facts: Facts, iterable: cst.BaseExpression, any_dimension: boo
     call = facts.call(iterable)
     if call is None or call.qualified != "builtins.range" or not call.args:
         value = facts.value(iterable)
-        is_made = any((made := facts.call(step)) and made.op in ops.FACTORIES for step in chain(facts, iterable))
+        is_made = any(
+            (made := facts.call(step)) and made.op in ops.FACTORIES | ops.JOINS for step in chain(facts, iterable)
+        )
         return value.kind is Kind.TENSOR and value.role is not Role.STATE and not is_made
     bound = call.args[min(len(call.args), 2) - 1]
     entries = (shape_entry(facts, source) for source in sources(facts, bound))

@@ -17,7 +17,10 @@ from torchlint.findings import Severity
 from torchlint.knowledge import names
 from torchlint.project.context import Level
 from torchlint.rules import Rule
-from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import heat, is_in_training
+from torchlint.semantic.model.calls import Call
+from torchlint.syntax.nodes import descendants, last_name, words
 from torchlint.wording import plural
 
 
@@ -27,7 +30,8 @@ class StepCollective(Rule):
         call = facts.call(node)
         if call is None or call.name not in names.COLLECTIVES or call.callees:
             return
-        if not call.qualified.startswith("torch.distributed.") and call.name != "wait_for_everyone":
+        is_frameworks = call.name == "wait_for_everyone" or last_name(call.receiver) in ("fabric", "strategy")
+        if not (call.qualified.startswith("torch.distributed.") or is_frameworks) or _is_occasional(facts, call):
             return
         hot = heat(facts, node)
         if hot.level is not Level.STEP:
@@ -37,8 +41,21 @@ class StepCollective(Rule):
             advice = "Send a tensor with `all_reduce` or `all_gather`, or do it every n steps"
         else:
             summary = f"`{call.name}` makes every rank wait for the slowest, and for its own device"
-            advice = "Remove it: the step's own collectives keep the ranks together"
-        self.report(node, Severity.WARNING, summary, advice, hot)
+            advice = "Remove it: the step's own collectives keep the ranks together. One that guards a file must stay"
+        self.report(node, Severity.WARNING if is_in_training(facts, hot) else Severity.INFO, summary, advice, hot)
+
+
+def _is_occasional(facts: Facts, call: Call) -> bool:
+    """Whether a barrier is in the body of a test for something else than that there are several ranks."""
+    for branch, child in facts.tree.climb(call.node, cst.If) if "object" not in call.name else ():
+        named = (word for part in descendants(branch.test) for word in words(last_name(part)))
+        if (
+            child is branch.body
+            and facts.site(branch)[:2] == call.site[:2]
+            and not names.has_word(tuple(named), names.RANK_WORDS)
+        ):
+            return True
+    return False
 
 
 def _judge(evidence: Evidence) -> Ruling:

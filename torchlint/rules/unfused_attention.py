@@ -15,7 +15,7 @@ from torchlint.evidence.criteria import (
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes, names
 from torchlint.rules import Rule
-from torchlint.semantic.bindings.chains import makers, mentions, takers
+from torchlint.semantic.bindings.chains import makers, mentions, takers, value_of
 from torchlint.semantic.bindings.sources import assigned
 from torchlint.semantic.bindings.variables import reach
 from torchlint.semantic.effects.pairs import used_half
@@ -23,12 +23,14 @@ from torchlint.semantic.effects.places import may_be_on_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.syntax.nodes import int_literal, last_name, words
+from torchlint.semantic.model.values import Role
+from torchlint.syntax.nodes import int_literal, last_name, path, words
 from torchlint.wording import plural
 
 _PRODUCTS = frozenset({"matmul", "bmm", "baddbmm", "einsum"})
 _KEEP = frozenset({*dtypes.CAST_METHODS, "to", "type", "type_as", "view", "reshape", "contiguous"})
 _SCORING = _KEEP | {"masked_fill", "masked_fill_", "mul", "mul_", "div", "div_", "add", "add_"}
+_TURNS = ("transpose", "permute")
 _MOST_STEPS = 24
 
 
@@ -80,7 +82,7 @@ def _is_product(facts: Facts, node: cst.BaseExpression, steps: int) -> bool:
         return bool(given) and all(each is not None and _is_product(facts, each, steps - 1) for each in given)
     if type(node) is cst.BinaryOperation:
         if type(node.operator) is cst.MatrixMultiply:
-            return True
+            return not _has_weight(facts, [node.left, node.right])
         is_linear = type(node.operator) in (cst.Add, cst.Subtract, cst.Multiply, cst.Divide)
         return is_linear and any(_is_product(facts, side, steps - 1) for side in (node.left, node.right))
     call = facts.call(node)
@@ -88,7 +90,17 @@ def _is_product(facts: Facts, node: cst.BaseExpression, steps: int) -> bool:
         return False
     if names.has_word(words(call.name), names.BIAS_WORDS) and len(call.args) == 1:
         return _is_product(facts, call.args[0], steps - 1)
-    return call.name in _PRODUCTS or (call.name in _SCORING and _is_product(facts, call.subject, steps - 1))
+    if call.name == "where":
+        return any(_is_product(facts, side, steps - 1) for side in call.operands)
+    if call.name in _PRODUCTS:
+        return not _has_weight(facts, call.operands)
+    return call.name in _SCORING and _is_product(facts, call.subject, steps - 1)
+
+
+def _has_weight(facts: Facts, operands: list[cst.BaseExpression]) -> bool:
+    """A product with the module's own tensor is a layer, or a router, and not one of queries and keys."""
+    roots = (getattr(facts.call(each), "receiver", None) or each for each in operands)
+    return any(facts.value(root).role is Role.STATE or (path(root) or "").startswith("self.") for root in roots)
 
 
 @remembered(False)
@@ -101,7 +113,7 @@ def _is_only_applied(facts: Facts, node: cst.CSTNode, steps: int) -> bool:
 def _applies(facts: Facts, read: cst.CSTNode, steps: int) -> bool:
     parent = facts.tree.parent(read)
     if type(parent) is cst.BinaryOperation:
-        return type(parent.operator) is cst.MatrixMultiply and (parent.left is read) != (last_name(read) == "transpose")
+        return type(parent.operator) is cst.MatrixMultiply and (parent.left is read) != _is_turned(facts, read)
     call = (
         facts.call(facts.tree.parent(parent))
         if parent is not None and type(parent) in (cst.Arg, cst.Attribute)
@@ -110,11 +122,19 @@ def _applies(facts: Facts, read: cst.CSTNode, steps: int) -> bool:
     if call is None:
         return False
     if call.name in _PRODUCTS:
-        return call.name == "einsum" or call.subject is read
+        if call.name != "einsum":
+            return (call.subject is read) != _is_turned(facts, read)
+        # With one query for each sample there are no pairs.
+        subscripts = facts.value(call.subject).text.partition("->")[0].split(",")
+        return all(len(each.replace(" ", "")) > 2 for each in subscripts) or subscripts == [""]
     is_dropout = call.name.lower() in names.DROPOUTS or facts.value(call.node.func).text == "Dropout"
-    return (is_dropout or (call.name in {*_KEEP, "transpose"} and call.subject is read)) and _is_only_applied(
+    return (is_dropout or (call.name in {*_KEEP, *_TURNS} and call.subject is read)) and _is_only_applied(
         facts, call.node, steps - 1
     )
+
+
+def _is_turned(facts: Facts, weights: cst.CSTNode) -> bool:
+    return last_name(value_of(facts, weights) if type(weights) is cst.Name else weights) in _TURNS
 
 
 def _judge(evidence: Evidence) -> Ruling:

@@ -23,6 +23,7 @@ from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Place
 from torchlint.syntax.nodes import last_name
+from torchlint.syntax.tree import children
 from torchlint.wording import plural
 
 _WIDE = frozenset({"float32", "float64", dtypes.DEFAULT})
@@ -39,15 +40,19 @@ class WideUpload(Rule):
         steps, asked = list(chain(facts, sent)), facts.conversion(call.node)
         if any(_narrows(facts, step) for step in steps[:1]) or any(facts.value(s).place is Place.DEVICE for s in steps):
             return
+        if facts.value(call.node).place is not Place.DEVICE and all(
+            facts.value(s).place is not Place.HOST for s in steps
+        ):
+            return  # It may only line up two devices.
         # A copy that does not block converts on the device.
         in_one = _widens(facts, call.node) and not (asked and asked.non_blocking)
         widened = next((at for at, step in enumerate(steps) if _widens(facts, step)), -1 if in_one else None)
         if widened is None or any(_shrinks(facts, step) for step in steps[: max(widened, 0)]):
             return
-        is_scaled = any(_scales_bytes(facts, step) for step in steps) or (widened < 0 and _is_scaled(facts, call.node))
+        is_scaled = any(_scales_bytes(facts, step) for step in steps) or _is_scaled(facts, call.node)
         if (is_scaled or _are_bytes(facts, steps[widened + 1 :])) and (hot := heat(facts, call.node)).is_hot:
             how = "as it uploads them" if widened < 0 else "before they are uploaded"
-            summary = f"Bytes are widened to floats on the host {how}, so four times as much is sent"
+            summary = f"Bytes are widened to floats on the host {how}, so at least four times as much is sent"
             self.report(call.node, Severity.WARNING, summary, "Upload the bytes, and cast and scale on the device", hot)
 
 
@@ -72,16 +77,24 @@ def _narrows(facts: Facts, node: cst.CSTNode) -> bool:
 
 def _shrinks(facts: Facts, node: cst.CSTNode) -> bool:
     """Whether it may make fewer floats of the floats, which can be less to send than the bytes."""
+    if type(node) is cst.Subscript:
+        return any(type(part.slice) is cst.Slice and bool(children(part.slice)) for part in node.slice)
     call = facts.call(node)
     return call is not None and (call.name in ops.REDUCTIONS or call.name in ops.PRODUCTS or "pool" in call.name)
 
 
 def _scales_bytes(facts: Facts, node: cst.CSTNode | None) -> bool:
-    """Whether it divides by 255, as only bytes are."""
-    if type(node) is cst.BinaryOperation:
-        return type(node.operator) is cst.Divide and facts.value(node.right).const == 255
+    """Whether it divides by 255 or by half of that, as only bytes are."""
     call = facts.call(node)
-    return call is not None and call.name in ("div", "div_") and facts.value(call.argument(1, "other")).const == 255
+    if type(node) is cst.BinaryOperation:
+        divides, multiplies, number = type(node.operator) is cst.Divide, type(node.operator) is cst.Multiply, node.right
+    elif call is not None and call.args:
+        divides, multiplies, number = call.name in ("div", "div_"), call.name in ("mul", "mul_"), call.args[-1]
+    else:
+        return False
+    if multiplies and type(number) is cst.BinaryOperation:
+        return _scales_bytes(facts, number)
+    return divides and facts.value(number).const in (255, 127.5)
 
 
 def _is_scaled(facts: Facts, node: cst.CSTNode) -> bool:

@@ -116,14 +116,13 @@ class Tree:
                     stack.append(child)
                     above.append(node)
 
-    def orders_of(self, kind: type[cst.CSTNode]) -> list[int]:
-        """The indices in `nodes` of the nodes of exactly this type."""
-        return self._by_kind.get(kind, [])
+    def orders(self, *kinds: type[cst.CSTNode]) -> list[int]:
+        """The indices in `nodes` of the nodes of exactly these types."""
+        return sorted(chain.from_iterable(self._by_kind.get(kind, ()) for kind in kinds))
 
     def of(self, *kinds: type[Node]) -> list[Node]:
         """The nodes of exactly these types, in source order."""
-        orders = sorted(chain.from_iterable(map(self.orders_of, kinds)))
-        return cast(list[Node], list(map(self.nodes.__getitem__, orders)))
+        return cast(list[Node], list(map(self.nodes.__getitem__, self.orders(*kinds))))
 
     def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
         return self._parents[self._order.get(id(node), 0)]

@@ -63,6 +63,10 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     recipe = _Recipe(move, assumed=list(target.assumed))
     if not _follow(facts, move.receiver, recipe) or not recipe.factories:
         return None
+    if any(
+        (data := facts.call(data_of(factory))) and data.qualified.startswith("numpy.") for factory in recipe.factories
+    ):
+        return None  # NumPy would still fill it on the host.
     if recipe.is_double and (target.dtype is not None or facts.value(move.receiver).dtype != "float64"):
         return None  # Some devices have no float64, which is why it was computed on the host.
     if recipe.has_unknown_dtype and (target.dtype is not None or recipe.casts):

@@ -84,7 +84,9 @@ class GraphBreak(Rule):
         if found is None or facts.site(found.node).cooling is Cooling.ASIDE:
             return
         region = region_of(facts, found.node)
-        if region is None or (found.option is not None and (region.fullgraph or has_switch(facts, found.option))):
+        if region is None or (found.option is not None and has_switch(facts, found.option)):
+            return
+        if region.fullgraph and found.option in (Switch.CAPTURES_SCALARS, Switch.CAPTURES_SHAPES):
             return
         # Only a branch that is taken is compiled.
         is_usual = facts.site(found.node).cooling is None and not is_optional(facts, found.node)

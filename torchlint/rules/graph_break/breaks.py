@@ -32,13 +32,13 @@ class Break(NamedTuple):
     """The subject of a sentence."""
     advice: str
     option: Switch | None = None
-    """With this, or with `fullgraph=True`, it is no break."""
+    """With this it is no break. `fullgraph=True` switches on the two that capture."""
 
 
 def of_call(facts: Facts, call: Call) -> Break | None:
     name, node = call.name, call.node
     if call.qualified == "builtins.print" or _logs(call):
-        return Break(node, f"`{name}`", _SKIP)
+        return Break(node, f"`{name}`", _SKIP, Switch.ALLOWS_LOGGING)
     if call.qualified in CLOCKS or call.qualified in (
         "gc.collect",
         "time.sleep",

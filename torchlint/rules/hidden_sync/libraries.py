@@ -38,6 +38,8 @@ def _is_set(facts: Facts, call: Call, keyword: str, value: bool) -> bool:
 
 def _holds_tensor(facts: Facts, node: cst.BaseExpression | None) -> bool:
     shown = node and definition(facts, node)
+    if (made := facts.call(shown)) is not None and made.qualified == "builtins.dict":
+        return any(on_device(facts, value) for value in made.keywords.values())
     if type(shown) is cst.Dict:
         return any(_holds_tensor(facts, part.value) for part in shown.elements if type(part.value) is not cst.Dict)
     return on_device(facts, node) or facts.value(node).role is Role.OUTPUT

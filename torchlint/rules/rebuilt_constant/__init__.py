@@ -18,7 +18,7 @@ from torchlint.knowledge import layers, names, ops
 from torchlint.project.context import Level
 from torchlint.project.steps import Pace
 from torchlint.rules import Rule
-from torchlint.rules.rebuilt_constant.tables import STARTS, is_mask, table_from
+from torchlint.rules.rebuilt_constant.tables import MASK_MAKER, STARTS, is_mask, table_from
 from torchlint.semantic.bindings.chains import takers
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.effects.changes import is_unchanged
@@ -29,6 +29,7 @@ from torchlint.semantic.heat.steps import pace
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class
 from torchlint.semantic.model.values import Kind, Place
+from torchlint.syntax.nodes import only_index
 from torchlint.wording import plural
 
 
@@ -40,7 +41,7 @@ class RebuiltConstant(Rule):
         call = facts.call(node)
         if call is None or call.site.scope.name == "__init__":
             return
-        if call.op in STARTS:
+        if call.op in STARTS or call.name == MASK_MAKER:
             self._check_table(call)
         elif call.name == "state_dict":
             self._check_state(call)
@@ -65,8 +66,12 @@ class RebuiltConstant(Rule):
         facts, loop = self.facts, call.site.loop
         if loop is None or call.receiver is None or pace(facts, loop) not in (Pace.OTHER, Pace.STEP):
             return
-        user = facts.tree.parent(call.node)
-        is_looked_up = type(user) in (cst.Subscript, cst.ComparisonTarget)
+        keys = consuming_call(facts, call.node)
+        user = facts.tree.parent(keys.node if keys is not None and keys.name == "keys" else call.node)
+        # By a literal key, it is an optimizer's or a scheduler's, whose values change.
+        is_looked_up = type(user) is cst.ComparisonTarget or (
+            type(user) is cst.Subscript and type(only_index(user)) is not cst.SimpleString
+        )
         is_same = is_unchanged(facts, call.receiver, facts.tree.order(loop.node), facts.tree.last(loop.node))
         if is_looked_up and is_same and (hot := heat(facts, call.node)).level > Level.SELDOM:
             summary = "`state_dict()` goes through the whole model, for one key on each pass of the loop"
@@ -74,6 +79,8 @@ class RebuiltConstant(Rule):
 
 
 def _has_state(facts: Facts, call: Call, depth: int = 2) -> bool:
+    if facts.value(call.keywords.get("elementwise_affine")).const is False:
+        return False
     if call.qualified:
         is_layer = call.qualified.startswith("torch.nn.") and call.name.startswith(layers.WITH_STATE)
         return (
@@ -101,7 +108,10 @@ def _is_pretrained(facts: Facts, call: Call) -> bool:
 
 def _is_thrown_away(facts: Facts, call: Call) -> bool:
     """Whether the new module is run, and is not kept, returned or handed on."""
-    node: cst.CSTNode = call.node
+    parent = facts.tree.parent(call.node)
+    node: cst.CSTNode = (
+        parent if type(parent) is cst.Attribute and facts.call(facts.tree.parent(parent)) is None else call.node
+    )
     while (moved := consuming_call(facts, node)) is not None and moved.name in (*ops.MOVES, "eval", "float", "half"):
         node = moved.node
     users = [each and facts.tree.parent(each) for each in takers(facts, node)]

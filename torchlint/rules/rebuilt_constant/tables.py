@@ -19,7 +19,8 @@ from torchlint.syntax.nodes import last_name, path, words
 from torchlint.syntax.tree import children
 
 STARTS = ops.FACTORIES - ops.RANDOM - ops.NO_KERNEL
-_TRIANGLES = ("tril", "triu", "tril_", "triu_")
+MASK_MAKER = "generate_square_subsequent_mask"
+_TRIANGLES = ("tril", "triu", "tril_", "triu_", MASK_MAKER)
 _LEAST_OPS = 3
 _MOST_STEPS = 32
 
@@ -77,6 +78,8 @@ def _ops_in(facts: Facts, node: cst.CSTNode) -> Ops | None:
     if call is None:
         launches = value.kind is Kind.TENSOR and type(node) in (cst.BinaryOperation, cst.UnaryOperation, cst.Comparison)
         return _joined(facts, children(node), node if launches else None)
+    if call.name == MASK_MAKER and not call.callees:
+        return _joined(facts, call.args[:1], node)
     if not call.op:
         return _joined(facts, call.args, None) if _is_on_numbers(call) else None
     if call.op in ops.RANDOM or call.op in ops.FROM_DATA or call.op in ops.NO_KERNEL or value.grad is Grad.LIKELY:

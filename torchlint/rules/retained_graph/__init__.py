@@ -16,7 +16,7 @@ from torchlint.evidence.criteria import (
 from torchlint.findings import Severity
 from torchlint.project.context import Level
 from torchlint.rules import Rule
-from torchlint.rules.retained_graph.lifetimes import backpropagated, outlives_step
+from torchlint.rules.retained_graph.lifetimes import backpropagated, is_given_loss, outlives_step
 from torchlint.semantic.effects.gradients import records_graph
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.heat.steps import trains
@@ -28,12 +28,13 @@ from torchlint.syntax.nodes import last_name, names_in, only_index, path
 class RetainedGraph(Rule):
     """Reports the value that is kept."""
 
-    calls = frozenset({"append"})
+    calls = frozenset({"append", "extend"})
 
     def check_call(self, call: Call) -> None:
         if call.receiver is not None and len(call.args) == 1:
             given = call.args[0]
-            for part in given.elements if isinstance(given, (cst.Tuple, cst.List, cst.Dict)) else [call.node.args[0]]:
+            whole = call.node.args if call.name == "append" else ()
+            for part in given.elements if isinstance(given, (cst.Tuple, cst.List, cst.Dict)) else whole:
                 self._check(call.receiver, part.value)
 
     def visit_AugAssign(self, node: cst.AugAssign) -> None:
@@ -51,8 +52,11 @@ class RetainedGraph(Rule):
 
     def _check(self, store: cst.BaseExpression, kept: cst.BaseExpression) -> None:
         facts, value = self.facts, self.facts.value(kept)
-        if value.grad is not Grad.LIKELY or not value.tensor_like or value.role in (Role.STATE, Role.INPUT):
+        has_graph = value.grad is Grad.LIKELY and value.tensor_like and value.role not in (Role.STATE, Role.INPUT)
+        if not has_graph and not is_given_loss(facts, kept):
             return
+        if (entry := facts.call(store)) is not None and entry.name == "setdefault" and entry.receiver is not None:
+            store = entry.receiver
         while type(store) is cst.Subscript:
             store = store.value
         name, hot = path(store), heat(facts, kept)

@@ -11,7 +11,7 @@ from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.tensors import is_likely_tensor
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge import dtypes
-from torchlint.rules.retained_graph.lifetimes import backpropagated, handed_on
+from torchlint.rules.retained_graph.lifetimes import backpropagated, handed_on, is_given_loss
 from torchlint.semantic.bindings.variables import is_private
 from torchlint.semantic.effects.gradients import takes_gradient
 from torchlint.semantic.facts import Facts
@@ -29,7 +29,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     while type(store) is cst.Subscript:
         store = store.value
     name = path(store)
-    if name is None or _may_be_differentiated(facts, facts.site(node).scope, name):
+    # Other callers may give a meter Python numbers.
+    if name is None or is_given_loss(facts, node) or _may_be_differentiated(facts, facts.site(node).scope, name):
         return None
     # A model may give a tuple, which a list takes and a total does not.
     if not (is_likely_tensor(facts, node) if is_total else facts.value(node).kind is Kind.TENSOR):

@@ -7,15 +7,16 @@ from functools import partial
 import libcst as cst
 
 from torchlint.answers import remembered
-from torchlint.project.context import Level
 from torchlint.project.steps import Pace
 from torchlint.semantic.bindings.consumers import feeding
 from torchlint.semantic.bindings.flow import precedes
+from torchlint.semantic.bindings.sources import sole_binding
 from torchlint.semantic.bindings.uses import Access, uses, uses_under
 from torchlint.semantic.effects.gradients import evaluated_with_grad, takes_gradient
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import heat, is_called_through, is_in_training, scope_heat
 from torchlint.semantic.heat.steps import (
+    ask,
+    number,
     pace,
     reads_loader,
     trains,
@@ -23,7 +24,9 @@ from torchlint.semantic.heat.steps import (
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Grad, Kind
-from torchlint.syntax.nodes import descendants, last_name, names_in, path
+from torchlint.syntax.nodes import descendants, names_in, path
+
+_KEEP_GRAPH = frozenset({"cpu", "to", "float", "double", "clone", "mean", "sum"})
 
 
 @remembered()
@@ -46,7 +49,8 @@ def outlives_step(facts: Facts, name: str, kept: cst.BaseExpression) -> bool:
     loop = next((loop for loop in site.loops() if pace(facts, loop) is Pace.STEP), None)
     if loop is None:
         is_step = site.scope.name == "training_step" or trains(facts, site.scope)
-        lasts = name.startswith("self.") and (is_step or _is_meter(facts, site.scope, kept))
+        is_callers = any(parameter.name.value == name.partition(".")[0] for parameter in site.scope.parameters())
+        lasts = (name.startswith("self.") and is_step) or (is_callers and is_given_loss(facts, kept))
     else:
         lasts = trains(facts, loop) or _is_evaluation_total(facts, loop, name)
     statement = facts.tree.statement(kept)
@@ -57,34 +61,17 @@ def outlives_step(facts: Facts, name: str, kept: cst.BaseExpression) -> bool:
     )
 
 
-def _is_meter(facts: Facts, scope: Scope, kept: cst.BaseExpression) -> bool:
-    """Whether a method that is no model's keeps an argument, for a loop that backpropagates on every pass anyway."""
-    if scope.owner is None or scope.owner.is_module or any(call.runs_model for call in facts.calls_in(scope)):
+def is_given_loss(facts: Facts, kept: cst.BaseExpression) -> bool:
+    """Whether it is made of a loss that a caller has backpropagated, and so is of no more use to autograd."""
+    if type(kept) is cst.BinaryOperation:
+        return is_given_loss(facts, kept.left) or is_given_loss(facts, kept.right)
+    if (call := facts.call(kept)) is not None:
+        return call.receiver is not None and call.name in _KEEP_GRAPH and is_given_loss(facts, call.receiver)
+    scope = facts.site(kept).scope
+    if type(kept) is not cst.Name or all(parameter.name.value != kept.value for parameter in scope.parameters()):
         return False
-    is_given = any(parameter.name.value in names_in(kept) for parameter in scope.parameters()[1:])
-    hot = heat(facts, kept)
-    is_used = any(takes_gradient(call) for method in scope.owner.methods.values() for call in facts.calls_in(method))
-    return (
-        is_given
-        and not is_used
-        and is_called_through(facts, hot)
-        and is_in_training(facts, hot)
-        and not _is_cleared(facts, scope)
-    )
-
-
-def _is_cleared(facts: Facts, scope: Scope) -> bool:
-    """Whether a step also calls another method of the class, which may take the total and start it afresh."""
-    others = (method for method in scope.owner.methods.values() if method is not scope) if scope.owner else ()
-    return any(
-        scope_heat(facts, method).level is Level.STEP
-        and is_called_through(facts, scope_heat(facts, method))
-        and any(
-            type(node) is cst.AssignTarget or last_name(node) in ("clear", "pop")
-            for node in facts.tree.under(method.node)
-        )
-        for method in others
-    )
+    is_as_given = type(facts.tree.parent(sole_binding(facts, kept) or kept)) is cst.Param
+    return is_as_given and kept.value in ask(facts, "given losses", number(facts, scope))
 
 
 def _is_evaluation_total(facts: Facts, loop: Loop, name: str) -> bool:

@@ -17,6 +17,7 @@ from torchlint.semantic.heat.steps import loader_use
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Role
 from torchlint.semantic.summary.steps import counts_epochs
+from torchlint.syntax.nodes import last_name
 from torchlint.wording import plural
 
 _PAGEABLE = "This loader's batches go to a device from pageable memory, so no upload overlaps with work"
@@ -34,7 +35,11 @@ class SlowLoader(Rule):
 
     def visit_Module(self, node: cst.Module) -> None:
         for keyword, slow, severity, summary, advice in _TRAINER_OPTIONS:
-            for _, given in trainer_options(self.facts, keyword):
+            for trainer, given in trainer_options(self.facts, keyword):
+                if "persistent" in keyword and all(
+                    last_name(part.keyword) != "dataloader_num_workers" for part in trainer.args
+                ):
+                    continue
                 if self.facts.value(given).const == slow and heat(self.facts, given).level is not Level.NEVER:
                     self.report(given, severity, summary, advice)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.knowledge import names
+from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.effects.queue import Effect, last_event_between
 from torchlint.semantic.effects.syncs import may_wait
 from torchlint.semantic.facts import Facts
@@ -19,7 +20,7 @@ def starting_method(facts: Facts, node: cst.BinaryOperation) -> Scope | None:
     if end.owner is None or first.role is not Role.CLOCK or first.origin is None or last.origin is None:
         return None
     start = facts.site(first.origin).scope
-    if start is end or start.owner is not end.owner:
+    if start is end or start.owner is not end.owner or not is_unconditional(facts, first.origin):
         return None
     before = facts.tree.nodes[facts.tree.order(end.node) : facts.tree.order(last.origin)]
     if any(may_wait(facts, part) for part in before) or facts.site(last.origin).scope is not end:

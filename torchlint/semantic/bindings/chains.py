@@ -19,7 +19,9 @@ from torchlint.syntax.nodes import last_name
 
 _MOST_STEPS = 24
 _DATA = (Kind.TENSOR, Kind.MAYBE, Kind.ARRAY)
-_WRAPPERS = frozenset({*ops.FROM_DATA, *dtypes.LEGACY_TYPES, "from_numpy", "Variable", "array", "ascontiguousarray"})
+_WRAPPERS = frozenset(
+    {*ops.FROM_DATA, *dtypes.LEGACY_TYPES, "from_numpy", "Variable", "array", "ascontiguousarray", "triu", "tril"}
+)
 
 
 def chain(facts: Facts, node: cst.BaseExpression | None) -> Iterator[cst.BaseExpression]:

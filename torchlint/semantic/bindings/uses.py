@@ -44,7 +44,7 @@ class _Index(NamedTuple):
 def _occurrences(facts: Facts) -> dict[str, list[int]]:
     """For each name in the file, the indices of its nodes."""
     found: dict[str, list[int]] = {}
-    for order, node in zip(facts.tree.orders_of(cst.Name), facts.tree.of(cst.Name), strict=True):
+    for order, node in zip(facts.tree.orders(cst.Name), facts.tree.of(cst.Name), strict=True):
         found.setdefault(node.value, []).append(order)
     return found
 

@@ -106,9 +106,7 @@ def _model_of(run: Call) -> str | None:
 
 def _only_infers(facts: Facts, scope: Scope) -> bool:
     """Whether its callers switch to `eval()` for it, or its name says so and it returns no graph."""
-    if scope.parent is None or differentiates(facts, scope) or trains(facts, scope):
-        return False
-    if any(trains(facts, loop) for loop in facts.loops_in(scope)):
+    if scope.parent is None or conventions.runs_per_step(scope):
         return False
     result = scope.result.value or UNKNOWN
     keeps_graph = any(
@@ -116,7 +114,13 @@ def _only_infers(facts: Facts, scope: Scope) -> bool:
         for value in (result, result.item or UNKNOWN, *(result.items or ()))
     )
     is_named = scope.name in names.INFERRING and not (keeps_graph and scope.owner is not None and scope.owner.is_module)
-    return is_named or bool(ask(facts, "is called in eval", number(facts, scope)))
+    if not (is_named or ask(facts, "is called in eval", number(facts, scope))):
+        return False
+    return (
+        not differentiates(facts, scope)
+        and not trains(facts, scope)
+        and not any(trains(facts, loop) for loop in facts.loops_in(scope))
+    )
 
 
 def _is_wasted_run(facts: Facts, run: Call) -> bool:

@@ -81,9 +81,10 @@ def _cause(facts: Facts, whole: context.Heat, node: cst.CSTNode) -> tuple[str, t
     if not calls:
         if is_loop:
             return f"It {runs} on every {each} of the {whole.cause} around it", ()
-        return (
-            f"`{cause.title}` runs on every step" if runs == "runs" else f"It can run on every step, in `{cause.title}`"
-        ), ()
+        # Nothing shows that the class is ever made.
+        if runs == "runs":
+            return f"`{cause.title}` runs on every step, wherever it is used", ()
+        return f"It can run on every step, in `{cause.title}`, wherever that is used", ()
     start = f"of the {whole.cause} at {place_of(facts, cause)}" if is_loop else f"of `{cause.title}`"
     way = [place_of(facts, hop) for hop in calls]
     way = way if len(way) <= _MOST_HOPS else [way[0], "...", way[-1]]

@@ -158,6 +158,11 @@ def block_cooling(test: cst.BaseExpression | None, body: cst.BaseSuite, loop: Lo
             stored += [target.target for target in statement.targets if type(target.target) is not cst.Name]
     if test is not None and stored and _fills_cache(test, stored):
         return Cooling.INTERVAL
+    if type(test) is cst.Comparison and type(test.comparisons[0].operator) in (cst.GreaterThan, cst.GreaterThanEqual):
+        # `if step >= due: due += n`
+        due = path(test.comparisons[0].comparator)
+        if due and any(type(each) is cst.AugAssign and path(each.target) == due for each in statements):
+            return Cooling.INTERVAL
     if test is not None and loop is not None and _is_first_pass(test, body, loop):
         return Cooling.INTERVAL
     return Cooling.EXIT if loop is not None and type(statements[-1]) in (cst.Break, cst.Return) else None

@@ -39,7 +39,17 @@ _FIXED = {
 }
 _ARRAY_MAKERS = frozenset(
     {"array", "asarray", "zeros", "ones", "empty", "full", "arange", "linspace", "stack", "concatenate", "eye"}
-    | {"zeros_like", "ones_like", "full_like", "vstack", "hstack", "ascontiguousarray", "argsort", "flatnonzero"}
+    | {
+        "zeros_like",
+        "ones_like",
+        "full_like",
+        "vstack",
+        "hstack",
+        "ascontiguousarray",
+        "argsort",
+        "flatnonzero",
+        "identity",
+    }
 )
 _SIZE_POSITIONS = {
     **dict.fromkeys(("rand", "randn", "random", "standard_normal", "permutation"), 0),

@@ -8,36 +8,70 @@ import libcst as cst
 
 from torchlint.answers import remembered
 from torchlint.knowledge import names
+from torchlint.semantic.bindings.sources import definition
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
-from torchlint.syntax.nodes import last_name, names_in, small_statements
+from torchlint.syntax.nodes import last_name, names_in, path, small_statements
 
 
 def compiled(facts: Facts) -> Iterator[tuple[cst.BaseExpression | Scope, cst.CSTNode, Call | None]]:
     """What is compiled, the node that asks for it, and the call with the options."""
+    for target, node, options in _uses(facts) if "compile" in facts.source.text else ():
+        if options is None or facts.value(options.keywords.get("disable")).const is not True:
+            yield target, node, options
+
+
+def _uses(facts: Facts) -> Iterator[tuple[cst.BaseExpression | Scope, cst.CSTNode, Call | None]]:
     for call in facts.calls_named(["compile"]):
+        options = facts.call(call.node.func) or call  # `torch.compile(mode=...)(f)`
         is_method = not call.qualified and not call.args and not call.callees
-        target = call.subject if is_method or call.qualified == "torch.compile" else None
-        if target is not None and facts.value(call.keywords.get("disable")).const is not True:
-            yield target, call.node, call
-    for scope in facts.tables.definitions.functions.values():
-        if "torch.compile" in scope.decorators and type(scope.node) is cst.FunctionDef:
-            options = facts.call(scope.node.decorators[scope.decorators.index("torch.compile")].decorator)
-            if options is None or facts.value(options.keywords.get("disable")).const is not True:
-                yield scope, scope.node, options
+        target = call.subject or call.keywords.get("model")
+        if target is not None and (is_method or options.qualified == "torch.compile"):
+            made = facts.call(definition(facts, target))
+            parts = made.args if made is not None and made.name == "Sequential" else [target]
+            yield from ((part, call.node, options) for part in parts)
+    for decorator in facts.tree.of(cst.Decorator):
+        given, function = facts.call(decorator.decorator), facts.tree.parent(decorator)
+        named = decorator.decorator if given is None else given.subject if given.name == "partial" else given.node.func
+        if facts.value(named).const == "torch.compile" and type(function) is cst.FunctionDef:
+            yield facts.scope(function), function, given
 
 
-def hangs_on_flag(facts: Facts, node: cst.CSTNode, options: Call | None) -> bool:
-    if options is not None and "disable" in options.keywords:
-        return facts.value(options.keywords["disable"]).const is not False
+def is_certain(facts: Facts, target: cst.BaseExpression | Scope, node: cst.CSTNode, options: Call | None) -> bool:
+    """Whether no flag stands before it, and the file does not also run the same thing uncompiled."""
+    if (
+        options is not None
+        and "disable" in options.keywords
+        and facts.value(options.keywords["disable"]).const is not False
+    ):
+        return False
     callers = [call.node for call in facts.callers(facts.site(node).scope)]
-    return _is_in_branch(facts, node) or (bool(callers) and all(_is_in_branch(facts, call) for call in callers))
+    if _is_in_branch(facts, node) or (callers and all(_is_in_branch(facts, call) for call in callers)):
+        return False
+    return isinstance(target, Scope) or not _has_twin(facts, target, node)
+
+
+def _has_twin(facts: Facts, target: cst.BaseExpression, node: cst.CSTNode) -> bool:
+    """Whether the original is still called by its own name, or its class is made twice."""
+    statement = facts.tree.statement(node)
+    is_renamed = type(statement) is cst.Assign and path(statement.targets[0].target) != path(target)
+    if (
+        is_renamed
+        and path(target)
+        and any(path(call.node.func) == path(target) for call in facts.calls_named([last_name(target)]))
+    ):
+        return True
+    made = facts.call(definition(facts, target))
+    return made is not None and len(facts.calls_named([made.name])) > 1
 
 
 def _is_in_branch(facts: Facts, node: cst.CSTNode) -> bool:
-    around = (outer for outer in facts.tree.ancestors(node) if isinstance(outer, (cst.If, cst.IfExp, cst.Try)))
-    return any("__name__" not in names_in(getattr(outer, "test", None)) for outer in around)
+    tree, scope = facts.tree, facts.site(node).scope
+    around = (outer for outer in tree.ancestors(node) if isinstance(outer, (cst.If, cst.IfExp, cst.Try, cst.Match)))
+    if any("__name__" not in names_in(getattr(outer, "test", None)) for outer in around):
+        return True
+    return any(tree.last(exit) < tree.order(node) and facts.site(exit).scope is scope for exit in tree.of(cst.Return))
 
 
 def is_opaque(facts: Facts, scope: Scope) -> bool:

@@ -191,6 +191,7 @@ class Records:
             value.kind.name if runs and is_open and is_used else "",
             not is_set_up and compiling.is_eager(facts, call.node),
             not is_set_up and steps.follows_eval(facts, call),
+            () if is_set_up else steps.passed_losses(facts, call),
         )
 
     def _compiler(self, target: cst.BaseExpression | Scope, node: cst.CSTNode, call: Call | None) -> summary.Compiler:
@@ -198,7 +199,7 @@ class Records:
         return summary.Compiler(
             self._terms.add("function", self.numbers[target]) if isinstance(target, Scope) else self._terms.of(target),
             self._rows.of(node),
-            not compiling.hangs_on_flag(facts, node, call),
+            compiling.is_certain(facts, target, node, call),
             facts.value(options.get("fullgraph")).const is True,
             facts.value(options.get("dynamic")).const is True,
         )

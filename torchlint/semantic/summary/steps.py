@@ -9,6 +9,7 @@ from torchlint.knowledge import names
 from torchlint.project.summary import Does
 from torchlint.semantic.bindings.flow import runs_on_every_pass
 from torchlint.semantic.bindings.sources import plain_elements
+from torchlint.semantic.bindings.uses import Access, uses_under
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
@@ -23,10 +24,12 @@ def is_backward(call: Call) -> bool:
     return call.name in names.BACKWARDS and not call.callees
 
 
+def is_optimizer(facts: Facts, node: cst.BaseExpression | None) -> bool:
+    return facts.value(node).kind is Kind.OPTIMIZER or last_name(node).lower() in names.OPTIMIZERS
+
+
 def is_optimizer_step(facts: Facts, call: Call) -> bool:
-    if call.name != "step" or call.receiver is None:
-        return False
-    return facts.value(call.receiver).kind is Kind.OPTIMIZER or last_name(call.receiver).lower() in names.OPTIMIZERS
+    return call.name == "step" and is_optimizer(facts, call.receiver)
 
 
 @remembered()
@@ -124,7 +127,9 @@ def does(facts: Facts, call: Call) -> int:
             is_same = facts.value(call.node).role is not Role.RESULT
         else:
             is_same = _layer_names(facts, loop).isdisjoint(names_in(call.node.func))
-        return int(Does.RUNS_MODEL | Does.RUNS_SAME_MODEL * is_same)
+        # An object that is called with a tensor and an optimizer is a scaler, or a step. `opt` is as often the options.
+        trains = any(is_optimizer(facts, given) and last_name(given) != "opt" for given in call.args[1:])
+        return int(Does.RUNS_MODEL | Does.RUNS_SAME_MODEL * is_same | Does.TRAINS * trains)
     if call.name == "step":
         found |= (Does.TRAINS | Does.UPDATES) * is_optimizer_step(facts, call) | Does.STEPS * bool(call.args)
     elif is_backward(call):
@@ -153,4 +158,26 @@ def _mode_switches(facts: Facts) -> dict[object, list[Call]]:
     for call in facts.calls_named(["eval", "train"]):
         if call.receiver is not None and not call.callees:
             found.setdefault(call.site[:2], []).append(call)
+    return found
+
+
+def passed_losses(facts: Facts, call: Call) -> tuple[int, ...]:
+    losses = _losses(facts).get(call.site[:2])
+    positions = tuple(at for at, given in enumerate(call.args) if path(given) in losses) if losses else ()
+    loop, holder = call.site.loop, call.receiver or (call.args[0] if call.args else None)
+    if positions and loop is not None and type(holder) is cst.Name:
+        is_fresh = any(use.access is Access.BIND for use in uses_under(facts, loop.node, holder.value))
+        return () if is_fresh else positions
+    return positions
+
+
+@remembered()
+def _losses(facts: Facts) -> dict[object, set[str]]:
+    """By function and loop, `loss` of `loss.backward()`, `scaler.scale(loss).backward()` and `it.backward(loss)`."""
+    found: dict[object, set[str]] = {}
+    for call in filter(is_backward, facts.calls_named(["backward", "manual_backward"])):
+        scaled = facts.call(call.receiver)
+        loss = next(iter((scaled or call).args), call.receiver)
+        if type(loss) is cst.Name:
+            found.setdefault(call.site[:2], set()).add(loss.value)
     return found

@@ -25,7 +25,8 @@ _OPEN = (Kind.UNKNOWN, Kind.MAYBE, Kind.MODULE, Kind.INSTANCE, Kind.DATASET, Kin
 _SETTLED = (Role.INPUT, Role.OUTPUT, Role.BATCH, Role.PINNED, Role.STATE)
 _TOLD_ROLES = (*_SETTLED, Role.RESULT, Role.SELDOM, Role.MADE)
 _KEEP_RECEIVER = ops.MOVES | {"eval", "train", "half", "float", "bfloat16", "requires_grad_"}
-_KEEP_ARGUMENT = ("compile", "DataParallel", "DistributedDataParallel", "deepcopy", "partial", "enumerate")
+_HOLDERS = ("DataParallel", "DistributedDataParallel", "ModuleList")
+_KEEP_ARGUMENT = (*_HOLDERS, "compile", "deepcopy", "partial", "enumerate")
 _MOST_DEPTH = 12
 _MOST_CHOICES = 8
 _MOST_LINES = 32
@@ -64,7 +65,11 @@ class Terms:
         is_settled = value.role in _SETTLED or (
             value.kind is Kind.UNKNOWN and value.place is Place.HOST and type(node) is not cst.Call
         )
-        if value.kind in _OPEN and not is_settled and not isinstance(value.const, (Class, str)):
+        if (
+            value.kind in _OPEN
+            and not is_settled
+            and (value.const in _HOLDERS or not isinstance(value.const, (Class, str)))
+        ):
             terms = [self._origin(node), self.of_value(value)]
             term = self.any_of(term for term in terms if term != NOTHING)
         elif (parts := plain_elements(node)) and len(parts) <= _MOST_CHOICES:
