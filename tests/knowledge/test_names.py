@@ -219,7 +219,7 @@ CASES = [
         "TL101 warning",
         GUARDED,
         "a.training a.is_training a.cuda a.gpu a.NUM_GPUS a.is_main_process a.master_process "
-        "x.requires_grad a.sync_gradients",
+        "x.requires_grad a.sync_gradients a.distributed",
         "a.wide",
     ),
     ("TL101", f"def f(x): {READ}\nfor x in loader: it.NAME(f)", "apply", "append print debug info warning isinstance"),

@@ -154,7 +154,7 @@ ROUNDS = OrPrivate("step* iter* batch* call*")
 DEVICE_FLAGS = Names("is_cuda use_cuda use_gpu")
 """Where one does not hold, there is no device to wait for."""
 ON_GPU = Names("*cuda *gpu *gpus")
-USUAL_SETTINGS = Names("train* is_train* *_main_process *master* requires_grad sync_gradients")
+USUAL_SETTINGS = Names("train* is_train* *distributed *_main_process *master* requires_grad sync_gradients")
 """Like `ON_GPU`, flags that hold in an ordinary run of training."""
 READY_FLAGS = Names("initialized initialised inited")
 COUNTERS = Names("*_step *_steps *_iter *_iteration *_epoch *_batch_idx *_iter_num")

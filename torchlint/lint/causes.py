@@ -37,7 +37,8 @@ def _uncovered(facts: Facts, rules: dict[str, Rule]) -> Iterator[tuple[str, Repo
     kinds = {type(node) for node in covering}
     for code, rule in rules.items():
         for report in rule.reports.values():
-            if kinds and any(code in covering.get(outer, ()) for outer in facts.tree.around(report.node, *kinds)):
+            around = facts.tree.around(report.node, *kinds) if kinds and rule.can_be_covered(report) else ()
+            if any(code in covering.get(outer, ()) for outer in around):
                 continue
             if not facts.is_in_test(facts.site(report.node).scope):
                 yield code, report

@@ -89,6 +89,8 @@ class Region(NamedTuple):
     """No flag stands before it, and no uncompiled code calls the function."""
     fullgraph: bool
     is_dynamic: bool
+    is_in_branch: bool = False
+    """A call on the way stands under a condition."""
 
 
 class Context(NamedTuple):

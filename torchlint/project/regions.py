@@ -43,10 +43,12 @@ def _counts(linker: Linker, caller: Caller, function: Ref) -> bool:
 
 
 def _way(linker: Linker, caller: Caller, function: Ref) -> Region | None:
-    """An override or a guess is not followed: most of a base's subclasses are never compiled."""
+    """An override or a guess is not followed: most of a base's subclasses are never compiled. Nor is a rare call."""
     call = linker.summary(caller.file).calls[caller.call]
     is_sure = caller.is_handed or certainly_runs(linker, caller, function)
-    return region(linker, (caller.file, call.spot.function)) if is_sure and not call.is_eager else None
+    is_taken = not (call.is_eager or call.is_optional or call.spot.cooling)
+    found = region(linker, (caller.file, call.spot.function)) if is_sure and is_taken else None
+    return found and found._replace(is_in_branch=found.is_in_branch or not call.is_unconditional)
 
 
 def _may_be_compiled(linker: Linker, file: str) -> bool:

@@ -75,6 +75,10 @@ class Rule(cst.CSTVisitor):
         key = (id(self.facts.tree.statement(node)), advice) if self.once_per_statement else (id(node), "")
         self.reports.setdefault(key, Report(node, severity, summary, advice, heat))
 
+    def can_be_covered(self, report: Report) -> bool:
+        """False if it has a cause of its own, whatever rule `covers` this one."""
+        return True
+
     def merge(self, own: Report, other: Report) -> Report | None:
         """The other rule's report with what this one adds, or None if this one takes its place."""
         return None

@@ -19,7 +19,7 @@ from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.levels import heat, is_usual
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import int_literal, path
@@ -45,7 +45,7 @@ class NeedlessCopy(Rule):
         reads = takers(facts, call.node)
         if not 0 < len(reads) <= _MOST_READS or not all(_takes_view(facts, read) for read in reads):
             return
-        if not (hot := heat(facts, call.node)).is_cold:
+        if not (hot := heat(facts, call.node)).is_cold and is_usual(facts, hot, call.node):
             summary = f"`{call.name}` copies {self.quote(call.operands[0])} along dimensions of size 1, only to be read"
             self.report(call.node, Severity.WARNING, summary, "Use `expand`, which copies nothing, after any cast", hot)
 

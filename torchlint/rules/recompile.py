@@ -25,6 +25,7 @@ from torchlint.semantic.heat.steps import (
 )
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind, Role
+from torchlint.semantic.summary.options import is_optional
 from torchlint.syntax.nodes import path
 
 _LIMIT = "compiles it again for each new value, and gives up after 8"
@@ -55,7 +56,9 @@ class Recompile(Rule):
     def visit_For(self, node: cst.For) -> None:
         facts, loop = self.facts, self.facts.loop(node)
         region = region_of(facts, node)
-        if loop is not None and region is not None and _counts_batch(facts, node.iter, region.is_dynamic):
+        if region is None or not (region.is_dynamic or (is_unconditional(facts, node) and not region.is_in_branch)):
+            return
+        if loop is not None and _counts_batch(facts, node.iter, region.is_dynamic):
             effect = "unrolls it, and compiles again for each new size"
             severity = Severity.WARNING if region.is_dynamic else Severity.INFO
             self._report(node, "This loop runs over a tensor's size", effect, "Use whole-tensor ops", severity)
@@ -88,7 +91,7 @@ class Recompile(Rule):
         self, node: cst.CSTNode, cause: str, effect: str, advice: str, severity: Severity = Severity.WARNING
     ) -> None:
         region = region_of(self.facts, node)
-        if region is not None and self.facts.site(node).cooling is None:
+        if region is not None and self.facts.site(node).cooling is None and not is_optional(self.facts, node):
             severity = severity if is_unconditional(self.facts, node) else Severity.INFO
             self.report(
                 node, severity, f"{cause}, so `torch.compile` at {place_of(self.facts, region.hop)} {effect}", advice

@@ -18,7 +18,7 @@ from torchlint.knowledge import names
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import heat, is_in_training
+from torchlint.semantic.heat.levels import heat, is_in_training, needs_option
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import descendants, last_name, words
 from torchlint.wording import plural
@@ -34,7 +34,7 @@ class StepCollective(Rule):
         if not (call.qualified.startswith("torch.distributed.") or is_frameworks) or _is_occasional(facts, call):
             return
         hot = heat(facts, node)
-        if hot.level is not Level.STEP:
+        if hot.level is not Level.STEP or needs_option(facts, hot, node):
             return
         if "object" in call.name:
             summary = f"`{call.name}` pickles its objects, and waits for the device and for every rank"

@@ -24,7 +24,8 @@ from torchlint.semantic.heat.steps import (
     may_be_compiled,
     region_of,
 )
-from torchlint.semantic.model.sites import Cooling
+from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.model.sites import Cooling, Site
 from torchlint.semantic.summary.options import is_optional
 from torchlint.syntax.nodes import last_name
 
@@ -32,6 +33,7 @@ from torchlint.syntax.nodes import last_name
 class GraphBreak(Rule):
     shares = frozenset({"TL101", "TL103", "TL104", "TL105", "TL106", "TL202"})
     once_per_statement = True
+    _stuck: Scope | None = None
 
     def visit_FunctionDef(self, node: cst.FunctionDef) -> bool:
         return may_be_compiled(self.facts, self.facts.scope(node))
@@ -81,28 +83,39 @@ class GraphBreak(Rule):
 
     def _report(self, found: Break | None) -> None:
         facts = self.facts
-        if found is None or facts.site(found.node).cooling is Cooling.ASIDE:
+        # Only a branch that is taken is compiled.
+        if found is None or facts.site(found.node).cooling is Cooling.ASIDE or is_optional(facts, found.node):
             return
         region = region_of(facts, found.node)
         if region is None or (found.option is not None and has_switch(facts, found.option)):
             return
         if region.fullgraph and found.option in (Switch.CAPTURES_SCALARS, Switch.CAPTURES_SHAPES):
             return
-        # Only a branch that is taken is compiled.
-        is_usual = facts.site(found.node).cooling is None and not is_optional(facts, found.node)
-        is_message = type(facts.tree.parent(found.node)) is cst.Expr and not is_unconditional(facts, found.node)
+        is_in_branch = region.is_in_branch or not is_unconditional(facts, found.node)
+        if (is_in_branch and found.option is Switch.ALLOWS_LOGGING) or self._has_given_up(found.node):
+            return
         # A whole step is compiled knowing that its backward pass splits it.
         is_meant = last_name(found.node) == "backward" and not region.fullgraph
-        severity = Severity.WARNING if is_usual and not is_message and not is_meant else Severity.INFO
+        severity = Severity.INFO if is_meant or facts.site(found.node).cooling else Severity.WARNING
         self.report(found.node, severity, f"{found.how} {self._effect(found.node, region)}", found.advice)
+
+    def _has_given_up(self, node: cst.CSTNode) -> bool:
+        """After a break in a loop, Dynamo looks no further in that function."""
+        site = self.facts.site(node)
+        is_stuck, self._stuck = site.scope is self._stuck, site.scope if _is_in_loop(site) else self._stuck
+        return is_stuck
 
     def _effect(self, node: cst.CSTNode, region: Region) -> str:
         compiler = f"`torch.compile` at {place_of(self.facts, region.hop)}"
         if region.fullgraph:
             return f"is refused by {compiler}, which has `fullgraph=True`"
-        if any(type(loop.node) in (cst.For, cst.While) for loop in self.facts.site(node).loops()):
+        if _is_in_loop(self.facts.site(node)):
             return f"breaks the graph inside a loop, so {compiler} leaves this whole function uncompiled"
         return f"breaks the graph of {compiler}"
+
+
+def _is_in_loop(site: Site) -> bool:
+    return any(type(loop.node) in (cst.For, cst.While) for loop in site.loops())
 
 
 CRITERION = Criterion(ran_compiled, (Probe.COMPILED,), needs="whether the code runs compiled")

@@ -8,7 +8,7 @@ from torchlint.evidence.criteria import Criterion, syncs_from
 from torchlint.findings import Severity
 from torchlint.knowledge import ops
 from torchlint.knowledge.ops import Cause
-from torchlint.rules import Rule
+from torchlint.rules import Report, Rule
 from torchlint.rules.hidden_sync.distributions import distribution_wait
 from torchlint.rules.hidden_sync.libraries import library_wait
 from torchlint.rules.hidden_sync.waits import Wait
@@ -36,8 +36,6 @@ _CHECK_ADVICE = {
 
 
 class HiddenSync(Rule):
-    once_per_statement = True
-
     def visit_Call(self, node: cst.Call) -> None:
         facts = self.facts
         if (call := facts.call(node)) is None:
@@ -46,6 +44,11 @@ class HiddenSync(Rule):
         if wait is not None and (hot := heat(facts, node)).is_hot:
             summary = f"`{call.name}` makes Python wait for the device, {wait.why}"
             self.report(node, wait.severity, summary, wait.advice, hot)
+
+    def can_be_covered(self, report: Report) -> bool:
+        """An element loop's finding stands only for what it does to single elements."""
+        wait = index_wait(self.facts, report.node) if type(report.node) is cst.Subscript else None
+        return wait is not None and wait.kind in (Index.SCALAR, Index.STORED_NUMBER)
 
     def visit_Subscript(self, node: cst.Subscript) -> None:
         wait = index_wait(self.facts, node)

@@ -24,7 +24,7 @@ from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.effects.changes import is_unchanged
 from torchlint.semantic.effects.transfers import is_bound_for_device
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.levels import heat, is_usual
 from torchlint.semantic.heat.steps import pace
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class
@@ -54,7 +54,7 @@ class RebuiltConstant(Rule):
     def _check_table(self, factory: Call) -> None:
         facts = self.facts
         table = table_from(facts, factory)
-        if table is not None and (hot := heat(facts, table)).level is Level.STEP:
+        if table is not None and (hot := heat(facts, table)).level is Level.STEP and is_usual(facts, hot, table):
             mask = is_mask(facts, table)
             summary = f"This {'mask' if mask else 'table'} depends only on sizes and settings, but is built each time"
             advice = "Build it once, as a buffer that is sliced or in a cache by size and device"

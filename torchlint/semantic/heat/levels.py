@@ -95,3 +95,14 @@ def place_of(facts: Facts, hop: Hop) -> str:
     file = hop.file or facts.context.file or facts.filename
     cell = f":cell {hop.cell}" if hop.cell else ""
     return f"{file}{cell}:{hop.row}" if file else f"line {hop.row}"
+
+
+def is_usual(facts: Facts, found: Heat, node: cst.CSTNode) -> bool:
+    """Whether no option leads to the node and no `if` of its function stands before it. A small cost needs that."""
+    branch = facts.tree.enclosing(node, cst.If)
+    is_in_branch = (
+        branch is not None
+        and facts.site(branch).scope is facts.site(node).scope
+        and facts.site(node).scope.parent is not None
+    )
+    return not is_in_branch and not needs_option(facts, found, node)
