@@ -64,6 +64,7 @@ LEFT_ALONE = [
         "class A(nn.Module):\n def reset(self): self.n = 0\n def forward(self):\n  self.reset()\n  self.n += 1\n"
         "a = torch.compile(A())",
     ),
+    ("TL801", STEPS + "if i % k == 0: opt.step()\nsharded = torch.distributed.fsdp.FullyShardedDataParallel(a)"),
     ("TL801", STEPS + "one = 1\n  if (i + 1) % one == 0: opt.step()"),
     ("TL802", STEPS + "if i >= due:\n   due += 100\n   dist.all_gather_object(a, b)"),
     ("TL802", STEPS + "if pausing: dist.barrier()"),
@@ -91,6 +92,14 @@ def test_a_helper_in_another_file_that_is_told_when_to_step():
             scaler(net(x), optimizer, update=(i + 1) % 4 == 0)
     """)
     assert [finding.location.row for finding in lint_project(files, select=("TL801",))["train.py"]] == [5]
+
+
+def test_a_context_from_another_file_may_spare_the_reduction():
+    loop = "net = DDP(a)\nfor x in parts:\n with spared(net): net(x).backward()\nopt.step()"
+    files = {"train.py": f"{HEADER}from helpers import spared\n{loop}", "helpers.py": "def spared(net): return idle()"}
+    assert len(lint_project(files, select=("TL801",))["train.py"]) == 1
+    files["helpers.py"] = "def spared(net): return net.no_sync()"
+    assert lint_project(files, select=("TL801",))["train.py"] == []
 
 
 def test_a_class_s_own_compile_is_not_torch_s():

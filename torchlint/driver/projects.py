@@ -23,8 +23,8 @@ from torchlint.syntax.stack import on_large_stack
 
 _NO_SUMMARY = Summary()
 _MOST_ROUNDS = 24
-# About 80 MB. Answers that are forgotten are worked out again.
-_MOST_ANSWERS = 250_000
+# About 40 MB. Answers that are forgotten are worked out again.
+_MOST_ANSWERS = 120_000
 
 
 class Project:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -101,8 +101,8 @@ class Context(NamedTuple):
     patched: tuple[str, ...] = ()
     """The module's variables that other files assign to."""
     heats: Mapping[int, Heat] = {}
-    of_functions: Mapping[str, Sequence[Any]] = {}
-    """By question, the answer for each function."""
+    of_functions: Mapping[str, Mapping[int, Any]] = {}
+    """By question and function, the answers that are not false or empty."""
     switches: tuple[str, ...] = ()
     does: Mapping[tuple[int, str], int] = {}
     loaders: Mapping[int, LoaderUse] = {}

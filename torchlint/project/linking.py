@@ -59,7 +59,7 @@ def _has_switch(linker: Linker, file: str, name: str) -> bool:
 
 def _of_function(question: str, linker: Linker, file: str, function: int) -> Any:
     given = linker.given.of_functions
-    return given[question][function] if given else _OF_FUNCTIONS[question](linker, (file, function))
+    return given[question].get(function) if given else _OF_FUNCTIONS[question](linker, (file, function)) or None
 
 
 _OF_FUNCTIONS: dict[str, Callable[[Linker, Ref], Any]] = {
@@ -111,7 +111,8 @@ def context_for(linker: Linker, file: str, asked: Asked | None, root: str) -> Co
     return context._replace(
         heats={number: _seen_from(file, function_heat(linker, (file, number))) for number in functions},
         of_functions={
-            name: [ask(linker, (file, number)) for number in functions] for name, ask in _OF_FUNCTIONS.items()
+            name: _filled((number, ask(linker, (file, number))) for number in functions)
+            for name, ask in _OF_FUNCTIONS.items()
         },
         switches=tuple(sorted(linker.modules.switches)),
         does=does,

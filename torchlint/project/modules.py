@@ -9,7 +9,6 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from posixpath import dirname, join
 
 from torchlint.answers import Answers, remembered
 from torchlint.knowledge.names import is_in_suite
@@ -19,6 +18,15 @@ LIBRARIES = frozenset({*sys.stdlib_module_names, "torch", "numpy"})
 """They are never taken for a module of the project."""
 _MOST_DEFINERS = 8
 _SHORTEST_NAME = 4
+
+
+# posixpath's own take most of the time that linking a large project needs.
+def dirname(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
 
 
 def module_of(file: str) -> str:
@@ -45,9 +53,8 @@ class Modules:
         if not dotted.startswith("."):
             module = _top_module(self, first, dirname(importer))
             return None if module is None else (module, names)
-        above = list(_folders_above(importer))
-        dots = len(dotted) - len(dotted.lstrip("."))
-        return (above[dots - 1], [first, *names]) if dots <= len(above) else None
+        above = importer.rsplit("/", dots := len(dotted) - len(dotted.lstrip(".")))
+        return None if len(above) < dots else (above[0] if len(above) > dots else "", [first, *names])
 
     def deepest(self, dotted: str, importer: str) -> tuple[str, str] | None:
         """The last module that an import names, and what it takes from that: a name, a star or nothing."""
@@ -55,9 +62,9 @@ class Modules:
             return None
         module, names = found
         for name in names:
-            if not self.exists(join(module, name)):
+            if not self.exists(inner := join(module, name)):
                 return module, name
-            module = join(module, name)
+            module = inner
         return module, ""
 
     @cached_property
@@ -147,7 +154,7 @@ def _top_module(modules: Modules, name: str, folder: str) -> str | None:
         return None
     above = list(_folders_above(join(folder, name)))
     outside = [start for start in above if not modules.is_package(start)]
-    near = [join(start, *layout, name) for start in outside for layout in ((), ("src",))]
+    near = [join(start, layout + name) for start in outside for layout in ("", "src/")]
     choices = [
         *(module for module in near if module in modules.files),
         *[""] * (name == modules.root_name and modules.is_package("")),

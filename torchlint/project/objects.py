@@ -7,14 +7,13 @@ each `depth` takes its parameters from the callers that the one below found. Dep
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from posixpath import join
 from typing import Any, NamedTuple
 
 from torchlint.answers import remembered
 from torchlint.knowledge import names, ops
 from torchlint.project.context import Fact
 from torchlint.project.linker import Linker, Ref, contents
-from torchlint.project.modules import exports, namesakes, starred, users
+from torchlint.project.modules import exports, join, namesakes, starred, users
 from torchlint.project.summary import NOTHING, Call, Nature
 
 Atom = tuple[Any, ...]

@@ -10,7 +10,7 @@ from torchlint.knowledge.switches import Switch
 from torchlint.project.context import Region
 from torchlint.project.heat import hop_at
 from torchlint.project.linker import Linker, Ref, contents
-from torchlint.project.modules import exports, users
+from torchlint.project.modules import exports, module_of
 from torchlint.project.objects import CALLS, Caller, callees, callers, certainly_runs, evaluate, lineage, method_of
 from torchlint.project.summary import NOTHING, Nature
 
@@ -60,8 +60,9 @@ def _compiling_files(linker: Linker, file: str) -> Sequence[str]:
     modules = linker.modules
     found = set(modules.switches.get(Switch.COMPILES.name, ()))
     if len(found) > _MOST_FILES:
-        names = exports(modules, file) if file in modules.outlines else ()
-        found &= {other for name in names for other, _ in users(modules, file, name)}
+        module = module_of(file)
+        names = ("", "*", *exports(modules, file)) if file in modules.outlines else ()
+        found &= {other for name in names for other, _ in modules.importers.get((module, name), ())}
     return sorted({file, *found})
 
 

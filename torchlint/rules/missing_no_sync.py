@@ -68,7 +68,7 @@ class MissingNoSync(Rule):
         if _leaves_out_forward(facts, call):
             summary = "The forward pass ran outside `no_sync()`, so DDP still reduces the gradients of this micro-batch"
             advice = "Run the forward pass under `no_sync()` too"
-        elif not _is_spared(facts, scope, _MOST_CALLS) and accumulates():
+        elif not _is_spared(facts, scope, _MOST_CALLS) and not _may_be_otherwise(facts, call) and accumulates():
             summary = "DDP reduces the gradients of every micro-batch, though the optimizer steps only after several"
             advice = "Run forward and backward under `no_sync()`, for all but the last micro-batch"
         else:
@@ -104,6 +104,17 @@ def _is_spared(facts: Facts, scope: Scope, depth: int) -> bool:
         each for call in facts.calls_in(scope) for each in call.callees
     ]
     return bool(depth) and any(_is_spared(facts, other, depth - 1) for other in near)
+
+
+def _may_be_otherwise(facts: Facts, backward: Call) -> bool:
+    """Whether the file also shards, or the pass runs in a context that the project's `no_sync` may stand behind."""
+    if "FullyShardedDataParallel" in facts.code or "fully_shard" in facts.code:
+        return True
+    contexts = (facts.call(item.item) for block in facts.tree.around(backward.node, cst.With) for item in block.items)
+    is_own = any(
+        call is None or not (call.qualified.startswith("torch.") or "autocast" in call.name) for call in contexts
+    )
+    return is_own and has_switch(facts, Switch.SPARES_REDUCTIONS)
 
 
 def _accumulates(facts: Facts, backward: Call, depth: int) -> bool:

@@ -49,7 +49,7 @@ class ParameterLoop(Rule):
         hot = heat(facts, loop.node)
         # A moving average is made for every step, though its caller is not seen.
         if hot.level is Level.STEP or (hot.level is Level.UNKNOWN and _averages(facts, node, work)):
-            summary = "This loop launches its ops once for each parameter"
+            summary = "This loop launches its ops once for each of a model's tensors"
             if any(last_name(each).endswith("norm") for each in work):
                 advice = "Take all the norms at once, with `torch._foreach_norm`"
             else:

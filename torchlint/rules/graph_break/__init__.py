@@ -115,7 +115,7 @@ class GraphBreak(Rule):
 
 
 def _is_in_loop(site: Site) -> bool:
-    return any(type(loop.node) in (cst.For, cst.While) for loop in site.loops())
+    return any(type(loop.node) is cst.For for loop in site.loops())
 
 
 CRITERION = Criterion(ran_compiled, (Probe.COMPILED,), needs="whether the code runs compiled")

@@ -21,14 +21,16 @@ from torchlint.rules import Rule
 from torchlint.rules.rebuilt_constant.tables import MASK_MAKER, STARTS, is_mask, table_from
 from torchlint.semantic.bindings.chains import takers
 from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.bindings.flow import runs_on_every_pass
 from torchlint.semantic.effects.changes import is_unchanged
 from torchlint.semantic.effects.transfers import is_bound_for_device
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import heat, is_usual
-from torchlint.semantic.heat.steps import pace
+from torchlint.semantic.heat.levels import Heat, heat, is_usual
+from torchlint.semantic.heat.steps import ask, is_always_compiled, pace
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class
 from torchlint.semantic.model.values import Kind, Place
+from torchlint.semantic.summary.steps import is_optimizer
 from torchlint.syntax.nodes import only_index
 from torchlint.wording import plural
 
@@ -54,7 +56,7 @@ class RebuiltConstant(Rule):
     def _check_table(self, factory: Call) -> None:
         facts = self.facts
         table = table_from(facts, factory)
-        if table is not None and (hot := heat(facts, table)).level is Level.STEP and is_usual(facts, hot, table):
+        if table is not None and (hot := heat(facts, table)).level is Level.STEP and _is_rebuilt(facts, hot, table):
             mask = is_mask(facts, table)
             summary = f"This {'mask' if mask else 'table'} depends only on sizes and settings, but is built each time"
             advice = "Build it once, as a buffer that is sliced or in a cache by size and device"
@@ -73,9 +75,19 @@ class RebuiltConstant(Rule):
             type(user) is cst.Subscript and type(only_index(user)) is not cst.SimpleString
         )
         is_same = is_unchanged(facts, call.receiver, facts.tree.order(loop.node), facts.tree.last(loop.node))
-        if is_looked_up and is_same and (hot := heat(facts, call.node)).level > Level.SELDOM:
+        is_model = not is_optimizer(facts, call.receiver)
+        if is_looked_up and is_same and is_model and (hot := heat(facts, call.node)).level > Level.SELDOM:
             summary = "`state_dict()` goes through the whole model, for one key on each pass of the loop"
             self.report(call.node, Severity.WARNING, summary, "Call it once, before the loop", hot)
+
+
+def _is_rebuilt(facts: Facts, hot: Heat, table: cst.BaseExpression) -> bool:
+    """An early exit or a condition on the way is often a cache's, and a compiler folds a table into its reader."""
+    is_compiled = any("compile" in name for name in facts.site(table).scope.decorators) or is_always_compiled(
+        facts, table
+    )
+    is_certain = runs_on_every_pass(facts, table) and ask(facts, "heat", *hot.spot).is_certain
+    return is_certain and not is_compiled and is_usual(facts, hot, table)
 
 
 def _has_state(facts: Facts, call: Call, depth: int = 2) -> bool:
