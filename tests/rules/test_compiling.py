@@ -382,3 +382,14 @@ def test_a_baseline_of_the_replaced_finding_excuses_the_break(body):
     recorded = fingerprints(Code.script(before), lint_source(before))
     assert [entry.code for entry in recorded] == ["TL101"] and codes(after) == ["TL701", "TL701"]
     assert [finding.location.row for finding in new_findings(recorded, Code.script(after), lint_source(after))] == [4]
+
+
+def test_a_break_in_the_test_of_a_while_only_splits_the_graph():
+    source = "import torch\n@torch.compile(backend=backend)\ndef f(x: torch.Tensor):\n x = x.exp()\n while x.sum() < 0: x = -x\n"
+    graphs = []
+    namespace = {"backend": lambda graph, _: graphs.append(graph) or graph}
+    torch._dynamo.reset()
+    exec(source, namespace)
+    namespace["f"](torch.ones(2))
+    [finding] = lint_source(source)
+    assert graphs and "whole function" not in finding.summary

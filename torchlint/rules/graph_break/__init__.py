@@ -25,7 +25,7 @@ from torchlint.semantic.heat.steps import (
     region_of,
 )
 from torchlint.semantic.model.scopes import Scope
-from torchlint.semantic.model.sites import Cooling, Site
+from torchlint.semantic.model.sites import Cooling
 from torchlint.semantic.summary.options import is_optional
 from torchlint.syntax.nodes import last_name
 
@@ -102,20 +102,22 @@ class GraphBreak(Rule):
     def _has_given_up(self, node: cst.CSTNode) -> bool:
         """After a break in a loop, Dynamo looks no further in that function."""
         site = self.facts.site(node)
-        is_stuck, self._stuck = site.scope is self._stuck, site.scope if _is_in_loop(site) else self._stuck
+        is_stuck, self._stuck = site.scope is self._stuck, site.scope if _is_in_loop(self.facts, node) else self._stuck
         return is_stuck
 
     def _effect(self, node: cst.CSTNode, region: Region) -> str:
         compiler = f"`torch.compile` at {place_of(self.facts, region.hop)}"
         if region.fullgraph:
             return f"is refused by {compiler}, which has `fullgraph=True`"
-        if _is_in_loop(self.facts.site(node)):
+        if _is_in_loop(self.facts, node):
             return f"breaks the graph inside a loop, so {compiler} leaves this whole function uncompiled"
         return f"breaks the graph of {compiler}"
 
 
-def _is_in_loop(site: Site) -> bool:
-    return any(type(loop.node) is cst.For for loop in site.loops())
+def _is_in_loop(facts: Facts, node: cst.CSTNode) -> bool:
+    """Python tests a `while` once before the loop, so a break there only splits the graph."""
+    loops = (loop.node for loop in facts.site(node).loops())
+    return any(isinstance(loop, (cst.For, cst.While)) and facts.tree.contains(loop.body, node) for loop in loops)
 
 
 CRITERION = Criterion(ran_compiled, (Probe.COMPILED,), needs="whether the code runs compiled")
