@@ -385,7 +385,8 @@ def test_a_baseline_of_the_replaced_finding_excuses_the_break(body):
 
 
 def test_a_break_in_the_test_of_a_while_only_splits_the_graph():
-    source = "import torch\n@torch.compile(backend=backend)\ndef f(x: torch.Tensor):\n x = x.exp()\n while x.sum() < 0: x = -x\n"
+    source = "import torch\n@torch.compile(backend=backend)\n"
+    source += "def f(x: torch.Tensor):\n x = x.exp()\n while x.sum() < 0: x = -x\n"
     graphs = []
     namespace = {"backend": lambda graph, _: graphs.append(graph) or graph}
     torch._dynamo.reset()

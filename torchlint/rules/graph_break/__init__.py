@@ -18,6 +18,7 @@ from torchlint.rules.graph_break.breaks import Break
 from torchlint.semantic.bindings.chains import value_of
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.effects.syncs import is_tensor_test
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import place_of
 from torchlint.semantic.heat.steps import (
     has_switch,
