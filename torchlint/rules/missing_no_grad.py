@@ -1,4 +1,4 @@
-"""TL502: a model run in `eval()` mode with autograd on."""
+"""TL502: a model run with autograd on, where no gradient is taken."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ import libcst as cst
 from torchlint.evidence.counts import Probe
 from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
+from torchlint.project.context import Level
 from torchlint.rules import Rule
-from torchlint.semantic.effects.gradients import evaluated_with_grad
+from torchlint.semantic.effects.gradients import evaluated_with_grad, runs_with_dropped_graph
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.scopes import Scope
 from torchlint.wording import plural
@@ -31,6 +32,12 @@ class MissingNoGrad(Rule):
                 )
                 advice = "Run it under `torch.no_grad()` or `torch.inference_mode()`"
                 self.report(run.node, Severity.WARNING, summary, advice, hot)
+        for run in runs_with_dropped_graph(self.facts, scope):
+            hot = heat(self.facts, run.node)
+            if hot.level >= Level.UNKNOWN:
+                model = self.quote(run.node.func, "the model")
+                summary = f"Autograd keeps the activations of {model}, though its result is only used without a graph"
+                self.report(run.node, Severity.INFO, summary, "Put the run in a `torch.no_grad()` block", hot)
 
 
 def _judge(evidence: Evidence) -> Ruling:

@@ -54,6 +54,17 @@ class EvaluatedInInferenceMode:
             return [net(batch) for batch in batches]
 
 
+@before("TL502", "in a `torch.no_grad()` block", "saved")
+def goal_detached(net: nn.Module, batches: list[Tensor]):
+    return [net(batch).detach() for batch in batches]
+
+
+@after
+def goal_without_grad(net: nn.Module, batches: list[Tensor]):
+    with torch.no_grad():
+        return [net(batch) for batch in batches]
+
+
 @before("TL503", "only behind a debug flag", "debug_ops")
 def always_checked(x: Tensor):
     torch.autograd.set_detect_anomaly(True)

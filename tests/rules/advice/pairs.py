@@ -9,6 +9,7 @@ import os
 import random
 import traceback
 from collections import Counter
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -75,6 +76,11 @@ def _graph_nodes(results):
     return len(seen)
 
 
+def _save(tensor):
+    _counted["saved"] += 1
+    return tensor.detach()
+
+
 def _backward(results):
     roots = [result for result in results if getattr(result, "grad_fn", None) is not None]
     torch.autograd.backward(roots, [torch.ones_like(root) for root in roots])
@@ -98,7 +104,8 @@ def _run(variant, count, device):
             seed(step)
         inputs = _inputs(step, device) | {"net": net}
         leaves = [inputs["x"].requires_grad_(), inputs["heads"].requires_grad_(), *net.parameters()]
-        results = tree_leaves(charged(call, **{name: inputs[name] for name in wanted}))
+        with torch.autograd.graph.saved_tensors_hooks(_save, lambda kept: kept) if count == "saved" else nullcontext():
+            results = tree_leaves(charged(call, **{name: inputs[name] for name in wanted}))
         _counted["graph_nodes"] += _graph_nodes(results)
         if count != "graph_nodes":
             charged(_backward, results)

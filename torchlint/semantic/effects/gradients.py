@@ -5,8 +5,10 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.answers import remembered
-from torchlint.knowledge import layers, names
+from torchlint.knowledge import layers, names, ops
 from torchlint.project.steps import Pace
+from torchlint.semantic.bindings.consumers import consuming_call, later_reads
+from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import ask, number, pace, trains
 from torchlint.semantic.model import conventions
@@ -77,8 +79,7 @@ def evaluated_with_grad(facts: Facts, scope: Scope) -> list[Call]:
     runs = [] if has_eval else [call for call in calls if call.runs_model]
     if not has_eval and not (runs and _only_infers(facts, scope)):
         return []
-    unknown_decorator = any(name not in ("builtins.staticmethod", "builtins.classmethod") for name in scope.decorators)
-    if unknown_decorator or conventions.runs_per_step(scope) or _freezes_parameters(facts):
+    if _has_unknown_decorator(scope) or conventions.runs_per_step(scope) or _freezes_parameters(facts):
         return []
     found = [run for run in runs if _is_wasted_run(facts, run) and records_graph(facts, run.site)][:1]
     evaluating: set[str | None] = set()
@@ -125,9 +126,7 @@ def _only_infers(facts: Facts, scope: Scope) -> bool:
 
 def _is_wasted_run(facts: Facts, run: Call) -> bool:
     """Outside a loop of steps, only a result that is seen to have no graph shows that no caller wants one."""
-    layer = facts.value(run.node.func).text or "Module"
-    has_weights = layer in layers.OPAQUE or layer.startswith(layers.WITH_STATE)
-    if not has_weights or (facts.value(run.node).role is not Role.OUTPUT and run.name != "forward"):
+    if not _runs_weights(facts, run):
         return False
     if run.site.loop is not None:
         return pace(facts, run.site.loop) is Pace.STEP
@@ -154,3 +153,45 @@ def _names_of_model(facts: Facts, call: Call) -> set[str | None]:
             pairs = [(a.value, b.value) for a, b in zip(target.elements, statement.value.elements, strict=False)]
         names |= {path(name) for name, value in pairs if facts.tree.contains(value, call.node)}
     return names - {None}
+
+
+def runs_with_dropped_graph(facts: Facts, scope: Scope) -> list[Call]:
+    """The runs of a model with autograd on whose results are all cut from their graph, by `detach` or by a read."""
+    runs = [call for call in facts.calls_in(scope) if _runs_weights(facts, call) and _is_cut_off(facts, call.node)]
+    if not runs or _has_unknown_decorator(scope) or _freezes_parameters(facts):
+        return []
+    # A lookup or a loss has no activations to speak of.
+    runs = [run for run in runs if facts.value(run.node.func).text != "Embedding" and run.name not in names.LOSSES]
+    return [run for run in runs if records_graph(facts, run.site)]
+
+
+@remembered(False)
+def _is_cut_off(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether the value is used, and every use of it ends in something that has no graph."""
+    parent = facts.tree.parent(node)
+    if type(parent) is cst.Assign:
+        whole = parent.targets[0].target
+        targets = plain_elements(whole) or [whole]
+        if len(parent.targets) > 1 or any(type(target) is not cst.Name for target in targets):
+            return False
+        reads = [read for target in targets for read in later_reads(facts, target)]
+        return bool(reads) and all(read is not None and _is_cut_off(facts, read) for read in reads)
+    call = consuming_call(facts, node)
+    if call is not None:
+        if call.name in ("detach", "item", "tolist") or ops.RESULTS.get(call.op) is ops.Returns.INDEX:
+            return True
+        return call.op in ops.RESULTS and call.op != "backward" and _is_cut_off(facts, call.node)
+    if type(parent) is cst.Attribute and parent.attr.value == "data":
+        return True
+    passes_on = isinstance(parent, (cst.Attribute, cst.Subscript, cst.BinaryOperation, cst.UnaryOperation))
+    return passes_on and parent is not None and _is_cut_off(facts, parent)
+
+
+def _has_unknown_decorator(scope: Scope) -> bool:
+    return any(name not in ("builtins.staticmethod", "builtins.classmethod") for name in scope.decorators)
+
+
+def _runs_weights(facts: Facts, run: Call) -> bool:
+    layer = facts.value(run.node.func).text or "Module"
+    has_weights = layer in layers.OPAQUE or layer.startswith(layers.WITH_STATE)
+    return run.runs_model and has_weights and (facts.value(run.node).role is Role.OUTPUT or run.name == "forward")

@@ -11,6 +11,7 @@ from torchlint.knowledge import dtypes
 from torchlint.knowledge.ops import FROM_DATA, VIEWS
 from torchlint.project.context import Level
 from torchlint.project.steps import Pace
+from torchlint.semantic.bindings.chains import value_of
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import bindings, owner
@@ -138,6 +139,8 @@ def is_constant(facts: Facts, node: cst.BaseExpression) -> bool:
     loop = facts.site(node).loop
     if type(node) is cst.Name and node.value.isupper():
         return not bindings(facts, owner(facts, node), node.value)
+    if type(node) is cst.Name and (given := value_of(facts, node)) is not None and is_constant(facts, given):
+        return True
     return loop is not None and pace(facts, loop) is Pace.STEP and is_invariant(facts, node, loop)
 
 

@@ -232,7 +232,8 @@ def _torch(frame: Frame, call: Call) -> Value | None:
     if name in ("ParameterList", "ParameterDict"):
         return sequence(values.STATE, proven=False)
     if module.startswith("torch.nn") and name[:1].isupper() and not module.startswith("torch.nn.utils"):
-        return Value(Kind.MODULE, proven=True, const=name)
+        held = first.item if name == "ModuleList" and first.kind is Kind.SEQUENCE else None
+        return Value(Kind.MODULE, proven=True, const=name, item=held and likely(held))
     if call.qualified in ("torch.compile", "torch.jit.script", "torch.jit.trace"):
         return first
     if module.startswith("torch.optim") and "lr_scheduler" not in module:

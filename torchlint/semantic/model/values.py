@@ -184,7 +184,7 @@ def element(value: Value) -> Value:
     if kind is Kind.LOADER:
         return Value(Kind.MAYBE, value.place, role=value.role or Role.BATCH, const=value.const)
     if kind is Kind.MODULE:
-        return MODULE
+        return value.item if value.item is not None and value.item.kind is Kind.MODULE else MODULE
     return ON_HOST if value.place is Place.HOST or kind is Kind.DATASET else UNKNOWN
 
 
