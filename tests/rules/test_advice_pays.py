@@ -109,7 +109,7 @@ def outcome(variant, *, traced=True):
 def measured(variant):
     """Graphs that ran and compilations are counted under the real Dynamo, which a trace switches off."""
     found = outcome(variant, traced=variant.program != COMPILED)
-    if variant.count in ("graphs", "compilations", "graph_nodes"):
+    if variant.count in ("graphs", "compilations", "graph_nodes", "saved"):
         return found["counts"].get(variant.count, 0)
     return getattr(found["trace"], variant.count)
 

@@ -58,6 +58,7 @@ LEFT_ALONE = [
     ("TL501", METER + "meter = Meter()\n" + LOSS + "meter.add(loss, 2)\n meter.total.backward()"),
     ("TL501", METER + LOSS + "loss.backward()\n meter = Meter()\n meter.add(loss, 2)"),
     ("TL701", NET + "torch._dynamo.config.reorderable_logging_functions.add(print)\nnet = torch.compile(Net())"),
+    ("TL702", "@torch.compile\ndef f(x):\n for i in range(x.size(0)): x = x + x[i].unique().sum()"),
     ("TL702", "@torch.compile\ndef f(x):\n for part in torch.stack([x, x]): x = x + part"),
     (
         "TL702",

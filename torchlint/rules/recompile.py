@@ -12,11 +12,13 @@ from torchlint.evidence.criteria import (
 from torchlint.findings import Severity
 from torchlint.fixing.proofs.numbers import shape_entry
 from torchlint.knowledge import dtypes, ops
+from torchlint.knowledge.ops import Cause
 from torchlint.rules import Report, Rule
 from torchlint.semantic.bindings.chains import chain
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.uses import Access, uses
+from torchlint.semantic.effects.syncs import op_wait, scalar_reads
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import place_of
 from torchlint.semantic.heat.steps import (
@@ -24,6 +26,7 @@ from torchlint.semantic.heat.steps import (
     region_of,
 )
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Kind, Role
 from torchlint.semantic.summary.options import is_optional
 from torchlint.syntax.nodes import path
@@ -58,7 +61,7 @@ class Recompile(Rule):
         region = region_of(facts, node)
         if region is None or not (region.is_dynamic or (is_unconditional(facts, node) and not region.is_in_branch)):
             return
-        if loop is not None and _counts_batch(facts, node.iter, region.is_dynamic):
+        if loop is not None and _counts_batch(facts, node.iter, region.is_dynamic) and not _stays_eager(facts, loop):
             effect = "unrolls it, and compiles again for each new size"
             severity = Severity.WARNING if region.is_dynamic else Severity.INFO
             self._report(node, "This loop runs over a tensor's size", effect, "Use whole-tensor ops", severity)
@@ -96,6 +99,12 @@ class Recompile(Rule):
             self.report(
                 node, severity, f"{cause}, so `torch.compile` at {place_of(self.facts, region.hop)} {effect}", advice
             )
+
+
+def _stays_eager(facts: Facts, loop: Loop) -> bool:
+    """Whether one of its function's loops waits for the device, after which Dynamo compiles none of that function."""
+    calls = (call for call in facts.calls_in(loop.site.scope) if call.site.loop is not None)
+    return any(op_wait(facts, call) is Cause.SHAPE or any(scalar_reads(facts, call.node)) for call in calls)
 
 
 def _counts_batch(facts: Facts, iterable: cst.BaseExpression, any_dimension: bool) -> bool:

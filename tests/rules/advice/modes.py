@@ -55,14 +55,16 @@ class EvaluatedInInferenceMode:
 
 
 @before("TL502", "in a `torch.no_grad()` block", "saved")
-def goal_detached(net: nn.Module, batches: list[Tensor]):
-    return [net(batch).detach() for batch in batches]
+class GoalDetached:
+    def __call__(self, net: nn.Module, batches: list[Tensor]):
+        return [net(batch).detach() for batch in batches]
 
 
 @after
-def goal_without_grad(net: nn.Module, batches: list[Tensor]):
-    with torch.no_grad():
-        return [net(batch) for batch in batches]
+class GoalWithoutGrad:
+    def __call__(self, net: nn.Module, batches: list[Tensor]):
+        with torch.no_grad():
+            return [net(batch) for batch in batches]
 
 
 @before("TL503", "only behind a debug flag", "debug_ops")
