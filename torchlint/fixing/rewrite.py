@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
+import libcst as cst
+
 from torchlint.findings import Applicability
+from torchlint.knowledge.captures import Capture
 from torchlint.syntax.positions import Span
 
 
@@ -20,6 +24,10 @@ class Rewrite(NamedTuple):
     message: str
     """What is done and, for an unsafe fix, what is assumed."""
     replacements: tuple[Replacement, ...]
+    survives: Capture = Capture.NONE
+    """The graphs into which the new code can be turned wherever the old could. In others it is not offered."""
+    works_on: tuple[cst.BaseExpression, ...] = ()
+    """The tensors and arrays to which it applies other ops than before, which not every kind of them has."""
     group: str = ""
     """Rewrites of one group may interleave in a pass, so that a hundred of them do not take a hundred passes.
 
@@ -28,10 +36,20 @@ class Rewrite(NamedTuple):
     """
 
 
-def rewrite(action: str, replacements: Iterable[Replacement], assuming: Iterable[str] = (), group: str = "") -> Rewrite:
+def rewrite(
+    action: str,
+    replacements: Iterable[Replacement],
+    assuming: Iterable[str] = (),
+    group: str = "",
+    *,
+    survives: Capture = Capture.NONE,
+    on: Iterable[cst.BaseExpression] = (),
+) -> Rewrite:
+    made = Rewrite(Applicability.SAFE, action, tuple(dict.fromkeys(replacements)), survives, tuple(on), group)
+    return reduce(assume, dict.fromkeys(assuming), made)
+
+
+def assume(made: Rewrite, assumption: str) -> Rewrite:
     """A rewrite is safe exactly when it assumes nothing, so no unsafe one can leave its assumptions unnamed."""
-    assumptions = list(dict.fromkeys(assuming))
-    edits = tuple(dict.fromkeys(replacements))
-    if not assumptions:
-        return Rewrite(Applicability.SAFE, action, edits, group)
-    return Rewrite(Applicability.UNSAFE, f"{action}, assuming that {', and that '.join(assumptions)}", edits, group)
+    link = "assuming" if made.applicability is Applicability.SAFE else "and"
+    return made._replace(applicability=Applicability.UNSAFE, message=f"{made.message}, {link} that {assumption}")

@@ -105,6 +105,8 @@ LOADING = Names("""
 COMPUTING = OrPrivate("build_* convert_* resize_*")
 """Set-up names that functions on a step's own tensors have too."""
 DEBUGGING = Names("*debug* *visuali?er*")
+BENCHMARKS = Names("*bench* *profil* *latency* *throughput* *speed* *measure* time_* timeit")
+"""Also as the name of a file."""
 SWITCHES = OrPrivate("enable_* *anomal* *determinis*")
 """Calling the function is itself the choice of a special mode."""
 

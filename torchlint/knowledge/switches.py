@@ -7,7 +7,7 @@ from enum import Enum
 
 
 class Switch(str, Enum):
-    """The value is the pattern that shows it."""
+    """The value is the pattern that shows it. Every file is searched, which is quickest for a literal start."""
 
     COMPILES = r"compile\b(?<!\bre\.compile)"
     CAPTURES_SCALARS = r"capture_scalar_outputs\W+True"
@@ -16,6 +16,16 @@ class Switch(str, Enum):
     SKIPS_VALIDATION = r"set_default_validate_args\((?!True)"
     FUSES_OPTIMIZER = r"used(?:(?<=\bfused)[\"']?\s*[=:\]](?!\s*False)|Adam|SGD|LAMB)"
     SPARES_REDUCTIONS = r"_sync\b(?:(?<=\bno_sync)|(?<=_backward_grad_sync))"
+    USES_JIT = r"jit\b(?:(?<=torch\.jit)|(?<=import jit))|to_torchscript"
+    EXPORTS = r"export(?:(?<=onnx\.export)|(?<=torch\.export)|(?<=import export)|(?<=dynamo_export))|to_onnx"
+    USES_FX = r"fx\b(?:(?<=torch\.fx)|(?<=_fx)|(?<=import fx))|create_feature_extractor"
+    OTHER_BACKEND = r"""["'.](?:mps|xpu|npu)\b"""
+    """One that may lack float64, and has no `torch.cuda`."""
+    SPARSE_TENSORS = r"sparse(?:(?<=to_sparse)|(?<=torch\.sparse)|(?<=is_sparse)|_\w+_tensor)"
+    QUANTISED_TENSORS = r"uant(?:ize_per_|Stub|(?<=is_quant)ized|(?<=torch\.ao\.quant)|(?<=torch\.quant)ization)"
+    TENSOR_SUBCLASSES = r"Tensor\):(?:(?<=\(Tensor\):)|(?<=\(torch\.Tensor\):))"
+    WRAPPED_TENSORS = r"_tensor\((?:(?<=nested_tensor\()|(?<=masked_tensor\()|(?<=distribute_tensor\())"
+    OBJECT_ARRAYS = r"object(?:(?<=dtype=object)|(?<=astype\(object)|(?<=np\.object)|(?<=dtype=.object))"
 
 
 def switches_in(code: str) -> tuple[str, ...]:

@@ -14,8 +14,8 @@ import libcst as cst
 from torchlint import catalogue, rules
 from torchlint.findings import Applicability, Edit, Finding, Fix, Related
 from torchlint.fixing.applying.passes import is_fixable
-from torchlint.fixing.proofs.compiling import harms_compiled_code
 from torchlint.fixing.rewrite import Rewrite
+from torchlint.fixing.vetting import vetted
 from torchlint.lint.causes import one_for_each
 from torchlint.lint.walk import walk
 from torchlint.project.context import Context, Hop
@@ -27,7 +27,6 @@ from torchlint.semantic.heat.levels import explain
 from torchlint.semantic.summary.records import records
 from torchlint.settings.options import Options
 from torchlint.syntax.parsing import Source
-from torchlint.syntax.positions import Span
 
 
 class RuleError(Exception):
@@ -94,6 +93,7 @@ def _finding(facts: Facts, code: str, report: Report) -> Finding:
         end = positions.outer_span(node.iter if isinstance(node, cst.For) else node.test).end
     codemod = rules.codemod(code)
     rewrite = codemod(facts, node) if codemod is not None else None
+    rewrite = rewrite and vetted(facts, node, rewrite)
     why, path = explain(facts, report.heat, node) if report.heat is not None else ("", ())
     return Finding(
         code=code,
@@ -104,7 +104,7 @@ def _finding(facts: Facts, code: str, report: Report) -> Finding:
         end_location=positions.location(end),
         heat=why,
         advice=report.advice,
-        fix=_fix(facts, node, rewrite) if rewrite is not None else None,
+        fix=_fix(facts, rewrite) if rewrite is not None else None,
         related=tuple(_related(facts, hop, is_cause=not index) for index, hop in enumerate(path)),
         stands_for=report.stands_for,
     )
@@ -116,16 +116,8 @@ def _related(facts: Facts, hop: Hop, is_cause: bool) -> Related:
     return Related(filename, hop.row, hop.cell, f"It starts here, in {where}" if is_cause else f"Called from {where}")
 
 
-def _fix(facts: Facts, node: cst.CSTNode, rewrite: Rewrite) -> Fix | None:
-    """The rewrite as edits, unless it would lose a comment or harm compiled code."""
-    if harms_compiled_code(facts, node, rewrite):
-        return None
-    positions, text = facts.source.positions, facts.source.text
-    written = "\n".join(replacement.text for replacement in rewrite.replacements)
-    removed: list[Span] = [span for span, _ in rewrite.replacements if "#" in text[span.start : span.end]]
-    comments = [text[start:end] for span in removed for start, end in positions.comments(node, span)]
-    if any(written.count(comment) < comments.count(comment) for comment in comments):
-        return None
+def _fix(facts: Facts, rewrite: Rewrite) -> Fix:
+    positions = facts.source.positions
     edits = (
         Edit(new, positions.location(span.start), positions.location(span.end))
         for span, new in sorted(rewrite.replacements, key=lambda replacement: replacement.span)

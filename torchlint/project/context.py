@@ -104,6 +104,7 @@ class Context(NamedTuple):
     of_functions: Mapping[str, Mapping[int, Any]] = {}
     """By question and function, the answers that are not false or empty."""
     switches: tuple[str, ...] = ()
+    """Those of the other files."""
     does: Mapping[tuple[int, str], int] = {}
     loaders: Mapping[int, LoaderUse] = {}
     arguments: Mapping[int, Facts] = {}

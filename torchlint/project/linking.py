@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from torchlint.project import modes, values
+from torchlint.project.captures import captured
 from torchlint.project.context import ALONE, Context, Heat, Level, Region
 from torchlint.project.heat import function_heat, spot_heat
 from torchlint.project.linker import Linker, Ref
@@ -54,7 +55,7 @@ def _region(linker: Linker, function: Ref) -> Region | None:
 
 
 def _has_switch(linker: Linker, file: str, name: str) -> bool:
-    return name in linker.modules.switches or name in linker.given.switches
+    return name in linker.given.switches or any(other != file for other in linker.modules.switches.get(name, ()))
 
 
 def _of_function(question: str, linker: Linker, file: str, function: int) -> Any:
@@ -68,6 +69,7 @@ _OF_FUNCTIONS: dict[str, Callable[[Linker, Ref], Any]] = {
     "is data parallel": modes.is_data_parallel,
     "given losses": modes.given_losses,
     "region": _region,
+    "captured": captured,
 }
 
 
@@ -114,7 +116,7 @@ def context_for(linker: Linker, file: str, asked: Asked | None, root: str) -> Co
             name: _filled((number, ask(linker, (file, number))) for number in functions)
             for name, ask in _OF_FUNCTIONS.items()
         },
-        switches=tuple(sorted(linker.modules.switches)),
+        switches=tuple(sorted(name for name in linker.modules.switches if _has_switch(linker, file, name))),
         does=does,
         loaders={number: loader_use(linker, file, number) for number in range(len(summary.loaders))},
     )

@@ -93,9 +93,14 @@ class Modules:
 
     @cached_property
     def switches(self) -> dict[str, list[str]]:
-        """For the name of each `Switch`, the files that have it."""
+        """For the name of each `Switch`, the files that have it, outside the folders of tests."""
+        found = {name: [file for file in files if file in self._programs] for name, files in self.all_switches.items()}
+        return {name: files for name, files in found.items() if files}
+
+    @cached_property
+    def all_switches(self) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for file, outline in self._programs.items():
+        for file, outline in self.outlines.items():
             for name in outline.switches:
                 found[name].append(file)
         return dict(found)

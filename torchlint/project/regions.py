@@ -14,7 +14,7 @@ from torchlint.project.modules import exports, module_of
 from torchlint.project.objects import CALLS, Caller, callees, callers, certainly_runs, evaluate, lineage, method_of
 from torchlint.project.summary import NOTHING, Nature
 
-_MOST_FILES = 12
+MOST_FILES = 12
 """In how many files `compile` may stand and still be followed from all. Past that, only from a file's importers."""
 _MOST_CALLS = 3
 
@@ -57,9 +57,13 @@ def _may_be_compiled(linker: Linker, file: str) -> bool:
 
 @remembered()
 def _compiling_files(linker: Linker, file: str) -> Sequence[str]:
-    modules = linker.modules
-    found = set(modules.switches.get(Switch.COMPILES.name, ()))
-    if len(found) > _MOST_FILES:
+    return followed(linker, file, linker.modules.switches.get(Switch.COMPILES.name, ()))
+
+
+def followed(linker: Linker, file: str, others: Sequence[str]) -> list[str]:
+    """The file and the others, or, if those are many, the ones that import it."""
+    modules, found = linker.modules, set(others)
+    if len(found) > MOST_FILES:
         module = module_of(file)
         names = ("", "*", *exports(modules, file)) if file in modules.outlines else ()
         found &= {other for name in names for other, _ in modules.importers.get((module, name), ())}
@@ -76,7 +80,7 @@ def _entries(linker: Linker, file: str) -> dict[Ref, list[Region]]:
         classes = sorted(atom[1:] for atom in atoms if atom[0] == "instance")
         classes = [cls for cls in classes if not any(method_of(linker, ("class", *cls), "compile"))]
         for cls in classes:
-            classes += (part for part in _parts(linker, cls) if part not in classes)
+            classes += (part for part in parts(linker, cls) if part not in classes)
             functions.update(method_of(linker, ("class", *cls), "__call__", "forward"))
         for function in functions:
             found[function].append(Region(hop_at(linker, file, 0, row), *options))
@@ -84,7 +88,7 @@ def _entries(linker: Linker, file: str) -> dict[Ref, list[Region]]:
 
 
 @remembered()
-def _parts(linker: Linker, cls: Ref) -> list[Ref]:
+def parts(linker: Linker, cls: Ref) -> list[Ref]:
     """The classes of the modules that its constructor makes or is given."""
     found: set[Ref] = set()
     for file, number in lineage(linker, cls):

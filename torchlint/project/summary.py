@@ -166,6 +166,8 @@ class Summary(NamedTuple):
     """For each `DataLoader` that it makes, the function that does."""
     cells: Sequence[Sequence[int]] = ()
     """For each cell of a notebook, the row before its first, and its number."""
+    captures: Sequence[Sequence[int]] = ()
+    """The term of each thing that it scripts, traces or exports, with the `Capture`."""
 
     @classmethod
     def from_json(cls, parts: Sequence[Any]) -> Summary:

@@ -32,7 +32,7 @@ def safe_through_a_variable(x: torch.Tensor):
     return gram + ridge
 
 
-def safe_data():
+def keep_data():
     return torch.tensor([1.5, 2.5]).to(DEVICE), torch.LongTensor([1, 2]).to(DEVICE), torch.Tensor([1, 2]).to(DEVICE)
 
 
@@ -66,7 +66,7 @@ def unsafe_leaf():
     return torch.ones(3, requires_grad=True).to(DEVICE)
 
 
-def keep_expanded():
+def safe_expanded():
     grid = torch.arange(3).expand(2, 3).to(DEVICE)
     return grid.reshape(-1)
 
@@ -111,7 +111,7 @@ def quiet_read_on_the_host_first():
     return ridge.to(DEVICE), float(trace)
 
 
-def unsafe_data_that_may_be_float64():
+def keep_data_that_may_be_float64():
     def table(values):
         return torch.tensor(values).to(DEVICE, torch.float32)
 

@@ -271,7 +271,7 @@ def keep_repeated_indices():
     return counts
 
 
-def keep_diagonal():
+def unsafe_diagonal():
     grid, out = torch.randn(20, 20, device=DEVICE), torch.zeros(20, device=DEVICE)
     for i in range(len(grid)):
         out[i] = grid[i, i]

@@ -152,7 +152,7 @@ def keep_total_read_by_a_lambda(x: torch.Tensor):
     return trail
 
 
-def keep_total_read_after_an_exception(x: torch.Tensor):
+def unsafe_total_read_after_an_exception(x: torch.Tensor):
     total = 0.0
     try:
         for step in range(20):
@@ -243,7 +243,7 @@ def keep_variable_that_is_read_again(x: torch.Tensor):
     return total, value
 
 
-def unsafe_shapes_that_differ(x: torch.Tensor):
+def keep_shapes_that_differ(x: torch.Tensor):
     total = 0.0
     for step in range(20):
         loss = x.sum() if step > 9 else x.sum().reshape(1)

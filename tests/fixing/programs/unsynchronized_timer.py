@@ -6,14 +6,14 @@ from torch import nn
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def unsafe_without_a_device():
+def unsafe_benchmark_without_a_device():
     net, frame = nn.Linear(3, 3).to(DEVICE), torch.ones(3, device=DEVICE)
     start = time.perf_counter()
     result = net(frame)
     return result, time.perf_counter() - start >= 0
 
 
-def unsafe_both_readings():
+def unsafe_benchmark_with_both_readings():
     frame, laps = torch.ones(3, 3, device=DEVICE), []
     for _ in range(20):
         frame = frame / 3

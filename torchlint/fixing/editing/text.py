@@ -121,9 +121,8 @@ def replace(facts: Facts, node: cst.BaseExpression, text: Text) -> Replacement:
 
 
 def string(facts: Facts, near: cst.CSTNode, content: str) -> str:
-    """A string literal. Before Python 3.12, one inside an f-string needs the other quote."""
-    around = facts.tree.enclosing(near, cst.FormattedString)
-    quote = "'" if around is not None and around.end.startswith('"') else '"'
+    """A string literal. Before Python 3.12, one inside an f-string needs another quote."""
+    quote = "'" if any(around.end == '"' for around in facts.tree.around(near, cst.FormattedString)) else '"'
     return f"{quote}{content}{quote}"
 
 

@@ -8,11 +8,13 @@ import libcst as cst
 
 from torchlint.answers import remembered
 from torchlint.fixing.proofs.effects import any_within, is_generator
-from torchlint.fixing.proofs.memory import ANYTHING, GRADIENT, Root, kept, roots, works_in_place
+from torchlint.fixing.proofs.memory import ANYTHING, GRADIENT, STATISTICS, Root, kept, roots, works_in_place
 from torchlint.knowledge import containers, ops
+from torchlint.project.summary import Does
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.steps import call_does
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.values import Kind
@@ -138,6 +140,8 @@ def _changes(facts: Facts, scope: Scope) -> Iterator[tuple[cst.CSTNode, set[Root
             keys.add(_OPTIMIZED)
         if is_backward(call) or call.name == "zero_grad":
             keys.add(GRADIENT)
+        if call.runs_model or call_does(facts, call, Does.RUNS_MODEL):
+            keys |= STATISTICS
         for callee in call.callees:
             inner = _edits(facts, callee)
             keys.update(key for key in inner if isinstance(key, str) or not facts.tree.contains(callee.node, key))
@@ -189,6 +193,8 @@ def _edited_by(facts: Facts, call: Call) -> list[cst.BaseExpression]:
         return [call.keywords["out"]]
     if ops.is_in_place(call.name) or works_in_place(facts, call):
         return call.args[:1] if call.runs_model else call.operands[:1]
+    if call.op in ("batch_norm", "instance_norm"):
+        return [*call.args[1:3], *(given for name, given in call.keywords.items() if name.startswith("running"))]
     if call.op.startswith("embedding") and "max_norm" in call.keywords:
         return call.operands  # It scales the weight's rows in place.
     if call.op or call.callees or call.name in _ONLY_LOOK or call.qualified.startswith("builtins."):

@@ -7,7 +7,6 @@ from bisect import bisect_left, bisect_right
 import libcst as cst
 
 from torchlint.answers import remembered
-from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.knowledge import ops
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
@@ -58,11 +57,6 @@ def any_within(orders: list[int], start: int, end: int) -> bool:
     return bisect_left(orders, start) < bisect_right(orders, end)
 
 
-def is_scripted(facts: Facts, node: cst.CSTNode) -> bool:
-    """Whether the file has TorchScript compile the node's function, which then can use neither NumPy nor generators."""
-    return owner(facts, node) in _scripted(facts)
-
-
 def _only_computes(facts: Facts, call: Call | None) -> bool:
     if call is None or "out" in call.keywords or call.name.endswith("_"):
         return False
@@ -83,28 +77,3 @@ def _actions(facts: Facts, scope: Scope) -> list[int]:
 def _places(facts: Facts, scope: Scope, kinds: tuple[type, ...]) -> list[int]:
     nodes = enumerate(facts.tree.under(scope.node), facts.tree.order(scope.node))
     return [order for order, node in nodes if type(node) in kinds]
-
-
-@remembered()
-def _scripted(facts: Facts) -> set[Scope]:
-    if not mentions(facts, Topic.SCRIPTING):
-        return set()
-    definitions = facts.tables.definitions
-    waiting = [
-        scope
-        for scope in definitions.functions.values()
-        if any(
-            name.startswith("torch.jit.") and name.endswith(("script", "_method", "export"))
-            for name in scope.decorators
-        )
-    ]
-    for call in facts.tables.calls.values():
-        if call.qualified == "torch.jit.script" and call.args:
-            waiting += [*call.callees, *getattr(facts.value(call.args[0]).const, "methods", {}).values()]
-    found: set[Scope] = set()
-    while waiting:
-        scope = waiting.pop()
-        if scope not in found and scope.name != "__init__":
-            found.add(scope)
-            waiting += (callee for call in facts.calls_in(scope) for callee in call.callees)
-    return found

@@ -8,6 +8,7 @@ import libcst as cst
 
 from torchlint.answers import remembered
 from torchlint.fixing.proofs.effects import holds
+from torchlint.fixing.proofs.memory import stored_in
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.proofs.sizes import extent, size
 from torchlint.semantic.bindings.flow import is_unconditional, precedes
@@ -61,7 +62,7 @@ def _members(facts: Facts, node: cst.BaseExpression) -> Members:
     nodes = [member for start in starts for member in start.nodes]
     is_all, is_filled = all(start.is_all for start in starts), all(start.is_filled for start in starts)
     if type(node) is not cst.Name:
-        return Members(nodes, is_all, is_filled)
+        return Members([*nodes, *stored_in(facts, node)], is_all, is_filled)
     target = sole_binding(facts, node)
     is_all &= target is not None and facts.tree.statement(definition(facts, node)) is facts.tree.statement(target)
     is_all &= target is not None and owner(facts, target) is owner(facts, node)

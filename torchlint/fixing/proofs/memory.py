@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import takewhile
 
 import libcst as cst
 
@@ -12,7 +13,7 @@ from torchlint.semantic.bindings.sources import assigned, attribute_values, give
 from torchlint.semantic.bindings.variables import home, owner, reach
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import descendants, last_name, path
 from torchlint.syntax.tree import children
@@ -23,6 +24,8 @@ Root = cst.CSTNode | str
 ANYTHING = "*"
 """The root of what is too tangled to follow."""
 GRADIENT = ".grad"
+STATISTICS = frozenset({".running_mean", ".running_var", ".num_batches_tracked"})
+"""The buffers that torch's norm layers change whenever they run."""
 
 _MAX_STEPS = 200
 _MAY_SHARE = ops.MAY_SHARE | dtypes.LEGACY_TYPES.keys()
@@ -77,21 +80,60 @@ def is_new(facts: Facts, node: cst.CSTNode, within: cst.CSTNode) -> bool:
 
 def works_in_place(facts: Facts, call: Call) -> bool:
     """Whether the call has `inplace=True`, or runs a layer that the file built with it."""
-    if not call.runs_model:
-        return _asks_in_place(facts, call)
-    func = call.node.func
-    makers = attribute_values(facts).get(func.attr.value, []) if type(func) is cst.Attribute else [func]
-    if type(func) is cst.Name:
-        makers = [value for target in reach(facts, func).targets for value in given(facts, target)[0]]
-    return any(_builds_in_place_layer(facts, maker) for maker in makers)
+    return _may_be_in_place_layer(facts, call.node.func) if call.runs_model else _asks_in_place(facts, call)
+
+
+@remembered(False)
+def _may_be_in_place_layer(facts: Facts, node: cst.CSTNode) -> bool:
+    """For a layer or a container of layers. Of a `Sequential` that is run whole, only the first gets the input."""
+    call = facts.call(node)
+    if call is not None and _asks_in_place(facts, call):
+        return True
+    if call is not None and call.name == "Sequential" and call.args and not call.unpacks_args:
+        layers_given = call.args if _is_taken_apart(facts, call) else _up_to_first_copy(facts, call.args)
+        return any(_may_be_in_place_layer(facts, layer) for layer in layers_given)
+    if call is not None and isinstance(cls := facts.value(call.node.func).const, Class):
+        forward = cls.method("forward")
+        if forward is not None and _edits_its_input(facts, forward):
+            return True
+    behind: list[cst.CSTNode] = [] if type(node) is cst.Attribute else children(node)
+    if type(node) is cst.Attribute:
+        behind += (*attribute_values(facts).get(node.attr.value, ()), *stored_in(facts, node))
+    elif type(node) is cst.Name:
+        behind += (*stored_in(facts, node), *_step(facts, node)[1])
+    elif call is not None:
+        behind += (*call.operands, *(result for callee in call.callees for result in results(facts, callee)))
+    return any(_may_be_in_place_layer(facts, part) for part in behind)
+
+
+def _is_taken_apart(facts: Facts, sequential: Call) -> bool:
+    """Whether the file loops over it or indexes it, so that any of its layers may get a tensor from outside."""
+    statement = facts.tree.parent(sequential.node)
+    return type(statement) is cst.Assign and last_name(statement.targets[0].target) in _taken_apart(facts)
 
 
 @remembered()
-def _builds_in_place_layer(facts: Facts, maker: cst.BaseExpression) -> bool:
-    call = facts.call(maker)
-    if call is not None and call.name == "Sequential":  # Only its first layer gets the caller's tensor.
-        return bool(call.args) and _builds_in_place_layer(facts, call.args[0])
-    return any(_asks_in_place(facts, inner) for part in descendants(maker) if (inner := facts.call(part)))
+def _taken_apart(facts: Facts) -> set[str]:
+    loops = (loop.iterable for loop in facts.tables.loops.values() if loop.iterable is not None)
+    looped = {last_name(part) for iterable in loops for part in descendants(iterable)}
+    return looped | {last_name(node.value) for node in facts.tree.of(cst.Subscript)}
+
+
+def _up_to_first_copy(facts: Facts, given: list[cst.BaseExpression]) -> list[cst.BaseExpression]:
+    passing = sum(1 for _ in takewhile(lambda layer: facts.value(layer).text.startswith(layers.MAY_SHARE), given))
+    return given[: passing + 1]
+
+
+def _edits_its_input(facts: Facts, forward: Scope) -> bool:
+    def is_input(node: cst.CSTNode | None) -> bool:
+        targets = reach(facts, node).targets if type(node) is cst.Name else []
+        return any(type(facts.tree.parent(target)) is cst.Param for target in targets)
+
+    return any(
+        is_input(call.args[0] if call.runs_model and call.args else call.subject)
+        and (ops.is_in_place(call.name) or works_in_place(facts, call))
+        for call in facts.calls_in(forward)
+    ) or any(type(node) is cst.AugAssign and is_input(node.target) for node in facts.tree.under(forward.node))
 
 
 def _asks_in_place(facts: Facts, call: Call) -> bool:
@@ -114,7 +156,8 @@ def _step(facts: Facts, node: cst.CSTNode) -> tuple[list[Root], list[cst.CSTNode
     if type(node) is cst.Subscript:
         return [], [node.value]
     if (call := facts.call(node)) is not None:
-        return [node], list(_passed_on(facts, call))
+        lists_buffers = call.name in ("buffers", "named_buffers", "get_buffer", "state_dict")
+        return [node, *(STATISTICS if lists_buffers else ())], list(_passed_on(facts, call))
     if type(node) is cst.UnaryOperation and type(node.operator) is cst.Plus:
         return [], [node.expression]
     if isinstance(node, (cst.BinaryOperation, cst.UnaryOperation, cst.Comparison)) and value.kind is not Kind.SEQUENCE:
@@ -219,6 +262,24 @@ def _stored(facts: Facts, scope: Scope) -> dict[str, list[cst.BaseExpression]]:
             container, value = node.target.value, assigned(facts, node.target)
             if not facts.value(container).tensor_like and (name := path(container)) and value is not None:
                 found.setdefault(name, []).append(value)
+    return found
+
+
+def stored_in(facts: Facts, container: cst.BaseExpression) -> list[cst.BaseExpression]:
+    """What the file puts into a container: this function into a variable, and any into an attribute."""
+    if type(container) is cst.Attribute:
+        return _stored_in_attributes(facts).get(container.attr.value, [])
+    name = path(container)
+    scope = name and home(facts, owner(facts, container), name)
+    return _stored(facts, scope).get(name, []) if name and scope else []
+
+
+@remembered()
+def _stored_in_attributes(facts: Facts) -> dict[str, list[cst.BaseExpression]]:
+    found: dict[str, list[cst.BaseExpression]] = {}
+    for call in facts.calls_named(containers.ADDS):
+        if type(call.receiver) is cst.Attribute and not call.op:
+            found.setdefault(call.receiver.attr.value, []).extend(call.args)
     return found
 
 

@@ -14,10 +14,8 @@ class Topic(Enum):
     CURRENT_DEVICE = r"set_device"
     FLOAT16 = r"\.half\b|\.float16|HalfTensor"
     FLOAT64 = r"\.double\b|float64|DoubleTensor"
-    OTHER_BACKEND = r"""["'.](?:mps|xpu|npu)\b"""
     ACCELERATOR = r"torch\.accelerator"
     TRACING = r"jit\.trace|is_tracing|(?i:onnx)|\btrac(?:es|ed|ing)\b"
-    SCRIPTING = r"script\b|script_method|jit\.export"
     DATA_ATTRIBUTE = r"\.data\s*="
     VIEW = r"\.view(?:_as)?\("
 

@@ -10,11 +10,11 @@ from torchlint.fixing.proofs.numbers import constant, measured, shape_entry
 from torchlint.fixing.proofs.tensors import exact_rank, rebuilds_tensors
 from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.bindings.sources import definition, plain_elements, sole_binding, sources
-from torchlint.semantic.bindings.variables import owner
+from torchlint.semantic.bindings.variables import owner, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind
-from torchlint.syntax.nodes import int_literal, path
+from torchlint.syntax.nodes import int_literal, last_name, path
 
 _SAME_SHAPE = ops.KEEPS_SHAPE | dtypes.CAST_METHODS.keys()
 
@@ -30,7 +30,7 @@ def extent(facts: Facts, node: cst.BaseExpression) -> Linear:
         left, right = extent(facts, node.left), extent(facts, node.right)
         return left + right if type(node.operator) is cst.Add else left - right
     entry = shape_entry(facts, sole_binding(facts, node) or node)
-    if entry is not None and facts.value(entry[0]).tensor_like:
+    if entry is not None and (facts.value(entry[0]).tensor_like or _keeps_its_size(facts, entry[0])):
         return size(facts, *entry)
     return Linear.of(sole_binding(facts, node) or node)
 
@@ -133,3 +133,10 @@ def _sizes(facts: Facts, call: Call) -> list[cst.BaseExpression] | None:
     if len(given) == 1 and isinstance(given[0], (cst.Tuple, cst.List)):
         return plain_elements(given[0])
     return given if len(given) > 1 or facts.value(given[0]).kind is Kind.NUMBER else None
+
+
+def _keeps_its_size(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether it is a variable that has a shape, and so is no list that could grow."""
+    target = sole_binding(facts, node)
+    reads = readers(facts, target) if target is not None else []
+    return any(last_name(facts.tree.parent(read)) in ("shape", "size", "device") for read in reads)

@@ -5,15 +5,16 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.answers import remembered
+from torchlint.fixing.proofs.ancestry import alternatives
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.knowledge import dtypes, ops
-from torchlint.semantic.bindings.sources import assigned, sources
-from torchlint.semantic.bindings.variables import owner
+from torchlint.semantic.bindings.sources import assigned, may_be_none, sources
+from torchlint.semantic.bindings.variables import owner, reach
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import GradMode, Scope
-from torchlint.semantic.model.values import Grad, Kind, Role
+from torchlint.semantic.model.values import Grad, Kind, Place, Role
 from torchlint.syntax.nodes import indices
 
 _SELECTS = ops.waiting_for(ops.Cause.SHAPE) - {*ops.WAITS_UNLESS, *ops.UNSEEN_WAITS}
@@ -46,11 +47,55 @@ def _makes_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
 def is_likely_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
     """Whether an unsafe fix may assume a tensor: the facts point to one, and no source is anything else."""
     value, found = facts.value(node), sources(facts, node)
-    if any(facts.value(source).kind in (Kind.ARRAY, Kind.NUMBER, Kind.SEQUENCE, Kind.MAPPING) for source in found):
+    if any(_is_something_else(facts, source) for source in alternatives(facts, node)):
         return is_tensor(facts, node)
     if value.kind is not Kind.MAYBE:
         return value.kind is Kind.TENSOR
     return value.role is Role.INPUT or all(_comes_from_model(facts, source) for source in found)
+
+
+def _is_something_else(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Python's `sum` of no tensors is 0."""
+    is_sum = (call := facts.call(node)) is not None and call.qualified == "builtins.sum"
+    return is_sum or facts.value(node).kind in (Kind.ARRAY, Kind.NUMBER, Kind.SEQUENCE, Kind.MAPPING)
+
+
+def may_be_on_host(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether the file leaves the tensor on the host on some path."""
+    return any(facts.value(source).place is Place.HOST for source in alternatives(facts, node))
+
+
+def visible_ranks(facts: Facts, node: cst.BaseExpression) -> set[int]:
+    return {rank for source in alternatives(facts, node) if (rank := facts.value(source).rank) is not None}
+
+
+def is_dtype(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether it is proved to be a dtype and not None, with which torch would infer one."""
+    return not may_be_none(facts, node) and all(_is_dtype(facts, source) for source in sources(facts, node))
+
+
+def _is_dtype(facts: Facts, node: cst.BaseExpression) -> bool:
+    value = facts.value(node)
+    if type(node) is cst.Attribute:
+        owner_of = facts.value(node.value)
+        return (node.attr.value == "dtype" and owner_of.tensor_like) or (
+            owner_of.kind is Kind.IMPORT and value.kind is Kind.DTYPE
+        )
+    return value.kind is Kind.DTYPE and value.proven
+
+
+@remembered(False)
+def is_one_import(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether it is the same function or module of a library on every path, and not one of two that are alike."""
+    if type(node) is cst.Attribute:
+        return is_one_import(facts, node.value)
+    targets = reach(facts, node).targets if type(node) is cst.Name else []
+    statements = [facts.tree.statement(target) for target in targets]
+    if len(targets) == 1 and (given := assigned(facts, targets[0])) is not None:
+        return is_one_import(facts, given)
+    is_imported = all(isinstance(statement, (cst.Import, cst.ImportFrom)) for statement in statements)
+    is_package = all(type(facts.tree.parent(target)) is not cst.AsName for target in targets)
+    return is_imported and (len(targets) == 1 or (is_package and {*map(type, statements)} == {cst.Import}))
 
 
 def _comes_from_model(facts: Facts, node: cst.BaseExpression) -> bool:

@@ -7,16 +7,20 @@ from collections.abc import Callable
 import libcst as cst
 
 from torchlint.answers import remembered
+from torchlint.fixing.proofs.ancestry import alternatives
 from torchlint.fixing.proofs.edits import is_edited, steps_optimizer
 from torchlint.fixing.proofs.effects import acts_between, holds
 from torchlint.fixing.proofs.memory import has_other_holder, is_new, roots
+from torchlint.knowledge import ops
 from torchlint.semantic.bindings.uses import uses_under
-from torchlint.semantic.bindings.variables import is_bound_before, is_private
+from torchlint.semantic.bindings.variables import is_bound_before, is_private, owner
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Kind
-from torchlint.syntax.nodes import only_index, path, shape_key
+from torchlint.syntax.nodes import indices, last_name, only_index, path, shape_key
+from torchlint.syntax.tree import children
 
+_CUTS = ("narrow", "select", "split", "chunk", "unbind", "diagonal", "tensor_split", "unfold")
 Tolerance = Callable[[Facts, list[cst.BaseExpression]], bool]
 """Whether these uses of a store, which are all that a loop has, are ones that its fix rewrites or that do not mind."""
 
@@ -29,28 +33,71 @@ def deferrable_loop(
     A store that `restarts` on the innermost loop's first iteration needs no value before it, and no outer loop.
     """
     variable = store.value if isinstance(store, (cst.Attribute, cst.Subscript)) else store
-    if type(variable) is not cst.Name or (variable is not store and _field(store) is None):
+    if type(variable) is not cst.Name or (variable is not store and field_of(store) is None):
+        return None
+    if facts.source.cells and owner(facts, store).parent is None:
+        return None  # Whoever interrupts a cell expects what it has collected so far.
+    if type(store) is cst.Attribute and _is_seen_from_outside(facts, store):
         return None
     found = None
     for loop in facts.site(store).loops()[: 1 if restarts else None]:
         if not isinstance(loop.node, (cst.For, cst.While)) or loop.node.orelse is not None:
             break
         has_value = (restarts and variable is store) or is_bound_before(facts, variable, loop.node)
-        if not has_value or not _is_unobserved(facts, loop, variable.value, _field(store), tolerates):
+        if not has_value or not _is_unobserved(facts, loop, variable.value, field_of(store), tolerates):
             break
         found = loop
     # A handler, or the code after it, would see the variable without what the loop had collected.
-    return None if found is None or _is_guarded(facts, found.node) else found
+    return None if found is None or is_guarded(facts, found.node) else found
 
 
 def needs_copy(facts: Facts, part: cst.BaseExpression, loop: Loop) -> bool:
-    """Whether a tensor that is kept for after the loop may have changed by then, as a reused buffer does."""
+    """Whether a tensor that is kept for after the loop may have changed by then, or would keep a larger one alive."""
     start, end = facts.tree.order(loop.node), facts.tree.last(loop.node)
+    if _is_cut_from_more(facts, part, loop):
+        return True
     if isinstance(loop.node, (cst.For, cst.While)) and is_new(facts, part, loop.node.body):
         return is_edited(facts, part, facts.tree.last(part), end) or _is_carried_over(facts, part, start)
     if is_edited(facts, part, start, end) or steps_optimizer(facts, part, start, end):
         return True
     return acts_between(facts, part, start, end) and any(isinstance(root, str) for root in roots(facts, part))
+
+
+@remembered(False)
+def _is_cut_from_more(facts: Facts, part: cst.BaseExpression, loop: Loop) -> bool:
+    """Whether it may be a view of a piece of what only this iteration needs."""
+    for source in alternatives(facts, part):
+        call, statement = facts.call(source), facts.tree.statement(source)
+        if type(source) is cst.Subscript:
+            whole, keys = source.value, [facts.value(index) for index in indices(source)]
+            cuts = any(key.kind is not Kind.NONE for key in keys) or any(children(each.slice) for each in source.slice)
+            cuts &= facts.value(whole).kind not in (Kind.SEQUENCE, Kind.MAPPING) and not any(
+                k.tensor_like for k in keys
+            )
+        elif call is not None and call.op in ops.MAY_SHARE and call.subject is not None:
+            whole, cuts = call.subject, call.op in _CUTS
+        elif type(statement) is cst.Assign and type(facts.tree.parent(source)) is cst.Element:
+            whole, cuts = statement.value, False
+        elif type(source) is cst.Attribute and source.attr.value in ("data", "T"):
+            whole, cuts = source.value, False
+        else:
+            continue
+        is_passing = any(
+            not isinstance(root, str) and facts.tree.contains(loop.node, root) for root in roots(facts, whole)
+        )
+        if (cuts and is_passing) or _is_cut_from_more(facts, whole, loop):
+            return True
+    return False
+
+
+def _is_seen_from_outside(facts: Facts, store: cst.Attribute) -> bool:
+    """Whether the file reads such a field by way of another object, or its class hands itself to one."""
+    name, cls = path(store.value), facts.tree.enclosing(store, cst.ClassDef)
+    if any(node.attr.value == store.attr.value and path(node.value) != name for node in facts.tree.of(cst.Attribute)):
+        return True
+    inside = facts.tree.under(cls) if cls is not None and name == "self" else ()
+    handed = (node for node in inside if type(node) is cst.Arg and path(node.value) == name)
+    return any(last_name(facts.tree.parent(node)) != "super" for node in handed)
 
 
 def _is_carried_over(facts: Facts, part: cst.BaseExpression, start: int) -> bool:
@@ -75,7 +122,7 @@ def _fields(facts: Facts, loop: Loop, name: str) -> dict[str, list[cst.BaseExpre
         return None
     fields: dict[str, list[cst.BaseExpression]] = {}
     for member in (tree.parent(use.node) for use in found):
-        if not isinstance(member, cst.BaseExpression) or (field := _field(member)) is None:
+        if not isinstance(member, cst.BaseExpression) or (field := field_of(member)) is None:
             return None
         if not _cannot_look(facts, member) or (
             type(member) is cst.Subscript and not is_private(facts, loop.site.scope, name)
@@ -85,7 +132,7 @@ def _fields(facts: Facts, loop: Loop, name: str) -> dict[str, list[cst.BaseExpre
     return None if has_other_holder(facts, found[0].node, name, loop.node) else fields
 
 
-def _field(node: cst.CSTNode) -> str | None:
+def field_of(node: cst.CSTNode) -> str | None:
     if type(node) is cst.Attribute:
         return node.attr.value
     key = only_index(node) if type(node) is cst.Subscript else None
@@ -103,7 +150,7 @@ def _cannot_look(facts: Facts, member: cst.CSTNode) -> bool:
     return call is None or (call.runs_model and facts.value(member).kind is not Kind.FUNCTION)
 
 
-def _is_guarded(facts: Facts, node: cst.CSTNode) -> bool:
+def is_guarded(facts: Facts, node: cst.CSTNode) -> bool:
     for outer in facts.tree.around(node, cst.FunctionDef, cst.Try, cst.TryStar, cst.With):
         if type(outer) is cst.FunctionDef:
             break

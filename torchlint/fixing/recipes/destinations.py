@@ -12,8 +12,10 @@ from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.proofs.tensors import is_tensor
 from torchlint.knowledge import dtypes
+from torchlint.knowledge.captures import Capture
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.steps import captures_of
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import last_name
@@ -38,7 +40,7 @@ def destination(facts: Facts, move: Call) -> Destination | None:
     if not all(is_pure(facts, argument.value) for argument in move.node.args):
         return None
     if asked.like is not None:
-        if mentions(facts, Topic.TRACING):
+        if mentions(facts, Topic.TRACING) or Capture.TRACE in captures_of(facts, move.node):
             return None  # A trace follows the tensor's device through `type_as`, and bakes in a `device=`.
         like = written(facts, asked.like)
         is_certain = move.op == "type_as" or is_tensor(facts, asked.like)

@@ -13,9 +13,11 @@ from torchlint.fixing.proofs.edits import is_steady
 from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import Number, constant, fits, is_count, is_int, may_be_negative, may_be_zero
+from torchlint.fixing.proofs.tensors import is_dtype, is_one_import
 from torchlint.fixing.recipes.destinations import cast_dtype, destination, dtype_code
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes
+from torchlint.knowledge.captures import Capture
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import single_use, sources
 from torchlint.semantic.effects.transfers import data_of
@@ -55,7 +57,7 @@ def to_factory(facts: Facts, call: Call) -> Rewrite | None:
     value = constant(facts, filling.fill)
     if not _check_range(facts, call, filling, value):
         return None
-    is_typed = call.op in dtypes.LEGACY_TYPES or call.op == "new_tensor" or "dtype" in call.keywords
+    is_typed = sets_dtype(facts, call)
     if call.op in dtypes.LEGACY_TYPES and not _from_legacy(facts, call, filling, value, torch.name):
         return None
     is_typed |= _absorb(facts, call, filling, torch.name)
@@ -67,7 +69,13 @@ def to_factory(facts: Facts, call: Call) -> Rewrite | None:
     made = called(function.code, *arguments, *options)
     imports = torch.imports if f"{torch.name}." in made.code else ()
     edits = [*imports, *removals, replace(facts, filling.node, made)]
-    return rewrite(f"Use `{name}`", edits, filling.assumed, group="factory")
+    return rewrite(f"Use `{name}`", edits, filling.assumed, "factory", survives=Capture.COMPILE | Capture.SCRIPT)
+
+
+def sets_dtype(facts: Facts, call: Call) -> bool:
+    """Whether the dtype certainly does not come from the data."""
+    dtype = call.keywords.get("dtype")
+    return call.op in dtypes.LEGACY_TYPES or call.op == "new_tensor" or (dtype is not None and is_dtype(facts, dtype))
 
 
 def _inlined(facts: Facts, data: cst.BaseExpression) -> tuple[cst.BaseExpression, list[Replacement]]:
@@ -143,6 +151,8 @@ def _check_range(facts: Facts, call: Call, filling: _Filling, value: Number | No
 
 
 def _from_legacy(facts: Facts, call: Call, filling: _Filling, value: Number | None, torch: str) -> bool:
+    if not is_one_import(facts, call.node.func):
+        return False
     dtype = dtypes.LEGACY_TYPES[call.op]
     if dtype != dtypes.DEFAULT or not (type(value) is float or type(filling.fill) is cst.Integer):
         filling.options["dtype"] = dtype_code(dtype, torch)
@@ -166,6 +176,9 @@ def _absorb(facts: Facts, call: Call, filling: _Filling, torch: str) -> bool:
         if (moved is None and dtype is None) or (moved is not None and moved.assumed):
             break
         if dtype is not None:
+            given = after.argument(2, "dtype") if moved is not None else after.argument(1, "dtype")
+            if given is not None and not is_dtype(facts, given):
+                break
             if not survives_casts or (value not in (0, 1) and is_typed):
                 break
             filling.options["dtype"], is_typed = dtype, True
@@ -189,7 +202,10 @@ def _factory(facts: Facts, call: Call, filling: _Filling, value: Number | None, 
     is_inferred = call.receiver is None and call.op not in dtypes.LEGACY_TYPES
     if is_inferred and type(value) is bool:  # TorchScript would make it an integer.
         filling.options.setdefault("dtype", dtype_code("bool", torch))
-    if filling.length is not None and _literal(facts, filling.fill) in (0, 1):
+    # Where `dtype` may be None, only `full` infers from the value as `tensor` did.
+    given = call.keywords.get("dtype")
+    is_open = given is not None and not sets_dtype(facts, call) and type(value) is not float
+    if filling.length is not None and _literal(facts, filling.fill) in (0, 1) and not is_open:
         if is_inferred and type(value) is int:
             filling.options.setdefault("dtype", dtype_code("int64", torch))
         return prefix + ("ones" if value else "zeros"), [filling.length]

@@ -16,6 +16,7 @@ from torchlint.fixing.proofs.loops import certainly_runs
 from torchlint.fixing.proofs.memory import kept
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes
+from torchlint.knowledge.captures import Capture
 from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.sources import may_be_none, sources
 from torchlint.semantic.bindings.uses import Access, is_changed, uses_under
@@ -88,7 +89,9 @@ def _kept_repeats(facts: Facts) -> dict[Call, Call]:
 
 def _rewrite(facts: Facts, action: str, call: Call, edits: list[Replacement], group: str) -> Rewrite:
     tensor = quoted(facts, call.receiver or call.node, "the tensor")
-    return rewrite(action, edits, [f"other code edits neither {tensor} nor the result in place"], group)
+    return rewrite(
+        action, edits, [f"other code edits neither {tensor} nor the result in place"], group, survives=Capture.ANY
+    )
 
 
 def _stays_same(facts: Facts, call: Call, start: int, end: int) -> bool:

@@ -9,7 +9,7 @@ import libcst as cst
 from torchlint.fixing.editing.calls import drop_trailer
 from torchlint.fixing.editing.text import Text, quoted, replace, written
 from torchlint.fixing.proofs.edits import is_edited, is_steady
-from torchlint.fixing.proofs.effects import acts_between, holds, is_pure, is_scripted
+from torchlint.fixing.proofs.effects import acts_between, holds, is_pure
 from torchlint.fixing.proofs.numbers import shape_entry
 from torchlint.fixing.proofs.sizes import extent, size
 from torchlint.fixing.proofs.tensors import exact_rank, gives_same_type, is_likely_tensor, is_tensor
@@ -31,7 +31,7 @@ class _Listed(NamedTuple):
 
 def to_list(facts: Facts, loop: Loop) -> Rewrite | None:
     """For a loop whose every use of an element is `.item()`, `float()` or `int()`."""
-    if loop.iterable is None or loop.target is None or is_scripted(facts, loop.node):
+    if loop.iterable is None or loop.target is None:
         return None
     if isinstance(loop.node, cst.BaseComp) and loop.node.for_in.iter is not loop.iterable:
         return None
@@ -48,14 +48,14 @@ def to_list(facts: Facts, loop: Loop) -> Rewrite | None:
         and gives_same_type(facts, reads[0].name, tensor)
     ):
         assert isinstance(loop.node, cst.ListComp)
-        return rewrite("Use `tolist()`", [replace(facts, loop.node, _as_list(facts, tensor))], assumed)
+        return rewrite("Use `tolist()`", [replace(facts, loop.node, _as_list(facts, tensor))], assumed, on=[tensor])
     if by_index:
         return None
     edits: list[Replacement] = []
     for tensor, reads in listed:
         edits.append(replace(facts, tensor, _as_list(facts, tensor)))
         edits += (edit for read in reads if read.receiver for edit in drop_trailer(facts, read.node, read.receiver))
-    return rewrite("Iterate over `tolist()`", edits, assumed)
+    return rewrite("Iterate over `tolist()`", edits, assumed, on=[each.tensor for each in listed])
 
 
 def _pairs(

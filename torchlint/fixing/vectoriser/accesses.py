@@ -10,7 +10,7 @@ import libcst as cst
 from torchlint.fixing.editing.text import Text, called, written
 from torchlint.fixing.proofs.sizes import rank, shape_source, size
 from torchlint.fixing.proofs.tensors import visible_dtypes
-from torchlint.fixing.vectoriser.axes import Dim, Quantity, Refusal, Rest
+from torchlint.fixing.vectoriser.axes import Axis, Dim, Quantity, Refusal, Rest
 from torchlint.fixing.vectoriser.bounds import check_not_negative
 from torchlint.fixing.vectoriser.dependence import Access, Counter, Index, Slice
 from torchlint.fixing.vectoriser.nest import Nest
@@ -26,7 +26,7 @@ def read(nest: Nest, access: Access) -> Term:
     if any(isinstance(index, Term) for index in access.indices):
         return _gathered(nest, access)
     term = sliced(nest, access)
-    if nest.of_scalars and rank(nest.facts, access.tensor) is None:
+    if nest.of_scalars and nest.rank(access.tensor) is None and not is_diagonal(access):
         return _as_scalars(nest, access, term)
     return term
 
@@ -34,6 +34,8 @@ def read(nest: Nest, access: Access) -> Term:
 def sliced(nest: Nest, access: Access) -> Term:
     """The view that holds what the access picks in any iteration."""
     axes = [index.axis for index in access.indices if isinstance(index, Counter)]
+    if is_diagonal(access) and len(set(axes)) == len(access.indices) - 1 == len(axes) - 1:
+        return _diagonal(nest, access, axes)
     if len(set(axes)) < len(axes) or any(isinstance(index, Term) for index in access.indices):
         raise Refusal("an index is repeated")
     if not axes and access.indices:
@@ -44,6 +46,35 @@ def sliced(nest: Nest, access: Access) -> Term:
     kept = [index.axis if isinstance(index, Counter) else None for index in access.indices if not _is_fixed(index)]
     text = written(nest.facts, access.tensor).then(f"[{', '.join(slots)}]" if slots else "")
     return Term(text, _dims(nest, access, kept), dtypes_of(nest.facts, access.tensor), base=access.tensor)
+
+
+def rows_of(nest: Nest, access: Access) -> Text:
+    """The rows that the access's only index runs over, whatever they hold."""
+    slot = _slot(nest, access, 0, access.indices[0])
+    return written(nest.facts, access.tensor).then("" if slot == ":" else f"[{slot}]")
+
+
+def is_diagonal(access: Access) -> bool:
+    return (
+        len(access.indices) > 1 and isinstance(access.indices[-1], Counter) and access.indices[-1] == access.indices[-2]
+    )
+
+
+def _diagonal(nest: Nest, access: Access, axes: list[Axis]) -> Term:
+    """For `m[i, i]` and `m[b, i, i]`."""
+    known, name = nest.rank(access.tensor), written(nest.facts, access.tensor)
+    if known not in (None, len(axes)):
+        raise Refusal("the diagonal is one of blocks")
+    nest.assumed += [f"`{name}` has {len(axes)} dimensions"] if known is None else []
+    slots = [_slot(nest, access, position, index) for position, index in enumerate(access.indices)]
+    if ":" in slots[-2:]:
+        slots[-2:] = ()  # The diagonal ends with the shorter side.
+    while slots and slots[-1] == ":":
+        slots.pop()
+    text = name.then(f"[{', '.join(slots)}]" if slots else "").then(
+        ".diagonal()" if len(axes) == 2 else ".diagonal(dim1=-2, dim2=-1)"
+    )
+    return Term(text, tuple(axes[:-1]), dtypes_of(nest.facts, access.tensor), base=access.tensor)
 
 
 def counted(nest: Nest, counter: Counter, as_index: bool = False) -> Term:
@@ -96,14 +127,14 @@ def _slot(nest: Nest, access: Access, position: int, index: Index) -> str:
 
 def _dims(nest: Nest, access: Access, kept: Sequence[Dim | None]) -> tuple[Dim, ...]:
     """Labels a result's dimensions. In `kept`, None is a slice that each iteration took."""
-    known, taken = rank(nest.facts, access.tensor), len(access.indices)
+    known, taken = nest.rank(access.tensor), len(access.indices)
     if known is None:
         if None in kept:
             raise Refusal("the rank is not known")
         return (*filter(None, kept), Rest(shape_source(nest.facts, access.tensor), taken))
     if known < taken:
         raise Refusal("there are more indices than dimensions")
-    if nest.facts.value(access.tensor).rank is None:
+    if nest.facts.value(access.tensor).rank is None and rank(nest.facts, access.tensor) is not None:
         nest.assumed.append("other callers pass tensors of the same rank")
     kept = [*kept, *[None] * (known - taken)]
     own = iter(range(-kept.count(None), 0))

@@ -8,6 +8,7 @@ import libcst as cst
 
 from torchlint.fixing.editing.imports import is_builtin
 from torchlint.fixing.editing.text import Precedence, written
+from torchlint.fixing.proofs.ancestry import alternatives
 from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.linear import Linear
 from torchlint.fixing.proofs.numbers import is_count, may_be_negative, shape_entry
@@ -17,8 +18,8 @@ from torchlint.fixing.vectoriser.axes import ZERO, Axis, Quantity, Refusal
 from torchlint.fixing.vectoriser.dependence import Access, Counter
 from torchlint.fixing.vectoriser.nest import Meaning, Nest
 from torchlint.knowledge.ops import METADATA
-from torchlint.semantic.bindings.sources import plain_elements
-from torchlint.semantic.model.values import Kind
+from torchlint.semantic.bindings.sources import plain_elements, sole_binding
+from torchlint.semantic.model.values import Kind, Place
 from torchlint.syntax.nodes import int_literal, path
 
 
@@ -69,9 +70,24 @@ def leading_access(nest: Nest, node: cst.BaseExpression) -> Access:
         found = [affine(nest, part.value) if type(part) is cst.Index else None for part in parts]
         if None not in found:
             return Access(whole.tensor, (*whole.indices, *(index for index in found if index is not None)))
-    elif path(node) is not None and not nest.varies(node) and is_likely_tensor(nest.facts, node):
-        return Access(node)
+    elif path(node) is not None and not nest.varies(node):
+        if is_likely_tensor(nest.facts, node):
+            return Access(node)
+        if _is_bare_parameter(nest, node):
+            nest.assumed.append(f"`{path(node)}` is a tensor")
+            return Access(node)
     raise Refusal("something other than a tensor is taken apart")
+
+
+def _is_bare_parameter(nest: Nest, node: cst.BaseExpression) -> bool:
+    """Whether it is a parameter with no annotation, for which the file passes nothing else than tensors."""
+    facts, target = nest.facts, sole_binding(nest.facts, node)
+    parameter = target and facts.tree.parent(target)
+    if type(parameter) is not cst.Param or parameter.annotation is not None or parameter.star:
+        return False
+    kinds = (Kind.UNKNOWN, Kind.MAYBE, Kind.TENSOR, Kind.NONE)
+    values = [facts.value(source) for source in (node, *alternatives(facts, node))]
+    return all(value.kind in kinds and value.place is not Place.HOST for value in values)
 
 
 def check_not_negative(nest: Nest, quantity: Quantity, axis: Axis) -> None:

@@ -22,11 +22,11 @@ from torchlint.fixing.vectoriser.dependence import Access, Counter, Index, Slice
 from torchlint.fixing.vectoriser.nest import Nest, Temporary
 from torchlint.fixing.vectoriser.sums import summed
 from torchlint.fixing.vectoriser.terms import Term, aligned, arithmetic, elementwise
-from torchlint.knowledge import dtypes
+from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.bindings.uses import reads_only_metadata
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind, Place
-from torchlint.syntax.nodes import path
+from torchlint.syntax.nodes import last_name, path
 
 _BOOL = frozenset({"bool"})
 _ALWAYS_FINITE = ("abs", "neg", "relu", "tanh", "sigmoid", "sin", "cos", "clamp", "item", "float", "min", "max")
@@ -75,7 +75,7 @@ def condition(nest: Nest, node: cst.BaseExpression) -> Term:
         both = elementwise([left, right], lambda texts: binary(texts[0], symbol, texts[1]))
         return replace(both, is_python=left.is_python or right.is_python)
     term = evaluate(nest, node)
-    if term.own_dims and not nest.of_scalars:
+    if term.own_dims and not nest.of_scalars and not _is_of_target(nest, node):
         raise Refusal("the test is not known to be of one element")
     if not term.axes:
         raise Refusal("the test is the same in every iteration")
@@ -84,6 +84,27 @@ def condition(nest: Nest, node: cst.BaseExpression) -> Term:
     counters = (part for part in nest.facts.tree.under(node) if isinstance(nest.meanings.get(path(part) or ""), Axis))
     tests_counter = any(nest.facts.tree.enclosing(part, cst.Subscript) is None for part in counters)
     return Term(text, term.dims, _BOOL, is_python=tests_counter or term.is_python)
+
+
+def _is_of_target(nest: Nest, test: cst.BaseExpression) -> bool:
+    """Whether the only tensor of the nest is the one that is tested. That the test ran shows its rows to be single."""
+    picked = {path(_whole(node)) for node in nest.facts.tree.under(nest.node) if type(node) is cst.Subscript}
+    picked -= {path(node) for node in nest.facts.tree.under(nest.node) if last_name(node) == "shape"}
+    tensors = {
+        path(reference.access.tensor)
+        for reference in nest.references
+        if nest.facts.value(reference.access.tensor).tensor_like
+    }
+    is_stored = type(nest.facts.tree.statement(test)) is cst.If and all(
+        type(node.target) is cst.Subscript
+        for node in nest.facts.tree.under(nest.node)
+        if isinstance(node, (cst.AssignTarget, cst.AugAssign))
+    )
+    return is_stored and len(picked) == 1 and tensors == picked
+
+
+def _whole(node: cst.BaseExpression) -> cst.BaseExpression:
+    return _whole(node.value) if type(node) is cst.Subscript else node
 
 
 @contextmanager
@@ -145,7 +166,17 @@ def _index(nest: Nest, index: cst.BaseSlice) -> Index:
     assert isinstance(index, cst.Index)
     if index.star is not None or type(index.value) is cst.Ellipsis or path(index.value) == "None":
         raise Refusal("the index stands for several dimensions, or for none")
-    return affine(nest, index.value) or evaluate(nest, index.value)
+    return affine(nest, index.value) or position(nest, index.value)
+
+
+def position(nest: Nest, node: cst.BaseExpression) -> Term:
+    """An index or a bound that is read from a tensor, with or without `.item()` and `int()`."""
+    call = nest.facts.call(node)
+    if call is not None and len(call.operands) == 1 and (call.name == "item" or call.qualified == "builtins.int"):
+        term = position(nest, call.operands[0])
+        is_whole = call.name == "item" or (term.dtypes and not term.is_floating)
+        return term if is_whole else replace(term.then(".long()"), dtypes=frozenset({"int64"}))
+    return evaluate(nest, node)
 
 
 def _invariant(nest: Nest, node: cst.BaseExpression) -> Term:
@@ -224,6 +255,8 @@ def _call(nest: Nest, node: cst.Call) -> Term:
             return _comprehension(nest, over, lambda term, axis: _builtin_sum(nest, term, axis))
         if is_plain_stack(nest, call):
             return _comprehension(nest, over, lambda term, axis: stacked(nest, term, axis))
+    if not call.op and call.receiver is not None and call.name in ops.METHODS and nest.varies(call.receiver):
+        call = replace(call, op=call.name)  # Its receiver is taken for a tensor, or refused.
     return functions.applied(nest, call, lambda operand: evaluate(nest, operand))
 
 

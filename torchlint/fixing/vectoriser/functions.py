@@ -44,7 +44,9 @@ def applied(nest: Nest, call: Call, evaluate: Evaluate) -> Term:
     if call.op in ("dot", "matmul", "mm", "mv") and len(call.operands) == 2:
         return product(nest, evaluate(call.operands[0]), evaluate(call.operands[1]))
     if (call.op in _REDUCTIONS or call.op in _ALONG_DIMENSION) and call.operands:
-        return _over_own_dims(nest, call, evaluate(call.operands[0]))
+        term = evaluate(call.operands[0])
+        is_dot = call.op == "sum" and len(call.operands) + len(call.keywords) == 1 and _are_rows_of_two(term.factors)
+        return product(nest, *term.factors) if is_dot else _over_own_dims(nest, call, term)
     if call.op in _POINTWISE and (call.op != "where" or len(call.operands) == 3):
         return _pointwise(nest, call, evaluate)
     raise Refusal("the call has no whole-tensor form")
@@ -59,6 +61,12 @@ def product(nest: Nest, left: Term, right: Term) -> Term:
     right = _relabelled(right, {-2: shared, -1: column} if len(right.own_dims) == 2 else {-1: shared})
     result = summed(nest, arithmetic(left, "*", right), [shared])
     return _relabelled(result, {column: -1, row: -2 if column in result.dims else -1})
+
+
+def _are_rows_of_two(factors: tuple[Term, ...]) -> bool:
+    """Whether they are two vectors that vary with different loops, whose products would fill a cube."""
+    are_vectors = len(factors) == 2 and all(factor.own_dims == [-1] and factor.axes for factor in factors)
+    return are_vectors and set(factors[0].axes) != set(factors[1].axes)
 
 
 def _relabelled(term: Term, labels: dict[Dim, Dim]) -> Term:

@@ -6,16 +6,16 @@ import libcst as cst
 
 from torchlint.fixing.editing.lines import indented, replace_statement
 from torchlint.fixing.editing.text import replace
-from torchlint.fixing.proofs.effects import is_scripted
 from torchlint.fixing.proofs.tensors import may_be_empty
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.fixing.vectoriser.accesses import check_places
 from torchlint.fixing.vectoriser.axes import Refusal
 from torchlint.fixing.vectoriser.dependence import check_independence
 from torchlint.fixing.vectoriser.expressions import evaluate
-from torchlint.fixing.vectoriser.nest import Nest
+from torchlint.fixing.vectoriser.nest import Nest, Unknown
 from torchlint.fixing.vectoriser.statements import run_loop
 from torchlint.fixing.vectoriser.terms import aligned
+from torchlint.knowledge.captures import Capture
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.variables import is_live_after
 from torchlint.semantic.facts import Facts
@@ -26,19 +26,22 @@ _MAX_NODES = 2000
 def vectorise(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     if facts.tree.last(node) - facts.tree.order(node) > _MAX_NODES:
         return None
-    for of_scalars in (False, True):
-        nest = Nest(facts, node, of_scalars)
+    for unknown in Unknown:
+        nest = Nest(facts, node, unknown)
         try:
             edit = _statement(nest, node) if type(node) is cst.For else _comprehension(nest, node)
             check_independence(facts, nest.references)
             check_places(nest)
+            if unknown is Unknown.MATRIX and not any(" @ " in line or "einsum(" in line for line in nest.lines):
+                raise Refusal("only a product shows the ranks")
         except Refusal:
             continue
-        if "tolist" in edit.text and is_scripted(facts, node):
-            return None
         if any(reference.is_write for reference in nest.references):
             nest.assumed.append("tensors from outside the function do not overlap")
-        return rewrite("Use whole-tensor ops", [*nest.edits, edit], nest.assumed, group="whole tensors")
+        tensors = dict.fromkeys(reference.access.tensor for reference in nest.references)
+        survives = Capture.NONE if "tolist" in edit.text else Capture.ANY
+        edits = [*nest.edits, edit]
+        return rewrite("Use whole-tensor ops", edits, nest.assumed, "whole tensors", survives=survives, on=tensors)
     return None
 
 

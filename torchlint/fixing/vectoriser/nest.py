@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,13 +12,17 @@ import libcst as cst
 
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.text import string
+from torchlint.fixing.proofs.sizes import rank
 from torchlint.fixing.rewrite import Replacement
 from torchlint.fixing.vectoriser.axes import Axis, Refusal
 from torchlint.fixing.vectoriser.dependence import Access, Reference
 from torchlint.fixing.vectoriser.terms import Term
+from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.bindings.uses import uses_under
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.values import Kind, Place
 from torchlint.syntax.nodes import descendants, last_name, names_in, path
+from torchlint.wording import plural
 
 
 class Temporary(NamedTuple):
@@ -30,11 +35,20 @@ Meaning = Axis | Access | Temporary
 """What a variable of the nest stands for: a counter, an element of a tensor, or a value of one iteration."""
 
 
+class Unknown(Enum):
+    """What a run makes of a tensor whose rank is not known. They are tried in this order."""
+
+    ANY_RANK = auto()
+    SCALARS = auto()
+    """It gives single elements, which the nest must then bear out."""
+    MATRIX = auto()
+    """It has the rank that a product of matrices needs."""
+
+
 class Nest:
-    def __init__(self, facts: Facts, node: cst.CSTNode, of_scalars: bool) -> None:
-        self.facts, self.node = facts, node
-        self.of_scalars = of_scalars
-        """Whether a tensor of unknown rank is taken to give single elements, which the nest must then bear out."""
+    def __init__(self, facts: Facts, node: cst.CSTNode, unknown: Unknown) -> None:
+        self.facts, self.node, self.unknown = facts, node, unknown
+        self.of_scalars = unknown is Unknown.SCALARS
         self.loops: tuple[Axis, ...] = ()
         self.meanings: dict[str, Meaning] = {}
         self.temporaries: set[str] = set()
@@ -56,6 +70,16 @@ class Nest:
             for part in descendants(binder.target)
             if type(part) is cst.Name
         }
+
+    def rank(self, tensor: cst.BaseExpression) -> int | None:
+        known, name = rank(self.facts, tensor), path(tensor)
+        if known is not None or name is None or self.unknown is not Unknown.MATRIX:
+            return known
+        guess = max(
+            (_dimensions_used(self.facts, use.node) for use in uses_under(self.facts, self.node, name)), default=0
+        )
+        self.assumed.append(f"`{name}` has {plural(guess, 'dimension')}")
+        return guess
 
     def varies(self, node: cst.CSTNode) -> bool:
         return not self.assigned.isdisjoint(names_in(node))
@@ -102,3 +126,21 @@ class Nest:
         for outer in self.facts.tree.around(self.node, cst.With, cst.FunctionDef, cst.ClassDef):
             headers += getattr(outer, "decorators", ()) if type(outer) is not cst.With else outer.items
         return any(last_name(part) in ("autocast", "custom_fwd") for header in headers for part in descendants(header))
+
+
+def _dimensions_used(facts: Facts, node: cst.CSTNode) -> int:
+    """Its indices, and one more if none is a slice and the row goes into a product of vectors."""
+    parts: list[cst.SubscriptElement] = []
+    while type(parent := facts.tree.parent(node)) is cst.Subscript and parent.value is node:
+        parts, node = [*parts, *parent.slice], parent
+    if any(type(part.slice) is cst.Slice for part in parts) or not parts:
+        return len(parts)
+    operator = type(getattr(parent, "operator", None))
+    taker = consuming_call(facts, parent) if parent is not None and operator is cst.Multiply else None
+    call = (
+        facts.call(facts.tree.parent(parent))
+        if parent is not None and type(parent) in (cst.Arg, cst.Attribute)
+        else None
+    )
+    is_vector = operator is cst.MatrixMultiply or (call is not None and call.name in ("dot", "matmul"))
+    return len(parts) + (is_vector or (taker is not None and taker.name == "sum"))

@@ -10,14 +10,14 @@ import libcst as cst
 from torchlint.fixing.editing.imports import is_builtin
 from torchlint.fixing.editing.lines import indented
 from torchlint.fixing.editing.text import SYMBOLS, Precedence, Text
-from torchlint.fixing.proofs.sizes import rank
-from torchlint.fixing.vectoriser.accesses import sliced
+from torchlint.fixing.vectoriser.accesses import is_diagonal, sliced
 from torchlint.fixing.vectoriser.appends import run_append
 from torchlint.fixing.vectoriser.axes import Axis, Refusal, Rest
 from torchlint.fixing.vectoriser.bounds import loop_axis
 from torchlint.fixing.vectoriser.dependence import Access
 from torchlint.fixing.vectoriser.expressions import access_of, choose, condition, evaluate, only_where
 from torchlint.fixing.vectoriser.nest import Nest, Temporary
+from torchlint.fixing.vectoriser.rows import store_in_rows
 from torchlint.fixing.vectoriser.sums import summed
 from torchlint.fixing.vectoriser.terms import Term, aligned, arithmetic
 from torchlint.knowledge import dtypes
@@ -26,6 +26,7 @@ from torchlint.semantic.bindings.variables import is_private, last_certain, owne
 from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import int_literal, path, shape_key, small_statements
 
+_IN_PLACE = {"+": "add_", "-": "sub_", "*": "mul_", "/": "div_"}
 _NOTHING = Term(Text("0"), is_python=True)
 
 
@@ -111,6 +112,8 @@ def _chosen(nest: Nest, branch: cst.If | cst.Else | None, first: _Assignment) ->
 
 def _assign(nest: Nest, assignment: _Assignment, value: Term, is_sometimes: bool = False) -> None:
     target = assignment.target
+    if type(target) is cst.Subscript and store_in_rows(nest, target, assignment.symbol, value):
+        return None
     if type(target) is cst.Subscript:
         return _store(nest, access_of(nest, target), assignment, value)
     if type(target) is not cst.Name:
@@ -198,7 +201,7 @@ def _python_sum(change: Term) -> str:
 
 def _store(nest: Nest, access: Access, assignment: _Assignment, value: Term) -> None:
     facts, target = nest.facts, sliced(nest, access)
-    if nest.of_scalars and rank(facts, access.tensor) is None:
+    if nest.of_scalars and nest.rank(access.tensor) is None and not is_diagonal(access):
         raise Refusal("nothing shows that the values are single elements")
     nest.refer(access, is_write=True)
     if assignment.symbol:
@@ -214,6 +217,10 @@ def _store(nest: Nest, access: Access, assignment: _Assignment, value: Term) -> 
     if value.dims and not value.own_dims and any(isinstance(dim, Rest) for dim in target.dims):
         raise Refusal("the target's rank is not known")
     place = target.text.code
+    if is_diagonal(access):
+        method = _IN_PLACE.get(assignment.symbol) or ("fill_" if value.is_number else "copy_")
+        nest.lines.append(f"{place}.{method}({aligned(value, target.dims)})")
+        return
     if path(access.tensor) == place and not (assignment.symbol and is_private(facts, owner(facts, nest.node), place)):
         place += "[:]"
     nest.lines.append(f"{place} {assignment.symbol}= {aligned(value, target.dims)}")

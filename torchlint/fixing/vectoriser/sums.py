@@ -25,6 +25,7 @@ def summed(nest: Nest, term: Term, over: Collection[Dim]) -> Term:
         return reduced(term, "sum", over)
     nest.assumed.append("the factors have one floating dtype")
     result = _matrix_product(inner, over) or _einsum(nest, inner, over)
+    result = replace(result, is_python=all(factor.is_python for factor in inner))
     outer = [factor for factor in factors if all(factor is not other for other in inner)]
     return replace(reduce(lambda left, right: arithmetic(left, "*", right), outer, result), factors=())
 
@@ -42,7 +43,7 @@ def reduced(term: Term, method: str, over: Collection[Dim]) -> Term:
 
 def _can_contract(nest: Nest, factors: Sequence[Term]) -> bool:
     """`@` promotes nothing, has no integer kernels on a GPU, and is halved by autocast."""
-    if len(factors) < 2 or nest.may_autocast or any(factor.is_python for factor in factors):
+    if len(factors) < 2 or nest.may_autocast or any(factor.is_number for factor in factors):
         return False
     if any(isinstance(dim, Rest) for factor in factors for dim in factor.dims):
         return False

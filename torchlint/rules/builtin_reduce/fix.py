@@ -19,6 +19,7 @@ from torchlint.fixing.proofs.tensors import (
     visible_dtypes,
 )
 from torchlint.fixing.rewrite import Rewrite, rewrite
+from torchlint.knowledge.captures import Capture
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.effects.syncs import is_truth_tested
@@ -44,7 +45,9 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     text, assumed = reduced
     if not is_tensor(facts, tensor):
         assumed.append(f"{quoted(facts, tensor, 'the argument')} is a tensor")
-    return rewrite("Use the tensor's method", [replace(facts, call.node, text)], assumed)
+    return rewrite(
+        "Use the tensor's method", [replace(facts, call.node, text)], assumed, survives=Capture.COMPILE, on=[tensor]
+    )
 
 
 def _sum(facts: Facts, call: Call, tensor: cst.BaseExpression) -> _Reduced:

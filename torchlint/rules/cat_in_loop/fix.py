@@ -17,6 +17,7 @@ from torchlint.fixing.proofs.effects import holds, is_pure
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.recipes.deferring import deferrable_loop, needs_copy
 from torchlint.fixing.rewrite import Rewrite, rewrite
+from torchlint.knowledge.captures import Capture
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.bindings.sources import assigned, may_be_none, sources
 from torchlint.semantic.bindings.uses import Access, uses
@@ -68,7 +69,13 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         return None
     assumed = ["other code does not edit a part before the loop ends", "no exception ends the loop"]
     group = f"parts of {facts.tree.order(loop.node)}"
-    return rewrite("Collect the parts, and join them after the loop", [before, during, after], assumed, group)
+    return rewrite(
+        "Collect the parts, and join them after the loop",
+        [before, during, after],
+        assumed,
+        group,
+        survives=Capture.ANY,
+    )
 
 
 def _growth(facts: Facts, call: Call) -> _Growth | None:

@@ -19,7 +19,7 @@ from torchlint.semantic.bindings.consumers import reads_of
 from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.bindings.uses import reads_only_metadata
 from torchlint.semantic.effects.transfers import (
-    data_of,
+    content_of,
     is_constant,
     is_upload,
     repeated_upload,
@@ -29,6 +29,7 @@ from torchlint.semantic.effects.transfers import (
 )
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.steps import holds_step_loop
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind, Role
 from torchlint.syntax.nodes import int_literal, last_name, path
@@ -60,12 +61,14 @@ class CreateThenMove(Rule):
         hot = heat(facts, call.node)
         if hot.level is Level.NEVER or (hot.is_hot and repeated_upload(facts, call) is not None):
             return
-        if (data := data_of(factory)) is None:
+        if (data := content_of(facts, factory)) is None:
             is_legacy = factory.op in dtypes.LEGACY_TYPES
             summary = f"`{factory.name}` fills a tensor on the host, which is then uploaded"
             advice = "Use a factory that takes `device=`" if is_legacy else f"Pass `device=` to `torch.{factory.op}`"
             self.report(call.node, Severity.WARNING, summary, advice, hot)
             return
+        if hot.level <= Level.ONCE or (not hot.is_hot and holds_step_loop(facts, call.site.scope, False)):
+            return  # The data has to go up once.
         summary = f"`{factory.name}` builds a tensor on the host, and moving it makes Python wait for the device"
         if facts.value(data).kind is Kind.NUMBER:
             advice = "Use `torch.full` with `device=`, or the Python number itself"
@@ -106,7 +109,7 @@ def _is_from_nothing(facts: Facts, node: cst.BaseExpression) -> bool:
     """Whether the node is computed on the host from factories that take no data, and from numbers."""
     value, call = facts.value(node), facts.call(node)
     if value.kind is Kind.TENSOR and (factory := facts.call(value.origin)) is not None:
-        return factory.op in ops.FACTORIES and data_of(factory) is None
+        return factory.op in ops.FACTORIES and content_of(facts, factory) is None
     if type(node) is cst.Name:
         return (given := value_of(facts, node)) is not None and _is_from_nothing(facts, given)
     parts = plain_elements(node) or []
@@ -128,9 +131,9 @@ def host_factory(facts: Facts, call: Call) -> Call | None:
     if factory.op in ops.SIZED_FACTORIES and 0 in map(int_literal, factory.args):
         return None  # Nothing is filled, and nothing is uploaded.
     asked = facts.conversion(call.node)
-    if data_of(factory) is not None and asked is not None and asked.non_blocking:
+    if content_of(facts, factory) is not None and asked is not None and asked.non_blocking:
         return None  # With `device=`, the upload would block.
-    data = facts.call(data_of(factory))
+    data = facts.call(content_of(facts, factory))
     if data is not None and data.qualified.startswith("numpy."):
         return None  # It has just been built on the host, as advised for a list of arrays.
     source, statement = viewed(facts, receiver), facts.tree.statement(call.node)

@@ -6,34 +6,38 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
-from torchlint.fixing.editing.calls import add_arguments, drop_step
-from torchlint.fixing.editing.imports import spell
-from torchlint.fixing.proofs.contents import number_type
+from torchlint.fixing.editing.calls import drop_step
+from torchlint.fixing.editing.text import quoted
 from torchlint.fixing.proofs.edits import is_edited_afterwards, is_steady
 from torchlint.fixing.proofs.effects import acts_between, jumps_between
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant, is_int
-from torchlint.fixing.recipes.destinations import Destination, destination, dtype_code
+from torchlint.fixing.proofs.tensors import is_one_import
+from torchlint.fixing.recipes.destinations import Destination, destination
 from torchlint.fixing.recipes.filling import to_factory
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes, ops
+from torchlint.knowledge.captures import Capture
+from torchlint.rules.create_then_move.placing import place
+from torchlint.semantic.bindings.chains import takers
+from torchlint.semantic.bindings.consumers import takes_view
 from torchlint.semantic.bindings.flow import branch_of
-from torchlint.semantic.bindings.sources import assigned, sole_binding, sources
+from torchlint.semantic.bindings.sources import assigned, sole_binding
 from torchlint.semantic.bindings.uses import Access, reads_only_metadata, uses
 from torchlint.semantic.bindings.variables import is_bound_before, is_live_after, is_private, owner
-from torchlint.semantic.effects.transfers import data_of, is_constant
+from torchlint.semantic.effects.transfers import content_of
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind, Role
-from torchlint.syntax.nodes import descendants
+from torchlint.semantic.model.values import Kind
+from torchlint.syntax.nodes import descendants, names_in, path, small_statements
 from torchlint.syntax.positions import Span
 
 _ROUNDING = "the device may round differently"
 _RANDOM = "the numbers may come from the device's generator, which also changes later draws on the host"
 _TAKE_ANY_DTYPE = ("zeros", "ones", "empty", "eye")
 _EXACT_FACTORIES = (*_TAKE_ANY_DTYPE, "full", "tril_indices", "triu_indices", *ops.FROM_DATA, *dtypes.LEGACY_TYPES)
-# A move makes an expanded or strided tensor dense, and later code may rely on that: so no `expand`, and no slices.
+# A move makes an expanded or strided tensor dense, and later code may rely on that: so no slices.
+_EXPANDS = ("expand", "expand_as")
 _EXACT_STEPS = frozenset(
     {"view", "reshape", "squeeze", "unsqueeze", "flatten", "repeat", "tile", "t", "transpose", "permute", "contiguous"}
     | {"flip", "tril", "triu", "tril_", "triu_", "zero_", "fill_", "fill_diagonal_", "clone", "neg", "abs"}
@@ -51,39 +55,61 @@ class _Recipe:
     factories: list[Call] = field(default_factory=list)
     assumed: list[str] = field(default_factory=list)
     is_double: bool = False
-    has_unknown_dtype: bool = False
-    casts: bool = False
+    is_expanded: bool = False
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     move = facts.call(node)
-    target = destination(facts, move) if move else None
-    if move is None or target is None or move.receiver is None:
+    if move is None or move.receiver is None:
+        return None
+    following = _following_move(facts, move)
+    target, made = following[:2] if following else (destination(facts, move), move.receiver)
+    if target is None:
         return None
     recipe = _Recipe(move, assumed=list(target.assumed))
-    if not _follow(facts, move.receiver, recipe) or not recipe.factories:
+    if not _follow(facts, made, recipe) or not recipe.factories:
         return None
-    if any(
-        (data := facts.call(data_of(factory))) and data.qualified.startswith("numpy.") for factory in recipe.factories
-    ):
-        return None  # NumPy would still fill it on the host.
-    if recipe.is_double and (target.dtype is not None or facts.value(move.receiver).dtype != "float64"):
+    if recipe.is_double and (target.dtype is not None or facts.value(made).dtype != "float64"):
         return None  # Some devices have no float64, which is why it was computed on the host.
-    if recipe.has_unknown_dtype and (target.dtype is not None or recipe.casts):
-        recipe.assumed.append("the data is not float64, or the device has that dtype")
-    only = recipe.factories[0] if recipe.factories[0].node is move.receiver else None
-    if any(_would_upload_constant(facts, factory) for factory in recipe.factories):
-        filled = to_factory(facts, only) if only else None
+    only = recipe.factories[0] if recipe.factories[0].node is made else None
+    if any(content_of(facts, factory) is not None for factory in recipe.factories):
+        # With `device=`, Python's data would be uploaded all the same.
+        filled = to_factory(facts, only) if only and not following else None
         return filled if filled and filled.replacements[-1].span == facts.source.positions.span(node) else None
     folds = target.dtype is not None and only is not None and only.op in _TAKE_ANY_DTYPE
     folds = folds and only is not None and not {"dtype", "requires_grad"} & only.keywords.keys()
-    edits = _without_move(facts, move, move.receiver, None if folds else target.dtype)
+    edits = [following[2]] if following else _without_move(facts, recipe, made, None if folds else target.dtype)
     for factory in recipe.factories:
-        placed = _place(facts, factory, target if folds else target._replace(dtype=None))
-        if placed is None:
+        placed = place(facts, factory, target if folds else target._replace(dtype=None), recipe.assumed)
+        if placed is None or (following and recipe.is_expanded):
             return None
         edits += placed
-    return rewrite("Create it on the device", edits, recipe.assumed, group="device")
+    survives = Capture.COMPILE | Capture.SCRIPT if following else Capture.ANY
+    return rewrite("Create it on the device", edits, recipe.assumed, "device", survives=survives)
+
+
+def _following_move(facts: Facts, move: Call) -> tuple[Destination, cst.BaseExpression, Replacement] | None:
+    """For `t = ...` and then `if x.is_cuda: t = t.cuda()`: the device of `x`, what `t` is, and the end of the `if`."""
+    tree, statement = facts.tree, facts.tree.statement(move.node)
+    branch = tree.enclosing(statement, cst.If)
+    target = sole_binding(facts, move.receiver) if move.receiver and move.op == "cuda" and not move.node.args else None
+    if branch is None or branch.orelse is not None or small_statements(branch.body) != [statement] or target is None:
+        return None
+    test, made, before = branch.test, assigned(facts, target), tree.statement(target)
+    if type(test) is not cst.Attribute or test.attr.value != "is_cuda" or not path(test) or made is None:
+        return None
+    is_move = type(statement) is cst.Assign and statement.value is move.node
+    if not is_move or [path(each.target) for each in getattr(statement, "targets", ())] != [target.value]:
+        return None
+    is_adjacent = tree.last(before) + 1 == tree.order(branch) and tree.parent(
+        tree.parent(before) or before
+    ) is tree.parent(branch)
+    if not is_adjacent or target.value in names_in(test) or len(getattr(before, "targets", ())) != 1:
+        return None
+    (start, end), text = facts.source.positions.span(branch), facts.source.text
+    removal = Replacement(Span(text.rfind("\n", 0, start), (text + "\n").index("\n", end - 1)), "")
+    assumed = f"{quoted(facts, test.value, 'the tensor')} is on the host or on the current GPU"
+    return Destination(f"{path(test.value)}.device", None, (assumed,)), made, removal
 
 
 def _follow(facts: Facts, node: cst.BaseExpression, recipe: _Recipe) -> bool:
@@ -110,17 +136,19 @@ def _follow(facts: Facts, node: cst.BaseExpression, recipe: _Recipe) -> bool:
 
 
 def _follow_step(facts: Facts, call: Call, recipe: _Recipe) -> bool:
-    recipe.casts |= call.op in dtypes.CAST_METHODS
+    recipe.is_expanded |= call.op in _EXPANDS
     if call.op in _ROUNDING_STEPS:
         recipe.assumed.append(_ROUNDING)
     elif call.op in ops.RANDOM:
         recipe.assumed.append(_RANDOM)
-    elif call.op not in _EXACT_STEPS:
+    elif call.op not in (*_EXACT_STEPS, *_EXPANDS):
         return False
     if call.subject is None or call.unpacks_keywords or {"out", "generator"} & call.keywords.keys():
         return False
     others = [argument.value for argument in call.node.args if argument.value is not call.subject]
-    takes_values = call.op not in _EXACT_STEPS or call.op.startswith("fill")
+    takes_values = call.op not in (*_EXACT_STEPS, *_EXPANDS)
+    if call.op.startswith("fill") and any(facts.value(other).tensor_like for other in others):
+        return False
     return all(_follow(facts, part, recipe) for part in (call.subject, *(others if takes_values else ())))
 
 
@@ -136,8 +164,8 @@ def _add_factory(facts: Facts, factory: Call, recipe: _Recipe) -> bool:
         return False
     if any(facts.value(argument.value).tensor_like for argument in factory.node.args):
         return False
-    if data_of(factory) is not None and (len(factory.args) > 1 or "non_blocking" in recipe.move.keywords):
-        return False  # With `device=`, the upload of data always blocks.
+    if factory.op in dtypes.LEGACY_TYPES and not is_one_import(facts, factory.node.func):
+        return False
     if "requires_grad" in keywords and constant(facts, keywords["requires_grad"]) is not False:
         if is_edited_afterwards(facts, recipe.move.node):
             return False
@@ -146,8 +174,6 @@ def _add_factory(facts: Facts, factory: Call, recipe: _Recipe) -> bool:
         recipe.assumed.append(_RANDOM)
     elif factory.op not in _EXACT_FACTORIES and not _counts_exactly(facts, factory):
         recipe.assumed.append(_ROUNDING)
-    data = data_of(factory) if factory.op in ops.FROM_DATA and "dtype" not in keywords else None
-    recipe.has_unknown_dtype |= data is not None and number_type(facts, data) is None
     recipe.factories.append(factory)
     return factory.op != "normal" or len(factory.args) == 3 or "size" in keywords
 
@@ -202,46 +228,12 @@ def _reads_size(facts: Facts, node: cst.BaseExpression) -> bool:
     return reads_only_metadata(facts, node) and (attribute is None or attribute.value not in ("device", "is_cuda"))
 
 
-def _would_upload_constant(facts: Facts, factory: Call) -> bool:
-    """Whether `device=` would only turn this finding into one for a constant upload."""
-    data = data_of(factory)
-    if data is None or not heat(facts, factory.node).is_hot:
-        return False
-    value = facts.value(data)
-    if factory.op in dtypes.LEGACY_TYPES and value.kind is not Kind.SEQUENCE:
-        return False
-    only = value.items[0] if value.items is not None and len(value.items) == 1 else value
-    return only.kind is Kind.NUMBER or is_constant(facts, data)
-
-
-def _place(facts: Facts, factory: Call, target: Destination) -> list[Replacement] | None:
-    device = f"device={target.device}"
-    if factory.op not in dtypes.LEGACY_TYPES:
-        return add_arguments(facts, factory.node, [f"dtype={target.dtype}", device] if target.dtype else [device])
-    name, torch = _modern_name(facts, factory), spell(facts, factory.node, "torch")
-    if name is None or torch is None or factory.keywords:
-        return None
-    dtype = dtypes.LEGACY_TYPES[factory.op]
-    options = [] if (name, dtype) == ("empty", dtypes.DEFAULT) else [f"dtype={dtype_code(dtype, torch.name)}"]
-    options = options if factory.args else ["0", *options]
-    renamed = Replacement(facts.source.positions.outer_span(factory.node.func), f"{torch.name}.{name}")
-    return [*torch.imports, renamed, *add_arguments(facts, factory.node, [*options, device])]
-
-
-def _modern_name(facts: Facts, legacy: Call) -> str | None:
-    """A legacy constructor takes a list for data, and numbers or a `torch.Size` for a shape."""
-    if legacy.unpacks_args:
-        return None
-    if len(legacy.args) != 1 or is_int(facts, legacy.args[0]):
-        return "empty"
-    found = sources(facts, legacy.args[0])
-    is_data = all(type(source) in (cst.List, cst.ListComp, cst.Tuple) for source in found)
-    return "tensor" if is_data and facts.value(legacy.args[0]).role is not Role.SHAPE else None
-
-
-def _without_move(facts: Facts, move: Call, receiver: cst.BaseExpression, dtype: str | None) -> list[Replacement]:
-    positions = facts.source.positions
-    if dtype is not None:
-        method = positions.span(move.node.func).end - len(move.name)
-        return [Replacement(Span(method, positions.span(move.node).end), f"to({dtype})")]
-    return drop_step(facts, move.node, receiver)
+def _without_move(facts: Facts, recipe: _Recipe, made: cst.BaseExpression, dtype: str | None) -> list[Replacement]:
+    move, positions = recipe.move, facts.source.positions
+    reads = takers(facts, move.node)
+    is_dense = not recipe.is_expanded or (reads and all(takes_view(facts, read) for read in reads))
+    calls = [f"to({dtype})"] * (dtype is not None) + ["contiguous()"] * (not is_dense)
+    if not calls:
+        return drop_step(facts, move.node, made)
+    method = positions.span(move.node.func).end - len(move.name)
+    return [Replacement(Span(method, positions.span(move.node).end), ".".join(calls))]

@@ -7,13 +7,14 @@ import libcst as cst
 from torchlint.fixing.editing.calls import drop_step, drop_trailer
 from torchlint.fixing.editing.imports import is_builtin
 from torchlint.fixing.editing.text import called, quoted, replace, written
-from torchlint.fixing.proofs.edits import is_steady
+from torchlint.fixing.proofs.edits import is_result_edited, is_steady
 from torchlint.fixing.proofs.effects import is_pure, jumps_between
 from torchlint.fixing.proofs.numbers import constant, may_be_negative, may_be_zero
 from torchlint.fixing.proofs.sizes import rank, shape_source, size
 from torchlint.fixing.proofs.tensors import is_likely_tensor, visible_dtypes
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes
+from torchlint.knowledge.captures import Capture
 from torchlint.rules.full_sort import sorted_cuts
 from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.sources import may_be_none
@@ -44,6 +45,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     limit = _limited(facts, call.subject, count, dim)
     if limit is None or descending is None or not _is_only_cut(facts, call, cuts):
         return None
+    if from_end and is_result_edited(facts, call.node):
+        return None  # `flip` makes a copy.
     options = ["" if dim == -1 else f"dim={dim}", "" if bool(descending) != from_end else "largest=False"]
     top = written(facts, call.subject).then(called(".topk", limit, *options).code)
     edits = [replace(facts, call.node, top.then(".indices" if call.op == "argsort" else ""))]
@@ -51,7 +54,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     assumed = ["tied elements may come in another order"]
     if constant(facts, count) is None:
         assumed.append(f"{quoted(facts, count, 'the count')} is a positive int")
-    return rewrite("Use `topk`", edits, assumed, group="topk")
+    return rewrite("Use `topk`", edits, assumed, "topk", survives=Capture.COMPILE | Capture.SCRIPT, on=[call.subject])
 
 
 def _is_plain_sort(facts: Facts, call: Call, subject: cst.BaseExpression) -> bool:

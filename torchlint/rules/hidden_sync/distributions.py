@@ -13,7 +13,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class
 from torchlint.semantic.model.values import Kind
 
-_NESTING = ("Multinomial", "StudentT", "OneHotCategorical", "Relaxed")
+NESTING = ("Multinomial", "StudentT", "OneHotCategorical", "Relaxed")
 """How the names start of those that make other distributions, which validate whatever they are told."""
 
 
@@ -32,7 +32,7 @@ def distribution_wait(facts: Facts, call: Call) -> Wait | None:
     if not _validates(facts, call):
         return None
     advice = "Pass `validate_args=False`" if is_torchs else "Have it pass `validate_args=False` to what it builds on"
-    if is_torchs and call.name.startswith(_NESTING):
+    if is_torchs and call.name.startswith(NESTING):
         advice = "Call `Distribution.set_default_validate_args(False)`: the argument does not reach those inside it"
     return Wait("to validate its arguments, as each `log_prob` of it will", advice)
 
@@ -59,6 +59,6 @@ def _is_on_device(facts: Facts, call: Call) -> bool:
 
 
 def _validates(facts: Facts, call: Call) -> bool:
-    if ("validate_args" in call.keywords and not call.name.startswith(_NESTING)) or call.unpacks_keywords:
+    if ("validate_args" in call.keywords and not call.name.startswith(NESTING)) or call.unpacks_keywords:
         return facts.value(call.keywords.get("validate_args")).const is True
     return not has_switch(facts, Switch.SKIPS_VALIDATION) and not is_always_compiled(facts, call.node)

@@ -14,6 +14,7 @@ from torchlint.fixing.recipes.destinations import cast_dtype
 from torchlint.fixing.recipes.hoisting import hoist, reuse
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes
+from torchlint.knowledge.captures import Capture
 from torchlint.rules.redundant_cast.casts import Reason, pure_cast, redundancy
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
@@ -49,7 +50,7 @@ def _drop(facts: Facts, cast: Call, receiver: cst.BaseExpression) -> Rewrite | N
         return None  # Its author expects it to work in place, which is a bug to be seen, not hidden.
     # Of nested casts, each might remove a pair of parentheses on the strength of the other's. A name needs none.
     group = "idle casts" if type(receiver) is cst.Name else ""
-    return rewrite("Remove the cast", drop_step(facts, cast.node, receiver), assumed, group)
+    return rewrite("Remove the cast", drop_step(facts, cast.node, receiver), assumed, group, survives=Capture.ANY)
 
 
 def _is_proved_idle(facts: Facts, cast: Call, receiver: cst.BaseExpression) -> bool:
@@ -73,7 +74,7 @@ def _shorten(facts: Facts, first: Call, last: Call) -> Rewrite | None:
         return None
     edits = drop_trailer(facts, first.node, tensor)
     if source not in (None, target) and _is_exact(source, middle, target, needs_no_grad(facts, tensor)):
-        return rewrite("Cast straight to the last dtype", edits)
+        return rewrite("Cast straight to the last dtype", edits, survives=Capture.ANY)
     assumed = [f"{middle} holds every value"]
     if source in (None, target):
         # One cast alone gives back the tensor itself, where the two made a copy.
@@ -82,7 +83,7 @@ def _shorten(facts: Facts, first: Call, last: Call) -> Rewrite | None:
         if source == target and last.node in kept(facts, owner(facts, last.node)):
             return None
         assumed.append("the result need not be a copy")
-    return rewrite("Cast straight to the last dtype", edits, assumed)
+    return rewrite("Cast straight to the last dtype", edits, assumed, survives=Capture.ANY)
 
 
 def _visibly_changes_values(sources: set[str | None], middle: str, target: str) -> bool:
@@ -111,4 +112,9 @@ def _fold(facts: Facts, cast: Call, consumer: Call) -> Rewrite | None:
         return None
     edits: list[Replacement] = [*torch.imports, *drop_trailer(facts, cast.node, cast.receiver)]
     edits += add_arguments(facts, consumer.node, [f"dtype={dtype}"])
-    return rewrite(f"Pass `dtype=` to `{consumer.op}`", edits, ["the result may round differently"])
+    return rewrite(
+        f"Pass `dtype=` to `{consumer.op}`",
+        edits,
+        ["the result may round differently"],
+        survives=Capture.COMPILE | Capture.SCRIPT,
+    )

@@ -11,6 +11,7 @@ from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.tensors import is_likely_tensor
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge import dtypes
+from torchlint.knowledge.captures import Capture
 from torchlint.rules.retained_graph.lifetimes import backpropagated, handed_on, is_given_loss
 from torchlint.semantic.bindings.variables import is_private
 from torchlint.semantic.effects.gradients import takes_gradient
@@ -44,7 +45,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         elif (torch := spell(facts, node, "torch")) is not None and path(node) and not torch.imports:
             kept = kept.then(f".to({torch.name}.promote_types({path(node)}.dtype, {torch.name}.float32))")
             assumed.append("the total may be float32 or wider")
-    return rewrite("Detach it", [replace(facts, node, kept)], assumed)
+    return rewrite("Detach it", [replace(facts, node, kept)], assumed, survives=Capture.ANY)
 
 
 def _store(facts: Facts, kept: cst.BaseExpression) -> tuple[cst.BaseExpression | None, bool]:

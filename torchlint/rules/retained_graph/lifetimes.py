@@ -8,19 +8,22 @@ import libcst as cst
 
 from torchlint.answers import remembered
 from torchlint.project.steps import Pace
+from torchlint.project.summary import Does
 from torchlint.semantic.bindings.consumers import feeding
 from torchlint.semantic.bindings.flow import precedes
-from torchlint.semantic.bindings.sources import sole_binding
+from torchlint.semantic.bindings.sources import argument_for, sole_binding
 from torchlint.semantic.bindings.uses import Access, uses, uses_under
 from torchlint.semantic.effects.gradients import evaluated_with_grad, takes_gradient
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import (
     ask,
+    call_does,
     number,
     pace,
     reads_loader,
     trains,
 )
+from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Grad, Kind
@@ -29,11 +32,26 @@ from torchlint.syntax.nodes import descendants, names_in, path
 _KEEP_GRAPH = frozenset({"cpu", "to", "float", "double", "clone", "mean", "sum"})
 
 
-@remembered()
+@remembered(set())
 def backpropagated(facts: Facts, scope: Scope) -> set[str]:
     """The variables and attributes whose values may reach a `backward` of this function."""
-    roots = [call.node for call in facts.calls_in(scope) if takes_gradient(call)]
+    calls = facts.calls_in(scope)
+    roots: list[cst.CSTNode] = [call.node for call in calls if takes_gradient(call)]
+    roots += (given for call in calls if call_does(facts, call, Does.TRAINS) for given in _differentiated(facts, call))
     return feeding(facts, roots, partial(_may_carry_gradient, facts))
+
+
+def _differentiated(facts: Facts, call: Call) -> list[cst.BaseExpression]:
+    """The arguments that a helper may backpropagate: all of them, if it is in another file."""
+    if not call.callees:
+        return [*call.args, *call.keywords.values()]
+    taken = (
+        argument_for(call, callee, parameter)
+        for callee in call.callees
+        for parameter in callee.parameters()
+        if parameter.name.value in backpropagated(facts, callee)
+    )
+    return call.args if call.unpacks_args else list(filter(None, taken))
 
 
 @remembered()

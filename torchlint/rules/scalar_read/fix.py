@@ -1,12 +1,12 @@
-"""TL101: one read in place of many, by `tolist()` before the loop or by one after it."""
+"""TL101: one read in place of many, by `tolist()` before the loop or by keeping the values on the device."""
 
 from __future__ import annotations
 
 import libcst as cst
 
 from torchlint.answers import remembered
-from torchlint.fixing.recipes.accumulating import read_after_loop
 from torchlint.fixing.recipes.listing import to_list
+from torchlint.fixing.recipes.sparing import spare_read
 from torchlint.fixing.rewrite import Rewrite
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
@@ -15,12 +15,12 @@ from torchlint.syntax.nodes import names_in
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     call = facts.call(node)
-    if call is None or call.site.loop is None:
+    if call is None:
         return None
-    listed = _listed(facts, call.site.loop)
+    listed = None if call.site.loop is None else _listed(facts, call.site.loop)
     if listed is not None and _changes(facts, listed, call.node):
         return listed
-    return read_after_loop(facts, call)
+    return spare_read(facts, call)
 
 
 @remembered()

@@ -10,24 +10,26 @@ import libcst as cst
 from torchlint.fixing.editing.calls import add_arguments, wrap
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.text import Precedence, Text, called, replace, written
+from torchlint.fixing.proofs.ancestry import alternatives
 from torchlint.fixing.proofs.contents import has_one_dtype, holds_tensors, is_array, named_dtypes, number_type
 from torchlint.fixing.proofs.edits import is_edited
-from torchlint.fixing.proofs.effects import is_scripted
 from torchlint.fixing.proofs.loops import members
+from torchlint.fixing.proofs.memory import stored_in
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant
-from torchlint.fixing.proofs.tensors import is_likely_tensor
+from torchlint.fixing.proofs.tensors import is_likely_tensor, may_be_on_host, visible_ranks
 from torchlint.fixing.recipes.destinations import dtype_code
-from torchlint.fixing.recipes.filling import to_factory
+from torchlint.fixing.recipes.filling import sets_dtype, to_factory
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge import dtypes
 from torchlint.semantic.bindings.consumers import consuming_call
-from torchlint.semantic.bindings.sources import may_be_none, sources
+from torchlint.semantic.bindings.sources import plain_elements, sources
 from torchlint.semantic.effects.transfers import Content, data_of, is_upload, slow_content
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import LIST, Kind, Role, element
+from torchlint.syntax.nodes import path
 
 _INFERRED = {dtypes.FLOAT: dtypes.DEFAULT, dtypes.INT: "int64", "bool": "bool"}
 
@@ -44,9 +46,24 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         return None
     if content is Content.TENSORS:
         return _stack(facts, call, data)
-    if is_scripted(facts, node) or holds_tensors(facts.value(data)) or not _is_sequence(facts, call, data):
+    if _may_hold_tensors(facts, data) or not _is_sequence(facts, call, data) or _is_small(facts, data):
         return None
     return _arrays(facts, call, data) if content is Content.ARRAYS else _numbers(facts, call, data)
+
+
+def _may_hold_tensors(facts: Facts, data: cst.BaseExpression) -> bool:
+    listed = members(facts, data).nodes
+    parts = (
+        part for member in listed for each in alternatives(facts, member) for part in plain_elements(each) or [each]
+    )
+    return any(holds_tensors(facts.value(node)) for node in (data, *parts))
+
+
+def _is_small(facts: Facts, data: cst.BaseExpression) -> bool:
+    """For a few numbers that are written out, the way through NumPy is the slower one."""
+    given = [source for source in sources(facts, data) if not path(source)]
+    is_written_out = bool(given) and all(plain_elements(source) for source in given) and not stored_in(facts, data)
+    return is_written_out and element(facts.value(data)).kind is not Kind.ARRAY
 
 
 def _is_sequence(facts: Facts, call: Call, data: cst.BaseExpression) -> bool:
@@ -59,20 +76,13 @@ def _is_sequence(facts: Facts, call: Call, data: cst.BaseExpression) -> bool:
     return call.op not in ("as_tensor", "asarray") or all(parameter.annotation for parameter in parameters)
 
 
-def _sets_dtype(facts: Facts, call: Call) -> bool:
-    dtype = call.keywords.get("dtype")
-    if dtype is not None:
-        return not may_be_none(facts, dtype)
-    return call.op in dtypes.LEGACY_TYPES or call.op == "new_tensor"
-
-
 def _arrays(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None:
     listed, value = members(facts, data), facts.value(data)
     if any(facts.value(member).tensor_like for member in listed.nodes):
         return None
     is_proved = listed.is_all and all(is_array(facts, member) for member in listed.nodes)
     assumed = [] if is_proved or (value.proven and element(value).proven) else ["every element is an array"]
-    if not _sets_dtype(facts, call):
+    if not sets_dtype(facts, call):
         # NumPy makes float64 of an empty list, of Python's floats, and of float32 beside int64. torch makes float32.
         kinds = {facts.value(member).kind for member in listed.nodes}
         spellings = {names for member in listed.nodes for names in named_dtypes(facts, member)}
@@ -114,7 +124,7 @@ def _may_be_empty(facts: Facts, data: cst.BaseExpression) -> bool:
 
 def _numbers(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None:
     assumed = ["the list holds only numbers"]
-    if _sets_dtype(facts, call):
+    if sets_dtype(facts, call):
         return _through_numpy(facts, call, data, None, assumed)
     dtype = _INFERRED.get(number_type(facts, data) or "")
     if dtype is None or "dtype" in call.keywords or not _is_always_such(facts, data):
@@ -137,7 +147,7 @@ def _through_numpy(
     edits = [*numpy.imports, *wrap(facts, data, f"{numpy.name}.array")]
     if dtype is not None:
         edits += (*torch.imports, *add_arguments(facts, call.node, [f"dtype={dtype_code(dtype, torch.name)}"]))
-    return rewrite("Convert it with NumPy first", edits, assumed)
+    return rewrite("Convert it with NumPy first", edits, assumed, on=[data])
 
 
 def _stack(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None:
@@ -148,6 +158,9 @@ def _stack(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None
     if not (value.const == LIST or value.role is Role.COLUMN) or not all(
         is_likely_tensor(facts, m) for m in listed.nodes
     ):
+        return None
+    ranks = {rank for member in listed.nodes for rank in visible_ranks(facts, member)}
+    if len(ranks) > 1 or any(may_be_on_host(facts, member) for member in listed.nodes):
         return None
     if not _is_always_such(facts, data) or type(facts.tree.parent(call.node)) is cst.IfExp:
         return None  # Under a test, this may be how the code already deals with an empty list.
@@ -168,4 +181,4 @@ def _stack(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None
         if _may_be_empty(facts, data):
             return None
         assumed.append("the list is not empty")
-    return rewrite("Use `torch.stack`", [*torch.imports, replace(facts, call.node, stacked)], assumed)
+    return rewrite("Use `torch.stack`", [*torch.imports, replace(facts, call.node, stacked)], assumed, on=[data])

@@ -11,6 +11,7 @@ from torchlint.fixing.proofs.numbers import is_int
 from torchlint.fixing.proofs.tensors import is_likely_tensor, is_tensor, may_be_mask, needs_no_grad
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes
+from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.ops import PRODUCTS
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import sources
@@ -34,7 +35,9 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     renamed, picked = rename(facts, call.node, better), _without_pair(facts, call, half)
     if of_call is None or of_half is None or renamed is None or picked is None:
         return None
-    return rewrite(f"Use `{better}`", [*renamed, *picked], [*of_call, *of_half])
+    return rewrite(
+        f"Use `{better}`", [*renamed, *picked], [*of_call, *of_half], survives=Capture.ANY, on=[call.subject]
+    )
 
 
 def _assumed_of_call(facts: Facts, call: Call, subject: cst.BaseExpression) -> list[str] | None:

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable
 
 import libcst as cst
 
+from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.bindings.uses import Access, access_of, reads_only_metadata, uses
 from torchlint.semantic.bindings.variables import is_binding, is_private, owner, reach, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import path
 from torchlint.syntax.tree import children
 
@@ -83,3 +85,27 @@ def _stored(facts: Facts, store: cst.BaseExpression) -> list[cst.CSTNode]:
         return [holder.target, holder.value]
     given = holder.iter if type(holder) is cst.For else getattr(holder, "value", None)
     return [] if given is None else [given]
+
+
+def takes_view(facts: Facts, read: cst.CSTNode | None) -> bool:
+    """Whether its reader would do as well with a view, and makes no copy of its own to do so."""
+    parent = read and facts.tree.parent(read)
+    if type(parent) is cst.BinaryOperation:
+        other = parent.right if parent.left is read else parent.left
+        return type(parent.operator) is not cst.MatrixMultiply and facts.value(other).kind is not Kind.NUMBER
+    if type(parent) is cst.AugAssign:
+        return parent.value is read
+    if type(parent) in (cst.Comparison, cst.ComparisonTarget):
+        return True
+    cast = consuming_call(facts, read) if read is not None and type(parent) is cst.Attribute else None
+    if cast is not None and cast.op in dtypes.CAST_METHODS:
+        return takes_view(facts, cast.node)
+    call = facts.call(facts.tree.parent(parent)) if type(parent) is cst.Arg else None
+    if call is None or call.name not in ops.METHODS:
+        return False
+    if call.name in ("gather", "scatter", "scatter_", "scatter_add", "scatter_add_"):
+        return call.argument(2, "index") is read
+    if call.name == "take_along_dim":
+        return call.argument(1, "indices") is read
+    is_elementwise = call.name in ops.POINTWISE or call.name.startswith("masked_fill")
+    return is_elementwise and len(call.operands) > 1

@@ -127,7 +127,8 @@ def _passed(facts: Facts, scope: Scope, parameter: cst.Param) -> tuple[list[cst.
 
 
 def argument_for(call: Call, callee: Scope, parameter: cst.Param) -> cst.BaseExpression | None:
-    positional = callee.positional()[1:] if callee.binds_first else callee.positional()
+    takes_context = call.name == "apply" and callee.name == "forward"
+    positional = callee.positional()[callee.binds_first or takes_context :]
     if parameter in positional and positional.index(parameter) < len(call.args):
         return call.args[positional.index(parameter)]
     return call.keywords.get(parameter.name.value)

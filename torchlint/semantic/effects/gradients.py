@@ -9,6 +9,7 @@ from torchlint.knowledge import layers, names, ops
 from torchlint.project.steps import Pace
 from torchlint.semantic.bindings.consumers import consuming_call, later_reads
 from torchlint.semantic.bindings.sources import plain_elements
+from torchlint.semantic.effects.pairs import used_half
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import ask, number, pace, trains
 from torchlint.semantic.model import conventions
@@ -168,7 +169,10 @@ def runs_with_dropped_graph(facts: Facts, scope: Scope) -> list[Call]:
 @remembered(False)
 def _is_cut_off(facts: Facts, node: cst.CSTNode) -> bool:
     """Whether the value is used, and every use of it ends in something that has no graph."""
-    parent = facts.tree.parent(node)
+    parent, pair = facts.tree.parent(node), facts.call(node)
+    half = used_half(facts, pair) if pair is not None and ops.RESULTS.get(pair.op) is ops.Returns.PAIR else None
+    if half is not None and not half.is_values:
+        return True
     if type(parent) is cst.Assign:
         whole = parent.targets[0].target
         targets = plain_elements(whole) or [whole]

@@ -7,11 +7,12 @@ from enum import Enum, auto
 import libcst as cst
 
 from torchlint.answers import remembered
-from torchlint.knowledge import dtypes
+from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.ops import FROM_DATA, VIEWS
 from torchlint.project.context import Level
 from torchlint.project.steps import Pace
 from torchlint.semantic.bindings.chains import value_of
+from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import bindings, owner
@@ -78,6 +79,15 @@ def data_of(call: Call) -> cst.BaseExpression | None:
     if call.op in FROM_DATA or call.op == "new_tensor":
         return call.args[0] if call.args else call.keywords.get("data")
     return call.args[0] if call.op in dtypes.LEGACY_TYPES and len(call.args) == 1 else None
+
+
+def content_of(facts: Facts, call: Call) -> cst.BaseExpression | None:
+    """As `data_of`, but not the number or the shape that a legacy constructor takes for a size."""
+    data = data_of(call)
+    value, taker = facts.value(data), consuming_call(facts, call.node)
+    is_size = value.kind is Kind.NUMBER or value.role is Role.SHAPE
+    is_size |= value.kind is not Kind.SEQUENCE and taker is not None and taker.op in ops.FILLS
+    return None if is_size and call.op in dtypes.LEGACY_TYPES else data
 
 
 def slow_content(facts: Facts, call: Call) -> Content | None:

@@ -7,6 +7,7 @@ from typing import Any
 import libcst as cst
 
 from torchlint.answers import remembered
+from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.switches import Switch, switches_in
 from torchlint.project.context import LoaderUse, Region
 from torchlint.project.linker import Linker
@@ -71,7 +72,11 @@ def loader_use(facts: Facts, maker: Call) -> LoaderUse:
 
 def has_switch(facts: Facts, switch: Switch) -> bool:
     """Whether this file or any other of the project has it."""
-    return switch.name in own_switches(facts) or bool(ask(facts, "has switch", switch.name))
+    return switch.name in own_switches(facts) or has_switch_elsewhere(facts, switch)
+
+
+def has_switch_elsewhere(facts: Facts, switch: Switch) -> bool:
+    return bool(ask(facts, "has switch", switch.name))
 
 
 @remembered()
@@ -93,3 +98,8 @@ def is_always_compiled(facts: Facts, node: cst.CSTNode) -> bool:
 def may_be_compiled(facts: Facts, scope: Scope) -> bool:
     """Whether the function, or one inside it, may be. It spares a rule the walk of all others."""
     return scope.has_inner or ask(facts, "region", number(facts, scope)) is not None
+
+
+def captures_of(facts: Facts, node: cst.CSTNode) -> Capture:
+    """The ways in which the project may turn the node's function into a graph."""
+    return Capture(ask(facts, "captured", number(facts, facts.site(node).scope)) or 0)

@@ -1,4 +1,4 @@
-"""Where a file asks for `torch.compile`, and what it keeps from it."""
+"""Where a file asks for `torch.compile` or another graph, and what it keeps from it."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import libcst as cst
 
 from torchlint.answers import remembered
 from torchlint.knowledge import names
+from torchlint.knowledge.captures import OF_METHODS, Capture, capture_by
 from torchlint.semantic.bindings.sources import definition
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
@@ -28,14 +29,30 @@ def _uses(facts: Facts) -> Iterator[tuple[cst.BaseExpression | Scope, cst.CSTNod
         is_method = not call.qualified and not call.args and not call.callees
         target = call.subject or call.keywords.get("model")
         if target is not None and (is_method or options.qualified == "torch.compile"):
-            made = facts.call(definition(facts, target))
-            parts = made.args if made is not None and made.name == "Sequential" else [target]
-            yield from ((part, call.node, options) for part in parts)
+            yield from ((part, call.node, options) for part in _layers(facts, target))
     for decorator in facts.tree.of(cst.Decorator):
         given, function = facts.call(decorator.decorator), facts.tree.parent(decorator)
         named = decorator.decorator if given is None else given.subject if given.name == "partial" else given.node.func
         if facts.value(named).const == "torch.compile" and type(function) is cst.FunctionDef:
             yield facts.scope(function), function, given
+
+
+def captured(facts: Facts) -> Iterator[tuple[cst.BaseExpression | Scope, Capture]]:
+    """What is scripted, traced or exported."""
+    if not any(word in facts.source.text for word in ("jit", "onnx", "export", "fx", "script", "_extractor")):
+        return
+    for call in facts.tables.calls.values():
+        how = capture_by(call.qualified) if call.qualified else OF_METHODS.get(call.name)
+        target = call.receiver or (call.node.args[0].value if call.node.args else None)
+        if how and target is not None:
+            yield from ((part, how) for part in _layers(facts, target))
+    for scope in facts.tables.definitions.functions.values():
+        yield from ((scope, how) for how in map(capture_by, scope.decorators) if how)
+
+
+def _layers(facts: Facts, model: cst.BaseExpression) -> list[cst.BaseExpression]:
+    made = facts.call(definition(facts, model))
+    return made.args if made is not None and made.name == "Sequential" else [model]
 
 
 def is_certain(facts: Facts, target: cst.BaseExpression | Scope, node: cst.CSTNode, options: Call | None) -> bool:

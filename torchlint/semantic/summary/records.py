@@ -78,6 +78,7 @@ class Records:
             variables=self._variables(scopes[0]),
             loaders=[self.numbers[call.site.scope] for call in loaders],
             cells=facts.source.cells,
+            captures=[(self._target(target), int(how)) for target, how in compiling.captured(facts)],
         )._replace(terms=list(self._terms.listed))
         del self._facts, self._terms, self._rows, self._exits, self._stores
 
@@ -194,10 +195,15 @@ class Records:
             () if is_set_up else steps.passed_losses(facts, call),
         )
 
+    def _target(self, target: cst.BaseExpression | Scope) -> int:
+        return (
+            self._terms.add("function", self.numbers[target]) if isinstance(target, Scope) else self._terms.of(target)
+        )
+
     def _compiler(self, target: cst.BaseExpression | Scope, node: cst.CSTNode, call: Call | None) -> summary.Compiler:
         facts, options = self._facts, call.keywords if call else {}
         return summary.Compiler(
-            self._terms.add("function", self.numbers[target]) if isinstance(target, Scope) else self._terms.of(target),
+            self._target(target),
             self._rows.of(node),
             compiling.is_certain(facts, target, node, call),
             facts.value(options.get("fullgraph")).const is True,

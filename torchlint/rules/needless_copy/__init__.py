@@ -12,10 +12,10 @@ from torchlint.evidence.criteria import (
     absent,
 )
 from torchlint.findings import Severity
-from torchlint.knowledge import dtypes, ops
+from torchlint.knowledge import ops
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.chains import makers, takers, value_of
-from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.bindings.consumers import takes_view
 from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.facts import Facts
@@ -43,7 +43,7 @@ class NeedlessCopy(Rule):
         if not repeated or not repeated <= _single_dims(facts, call.subject, len(counts)):
             return
         reads = takers(facts, call.node)
-        if not 0 < len(reads) <= _MOST_READS or not all(_takes_view(facts, read) for read in reads):
+        if not 0 < len(reads) <= _MOST_READS or not all(takes_view(facts, read) for read in reads):
             return
         if not (hot := heat(facts, call.node)).is_cold and is_usual(facts, hot, call.node):
             summary = f"`{call.name}` copies {self.quote(call.operands[0])} along dimensions of size 1, only to be read"
@@ -93,30 +93,6 @@ def _added_by_none(facts: Facts, node: cst.Subscript, rank: int) -> set[int]:
         return set()
     dots = next((at for at, key in enumerate(kept) if type(key) is cst.Ellipsis), len(kept))
     return {at if at < dots else at + rank - len(kept) for at, key in enumerate(kept) if path(key) == "None"}
-
-
-def _takes_view(facts: Facts, read: cst.CSTNode | None) -> bool:
-    """Whether its reader would do as well with a view, and makes no copy of its own to do so."""
-    parent = read and facts.tree.parent(read)
-    if type(parent) is cst.BinaryOperation:
-        other = parent.right if parent.left is read else parent.left
-        return type(parent.operator) is not cst.MatrixMultiply and facts.value(other).kind is not Kind.NUMBER
-    if type(parent) is cst.AugAssign:
-        return parent.value is read
-    if type(parent) in (cst.Comparison, cst.ComparisonTarget):
-        return True
-    cast = consuming_call(facts, read) if read is not None and type(parent) is cst.Attribute else None
-    if cast is not None and cast.op in dtypes.CAST_METHODS:
-        return _takes_view(facts, cast.node)
-    call = facts.call(facts.tree.parent(parent)) if type(parent) is cst.Arg else None
-    if call is None or call.name not in ops.METHODS:
-        return False
-    if call.name in ("gather", "scatter", "scatter_", "scatter_add", "scatter_add_"):
-        return call.argument(2, "index") is read
-    if call.name == "take_along_dim":
-        return call.argument(1, "indices") is read
-    is_elementwise = call.name in ops.POINTWISE or call.name.startswith("masked_fill")
-    return is_elementwise and len(call.operands) > 1
 
 
 def _judge(evidence: Evidence) -> Ruling:

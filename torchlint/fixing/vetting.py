@@ -1,0 +1,69 @@
+"""The hazards that any rewrite may meet, whichever rule made it."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+import libcst as cst
+
+from torchlint.answers import remembered
+from torchlint.fixing.proofs.ancestry import is_seen_unusual, may_be_unusual
+from torchlint.fixing.rewrite import Rewrite, assume
+from torchlint.knowledge.captures import Capture
+from torchlint.semantic.bindings.variables import owner
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.steps import captures_of
+from torchlint.semantic.model.scopes import Scope
+from torchlint.syntax.positions import Span
+
+
+def vetted(facts: Facts, node: cst.CSTNode, made: Rewrite) -> Rewrite | None:
+    if _loses_comment(facts, node, made) or _harms_string(facts, node, made):
+        return None
+    if made.survives != Capture.ANY and captures_of(facts, node) & ~made.survives:
+        return None
+    if any(is_seen_unusual(facts, tensor) for tensor in made.works_on):
+        return None
+    if any(may_be_unusual(facts, tensor) for tensor in made.works_on):
+        return assume(made, "the project's sparse, quantised or subclassed tensors and object arrays do not get here")
+    return made
+
+
+def _loses_comment(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool:
+    positions, text = facts.source.positions, facts.source.text
+    written = "\n".join(replacement.text for replacement in made.replacements)
+    removed = [span for span, _ in made.replacements if "#" in text[span.start : span.end]]
+    comments = [text[start:end] for span in removed for start, end in positions.comments(node, span)]
+    return any(written.count(comment) < comments.count(comment) for comment in comments)
+
+
+def _harms_string(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool:
+    """`f"{x=}"` shows its own code. Before Python 3.12, a field cannot hold the quotes of the strings around it."""
+    fields = _fields(facts, owner(facts, node))
+    for (start, end), text in made.replacements:
+        first = bisect_right(fields, start, key=lambda field: field.outermost.end)
+        for field in takewhile(lambda field: field.outermost.start < end, islice(fields, first, None)):  # noqa: B023
+            is_inside = field.span.start < start and end < field.span.end
+            if is_inside and (field.shows_code or any(mark in text for mark in (field.quote, "\\", "\n"))):
+                return True
+    return False
+
+
+class _Field(NamedTuple):
+    span: Span
+    outermost: Span
+    """That of the outermost string around it, which puts the fields in order."""
+    quote: str
+    shows_code: bool
+
+
+@remembered()
+def _fields(facts: Facts, scope: Scope) -> list[_Field]:
+    tree, span = facts.tree, facts.source.positions.span
+    found = []
+    for field in tree.of(cst.FormattedStringExpression):
+        if owner(facts, field) is scope and (strings := list(tree.around(field, cst.FormattedString))):
+            found.append(_Field(span(field), span(strings[-1]), strings[0].end, field.equal is not None))
+    return found

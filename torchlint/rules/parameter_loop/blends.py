@@ -1,0 +1,164 @@
+"""Reads a loop's body as `target = own * target + other * source`, however that is spelled."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import libcst as cst
+
+from torchlint.fixing.editing.text import SYMBOLS, Precedence, Text, binary, unary, written
+from torchlint.fixing.proofs.ancestry import ancestry
+from torchlint.fixing.proofs.effects import is_pure
+from torchlint.knowledge import ops
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import GradMode
+from torchlint.semantic.model.values import Kind
+from torchlint.syntax.nodes import last_name, names_in, path, small_statements
+
+ONE = Text("1")
+_Sum = dict[str, Text]
+"""The factor of each tensor."""
+
+
+class Blend(NamedTuple):
+    target: str
+    """As it is written, such as `p.data`."""
+    source: str
+    own: Text
+    other: Text
+
+    @property
+    def is_average(self) -> bool:
+        """Whether the factors add up to 1."""
+        pairs = ((self.own, self.other), (self.other, self.own))
+        if any(a.code in (f"{one} - {b.at(Precedence.PRODUCT)}" for one in ("1", "1.", "1.0")) for a, b in pairs):
+            return True
+        numbers = [float(each.code) for each in (self.own, self.other) if each.code.replace(".", "", 1).isdigit()]
+        return len(numbers) == 2 and math.isclose(sum(numbers), 1, rel_tol=1e-12)
+
+
+class _NoBlend(Exception):
+    pass
+
+
+def blend_of(facts: Facts, loop: cst.For, variables: set[str]) -> Blend | None:
+    reader = _Reader(facts, variables)
+    try:
+        for statement in small_statements(loop.body):
+            reader.run(statement)
+    except _NoBlend:
+        return None
+    if reader.target is None or len(reader.sum) != 2 or _plain(reader.target) not in reader.sum:
+        return None
+    own = reader.sum.pop(_plain(reader.target))
+    ((source, other),) = reader.sum.items()
+    # Without `.data` a source that needs grad would tie the target to a graph.
+    is_tracked = facts.site(loop).grad_mode is not GradMode.OFF and reader.target.endswith(".data")
+    return Blend(reader.target, f"{source}.data" if is_tracked and ".grad" not in source else source, own, other)
+
+
+def _plain(name: str) -> str:
+    return name.removesuffix(".data")
+
+
+class _Reader:
+    def __init__(self, facts: Facts, variables: set[str]) -> None:
+        self._facts, self._variables = facts, variables
+        self.target: str | None = None
+        self.sum: _Sum = {}
+        """What the target holds by now."""
+
+    def run(self, statement: cst.CSTNode) -> None:
+        if type(statement) is cst.Expr:
+            self._edit(statement.value)
+        elif type(statement) is cst.AugAssign and type(statement.operator) in SYMBOLS:
+            self._aim_at(statement.target)
+            self.sum = self._apply(self.sum, SYMBOLS[type(statement.operator)], statement.value)
+        elif type(statement) is cst.Assign and [last_name(each.target) for each in statement.targets] == ["data"]:
+            self._aim_at(statement.targets[0].target)
+            self.sum = self._value(statement.value)
+        else:
+            raise _NoBlend
+
+    def _edit(self, node: cst.BaseExpression) -> None:
+        call = self._facts.call(node)
+        if call is None or call.name == "detach":
+            self._aim_at(node)
+        elif call.receiver is None or not ops.is_in_place(call.name):
+            raise _NoBlend
+        else:
+            self._edit(call.receiver)
+            self.sum = self._method(self.sum, call)
+
+    def _aim_at(self, node: cst.BaseExpression) -> None:
+        name = self._tensor(node)
+        if name is None or ".grad" in name or self.target not in (None, name):
+            raise _NoBlend
+        self.target, self.sum = name, self.sum or {_plain(name): ONE}
+
+    def _tensor(self, node: cst.BaseExpression) -> str | None:
+        call = self._facts.call(node)
+        if call is not None and call.name == "detach" and call.receiver is not None:
+            inner = self._tensor(call.receiver)
+            return inner and f"{_plain(inner)}.data"
+        variable, _, field = (path(node) or "").partition(".")
+        return path(node) if variable in self._variables and field in ("", "data", "grad", "grad.data") else None
+
+    def _value(self, node: cst.BaseExpression) -> _Sum:
+        if (name := self._tensor(node)) is not None:
+            return dict(self.sum) if _plain(name) == _plain(self.target or "") else {_plain(name): ONE}
+        if type(node) is cst.BinaryOperation:
+            symbol, sides = SYMBOLS[type(node.operator)], [node.left, node.right]
+            tensor, other = sides[::-1] if symbol == "*" and self._varies(node.right) else sides
+            return self._apply(self._value(tensor), symbol, other)
+        call = self._facts.call(node)
+        if call is None or call.receiver is None or ops.is_in_place(call.name):
+            raise _NoBlend
+        return self._method(self._value(call.receiver), call)
+
+    def _method(self, before: _Sum, call: Call) -> _Sum:
+        name, given = call.name.rstrip("_"), [argument.value for argument in call.node.args]
+        if name == "lerp" and len(given) == 2 and not call.keywords.keys() - {"weight"}:
+            weight = self._number(given[1])
+            return _added(_scaled(before, binary(ONE, "-", weight)), _scaled(self._value(given[0]), weight))
+        if len(call.args) != 1 or call.unpacks_args or call.unpacks_keywords or call.keywords.keys() - {"alpha"}:
+            raise _NoBlend
+        if name == "copy":
+            return self._value(given[0])
+        symbol = {"add": "+", "sub": "-", "mul": "*"}.get(name, "")
+        return self._apply(before, symbol, given[0], self._number(given[1]) if call.keywords else ONE)
+
+    def _apply(self, before: _Sum, symbol: str, operand: cst.BaseExpression, alpha: Text = ONE) -> _Sum:
+        if symbol == "*":
+            return _scaled(before, self._number(operand))
+        if symbol not in ("+", "-"):
+            raise _NoBlend
+        change = _scaled(self._value(operand), alpha)
+        return _added(
+            before, {name: unary("-", factor) for name, factor in change.items()} if symbol == "-" else change
+        )
+
+    def _varies(self, node: cst.BaseExpression) -> bool:
+        return not self._variables.isdisjoint(names_in(node))
+
+    def _number(self, node: cst.BaseExpression) -> Text:
+        facts = self._facts
+        is_tensor = any(facts.value(each).tensor_like for each in ancestry(facts, node))
+        if self._varies(node) or not is_pure(facts, node) or (is_tensor and facts.value(node).kind is not Kind.NUMBER):
+            raise _NoBlend
+        return written(facts, node)
+
+
+def _scaled(terms: _Sum, by: Text) -> _Sum:
+    return {
+        name: by if factor == ONE else factor if by == ONE else binary(factor, "*", by)
+        for name, factor in terms.items()
+    }
+
+
+def _added(first: _Sum, second: _Sum) -> _Sum:
+    if first.keys() & second.keys():
+        raise _NoBlend
+    return first | second

@@ -1,0 +1,32 @@
+"""TL406: `need_weights=False`. Attention that is written out has no fix."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.fixing.editing.calls import add_arguments
+from torchlint.fixing.editing.text import Text, replace
+from torchlint.fixing.rewrite import Rewrite, rewrite
+from torchlint.knowledge import names
+from torchlint.knowledge.captures import Capture
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.calls import Call
+
+
+def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
+    call = facts.call(node)
+    if call is None or facts.value(call.node.func).text != "MultiheadAttention":
+        return None
+    if any(call.name in names.HOOK_REGISTRARS and "forward" in call.name for call in facts.tables.calls.values()):
+        return None  # That is how code gets at the weights of a layer.
+    if any(_differentiates_twice(facts, each) for each in facts.tables.calls.values()):
+        return None  # The fused kernels have no second derivative.
+    asked = call.argument(4 + (call.receiver is not None), "need_weights")
+    edits = [replace(facts, asked, Text("False"))] if asked else add_arguments(facts, call.node, ["need_weights=False"])
+    assumed = ["results may round differently", "dropout may draw other numbers", "no second derivative is taken"]
+    return rewrite("Pass `need_weights=False`", edits, assumed, survives=Capture.COMPILE | Capture.SCRIPT)
+
+
+def _differentiates_twice(facts: Facts, call: Call) -> bool:
+    asked = call.keywords.get("create_graph")
+    return (asked is not None and facts.value(asked).const is not False) or call.qualified.endswith(("jvp", "hessian"))
