@@ -145,3 +145,23 @@ def keep_seed_edited():
         seen = torch.cat([seen, torch.ones(1, device=DEVICE)])
         seed += 1
     return seen
+
+
+def unsafe_before_an_in_place_layer_in_a_container():
+    layers = torch.nn.ModuleList([torch.nn.Sequential(torch.nn.ReLU(inplace=True), torch.nn.Linear(4, 4))] * 3)
+    state, seen = torch.ones(2, 4, device=DEVICE), torch.empty(2, 0, device=DEVICE)
+    for layer in layers.to(DEVICE):
+        state = layer(state)
+        seen = torch.cat([seen, state], dim=1)
+    return seen
+
+
+def unsafe_slice_frees_its_base():
+    import weakref
+
+    seen, bases = torch.empty(0, device=DEVICE), []
+    for _ in range(20):
+        hidden = torch.ones(2, 64, device=DEVICE)
+        seen = torch.cat([seen, hidden[:, 0]])
+        bases.append(weakref.ref(hidden))
+    return seen, sum(base() is not None for base in bases)

@@ -60,3 +60,10 @@ def quiet_numpy_scalar():
         return torch.tensor(np.float64(0.5), device=DEVICE), torch.tensor(scale, device=DEVICE)
 
     return forward(0.5), forward(np.sqrt(2))
+
+
+def quiet_dtype_that_may_be_none(x: torch.Tensor):
+    def forward(scores: torch.Tensor, dtype=None):
+        return torch.tensor([0, 0], dtype=dtype, device=scores.device)
+
+    return forward(x)

@@ -116,3 +116,26 @@ def keep_data_that_may_be_float64():
         return torch.tensor(values).to(DEVICE, torch.float32)
 
     return list(map(table, [np.ones(2), [0.5]]))
+
+
+def safe_filled_and_expanded(x: torch.Tensor):
+    return x * torch.empty(5).fill_(2).expand(len(x), 5).to(x.device)
+
+
+def safe_legacy_constructors(x: torch.Tensor):
+    return torch.FloatTensor(x.size()).zero_().to(x.device), torch.LongTensor(2, 3).fill_(7).to(x.device)
+
+
+def unsafe_moved_if_another_is(x: torch.Tensor):
+    def forward(scores):
+        ridge = torch.eye(5)
+        if scores.is_cuda:
+            ridge = ridge.cuda()
+        return scores.float() @ ridge
+
+    return forward(x)
+
+
+def quiet_alias_that_is_a_cuda_type_on_one_branch(x: torch.Tensor):
+    Index = torch.cuda.LongTensor if x.is_cuda else torch.LongTensor
+    return Index(2).zero_().to(x.device)

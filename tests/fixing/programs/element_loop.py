@@ -556,3 +556,36 @@ def keep_a_shift_through_unary_plus():
     for i in range(49):
         c[i + 1] = a[i] + 1
     return c
+
+
+def unsafe_product_of_unannotated_arguments():
+    def product(left, right):
+        rows, inner = left.shape
+        out = torch.zeros(rows, right.shape[1], device=left.device)
+        for i in range(rows):
+            for j in range(right.shape[1]):
+                for k in range(inner):
+                    out[i][j] += left[i][k] * right[k][j]
+        return out
+
+    return product(torch.randn(3, 4).to(DEVICE), torch.randn(4, 2).to(DEVICE))
+
+
+def unsafe_one_hot():
+    def forward(labels):
+        out = torch.zeros(len(labels), 3, device=labels.device)
+        for i in range(len(labels)):
+            out[i, labels[i]] = 1
+        return out
+
+    return forward(torch.arange(20, device=DEVICE) % 3)
+
+
+def unsafe_length_mask():
+    def forward(tokens, lengths):
+        mask = torch.zeros(tokens.size(0), tokens.size(1), device=tokens.device)
+        for i in range(tokens.size(0)):
+            mask[i, : lengths[i]] = 1
+        return mask
+
+    return forward(torch.ones(20, 4, device=DEVICE), torch.arange(20, device=DEVICE) % 6)

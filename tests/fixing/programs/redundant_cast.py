@@ -225,3 +225,12 @@ def quiet_casts_that_round(x: torch.Tensor):
 def quiet_chain_across_an_integer():
     x = torch.tensor([0.99999999999], dtype=torch.float64, device=DEVICE)
     return x.float().long()
+
+
+def quiet_running_statistics():
+    norm, seen = torch.nn.BatchNorm1d(2).to(DEVICE), []
+    mean = norm.running_mean
+    for _ in range(20):
+        norm(torch.arange(8.0, device=DEVICE).view(4, 2))
+        seen.append(mean.double().sum())
+    return seen

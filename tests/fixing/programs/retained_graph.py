@@ -63,3 +63,16 @@ def quiet_backpropagated_by_another_method():
     agent.training_step(torch.ones(3))
     agent.finish()
     return agent.net.weight.grad
+
+
+def quiet_backpropagated_by_a_helper():
+    def update(objective):
+        objective.backward()
+
+    weight, losses = torch.ones(2, device=DEVICE, requires_grad=True), []
+    for step in range(20):
+        loss = (weight * step).sum()
+        loss.backward(retain_graph=True)
+        losses.append(loss)
+    update(torch.stack(losses).max())
+    return weight.grad

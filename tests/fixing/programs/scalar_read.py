@@ -265,3 +265,75 @@ def unsafe_a_row_that_an_embedding_rescales():
         torch.nn.functional.embedding(torch.zeros(1, dtype=torch.long, device=DEVICE), weight, max_norm=1.0)
         found.append(value.item())
     return found
+
+
+def unsafe_total_that_is_logged_and_reset(x: torch.Tensor):
+    running, log = 0.0, []
+    for step in range(40):
+        running += (x * step).sum().item()
+        if step % 10 == 9:
+            log.append((running, f"{running / 10:.1f}"))
+            running = 0.0
+    return log
+
+
+def unsafe_weight_that_is_an_attribute(x: torch.Tensor):
+    class Batch:
+        graphs = 3
+
+    total = 0
+    for batch in [Batch()] * 20:
+        total += x.sum().item() * batch.graphs
+    return total / 20
+
+
+def unsafe_store_into_a_tensor_on_the_device():
+    sums = torch.zeros(2, device=DEVICE)
+    for step in range(20):
+        loss = torch.full((3,), 0.5, device=DEVICE, requires_grad=True).sum()
+        sums[0] += loss.item() * step
+    return sums
+
+
+def keep_value_that_each_step_shows_anyway(x: torch.Tensor):
+    total, shown = 0.0, []
+    for step in range(20):
+        loss = (x * step).sum()
+        total += loss.item()
+        shown.append(f"{loss.item():.1f}")
+    return total, shown
+
+
+def keep_term_that_may_be_a_number(x: torch.Tensor):
+    def penalty(step):
+        return x.sum() if step % 2 else 0.0
+
+    total = 0.0
+    for step in range(20):
+        total += float(penalty(step))
+    return total
+
+
+def keep_term_that_may_be_on_the_host(x: torch.Tensor):
+    total = 0.0
+    for step in range(20):
+        loss = x.sum().view(1) if step > 9 else torch.zeros(1)
+        total += loss.item()
+    return total
+
+
+def keep_total_read_through_another_object(x: torch.Tensor):
+    class Watcher:
+        def look(self):
+            return self.owner.total
+
+    class Owner:
+        def run(self):
+            self.total, watcher, trail = 0.0, Watcher(), []
+            watcher.owner = self
+            for _ in range(20):
+                self.total += x.sum().item()
+                trail.append(watcher.look())
+            return trail
+
+    return Owner().run()

@@ -1,0 +1,56 @@
+import torch
+from torch import nn
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def unsafe_soft_update_through_data():
+    live, slow, tau = nn.Linear(4, 3).to(DEVICE), nn.Linear(4, 3).to(DEVICE), 0.05
+    for _ in range(20):
+        for source, target in zip(live.parameters(), slow.parameters()):
+            target.data.copy_(tau * source.data + (1 - tau) * target.data)
+    return slow.weight.detach(), slow.bias.detach()
+
+
+def unsafe_factors_that_are_no_average():
+    live, slow = nn.Linear(4, 3).to(DEVICE), nn.Linear(4, 3).to(DEVICE)
+    for _ in range(20):
+        with torch.no_grad():
+            for source, target in zip(live.parameters(), slow.parameters()):
+                target.mul_(0.5).add_(source, alpha=0.25)
+    return slow.weight.detach()
+
+
+def unsafe_descent_by_hand():
+    net, rate = nn.Linear(4, 3).to(DEVICE), 0.1
+    for _ in range(20):
+        net.zero_grad()
+        net(torch.ones(4, device=DEVICE)).square().mean().backward()
+        with torch.no_grad():
+            for weight in net.parameters():
+                weight -= rate * weight.grad
+    return net.weight.detach()
+
+
+def keep_buffers_that_may_be_integers():
+    live, slow = nn.BatchNorm1d(4).to(DEVICE), nn.BatchNorm1d(4).to(DEVICE)
+    for _ in range(20):
+        for source, target in zip(live.buffers(), slow.buffers()):
+            target.copy_(0.5 * source + 0.5 * target)
+    return slow.running_var
+
+
+def keep_variable_that_is_read_afterwards():
+    live, slow = nn.Linear(4, 3).to(DEVICE), nn.Linear(4, 3).to(DEVICE)
+    for _ in range(20):
+        for source, target in zip(live.parameters(), slow.parameters()):
+            target.data.lerp_(source.data, 0.1)
+    return target.detach()
+
+
+def keep_factor_of_each_parameter():
+    live, slow = nn.Linear(4, 3).to(DEVICE), nn.Linear(4, 3).to(DEVICE)
+    for _ in range(20):
+        for source, target in zip(live.parameters(), slow.parameters()):
+            target.data.lerp_(source.data, 1 / source.numel())
+    return slow.weight.detach()

@@ -1,0 +1,44 @@
+import torch
+from torch import nn
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def unsafe_weights_that_are_dropped():
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.mix = nn.MultiheadAttention(8, 2)
+
+        def forward(self, tokens):
+            return self.mix(tokens, tokens, tokens)[0] + self.mix(tokens, tokens, tokens, need_weights=True)[0]
+
+    return Block().to(DEVICE)(torch.randn(5, 2, 8).to(DEVICE))
+
+
+def keep_weights_that_a_hook_takes():
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.mix = nn.MultiheadAttention(8, 2)
+
+        def forward(self, tokens):
+            return self.mix(tokens, tokens, tokens)[0]
+
+    block, seen = Block().to(DEVICE), []
+    block.mix.register_forward_hook(lambda layer, given, made: seen.append(made[1]))
+    return block(torch.randn(5, 2, 8).to(DEVICE)), seen
+
+
+def keep_gradient_penalty():
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.mix = nn.MultiheadAttention(8, 2)
+
+        def forward(self, tokens):
+            return self.mix(tokens, tokens, tokens)[0]
+
+    tokens = torch.randn(5, 2, 8).to(DEVICE).requires_grad_()
+    (slope,) = torch.autograd.grad(Block().to(DEVICE)(tokens).square().sum(), tokens, create_graph=True)
+    return torch.autograd.grad(slope.square().sum(), tokens)
