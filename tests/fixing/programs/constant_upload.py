@@ -62,7 +62,7 @@ def quiet_numpy_scalar():
     return forward(0.5), forward(np.sqrt(2))
 
 
-def quiet_dtype_that_may_be_none(x: torch.Tensor):
+def safe_dtype_that_may_be_none(x: torch.Tensor):
     def forward(scores: torch.Tensor, dtype=None):
         return torch.tensor([0, 0], dtype=dtype, device=scores.device)
 

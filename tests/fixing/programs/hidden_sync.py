@@ -20,46 +20,52 @@ def safe_range_as_an_index(x: torch.Tensor):
 
 
 def unsafe_minibatch_of_shuffled_indices(x: torch.Tensor):
-    states, returns, order, found = x * 2, x.sum(1), np.arange(len(x)), []
-    for start in range(0, 40, 2):
-        np.random.shuffle(order)
-        chosen = order[start % 4 : start % 4 + 2]
-        found.append(states[chosen].sum(1) - returns[chosen])
-    return found
+    def forward(states: torch.Tensor, returns: torch.Tensor):
+        order, found = np.arange(len(states)), []
+        for start in range(0, 4, 2):
+            np.random.shuffle(order)
+            chosen = order[start : start + 2]
+            found.append(states[chosen].sum(1) - returns[chosen])
+        return found
+
+    return forward(x * 2, x.sum(1))
 
 
 def unsafe_index_that_is_the_loops_variable(x: torch.Tensor):
-    states, returns, found = x * 2, x.sum(1), []
-    for chosen in np.random.randint(0, 6, (20, 3)):
-        found.append(states[chosen].sum(1) - returns[chosen])
-    return found
+    def forward(states: torch.Tensor, returns: torch.Tensor):
+        found = []
+        for chosen in np.array_split(np.random.permutation(len(states)), 2):
+            found.append(states[chosen].sum(1) - returns[chosen])
+        return found
+
+    return forward(x * 2, x.sum(1))
 
 
 def keep_index_that_is_used_once(x: torch.Tensor):
-    found = []
-    for _ in range(20):
+    def forward(states: torch.Tensor):
         chosen = np.random.randint(0, 6, 3)
-        found.append(x[chosen])
-    return found
+        return states[chosen]
+
+    return forward(x)
 
 
 def keep_index_of_an_array_too(x: torch.Tensor):
-    weights, found = np.arange(6.0), []
-    for _ in range(20):
-        chosen = np.random.randint(0, 6, 3)
-        found.append((x[chosen], x[chosen] * 2, weights[chosen]))
-    return found
+    def forward(states: torch.Tensor):
+        weights, chosen = np.arange(6.0), np.random.randint(0, 6, 3)
+        return states[chosen], states[chosen] * 2, weights[chosen]
+
+    return forward(x)
 
 
 def keep_index_that_is_edited_between_its_uses(x: torch.Tensor):
-    found = []
-    for _ in range(20):
+    def forward(states: torch.Tensor):
         order = np.arange(6)
         chosen = order[:3]
-        first = x[chosen]
+        first = states[chosen]
         order[0] = 5
-        found.append(first + x[chosen])
-    return found
+        return first + states[chosen]
+
+    return forward(x)
 
 
 def unsafe_distribution_that_validates():

@@ -7,6 +7,7 @@ DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 def unsafe_soft_update_through_data():
     live, slow, tau = nn.Linear(4, 3).to(DEVICE), nn.Linear(4, 3).to(DEVICE), 0.05
     for _ in range(20):
+        live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
         for source, target in zip(live.parameters(), slow.parameters()):
             target.data.copy_(tau * source.data + (1 - tau) * target.data)
     return slow.weight.detach(), slow.bias.detach()
@@ -15,6 +16,7 @@ def unsafe_soft_update_through_data():
 def unsafe_factors_that_are_no_average():
     live, slow = nn.Linear(4, 3).to(DEVICE), nn.Linear(4, 3).to(DEVICE)
     for _ in range(20):
+        live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
         with torch.no_grad():
             for source, target in zip(live.parameters(), slow.parameters()):
                 target.mul_(0.5).add_(source, alpha=0.25)
@@ -35,6 +37,7 @@ def unsafe_descent_by_hand():
 def keep_buffers_that_may_be_integers():
     live, slow = nn.BatchNorm1d(4).to(DEVICE), nn.BatchNorm1d(4).to(DEVICE)
     for _ in range(20):
+        live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
         for source, target in zip(live.buffers(), slow.buffers()):
             target.copy_(0.5 * source + 0.5 * target)
     return slow.running_var
@@ -43,6 +46,7 @@ def keep_buffers_that_may_be_integers():
 def keep_variable_that_is_read_afterwards():
     live, slow = nn.Linear(4, 3).to(DEVICE), nn.Linear(4, 3).to(DEVICE)
     for _ in range(20):
+        live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
         for source, target in zip(live.parameters(), slow.parameters()):
             target.data.lerp_(source.data, 0.1)
     return target.detach()
@@ -51,6 +55,7 @@ def keep_variable_that_is_read_afterwards():
 def keep_factor_of_each_parameter():
     live, slow = nn.Linear(4, 3).to(DEVICE), nn.Linear(4, 3).to(DEVICE)
     for _ in range(20):
+        live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
         for source, target in zip(live.parameters(), slow.parameters()):
             target.data.lerp_(source.data, 1 / source.numel())
     return slow.weight.detach()
