@@ -4,17 +4,25 @@ import runpy
 
 import pytest
 import torch
-from equivalence import CLOSE, INPUTS, assert_same, fixed, outcome
+from equivalence import CLOSE, INPUTS, assert_same, fixed, load, outcome
 from fix_programs import programs
 from torch.distributions import Distribution
 
 CAPTURES = {
     "script": "torch.jit.script({name})",
     "trace": "torch.jit.trace({name}, ({example}), check_trace=False)",
-    "compile": 'torch.compile({name}, fullgraph=True, backend="eager")',
+    # Behind a flag, since some rules say nothing of code that is always compiled.
+    "compile": 'torch.compile({name}, fullgraph=True, backend="eager") if torch.is_grad_enabled() else {name}',
 }
 # A trace is made on other values than it is run on, which shows what it froze.
 EXAMPLE = "torch.linspace(-2, 1, 30).view(6, 5),"
+# These rules offer no fix in such a graph, or their programs cannot be made into one.
+NEVER_CAPTURED = "host-copy parameter-loop retained-graph scalar-read unfused-attention unsynchronized-timer"
+NOT_UNDER = {
+    "script": "builtin-reduce constant-upload repeated-transfer wide-upload",
+    "trace": "builtin-reduce constant-upload full-sort tensor-from-sequence",
+    "compile": "",
+}
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
@@ -25,30 +33,31 @@ def leaves_no_trace():
     Distribution.set_default_validate_args(True)  # `torch.compile` turns it off for the whole process.
 
 
-def captured_outcome(source, file, takes_input):
-    file.write_text(source)  # TorchScript reads the source.
-    torch.manual_seed(1)
-    return outcome(runpy.run_path(str(file))["captured"], INPUTS["random"] if takes_input else None)
+def fault(source, file, make_input, expected):
+    """Why the captured program does not give what is expected. None if it does."""
+    file.write_text(source.replace("=DEVICE", '="cpu"').replace("(DEVICE)", '("cpu")'))  # TorchScript reads no global.
+    try:
+        assert_same(expected, outcome(runpy.run_path(str(file))["captured"], make_input), CLOSE)
+    except Exception as error:
+        return error
+    return None
 
 
 @pytest.mark.parametrize("capture", CAPTURES)
 @pytest.mark.parametrize("rule", sorted({program.rule for program in programs("safe_", "unsafe_")}))
 def test_a_fix_keeps_what_the_graph_gives(rule, capture, tmp_path):
-    compared = 0
+    ran = []
     for program in (each for each in programs("safe_", "unsafe_") if each.rule == rule):
-        takes_input = f"def {program.name}()" not in program.source
-        call = CAPTURES[capture].format(name=program.name, example=EXAMPLE * takes_input)
+        make_input = None if f"def {program.name}()" in program.source else INPUTS["random"]
+        call = CAPTURES[capture].format(name=program.name, example=EXAMPLE if make_input else "")
         source = f"{program.source}\n\ncaptured = {call}\n"
         changed = fixed(source, select=[rule])
         if changed == source:
             continue
-        try:
-            before = captured_outcome(source, tmp_path / f"{program.name}_before.py", takes_input)
-        except Exception:
-            continue
-        try:
-            assert_same(before, captured_outcome(changed, tmp_path / f"{program.name}_after.py", takes_input), CLOSE)
-        except Exception as error:
-            raise AssertionError(changed) from error
-        compared += 1
-    print("COMPARED", rule, capture, compared)
+        given = make_input, outcome(load(program.source, program.name), make_input)
+        error = fault(changed, tmp_path / f"{program.name}_after.py", *given)
+        if error is None:
+            ran.append(program)
+        else:
+            assert fault(source, tmp_path / f"{program.name}_before.py", *given), f"{error}\n{changed}"
+    assert bool(ran) == (rule not in f"{NEVER_CAPTURED} {NOT_UNDER[capture]}".split())

@@ -194,6 +194,12 @@ CASES = [
         "flush",
     ),
     (
+        "TL601 fixable",
+        "import time\ndef NAME(x: torch.Tensor):\n t = time.time()\n y = x.cuda() @ x\n return y, time.time() - t",
+        "run_benchmark profile_it get_latency throughput speed_of measure time_it timeit",
+        "serve",
+    ),
+    (
         "TL105",
         "for x in xs:\n it.NAME(x)\n torch.cuda.empty_cache()",
         "model net network module criterion text_encoder decoder policy",
@@ -376,8 +382,9 @@ def is_right(code, program, filename, count):
     if program.startswith("#:"):
         return len(lint_project(files_in(program + "\n"), select=(code, "TL001"))["a.py"]) == count
     code, _, least = code.partition(" ")
-    settings = {"select": [code, "TL001"], "min_severity": least or "info"}
-    return len(lint_source(f"import torch\n{program}\n", f"{filename}.py", **settings)) == count
+    settings = {"select": [code, "TL001"], "min_severity": least.removesuffix("fixable") or "info"}
+    found = lint_source(f"import torch\n{program}\n", f"{filename}.py", **settings)
+    return sum(least != "fixable" or finding.fix is not None for finding in found) == count
 
 
 @cache

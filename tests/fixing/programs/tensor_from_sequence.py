@@ -19,8 +19,11 @@ def safe_arrays_of_a_generator():
 
 
 def safe_no_arrays_with_a_dtype():
-    frames = [np.ones(3) for _ in range(0)]
-    return torch.tensor(frames, dtype=torch.float32, device=DEVICE)
+    def stacked(count):
+        frames = [np.ones(3) for _ in range(count)]
+        return torch.tensor(frames, dtype=torch.float32, device=DEVICE)
+
+    return stacked(0), stacked(50)
 
 
 def safe_arrays_of_one_dtype():
@@ -51,7 +54,7 @@ def safe_repeated_through_float32():
 
 
 def safe_repeated_a_negative_number_of_times(x: torch.Tensor):
-    return torch.tensor([0.0] * (3 - len(x)), device=DEVICE)
+    return torch.tensor([0.0] * (3 - len(x)), device=DEVICE), torch.tensor([0.0] * (9 - len(x)), device=DEVICE)
 
 
 def unsafe_repeated_integers(x: torch.Tensor):
@@ -180,6 +183,7 @@ def keep_arrays_from_no_iterations():
 
 
 def safe_count_that_was_decremented():
-    count = 3
+    count, enough = 3, 9
     count -= 5
-    return torch.tensor([0.0] * count, device=DEVICE)
+    enough -= 5
+    return torch.tensor([0.0] * count, device=DEVICE), torch.tensor([0.0] * enough, device=DEVICE)

@@ -37,7 +37,8 @@ def reduced(term: Term, method: str, over: Collection[Dim]) -> Term:
     positions = sorted(map(term.dims.index, over))
     left = [dim for dim in term.dims if dim not in over]
     argument = f"dim={positions[0] if len(positions) == 1 else tuple(positions)}" if left else ""
-    result = term.then(f".{method}({argument})", left)
+    order = "p=2, " if method == "norm" and left else ""  # TorchScript takes no `dim` without it.
+    result = term.then(f".{method}({order}{argument})", left)
     return replace(result, dtypes=frozenset({"int64"})) if method == "sum" and term.dtypes == {"bool"} else result
 
 

@@ -119,6 +119,8 @@ def library_result(frame: Frame, call: Call) -> Value | None:
     if qualified.startswith("numpy."):
         if name in _ARRAY_MAKERS:
             return values.ARRAY._replace(proven=qualified == f"numpy.{name}")
+        if name in ("split", "array_split") and first.kind is Kind.ARRAY:
+            return sequence(values.ARRAY)
         return (
             values.ARRAY
             if name == "load" or draws_array(call) or (first.kind is Kind.ARRAY and _keeps_array(call))
