@@ -1,4 +1,4 @@
-# ruff: noqa: B905, SIM
+# ruff: noqa: SIM
 import math
 import random
 

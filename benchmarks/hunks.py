@@ -1,0 +1,65 @@
+"""Draws hunks of `--diff --unsafe-fixes` to label, and turns the labels in hunk_labels.csv into figures.
+
+python benchmarks/hunks.py sample --seed 7 FOLDER...    prints the hunks drawn from these checkouts
+python benchmarks/hunks.py report
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import random
+import re
+import subprocess
+import sys
+from itertools import zip_longest
+from pathlib import Path
+
+LABELS = Path(__file__).with_name("hunk_labels.csv")
+SIZE = 100
+
+
+def hunks(checkout: Path) -> list[str]:
+    """Each under the name of its file. Of those that make the same change, as in copied files, the first."""
+    command = [sys.executable, "-m", "torchlint", "check", "--isolated", "--no-cache", "--diff", "--unsafe-fixes"]
+    done = subprocess.run(command, cwd=checkout, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode not in (0, 1):
+        sys.exit(f"Fixing {checkout} failed:\n{done.stderr}")
+    found: dict[str, str] = {}
+    _, *parts = re.split(r"^--- (.*)\n\+\+\+ .*\n", done.stdout, flags=re.MULTILINE)
+    for name, diff in zip(parts[::2], parts[1::2], strict=True):
+        for hunk in re.split(r"^(?=@@ )", diff, flags=re.MULTILINE)[1:]:
+            change = "".join(re.findall(r"^[-+].*", hunk, flags=re.MULTILINE))
+            found.setdefault(change, f"{checkout.name}/{name}\n{hunk}")
+    return list(found.values())
+
+
+def sample(checkouts: list[Path], seed: int) -> list[str]:
+    """The checkouts take turns, so that one with many hunks does not fill the sample."""
+    chance, piles = random.Random(seed), [hunks(checkout.resolve()) for checkout in checkouts]
+    for pile in piles:
+        chance.shuffle(pile)
+    print(f"{sum(map(len, piles))} hunks in {sum(map(bool, piles))} checkouts", file=sys.stderr)
+    return sorted([hunk for turn in zip_longest(*piles) for hunk in turn if hunk][:SIZE])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("action", choices=["sample", "report"])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("checkouts", nargs="*", type=Path, metavar="FOLDER")
+    options = parser.parse_intermixed_args()
+    if options.action == "report":
+        with LABELS.open(encoding="utf-8", newline="") as file:
+            rows = list(csv.DictReader(line for line in file if not line.startswith("#")))
+        wrong, mergeable = (sum(row[column] == "1" for row in rows) for column in ("wrong", "mergeable"))
+        print(f"Of {len(rows)} hunks, {wrong} are wrong and {mergeable} are mergeable as they stand")
+    elif not options.checkouts:
+        parser.error("name the checkouts to draw from")
+    else:
+        for number, hunk in enumerate(sample(options.checkouts, options.seed), 1):
+            print(f"=== {number} {hunk}")
+
+
+if __name__ == "__main__":
+    main()
