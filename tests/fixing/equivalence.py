@@ -10,6 +10,7 @@ import torch
 from torchlint import fix_source
 
 HEADER = """\
+import copy
 import math
 import random
 import time

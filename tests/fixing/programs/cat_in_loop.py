@@ -44,7 +44,7 @@ def unsafe_from_none(x: torch.Tensor):
 def unsafe_from_the_first_iteration(x: torch.Tensor):
     for step in range(20):
         part = x * step
-        if step == 0:  # noqa: SIM108
+        if step == 0:
             seen = part
         else:
             seen = torch.cat([seen, part], dim=1)

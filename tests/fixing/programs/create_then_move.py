@@ -139,3 +139,17 @@ def unsafe_moved_if_another_is(x: torch.Tensor):
 def quiet_alias_that_is_a_cuda_type_on_one_branch(x: torch.Tensor):
     Index = torch.cuda.LongTensor if x.is_cuda else torch.LongTensor
     return Index(2).zero_().to(x.device)
+
+
+def unsafe_legacy_constructor_of_unpacked_sizes(x: torch.Tensor):
+    return torch.FloatTensor(*x.shape).zero_().to(x.device)
+
+
+def quiet_legacy_constructor_of_a_shape_as_data(x: torch.Tensor):
+    return torch.FloatTensor(list(x.shape)).zero_().to(x.device)
+
+
+def keep_expanded_tensor_that_is_edited():
+    places = torch.arange(4).expand(2, 4).to(DEVICE)
+    places[0, 0] = 7
+    return places

@@ -1,4 +1,3 @@
-# ruff: noqa: SIM
 import random
 
 import torch
@@ -589,3 +588,86 @@ def unsafe_length_mask():
         return mask
 
     return forward(torch.ones(20, 4, device=DEVICE), torch.arange(20, device=DEVICE) % 6)
+
+
+def unsafe_product_with_an_optional_bias():
+    def forward(rows: torch.Tensor, kernel, bias=None):
+        out = torch.zeros(rows.size(0), kernel.size(0), device=rows.device)
+        for r in range(rows.size(0)):
+            for c in range(kernel.size(0)):
+                dot = 0
+                for k in range(rows.size(1)):
+                    dot += rows[r, k] * kernel[c, k]
+                if bias is not None:
+                    dot += bias[c]
+                out[r, c] = dot
+        return out
+
+    rows, kernel = torch.randn(4, 3, device=DEVICE), torch.randn(2, 3, device=DEVICE)
+    return forward(rows, kernel), forward(rows, kernel, torch.randn(2, device=DEVICE))
+
+
+def unsafe_length_that_is_named_first():
+    sizes, mask = torch.arange(20, device=DEVICE) % 5, torch.zeros(20, 4, device=DEVICE)
+    for row in range(20):
+        size = sizes[row].item()
+        mask[row, :size] = 1
+    return mask
+
+
+def keep_several_places_in_each_row():
+    def forward(scores):
+        _, best = scores.topk(2)
+        picked = torch.zeros_like(scores)
+        for row in range(len(scores)):
+            picked[row, best[row]] = 1
+        return picked
+
+    return [run(torch.randn(20, 5, device=DEVICE)) for run in {forward}]
+
+
+def keep_places_that_were_lowered():
+    tags, codes = torch.arange(20, device=DEVICE) % 4, torch.zeros(20, 4, device=DEVICE)
+    tags = tags - 1
+    for row in range(20):
+        codes[row, tags[row]] = 1
+    return codes
+
+
+def keep_constants_stored_in_float64():
+    odds = torch.rand(20, dtype=torch.float64, device=DEVICE)
+    for i in range(20):
+        odds[i] = 0.7 if odds[i] > 0.5 else 0.2
+    return odds == 0.7
+
+
+def unsafe_product_under_the_callers_autocast():
+    def forward(a: torch.Tensor, b: torch.Tensor):
+        out = torch.zeros(4, 2, device=a.device)
+        for i in range(4):
+            for j in range(2):
+                for k in range(3):
+                    out[i, j] += a[i, k] * b[k, j]
+        return out
+
+    with torch.autocast(DEVICE.type, dtype=torch.bfloat16):
+        return forward(torch.randn(4, 3, device=DEVICE), torch.randn(3, 2, device=DEVICE))
+
+
+def unsafe_product_with_a_buffer_from_numpy():
+    import numpy as np
+
+    class Project(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("axes", torch.from_numpy(np.ones((3, 2))))
+
+        def forward(self, a: torch.Tensor):
+            out = torch.zeros(4, 2, device=a.device)
+            for i in range(4):
+                for j in range(2):
+                    for k in range(3):
+                        out[i, j] += a[i, k] * self.axes[k, j]
+            return out
+
+    return Project().to(DEVICE)(torch.randn(4, 3, device=DEVICE))

@@ -102,3 +102,54 @@ def keep_validation_whose_error_is_caught():
             return None
 
     return forward(-torch.ones(3, device=DEVICE))
+
+
+def keep_validation_whose_error_a_caller_catches():
+    def forward(scale):
+        return torch.distributions.Normal(scale, scale).mean
+
+    try:
+        return forward(-torch.ones(3, device=DEVICE))
+    except ValueError:
+        return None
+
+
+def keep_sample_that_a_view_needs_in_order():
+    def forward(centre: torch.Tensor):
+        return torch.distributions.Normal(centre.t(), centre.t().exp(), validate_args=False).sample().view(-1)
+
+    return forward(torch.ones(3, 4, device=DEVICE))
+
+
+def keep_index_that_is_a_tuple_of_arrays(x: torch.Tensor):
+    def forward(states: torch.Tensor):
+        chosen = np.nonzero(np.eye(3))
+        return states[chosen] * states[chosen]
+
+    return forward(x)
+
+
+def keep_index_of_a_dtype_that_only_numpy_may_give(x: torch.Tensor):
+    def forward(states: torch.Tensor):
+        spread, narrow = np.linspace(0, 4, 3), np.arange(3, dtype=np.uint32)
+        return states[spread] * states[spread], states[narrow] * states[narrow]
+
+    return forward(x)
+
+
+def quiet_single_number_from_numpy(x: torch.Tensor):
+    def forward(states: torch.Tensor):
+        chosen = np.random.randint(0, 6, size=None)
+        return states[chosen] * states[chosen]
+
+    return forward(x)
+
+
+def keep_indexed_tensor_that_may_be_none(x: torch.Tensor):
+    def forward(states: torch.Tensor | None = None):
+        rows = torch.arange(3)
+        if states is None:
+            return None
+        return states[rows]
+
+    return forward(x), forward()

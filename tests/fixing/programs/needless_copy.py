@@ -24,3 +24,12 @@ def keep_tensor_that_is_edited_afterwards(x: torch.Tensor):
         return scaled
 
     return forward(x)
+
+
+def keep_operand_that_decides_the_order_for_a_view(x: torch.Tensor):
+    def forward(tokens: torch.Tensor):
+        turned = tokens.t()
+        scaled = turned.sum(1).unsqueeze(1).repeat(1, turned.size(1)) * turned
+        return scaled.view(-1)
+
+    return forward(x)

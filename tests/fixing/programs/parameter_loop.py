@@ -1,3 +1,5 @@
+import copy
+
 import torch
 from torch import nn
 
@@ -59,3 +61,81 @@ def keep_factor_of_each_parameter():
         for source, target in zip(live.parameters(), slow.parameters()):
             target.data.lerp_(source.data, 1 / source.numel())
     return slow.weight.detach()
+
+
+def unsafe_descent_of_those_that_have_a_gradient():
+    live = nn.Linear(4, 3).to(DEVICE)
+    live.bias.requires_grad_(False)
+    for _ in range(20):
+        live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        for weight in live.parameters():
+            if weight.grad is not None:
+                weight.data -= 0.1 * weight.grad
+    return live.weight.detach(), live.bias.detach()
+
+
+def unsafe_average_in_a_wider_dtype():
+    live, slow = nn.Linear(4, 3).to(DEVICE), nn.Linear(4, 3).to(DEVICE).double()
+    for _ in range(20):
+        live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        for source, target in zip(live.parameters(), slow.parameters()):
+            target.data.mul_(0.75).add_(source.data, alpha=0.25)
+    return slow.weight.detach().float()
+
+
+def unsafe_average_that_rebinds_the_data():
+    live, slow = nn.Linear(4, 3).to(DEVICE), nn.Linear(4, 3).to(DEVICE)
+    for _ in range(20):
+        live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        for source, target in zip(live.parameters(), slow.parameters()):
+            target.data = target.data * 0.75 + source.data * 0.25
+    return slow.weight.detach()
+
+
+def keep_old_data_in_a_kept_state():
+    live, slow = nn.Linear(4, 3).to(DEVICE), nn.Linear(4, 3).to(DEVICE)
+    start = slow.state_dict()
+    for _ in range(20):
+        live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        for source, target in zip(live.parameters(), slow.parameters()):
+            target.data = target.data * 0.75 + source.data * 0.25
+    return start["bias"]
+
+
+def keep_old_data_that_a_twin_shares():
+    live, slow = nn.Linear(4, 3).to(DEVICE), nn.Linear(4, 3).to(DEVICE)
+    slow.bias.data = live.bias.data
+    for _ in range(20):
+        live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        for source, target in zip(live.parameters(), slow.parameters()):
+            target.data = target.data * 0.5 + source.data * 0.25
+    return live.bias.detach()
+
+
+def keep_old_data_that_the_backward_pass_needs():
+    live, slow = nn.Linear(4, 4).to(DEVICE), nn.Linear(4, 4).to(DEVICE)
+    for _ in range(20):
+        cost = slow(live(torch.randn(2, 4, device=DEVICE))).sum()
+        for source, target in zip(live.parameters(), slow.parameters()):
+            target.data = target.data * 0.75 + source.data * 0.25
+        cost.backward()
+    return live.weight.grad
+
+
+def keep_model_that_is_a_part_of_the_other():
+    live = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 3)).to(DEVICE)
+    slow = copy.deepcopy(live[:1])
+    for _ in range(20):
+        live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        for source, target in zip(live.parameters(), slow.parameters()):
+            target.data.lerp_(source.data, 0.1)
+    return slow[0].weight.detach()
+
+
+def keep_model_without_parameters():
+    live, plain = nn.Linear(4, 3).to(DEVICE), nn.Identity()
+    for _ in range(20):
+        live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        for source, target in zip(live.parameters(), plain.parameters()):
+            target.data.lerp_(source.data, 0.1)
+    return live.weight.grad

@@ -243,7 +243,7 @@ def keep_variable_that_is_read_again(x: torch.Tensor):
     return total, value
 
 
-def keep_shapes_that_differ(x: torch.Tensor):
+def unsafe_shapes_that_differ(x: torch.Tensor):
     total = 0.0
     for step in range(20):
         loss = x.sum() if step > 9 else x.sum().reshape(1)
@@ -337,3 +337,84 @@ def keep_total_read_through_another_object(x: torch.Tensor):
             return trail
 
     return Owner().run()
+
+
+def unsafe_term_that_gains_a_dimension():
+    weight, offset = torch.ones(3, device=DEVICE, requires_grad=True), torch.zeros(1, device=DEVICE)
+    total, seen, stats = 0.0, [], torch.zeros(2, device=DEVICE)
+    for step in range(20):
+        cost = (weight * step).sum()
+        if step > 5:
+            cost = cost + offset
+        cost.backward()
+        total += cost.item()
+    for step in range(20):
+        cost = (weight * step).sum() if step % 3 else torch.zeros(1, device=DEVICE, requires_grad=True)
+        cost.backward()
+        seen.append(cost.item())
+    for step in range(20):
+        cost = (weight[:, None] * step).mean(0)
+        cost.backward()
+        stats[0] += cost.item()
+    return total, seen, stats
+
+
+def unsafe_total_of_a_loss_function_that_starts_as_an_int():
+    def evaluate(model, loader):
+        total = 0
+        with torch.no_grad():
+            for x, y in loader:
+                total += torch.nn.functional.mse_loss(model(x.to(DEVICE)), y.to(DEVICE)).item()
+        total /= 20
+        return total
+
+    return [run(torch.nn.Identity(), [(torch.rand(3), torch.rand(3))] * 20) for run in {evaluate}]
+
+
+def unsafe_attribute_that_is_logged_and_reset():
+    class Trainer:
+        def fit(self, weight: torch.Tensor):
+            self.running, shown = 0.0, []
+            for step in range(22):
+                cost = (weight * step).sum()
+                cost.backward()
+                self.running += cost.item()
+                if step % 10 == 9:
+                    shown.append(self.running / 10)
+                    self.running = 0.0
+            return shown, self.running
+
+    return Trainer().fit(torch.ones(3, device=DEVICE, requires_grad=True))
+
+
+def keep_weight_from_numpy():
+    weight, shares, total = torch.ones(3, device=DEVICE, requires_grad=True), np.linspace(0, 1, 20), 0.0
+    for step in range(20):
+        cost = (weight * step).sum()
+        cost.backward()
+        total += shares[step] * cost.item()
+    return total.round(2)
+
+
+def keep_division_that_may_fail():
+    weight, total = torch.ones(3, device=DEVICE, requires_grad=True), 0.0
+    for step in range(20):
+        cost = weight.sum()
+        cost.backward()
+        try:
+            total += cost.item() / step
+        except ZeroDivisionError:
+            continue
+    return total
+
+
+def keep_key_that_may_never_be_added():
+    from collections import Counter
+
+    weight, totals = torch.ones(3, device=DEVICE, requires_grad=True), Counter()
+    for step in range(20):
+        cost = weight.sum()
+        cost.backward()
+        if step > 30:
+            totals["late"] += cost.item()
+    return dict(totals)

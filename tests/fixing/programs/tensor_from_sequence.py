@@ -1,4 +1,3 @@
-# ruff: noqa: SIM
 import math
 import random
 

@@ -42,3 +42,16 @@ def keep_gradient_penalty():
     tokens = torch.randn(5, 2, 8).to(DEVICE).requires_grad_()
     (slope,) = torch.autograd.grad(Block().to(DEVICE)(tokens).square().sum(), tokens, create_graph=True)
     return torch.autograd.grad(slope.square().sum(), tokens)
+
+
+def keep_causal_hint_beside_another_mask():
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.mix = nn.MultiheadAttention(8, 2)
+
+        def forward(self, tokens):
+            own = torch.eye(5, device=tokens.device) == 0
+            return self.mix(tokens, tokens, tokens, attn_mask=own, is_causal=True)[0]
+
+    return Block().to(DEVICE)(torch.randn(5, 2, 8).to(DEVICE))

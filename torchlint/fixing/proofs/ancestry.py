@@ -88,6 +88,9 @@ def _behind(facts: Facts, node: cst.CSTNode) -> list[cst.CSTNode]:
     if not isinstance(node, cst.BaseExpression):
         return children(node)
     found: list[cst.CSTNode] = [*children(node), *alternatives(facts, node), *stored_in(facts, node)]
+    if type(node) is cst.Attribute:
+        buffers = (call.args for call in facts.calls_named(["register_buffer"]) if len(call.args) > 1)
+        found += (given[1] for given in buffers if facts.value(given[0]).text == name)
     if type(node) is cst.Name and is_binding(facts, node):
         holder = facts.tree.enclosing(node, cst.CompFor) or facts.tree.statement(node)
         found += filter(None, [getattr(holder, "iter", None) or getattr(holder, "value", None)])

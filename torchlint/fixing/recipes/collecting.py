@@ -10,9 +10,17 @@ from torchlint.answers import remembered
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.lines import insert_after
 from torchlint.fixing.editing.text import called, replace
-from torchlint.fixing.proofs.tensors import exact_rank, may_be_on_host, visible_ranks
+from torchlint.fixing.proofs.tensors import exact_rank, may_be_on_host
 from torchlint.fixing.recipes.deferring import deferrable_loop, is_same_place, needs_copy
-from torchlint.fixing.recipes.reads import NumberRead, is_floating, is_read_anyway, is_timed, read_of, removals
+from torchlint.fixing.recipes.reads import (
+    NumberRead,
+    is_floating,
+    is_read_anyway,
+    is_timed,
+    may_differ_in_rank,
+    read_of,
+    removals,
+)
 from torchlint.fixing.recipes.terms import gives_float, on_device_term, reads_in
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.semantic.bindings.sources import assigned, plain_elements, sources
@@ -37,7 +45,9 @@ def collect_tensors(facts: Facts, statement: cst.CSTNode) -> Rewrite | None:
         return None
     store, node, read, loop = found
     copies = needs_copy(facts, read.tensor, loop)
-    kept = on_device_term(facts, node, {node: read}, "").then(".clone()" if copies else "")
+    kept = on_device_term(facts, node, {node: read}, "", may_differ_in_rank(facts, [read])).then(
+        ".clone()" if copies else ""
+    )
     stacked = called(f"{torch.name}.stack", store.value).then(
         "" if exact_rank(facts, read.tensor) == 0 else ".flatten()"
     )
@@ -71,7 +81,7 @@ def _append(facts: Facts, statement: cst.CSTNode) -> _Append | None:
     else:
         return None
     read = read_of(facts, given[0]) if len(given) == 1 else None
-    if read is None or type(store) is not cst.Name or len(visible_ranks(facts, read.tensor)) > 1:
+    if read is None or type(store) is not cst.Name:
         return None
     loop = deferrable_loop(facts, store, _is_one)
     if loop is None or is_timed(facts, loop) or not _starts_empty(facts, store, loop):
@@ -109,18 +119,14 @@ def store_tensor(facts: Facts, statement: cst.CSTNode) -> Rewrite | None:
     if not all(facts.value(source).tensor_like or is_same_place(source, whole) for source in sources(facts, whole)):
         return None
     dropped = removals(facts, reads.values())
-    if (
-        dropped is None
-        or may_be_on_host(facts, whole)
-        or any(visible_ranks(facts, r.tensor) - {0} for r in reads.values())
-    ):
+    if dropped is None or may_be_on_host(facts, whole):
         return None
     if any(is_read_anyway(facts, read, _is_stored) for read in reads.values()):
         return None
     # Python's arithmetic does not overflow as that of halves and bytes does.
     is_float = gives_float(facts, term, reads) is not False
     cast = "" if term in reads else "long" if not is_float else "double" if value.dtype == "float64" else "float"
-    edits = [*dropped, replace(facts, term, on_device_term(facts, term, reads, cast))]
+    edits = [*dropped, replace(facts, term, on_device_term(facts, term, reads, cast, squeezes=True))]
     return rewrite("Store the tensor itself", edits, ["it has no dimensions, and is on the same device"], "stores")
 
 

@@ -22,7 +22,7 @@ from torchlint.semantic.effects.syncs import scalar_reads
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Grad, Role
+from torchlint.semantic.model.values import Grad, Kind, Role
 from torchlint.semantic.summary.steps import is_backward
 from torchlint.syntax.nodes import descendants, names_in, path
 
@@ -98,7 +98,13 @@ def _is_floating(facts: Facts, node: cst.BaseExpression) -> bool | None:
     value, call = facts.value(node), facts.call(node)
     if value.dtype is not None:
         return value.dtype == dtypes.FLOAT or dtypes.is_floating(value.dtype)
-    if value.grad is Grad.LIKELY or (call is not None and call.runs_model) or _is_backpropagated(facts, node):
+    is_loss = call is not None and call.qualified.startswith("torch.") and call.name.endswith(("_loss", "_entropy"))
+    if (
+        is_loss
+        or value.grad is Grad.LIKELY
+        or (call is not None and call.runs_model)
+        or _is_backpropagated(facts, node)
+    ):
         return True
     if type(node) is cst.Comparison:
         return False
@@ -119,6 +125,33 @@ def _is_floating(facts: Facts, node: cst.BaseExpression) -> bool | None:
 def _is_backpropagated(facts: Facts, node: cst.BaseExpression) -> bool:
     roots = (call for call in facts.calls_in(facts.site(node).scope) if is_backward(call))
     return type(node) is cst.Name and any(node.value in names_in(call.node) for call in roots)
+
+
+def may_differ_in_rank(facts: Facts, reads: Iterable[NumberRead]) -> bool:
+    """`.item()` takes one element in any number of dimensions, where `+=` and `stack` need the same in all."""
+    found = {source for read in reads for source in alternatives(facts, read.tensor)}
+    return len(found) > 1 and any(may_have_dimensions(facts, source) for source in found)
+
+
+@remembered(False)
+def may_have_dimensions(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether the file suggests that a tensor of one element is not 0-dim."""
+    return any(_may_have_dimensions(facts, source) for source in alternatives(facts, node))
+
+
+def _may_have_dimensions(facts: Facts, node: cst.BaseExpression) -> bool:
+    rank, call, parent = facts.value(node).rank, facts.call(node), facts.tree.parent(node)
+    if type(parent) is cst.AugAssign and parent.target is node:
+        return may_have_dimensions(facts, parent.value)
+    if rank is not None:
+        return rank > 0
+    if type(node) is cst.BinaryOperation:
+        return may_have_dimensions(facts, node.left) or may_have_dimensions(facts, node.right)
+    if call is not None and call.op in ops.POINTWISE:
+        return any(may_have_dimensions(facts, operand) for operand in call.operands)
+    if call is not None:
+        return call.op in ops.REDUCTIONS and call.argument(1, "dim") is not None
+    return type(node) is cst.Subscript and facts.value(node.value).kind is Kind.TENSOR
 
 
 def is_read_anyway(facts: Facts, read: NumberRead, spared: Callable[[Facts, cst.CSTNode], object]) -> bool:

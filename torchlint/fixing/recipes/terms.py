@@ -8,9 +8,10 @@ import libcst as cst
 
 from torchlint.answers import remembered
 from torchlint.fixing.editing.text import SYMBOLS, Text, binary, unary, written
+from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.numbers import is_int
 from torchlint.fixing.recipes.deferring import is_same_place
-from torchlint.fixing.recipes.reads import NumberRead, detached, is_floating, read_of
+from torchlint.fixing.recipes.reads import NumberRead, detached, is_floating, may_have_dimensions, read_of
 from torchlint.knowledge import dtypes
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.values import Kind
@@ -62,6 +63,8 @@ def reads_in(facts: Facts, node: cst.BaseExpression) -> dict[cst.CSTNode, Number
     if any(last_name(part) == "item" or read_of(facts, part) for part in descendants(node) if type(part) is cst.Call):
         return None
     value = facts.value(node)
+    if value.kind is not Kind.NUMBER and any(facts.value(part).kind is Kind.ARRAY for part in ancestry(facts, node)):
+        return None  # The total would have had one of NumPy's types.
     # A field of a batch that has been moved is as often its size as a tensor.
     is_field = type(node) is cst.Attribute and value.kind is Kind.MAYBE
     return {} if value.kind in (Kind.NUMBER, Kind.UNKNOWN) or is_field else None
@@ -79,10 +82,13 @@ def gives_float(facts: Facts, node: cst.BaseExpression, reads: dict[cst.CSTNode,
     return True if True in sides or type(node.operator) is cst.Divide else None if None in sides else False
 
 
-def on_device_term(facts: Facts, node: cst.BaseExpression, reads: dict[cst.CSTNode, NumberRead], cast: str) -> Text:
+def on_device_term(
+    facts: Facts, node: cst.BaseExpression, reads: dict[cst.CSTNode, NumberRead], cast: str, squeezes: bool
+) -> Text:
     """`cast` is the method that makes each tensor as wide as the total."""
     if (read := reads.get(node)) is not None:
         text, dtype = detached(facts, read), facts.value(read.tensor).dtype
+        text = text.then(".squeeze()" if squeezes and may_have_dimensions(facts, read.tensor) else "")
         if read.call.name == "int" and is_floating(facts, read.tensor) is not False:
             text, dtype = text.then(".long()"), "int64"
         is_count = getattr(facts.call(read.tensor), "name", "") == "sum" and is_floating(facts, read.tensor) is False
@@ -91,7 +97,7 @@ def on_device_term(facts: Facts, node: cst.BaseExpression, reads: dict[cst.CSTNo
     if not any(part in reads for part in descendants(node)):
         return written(facts, node)
     if type(node) is cst.UnaryOperation:
-        return unary("-", on_device_term(facts, node.expression, reads, cast))
+        return unary("-", on_device_term(facts, node.expression, reads, cast, squeezes))
     assert isinstance(node, cst.BinaryOperation)
-    left, right = (on_device_term(facts, side, reads, cast) for side in (node.left, node.right))
+    left, right = (on_device_term(facts, side, reads, cast, squeezes) for side in (node.left, node.right))
     return binary(left, SYMBOLS[type(node.operator)], right)

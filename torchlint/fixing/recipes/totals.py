@@ -14,10 +14,10 @@ from torchlint.fixing.editing.imports import is_builtin
 from torchlint.fixing.editing.lines import insert_after
 from torchlint.fixing.editing.text import called, replace, written
 from torchlint.fixing.proofs.ancestry import alternatives
-from torchlint.fixing.proofs.tensors import visible_ranks
+from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.recipes.collecting import can_collect
 from torchlint.fixing.recipes.deferring import deferrable_loop, field_of, is_guarded, is_same_place
-from torchlint.fixing.recipes.reads import NumberRead, is_read_anyway, is_timed, removals
+from torchlint.fixing.recipes.reads import NumberRead, is_read_anyway, is_timed, may_differ_in_rank, removals
 from torchlint.fixing.recipes.terms import Update, gives_float, on_device_term, update_of
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge.switches import Switch
@@ -31,7 +31,7 @@ from torchlint.semantic.model.sites import Cooling, Loop
 from torchlint.semantic.model.values import Kind, Role
 from torchlint.syntax.nodes import path
 
-_ONE_DEVICE = "the terms are tensors of one shape, on one device"
+_ONE_DEVICE = "the terms are real tensors of one shape, on one device"
 
 
 def keep_total(facts: Facts, statement: cst.CSTNode) -> Rewrite | None:
@@ -51,7 +51,7 @@ def _place_of(store: cst.BaseExpression) -> tuple[str, str | None]:
 def _span(facts: Facts, statement: cst.CSTNode, store: cst.BaseExpression) -> Loop | None:
     """The outermost loop in which the total is only added to, or read and reset now and then."""
     if type(store) is not cst.Name:
-        return deferrable_loop(facts, store, _are_updates)
+        return deferrable_loop(facts, store, _can_all_stay)
     found = None
     for loop in facts.site(statement).loops():
         if not isinstance(loop.node, (cst.For, cst.While)) or not is_bound_before(facts, store, loop.node):
@@ -63,8 +63,9 @@ def _span(facts: Facts, statement: cst.CSTNode, store: cst.BaseExpression) -> Lo
     return found if is_private(facts, owner(facts, store), store.value) else None
 
 
-def _are_updates(facts: Facts, found: list[cst.BaseExpression]) -> bool:
-    return all(_is_update(facts, use) for use in found)
+def _can_all_stay(facts: Facts, found: list[cst.BaseExpression]) -> bool:
+    others = (use for use in found if not _is_update(facts, use))
+    return all(facts.site(use).cooling is Cooling.INTERVAL and _can_stay(facts, use) for use in others)
 
 
 def _is_update(facts: Facts, use: cst.BaseExpression) -> bool:
@@ -105,8 +106,12 @@ def _keep(facts: Facts, loop: Loop, name: str, field: str | None) -> Rewrite | N
     updates = [update for statement in statements if (update := update_of(facts, statement))]
     reads = [read for update in updates for read in update.reads.values()]
     store, dropped = updates[0].store, removals(facts, reads)
-    if dropped is None or not _pays(facts, reads) or not _can_mix(facts, reads):
+    if dropped is None or not _pays(facts, reads):
         return None
+    if mentions(facts, Topic.CAUGHT_DIVISION) and any("/" in facts.source.code(update.term) for update in updates):
+        return None  # A tensor that is divided by 0 raises nothing.
+    if len({read.call.site.grad_mode for read in reads}) > 1 or _may_lack_key(facts, updates, loop):
+        return None  # A total that was made in inference mode cannot leave it.
     seeds = _seeds(facts, store, loop)
     kind = None if seeds is None else _python_type(facts, updates, seeds, loop)
     if kind is None or not is_builtin(facts, store, kind):
@@ -123,7 +128,8 @@ def _keep(facts: Facts, loop: Loop, name: str, field: str | None) -> Rewrite | N
         is_count = update.term in update.reads and gives_float(facts, update.term, update.reads) is False
         is_alone = len(updates) == 1 and all(gives_float(facts, seed, {}) is False for seed in seeds or ())
         own = "long" if is_count and is_alone else cast
-        edits.append(replace(facts, update.term, on_device_term(facts, update.term, update.reads, own)))
+        term = on_device_term(facts, update.term, update.reads, own, may_differ_in_rank(facts, reads))
+        edits.append(replace(facts, update.term, term))
     return rewrite("Keep the total on the device", edits, assumed, f"totals of {tree.order(loop.node)}")
 
 
@@ -140,10 +146,13 @@ def _is_spared(facts: Facts, statement: cst.CSTNode) -> bool:
     return bool(is_total) or can_collect(facts, statement)
 
 
-def _can_mix(facts: Facts, reads: list[NumberRead]) -> bool:
-    """`+=` cannot give a 0-dim total a dimension, and a total that was made in inference mode cannot leave it."""
-    ranks = {rank for read in reads for rank in visible_ranks(facts, read.tensor)}
-    return len(ranks) < 2 and len({read.call.site.grad_mode for read in reads}) == 1
+def _may_lack_key(facts: Facts, updates: list[Update], loop: Loop) -> bool:
+    """Whether reading it after the loop could be what adds it to a `defaultdict`."""
+    store = updates[0].store
+    if type(store) is not cst.Subscript or all(type(each) is cst.Dict for each in alternatives(facts, store.value)):
+        return False
+    tests = (facts.tree.enclosing(update.store, cst.If) for update in updates)
+    return all(test is not None and facts.tree.contains(loop.node, test) for test in tests)
 
 
 def _seeds(facts: Facts, store: cst.BaseExpression, loop: Loop) -> list[cst.BaseExpression] | None:

@@ -171,6 +171,7 @@ def _index(nest: Nest, index: cst.BaseSlice) -> Index:
 
 def position(nest: Nest, node: cst.BaseExpression) -> Term:
     """An index or a bound that is read from a tensor, with or without `.item()` and `int()`."""
+    node = nest.named_places.get(node, node)
     call = nest.facts.call(node)
     if call is not None and len(call.operands) == 1 and (call.name == "item" or call.qualified == "builtins.int"):
         term = position(nest, call.operands[0])

@@ -21,7 +21,7 @@ from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.uses import uses_under
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.values import Kind, Place
-from torchlint.syntax.nodes import descendants, last_name, names_in, path
+from torchlint.syntax.nodes import descendants, names_in, path
 from torchlint.wording import plural
 
 
@@ -53,6 +53,8 @@ class Nest:
         self.meanings: dict[str, Meaning] = {}
         self.temporaries: set[str] = set()
         """The variables that the new code leaves with another value than the loop did."""
+        self.named_places: dict[cst.CSTNode, cst.BaseExpression] = {}
+        """For `n = lengths[i].item()` and then `x[i, :n]`: what stands in for that read of `n`."""
         self.references: list[Reference] = []
         self.places: set[Place] = set()
         self.lines: list[str] = []
@@ -119,13 +121,6 @@ class Nest:
                 if is_picked and value.kind is Kind.TENSOR and value.place is not Place.HOST and value.rank != 0:
                     return node
         raise Refusal("nothing shows the device")
-
-    @cached_property
-    def may_autocast(self) -> bool:
-        headers: list[cst.CSTNode] = []
-        for outer in self.facts.tree.around(self.node, cst.With, cst.FunctionDef, cst.ClassDef):
-            headers += getattr(outer, "decorators", ()) if type(outer) is not cst.With else outer.items
-        return any(last_name(part) in ("autocast", "custom_fwd") for header in headers for part in descendants(header))
 
 
 def _dimensions_used(facts: Facts, node: cst.CSTNode) -> int:

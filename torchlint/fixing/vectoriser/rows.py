@@ -18,8 +18,10 @@ from torchlint.fixing.vectoriser.terms import Term
 from torchlint.knowledge import dtypes
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.model.values import Kind, Place
-from torchlint.syntax.nodes import descendants, int_literal, path
+from torchlint.syntax.nodes import descendants, int_literal, last_name, path
 from torchlint.syntax.tree import children
+
+_GIVE_SEVERAL = ("topk", "sort", "argsort", "multinomial")
 
 
 def store_in_rows(nest: Nest, target: cst.Subscript, symbol: str, value: Term) -> bool:
@@ -39,10 +41,12 @@ def store_in_rows(nest: Nest, target: cst.Subscript, symbol: str, value: Term) -
     nest.places = others | {nest.facts.value(access.tensor).place}  # The places are moved if they may need it.
     if places.axes != [row.axis] or places.is_python or len(places.dims) > 2 or any(map(dtypes.is_mask, places.dtypes)):
         raise Refusal("the place is not one integer of each row")
-    if any(type(part) is cst.UnaryOperation for part in descendants(bounds[0])) or may_be_negative(
-        nest.facts, bounds[0]
-    ):
+    is_lowered = any(may_be_negative(nest.facts, each) for each in (bounds[0], places.base) if each is not None)
+    if is_lowered or any(type(part) is cst.UnaryOperation for part in descendants(bounds[0])):
         raise Refusal("the place may count from the end")
+    behind = ancestry(nest.facts, places.base) if places.base is not None and nest.rank(places.base) is None else ()
+    if any(last_name(part) in _GIVE_SEVERAL for part in behind):
+        raise Refusal("a row may have several places")
     if type(last) is cst.Slice:
         line = _fill_by_length(nest, access, rows, last, places, symbol, value)
     else:

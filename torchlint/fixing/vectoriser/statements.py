@@ -9,7 +9,7 @@ import libcst as cst
 
 from torchlint.fixing.editing.imports import is_builtin
 from torchlint.fixing.editing.lines import indented
-from torchlint.fixing.editing.text import SYMBOLS, Precedence, Text
+from torchlint.fixing.editing.text import SYMBOLS, Precedence, Text, written
 from torchlint.fixing.vectoriser.accesses import is_diagonal, sliced
 from torchlint.fixing.vectoriser.appends import run_append
 from torchlint.fixing.vectoriser.axes import Axis, Refusal, Rest
@@ -21,10 +21,11 @@ from torchlint.fixing.vectoriser.rows import store_in_rows
 from torchlint.fixing.vectoriser.sums import summed
 from torchlint.fixing.vectoriser.terms import Term, aligned, arithmetic
 from torchlint.knowledge import dtypes
+from torchlint.semantic.bindings.sources import single_use
 from torchlint.semantic.bindings.uses import uses_under
-from torchlint.semantic.bindings.variables import is_private, last_certain, owner
+from torchlint.semantic.bindings.variables import is_private, last_certain, owner, readers
 from torchlint.semantic.model.values import Kind
-from torchlint.syntax.nodes import int_literal, path, shape_key, small_statements
+from torchlint.syntax.nodes import int_literal, last_name, path, shape_key, small_statements
 
 _IN_PLACE = {"+": "add_", "-": "sub_", "*": "mul_", "/": "div_"}
 _NOTHING = Term(Text("0"), is_python=True)
@@ -44,17 +45,60 @@ def run_loop(nest: Nest, loop: cst.For) -> Axis:
     axis, variables = loop_axis(nest, loop)
     nest.temporaries.update(variables)
     with nest.inside(axis, variables):
-        for statement in small_statements(loop.body):
-            if type(statement) is cst.For:
-                run_loop(nest, statement)
-            elif type(statement) is cst.If:
-                _run_if(nest, statement)
-            elif type(statement) is cst.Expr:
-                run_append(nest, statement)
-            elif type(statement) is not cst.Pass:
-                assignment = _assignment(statement)
-                _assign(nest, assignment, evaluate(nest, assignment.value))
+        _run_block(nest, loop.body)
     return axis
+
+
+def _run_block(nest: Nest, block: cst.BaseSuite) -> None:
+    for statement in small_statements(block):
+        if type(statement) is cst.For:
+            run_loop(nest, statement)
+        elif type(statement) is cst.If:
+            (_run_if if nest.varies(statement.test) else _run_option)(nest, statement)
+        elif type(statement) is cst.Expr:
+            run_append(nest, statement)
+        elif type(statement) is not cst.Pass and not _names_place(nest, statement):
+            assignment = _assignment(statement)
+            _assign(nest, assignment, evaluate(nest, assignment.value))
+
+
+def _names_place(nest: Nest, statement: cst.CSTNode) -> bool:
+    """Whether it reads a number only for the next statement to index with."""
+    facts, assignment = nest.facts, _assignment(statement)
+    is_read = last_name(assignment.value) in ("item", "int") and type(assignment.value) is cst.Call
+    reads = readers(facts, assignment.target) if is_read and type(assignment.target) is cst.Name else []
+    if len(reads) != 1 or single_use(facts, reads[0]) is not statement:
+        return False
+    is_next = facts.tree.nodes[facts.tree.last(statement) + 1] is facts.tree.parent(facts.tree.statement(reads[0]))
+    if not is_next or type(facts.tree.parent(reads[0])) not in (cst.Index, cst.Slice):
+        return False
+    nest.named_places[reads[0]] = assignment.value
+    nest.temporaries.add(reads[0].value)
+    return True
+
+
+def _run_option(nest: Nest, statement: cst.If) -> None:
+    """`if bias is not None:` stays as it is, around whole-tensor lines that only update what is there."""
+    test, before, start = statement.test, dict(nest.meanings), len(nest.lines)
+    is_identity = type(test) is cst.Comparison and all(
+        type(each.operator) in (cst.Is, cst.IsNot) and path(test.left) and path(each.comparator)
+        for each in test.comparisons
+    )
+    if not is_identity or statement.orelse is not None:
+        raise Refusal("the test is the same in every iteration")
+    if not all(isinstance(each, (cst.Assign, cst.AugAssign)) for each in small_statements(statement.body)):
+        raise Refusal("a branch does more than assign")
+    _run_block(nest, statement.body)
+    for name, new in nest.meanings.items():
+        old = before.get(name)
+        if new is not old and not (isinstance(old, Temporary) and isinstance(new, Temporary) and _are_alike(old, new)):
+            raise Refusal("a variable's shape hangs on the test")
+    nest.lines[start:] = indented(nest.facts, f"if {written(nest.facts, test)}:", nest.lines[start:] or ["pass"])
+
+
+def _are_alike(old: Temporary, new: Temporary) -> bool:
+    first, second = ((each.term.text, each.term.dims, each.term.is_python, each.term.base) for each in (old, new))
+    return first == second
 
 
 def _assignment(statement: cst.CSTNode) -> _Assignment:
@@ -213,6 +257,8 @@ def _store(nest: Nest, access: Access, assignment: _Assignment, value: Term) -> 
         if over:
             raise Refusal("each partial sum is cut to an integer")
         value, assignment = arithmetic(target, assignment.symbol, value), assignment._replace(symbol="")
+    if value.is_python and value.dims and value.is_floating and "float64" in target.dtypes - value.dtypes:
+        raise Refusal("Python's floats would pass through float32")
     value = summed(nest, value, over)
     if value.dims and not value.own_dims and any(isinstance(dim, Rest) for dim in target.dims):
         raise Refusal("the target's rank is not known")

@@ -8,10 +8,13 @@ from functools import reduce
 from string import ascii_lowercase
 
 from torchlint.fixing.editing.text import binary, called
+from torchlint.fixing.proofs.ancestry import ancestry
+from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.vectoriser.axes import Axis, Dim, Refusal, Rest, in_order
 from torchlint.fixing.vectoriser.nest import Nest
 from torchlint.fixing.vectoriser.terms import NARROW_INTEGERS, Term, aligned, arithmetic
 from torchlint.knowledge import dtypes
+from torchlint.syntax.nodes import last_name
 
 
 def summed(nest: Nest, term: Term, over: Collection[Dim]) -> Term:
@@ -44,8 +47,11 @@ def reduced(term: Term, method: str, over: Collection[Dim]) -> Term:
 
 def _can_contract(nest: Nest, factors: Sequence[Term]) -> bool:
     """`@` promotes nothing, has no integer kernels on a GPU, and is halved by autocast."""
-    if len(factors) < 2 or nest.may_autocast or any(factor.is_number for factor in factors):
+    if len(factors) < 2 or mentions(nest.facts, Topic.AUTOCAST) or any(factor.is_number for factor in factors):
         return False
+    untyped = (factor.base for factor in factors if factor.base is not None and not factor.dtypes)
+    if any(last_name(part) == "from_numpy" for base in untyped for part in ancestry(nest.facts, base)):
+        return False  # NumPy's floats are float64.
     if any(isinstance(dim, Rest) for factor in factors for dim in factor.dims):
         return False
     kinds = {dtype for factor in factors for dtype in factor.dtypes} - {dtypes.FLOATING}

@@ -69,6 +69,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     recipe = _Recipe(move, assumed=list(target.assumed))
     if not _follow(facts, made, recipe) or not recipe.factories:
         return None
+    if recipe.is_expanded and is_edited_afterwards(facts, move.node):
+        return None  # Whether its rows share their memory hangs on the device.
     if recipe.is_double and (target.dtype is not None or facts.value(made).dtype != "float64"):
         return None  # Some devices have no float64, which is why it was computed on the host.
     only = recipe.factories[0] if recipe.factories[0].node is made else None

@@ -27,12 +27,17 @@ def place(facts: Facts, factory: Call, target: Destination, assumed: list[str]) 
     torch = spell(facts, factory.node, "torch")
     if torch is None or factory.keywords:
         return None
+    given = (facts.call(source) for argument in factory.args for source in sources(facts, argument))
+    if any(call is not None and call.qualified in ("builtins.list", "builtins.tuple") for call in given):
+        return None  # That is data, even if it was a shape.
+    if all(argument.star for argument in factory.node.args) and factory.unpacks_args:
+        assumed.append("it is given at least one size")
     if len(factory.args) == 1 and not _is_size(facts, factory.args[0]):
         assumed.append(f"{quoted(facts, factory.args[0], 'the argument')} is a size")
     name, dropped = _modern_name(facts, factory)
     dtype = dtypes.LEGACY_TYPES[factory.op]
     options = [] if dtype == dtypes.DEFAULT else [f"dtype={dtype_code(dtype, torch.name)}"]
-    options = options if factory.args else ["0", *options]
+    options = options if factory.node.args else ["0", *options]
     renamed = Replacement(facts.source.positions.outer_span(factory.node.func), f"{torch.name}.{name}")
     return [*torch.imports, renamed, *add_arguments(facts, factory.node, [*options, device]), *dropped]
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.fixing.editing.calls import add_arguments, rename
+from torchlint.fixing.proofs.layout import is_order_needed
+from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.recipes.deferring import is_guarded
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
@@ -30,6 +32,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
 
 
 def _draw_unchecked(facts: Facts, call: Call) -> Rewrite | None:
+    if is_order_needed(facts, call.node):
+        return None
     edits, end = rename(facts, call.node, "rsample") or [], facts.source.positions.span(call.node).end
     edits += [] if call.site.grad_mode is GradMode.OFF else [Replacement(Span(end, end), ".detach()")]
     assumed = ["the scale is not negative", "the numbers may round differently"]
@@ -38,7 +42,9 @@ def _draw_unchecked(facts: Facts, call: Call) -> Rewrite | None:
 
 def _skip_validation(facts: Facts, call: Call) -> Rewrite | None:
     validators = _validators(facts, call)
-    if not validators or not all(_takes_flag(facts, each) for each in validators) or is_guarded(facts, call.node):
+    if not validators or not all(_takes_flag(facts, each) for each in validators):
+        return None
+    if is_guarded(facts, call.node) or mentions(facts, Topic.CAUGHT_VALUE_ERROR):
         return None
     edits = [edit for each in validators for edit in add_arguments(facts, each.node, ["validate_args=False"])]
     assumed = ["no run counts on an error for NaN, or for a value outside the support"]

@@ -23,10 +23,11 @@ from torchlint.semantic.bindings.variables import is_bound_before, owner, reader
 from torchlint.semantic.effects.indexing import Index, index_wait
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.values import Kind
-from torchlint.syntax.nodes import descendants, indices, path, small_statements
+from torchlint.syntax.nodes import descendants, indices, last_name, path, small_statements
 
 # A trace would keep the device that it saw, where an index on the host serves any.
 _SURVIVES = Capture.COMPILE | Capture.SCRIPT
+_MAKE_POSITIONS = ("arange", "permutation", "randint", "choice", "argsort", "flatnonzero")
 _RESHAPES = ("unsqueeze", "view", "reshape", "long", "repeat", "expand", "expand_as")
 
 
@@ -107,9 +108,7 @@ def _place_variable(facts: Facts, target: cst.Name, kind: Index) -> Rewrite | No
     # An edit of the array, under another name, would no longer show in the index.
     if is_edited(facts, reads[0], facts.tree.last(given or target) + 1, facts.tree.order(reads[-1])):
         return None
-    if kind is Index.ARRAY and not all(
-        facts.value(each).kind is not Kind.SEQUENCE for each in sources(facts, reads[0])
-    ):
+    if kind is Index.ARRAY and not _holds_positions(facts, reads[0]):
         return None
     data, device = written(facts, given or target), f"{written(facts, like)}.device"
     dtype = None if kind in (Index.ARRAY, Index.HOST_TENSOR) else f"dtype={torch.name}.long"
@@ -124,6 +123,28 @@ def _place_variable(facts: Facts, target: cst.Name, kind: Index) -> Rewrite | No
         edit = (insert_before if first is not statement else insert_after)(facts, first, [f"{target.value} = {moved}"])
     assumed = ["the tensors that it indexes are on one device"]
     return edit and rewrite("Upload the index once", [*torch.imports, edit], assumed)
+
+
+@remembered(True)
+def _holds_positions(facts: Facts, array: cst.BaseExpression) -> bool:
+    """False if it may be a tuple of arrays, or of a dtype that torch takes as an index only from NumPy."""
+    return all(_makes_positions(facts, source) for source in sources(facts, array))
+
+
+def _makes_positions(facts: Facts, node: cst.BaseExpression) -> bool:
+    call, parent = facts.call(node), facts.tree.parent(node)
+    if type(parent) is cst.For and parent.target is node:
+        return _holds_positions(facts, parent.iter)
+    if type(node) is cst.Subscript:
+        return last_name(node.value) in ("where", "nonzero") or _holds_positions(facts, node.value)
+    if call is None or not (call.qualified.startswith("numpy.") or call.name == "astype"):
+        return facts.value(node).kind is not Kind.SEQUENCE
+    dtype = call.args[0] if call.name == "astype" and call.args else call.keywords.get("dtype")
+    if dtype is not None:
+        return last_name(dtype) in ("int", "int64", "int32")
+    if call.name in ("split", "array_split"):
+        return _holds_positions(facts, call.args[0])
+    return call.name in _MAKE_POSITIONS
 
 
 def _is_measured(facts: Facts, read: cst.Name) -> bool:
@@ -149,9 +170,8 @@ def _known_at(facts: Facts, subscript: cst.Subscript, statement: cst.CSTNode) ->
     names = [part for part in descendants(like) if type(part) is cst.Name] if like is not None else []
     if like is None or not all(is_bound_before(facts, name, statement) for name in names):
         return None
-    if branch_of(facts, subscript) is not branch_of(facts, statement) and (
-        may_be_none(facts, like) or len(path(like) or "") != len(names[0].value)
-    ):
+    is_attribute = path(like) != names[0].value
+    if may_be_none(facts, like) or (is_attribute and branch_of(facts, subscript) is not branch_of(facts, statement)):
         return None
     start, end = facts.tree.order(statement), facts.tree.order(subscript)
     found = uses(facts, owner(facts, like), path(like) or "", start, end)

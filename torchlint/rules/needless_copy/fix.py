@@ -6,6 +6,7 @@ import libcst as cst
 
 from torchlint.fixing.editing.text import called, replace, written
 from torchlint.fixing.proofs.edits import is_edited, is_edited_afterwards
+from torchlint.fixing.proofs.layout import is_order_needed
 from torchlint.fixing.proofs.sizes import rank
 from torchlint.fixing.proofs.tensors import is_likely_tensor
 from torchlint.fixing.rewrite import Rewrite, rewrite
@@ -28,6 +29,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         return None  # The cast would make the copies after all.
     # Autograd may save the view, where it saved a copy.
     if is_edited_afterwards(facts, tensor, node) or any(_is_added_to_itself(facts, tensor, read) for read in reads):
+        return None
+    if is_order_needed(facts, call.node):
         return None
     counts = call.operands[1:]
     counts = plain_elements(counts[0]) or counts if len(counts) == 1 else counts

@@ -43,10 +43,10 @@ class _NoBlend(Exception):
     pass
 
 
-def blend_of(facts: Facts, loop: cst.For, variables: set[str]) -> Blend | None:
+def blend_of(facts: Facts, body: cst.BaseSuite, variables: set[str]) -> Blend | None:
     reader = _Reader(facts, variables)
     try:
-        for statement in small_statements(loop.body):
+        for statement in small_statements(body):
             reader.run(statement)
     except _NoBlend:
         return None
@@ -55,7 +55,7 @@ def blend_of(facts: Facts, loop: cst.For, variables: set[str]) -> Blend | None:
     own = reader.sum.pop(_plain(reader.target))
     ((source, other),) = reader.sum.items()
     # Without `.data` a source that needs grad would tie the target to a graph.
-    is_tracked = facts.site(loop).grad_mode is not GradMode.OFF and reader.target.endswith(".data")
+    is_tracked = facts.site(small_statements(body)[0]).grad_mode is not GradMode.OFF and reader.target.endswith(".data")
     return Blend(reader.target, f"{source}.data" if is_tracked and ".grad" not in source else source, own, other)
 
 

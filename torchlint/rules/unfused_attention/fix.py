@@ -21,6 +21,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         return None  # That is how code gets at the weights of a layer.
     if any(_differentiates_twice(facts, each) for each in facts.tables.calls.values()):
         return None  # The fused kernels have no second derivative.
+    if "is_causal" in call.keywords:
+        return None  # The fused kernels would take the hint, and drop the mask.
     asked = call.argument(4 + (call.receiver is not None), "need_weights")
     edits = [replace(facts, asked, Text("False"))] if asked else add_arguments(facts, call.node, ["need_weights=False"])
     assumed = ["results may round differently", "dropout may draw other numbers", "no second derivative is taken"]

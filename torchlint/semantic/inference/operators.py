@@ -188,7 +188,7 @@ def _tensor_attribute(frame: Frame, node: cst.Attribute, base: Value) -> Value:
     if name in ("ndim", "is_cuda", "requires_grad"):
         return values.NUMBER
     if base.kind is not Kind.TENSOR:
-        return base._replace(dtype=None)
+        return base._replace(dtype=None, grad=Grad.UNKNOWN if name == "data" else base.grad)
     if name == "data":
         return base._replace(grad=Grad.NO)
     if name == "grad":

@@ -199,7 +199,9 @@ def update(frame: Frame, node: cst.BaseExpression, value: Value) -> None:
 
 def draws_array(call: Call) -> bool:
     """Whether a function of NumPy's, or a method of its generators, is given a shape to fill with random numbers."""
-    return "size" in call.keywords or len(call.args) > _SIZE_POSITIONS.get(call.name, len(call.args))
+    if "size" in call.keywords:
+        return path(call.keywords["size"]) != "None"
+    return len(call.args) > _SIZE_POSITIONS.get(call.name, len(call.args))
 
 
 def array_result(call: Call) -> Value:
