@@ -98,3 +98,9 @@ def test_a_clock_in_a_training_loop_gets_no_sync():
     body = "start = time.time()\n    loss = model(x.cuda()).sum()\n    loss.backward()\n    print(time.time() - start)"
     [finding] = lint_source(f"import time, torch\nfor x in loader:\n    {body}\n", select=["TL601"])
     assert finding.fix is None
+
+
+def test_an_index_is_left_where_another_file_makes_all_tensors_on_the_device():
+    source = LISTS.replace("x / len([v.item() for v in x])", "x[torch.arange(3)]")
+    assert fix_beside(source, "") is not None
+    assert fix_beside(source, "torch.set_default_tensor_type('torch.cuda.FloatTensor')") is None

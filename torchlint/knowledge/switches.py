@@ -21,6 +21,7 @@ class Switch(str, Enum):
     USES_FX = r"fx\b(?:(?<=torch\.fx)|(?<=_fx)|(?<=import fx))|create_feature_extractor"
     OTHER_BACKEND = r"""["'.](?:mps|xpu|npu)\b"""
     """One that may lack float64, and has no `torch.cuda`."""
+    MAKES_ON_DEVICE = r"set_default_tensor_type\(\W*torch\.cuda"
     SPARSE_TENSORS = r"sparse(?:(?<=to_sparse)|(?<=torch\.sparse)|(?<=is_sparse)|_\w+_tensor)"
     QUANTISED_TENSORS = r"uant(?:ize_per_|Stub|(?<=is_quant)ized|(?<=torch\.ao\.quant)|(?<=torch\.quant)ization)"
     TENSOR_SUBCLASSES = r"Tensor\):(?:(?<=\(Tensor\):)|(?<=\(torch\.Tensor\):))"

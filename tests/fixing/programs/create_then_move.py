@@ -153,3 +153,18 @@ def keep_expanded_tensor_that_is_edited():
     places = torch.arange(4).expand(2, 4).to(DEVICE)
     places[0, 0] = 7
     return places
+
+
+def quiet_legacy_constructor_of_another_objects_shape():
+    def forward(space):
+        return torch.Tensor(space.box.shape).to(DEVICE).prod()
+
+    return [run(type("Space", (), {"box": np.ones((3, 2))})) for run in {forward}]
+
+
+def safe_casts_on_either_side_of_the_move(x: torch.Tensor):
+    return (
+        torch.zeros(3).long().to(x.device),
+        torch.ones(3).to(x.device).double(),
+        torch.eye(2).to(x.device).to(x.dtype),
+    )

@@ -157,7 +157,7 @@ def unsafe_total_read_after_an_exception(x: torch.Tensor):
     try:
         for step in range(20):
             total += x.sum().item()
-            total += 1 / (5 - step)
+            total += (5 - step) ** -1
     except ZeroDivisionError:
         pass
     return total
@@ -418,3 +418,22 @@ def keep_key_that_may_never_be_added():
         if step > 30:
             totals["late"] += cost.item()
     return dict(totals)
+
+
+def keep_list_that_nothing_reads():
+    weight, unread = torch.ones(3, device=DEVICE, requires_grad=True), []
+    for step in range(20):
+        cost = (weight * step).sum()
+        cost.backward()
+        unread.append(cost.item())
+    return weight.grad
+
+
+def unsafe_loss_that_is_scaled_after_it_is_listed():
+    weight, seen = torch.ones(3, device=DEVICE, requires_grad=True), []
+    for step in range(20):
+        cost = (weight * step).sum()
+        seen.append(cost.item())
+        cost /= 4
+        cost.backward()
+    return seen

@@ -14,18 +14,20 @@ from torchlint.fixing.proofs.tensors import exact_rank, may_be_on_host
 from torchlint.fixing.recipes.deferring import deferrable_loop, is_same_place, needs_copy
 from torchlint.fixing.recipes.reads import (
     NumberRead,
+    is_backpropagated,
     is_floating,
     is_read_anyway,
     is_timed,
     may_differ_in_rank,
+    may_have_dimensions,
     read_of,
     removals,
 )
 from torchlint.fixing.recipes.terms import gives_float, on_device_term, reads_in
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.semantic.bindings.sources import assigned, plain_elements, sources
-from torchlint.semantic.bindings.uses import uses
-from torchlint.semantic.bindings.variables import last_certain
+from torchlint.semantic.bindings.uses import Access, uses
+from torchlint.semantic.bindings.variables import last_certain, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Kind, Place
@@ -44,7 +46,7 @@ def collect_tensors(facts: Facts, statement: cst.CSTNode) -> Rewrite | None:
     if found is None or torch is None or is_read_anyway(facts, found.read, _is_spared):
         return None
     store, node, read, loop = found
-    copies = needs_copy(facts, read.tensor, loop)
+    copies = needs_copy(facts, read.tensor, loop) and not _is_this_steps_loss(facts, read.tensor, loop)
     kept = on_device_term(facts, node, {node: read}, "", may_differ_in_rank(facts, [read])).then(
         ".clone()" if copies else ""
     )
@@ -60,6 +62,15 @@ def collect_tensors(facts: Facts, statement: cst.CSTNode) -> Rewrite | None:
     edits = [*torch.imports, *dropped, replace(facts, node, kept), after]
     assumed = ["the values are tensors of one shape, on one device", "no exception ends the loop"]
     return rewrite("Read them all after the loop", edits, assumed, f"totals of {facts.tree.order(loop.node)}")
+
+
+def _is_this_steps_loss(facts: Facts, tensor: cst.BaseExpression, loop: Loop) -> bool:
+    """What is backpropagated is made anew in each step, so only the rest of that step could edit it."""
+    start = last_certain(facts, tensor.value, tensor) if type(tensor) is cst.Name else None
+    if start is None or not facts.tree.contains(loop.node, start) or not is_backpropagated(facts, tensor):
+        return False
+    later = uses(facts, loop.site.scope, start.value, facts.tree.last(tensor) + 1, facts.tree.last(loop.node))
+    return all(use.access is Access.READ for use in later) and not may_have_dimensions(facts, tensor)
 
 
 def can_collect(facts: Facts, statement: cst.CSTNode) -> bool:
@@ -84,7 +95,7 @@ def _append(facts: Facts, statement: cst.CSTNode) -> _Append | None:
     if read is None or type(store) is not cst.Name:
         return None
     loop = deferrable_loop(facts, store, _is_one)
-    if loop is None or is_timed(facts, loop) or not _starts_empty(facts, store, loop):
+    if loop is None or is_timed(facts, loop) or not _is_filled_to_be_read(facts, store, loop):
         return None
     return _Append(store, given[0], read, loop)
 
@@ -93,12 +104,14 @@ def _is_one(facts: Facts, found: list[cst.BaseExpression]) -> bool:
     return len(found) == 1
 
 
-def _starts_empty(facts: Facts, store: cst.Name, loop: Loop) -> bool:
-    """Whether the list is new whenever the loop starts, and has no other name."""
+def _is_filled_to_be_read(facts: Facts, store: cst.Name, loop: Loop) -> bool:
+    """Whether the list is new whenever the loop starts, has no other name, and is read afterwards."""
     target = last_certain(facts, store.value, loop.node)
     made = target and assigned(facts, target)
     if target is None or type(made) is not cst.List or made.elements or facts.site(target).loop is not loop.site.loop:
         return False
+    if len(readers(facts, target)) < 2:
+        return False  # Nothing reads the list, so the cure is to delete it.
     statement = facts.tree.statement(target)
     between = uses(facts, loop.site.scope, store.value, facts.tree.last(statement) + 1, facts.tree.order(loop.node))
     return len(getattr(statement, "targets", ())) < 2 and not between

@@ -205,10 +205,10 @@ def _factory(facts: Facts, call: Call, filling: _Filling, value: Number | None, 
     # Where `dtype` may be None, only `full` infers from the value as `tensor` did.
     given = call.keywords.get("dtype")
     is_open = given is not None and not sets_dtype(facts, call) and type(value) is not float
-    if filling.length is not None and _literal(facts, filling.fill) in (0, 1) and not is_open:
+    if _literal(facts, filling.fill) in (0, 1) and not is_open:
         if is_inferred and type(value) is int:
             filling.options.setdefault("dtype", dtype_code("int64", torch))
-        return prefix + ("ones" if value else "zeros"), [filling.length]
+        return prefix + ("ones" if value else "zeros"), [filling.length or "()"]
     shape = "()" if filling.length is None else f"({filling.length},)"
     is_float = call.op == "Tensor" and type(filling.fill) is cst.Integer and "dtype" not in filling.options
     return prefix + "full", [shape, f"{value}.0" if is_float else str(written(facts, filling.fill))]

@@ -99,12 +99,7 @@ def _is_floating(facts: Facts, node: cst.BaseExpression) -> bool | None:
     if value.dtype is not None:
         return value.dtype == dtypes.FLOAT or dtypes.is_floating(value.dtype)
     is_loss = call is not None and call.qualified.startswith("torch.") and call.name.endswith(("_loss", "_entropy"))
-    if (
-        is_loss
-        or value.grad is Grad.LIKELY
-        or (call is not None and call.runs_model)
-        or _is_backpropagated(facts, node)
-    ):
+    if is_loss or value.grad is Grad.LIKELY or (call is not None and call.runs_model) or is_backpropagated(facts, node):
         return True
     if type(node) is cst.Comparison:
         return False
@@ -122,7 +117,7 @@ def _is_floating(facts: Facts, node: cst.BaseExpression) -> bool | None:
     return is_floating(facts, call.subject) if is_like_input else None
 
 
-def _is_backpropagated(facts: Facts, node: cst.BaseExpression) -> bool:
+def is_backpropagated(facts: Facts, node: cst.BaseExpression) -> bool:
     roots = (call for call in facts.calls_in(facts.site(node).scope) if is_backward(call))
     return type(node) is cst.Name and any(node.value in names_in(call.node) for call in roots)
 

@@ -7,20 +7,21 @@ from dataclasses import dataclass, field
 import libcst as cst
 
 from torchlint.fixing.editing.calls import drop_step
+from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.text import quoted
 from torchlint.fixing.proofs.edits import is_edited_afterwards, is_steady
 from torchlint.fixing.proofs.effects import acts_between, jumps_between
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant, is_int
 from torchlint.fixing.proofs.tensors import is_one_import
-from torchlint.fixing.recipes.destinations import Destination, destination
+from torchlint.fixing.recipes.destinations import Destination, cast_dtype, destination
 from torchlint.fixing.recipes.filling import to_factory
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.captures import Capture
 from torchlint.rules.create_then_move.placing import place
 from torchlint.semantic.bindings.chains import takers
-from torchlint.semantic.bindings.consumers import takes_view
+from torchlint.semantic.bindings.consumers import consuming_call, takes_view
 from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.sources import assigned, sole_binding
 from torchlint.semantic.bindings.uses import Access, reads_only_metadata, uses
@@ -66,6 +67,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     target, made = following[:2] if following else (destination(facts, move), move.receiver)
     if target is None:
         return None
+    made, last, target = (made, move, target) if following else _with_casts(facts, made, move, target)
     recipe = _Recipe(move, assumed=list(target.assumed))
     if not _follow(facts, made, recipe) or not recipe.factories:
         return None
@@ -78,9 +80,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         # With `device=`, Python's data would be uploaded all the same.
         filled = to_factory(facts, only) if only and not following else None
         return filled if filled and filled.replacements[-1].span == facts.source.positions.span(node) else None
-    folds = target.dtype is not None and only is not None and only.op in _TAKE_ANY_DTYPE
-    folds = folds and only is not None and not {"dtype", "requires_grad"} & only.keywords.keys()
-    edits = [following[2]] if following else _without_move(facts, recipe, made, None if folds else target.dtype)
+    folds = only is not None and _takes_any_dtype(only)
+    edits = [following[2]] if following else _without_move(facts, recipe, made, last, None if folds else target.dtype)
     for factory in recipe.factories:
         placed = place(facts, factory, target if folds else target._replace(dtype=None), recipe.assumed)
         if placed is None or (following and recipe.is_expanded):
@@ -88,6 +89,25 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         edits += placed
     survives = Capture.COMPILE | Capture.SCRIPT if following else Capture.ANY
     return rewrite("Create it on the device", edits, recipe.assumed, "device", survives=survives)
+
+
+def _with_casts(
+    facts: Facts, made: cst.BaseExpression, move: Call, target: Destination
+) -> tuple[cst.BaseExpression, Call, Destination]:
+    """For `zeros(n).long().to(d)` and `zeros(n).to(d).long()`: the factory, the last call, and where to create it."""
+    before, after, torch = facts.call(made), consuming_call(facts, move.node), spell(facts, made, "torch")
+    if before is None or torch is None or torch.imports or target.dtype is not None:
+        return made, move, target
+    for factory, cast, last in ((facts.call(before.receiver), before, move), (before, after, after)):
+        if factory is not None and cast is not None and last is not None and _takes_any_dtype(factory):
+            dtype = cast_dtype(facts, cast, torch.name) if cast.receiver in (factory.node, move.node) else None
+            if dtype is not None:
+                return factory.node, last, target._replace(dtype=dtype)
+    return made, move, target
+
+
+def _takes_any_dtype(factory: Call) -> bool:
+    return factory.op in _TAKE_ANY_DTYPE and not {"dtype", "requires_grad"} & factory.keywords.keys()
 
 
 def _following_move(facts: Facts, move: Call) -> tuple[Destination, cst.BaseExpression, Replacement] | None:
@@ -230,12 +250,14 @@ def _reads_size(facts: Facts, node: cst.BaseExpression) -> bool:
     return reads_only_metadata(facts, node) and (attribute is None or attribute.value not in ("device", "is_cuda"))
 
 
-def _without_move(facts: Facts, recipe: _Recipe, made: cst.BaseExpression, dtype: str | None) -> list[Replacement]:
+def _without_move(
+    facts: Facts, recipe: _Recipe, made: cst.BaseExpression, last: Call, dtype: str | None
+) -> list[Replacement]:
     move, positions = recipe.move, facts.source.positions
     reads = takers(facts, move.node)
     is_dense = not recipe.is_expanded or (reads and all(takes_view(facts, read) for read in reads))
     calls = [f"to({dtype})"] * (dtype is not None) + ["contiguous()"] * (not is_dense)
     if not calls:
-        return drop_step(facts, move.node, made)
+        return drop_step(facts, last.node, made)
     method = positions.span(move.node.func).end - len(move.name)
     return [Replacement(Span(method, positions.span(move.node).end), ".".join(calls))]

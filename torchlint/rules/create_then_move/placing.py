@@ -8,14 +8,15 @@ from torchlint.fixing.editing.calls import add_arguments, drop_trailer
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.text import quoted
 from torchlint.fixing.proofs.numbers import constant, is_int, measured
-from torchlint.fixing.proofs.tensors import is_tensor
+from torchlint.fixing.proofs.tensors import is_likely_tensor, is_tensor
 from torchlint.fixing.recipes.destinations import Destination, dtype_code
 from torchlint.fixing.rewrite import Replacement
-from torchlint.knowledge import dtypes
+from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Kind
 
 _FILLED_BY = {"zero_": "zeros", "normal_": "randn", "uniform_": "rand"}
 
@@ -27,12 +28,14 @@ def place(facts: Facts, factory: Call, target: Destination, assumed: list[str]) 
     torch = spell(facts, factory.node, "torch")
     if torch is None or factory.keywords:
         return None
-    given = (facts.call(source) for argument in factory.args for source in sources(facts, argument))
-    if any(call is not None and call.qualified in ("builtins.list", "builtins.tuple") for call in given):
-        return None  # That is data, even if it was a shape.
+    if len(factory.args) == 1 and any(_may_be_data(facts, source) for source in sources(facts, factory.args[0])):
+        return None
     if all(argument.star for argument in factory.node.args) and factory.unpacks_args:
         assumed.append("it is given at least one size")
     if len(factory.args) == 1 and not _is_size(facts, factory.args[0]):
+        fill = consuming_call(facts, factory.node)
+        if facts.value(factory.args[0]).kind is not Kind.NUMBER and (fill is None or fill.op not in ops.FILLS):
+            return None  # If it were data, the result would be uninitialised in its place.
         assumed.append(f"{quoted(facts, factory.args[0], 'the argument')} is a size")
     name, dropped = _modern_name(facts, factory)
     dtype = dtypes.LEGACY_TYPES[factory.op]
@@ -42,8 +45,19 @@ def place(facts: Facts, factory: Call, target: Destination, assumed: list[str]) 
     return [*torch.imports, renamed, *add_arguments(facts, factory.node, [*options, device]), *dropped]
 
 
+def _may_be_data(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Only a tensor's shape is a `Size`. That of anything else is a plain tuple, which is taken for data."""
+    if type(node) is cst.BinaryOperation and type(node.operator) is cst.Add:
+        return _may_be_data(facts, node.left)
+    if type(node) is cst.Subscript and type(node.slice[0].slice) is cst.Slice:
+        return any(_may_be_data(facts, source) for source in sources(facts, node.value))
+    tensor, call = measured(facts, node), facts.call(node)
+    if tensor is not None:
+        return call is None and not is_likely_tensor(facts, tensor)
+    return call is not None and call.qualified in ("builtins.list", "builtins.tuple")
+
+
 def _is_size(facts: Facts, node: cst.BaseExpression) -> bool:
-    """An array's shape is a plain tuple, which a legacy constructor takes for data."""
     for source in sources(facts, node):
         whole = source.value if type(source) is cst.Subscript else source
         tensor = measured(facts, whole)

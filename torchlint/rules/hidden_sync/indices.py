@@ -15,6 +15,7 @@ from torchlint.fixing.proofs.tensors import is_likely_tensor, is_tensor, may_be_
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import ops
 from torchlint.knowledge.captures import Capture
+from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.consumers import consuming_call, is_contained
 from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.sources import assigned, may_be_none, sole_binding, sources
@@ -22,6 +23,7 @@ from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import is_bound_before, owner, readers
 from torchlint.semantic.effects.indexing import Index, index_wait
 from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.steps import has_switch
 from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import descendants, indices, last_name, path, small_statements
 
@@ -35,6 +37,8 @@ def place_index(facts: Facts, node: cst.Subscript) -> Rewrite | None:
     wait = index_wait(facts, node)
     if wait is None or wait.kind in (Index.SCALAR, Index.STORED_NUMBER):
         return None
+    if wait.kind is Index.HOST_TENSOR and has_switch(facts, Switch.MAKES_ON_DEVICE):
+        return None  # It may be there already.
     name = _shaped(facts, wait.node)
     target = sole_binding(facts, name)
     if target is not None:

@@ -39,7 +39,7 @@ class UnusedIndices(Rule):
         summary = f"`{call.op}` over a dimension also computes {dropped}, which nothing reads"
         advice = f"Use `{better}`"
         if half.is_values and facts.value(call.node).item is not None and facts.value(half.holder).grad is not Grad.NO:
-            advice += ", unless a gradient must go to just one of tied elements, or the result is edited in place"
+            advice += ", unless a gradient flows through it: its backward pass costs more, and splits ties"
         self.report(call.node, Severity.INFO, summary, advice, hot)
 
 

@@ -18,6 +18,7 @@ from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.variables import is_live_after
 from torchlint.semantic.effects.pairs import Half, used_half
 from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind, Role
 
@@ -65,7 +66,10 @@ def _assumed_of_values(facts: Facts, call: Call, subject: cst.BaseExpression, ha
     reader = consuming_call(facts, half.node)
     if needs_no_grad(facts, subject) or (reader is not None and reader.op in ("detach", "item", "tolist")):
         return []
-    # For its backward, `amax` saves its input and its result, and `max` only the indices.
+    # For its backward, `amax` saves its input and its result, and `max` only the indices: a step would cost more.
+    cls = call.site.scope.owner
+    if heat(facts, call.node).is_hot or (cls is not None and cls.is_module):
+        return None
     if is_result_edited(facts, call.node) or is_edited_afterwards(facts, subject, call.node):
         return None
     return ["tied elements may share the gradient", "other code edits neither the input nor the result in place"]
