@@ -437,3 +437,14 @@ def unsafe_loss_that_is_scaled_after_it_is_listed():
         cost /= 4
         cost.backward()
     return seen
+
+
+def unsafe_loss_that_is_edited_under_another_name():
+    weight, seen = torch.ones(3, device=DEVICE, requires_grad=True), []
+    for step in range(20):
+        cost = (weight * step).sum()
+        seen.append(cost.item())
+        whole = cost
+        whole += weight.sum()
+        cost.backward()
+    return seen

@@ -10,6 +10,7 @@ from torchlint.answers import remembered
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.lines import insert_after
 from torchlint.fixing.editing.text import called, replace
+from torchlint.fixing.proofs.edits import is_edited
 from torchlint.fixing.proofs.tensors import exact_rank, may_be_on_host
 from torchlint.fixing.recipes.deferring import deferrable_loop, is_same_place, needs_copy
 from torchlint.fixing.recipes.reads import (
@@ -26,7 +27,7 @@ from torchlint.fixing.recipes.reads import (
 from torchlint.fixing.recipes.terms import gives_float, on_device_term, reads_in
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.semantic.bindings.sources import assigned, plain_elements, sources
-from torchlint.semantic.bindings.uses import Access, uses
+from torchlint.semantic.bindings.uses import uses
 from torchlint.semantic.bindings.variables import last_certain, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
@@ -47,9 +48,8 @@ def collect_tensors(facts: Facts, statement: cst.CSTNode) -> Rewrite | None:
         return None
     store, node, read, loop = found
     copies = needs_copy(facts, read.tensor, loop) and not _is_this_steps_loss(facts, read.tensor, loop)
-    kept = on_device_term(facts, node, {node: read}, "", may_differ_in_rank(facts, [read])).then(
-        ".clone()" if copies else ""
-    )
+    term = on_device_term(facts, node, {node: read}, "", may_differ_in_rank(facts, [read]))
+    kept = term.then(".clone()" if copies else "")
     stacked = called(f"{torch.name}.stack", store.value).then(
         "" if exact_rank(facts, read.tensor) == 0 else ".flatten()"
     )
@@ -69,8 +69,8 @@ def _is_this_steps_loss(facts: Facts, tensor: cst.BaseExpression, loop: Loop) ->
     start = last_certain(facts, tensor.value, tensor) if type(tensor) is cst.Name else None
     if start is None or not facts.tree.contains(loop.node, start) or not is_backpropagated(facts, tensor):
         return False
-    later = uses(facts, loop.site.scope, start.value, facts.tree.last(tensor) + 1, facts.tree.last(loop.node))
-    return all(use.access is Access.READ for use in later) and not may_have_dimensions(facts, tensor)
+    may_change = is_edited(facts, tensor, facts.tree.last(tensor) + 1, facts.tree.last(loop.node))
+    return not may_change and not may_have_dimensions(facts, tensor)
 
 
 def can_collect(facts: Facts, statement: cst.CSTNode) -> bool:

@@ -146,7 +146,7 @@ def _makes_positions(facts: Facts, node: cst.BaseExpression) -> bool:
     dtype = call.args[0] if call.name == "astype" and call.args else call.keywords.get("dtype")
     if dtype is not None:
         return last_name(dtype) in ("int", "int64", "int32")
-    if call.name in ("split", "array_split"):
+    if call.name in ("split", "array_split") and call.args:
         return _holds_positions(facts, call.args[0])
     return call.name in _MAKE_POSITIONS
 

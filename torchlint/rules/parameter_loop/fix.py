@@ -46,9 +46,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         if name is None:
             return None
         listing = written(facts, model).then(".parameters()")
-        lines.append(
-            f"{name} = {f'[{part} for {variable} in {listing}{test}]' if field or test else f'list({listing})'}"
-        )
+        listed = f"[{part} for {variable} in {listing}{test}]" if field or test else f"list({listing})"
+        lines.append(f"{name} = {listed}")
         lists.append(name)
     calls = _calls(f"{torch.name}._foreach_", *lists, blend=blend, may_lerp=not mentions(facts, Topic.OTHER_FLOATS))
     lines += indented(facts, f"if {lists[0]}:", calls) if test else calls
