@@ -52,6 +52,9 @@ SHAPES = (
     Shape(
         "fixed laps of a timer",
         1000,
-        ("    start = time.time()\n", "    y = y @ y\n    lap{n} = time.time() - start\n"),
+        (
+            'def benchmark():\n    y = torch.eye(8, device="cuda")\n    start = time.time()\n',
+            "    y = y @ y\n    lap{n} = time.time() - start\n",
+        ),
     ),
 )
