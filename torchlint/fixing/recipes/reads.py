@@ -152,17 +152,17 @@ def _may_have_dimensions(facts: Facts, node: cst.BaseExpression) -> bool:
 def is_read_anyway(facts: Facts, read: NumberRead, spared: Callable[[Facts, cst.CSTNode], object]) -> bool:
     """Whether each pass reads the same tensor in another statement too, which no fix would have `spared`."""
     site, own = read.call.site, facts.tree.statement(read.call.node)
+    if site.loop is None or path(read.tensor) is None:
+        return False
     names = {path(part) for part in descendants(read.tensor) if facts.value(part).tensor_like} - {None}
-    return site.loop is not None and any(
-        tensor_path in names and statement is not own and not spared(facts, statement)
-        for tensor_path, statement in _reads_of_pass(facts, site.loop)
-        if path(read.tensor) is not None or tensor_path == path(read.tensor)
-    )
+    others = (statement for name in names for statement in _reads_of_pass(facts, site.loop).get(name, ()))
+    return any(statement is not own and not spared(facts, statement) for statement in others)
 
 
 @remembered()
-def _reads_of_pass(facts: Facts, loop: Loop) -> list[tuple[str | None, cst.CSTNode]]:
-    found = []
+def _reads_of_pass(facts: Facts, loop: Loop) -> dict[str | None, list[cst.CSTNode]]:
+    """The statements that read each tensor."""
+    found: dict[str | None, list[cst.CSTNode]] = {}
     for node in facts.tree.under(loop.node):
         if type(node) in (cst.Call, cst.If, cst.FormattedStringExpression, cst.BinaryOperation):
             site, call = facts.site(node), facts.call(node)
@@ -171,7 +171,8 @@ def _reads_of_pass(facts: Facts, loop: Loop) -> list[tuple[str | None, cst.CSTNo
             tensors = [read.tensor for read in scalar_reads(facts, node)]
             tensors += [call.receiver] if call is not None and call.receiver and call.name in ("item", "cpu") else []
             statement = user_of(facts, call) if call is not None else facts.tree.statement(node)
-            found += [(path(_before_copies(facts, tensor)), statement) for tensor in tensors]
+            for tensor in tensors:
+                found.setdefault(path(_before_copies(facts, tensor)), []).append(statement)
     return found
 
 

@@ -158,12 +158,25 @@ def _names_of_model(facts: Facts, call: Call) -> set[str | None]:
 
 def runs_with_dropped_graph(facts: Facts, scope: Scope) -> list[Call]:
     """The runs of a model with autograd on whose results are all cut from their graph, by `detach` or by a read."""
-    runs = [call for call in facts.calls_in(scope) if _runs_weights(facts, call) and _is_cut_off(facts, call.node)]
+    calls = facts.calls_in(scope)
+    may_cut = (_cuts(call) or ops.RESULTS.get(call.op) is ops.Returns.PAIR for call in calls)
+    if not any(may_cut) and scope not in _scopes_with_data(facts):
+        return []  # Following each layer's result would cost much, for every `forward`.
+    runs = [call for call in calls if _runs_weights(facts, call) and _is_cut_off(facts, call.node)]
     if not runs or _has_unknown_decorator(scope) or _freezes_parameters(facts):
         return []
     # A lookup or a loss has no activations to speak of.
     runs = [run for run in runs if facts.value(run.node.func).text != "Embedding" and run.name not in names.LOSSES]
     return [run for run in runs if records_graph(facts, run.site)]
+
+
+def _cuts(call: Call) -> bool:
+    return call.name in ("detach", "item", "tolist") or ops.RESULTS.get(call.op) is ops.Returns.INDEX
+
+
+@remembered()
+def _scopes_with_data(facts: Facts) -> set[Scope]:
+    return {facts.site(node).scope for node in facts.tree.of(cst.Attribute) if node.attr.value == "data"}
 
 
 @remembered(False)
@@ -182,7 +195,7 @@ def _is_cut_off(facts: Facts, node: cst.CSTNode) -> bool:
         return bool(reads) and all(read is not None and _is_cut_off(facts, read) for read in reads)
     call = consuming_call(facts, node)
     if call is not None:
-        if call.name in ("detach", "item", "tolist") or ops.RESULTS.get(call.op) is ops.Returns.INDEX:
+        if _cuts(call):
             return True
         return call.op in ops.RESULTS and call.op != "backward" and _is_cut_off(facts, call.node)
     if type(parent) is cst.Attribute and parent.attr.value == "data":
