@@ -224,6 +224,6 @@ def safe_indices_replaced_before_they_are_read(x: torch.Tensor):
 
 def keep_values_that_a_step_trains_through(x: torch.Tensor):
     def forward(points: torch.Tensor):
-        return points.max(dim=1)[0]
+        return torch.nn.Softplus()(points).max(dim=1)[0]
 
     return forward(x)

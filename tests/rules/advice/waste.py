@@ -8,7 +8,7 @@ from pairs import after, before
 from torch import Tensor, nn
 
 
-@before("TL401", "Use `amax`, unless a gradient must go to just one", "pairs")
+@before("TL401", "Use `amax`, unless a gradient flows through it", "pairs")
 def max_values(x: Tensor):
     return x.max(1).values
 

@@ -6,6 +6,7 @@ import libcst as cst
 
 from torchlint.fixing.editing.calls import drop_trailer, rename
 from torchlint.fixing.editing.text import quoted
+from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.edits import is_edited_afterwards, is_result_edited
 from torchlint.fixing.proofs.numbers import is_int
 from torchlint.fixing.proofs.tensors import is_likely_tensor, is_tensor, may_be_mask, needs_no_grad
@@ -66,13 +67,16 @@ def _assumed_of_values(facts: Facts, call: Call, subject: cst.BaseExpression, ha
     reader = consuming_call(facts, half.node)
     if needs_no_grad(facts, subject) or (reader is not None and reader.op in ("detach", "item", "tolist")):
         return []
-    # For its backward, `amax` saves its input and its result, and `max` only the indices: a step would cost more.
-    cls = call.site.scope.owner
-    if heat(facts, call.node).is_hot or (cls is not None and cls.is_module):
-        return None
+    # For its backward, `amax` saves its input and its result, and `max` only the indices.
+    if _is_activation(facts, subject) and heat(facts, call.node).is_hot:
+        return None  # Each step would cost more.
     if is_result_edited(facts, call.node) or is_edited_afterwards(facts, subject, call.node):
         return None
     return ["tied elements may share the gradient", "other code edits neither the input nor the result in place"]
+
+
+def _is_activation(facts: Facts, node: cst.BaseExpression) -> bool:
+    return any(call.runs_model for part in ancestry(facts, node) if (call := facts.call(part)) is not None)
 
 
 def _assumed_of_indices(facts: Facts, call: Call, subject: cst.BaseExpression, half: Half) -> list[str] | None:
