@@ -18,15 +18,14 @@ def run(command, *arguments):
 def main():
     if not SCRIPTS.is_dir():
         venv.create(ROOT / ".venv", with_pip=True, symlinks=os.name != "nt")
-    if run("python", "-m", "pip", "install", "--quiet", "--no-compile", "--editable", ".[dev]"):
+    if run("python", "-m", "pip", "install", "--quiet", "--editable", ".[dev]"):
         return 1
     checks = [
         ("ruff", "check"),
         ("ruff", "format", "--check"),
         ("mypy",),
         ("lint-imports", "--no-cache", "--no-logo"),
-        # The tests of a file share their traced runs, which each worker would repeat.
-        ("pytest", "-q", "-n", "auto", "--dist", "loadfile", *sys.argv[1:]),
+        ("pytest", "-q", "-n", "auto", *sys.argv[1:]),
     ]
     return 1 if sum(bool(run(*check)) for check in checks) else 0
 
