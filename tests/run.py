@@ -21,6 +21,8 @@ def main():
     if run("python", "-m", "pip", "install", "--quiet", "--editable", ".[dev]"):
         return 1
     checks = [
+        # pip compiles no editable install. Under PYTHONDONTWRITEBYTECODE, each command that a test starts would.
+        ("python", "-m", "compileall", "-q", "torchlint"),
         ("ruff", "check"),
         ("ruff", "format", "--check"),
         ("mypy",),
