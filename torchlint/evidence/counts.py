@@ -41,6 +41,14 @@ class Counts:
     uploads: int = 0
     repeated_uploads: int = 0
     blocking_pinned_uploads: int = 0
+    races: int = 0
+    """Copies in flight whose host memory this code touched: it read or edited the target of a non-blocking download,
+    or edited pinned memory after its non-blocking upload. An edit that left no trace but in the bytes, as one by
+    compiled code does, is charged to the upload. A use through NumPy is also charged to a `numpy()` made too early."""
+    guards: int = 0
+    """Copies whose host memory was touched later, and which this code's sync kept from racing. It may be any sync:
+    an explicit one, a read, or the blocking upload itself. Never advise removing a sync that has guards. Those that
+    have none can all go together."""
     float_uploads: int = 0
     widened_uploads: int = 0
     """Of those, the ones that torch had made from bytes."""

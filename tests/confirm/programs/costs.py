@@ -55,6 +55,100 @@ def transfers(x, index):
     pinned.cuda()  # syncs=1 blocking_pinned_uploads=1
 
 
+def downloads_in_flight(x, index):
+    early = x.to("cpu", non_blocking=True)  # races=0
+    early.shape, early[:2], torch.empty_like(early), early.cpu()  # races=0
+    early.sum()  # races=1
+    early[0].item()  # races=1
+    early.view(2, 2).tolist()  # races=1
+    repr(early)  # races=1
+    early.double()  # races=1
+    early[0] = 1  # races=1
+    x * early[0]  # races=1
+    torch.save(early, io.BytesIO())  # races=1
+    copy.deepcopy(early)  # races=1
+    np.array(early)  # races=1
+    early.numpy().sum()  # races=2
+    early.to("cuda", non_blocking=True)  # races=0
+    x.sum().item()  # guards=1
+    early.sum()  # races=0
+
+
+def uploads_in_flight(x, index):
+    pageable, pinned = torch.ones(4), torch.ones(2, 4, pin_memory=True)
+    pageable.to("cuda", non_blocking=True)
+    pageable.zero_()  # races=0
+    x.clone().copy_(pinned[0], non_blocking=True)
+    pinned.sum()  # races=0
+    pinned[1].zero_()  # races=0
+    pinned[0, 1] = 2  # races=1
+    pinned.copy_(pageable)  # races=1
+    torch.add(pageable, 1, out=pinned[0])  # races=1
+    pinned[0].copy_(x, non_blocking=True)  # races=0
+    (batch,) = next(iter(torch.utils.data.DataLoader([(pageable,)], pin_memory=True)))
+    batch.cuda(non_blocking=True)
+    batch += 1  # races=1
+
+
+def copies_and_numpy(x, index):
+    pinned = torch.ones(2, 4).pin_memory()
+    array = pinned.numpy()
+    pinned[0].cuda(non_blocking=True)  # races=0
+    array.sum(), array[0, 0], array[0].tolist()  # races=0
+    array[1] = 0  # races=0
+    array[0] = 0  # races=1
+    array += 1  # races=1
+    np.copyto(array[0], 3)  # races=1
+    pinned[1].cuda(non_blocking=True)  # races=1
+    np.asarray(array)[1] = 7
+    torch.cuda.synchronize()  # guards=1
+    array[0] = 1  # races=0
+    later = x.to("cpu", non_blocking=True).numpy()  # races=0
+    torch.cuda.synchronize()  # guards=1
+    later.sum()  # races=0
+    early = x.to("cpu", non_blocking=True).numpy()  # races=1
+    np.mean(early)  # races=1
+
+
+def waits_that_end_a_flight(x, index):
+    side, before, after = torch.cuda.Stream(), torch.cuda.Event(), torch.cuda.Event()
+    before.record()
+    host = x.to("cpu", non_blocking=True)
+    after.record()
+    before.synchronize()  # guards=0
+    side.synchronize()  # guards=0
+    with torch.cuda.stream(side):
+        x.sum().item()  # guards=0
+        host.cuda(non_blocking=True)  # races=1
+        side.wait_event(after)
+        host.cuda(non_blocking=True)  # races=0
+    host.sum()  # races=1
+    side.synchronize()  # guards=1
+    host.sum()  # races=0
+    host = x.to("cpu", non_blocking=True)
+    after.record()
+    while not after.query():
+        pass
+    host.sum()  # races=0
+
+
+def syncs_that_guard(x, index):
+    refilled, kept = torch.ones(4).pin_memory(), torch.ones(4).pin_memory()
+    for _ in range(3):
+        refilled.add_(1)  # races=0
+        refilled.cuda()  # guards=2
+        kept.cuda()  # guards=0
+    host = x.to("cpu", non_blocking=True)
+    x.sum().item()  # guards=0
+    torch.cuda.current_stream().synchronize()  # guards=1
+    torch.cuda.synchronize()  # guards=0
+    host.sum()
+    kept.cuda(non_blocking=True)
+    torch.cuda.synchronize()  # guards=0
+    kept.sum()
+    x.cpu().sum()  # guards=0
+
+
 def constructors(x, index):
     torch.tensor(1.0, device="cuda")  # syncs=1 bytes=4
     torch.full((), 1.0, device="cuda")  # syncs=0 ops=1

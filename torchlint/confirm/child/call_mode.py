@@ -67,18 +67,24 @@ class CallMode(TorchFunctionMode):
             counts.bytes += tensor.nbytes if whole else 0
         else:
             self._read_on_host(tensor, counts)
+            tracer.flights.access(tensor, counts)
 
     def _read_on_host(self, tensor: Tensor, counts: Counts) -> None:
         counts.host_reads += 1
         counts.strays += self._tracer.device.is_stray(tensor)
 
     def _share_with_numpy(self, call: Call) -> Any:
-        result, tensor = self._tracer.device.run(call), call.args[0]
-        counts = self._tracer.counts()
-        if not self._tracer.device.holds(tensor):
-            self._read_on_host(tensor, counts)
-            # NumPy can now write to it unseen.
-            notes.note(tensor).copies = None
+        tracer = self._tracer
+        result, tensor, counts = tracer.device.run(call), call.args[0], tracer.counts()
+        if tracer.device.holds(tensor):
+            return result
+        self._read_on_host(tensor, counts)
+        # NumPy can now write to it unseen.
+        notes.note(tensor).copies = None
+        if call.func is Tensor.numpy:
+            return tracer.flights.lend(tensor, result, tracer.device.is_pinned(tensor), tracer.counts)
+        notes.note(tensor).lent = True
+        tracer.flights.access(tensor, counts)
         return result
 
     def _convert(self, call: Call) -> Any:

@@ -7,12 +7,15 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from ...evidence.counts import Counts
 from .operators import wraps_tensors
+
+if TYPE_CHECKING:
+    from .flights import Copy
 
 _FEWEST_TO_SWEEP = 4096
 # A weak reference keeps a small block alive between the large ones, which fragments the heap if it stays.
@@ -21,7 +24,19 @@ _sweeping = threading.RLock()
 
 
 class Note:
-    __slots__ = ("cast_at", "copies", "joined_at", "on_device", "on_read", "pinned", "recipe", "stray", "widened")
+    __slots__ = (
+        "cast_at",
+        "copies",
+        "flights",
+        "joined_at",
+        "lent",
+        "on_device",
+        "on_read",
+        "pinned",
+        "recipe",
+        "stray",
+        "widened",
+    )
 
     def __init__(self) -> None:
         self.on_device = False
@@ -29,6 +44,10 @@ class Note:
         self.stray = False
         """Whether it was made where the simulation cannot see which side was asked for."""
         self.pinned = False
+        self.lent = False
+        """Whether NumPy has a view of it."""
+        self.flights: dict[Hashable, Copy] | None = None
+        """The copies between it and the device that an access may race with, or would but for a sync."""
         self.copies: set[Hashable] | None = None
         """The casts and uploads that were made of it since it was last written."""
         self.cast_at: Counts | None = None

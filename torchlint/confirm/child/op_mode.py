@@ -9,8 +9,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ...evidence.counts import Counts
+from ...knowledge import ops
 from ...knowledge.ops import Cause
-from . import mixing, syncs, waste
+from . import mixing, notes, syncs, waste
 from .device import Call
 from .operators import Operator, Operators, run_composite, tensors_in, wraps_tensors
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _OPERATORS = Operators()
 _COPIES = frozenset({"_to_copy", "copy_"})
+_TAKE_A_SHAPE = ops.LIKE_FACTORIES | ops.NEW_FACTORIES
 
 
 class OpMode(TorchDispatchMode):
@@ -67,6 +69,7 @@ class OpMode(TorchDispatchMode):
             counts.strays += any(map(device.is_stray, inputs))
         if operator.free and not causes:
             counts.host_reads += 1
+            tracer.flights.access(inputs[0], counts)
             return
         on_device = from_device or (not inputs and any(map(device.holds, tensors_in(result))))
         if operator.name in _COPIES:
@@ -81,11 +84,27 @@ class OpMode(TorchDispatchMode):
             tracer.recipes.follow(operator, inputs, args, kwargs, result, counts)
         for cause in causes:
             tracer.sync(counts, cause)
+        if tracer.flights.is_used and False in sides and operator.name not in _COPIES:
+            self._used_on_host(operator, inputs, args, kwargs, counts)
+
+    def _used_on_host(
+        self,
+        operator: Operator,
+        inputs: list[torch.Tensor],
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        counts: Counts,
+    ) -> None:
+        if operator.name in _TAKE_A_SHAPE:
+            return
+        edited = {id(tensor) for tensor in operator.edited(args, kwargs)}
+        for tensor in inputs:
+            self._tracer.flights.access(tensor, counts, id(tensor) in edited)
 
     def _copied(
         self, operator: Operator, args: Sequence[Any], kwargs: dict[str, Any], result: torch.Tensor, counts: Counts
     ) -> None:
-        tracer, holds = self._tracer, self._tracer.device.holds
+        tracer, holds, flights = self._tracer, self._tracer.device.holds, self._tracer.flights
         in_place = operator.name == "copy_"
         source = args[1] if in_place else args[0]
         blocking = not (args[2] if in_place and len(args) > 2 else kwargs.get("non_blocking"))
@@ -97,17 +116,28 @@ class OpMode(TorchDispatchMode):
                 waste.cast(source, result, counts)
         elif holds(result):
             counts.repeated_uploads += waste.copied_before(source, "device")
-            counts.blocking_pinned_uploads += blocking and tracer.device.is_pinned(source)
+            is_pinned = tracer.device.is_pinned(source)
+            counts.blocking_pinned_uploads += blocking and is_pinned
             # A blocking copy converts on the host, and the other kind on the device.
             sent = result if blocking else source
             counts.float_uploads += sent.is_floating_point()
             counts.widened_uploads += sent.is_floating_point() and waste.is_bytes(source)
+            flights.access(source, counts, is_queued=sent.dtype == source.dtype)
+            if is_pinned:
+                flights.start(source, False, counts)
             tracer.transfer(counts, Cause.UPLOAD, result.numel() * sent.element_size(), blocking)
         elif holds(source):
             sent = source if blocking else result
+            flights.access(result, counts, edits=True, is_queued=True)
+            if not blocking:
+                flights.start(result, True, counts)
+                # For this, `to` allocates pinned memory.
+                notes.note(result).pinned |= not in_place
             tracer.transfer(counts, Cause.DOWNLOAD, result.numel() * sent.element_size(), blocking)
         else:
             counts.host_ops += 1
+            flights.access(source, counts)
+            flights.access(result, counts, edits=True)
 
     def _lifted(self, operator: Operator, tensor: torch.Tensor) -> None:
         """A tensor built from Python data. If it is bound for CUDA, the upload was hidden from this mode."""

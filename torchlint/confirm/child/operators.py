@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -54,6 +55,9 @@ class Operator:
         )
         self.composite = schema is not None and _is_composite(func.name())
         """Whether it is only a name for other ops. Autograd splits those up, but not under `inference_mode`."""
+
+    def edited(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[torch.Tensor]:
+        return tensors_in([args[at] if at < len(args) else kwargs.get(name) for at, name in self.written])
 
 
 class Operators(dict[Any, Operator]):

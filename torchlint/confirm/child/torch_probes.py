@@ -1,7 +1,8 @@
-"""Probes on the parts of torch that no mode sees: explicit syncs, data loaders, ranks and the profiler."""
+"""Probes on the parts of torch that no mode sees: explicit syncs, streams, saving, loaders, ranks, the profiler."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -14,6 +15,8 @@ from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 from ...evidence.counts import Counts
 from ...knowledge.names import COLLECTIVES
 from ...knowledge.ops import Cause
+from .flights import Flights, Progress, addresses, current_stream
+from .notes import storage_note
 from .patching import Wrapper, after, around
 
 if TYPE_CHECKING:
@@ -21,15 +24,18 @@ if TYPE_CHECKING:
 
 
 def watch_explicit_syncs(tracer: Tracer) -> None:
-    def synchronized() -> None:
-        tracer.sync(tracer.counts(), Cause.EXPLICIT)
+    def synchronized(progress: Progress | None = None) -> None:
+        counts = tracer.counts()
+        tracer.flights.land(progress, counts, is_explicit=True)
+        tracer.sync(counts, Cause.EXPLICIT)
 
     def emptied() -> None:
         tracer.counts().cleanups += 1
 
     accelerator = getattr(torch, "accelerator", None)
-    for owner in (torch.cuda, accelerator, torch.cuda.Stream, torch.cuda.Event):
+    for owner in (torch.cuda, accelerator):
         after(owner, "synchronize", synchronized)
+    _watch_streams(tracer.flights, synchronized)
     for owner in (torch.cuda, torch.cuda.memory, accelerator, getattr(accelerator, "memory", None)):
         after(owner, "empty_cache", emptied)
     if torch.distributed.is_available():
@@ -39,8 +45,51 @@ def watch_explicit_syncs(tracer: Tracer) -> None:
             work = original(group, *args, **kwargs)
             # NCCL's barrier is a reduction on the device, which the host waits for.
             if torch.distributed.distributed_c10d._world.pg_map.get(group, [""])[0] == "nccl":
-                synchronized()
+                synchronized(tracer.flights.progress())
             return work
+
+
+def _watch_streams(flights: Flights, synchronized: Callable[[Progress], None]) -> None:
+    """A stream's `wait_stream`, `wait_event` and `record_event` all come down to an event's methods."""
+    recorded: WeakKeyDictionary[object, Progress] = WeakKeyDictionary()
+
+    def reached(marker: Any) -> Progress:
+        is_event = isinstance(marker, torch.cuda.Event)
+        return recorded.get(marker, {}) if is_event else flights.progress(marker.stream_id)
+
+    @around(torch.cuda.Event, "record")
+    def record(original: Wrapper, event: object, stream: Any = None) -> None:
+        original(event, stream)
+        recorded[event] = flights.progress(None if stream is None else stream.stream_id)
+
+    @around(torch.cuda.Event, "wait")
+    def wait(original: Wrapper, event: object, stream: Any = None) -> None:
+        original(event, stream)
+        flights.order(current_stream() if stream is None else stream.stream_id, reached(event))
+
+    def synchronize(original: Wrapper, marker: object) -> None:
+        original(marker)
+        synchronized(reached(marker))
+
+    def query(original: Wrapper, marker: object) -> Any:
+        if is_done := original(marker):
+            flights.land(reached(marker), Counts(), is_explicit=True)
+        return is_done
+
+    for owner in (torch.cuda.Stream, torch.cuda.Event):
+        around(owner, "synchronize")(synchronize)
+        around(owner, "query")(query)
+
+
+def watch_saving(tracer: Tracer) -> None:
+    """`save` and pickles read whole storages, and ask where each is."""
+
+    @around(torch.serialization, "location_tag")
+    def tag(original: Wrapper, storage: Any) -> Any:
+        if tracer.flights.is_used:
+            memory = getattr(storage, "_untyped_storage", storage)
+            tracer.flights.touch(storage_note(memory), addresses(memory), tracer.counts(), False, {})
+        return original(storage)
 
 
 def watch_loaders(tracer: Tracer) -> None:

@@ -19,6 +19,7 @@ from . import torch_probes
 from .call_mode import CallMode
 from .cuda import CheckedCuda
 from .device import Call, Device, Running
+from .flights import Flights
 from .graphs import Graphs
 from .lines import LineCounter
 from .op_mode import OpMode
@@ -39,6 +40,7 @@ class Tracer:
         self.recorder, self.lines = recorder, lines
         self.launches = 0
         self.running = Running()
+        self.flights = Flights()
         self.graphs = Graphs(recorder, lines) if Probe.GRAPHS in probes else None
         self.recipes = Recipes(self.counts) if Probe.REBUILDS in probes else None
         self.profiler_is_blind = False
@@ -53,6 +55,7 @@ class Tracer:
         self._compile_nothing()
         _hide_from_warnings()
         torch_probes.watch_explicit_syncs(self)
+        torch_probes.watch_saving(self)
         if Probe.LOADERS in probes:
             torch_probes.watch_loaders(self)
         if Probe.RANKS in probes:
@@ -112,6 +115,9 @@ class Tracer:
                     _metadata(tensor.grad_fn)[_ORIGIN] = call.wait
 
     def sync(self, counts: Counts, cause: Cause, wait: Wait | None = None) -> None:
+        """The CPU waits for the current stream. An explicit sync says itself which copies it lands."""
+        if cause is not Cause.EXPLICIT:
+            self.flights.land(self.flights.progress(), counts, is_explicit=False)
         wait = wait or self.describe(cause)
         if self.running.call is not None:
             self.running.call.wait = wait

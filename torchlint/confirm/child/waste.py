@@ -9,7 +9,7 @@ import torch
 
 from ...evidence.counts import Counts
 from . import notes
-from .operators import Operator, tensors_in
+from .operators import Operator
 
 _TAKE_A_DTYPE = frozenset({"_softmax", "_log_softmax", "sum", "mean", "prod", "cumsum", "linalg_vector_norm"})
 _JOINS = frozenset({"cat", "stack"})
@@ -32,10 +32,9 @@ def follow(
         _joined(inputs, result, counts)
     for tensor in inputs:
         read(tensor, name)
-    for position, keyword in operator.written:
-        for tensor in tensors_in([args[position] if position < len(args) else kwargs.get(keyword)]):
-            if found := notes.peek(tensor):
-                found.copies = None
+    for tensor in operator.edited(args, kwargs) if operator.written else ():
+        if found := notes.peek(tensor):
+            found.copies = None
     if not on_device and isinstance(result, torch.Tensor) and result.is_floating_point() and any(map(is_bytes, inputs)):
         notes.note(result).widened = True
     counts.softmaxes += on_device and name in ("_softmax", "_safe_softmax")

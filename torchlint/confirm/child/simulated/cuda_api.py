@@ -24,9 +24,8 @@ _PROPERTIES = SimpleNamespace(
     is_integrated=False,
     uuid="simulated",
 )
-_STREAM = streams.Stream()
 _MEMORY_USE = ("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved")
-_COMMANDS = ("synchronize", "empty_cache", "set_stream", "reset_peak_memory_stats", "reset_accumulated_memory_stats")
+_COMMANDS = ("synchronize", "empty_cache", "reset_peak_memory_stats", "reset_accumulated_memory_stats")
 
 
 def _count() -> int:
@@ -45,7 +44,8 @@ _SHARED: dict[str, object] = {
     **dict.fromkeys(_MEMORY_USE, 0),
     "is_available": True,
     "device_count": _count,
-    "current_stream": _STREAM,
+    "current_stream": streams.current,
+    "set_stream": streams.choose,
     "memory_stats": defaultdict(int),
 }
 _CUDA: dict[str, object] = {
@@ -60,8 +60,8 @@ _CUDA: dict[str, object] = {
     # Random ops draw from the CPU's generator, which keeps the values of a plain CPU run. This state is never used.
     **dict.fromkeys(("manual_seed", "manual_seed_all", "seed", "seed_all", "set_rng_state", "set_rng_state_all")),
     "is_current_stream_capturing": False,
-    "default_stream": _STREAM,
-    "stream": contextlib.nullcontext(),
+    "default_stream": streams.DEFAULT,
+    **dict.fromkeys(("stream", "StreamContext"), streams.within),
     "get_device_properties": _PROPERTIES,
     "get_device_name": _PROPERTIES.name,
     "get_device_capability": (_PROPERTIES.major, _PROPERTIES.minor),

@@ -1,8 +1,10 @@
-"""Streams, events and generators for a device on which all work is done at once."""
+"""Streams, events and generators for a device on which all work is done at once. `flights` follows their order."""
 
 from __future__ import annotations
 
 import contextlib
+import itertools
+import threading
 import time
 from typing import Any
 
@@ -36,13 +38,14 @@ class Event:
         pass
 
 
-class Stream(contextlib.AbstractContextManager["Stream"]):
+class Stream:
     device = property(lambda _: own())
     device_index = property(lambda _: own().index)
-    cuda_stream = stream_id = priority = 0
+    cuda_stream = property(lambda self: self.stream_id)
+    _ids = itertools.count()
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        pass
+    def __init__(self, device: object = None, priority: int = 0, **kwargs: Any) -> None:
+        self.stream_id, self.priority = next(self._ids), priority
 
     def record_event(self, event: Event | None = None) -> Event:
         event = event or Event()
@@ -56,16 +59,45 @@ class Stream(contextlib.AbstractContextManager["Stream"]):
         return False
 
     def wait_event(self, event: Event) -> None:
-        pass
+        event.wait(self)
 
     def wait_stream(self, stream: Stream) -> None:
-        pass
+        self.wait_event(stream.record_event())
 
     def synchronize(self) -> None:
         pass
 
+    def __enter__(self) -> Stream:
+        _CURRENT.outer.append(_CURRENT.stream)
+        choose(self)
+        return self
+
     def __exit__(self, *error: object) -> None:
-        pass
+        choose(_CURRENT.outer.pop())
+
+
+DEFAULT = Stream()
+
+
+class _Current(threading.local):
+    def __init__(self) -> None:
+        self.stream = DEFAULT
+        self.outer: list[Stream] = []
+
+
+_CURRENT = _Current()
+
+
+def current(device: object = None) -> Stream:
+    return _CURRENT.stream
+
+
+def choose(stream: Stream) -> None:
+    _CURRENT.stream = stream
+
+
+def within(stream: Stream | None) -> contextlib.AbstractContextManager[object]:
+    return contextlib.nullcontext() if stream is None else stream
 
 
 class _CudaGenerator(_CpuGenerator):

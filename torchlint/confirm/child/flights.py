@@ -1,0 +1,179 @@
+"""Which copies between the GPU and host memory may still be running, on either device. It counts `races` and `guards`.
+
+A stream runs its work in order, so a copy is known by its stream and its number. A wait ends the flight of the copies
+that are ordered before it: those of its stream, and those that the stream was told to wait for.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+import zlib
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+from weakref import WeakSet
+
+import torch
+
+from ...evidence.counts import Counts
+from . import arrays, notes
+from .operators import wraps_tensors
+
+Progress = dict[int, int]
+"""For each stream, the number of the last of its copies that precedes some point."""
+
+# A data set that is uploaded slice by slice would otherwise have a note that grows without end.
+_MOST_COPIES = 256
+
+
+def current_stream() -> int:
+    return int(torch.cuda.current_stream().stream_id) if torch.cuda.is_initialized() else 0  # type: ignore[no-untyped-call]
+
+
+class Copy:
+    __slots__ = ("__weakref__", "counts", "digest", "guard", "is_download", "number", "raced_at", "span", "stream")
+
+    def __init__(self, span: range, is_download: bool, stream: int, number: int, counts: Counts) -> None:
+        self.span, self.is_download, self.stream, self.number, self.counts = span, is_download, stream, number, counts
+        self.guard: Counts | None = None
+        """Once it has landed, the sync that later accesses rely on."""
+        self.raced_at: set[int] = set()
+        self.digest: tuple[torch.UntypedStorage, int] | None = None
+        """For an upload of memory that NumPy can edit unseen, its storage and a checksum."""
+
+    def precedes(self, progress: Progress) -> bool:
+        return self.number <= progress.get(self.stream, 0)
+
+    def race(self, counts: Counts) -> None:
+        counts.races += id(counts) not in self.raced_at
+        self.raced_at.add(id(counts))
+
+    def check_digest(self) -> None:
+        """The line of such an edit is unknown, so the upload's is charged."""
+        if self.digest is not None and not self.raced_at:
+            storage, checksum = self.digest
+            # `share_memory_` moves a storage's bytes.
+            if self.span.start in addresses(storage) and _checksum(self.span) != checksum:
+                self.race(self.counts)
+        self.digest = None
+
+
+class Flights:
+    def __init__(self) -> None:
+        self.is_used = False
+        """Whether there has been a copy to follow. Until then, no access needs a look."""
+        self._numbers = count(1)
+        self._streams: dict[int, Progress] = defaultdict(dict)
+        # Weak, because a copy matters only while the note of its host memory lasts.
+        self._flying: WeakSet[Copy] = WeakSet()
+        self._landed_by_chance: WeakSet[Copy] = WeakSet()
+        self._lock = threading.RLock()
+
+    def start(self, host: torch.Tensor, is_download: bool, counts: Counts) -> None:
+        """A download into this host tensor, or an upload of it from pinned memory, has been queued."""
+        # torch sends a view with gaps by way of a temporary.
+        if not (span := _span(host)) or len(span) != host.nbytes:
+            return
+        with self._lock:
+            found, stream = notes.note(host), current_stream()
+            copy = Copy(span, is_download, stream, next(self._numbers), counts)
+            flights = found.flights = found.flights or {}
+            if earlier := flights.pop((span, is_download), None):
+                earlier.check_digest()
+            if len(flights) >= _MOST_COPIES:
+                del flights[next(iter(flights))]
+            if found.lent and not is_download:
+                copy.digest = host.untyped_storage(), _checksum(span)
+            flights[span, is_download] = copy
+            self._streams[stream][stream] = copy.number
+            self._flying.add(copy)
+            self.is_used = True
+
+    def access(self, host: torch.Tensor, counts: Counts, edits: bool = False, is_queued: bool = False) -> None:
+        """The tensor is read or edited: by the CPU or, if `is_queued`, by a copy on the current stream."""
+        found = notes.peek(host) if self.is_used else None
+        if found is not None and found.flights:
+            self.touch(found, _span(host), counts, edits, self.progress() if is_queued else {})
+
+    def touch(self, found: notes.Note, span: range, counts: Counts, edits: bool, after: Progress) -> None:
+        """The same for some addresses of a storage. The access is ordered `after` these copies."""
+        with self._lock:
+            for key, copy in list(found.flights.items() if found.flights else ()):
+                if _overlap(copy.span, span) and (edits or copy.is_download) and not copy.precedes(after):
+                    if copy.guard is None:
+                        copy.race(counts)
+                    elif found.flights is not None:
+                        copy.guard.guards += 1
+                        del found.flights[key]
+
+    def lend(self, host: torch.Tensor, array: Any, is_pinned: bool, counts: Callable[[], Counts]) -> Any:
+        """What `numpy()` should return. A use of a download that was taken too early is also charged to that call."""
+        found, span, taken_at = notes.note(host), _span(host), counts()
+        found.lent = True
+        copies = [copy for copy in list((found.flights or {}).values()) if copy.is_download]
+        early = [copy for copy in copies if copy.guard is None and _overlap(copy.span, span)]
+        if not early:
+            self.access(host, taken_at)
+            if copies or not is_pinned:
+                return array
+
+        def blame_the_call() -> None:
+            for copy in early:
+                if copy.guard is None:
+                    copy.race(taken_at)
+
+        def used(part: Any, edits: bool) -> None:
+            self.touch(found, arrays.addresses(part), counts(), edits, {})
+            blame_the_call()
+
+        # An array that is gone before the wait was used before it, if only by compiled code.
+        return arrays.watched(array, used, blame_the_call)
+
+    def progress(self, stream: int | None = None) -> Progress:
+        """What precedes the end of a stream, by default the current one."""
+        return dict(self._streams[current_stream() if stream is None else stream]) if self.is_used else {}
+
+    def order(self, stream: int, after: Progress) -> None:
+        with self._lock:
+            own = self._streams[stream]
+            own.update({other: number for other, number in after.items() if number > own.get(other, 0)})
+
+    def land(self, progress: Progress | None, counts: Counts, is_explicit: bool) -> None:
+        """The CPU has waited for this much, or for the whole device.
+
+        Of several syncs between a copy and an access, one is the guard: the first explicit one, or else the first. So
+        all the others can go together.
+        """
+        if not self.is_used:
+            return
+        with self._lock:
+            for copy in [*self._flying, *(self._landed_by_chance if is_explicit else ())]:
+                if progress is None or copy.precedes(progress):
+                    copy.check_digest()
+                    copy.guard = counts
+                    self._flying.discard(copy)
+                    (self._landed_by_chance.discard if is_explicit else self._landed_by_chance.add)(copy)
+
+
+def addresses(storage: torch.UntypedStorage) -> range:
+    return range(storage.data_ptr(), storage.data_ptr() + storage.nbytes())
+
+
+def _overlap(one: range, other: range) -> bool:
+    return max(one.start, other.start) < min(one.stop, other.stop)
+
+
+def _span(tensor: torch.Tensor) -> range:
+    """The addresses from its first byte to its last."""
+    with torch._C.DisableTorchFunction():
+        if tensor.layout is not torch.strided or tensor.is_nested or wraps_tensors(type(tensor)) or not tensor.numel():
+            return range(0)
+        reach = sum((length - 1) * stride for length, stride in zip(tensor.shape, tensor.stride(), strict=True))
+        first = tensor.data_ptr()
+        return range(first, first + (reach + 1) * tensor.element_size())
+
+
+def _checksum(span: range) -> int:
+    return zlib.crc32((ctypes.c_char * len(span)).from_address(span.start))
