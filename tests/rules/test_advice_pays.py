@@ -47,6 +47,12 @@ class Variant(NamedTuple):
     def __str__(self):
         return f"{self.program}.{self.name}"
 
+    @property
+    def needs_gpu(self):
+        """Whether the before already waits for CUDA by name, and so never ran without it."""
+        lines, rows = (FOLDER / f"{self.program}.py").read_text().splitlines(), (self.before or self).rows
+        return any("synchronize(" in line for line in lines[rows.start : rows.stop - 1])
+
 
 def variants(program):
     body = ast.parse((FOLDER / f"{program}.py").read_text()).body
@@ -82,13 +88,12 @@ def findings(variant):
 @cache
 def ran(*, traced):
     """The outcome of each variant, by its name. `frameworks` comes before `ranks` starts a process group."""
-    programs = PROGRAMS if traced else [COMPILED]
-    names = [str(variant) for variant in VARIANTS if variant.program in programs]
+    names = list(map(str, VARIANTS))
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "outcomes.json")
-        command = [sys.executable, str(FOLDER / "run.py"), str(file), "cuda" if traced else "cpu", *programs]
+        command = [sys.executable, str(FOLDER / "run.py"), str(file), *PROGRAMS]
         if not traced:
-            subprocess.run(command, check=True, timeout=300)
+            subprocess.run(command, check=True, timeout=300, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
             return json.loads(file.read_text())
         roots = (str(FOLDER), *(f"<{name}>" for name in names))
         run = trace_command(command, Plan("simulated", os.getpid(), roots, probes=tuple(Probe)), 300)
@@ -138,6 +143,12 @@ def test_the_count_falls(after):
 def test_results_and_gradients_stay(after):
     old, new = (outcome(each, traced=after.program != COMPILED)["numbers"] for each in (after.before, after))
     assert new == pytest.approx(old, rel=1e-3, abs=1e-4)
+
+
+@pytest.mark.parametrize("after", [after for after in AFTERS if not after.needs_gpu], ids=str)
+def test_it_still_runs_with_no_gpu(after):
+    old, new = (outcome(each, traced=False)["numbers"] for each in (after.before, after))
+    assert after.differs or new == pytest.approx(old, rel=1e-3, abs=1e-4)
 
 
 class Sentences:

@@ -9,7 +9,7 @@ import lightning
 import torch
 import torchmetrics
 import transformers
-from pairs import after, before
+from pairs import DEVICE, after, before
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 from transformers import TrainingArguments
@@ -17,7 +17,7 @@ from transformers import TrainingArguments
 STEPS = 1  # A trainer takes its own.
 FOLDER = TemporaryDirectory()
 QUIET = {"output_dir": FOLDER.name, "report_to": [], "save_strategy": "no", "disable_tqdm": True, "max_steps": 2}
-BARE = {"logger": False, "enable_checkpointing": False, "enable_model_summary": False, "accelerator": "cuda"}
+BARE = {"logger": False, "enable_checkpointing": False, "enable_model_summary": False, "accelerator": DEVICE}
 
 
 class Model(lightning.LightningModule):

@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from pairs import after, before
+from pairs import DEVICE, after, before
 from torch import Tensor, distributions, nn
 from torch.nn.utils.rnn import pack_padded_sequence
 from torch.optim.lr_scheduler import ReduceLROnPlateau
@@ -23,7 +23,7 @@ def sliced(x: Tensor):
 class IndexKept(nn.Module):
     def __init__(self):
         super().__init__()
-        self.columns = torch.tensor([0, 2], device="cuda")
+        self.columns = torch.tensor([0, 2], device=DEVICE)
 
     def forward(self, x: Tensor):
         return x[:, self.columns]
@@ -351,7 +351,7 @@ def not_scaled(net: nn.Module, batches: list[Tensor]):
     optimizer = torch.optim.AdamW(net.parameters())
     for batch in batches:
         optimizer.zero_grad()
-        with torch.autocast("cuda", torch.bfloat16):
+        with torch.autocast(DEVICE, torch.bfloat16):
             loss = net(batch).sum()
         loss.backward()
         optimizer.step()
@@ -397,7 +397,7 @@ def clipped(net: nn.Module, x: Tensor, step: int):
 
 @before("TL106", "so that the counter stays on the host")
 def averaged_with_device(net: nn.Module):
-    average = AveragedModel(net, device="cuda")
+    average = AveragedModel(net, device=DEVICE)
     for _ in range(4):
         average.update_parameters(net)
     return list(average.parameters())
@@ -415,7 +415,7 @@ def averaged(net: nn.Module):
 class MaskTested(nn.Module):
     def __init__(self):
         super().__init__()
-        self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 4, 0, batch_first=True), 1).cuda()
+        self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 4, 0, batch_first=True), 1).to(DEVICE)
 
     def forward(self, x: Tensor):
         return self.encoder(x, mask=x.new_full((8, 8), -torch.inf).triu(1))
@@ -425,7 +425,7 @@ class MaskTested(nn.Module):
 class MaskDeclared(nn.Module):
     def __init__(self):
         super().__init__()
-        self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 4, 0, batch_first=True), 1).cuda()
+        self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 4, 0, batch_first=True), 1).to(DEVICE)
 
     def forward(self, x: Tensor):
         return self.encoder(x, mask=x.new_full((8, 8), -torch.inf).triu(1), is_causal=True)
@@ -435,7 +435,7 @@ class MaskDeclared(nn.Module):
 class NoMomentum(nn.Module):
     def __init__(self):
         super().__init__()
-        self.norm = nn.BatchNorm1d(4, momentum=None, device="cuda")
+        self.norm = nn.BatchNorm1d(4, momentum=None, device=DEVICE)
 
     def forward(self, x: Tensor):
         return self.norm(x)
@@ -445,7 +445,7 @@ class NoMomentum(nn.Module):
 class Momentum(nn.Module):
     def __init__(self):
         super().__init__()
-        self.decaying = nn.BatchNorm1d(4, momentum=0.1, device="cuda")
+        self.decaying = nn.BatchNorm1d(4, momentum=0.1, device=DEVICE)
 
     def forward(self, x: Tensor):
         return self.decaying(x)

@@ -1,7 +1,7 @@
 """TL305, in torch itself."""
 
 import torch
-from pairs import after, before
+from pairs import DEVICE, after, before
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
@@ -22,41 +22,41 @@ class Decoded(Dataset):
 @before("TL305", "Set `num_workers`", "inline_batches")
 class NoWorkers:
     def __call__(self, net: nn.Module):
-        return [net(batch.cuda()) for batch in DataLoader(Decoded(), 2)]
+        return [net(batch.to(DEVICE)) for batch in DataLoader(Decoded(), 2)]
 
 
 @after
 class Workers:
     def __call__(self, net: nn.Module):
         loader = DataLoader(Decoded(), 2, num_workers=1, pin_memory=True)
-        return [net(batch.cuda(non_blocking=True)) for batch in loader]
+        return [net(batch.to(DEVICE, non_blocking=True)) for batch in loader]
 
 
 @before("TL305", "Pass `pin_memory=True`, and move with `non_blocking=True`")
 class Pageable:
     def __call__(self, net: nn.Module):
-        return [net(batch.cuda()) for batch in DataLoader(Decoded(), 2, num_workers=1)]
+        return [net(batch.to(DEVICE)) for batch in DataLoader(Decoded(), 2, num_workers=1)]
 
 
 @after
 class Pinned:
     def __call__(self, net: nn.Module):
         loader = DataLoader(Decoded(), 2, num_workers=1, pin_memory=True)
-        return [net(batch.cuda(non_blocking=True)) for batch in loader]
+        return [net(batch.to(DEVICE, non_blocking=True)) for batch in loader]
 
 
 @before("TL305", "Pass `non_blocking=True`")
 class Blocking:
     def __call__(self, net: nn.Module):
         loader = DataLoader(Decoded(), 2, num_workers=1, pin_memory=True)
-        return [net(batch.cuda()) for batch in loader]
+        return [net(batch.to(DEVICE)) for batch in loader]
 
 
 @after
 class NotBlocking:
     def __call__(self, net: nn.Module):
         loader = DataLoader(Decoded(), 2, num_workers=1, pin_memory=True)
-        return [net(batch.cuda(non_blocking=True)) for batch in loader]
+        return [net(batch.to(DEVICE, non_blocking=True)) for batch in loader]
 
 
 @before("TL305", "Pass `persistent_workers=True`", "worker_restarts")
@@ -65,7 +65,7 @@ class Restarted:
         loader = DataLoader(Decoded(), 2, num_workers=1, pin_memory=True)
         for _epoch in range(2):
             for batch in loader:
-                net(batch.cuda(non_blocking=True)).sum().backward()
+                net(batch.to(DEVICE, non_blocking=True)).sum().backward()
 
 
 @after
@@ -74,7 +74,7 @@ class Persistent:
         loader = DataLoader(Decoded(), 2, num_workers=1, pin_memory=True, persistent_workers=True)
         for _epoch in range(2):
             for batch in loader:
-                net(batch.cuda(non_blocking=True)).sum().backward()
+                net(batch.to(DEVICE, non_blocking=True)).sum().backward()
 
 
 @before("TL305", "Build it before the loop", "worker_restarts")
@@ -83,7 +83,7 @@ class Rebuilt:
         for _epoch in range(2):
             loader = DataLoader(Decoded(), 2, num_workers=1, pin_memory=True)
             for batch in loader:
-                net(batch.cuda(non_blocking=True)).sum().backward()
+                net(batch.to(DEVICE, non_blocking=True)).sum().backward()
 
 
 @after
@@ -92,4 +92,4 @@ class BuiltOnce:
         loader = DataLoader(Decoded(), 2, num_workers=1, pin_memory=True, persistent_workers=True)
         for _epoch in range(2):
             for batch in loader:
-                net(batch.cuda(non_blocking=True)).sum().backward()
+                net(batch.to(DEVICE, non_blocking=True)).sum().backward()

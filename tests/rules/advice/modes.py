@@ -4,7 +4,7 @@ import os
 import time
 
 import torch
-from pairs import after, before
+from pairs import DEVICE, after, before
 from torch import Tensor, nn
 from torch.profiler import ProfilerActivity, profile
 
@@ -94,7 +94,7 @@ def blocking_by_flag(x: Tensor):
 
 @before("TL601", "before both readings of the clock, or time with CUDA events", "early_clock_reads")
 def launch_timed(x: Tensor):
-    x = x.cuda()
+    x = x.to(DEVICE)
     start = time.perf_counter()
     result = x @ x.T
     print(time.perf_counter() - start)
@@ -103,34 +103,24 @@ def launch_timed(x: Tensor):
 
 @after
 def work_timed(x: Tensor):
-    x = x.cuda()
-    torch.cuda.synchronize()
+    x = x.to(DEVICE)
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
     start = time.perf_counter()
     result = x @ x.T
-    torch.cuda.synchronize()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
     print(time.perf_counter() - start)
-    return result
-
-
-@after
-def timed_by_events(x: Tensor):
-    x = x.cuda()
-    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-    start.record()
-    result = x @ x.T
-    end.record()
-    end.synchronize()
-    print(start.elapsed_time(end))
     return result
 
 
 @before("TL602", "`ProfilerActivity.CUDA` among its `activities`", "unprofiled_ops")
 def host_profiled(x: Tensor):
     with profile(activities=[ProfilerActivity.CPU]):
-        return x.cuda().exp()
+        return x.to(DEVICE).exp()
 
 
 @after
 def both_profiled(x: Tensor):
     with profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]):
-        return x.cuda().exp()
+        return x.to(DEVICE).exp()

@@ -2,6 +2,7 @@
 
 Each is one step, and is called `STEPS` times with the inputs that its parameters name. A class is made once, and its
 instance is the step. A backward pass goes through what a step returns. What follows one, up to the next, belongs to it.
+Each runs on the simulated device, and again untraced with no GPU, so it names its device as `DEVICE`.
 """
 
 import inspect
@@ -16,6 +17,7 @@ import torch
 from torch import nn
 from torch.utils._pytree import tree_leaves
 
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 STEPS = 4
 VARIANTS = []
 _counted = Counter()
@@ -45,7 +47,7 @@ def counting(graph, _inputs):
     return run
 
 
-def _inputs(step, device):
+def _inputs(step):
     lengths = torch.tensor([3, 1, 2, 2])
     on_device = {
         "x": torch.randn(8, 4),
@@ -58,8 +60,8 @@ def _inputs(step, device):
         "ids": torch.randint(4, (8,)),
         "counts": lengths,
     }
-    return {name: tensor.to(device) for name, tensor in on_device.items()} | {
-        "batches": [torch.randn(8, 4).to(device) for _ in range(4)],
+    return {name: tensor.to(DEVICE) for name, tensor in on_device.items()} | {
+        "batches": [torch.randn(8, 4).to(DEVICE) for _ in range(4)],
         "lengths": lengths,
         "numbers": lengths.tolist(),
         "rows": torch.randn(8, 4).tolist(),
@@ -86,7 +88,7 @@ def _backward(results):
     torch.autograd.backward(roots, [torch.ones_like(root) for root in roots])
 
 
-def _run(variant, count, device):
+def _run(variant, count):
     """The numbers that all steps gave, with their gradients."""
     # The tracer charges work to the project's frames, and this one bears the variant's name.
     frame = compile("work()", f"<{variant.__module__}.{variant.__name__}>", "eval")
@@ -95,14 +97,14 @@ def _run(variant, count, device):
         return eval(frame, {"work": lambda: function(*args, **kwargs)})
 
     torch.manual_seed(0)
-    net = nn.Sequential(nn.Linear(4, 4), nn.Sigmoid(), nn.Linear(4, 4), nn.Sigmoid()).to(device)
+    net = nn.Sequential(nn.Linear(4, 4), nn.Sigmoid(), nn.Linear(4, 4), nn.Sigmoid()).to(DEVICE)
     call = charged(variant) if isinstance(variant, type) else variant
     wanted = inspect.signature(getattr(call, "forward", call)).parameters
     numbers = []
     for step in range(getattr(inspect.getmodule(variant), "STEPS", STEPS)):
         for seed in (torch.manual_seed, np.random.seed, random.seed):
             seed(step)
-        inputs = _inputs(step, device) | {"net": net}
+        inputs = _inputs(step) | {"net": net}
         leaves = [inputs["x"].requires_grad_(), inputs["heads"].requires_grad_(), *net.parameters()]
         with torch.autograd.graph.saved_tensors_hooks(_save, lambda kept: kept) if count == "saved" else nullcontext():
             results = tree_leaves(charged(call, **{name: inputs[name] for name in wanted}))
@@ -114,10 +116,10 @@ def _run(variant, count, device):
     return numbers
 
 
-def outcome(variant, count, device):
+def outcome(variant, count):
     _counted.clear()
     try:
-        return {"numbers": _run(variant, count, device), "counts": dict(_counted)}
+        return {"numbers": _run(variant, count), "counts": dict(_counted)}
     except Exception:
         return {"error": traceback.format_exc()}
     finally:

@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from pairs import after, before
+from pairs import DEVICE, after, before
 from torch import Tensor, nn
 
 DEBUG = False
@@ -128,7 +128,7 @@ def worked_out(batches: list[Tensor]):
 
 @before("TL102", "so compute it there")
 def round_trip(x: Tensor):
-    return x.cpu().exp().cuda()
+    return x.cpu().exp().to(DEVICE)
 
 
 @after
@@ -170,7 +170,8 @@ class CopiedOnce:
 @after
 def copied_without_blocking(batches: list[Tensor]):
     results = [batch.exp().to("cpu", non_blocking=True) for batch in batches]
-    torch.cuda.synchronize()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
     return results
 
 
@@ -311,7 +312,7 @@ def mask_as_fill(x: Tensor):
 class IndicesFoundOnce(nn.Module):
     def __init__(self):
         super().__init__()
-        self.kept = (torch.arange(8, device="cuda") % 2 == 0).nonzero()[:, 0]
+        self.kept = (torch.arange(8, device=DEVICE) % 2 == 0).nonzero()[:, 0]
 
     def forward(self, x: Tensor):
         return x[self.kept].sum(0)

@@ -2,28 +2,28 @@
 
 import numpy as np
 import torch
-from pairs import after, before
+from pairs import DEVICE, after, before
 from torch import Tensor, nn
 
 
 @before("TL301", "Join them with `np.array` or `np.stack`", "elements")
 def of_arrays(rows):
-    return torch.tensor([np.asarray(row) for row in rows], device="cuda")
+    return torch.tensor([np.asarray(row) for row in rows], device=DEVICE)
 
 
 @after
 def arrays_joined(rows):
-    return torch.tensor(np.array([np.asarray(row) for row in rows]), device="cuda")
+    return torch.tensor(np.array([np.asarray(row) for row in rows]), device=DEVICE)
 
 
 @after
 def arrays_stacked(rows):
-    return torch.tensor(np.stack([np.asarray(row) for row in rows]), device="cuda")
+    return torch.tensor(np.stack([np.asarray(row) for row in rows]), device=DEVICE)
 
 
 @before("TL301", "Use `torch.stack`")
 def of_tensors(batches: list[Tensor]):
-    return torch.tensor([batch.sum() for batch in batches], device="cuda")
+    return torch.tensor([batch.sum() for batch in batches], device=DEVICE)
 
 
 @after
@@ -33,7 +33,7 @@ def tensors_stacked(batches: list[Tensor]):
 
 @before("TL301", "Use `torch.stack`")
 def of_trained_tensors(x: Tensor):
-    return x * torch.tensor([column.sum() for column in x.unbind(1)], device="cuda")
+    return x * torch.tensor([column.sum() for column in x.unbind(1)], device=DEVICE)
 
 
 @after
@@ -43,12 +43,12 @@ def trained_tensors_stacked(x: Tensor):
 
 @before("TL301", "Convert it with `np.array` first", "elements")
 def of_tuples(rows):
-    return torch.tensor([(row[0], row[1]) for row in rows], device="cuda")
+    return torch.tensor([(row[0], row[1]) for row in rows], device=DEVICE)
 
 
 @after
 def tuples_converted(rows):
-    return torch.tensor(np.array([(row[0], row[1]) for row in rows], dtype=np.float32), device="cuda")
+    return torch.tensor(np.array([(row[0], row[1]) for row in rows], dtype=np.float32), device=DEVICE)
 
 
 @before("TL301", "Use `torch.full`, `zeros` or `ones`", "elements")
@@ -95,7 +95,7 @@ def constant_uploaded(x: Tensor):
 class ConstantKept(nn.Module):
     def __init__(self):
         super().__init__()
-        self.register_buffer("scale", torch.tensor([1.0, 2.0, 3.0, 4.0], device="cuda"))
+        self.register_buffer("scale", torch.tensor([1.0, 2.0, 3.0, 4.0], device=DEVICE))
 
     def forward(self, x: Tensor):
         return x * self.scale
@@ -108,7 +108,7 @@ def list_uploaded(x: Tensor, numbers: list[int]):
 
 @after
 def list_pinned(x: Tensor, numbers: list[int]):
-    return x * torch.tensor(numbers).pin_memory().to(x.device, non_blocking=True)
+    return x * torch.tensor(numbers).to(x.device, non_blocking=True)
 
 
 @before("TL303", "Use torch's own factory", "uploads")
@@ -143,7 +143,7 @@ def ramp_on(size, device):
 class HelperCalledOnce(nn.Module):
     def __init__(self):
         super().__init__()
-        self.ramp = ramp(4).cuda()
+        self.ramp = ramp(4).to(DEVICE)
 
     def forward(self, x: Tensor):
         return x * self.ramp
@@ -151,12 +151,12 @@ class HelperCalledOnce(nn.Module):
 
 @before("TL303", "Use a factory that takes `device=`", "uploads")
 def legacy_moved(x: Tensor):
-    return x * torch.FloatTensor(8, 4).fill_(2).cuda()
+    return x * torch.FloatTensor(8, 4).fill_(2).to(DEVICE)
 
 
 @after
 def legacy_replaced(x: Tensor):
-    return x * torch.full((8, 4), 2.0, device="cuda")
+    return x * torch.full((8, 4), 2.0, device=DEVICE)
 
 
 @before("TL303", "Pass `device=` to `torch.ones`", "uploads")
@@ -194,7 +194,7 @@ class ConstantMovedOnce(nn.Module):
     def __init__(self):
         super().__init__()
         self.register_buffer("scale", torch.tensor([1.0, 2.0, 3.0, 4.0]))
-        self.cuda()
+        self.to(DEVICE)
 
     def forward(self, x: Tensor):
         return x * self.scale
@@ -207,18 +207,18 @@ def list_moved(x: Tensor, numbers: list[int]):
 
 @after
 def list_moved_pinned(x: Tensor, numbers: list[int]):
-    return x * torch.tensor(numbers).pin_memory().to(x.device, non_blocking=True)
+    return x * torch.tensor(numbers).to(x.device, non_blocking=True)
 
 
 @before("TL304", "Move it once, before the loop", "uploads")
 def moved_in_loop(batches: list[Tensor]):
     scale = torch.arange(4)
-    return [batch * scale.cuda() for batch in batches]
+    return [batch * scale.to(DEVICE) for batch in batches]
 
 
 @after
 def moved_before_loop(batches: list[Tensor]):
-    scale = torch.arange(4).cuda()
+    scale = torch.arange(4).to(DEVICE)
     return [batch * scale for batch in batches]
 
 
@@ -227,7 +227,7 @@ class KeptOnHost(nn.Module):
     def __init__(self):
         super().__init__()
         self.scale = torch.arange(4)
-        self.cuda()
+        self.to(DEVICE)
 
     def forward(self, x: Tensor):
         return x * self.scale.to(x.device)
@@ -238,7 +238,7 @@ class KeptOnDevice(nn.Module):
     def __init__(self):
         super().__init__()
         self.register_buffer("scale", torch.arange(4), persistent=False)
-        self.cuda()
+        self.to(DEVICE)
 
     def forward(self, x: Tensor):
         return x * self.scale
@@ -246,9 +246,9 @@ class KeptOnDevice(nn.Module):
 
 @before("TL306", "Upload the bytes", "bytes")
 def widened_first():
-    return (torch.arange(32, dtype=torch.uint8) / 255).cuda()
+    return (torch.arange(32, dtype=torch.uint8) / 255).to(DEVICE)
 
 
 @after
 def widened_last():
-    return torch.arange(32, dtype=torch.uint8).cuda() / 255
+    return torch.arange(32, dtype=torch.uint8).to(DEVICE) / 255

@@ -4,7 +4,7 @@ from functools import cache
 
 import torch
 import torch.nn.functional as F
-from pairs import after, before
+from pairs import DEVICE, after, before
 from torch import Tensor, nn
 
 
@@ -74,7 +74,7 @@ def cast_before_loop(batches: list[Tensor], counts: Tensor):
 class BufferCast(nn.Module):
     def __init__(self):
         super().__init__()
-        self.register_buffer("scale", torch.ones(4, dtype=torch.long, device="cuda"))
+        self.register_buffer("scale", torch.ones(4, dtype=torch.long, device=DEVICE))
 
     def forward(self, x: Tensor):
         return x * self.scale.float()
@@ -84,7 +84,7 @@ class BufferCast(nn.Module):
 class BufferStored(nn.Module):
     def __init__(self):
         super().__init__()
-        self.register_buffer("scale", torch.ones(4, dtype=torch.float32, device="cuda"))
+        self.register_buffer("scale", torch.ones(4, dtype=torch.float32, device=DEVICE))
 
     def forward(self, x: Tensor):
         return x * self.scale
@@ -134,7 +134,7 @@ def module_remade(x: Tensor):
 class ModuleKept(nn.Module):
     def __init__(self):
         super().__init__()
-        self.layer = nn.Linear(4, 4, device="cuda")
+        self.layer = nn.Linear(4, 4, device=DEVICE)
 
     def forward(self, x: Tensor):
         return self.layer(x)
@@ -149,7 +149,7 @@ def mask_rebuilt(x: Tensor):
 class MaskSliced(nn.Module):
     def __init__(self):
         super().__init__()
-        self.register_buffer("mask", torch.ones(16, 16, device="cuda").tril())
+        self.register_buffer("mask", torch.ones(16, 16, device=DEVICE).tril())
 
     def forward(self, x: Tensor):
         return self.mask[: len(x), : len(x)] @ x
@@ -190,7 +190,7 @@ def expanded(x: Tensor, y: Tensor):
 class WeightsDropped(nn.Module):
     def __init__(self):
         super().__init__()
-        self.attention = nn.MultiheadAttention(4, 2, device="cuda")
+        self.attention = nn.MultiheadAttention(4, 2, device=DEVICE)
 
     def forward(self, x: Tensor):
         return self.attention(x, x, x)[0]
@@ -200,7 +200,7 @@ class WeightsDropped(nn.Module):
 class WeightsNotAsked(nn.Module):
     def __init__(self):
         super().__init__()
-        self.attention = nn.MultiheadAttention(4, 2, device="cuda")
+        self.attention = nn.MultiheadAttention(4, 2, device=DEVICE)
 
     def forward(self, x: Tensor):
         return self.attention(x, x, x, need_weights=False)[0]
