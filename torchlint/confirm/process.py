@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -59,10 +60,13 @@ def started(
     output: int | IO[bytes] = STDERR,
     stdin: int | None = None,
 ) -> Iterator[subprocess.Popen[bytes]]:
+    # Windows would look beside this process's own executable first. In a virtual environment that is the base
+    # interpreter, which has none of the environment's packages.
+    program = shutil.which(command[0]) or command[0]
     try:
         # In a session of its own, the whole tree can be signalled, and Ctrl-C reaches torchlint alone.
         child = subprocess.Popen(
-            command,
+            [program, *command[1:]],
             env=environment,
             cwd=folder,
             stdin=stdin,

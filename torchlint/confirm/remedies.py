@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from torchlint.confirm.child.protocol import LibraryFrame, Wait
+from torchlint.confirm.frames import short_name
 from torchlint.knowledge import advice, ops
 from torchlint.knowledge.ops import Cause
 
@@ -18,7 +19,6 @@ class Remedy(NamedTuple):
     """False where the sync may well have to stay."""
 
 
-_INSTALLED = re.compile(r".*/(?:site-packages|dist-packages|[Ll]ib/python[\d.]+t?)/|.*/(?=torch/)")
 # Frames that only hand a call on.
 _PLUMBING = re.compile(
     r"torch/(_\w+|overrides|utils/_\w+|autograd/\w+|_dynamo/\w+|nested/_internal/ops|nn/modules/(module|container))\.py"
@@ -74,11 +74,6 @@ _UPLOADS = {
     "__setitem__": f"{advice.FILL}, by an index that is there too",
     **dict.fromkeys((*ops.FROM_DATA, "new_tensor", "new"), advice.BUILD_AND_MOVE),
 }
-
-
-def short_name(frame: LibraryFrame) -> str:
-    """The file from its package down."""
-    return _INSTALLED.sub("", frame.filename.replace("\\", "/"), count=1)
 
 
 def _code(frame: LibraryFrame) -> str:

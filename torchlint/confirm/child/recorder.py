@@ -19,10 +19,7 @@ from .steps import StepCounter
 _TRUTH_TEST = re.compile(r"TO_BOOL|UNARY_NOT|.*JUMP.*_IF_(TRUE|FALSE)")
 _LIBRARY_FOLDERS = frozenset({"site-packages", "dist-packages"})
 TRACER_FOLDER = os.path.dirname(__file__) + os.sep
-# The tracer, the standard library, and an environment's scripts, such as `pytest`.
-_NOT_PROJECT = tuple(
-    os.path.realpath(os.path.dirname(path)) + os.sep for path in (__file__, os.__file__, sys.executable)
-)
+_Parts = tuple[str, ...]
 
 
 @cache
@@ -35,19 +32,32 @@ class ProjectFiles(dict[str, bool]):
     """Whether a code object's file is the project's own. An environment inside the project's folder is not."""
 
     def __init__(self, roots: Iterable[str]) -> None:
-        self._roots = tuple(roots)
+        self._roots = tuple(map(_parts, roots))
+        self._tracer = _parts(os.path.realpath(TRACER_FOLDER))
+        # The standard library, and an environment's scripts, such as `pytest`.
+        self._python = [_parts(os.path.realpath(os.path.dirname(path))) for path in (os.__file__, sys.executable)]
 
     def __missing__(self, filename: str) -> bool:
-        path = real_path(filename)
+        path = _parts(real_path(filename))
         self[filename] = any(self._is_under(path, root) for root in self._roots)
         return self[filename]
 
-    @staticmethod
-    def _is_under(path: str, root: str) -> bool:
+    def _is_under(self, path: _Parts, root: _Parts) -> bool:
         if path == root:
             return True
-        inside = path.startswith(root.rstrip(os.sep) + os.sep) and not path.startswith(_NOT_PROJECT)
-        return inside and _LIBRARY_FOLDERS.isdisjoint(path[len(root) :].split(os.sep))
+        # On Windows an interpreter's folder holds its packages, and one of those may be named as a root.
+        others = (self._tracer, *(folder for folder in self._python if _holds(root, folder)))
+        inside = _holds(root, path) and not any(_holds(folder, path) for folder in others)
+        return inside and _LIBRARY_FOLDERS.isdisjoint(path[len(root) :])
+
+
+def _parts(path: str) -> _Parts:
+    """On Windows, neither the case nor the kind of slash tells two paths apart."""
+    return tuple(os.path.normcase(path).rstrip(os.sep).split(os.sep))
+
+
+def _holds(folder: _Parts, path: _Parts) -> bool:
+    return path[: len(folder)] == folder
 
 
 class Site:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from torchlint.confirm.child.protocol import Clock, Work
 from torchlint.confirm.comparing import Comparison
+from torchlint.confirm.frames import short_name
 from torchlint.confirm.profile import OUTSIDE, Change, Phase, Place, Profile, Source
-from torchlint.confirm.remedies import short_name
 from torchlint.confirm.results import Results
 from torchlint.evidence.criteria import Verdict
 from torchlint.findings import Severity
