@@ -85,7 +85,7 @@ DO_NOT_WAIT = [
     "F.cross_entropy(x, index, weight=x[0], label_smoothing=0.1, reduction='sum')",
     "torch.linalg.matrix_norm(x)",
     "torch.isin(x, x), x.mode(), x.prod(), x.median(), x.quantile(0.5)",
-    "x[index], x[torch.tensor(1)], x[np.arange(2) > 0], x[torch.arange(2) > 0]",
+    "x[index], x[torch.tensor(1)], x[torch.arange(2) > 0]",
     "spare[0] = 1.0; spare[:, 0] = 1.0; spare[x > 0] = 1.0; spare[0, 1] += 1",
     "Normal(x, x + 1, validate_args=False).rsample()",
     "MultivariateNormal(x[0], scale_tril=x, validate_args=False)",

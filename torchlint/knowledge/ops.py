@@ -145,6 +145,8 @@ BACKWARD_WAITS = _having("backward-waits")
 """Its gradient looks for zeros."""
 CHECKS_STD = _having("checks-std")
 """It waits to check a tensor that is given as `std`."""
+UPLOADS_OPERANDS = _parameters("uploads")
+"""It takes a host tensor for these beside device tensors, and makes a blocking upload of it, even of a 0-dim one."""
 UNCHECKED_FORMS = _COLUMNS["instead"]
 ATEN_WAITS = {aten: name for name, listed in _COLUMNS["aten"].items() for aten in listed.split(",")}
 """The ATen ops in which the tracer sees a wait, each with a row that leads to it."""

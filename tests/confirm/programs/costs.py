@@ -182,6 +182,40 @@ def indexing(x, index):
     x.masked_fill(mask, x[0])  # syncs=1
 
 
+def indices_from_python_and_numpy(x, index):
+    x, mask = x.view(2, 2).clone(), np.array([True, False])
+    x[mask]  # syncs=2 uploads=1
+    x[[True, False]]  # syncs=2
+    x[:, mask]  # syncs=2
+    x[mask, [1]]  # syncs=3
+    x[mask] = 0.0  # syncs=1
+    x[0, [True, False]] = x[1, :1].clone()  # syncs=2
+    x[mask] += 1  # syncs=4
+    x[np.arange(2)]  # syncs=1 bytes=16
+    x[np.array(1)]  # syncs=2
+    x[np.int64(1)]  # syncs=0
+    x[torch.from_numpy(mask)]  # syncs=0
+    x.cpu()[mask]  # syncs=1
+    picked = x.requires_grad_()[[1, 0]]
+    picked.sum().backward()  # syncs=0
+
+
+def operands_on_the_host(x, index):
+    mask, zero, buffer = x > 0, torch.tensor(0.0), torch.ones(4).pin_memory()
+    torch.where(mask, x, zero)  # syncs=1 mixed=0
+    torch.where(mask, zero, other=zero.double())  # syncs=2
+    x.where(torch.tensor(True), x)  # syncs=1
+    torch.where(mask, x, x[0])  # syncs=0
+    torch.where(mask, 1.0, 0.0)  # syncs=0
+    x * zero, x.masked_fill(mask, zero), x.clone().fill_(zero)  # syncs=0
+    x.clone().bernoulli_(zero)  # syncs=1
+    clamped = x.clone().requires_grad_().clamp(0, 2).sum().cpu()
+    clamped.backward()  # syncs=1
+    torch._foreach_copy_([x.clone(), x.clone()], [buffer, buffer])  # syncs=2 bytes=32
+    torch._foreach_copy_([buffer], [x], non_blocking=True)  # syncs=0 races=0
+    buffer.sum()  # races=1
+
+
 def dynamic_shapes(x, index):
     x.nonzero()  # syncs=1
     torch.where(x > 0)  # syncs=1

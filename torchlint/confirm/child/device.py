@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 
-from .operators import Operator
+from .notes import note
+from .operators import Operator, tensors_in
 from .protocol import Wait
 
 
@@ -28,6 +29,10 @@ class Call:
         """The same, where C++ allocates on both sides."""
         self.wait: Wait | None = None
         """Its last sync."""
+
+    def was_given(self, tensor: torch.Tensor) -> bool:
+        """Whether the program passed this memory. What the CPU's own kernels make on the way says nothing of CUDA."""
+        return any(note(each) is note(tensor) for each in tensors_in([*self.args, *self.kwargs.values()]))
 
 
 class Running(threading.local):
@@ -62,6 +67,9 @@ class Device:
     def make(self, func: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Run an op that takes a device."""
         return func(*args, **kwargs)
+
+    def lift(self, call: Call, tensor: torch.Tensor) -> None:
+        """Put a tensor that C++ has built from Python data on its side."""
 
     def place(
         self, operator: Operator, call: Call | None, inputs: Sequence[torch.Tensor], result: Any, sides: list[bool]

@@ -61,7 +61,7 @@ class OpMode(TorchDispatchMode):
             device.place(operator, call, inputs, result, sides)
         if call is not None and call.muted:
             return
-        causes = syncs.causes(operator, args, kwargs, device.holds) if from_device else []
+        causes = syncs.causes(operator, call, args, kwargs, device.holds) if from_device else []
         if operator.free and not causes and operator.name != "_local_scalar_dense":
             return
         counts = tracer.counts()
@@ -72,8 +72,12 @@ class OpMode(TorchDispatchMode):
             tracer.flights.access(inputs[0], counts)
             return
         on_device = from_device or (not inputs and any(map(device.holds, tensors_in(result))))
-        if operator.name in _COPIES:
-            self._copied(operator, args, kwargs, result, counts)
+        copies_across = operator.name == "_foreach_copy_" and from_device and False in sides
+        if copies_across:
+            for target, source in zip(args[0], args[1], strict=True):
+                self._copied(True, (target, source, *args[2:]), kwargs, target, counts)
+        elif operator.name in _COPIES:
+            self._copied(operator.name == "copy_", args, kwargs, result, counts)
         elif not on_device:
             counts.host_ops += 1
         elif not operator.free:
@@ -84,7 +88,7 @@ class OpMode(TorchDispatchMode):
             tracer.recipes.follow(operator, inputs, args, kwargs, result, counts)
         for cause in causes:
             tracer.sync(counts, cause)
-        if tracer.flights.is_used and False in sides and operator.name not in _COPIES:
+        if tracer.flights.is_used and False in sides and operator.name not in _COPIES and not copies_across:
             self._used_on_host(operator, inputs, args, kwargs, counts)
 
     def _used_on_host(
@@ -102,10 +106,9 @@ class OpMode(TorchDispatchMode):
             self._tracer.flights.access(tensor, counts, id(tensor) in edited)
 
     def _copied(
-        self, operator: Operator, args: Sequence[Any], kwargs: dict[str, Any], result: torch.Tensor, counts: Counts
+        self, in_place: bool, args: Sequence[Any], kwargs: dict[str, Any], result: torch.Tensor, counts: Counts
     ) -> None:
         tracer, holds, flights = self._tracer, self._tracer.device.holds, self._tracer.flights
-        in_place = operator.name == "copy_"
         source = args[1] if in_place else args[0]
         blocking = not (args[2] if in_place and len(args) > 2 else kwargs.get("non_blocking"))
         if not isinstance(source, torch.Tensor) or source.is_meta or result.is_meta:
@@ -145,6 +148,8 @@ class OpMode(TorchDispatchMode):
         call = tracer.running.call
         if call is not None and call.muted:
             return
+        if call is not None:
+            tracer.device.lift(call, tensor)
         if tracer.device.holds(tensor):
             tracer.transfer(tracer.counts(), Cause.UPLOAD, tensor.nbytes, blocking=True)
         # The legacy constructors bypass the function mode. Memory that NumPy lent cannot be resized.

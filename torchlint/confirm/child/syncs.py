@@ -9,6 +9,7 @@ import torch
 
 from ...knowledge import ops
 from ...knowledge.ops import Cause
+from .device import Call
 from .operators import Operator
 
 Holds = Callable[[torch.Tensor], bool]
@@ -17,7 +18,9 @@ _LONGEST_FUSED_MODE = 2048
 INDEXING = frozenset({"index", "index_put", "index_put_", "_index_put_impl_"})
 
 
-def causes(operator: Operator, args: Sequence[Any], kwargs: dict[str, Any], holds: Holds) -> list[Cause]:
+def causes(
+    operator: Operator, call: Call | None, args: Sequence[Any], kwargs: dict[str, Any], holds: Holds
+) -> list[Cause]:
     """One cause for each sync of an op that has an input on the device. Transfers are counted elsewhere."""
     name = operator.name
     if (row := ops.ATEN_WAITS.get(name)) is not None:
@@ -27,6 +30,10 @@ def causes(operator: Operator, args: Sequence[Any], kwargs: dict[str, Any], hold
     if name in ops.TAKES_VALUE:
         given = (args[position] for position in ops.TAKES_VALUE[name].values() if position < len(args))
         return [Cause.READ for value in given if isinstance(value, torch.Tensor) and holds(value)]
+    if name in ops.UPLOADS_OPERANDS:
+        given = (args[position] for position in ops.UPLOADS_OPERANDS[name].values() if position < len(args))
+        on_host = [value for value in given if isinstance(value, torch.Tensor) and not holds(value)]
+        return [Cause.UPLOAD for value in on_host if call is not None and call.was_given(value)]
     if name in ops.CHECKS_STD and len(args) > 1 and isinstance(args[1], torch.Tensor) and holds(args[1]):
         return [Cause.CHECK]
     return []

@@ -27,6 +27,7 @@ _ANSWERS: dict[Any, Callable[[], Any]] = {
     **dict.fromkeys((Tensor.get_device, torch.get_device), lambda: own().index),
 }
 _FACTORIES = default_device._device_constructors()
+_SUBSCRIPTS = (Tensor.__getitem__, Tensor.__setitem__)
 # Ops and functions whose second result, a tensor of lengths, stays on the host.
 _LENGTHS_ON_HOST = (torch._pack_padded_sequence, torch._pad_packed_sequence)
 
@@ -79,6 +80,12 @@ class SimulatedDevice(Device):
         if any(map(names_cuda, (*args, *kwargs.values()))):
             put(result, True)
         return result
+
+    def lift(self, call: Call, tensor: Tensor) -> None:
+        """A list or an array in an index is built beside the indexed tensor. A number that is stored is not."""
+        if call.func in _SUBSCRIPTS and holds(call.args[0]):
+            stores_number = len(call.args) > 2 and not isinstance(call.args[2], Tensor)
+            put(tensor, tensor.dim() > 0 or not stores_number)
 
     def place(
         self, operator: Operator, call: Call | None, inputs: Sequence[Tensor], result: Any, sides: list[bool]
