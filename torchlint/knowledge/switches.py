@@ -5,6 +5,11 @@ from __future__ import annotations
 import re
 from enum import Enum
 
+_ARGUMENTS = r"(?:[^()]|\((?:[^()]|\([^()]*\))*\))*?"
+"""The start of a call's arguments, up to any place outside inner brackets."""
+_A_GPU = r"(?i:\s*(?:device\s*=\s*)?(?:f?.cuda|(?![\w.]*(?:cpu|host|offload))[\w.]*(?:dev|gpu|cuda|rank)\w*\s*,))"
+_FLAG = r"(?:non_blocking\s*=(?!\s*False)|,\s*(?:True|[\w.]*(?:block|async)\w*)\s*[,)])"
+
 
 class Switch(str, Enum):
     """The value is the pattern that shows it. Every file is searched, which is quickest for a literal start."""
@@ -27,6 +32,18 @@ class Switch(str, Enum):
     TENSOR_SUBCLASSES = r"Tensor\):(?:(?<=\(Tensor\):)|(?<=\(torch\.Tensor\):))"
     WRAPPED_TENSORS = r"_tensor\((?:(?<=nested_tensor\()|(?<=masked_tensor\()|(?<=distribute_tensor\())"
     OBJECT_ARRAYS = r"object(?:(?<=dtype=object)|(?<=astype\(object)|(?<=np\.object)|(?<=dtype=.object))"
+    COPIES_ASYNC = rf"non_blocking\b(?!\s*=\s*False)|\.(?:to|cuda|copy_)\({_ARGUMENTS}{_FLAG}"
+    DOWNLOADS_ASYNC = (
+        rf"copy_\({_ARGUMENTS},(?!\s*(?:\)|(?:non_blocking\s*=\s*)?False))|\.to\((?!{_A_GPU}){_ARGUMENTS}{_FLAG}"
+        rf"""|non_blocking["']|dict\({_ARGUMENTS}non_blocking|def \w+\({_ARGUMENTS}.cpu["'](?s:.{{,600}}?){_FLAG}"""
+    )
+    """A non-blocking copy that is not seen to go to a GPU."""
+    PINS_BUFFERS = (
+        r"pin_memory\((?!\)\s*\.(?:to|cuda)\()|HostRegister"
+        rf"|(?:empty|zeros|ones|full|tensor|rand|arange)\w*\({_ARGUMENTS}pin_memory\s*=(?!\s*False)"
+    )
+    """Other than a loader's batches, and than what is pinned only to be uploaded."""
+    USES_STREAMS = r"Stream\((?<=[.\s=]Stream\()"
 
 
 def switches_in(code: str) -> tuple[str, ...]:
