@@ -11,6 +11,7 @@ from torchlint.findings import Severity
 from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
+from torchlint.semantic.effects.copies.guards import may_guard_copy
 from torchlint.semantic.effects.syncs import is_synchronize
 from torchlint.semantic.effects.trainers import trainer_options
 from torchlint.semantic.facts import Facts
@@ -36,21 +37,24 @@ class ExplicitSync(Rule):
         call, severity = facts.call(node.value), Severity.WARNING
         if call is None:
             return
+        is_sync = is_synchronize(facts, call)
         if call.name == "empty_cache" and call.qualified.startswith("torch."):
             summary = "`empty_cache` hands memory back to the driver, and the next step must allocate it again"
             advice = "Remove it, or call it only after running out of memory"
         elif call.qualified == "gc.collect" and facts.uses_torch:
             summary, advice = "`gc.collect` scans every Python object", "Remove it, or collect every n steps"
-        elif is_synchronize(facts, call) and not is_timed(facts, call) and not waits_for_copy(facts, call):
+        elif is_sync and not is_timed(facts, call):
             summary = f"`{call.name}` makes Python wait for the device"
             advice = "Remove it: work on one stream is already ordered"
-        elif is_synchronize(facts, call) and _times_training(facts, call):
+        elif is_sync and _times_training(facts, call):
             summary = f"`{call.name}` makes Python wait for the device, to time each step"
             advice, severity = "Time many steps at once, or record CUDA events and read them later", Severity.INFO
         else:
             return
         hot = heat(facts, node)
-        if hot.level is Level.STEP and not self._is_optional(node):
+        # `empty_cache` waits too, as it frees memory.
+        waits = is_sync or call.name == "empty_cache"
+        if hot.level is Level.STEP and not self._is_optional(node) and not (waits and may_guard_copy(facts, call.node)):
             self.report(call.node, severity, summary, advice, hot)
 
     def _is_optional(self, node: cst.CSTNode) -> bool:
@@ -69,7 +73,7 @@ class ExplicitSync(Rule):
 def _times_training(facts: Facts, call: Call) -> bool:
     """In a run on real batches, and not in a benchmark, whose whole purpose is the time."""
     loop = call.site.loop
-    if loop is None or not trains(facts, loop) or waits_for_copy(facts, call):
+    if loop is None or not trains(facts, loop):
         return False
     return reads_loader(facts, loop) or any(each.qualified == "builtins.next" for each in facts.calls_in(loop))
 
@@ -91,20 +95,6 @@ def _reads_clock(facts: Facts, where: Scope | Loop) -> bool:
         facts.value(call.node).role is Role.CLOCK or call.name in ("elapsed_time", "perf_counter", "timer")
         for call in facts.calls_in(where)
     )
-
-
-def waits_for_copy(facts: Facts, call: Call) -> bool:
-    """Whether a sync may be what makes a non-blocking copy to the host, or another stream's result, safe to read."""
-    return _copies_asynchronously(facts, call.site.scope)
-
-
-@remembered()
-def _copies_asynchronously(facts: Facts, scope: Scope) -> bool:
-    for call in facts.calls_in(scope):
-        asked = facts.conversion(call.node)
-        if ("non_blocking" in call.keywords and (asked is None or not asked.uploads)) or call.name == "stream":
-            return True
-    return False
 
 
 def _judge(evidence: Evidence) -> Ruling:

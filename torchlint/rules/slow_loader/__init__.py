@@ -11,6 +11,7 @@ from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.slow_loader import loaders
+from torchlint.semantic.effects.copies.guards import can_be_non_blocking
 from torchlint.semantic.effects.trainers import trainer_options
 from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.heat.levels import heat, is_in_training
@@ -60,7 +61,7 @@ class SlowLoader(Rule):
             and not asked.non_blocking
         ):
             hot = heat(facts, call.node)
-            if hot.is_hot:
+            if hot.is_hot and can_be_non_blocking(facts, call):
                 summary = "This batch is pinned, but moving it makes Python wait for the device"
                 self.report(call.node, _severity(is_in_training(facts, hot)), summary, "Pass `non_blocking=True`", hot)
 
