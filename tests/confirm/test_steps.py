@@ -42,7 +42,7 @@ def processes():
 
 
 def profile(*steps):
-    return profile_of(steps, lambda at: Place(*at[:2]) if at else OUTSIDE, lambda wait: program._remedy({}, wait))
+    return profile_of(steps, lambda at: Place(*at[:2]) if at else OUTSIDE, lambda wait: program._remedy({}, {}, wait))
 
 
 def with_clock(processes, clock):
@@ -98,7 +98,7 @@ def test_a_sync_that_no_project_line_called_is_shown(processes):
 
 
 def test_an_explicit_sync_that_no_rule_flagged_is_not_said_to_be_removable():
-    assert not program._remedy({}, Wait(None, Cause.EXPLICIT.value, "")).removes
+    assert not program._remedy({}, {}, Wait(None, Cause.EXPLICIT.value, "")).removes
 
 
 def test_a_budget_needs_a_step_and_a_program_that_ran(processes):

@@ -20,7 +20,7 @@ from torchlint.confirm.syntax import Syntax
 from torchlint.confirm.tracing import trace_command
 from torchlint.confirm.verdicts import NOT_A_COST, judge, probes_for
 from torchlint.driver.report import FileReport
-from torchlint.evidence.counts import Probe
+from torchlint.evidence.counts import Counts, Probe
 from torchlint.evidence.criteria import Verdict
 from torchlint.files.code import with_line_feeds
 from torchlint.findings import Finding
@@ -66,7 +66,7 @@ def confirm_by_tracing(
         return Place(names.get(frame.filename, frame.filename), frame.row) if frame else OUTSIDE
 
     confirmed = {finding: claim for finding, claim in claims.items() if judged[finding].verdict is Verdict.CONFIRMED}
-    profile = profile_of([trace.steps for trace in run.processes], place, partial(_remedy, confirmed))
+    profile = profile_of([trace.steps for trace in run.processes], place, partial(_remedy, confirmed, ledger.lines))
     results = Results(
         device, findings, lines, fault=caveats.fault(run), has_untraced=bool(run.untraced), profile=profile
     )
@@ -91,15 +91,14 @@ def _stopped(found: Confirmation, claim: Claim, steps: int) -> Confirmation:
     return found
 
 
-def _remedy(confirmed: dict[Finding, Claim], wait: Wait) -> Remedy:
+def _remedy(confirmed: dict[Finding, Claim], lines: dict[tuple[str, int], Counts], wait: Wait) -> Remedy:
     """A sync of a backward pass goes with that of its forward op."""
     wait = wait.origin or wait
-    if found := remedies.library_remedy(wait):
-        return found
     flagged = [
         (claim.span.start, finding.advice)
         for finding, claim in confirmed.items()
         if Cause(wait.cause) in claim.criterion.removes and finding.advice and wait.at and is_about(wait.at, claim)
     ]
+    counts = lines.get((wait.at.filename, wait.at.row), Counts()) if wait.at else Counts()
     # The last to start is the innermost.
-    return Remedy(max(flagged)[1]) if flagged else remedies.op_remedy(wait)
+    return remedies.remedy_for(wait, counts, max(flagged)[1] if flagged else "")

@@ -6,8 +6,9 @@ import linecache
 import re
 from typing import NamedTuple
 
-from torchlint.confirm.child.protocol import LibraryFrame, Wait
+from torchlint.confirm.child.protocol import ANOMALY_CHECK, LibraryFrame, Wait
 from torchlint.confirm.frames import short_name
+from torchlint.evidence.counts import Counts
 from torchlint.knowledge import advice, ops
 from torchlint.knowledge.ops import Cause
 
@@ -90,6 +91,15 @@ def library_frame(wait: Wait) -> LibraryFrame | None:
 def cause_of(wait: Wait) -> str:
     """In a few words."""
     return f"{wait.cause} in backward" if wait.is_backward else wait.cause
+
+
+def remedy_for(wait: Wait, counts: Counts, flagged: str = "") -> Remedy:
+    """`counts` are those of its line, and `flagged` is the advice of a confirmed finding there."""
+    if counts.guards:
+        return Remedy("Leave it: without this sync, a non-blocking copy would race with a use of its memory", False)
+    if wait.op == ANOMALY_CHECK:
+        return Remedy("Switch anomaly detection off: it reads every gradient, to look for NaN")
+    return library_remedy(wait) or (Remedy(flagged) if flagged else op_remedy(wait))
 
 
 def library_remedy(wait: Wait) -> Remedy | None:

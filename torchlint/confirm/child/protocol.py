@@ -14,6 +14,8 @@ FOLDER_VARIABLE = "TORCHLINT_TRACE"
 """The environment variable that names the run's folder. The plan goes in there, and a trace a process comes out."""
 PLAN_FILE = "plan.json"
 TRACE_SUFFIX = ".trace"
+ANOMALY_CHECK = "detect_anomaly"
+"""The `op` of the read by which anomaly detection looks for NaN in a gradient."""
 OPTIMIZER_FILE = "optimizer"
 BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 

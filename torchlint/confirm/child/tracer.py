@@ -25,7 +25,7 @@ from .lines import LineCounter
 from .op_mode import OpMode
 from .operators import tensors_in
 from .patching import Wrapper, around
-from .protocol import Wait
+from .protocol import ANOMALY_CHECK, Wait
 from .recipes import Recipes
 from .recorder import TRACER_FOLDER, Recorder, Site
 from .simulated import simulate
@@ -104,6 +104,8 @@ class Tracer:
         wait = Wait(frames[0] if frames else None, cause.value, "", self.recorder.library_frames())
         # A hook or a custom function makes calls of its own.
         if node is not None and (call is None or call is self._backward_call):
+            if cause is Cause.READ and torch.is_anomaly_enabled() and torch.is_anomaly_check_nan_enabled():
+                return wait._replace(op=ANOMALY_CHECK)
             return wait._replace(op=node.name(), origin=_metadata(node).get(_ORIGIN))
         return wait._replace(op=getattr(call and call.func, "__name__", ""))
 
