@@ -67,6 +67,7 @@ _OF_FUNCTIONS: dict[str, Callable[[Linker, Ref], Any]] = {
     "is called without grad": modes.is_called_without_grad,
     "is called in eval": modes.is_called_in_eval,
     "is data parallel": modes.is_data_parallel,
+    "is used elsewhere": modes.is_used_elsewhere,
     "given losses": modes.given_losses,
     "region": _region,
     "captured": captured,

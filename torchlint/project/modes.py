@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from torchlint.answers import remembered
+from torchlint.knowledge.names import is_in_suite
 from torchlint.project.linker import Linker, Ref, contents
+from torchlint.project.modules import users
 from torchlint.project.objects import CALLS, callees, callers, lineage
 from torchlint.project.steps import call_does
 from torchlint.project.summary import NOTHING, Call, Does
@@ -31,6 +33,15 @@ def is_called_without_grad(linker: Linker, function: Ref) -> bool:
 def is_called_in_eval(linker: Linker, function: Ref) -> bool:
     calls = calls_of(linker, function)
     return bool(calls) and all(call.follows_eval for _, call in calls)
+
+
+def is_used_elsewhere(linker: Linker, function: Ref) -> bool:
+    """Whether another file, other than a test, calls it or imports it or its class."""
+    file, record = function[0], linker.function(function)
+    name = record.name if record.owner == NOTHING else linker.summary(file).classes[record.owner].name
+    importers = (other for other, _ in users(linker.modules, file, name))
+    others = (*importers, *(caller[0] for caller, _ in calls_of(linker, function)))
+    return any(other != file and not is_in_suite(other) for other in others)
 
 
 def given_losses(linker: Linker, function: Ref) -> list[str]:
