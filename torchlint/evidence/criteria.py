@@ -72,6 +72,11 @@ def absent(counts: Counts, otherwise: str) -> Ruling:
     return Ruling(REFUTED, _ON_HOST if on_host else otherwise, counts)
 
 
+def guarded(counts: Counts) -> Ruling:
+    """For a finding whose advice would take away a sync that has `guards`."""
+    return Ruling(REFUTED, f"its sync prevented {plural(counts.guards, 'race')} with a copy in flight", counts)
+
+
 def syncs_from(*causes: Cause) -> Criterion:
     return Criterion(waits_for(*causes), removes=causes)
 
