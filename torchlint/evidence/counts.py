@@ -100,6 +100,8 @@ class Counts:
     """Calls that CUDA would reject for the side that a tensor is on."""
     strays: int = 0
     """Uses of a tensor that the simulated device counts as the host's, though it may have lost track of it."""
+    unsimulated: Counter[str] = field(default_factory=Counter)
+    """Uses of what the simulated device cannot run, by a name such as "CUDA graphs". With any, a run is not whole."""
     host_ops: int = 0
     host_reads: int = 0
 
@@ -111,13 +113,13 @@ class Counts:
         return Counts(**{name: getattr(self, name) + getattr(other, name) for name in _COUNTED})
 
     def to_json(self) -> dict[str, Any]:
-        found = {name: getattr(self, name) for name in _COUNTED} | {"causes": dict(self.causes)}
-        return {name: value for name, value in found.items() if value}
+        found = {name: getattr(self, name) for name in _COUNTED}
+        return {name: dict(value) if isinstance(value, Counter) else value for name, value in found.items() if value}
 
     @classmethod
     def from_json(cls, found: dict[str, Any]) -> Counts:
         counts = cls(**found)
-        counts.causes = Counter(counts.causes)
+        counts.causes, counts.unsimulated = Counter(counts.causes), Counter(counts.unsimulated)
         return counts
 
 

@@ -8,12 +8,15 @@ import pickle
 import sys
 import threading
 import traceback
+import types
+from unittest import mock
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.checkpoint import checkpoint
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import DataLoader, TensorDataset, default_collate
 
 CUDA = torch.device("cuda", 0)
 
@@ -141,6 +144,164 @@ def check_autocast_and_scaler():
     scaler.step(optimizer)
     scaler.update()
     assert scaler.is_enabled() and not torch.equal(before, net.weight)
+
+
+def check_autocast_against_torchs_own_examples():
+    # The real module needs packages that only torch's own tests have.
+    harness = types.SimpleNamespace(TEST_WITH_ROCM=False, TestCase=object)
+    with mock.patch.dict(sys.modules, {"torch.testing._internal.common_utils": harness}):
+        from torch.testing._internal.autocast_test_lists import AutocastTestLists
+    lists, functions = AutocastTestLists(CUDA), torch._C._nn
+    groups = [
+        *((torch, lists.torch_fp16), (functions, lists.nn_fp16), (torch._C._linalg, lists.linalg_fp16)),
+        *((torch.Tensor, lists.methods_fp16), (torch, lists.torch_fp32), (functions, lists.nn_fp32)),
+        *((torch.Tensor, lists.methods_fp32), (torch, lists.torch_need_autocast_promote)),
+    ]
+    for number, (owner, cases) in enumerate(groups):
+        for name, *args in cases:
+            options = args.pop() if isinstance(args[-1], dict) else {}
+            # Its example of einsum has the wrong shapes.
+            if not name.startswith(("cudnn_", "einsum")):
+                with torch.autocast("cuda"):
+                    result = getattr(owner, name)(*args[0], **options)
+                first = result[0] if isinstance(result, tuple) else result
+                assert first.is_cuda and first.dtype == (torch.half if number < 4 else torch.float), name
+
+
+def check_autocast_keeps_to_its_side():
+    host, device = torch.ones(2, 2), torch.ones(2, 2, device="cuda")
+    for side, dtypes in (("cuda", (torch.float, torch.bfloat16)), ("cpu", (torch.bfloat16, torch.float))):
+        with torch.autocast(side, torch.bfloat16):
+            assert ((host @ host).dtype, (device @ device).dtype) == dtypes
+            assert [torch.is_autocast_enabled(each) for each in ("cuda", "cpu")] == [side == "cuda", side == "cpu"]
+    with torch.autocast("cuda"):
+        assert host.half().sum().dtype == torch.half and (device.double() @ device.double()).dtype == torch.double
+        assert device.half().sum(dtype=torch.half).dtype == torch.half and device.long().sum().dtype == torch.long
+        assert (
+            torch.ops.aten.norm(device.half()).dtype == torch.ops.aten.norm(device.half(), 2, [0]).dtype == torch.float
+        )
+        assert torch.addcmul(*[device.half()] * 3).dtype == torch.half
+        assert nn.functional.binary_cross_entropy(host, host) == 0
+        try:
+            nn.BCELoss()(device, device)
+        except RuntimeError as error:
+            assert "unsafe to autocast" in str(error)
+        else:
+            raise AssertionError("BCELoss ran")
+
+
+def check_layers_under_autocast():
+    x = torch.ones(3, 2, 4, device="cuda")
+    packed = nn.utils.rnn.pack_padded_sequence(x, [3, 2])
+    video = nn.Sequential(nn.Conv3d(3, 2, 1), nn.BatchNorm3d(2), nn.AvgPool3d(2)).cuda()
+    with torch.autocast("cuda"):
+        halves = [kind(4, 4, 2).cuda()(given)[0].data for kind in (nn.LSTM, nn.GRU, nn.RNN) for given in (x, packed)]
+        halves += [nn.LSTM(4, 4).cuda()(x)[0], nn.LSTMCell(4, 4).cuda()(x[0])[0], nn.GRUCell(4, 4).cuda()(x[0])]
+        halves += [nn.MultiheadAttention(4, 2).cuda()(x, x, x)[0], video(torch.ones(2, 3, 2, 2, 2, device="cuda"))]
+        assert {each.dtype for each in halves} == {torch.half}
+        loss = nn.functional.cross_entropy(halves[0][0], torch.tensor([0, 1], device="cuda"))
+        assert loss.dtype == nn.TransformerEncoderLayer(4, 2, 4).cuda()(x).dtype == torch.float
+        total = sum(each.sum() for each in halves)
+    total.backward()
+    assert video[0].weight.grad.dtype == torch.float and video[0].weight.grad.is_cuda
+
+
+def check_autocast_in_custom_functions_checkpoints_and_threads():
+    net, x, seen = nn.Linear(2, 2).cuda(), torch.ones(2, 2, device="cuda", requires_grad=True), []
+
+    def product(cast_inputs):
+        class Product(torch.autograd.Function):
+            @staticmethod
+            @torch.amp.custom_fwd(device_type="cuda", cast_inputs=cast_inputs)
+            def forward(ctx, value):
+                return value @ value
+
+            @staticmethod
+            @torch.amp.custom_bwd(device_type="cuda")
+            def backward(ctx, gradient):
+                seen.append((gradient.float() @ gradient.float()).dtype)
+                return gradient
+
+        return Product.apply
+
+    def block(value):
+        seen.append((found := net(value)).dtype)
+        return found.sin()
+
+    for run, dtype in (
+        (product(None), torch.bfloat16),
+        (product(torch.float), torch.float),
+        (lambda value: checkpoint(block, value, use_reentrant=True), torch.bfloat16),
+        (lambda value: checkpoint(block, value, use_reentrant=False), torch.bfloat16),
+    ):
+        seen.clear()
+        with torch.autocast("cuda", torch.bfloat16):
+            out = run(net(x))
+        out.sum().backward()
+        assert {out.dtype, *seen} == {dtype} and seen
+    seen.clear()
+    with torch.autocast("cuda"):
+        for work in (block, torch.autocast("cuda", torch.bfloat16)(block)):
+            thread = threading.Thread(target=work, args=(x,))
+            thread.start()
+            thread.join()
+        with torch.inference_mode():
+            block(x)
+    assert seen == [torch.float, torch.bfloat16, torch.half]
+
+
+def check_versions():
+    assert int(torch.version.cuda.split(".")[0]) >= 11 and torch.backends.cuda.is_built()
+    assert torch.backends.cudnn.is_available() and torch.backends.cudnn.version() >= 8000
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        assert torch.backends.cudnn.benchmark
+    torch.compiler.cudagraph_mark_step_begin()
+
+
+def check_memory_statistics():
+    gc.collect()
+    torch.cuda.reset_peak_memory_stats()
+    before, size = torch.cuda.memory_allocated(), 1 << 24
+    x, host = torch.empty(size, dtype=torch.uint8, device="cuda"), torch.empty(size)
+    assert torch.cuda.memory_allocated() == torch.cuda.memory_stats()["allocated_bytes.all.current"] == before + size
+    assert torch.accelerator.memory_allocated() == before + size <= torch.cuda.memory_reserved(CUDA)
+    free, total = torch.cuda.mem_get_info()
+    assert 0 < free < total == torch.cuda.get_device_properties(0).total_memory
+    x.clone()
+    del x, host
+    assert (torch.cuda.memory_allocated(), torch.cuda.max_memory_allocated()) == (before, before + 2 * size)
+    torch.cuda.reset_peak_memory_stats(0)
+    assert torch.cuda.max_memory_allocated() == before
+    assert "Allocated memory" in torch.cuda.memory_summary() and "num_ooms" in torch.cuda.memory_stats()
+
+
+def check_saved_tensors_on_the_host():
+    x, seen = torch.full((2,), 3.0, device="cuda", requires_grad=True), []
+    for pin_memory in (False, True):
+        with torch.autograd.graph.save_on_cpu(pin_memory=pin_memory):
+            y = x * x
+        (gradient,) = torch.autograd.grad(y.sum(), x)
+        assert gradient.is_cuda and gradient.tolist() == [6, 6]
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda saved: seen.append(saved.device) or saved, lambda saved: saved
+    ):
+        x.sin()
+    assert seen == [CUDA]
+
+
+def check_an_array_of_pinned_memory_is_like_any_other():
+    pinned = torch.arange(6.0).view(2, 3).pin_memory()
+    array, plain = pinned.numpy(), np.arange(6, dtype=np.float32).reshape(2, 3)
+    for use in (
+        *(repr, str, pickle.dumps, np.sum, np.transpose, list, copy.deepcopy, torch.from_numpy, torch.tensor),
+        *(lambda a: a @ a.T, lambda a: a[a > 1], lambda a: a.mean(0), lambda a: np.concatenate([a, a], axis=1)),
+        *(lambda a: a.astype(int), lambda a: np.add(a, 1, out=a.copy()), lambda a: default_collate([a, a])),
+        *(lambda a: a.max(), lambda a: a[0, 1], lambda a: a.std(), lambda a: np.linalg.norm(a), lambda a: a.cumsum()),
+        *(lambda a: divmod(a, 2), lambda a: np.where(a > 1, a, 0), lambda a: plain[a.astype(int)[0] % 2]),
+    ):
+        assert repr(use(array)) == repr(use(plain))
+    array[0] += 1
+    assert pinned[0].tolist() == [1, 2, 3]
 
 
 def check_checkpointing():
@@ -283,6 +444,10 @@ def check_backward_stays_in_the_thread_whose_lines_are_counted():
 
 
 def check_profilers():
+    torch.cuda.check_error(torch.cuda.cudart().cudaProfilerStart())
+    with torch.autograd.profiler.emit_nvtx():
+        torch.backends.cuda.cufft_plan_cache.clear()
+    torch.cuda.cudart().cudaProfilerStop()
     with torch.profiler.profile() as trace:
         torch.ones(2, device="cuda").sum()
     assert "aten::sum" in trace.key_averages().table()

@@ -268,6 +268,31 @@ def casts(x, index):
     index.float().sum()  # fusable_casts=1
 
 
+def casts_of_autocast(x, index):
+    net = nn.Linear(4, 4).cuda()
+    for _ in range(2):
+        with torch.autocast("cuda"):
+            y = net(x)  # casts=6
+            with torch.autocast("cuda"):
+                net(y)  # casts=0
+            net(y)  # casts=0
+            y.softmax(0), y.sum()  # casts=0
+            y.exp()  # casts=2
+            torch.ones(2, 2) @ torch.ones(2, 2)  # host_ops=6
+    with torch.autocast("cuda", cache_enabled=False):
+        net(net(y))  # casts=4
+
+
+def saved_on_the_host(x, index):
+    weight = x.clone().requires_grad_()
+    with torch.autograd.graph.save_on_cpu():
+        y = weight.sin()  # syncs=1 bytes=16
+    y.sum().backward()  # syncs=1 bytes=16 mixed=0
+    with torch.autograd.graph.save_on_cpu(pin_memory=True):
+        y = weight.sin()  # syncs=0 bytes=16
+    y.sum().backward()  # syncs=0 bytes=16 races=0 mixed=0
+
+
 def unread_results(x, index):
     rows = x.view(2, 2)
     rows.max(1)[0].sum()  # pairs=1 values_read=1 indices_read=0

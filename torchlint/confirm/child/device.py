@@ -68,6 +68,10 @@ class Device:
         """Run an op that takes a device."""
         return func(*args, **kwargs)
 
+    def recover(self, operator: Operator, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """The result of an op that has raised, or NotImplemented if its error stands."""
+        return NotImplemented
+
     def lift(self, call: Call, tensor: torch.Tensor) -> None:
         """Put a tensor that C++ has built from Python data on its side."""
 

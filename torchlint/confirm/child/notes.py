@@ -34,11 +34,14 @@ class Note:
         "on_read",
         "pinned",
         "recipe",
+        "size",
         "stray",
         "widened",
     )
 
-    def __init__(self) -> None:
+    def __init__(self, size: int) -> None:
+        self.size = size
+        """The storage's bytes when it was first seen."""
         self.on_device = False
         """Whether the simulated device holds it. Like `pinned`, it is unused on real CUDA."""
         self.stray = False
@@ -74,13 +77,15 @@ class _Notes(dict[int, Note]):
     def of(self, storage: Any) -> Note:
         found = self.get(storage._cdata)
         if found is None:
-            self._fresh_bytes += storage.nbytes()
+            size = storage.nbytes()
+            self._fresh_bytes += size
             if len(self) >= self._sweep_at or self._fresh_bytes >= _BYTES_TO_SWEEP:
-                self._sweep(type(storage))
-            found = self.setdefault(storage._weak_ref(), Note())
+                self.sweep()
+            found = self.setdefault(storage._weak_ref(), Note(size))
         return found
 
-    def _sweep(self, storages: Any) -> None:
+    def sweep(self) -> None:
+        storages: Any = torch.UntypedStorage
         with _sweeping:
             for address in list(filter(storages._expired, list(self))):
                 del self[address]
@@ -90,6 +95,11 @@ class _Notes(dict[int, Note]):
 
 _NOTES = _Notes()
 storage_note = _NOTES.of
+
+
+def alive() -> list[Note]:
+    _NOTES.sweep()
+    return list(_NOTES.values())
 
 
 def peek(tensor: torch.Tensor) -> Note | None:

@@ -44,7 +44,12 @@ class OpMode(TorchDispatchMode):
             if operator.composite and not any(tensor.is_nested for tensor in tensors_in(args)):
                 with self:
                     return run_composite(func, args, kwargs)
-            result = self._tracer.device.make(func, args, kwargs) if operator.takes_device else func(*args, **kwargs)
+            device = self._tracer.device
+            try:
+                result = device.make(func, args, kwargs) if operator.takes_device else func(*args, **kwargs)
+            except RuntimeError:
+                if (result := device.recover(operator, func, args, kwargs)) is NotImplemented:
+                    raise
             if operator.name == "lift_fresh":
                 self._lifted(operator, result)
             elif operator.fresh or not operator.free:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import os
 import threading
@@ -52,6 +53,7 @@ class Tracer:
         self._calls, self._ops = CallMode(self), OpMode(self)
         self.device: Device = CheckedCuda(self.counts) if device == "cuda" else simulate(self)
         self._follow_backward()
+        self._follow_saved_tensors()
         self._compile_nothing()
         _hide_from_warnings()
         torch_probes.watch_explicit_syncs(self)
@@ -152,6 +154,23 @@ class Tracer:
                     return original(*args, **kwargs)
             finally:
                 self.backward, self._backward_call = outer
+
+    def _follow_saved_tensors(self) -> None:
+        """The hooks of `save_on_cpu` and its like run inside an op, for which the function mode has stepped aside."""
+
+        def traced(hook: Wrapper) -> Wrapper:
+            @functools.wraps(hook)
+            def run(saved: Any) -> Any:
+                if self.running.call is None or self._calls in torch.overrides._get_current_function_mode_stack():  # type: ignore[no-untyped-call]
+                    return hook(saved)
+                with self._calls:
+                    return hook(saved)
+
+            return run
+
+        @around(torch._C._autograd, "_push_saved_tensors_default_hooks")
+        def push(original: Wrapper, pack: Wrapper, unpack: Wrapper) -> None:
+            original(traced(pack), traced(unpack))
 
     def _compile_nothing(self) -> None:
         """Compiled code has no lines to charge. Not `disable=True`, since programs read a module's `_orig_mod`."""

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from . import cuda_api, foreign, legacy, libraries, ranks, storages, sync_norm
+from . import autocast, cuda_api, foreign, legacy, libraries, ranks, rivals, storages, sync_norm
 from .placement import SimulatedDevice
+from .unsimulated import Unsimulated
 
 if TYPE_CHECKING:
     from ..tracer import Tracer
@@ -20,10 +21,14 @@ def simulate(tracer: Tracer) -> SimulatedDevice:
         # Its import, which every optimizer sets off, checks the classes of `torch.cuda`.
         importlib.import_module("torch._dynamo")
     cuda_api.install()
+    rivals.install()
+    autocast.install()
     legacy.install()
     libraries.install()
     foreign.install()
     ranks.install(tracer.running)
     sync_norm.install()
     storages.install(tracer)
-    return SimulatedDevice(tracer)
+    unsimulated = Unsimulated(tracer.counts)
+    unsimulated.install()
+    return SimulatedDevice(tracer, unsimulated)

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch.autograd.profiler import profile
-from torch.utils import checkpoint
 
 from ..patching import Wrapper, around
 from .sides import CUDA, for_cpu, holds, own
@@ -15,12 +14,10 @@ from .sides import CUDA, for_cpu, holds, own
 def install() -> None:
     # In a CUDA build, recurrent layers would hand their weights to cuDNN.
     torch.backends.cudnn.is_acceptable = lambda tensor: False
-    _autocast_on_the_cpu()
     _profile_the_cpu()
     _group_by_side()
     _keep_attention_possible()
     _wrap_on_the_cpu()
-    _checkpoint_by_true_device()
     _parallel_on_one_device()
 
 
@@ -32,25 +29,6 @@ def _parallel_on_one_device() -> None:
     vars(torch._C).update(
         _scatter=lambda tensor, *_: [tensor.to(CUDA)], _gather=lambda parts, dim, _: torch.cat(parts, dim)
     )
-
-
-def _autocast_on_the_cpu() -> None:
-    """CUDA's autocast does nothing to CPU tensors, so each such region also opens a CPU region of the same dtype."""
-
-    @around(torch.autocast, "__enter__")
-    def enter(original: Wrapper, region: Any) -> Any:
-        entered = original(region)
-        if region.device == "cuda":
-            twin = torch.autocast("cpu", region.fast_dtype, region._enabled, region._cache_enabled)
-            original(twin)
-            vars(region).setdefault("_cpu_regions", []).append(twin)
-        return entered
-
-    @around(torch.autocast, "__exit__")
-    def leave(original: Wrapper, region: Any, *error: Any) -> Any:
-        if region.device == "cuda":
-            original(region._cpu_regions.pop(), *error)
-        return original(region, *error)
 
 
 def _profile_the_cpu() -> None:
@@ -83,18 +61,6 @@ def _wrap_on_the_cpu() -> None:
         return original(*on_host, **options)
 
     torch.Tensor._make_wrapper_subclass = staticmethod(make)  # type: ignore[method-assign]
-
-
-def _checkpoint_by_true_device() -> None:
-    """A checkpoint compares each tensor's device as seen inside an op, where the mode is off, and outside one."""
-    checks = checkpoint._allowed_determinism_checks_to_fns
-    describe = checks["default"]
-
-    def describe_truly(tensor: torch.Tensor) -> Any:
-        with torch._C.DisableTorchFunction():
-            return describe(tensor)
-
-    checks["default"] = describe_truly
 
 
 def _group_by_side() -> None:

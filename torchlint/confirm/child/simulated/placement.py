@@ -13,11 +13,12 @@ from ....knowledge.ops import Cause
 from .. import notes
 from ..device import Call, Device
 from ..operators import Operator, tensors_in
-from . import legacy, moves
+from . import autocast, legacy, moves
 from .sides import CPU, asks_for_cuda, for_cpu, holds, is_stray, lose, names_cuda, own, put
 
 if TYPE_CHECKING:
     from ..tracer import Tracer
+    from .unsimulated import Unsimulated
 
 # What the questions about a tensor's side answer on the device.
 _ANSWERS: dict[Any, Callable[[], Any]] = {
@@ -27,6 +28,8 @@ _ANSWERS: dict[Any, Callable[[], Any]] = {
     **dict.fromkeys((Tensor.get_device, torch.get_device), lambda: own().index),
 }
 _FACTORIES = default_device._device_constructors()
+_NARROW = (torch.float16, torch.bfloat16)
+_NOT_NARROW_ON_THE_CPU = frozenset({"avg_pool3d", "_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa"})
 _SUBSCRIPTS = (Tensor.__getitem__, Tensor.__setitem__)
 # Ops and functions whose second result, a tensor of lengths, stays on the host.
 _LENGTHS_ON_HOST = (torch._pack_padded_sequence, torch._pad_packed_sequence)
@@ -36,8 +39,8 @@ class SimulatedDevice(Device):
     holds = staticmethod(holds)
     is_stray = staticmethod(is_stray)
 
-    def __init__(self, tracer: Tracer) -> None:
-        self._tracer = tracer
+    def __init__(self, tracer: Tracer, unsimulated: Unsimulated) -> None:
+        self._tracer, self._unsimulated = tracer, unsimulated
         self._handlers: dict[Any, Callable[[Call], Any]] = {
             **moves.HANDLERS,
             **dict.fromkeys(_ANSWERS, _answer),
@@ -48,13 +51,19 @@ class SimulatedDevice(Device):
             torch.device: _name_device,
             Tensor.__repr__: _show,
             Tensor.is_pinned: lambda call: self.is_pinned(call.args[0]),
-            Tensor.pin_memory: _pin,
+            Tensor.pin_memory: self._pin,
+            Tensor.__cuda_array_interface__.__get__: self._to_cuda_array,
         }
 
     def is_pinned(self, tensor: Tensor) -> bool:
         return notes.note(tensor).pinned
 
     def run(self, call: Call) -> Any:
+        if torch.is_autocast_enabled("cpu"):
+            return autocast.apart_from_the_cpus(lambda: self._run(call), [*call.args, *call.kwargs.values()])
+        return self._run(call)
+
+    def _run(self, call: Call) -> Any:
         func, kwargs = call.func, call.kwargs
         # The mode that supplies the default device lies under the tracer's, where it would ask the CPU for CUDA.
         if default_device.CURRENT_DEVICE is not None and func in _FACTORIES and kwargs.get("device") is None:
@@ -76,10 +85,24 @@ class SimulatedDevice(Device):
     def make(self, func: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """CUDA gets this far from TorchScript, and from a function that no mode sees."""
         on_host, options = for_cpu(args, kwargs)
+        if (device := options.get("device")) is not None and device.type not in ("cpu", "meta"):
+            self._unsimulated.note(f"the {device.type} device")
         result = func(*on_host, **options)
         if any(map(names_cuda, (*args, *kwargs.values()))):
             put(result, True)
         return result
+
+    def recover(self, operator: Operator, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        inputs = tensors_in([*args, *kwargs.values()])
+        if not any(map(holds, inputs)) or not hasattr(func, "_schema"):
+            return NotImplemented
+        if inputs[0].dtype in _NARROW and operator.name.removesuffix("_backward") in _NOT_NARROW_ON_THE_CPU:
+            wide = [each.float() if isinstance(each, Tensor) else each for each in args]
+            return func(*wide, **kwargs).to(inputs[0].dtype)
+        is_dense = all(each.layout is torch.strided and not each.is_nested and not each.is_quantized for each in inputs)
+        if is_dense and not torch._C._dispatch_has_computed_kernel_for_dispatch_key(func.name(), "CPU"):
+            self._unsimulated.refuse(f"the CUDA kernel {func.name()}")
+        return NotImplemented
 
     def lift(self, call: Call, tensor: Tensor) -> None:
         """A list or an array in an index is built beside the indexed tensor. A number that is stored is not."""
@@ -122,6 +145,21 @@ class SimulatedDevice(Device):
             self._tracer.launch(self._tracer.counts())
         return result
 
+    def _pin(self, call: Call) -> Tensor:
+        tensor: Tensor = call.args[0]
+        if holds(tensor):
+            # CUDA would raise.
+            self._tracer.counts().mixed += 1
+        elif not self.is_pinned(tensor):
+            tensor = tensor.clone()
+            notes.note(tensor).pinned = True
+        return tensor
+
+    def _to_cuda_array(self, call: Call) -> Any:
+        if holds(call.args[0]):
+            self._unsimulated.note("code that takes GPU memory from torch, such as CuPy or Numba")
+        return call.func(*call.args)
+
     def _to_numpy(self, call: Call) -> Any:
         tensor = call.args[0]
         if not holds(tensor):
@@ -159,14 +197,6 @@ def _show(call: Call) -> str:
         return text
     end = text.rfind("]") + 1 if call.args[0].dim() else min(index for index in map(text.find, ",)") if index >= 0)
     return f"{text[:end]}, device='{own()}'{text[end:]}"
-
-
-def _pin(call: Call) -> Tensor:
-    tensor: Tensor = call.args[0]
-    if not notes.note(tensor).pinned:
-        tensor = tensor.clone()
-        notes.note(tensor).pinned = True
-    return tensor
 
 
 def _keep_lengths_on_host(call: Call) -> Any:

@@ -9,6 +9,7 @@ import torch
 
 from .. import notes
 from ..operators import tensors_in
+from . import memory
 
 CPU = torch.device("cpu")
 CUDA = torch.device("cuda")
@@ -47,7 +48,8 @@ def holds(tensor: torch.Tensor) -> bool:
 def put(result: Any, on_device: bool) -> None:
     for tensor in tensors_in(result):
         found = notes.note(tensor)
-        found.on_device, found.stray = on_device, False
+        memory.hold(found, on_device)
+        found.stray = False
 
 
 def is_stray(tensor: torch.Tensor) -> bool:

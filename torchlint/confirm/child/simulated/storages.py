@@ -12,6 +12,7 @@ from torch.multiprocessing.reductions import reduce_storage
 from ....knowledge.ops import Cause
 from ..notes import storage_note
 from ..patching import Wrapper, around
+from .memory import hold
 from .sides import means_cuda, own
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def install(tracer: Tracer) -> None:
         if not means_cuda(location):
             return None
         tracer.transfer(tracer.counts(), Cause.UPLOAD, storage.nbytes(), blocking=True)
-        storage_note(storage).on_device = True
+        hold(storage_note(storage), True)
         return storage
 
     # Ahead of torch's own packages, which start at 10.
@@ -66,5 +67,5 @@ def _receive(rebuild: Wrapper, arguments: tuple[Any, ...], on_device: bool, stra
 
 def _copy(storage: UntypedStorage, to_device: bool) -> Any:
     copy = UntypedStorage(storage.nbytes())  # type: ignore[no-untyped-call]
-    storage_note(copy).on_device = to_device
+    hold(storage_note(copy), to_device)
     return copy.copy_(storage)

@@ -47,6 +47,10 @@ class Stream:
     def __init__(self, device: object = None, priority: int = 0, **kwargs: Any) -> None:
         self.stream_id, self.priority = next(self._ids), priority
 
+    @staticmethod
+    def priority_range() -> tuple[int, int]:
+        return 0, -3
+
     def record_event(self, event: Event | None = None) -> Event:
         event = event or Event()
         event.record(self)
