@@ -374,6 +374,7 @@ def check_compile_and_script():
     x = torch.ones(2, device="cuda")
     assert torch.compile(nn.Linear(2, 2).cuda(), fullgraph=True)(x).is_cuda
     assert torch.jit.script(nn.Linear(2, 2).cuda())(x).is_cuda
+    assert torch.jit.trace(lambda x: (x * 2 + 0.5) / 2, x)(x).tolist() == [1.25, 1.25]
 
 
 def check_a_script_that_names_the_device():

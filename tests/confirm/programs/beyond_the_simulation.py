@@ -43,3 +43,17 @@ with suppress(RuntimeError):
     torch.ones(2, device="mps")  # the mps device
 with suppress(RuntimeError):
     x @ x[:1]
+
+
+def script(body):
+    return torch.jit.CompilationUnit(f"def run(x):\n    return {body}\n").run
+
+
+script("x.cpu()")(x)  # copies between GPU and CPU inside TorchScript
+script("x.to('cpu')")(x)  # copies between GPU and CPU inside TorchScript
+script("torch.jit.annotate(List[float], x.tolist())")(x)  # copies between GPU and CPU inside TorchScript
+script("x.cpu()")(x.cpu())
+script("x.to(x.device).to(x.dtype)")(x)
+torch.jit.trace(lambda x: x.to(x.device) * 2, x)(x)
+with suppress(RuntimeError):
+    script("x.to('cuda')")(x.cpu())  # copies between GPU and CPU inside TorchScript

@@ -13,7 +13,7 @@ from ...knowledge import ops
 from ...knowledge.ops import Cause
 from . import mixing, notes, syncs, waste
 from .device import Call
-from .operators import Operator, Operators, run_composite, tensors_in, wraps_tensors
+from .operators import Operator, Operators, rewrap_numbers, run_composite, tensors_in, wraps_tensors
 
 if TYPE_CHECKING:
     from .tracer import Tracer
@@ -48,6 +48,8 @@ class OpMode(TorchDispatchMode):
             try:
                 result = device.make(func, args, kwargs) if operator.takes_device else func(*args, **kwargs)
             except RuntimeError:
+                if (wrapped := rewrap_numbers(func, args)) is not None:
+                    return func(*wrapped, **kwargs)
                 if (result := device.recover(operator, func, args, kwargs)) is NotImplemented:
                     raise
             if operator.name == "lift_fresh":

@@ -70,6 +70,18 @@ def run_composite(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     return func._op_dk(_COMPOSITE, *args, **kwargs)
 
 
+def rewrap_numbers(func: Any, args: Sequence[Any]) -> list[Any] | None:
+    """The arguments with a tensor for each number that stands for one, if any does.
+
+    A traced graph keeps its constants in tensors that reach a mode as numbers, which few ops take back.
+    """
+    wrapped, schema = list(args), getattr(func, "_schema", None)
+    for position, (value, parameter) in enumerate(zip(args, schema.arguments if schema else (), strict=False)):
+        if isinstance(value, (int, float)) and isinstance(parameter.type, torch.TensorType):
+            wrapped[position] = torch.tensor(value, dtype=type(value), device="cpu")  # type: ignore[arg-type]
+    return wrapped if any(new is not old for new, old in zip(wrapped, args, strict=True)) else None
+
+
 def wraps_tensors(kind: type) -> bool:
     """Whether it is a subclass whose data is in other tensors, as that of a jagged or a sharded one is."""
     return hasattr(kind, "__tensor_flatten__")

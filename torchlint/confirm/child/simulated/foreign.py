@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch.utils import dlpack
@@ -10,17 +11,26 @@ from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
 from ..patching import Wrapper, around
-from .sides import CPU, CUDA, asks_for_cuda, holds, is_stray, lose, put
+from .sides import CPU, CUDA, asks_for_cuda, holds, holds_any, is_stray, lose, put
+from .unsimulated import Unsimulated
 
+_MOVES = {"aten::cuda": "cuda", "aten::cpu": "cpu", "prim::tolist": "cpu"}
 _MOST_EXPORTS = 4096
 
 
-def install() -> None:
-    def run_script(original: Wrapper, /, *args: Any, **kwargs: Any) -> Any:
+def install(unsimulated: Unsimulated) -> None:
+    moves: WeakKeyDictionary[object, set[str]] = WeakKeyDictionary()
+
+    def run_script(original: Wrapper, script: Any, /, *args: Any, **kwargs: Any) -> Any:
         """In a script every tensor's device is the CPU, so `x.to(y.device)` moves nothing."""
-        result = original(*args, **kwargs)
-        with torch._C.DisableTorchFunction():
-            if any(isinstance(leaf, torch.Tensor) and holds(leaf) for leaf in tree_leaves((args[1:], kwargs))):
+        if script not in moves:
+            moves[script] = _sides_moved_to(script.inlined_graph)
+        is_on_device = holds_any((args, kwargs))
+        if "cuda" in moves[script] or (is_on_device and moves[script]):
+            unsimulated.note("copies between GPU and CPU inside TorchScript")
+        result = original(script, *args, **kwargs)
+        if is_on_device:
+            with torch._C.DisableTorchFunction():
                 lose(tree_leaves(result))
         return result
 
@@ -45,6 +55,15 @@ def install() -> None:
             return original(*args, **kwargs)
         with torch.overrides._pop_mode_temporarily(), _disable_current_modes():
             return original(*args, **kwargs)
+
+
+def _sides_moved_to(graph: Any) -> set[str]:
+    sides = {side for kind, side in _MOVES.items() if graph.findAllNodes(kind)}
+    for node in graph.findAllNodes("aten::to"):
+        # `trace` writes every `to` in this long form, with the device that the simulation really used.
+        if "layout" not in node.schema():
+            sides |= {each.type for value in node.inputs() if isinstance(each := value.toIValue(), torch.device)}
+    return sides
 
 
 def _follow_dlpack() -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from .. import notes
 from ..operators import tensors_in
@@ -43,6 +44,12 @@ def asks_for_cuda(device: object) -> bool:
 def holds(tensor: torch.Tensor) -> bool:
     found = notes.peek(tensor)
     return found is not None and found.on_device
+
+
+def holds_any(values: Any) -> bool:
+    """For arguments that may nest."""
+    with torch._C.DisableTorchFunction():
+        return any(isinstance(leaf, torch.Tensor) and holds(leaf) for leaf in tree_leaves(values))
 
 
 def put(result: Any, on_device: bool) -> None:

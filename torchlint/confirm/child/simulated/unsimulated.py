@@ -12,11 +12,10 @@ from typing import Any, NoReturn
 
 import torch
 from torch.nn.parallel import comm
-from torch.utils._pytree import tree_leaves
 
 from ....evidence.counts import Counts
 from ..patching import Wrapper, after_import, around
-from .sides import holds
+from .sides import holds_any
 
 _GRAPHS = "CUDA graphs"
 # The functions and classes of `torch.cuda` that hand out or take the driver's own objects.
@@ -95,7 +94,7 @@ class Unsimulated:
         def guarded(function: Wrapper, name: str) -> Wrapper:
             @functools.wraps(function)
             def call(*args: Any, **kwargs: Any) -> Any:
-                if any(isinstance(leaf, torch.Tensor) and holds(leaf) for leaf in tree_leaves((args, kwargs))):
+                if holds_any((args, kwargs)):
                     self.refuse(f"the CUDA extension {name}")
                 return function(*args, **kwargs)
 
