@@ -14,7 +14,7 @@ import torch
 
 class Net(torch.nn.Module):
     def forward(self, x: torch.Tensor):
-        return x / len([v.item() for v in x])
+        return x / len([v.item() for v in x.detach().flatten()])
 """
 TYPED = """\
 import torch
@@ -101,6 +101,6 @@ def test_a_clock_in_a_training_loop_gets_no_sync():
 
 
 def test_an_index_is_left_where_another_file_makes_all_tensors_on_the_device():
-    source = LISTS.replace("x / len([v.item() for v in x])", "x[torch.arange(3)]")
+    source = LISTS.replace("x / len([v.item() for v in x.detach().flatten()])", "x[torch.arange(3)]")
     assert fix_beside(source, "") is not None
     assert fix_beside(source, "torch.set_default_tensor_type('torch.cuda.FloatTensor')") is None

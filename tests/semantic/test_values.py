@@ -49,7 +49,7 @@ def described(value):
             "tensor host default proven",
         ),
         ("x = torch.ones(2)\ntry:\n x = x.int()\n g()\nexcept E:\n probe(x)", "tensor host 1 proven"),
-        ("def f(x):\n xs = []\n xs.append(x.cuda() > 0)\n probe(xs[0])", "tensor device bool"),
+        ("def f(x):\n xs = []\n xs.append(x.cuda() > 0)\n probe(xs[0])", "tensor device mask"),
         ("def made(): return torch.ones(2, device='cuda')\ndef f(): probe(made())", "tensor device default 1 proven"),
         ("def g(x): probe(x)\ndef f(): g(torch.ones(2).cuda())", "tensor device floating"),
         ("x = torch.ones(1).int()\ndef g():\n global x\n x = x.float()\ndef f(): probe(x)", "tensor host"),

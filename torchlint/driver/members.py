@@ -34,6 +34,8 @@ class Members:
         self._contents: dict[Path, tuple[object, bytes]] = {}
         """The digest of each file, with its status when it was read. Only this process's own reading is trusted."""
         self._outlines: dict[str, Outline] | None = None
+        self.is_whole = True
+        """Whether the last search left nothing out."""
 
     def name(self, path: Path) -> str:
         return path.relative_to(self._root).as_posix()
@@ -46,12 +48,13 @@ class Members:
         if self._outlines is None:
             stored = self._cache and self._cache.load(slot, b"")
             self._outlines = {content: Outline(*row) for content, row in (stored or {}).items()}
-        members, outlines = {}, {}
+        members, outlines, self.is_whole = {}, {}, True
         for path in paths:
             try:
                 settings, content = resolver.for_file(path), self._content(path)
                 found = self._outlines.get(content.hex()) or _outline(self.code(path))
             except (Unreadable, UsageError, OSError):
+                self.is_whole = False
                 continue
             outlines[content.hex()] = found
             whole = digest(content, digest_of_settings(settings, str(path))).hex()

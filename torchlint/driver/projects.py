@@ -14,6 +14,7 @@ from torchlint.driver.members import Member, Members
 from torchlint.driver.workers import Death
 from torchlint.files.code import Code, Unreadable
 from torchlint.files.discovery import TooLarge
+from torchlint.files.git import repository_root
 from torchlint.knowledge.names import FRAMEWORKS
 from torchlint.project.context import ALONE, Context
 from torchlint.project.modules import Modules
@@ -54,7 +55,8 @@ class Project:
                 on_read()
                 yield job, result
             return
-        whole = digest(ascii([(name, member.digest) for name, member in self._members.items()]).encode())
+        digests = [(name, member.digest) for name, member in self._members.items()]
+        whole = digest(ascii((digests, self._modules.is_whole)).encode())
         for name, job in list(named.items()):
             if (outcome := checker.cached(job, whole)) is not None:
                 del named[name]
@@ -76,13 +78,16 @@ class Project:
         same = {name for name, member in now.items() if name in before and before[name].digest == member.digest}
         self._alone = {name: result for name, result in self._alone.items() if name in same}
         outlines = {name: member.outline for name, member in now.items()}
-        if outlines != self._modules.outlines:
-            self._modules = Modules(outlines, self._root.name)
+        # The code around a project that lies inside a repository may use it too.
+        is_whole = self._files.is_whole and not self.problem and repository_root(self._root) in (None, self._root)
+        if (outlines, is_whole) != (self._modules.outlines, self._modules.is_whole):
+            self._modules = Modules(outlines, self._root.name, is_whole)
 
     def _needs_linking(self, named: Mapping[str, Job]) -> bool:
         imports = (dotted for member in self._members.values() for dotted, _ in member.outline.imports)
         has_others = len(self._members.keys() | named.keys()) > 1
-        return has_others and any(dotted.partition(".")[0] in FRAMEWORKS for dotted in imports)
+        uses_framework = any(dotted.partition(".")[0] in FRAMEWORKS for dotted in imports)
+        return not self._modules.is_whole or (has_others and uses_framework)
 
     def _read_alone(self, jobs: Mapping[str, Job], checker: Checker) -> Iterator[None]:
         names = {job.filename: name for name, job in jobs.items()}
@@ -93,7 +98,7 @@ class Project:
             yield
 
     def _in_context(self, named: Mapping[str, Job], checker: Checker) -> Results:
-        contexts, again = self._contexts(list(named), checker), []
+        contexts, again = self._contexts(named, checker), []
         for name, job in named.items():
             alone, context = self._alone[name], contexts.get(name, ALONE)
             if isinstance(context, Exception):
@@ -104,7 +109,7 @@ class Project:
                 again.append(replace(job, context=context))
         yield from checker.run(again)
 
-    def _contexts(self, named: Sequence[str], checker: Checker) -> dict[str, Context | Exception]:
+    def _contexts(self, named: Mapping[str, Job], checker: Checker) -> dict[str, Context | Exception]:
         """Links until no summary was missed. Only that last round counts, so it is as if all had been there."""
         from torchlint.project.linker import Linker
         from torchlint.project.linking import context_for
@@ -127,8 +132,10 @@ class Project:
                 if len(linker.answers.settled) > _MOST_ANSWERS:
                     linker = Linker(self._modules, summary)
                 if isinstance(alone := self._alone[name], Outcome) and alone.summary:
+                    # Once a file is fixed, its rules may ask what they have not asked yet.
+                    asked = alone.asked if settles(alone, named[name]) else None
                     try:
-                        contexts[name] = context_for(linker, name, alone.asked, str(self._root))
+                        contexts[name] = context_for(linker, name, asked, str(self._root))
                     except Exception as error:
                         contexts[name], linker = error, Linker(self._modules, summary)
             return contexts

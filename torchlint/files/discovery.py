@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import codecs
 import os
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -23,11 +25,12 @@ _SKIPPED_FOLDERS = frozenset(
 # What marks a virtual or conda environment of any name.
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 MAX_PROJECT_FILES = 10_000
-MAX_PROJECT_FOLDERS = 20_000
+_SHEBANG = re.compile(rb"#!.*\b(?:python|pypy|uv run)")
+_LONGEST_SHEBANG = 256
 
 
 class TooLarge(Exception):
-    """A folder is past the limits of a project."""
+    """A folder is past the limit of a project."""
 
 
 def find_files(names: Iterable[str | Path], resolver: Resolver) -> list[Path]:
@@ -54,8 +57,8 @@ def find_files(names: Iterable[str | Path], resolver: Resolver) -> list[Path]:
 
 
 def project_files(root: Path, resolver: Resolver) -> list[Path]:
-    """What a search of the root finds, in order. It gives up at the limits, so that a home folder is not crawled."""
-    found = list(islice(_walk(root, resolver, MAX_PROJECT_FOLDERS), MAX_PROJECT_FILES + 1))
+    """What a search of the root finds, in order. It gives up at the limit, so that a home folder is not crawled."""
+    found = list(islice(_walk(root, resolver, is_for_facts=True), MAX_PROJECT_FILES + 1))
     if len(found) > MAX_PROJECT_FILES:
         raise TooLarge(f"more than {MAX_PROJECT_FILES:,} Python files")
     return sorted(found, key=str)
@@ -81,22 +84,22 @@ def _excludes(settings: Settings, path: Path) -> bool:
     return any(globs.matches(path) for globs in settings.exclude)
 
 
-def _walk(top: Path, resolver: Resolver, limit: int | None = None) -> Iterator[Path]:
+def _walk(top: Path, resolver: Resolver, is_for_facts: bool = False) -> Iterator[Path]:
     """Links to folders are not followed, so there is no loop to fall into.
 
-    With a `limit` on folders, the search is for a project's facts, and a folder with bad settings is passed over.
+    In a search for a project's facts, a folder with bad settings is treated like one that cannot be listed.
     """
-    folders = 0
     pending = [(top, GitIgnores.at(top, resolver.for_folder(top).root))]
     while pending:
         folder, ignores = pending.pop()
-        if limit is not None and (folders := folders + 1) > limit:
-            raise TooLarge(f"more than {limit:,} folders")
         try:
             with os.scandir(folder) as listing:
                 entries = {entry.name: entry for entry in listing}
         except OSError:
             yield folder
+            continue
+        found = [(name, entry) for name, entry in entries.items() if _is_searched(entry)]
+        if not found:
             continue
         if folder != top:
             if any(mark in entries for mark in _ENVIRONMENT_MARKS):
@@ -105,25 +108,35 @@ def _walk(top: Path, resolver: Resolver, limit: int | None = None) -> Iterator[P
         try:
             settings = resolver.for_folder(folder)
         except UsageError:
-            if limit is None:
+            if not is_for_facts:
                 raise
+            yield folder
             continue
-        for name, entry in entries.items():
-            is_folder = entry.is_dir(follow_symlinks=False)
-            if name in _SKIPPED_FOLDERS if is_folder else not _is_source(entry):
-                continue
-            path = folder / name
+        for name, entry in found:
+            path, is_folder = folder / name, entry.is_dir(follow_symlinks=False)
             if ignores.cover(path, is_folder) or _excludes(settings, path):
                 continue
             if is_folder:
                 pending.append((path, ignores))
-            else:
+            elif name.endswith(SUFFIXES) or _has_python_shebang(path):
                 yield path
 
 
-def _is_source(entry: os.DirEntry[str]) -> bool:
+def _is_searched(entry: os.DirEntry[str]) -> bool:
     """A broken link counts, to be reported. A pipe or a device, whose reading would block, does not."""
-    return entry.name.endswith(SUFFIXES) and (os.path.isfile(entry) or not os.path.exists(entry))
+    if entry.is_dir(follow_symlinks=False):
+        return entry.name not in _SKIPPED_FOLDERS
+    if entry.name.endswith(SUFFIXES):
+        return os.path.isfile(entry) or not os.path.exists(entry)
+    return "." not in entry.name and os.path.isfile(entry)
+
+
+def _has_python_shebang(path: Path) -> bool:
+    try:
+        with path.open("rb", buffering=0) as stream:
+            return _SHEBANG.match(stream.read(_LONGEST_SHEBANG).removeprefix(codecs.BOM_UTF8)) is not None
+    except OSError:
+        return False
 
 
 def _missing(name: str | Path, path: Path) -> UsageError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from itertools import islice, takewhile
 from typing import NamedTuple
@@ -9,14 +10,19 @@ from typing import NamedTuple
 import libcst as cst
 
 from torchlint.answers import remembered
-from torchlint.fixing.proofs.ancestry import is_seen_unusual, may_be_unusual
+from torchlint.findings import Applicability
+from torchlint.fixing.proofs.surroundings import is_replaced, may_be_elsewhere
+from torchlint.fixing.proofs.unusual import is_seen_unusual, may_be_unusual
 from torchlint.fixing.rewrite import Rewrite, assume
-from torchlint.knowledge.captures import Capture
+from torchlint.knowledge.captures import SHOWN_BY, Capture
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import captures_of
 from torchlint.semantic.model.scopes import Scope
+from torchlint.syntax.nodes import last_name
 from torchlint.syntax.positions import Span
+
+_CALLED = re.compile(r"(\w+)\(")
 
 
 def vetted(facts: Facts, node: cst.CSTNode, made: Rewrite) -> Rewrite | None:
@@ -24,11 +30,27 @@ def vetted(facts: Facts, node: cst.CSTNode, made: Rewrite) -> Rewrite | None:
         return None
     if made.survives != Capture.ANY and captures_of(facts, node) & ~made.survives:
         return None
-    if any(is_seen_unusual(facts, tensor) for tensor in made.works_on):
+    if any(is_seen_unusual(facts, tensor) for tensor in made.works_on) or _calls_replaced_code(facts, node, made):
         return None
+    if made.applicability is Applicability.SAFE and _may_be_captured(facts, node, made):
+        made = assume(made, "no other file scripts, traces or compiles this code")
     if any(may_be_unusual(facts, tensor) for tensor in made.works_on):
-        return assume(made, "the project's sparse, quantised or subclassed tensors and object arrays do not get here")
+        made = assume(made, "no sparse, quantised or subclassed tensor, and no masked or object array, gets here")
     return made
+
+
+def _may_be_captured(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool:
+    """Calls can take ways that the analysis does not follow, so that it found none to a graph is no proof."""
+    harmful = [switch for switch, how in SHOWN_BY.items() if how & ~made.survives]
+    return owner(facts, node).parent is not None and any(may_be_elsewhere(facts, switch) for switch in harmful)
+
+
+def _calls_replaced_code(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool:
+    """Whether the old or the new code calls a part of torch that the project patches, as it may `Tensor.cuda`."""
+    text = facts.source.text
+    codes = [code for span, new in made.replacements for code in (text[span.start : span.end], new)]
+    names = {*_CALLED.findall(" ".join(codes)), last_name(node)}
+    return any(is_replaced(facts, name) for name in sorted(names))
 
 
 def _loses_comment(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import IntFlag
 
 from torchlint.knowledge.names import Names
+from torchlint.knowledge.switches import Switch
 
 
 class Capture(IntFlag):
@@ -16,6 +17,13 @@ class Capture(IntFlag):
     ANY = COMPILE | SCRIPT | TRACE
 
 
+SHOWN_BY = {
+    Switch.COMPILES: Capture.COMPILE,
+    Switch.USES_JIT: Capture.SCRIPT | Capture.TRACE,
+    Switch.EXPORTS: Capture.TRACE | Capture.COMPILE,
+    Switch.USES_FX: Capture.TRACE,
+}
+"""What a file with that switch may do to any function."""
 _CAPTURERS = {
     Capture.SCRIPT: Names("torch.jit.script* torch.jit.export"),
     Capture.TRACE: Names("torch.jit.trace* torch.*.symbolic_trace torch.*_fx *.create_feature_extractor"),

@@ -27,10 +27,16 @@ class Switch(str, Enum):
     OTHER_BACKEND = r"""["'.](?:mps|xpu|npu)\b"""
     """One that may lack float64, and has no `torch.cuda`."""
     MAKES_ON_DEVICE = r"set_default_tensor_type\(\W*torch\.cuda"
+    SETS_DEFAULT_DEVICE = r"set_default_(?:device|tensor_type)|with torch\.device\("
+    SETS_DEFAULT_DTYPE = r"set_default_(?:dtype|tensor_type)"
+    ENABLES_GRAD = r"set_grad_enabled\((?!False)|enable_grad\b"
+    ASSIGNS_BY_NAME = r"exec\((?<![\w.]exec\()|globals\(\)(?:\[|\.update)|setattr\((?!self\b)"
     SPARSE_TENSORS = r"sparse(?:(?<=to_sparse)|(?<=torch\.sparse)|(?<=is_sparse)|_\w+_tensor)"
     QUANTISED_TENSORS = r"uant(?:ize_per_|Stub|(?<=is_quant)ized|(?<=torch\.ao\.quant)|(?<=torch\.quant)ization)"
-    TENSOR_SUBCLASSES = r"Tensor\):(?:(?<=\(Tensor\):)|(?<=\(torch\.Tensor\):))"
-    WRAPPED_TENSORS = r"_tensor\((?:(?<=nested_tensor\()|(?<=masked_tensor\()|(?<=distribute_tensor\())"
+    TENSOR_SUBCLASSES = r"Tensor\):(?:(?<=\(Tensor\):)|(?<=\(torch\.Tensor\):))|__torch_dispatch__|as_subclass"
+    SHARDED_TENSORS = r"fully_shard|DTensor|parallelize_module|distributed\._?tensor|[fF][sS][dD][pP]"
+    MASKED_ARRAYS = r"ma\b(?:(?<=np\.ma)|(?<=numpy\.ma)|(?<=import ma))|masked=True|netCDF4"
+    WRAPPED_TENSORS = r"_tensor\((?:(?<=nested_tensor\()|(?<=masked_tensor\()|(?<=distribute_tensor\())|to_mkldnn"
     OBJECT_ARRAYS = r"object(?:(?<=dtype=object)|(?<=astype\(object)|(?<=np\.object)|(?<=dtype=.object))"
     COPIES_ASYNC = rf"non_blocking\b(?!\s*=\s*False)|\.(?:to|cuda|copy_)\({_ARGUMENTS}{_FLAG}"
     DOWNLOADS_ASYNC = (
@@ -46,6 +52,26 @@ class Switch(str, Enum):
     USES_STREAMS = r"Stream\((?<=[.\s=]Stream\()"
 
 
+_ASSIGNMENT = re.compile(r"\n[ \t]*([\w.]+(?:[ \t]*,[ \t]*[\w.]+)*)[ \t]*=(?!=)")
+_MEMBER = re.compile(r"\b(?:torch|Tensor)\.(\w+)(?![\w.])")
+_PATCH = re.compile(
+    r"""(?:setattr|patch|patch\.object)\(\s*(?:["']torch[\w.]*\.(?=\w+["'])|(?:torch|[\w.]*Tensor)\s*,\s*)"""
+    r"""(?:["']?(?P<name>\w+)["'])?"""
+)
+ANY_NAME = "*"
+
+
+def replacing(name: str) -> str:
+    """The switch of a file that replaces torch's function or tensor method of this name, or of `ANY_NAME`."""
+    return f"replaces {name}"
+
+
 def switches_in(code: str) -> tuple[str, ...]:
     """Their names. `code` has no comments."""
-    return tuple(switch.name for switch in Switch if re.search(switch.value, code))
+    found = [switch.name for switch in Switch if re.search(switch.value, code)]
+    return (*found, *map(replacing, sorted(_replaced(code))))
+
+
+def _replaced(code: str) -> set[str]:
+    names = set(_MEMBER.findall(" ".join(_ASSIGNMENT.findall("\n" + code))))
+    return names | {found["name"] or ANY_NAME for found in _PATCH.finditer(code)}

@@ -6,20 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from torchlint.answers import remembered
-from torchlint.knowledge.captures import Capture
-from torchlint.knowledge.switches import Switch
+from torchlint.knowledge.captures import SHOWN_BY, Capture
 from torchlint.project.linker import Linker, Ref
 from torchlint.project.modes import calls_of
 from torchlint.project.objects import CALLS, evaluate, lineage, method_of
 from torchlint.project.regions import MOST_FILES, followed, parts
 from torchlint.project.summary import NOTHING
 
-_SWITCHES = {
-    Switch.COMPILES: Capture.COMPILE,
-    Switch.USES_JIT: Capture.SCRIPT | Capture.TRACE,
-    Switch.EXPORTS: Capture.TRACE | Capture.COMPILE,
-    Switch.USES_FX: Capture.TRACE,
-}
 _ANY_MODULE = ("", NOTHING)
 _UNSEEN = ("unknown", "parameter", "too many")
 
@@ -43,7 +36,7 @@ def captured(linker: Linker, function: Ref) -> int:
 def _entries(linker: Linker, file: str) -> dict[Ref, int]:
     found: dict[Ref, int] = defaultdict(int)
     files = {file}
-    for switch, how in _SWITCHES.items():
+    for switch, how in SHOWN_BY.items():
         having = linker.modules.all_switches.get(switch.name, ())  # What its tests script must stay scriptable.
         files.update(followed(linker, file, having))
         if len(having) > MOST_FILES:

@@ -105,6 +105,7 @@ class Context(NamedTuple):
     """By question and function, the answers that are not false or empty."""
     switches: tuple[str, ...] = ()
     """Those of the other files."""
+    surroundings: tuple[str, ...] = ()
     does: Mapping[tuple[int, str], int] = {}
     loaders: Mapping[int, LoaderUse] = {}
     arguments: Mapping[int, Facts] = {}

@@ -12,7 +12,7 @@ from torchlint.project.context import ALONE, Context, Heat, Level, Region
 from torchlint.project.heat import function_heat, spot_heat
 from torchlint.project.linker import Linker, Ref
 from torchlint.project.loaders import loader_use
-from torchlint.project.modules import module_of
+from torchlint.project.modules import module_of, surroundings
 from torchlint.project.regions import region
 from torchlint.project.steps import call_does, each_pass_does, pace, reads_loader
 from torchlint.project.summary import NOTHING, Spot
@@ -58,6 +58,10 @@ def _has_switch(linker: Linker, file: str, name: str) -> bool:
     return name in linker.given.switches or any(other != file for other in linker.modules.switches.get(name, ()))
 
 
+def _is_around(linker: Linker, file: str, name: str) -> bool:
+    return name in linker.given.surroundings or name in surroundings(linker.modules, file)
+
+
 def _of_function(question: str, linker: Linker, file: str, function: int) -> Any:
     given = linker.given.of_functions
     return given[question].get(function) if given else _OF_FUNCTIONS[question](linker, (file, function)) or None
@@ -71,6 +75,7 @@ _OF_FUNCTIONS: dict[str, Callable[[Linker, Ref], Any]] = {
     "given losses": modes.given_losses,
     "region": _region,
     "captured": captured,
+    "misdeclared": values.misdeclared,
 }
 
 
@@ -85,6 +90,7 @@ QUESTIONS: dict[str, Callable[..., Any]] = {
     "pace": pace,
     "reads loader": reads_loader,
     "has switch": _has_switch,
+    "is around": _is_around,
     "loader use": loader_use,
     **{question: partial(_of_function, question) for question in _OF_FUNCTIONS},
 }
@@ -118,6 +124,7 @@ def context_for(linker: Linker, file: str, asked: Asked | None, root: str) -> Co
             for name, ask in _OF_FUNCTIONS.items()
         },
         switches=tuple(sorted(name for name in linker.modules.switches if _has_switch(linker, file, name))),
+        surroundings=tuple(sorted(surroundings(linker.modules, file))),
         does=does,
         loaders={number: loader_use(linker, file, number) for number in range(len(summary.loaders))},
     )

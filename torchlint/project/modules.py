@@ -16,6 +16,7 @@ from torchlint.project.outline import Outline
 
 LIBRARIES = frozenset({*sys.stdlib_module_names, "torch", "numpy"})
 """They are never taken for a module of the project."""
+OTHER_CODE, UNREAD_CODE = "other code", "unread code"
 _MOST_DEFINERS = 8
 _SHORTEST_NAME = 4
 
@@ -34,8 +35,10 @@ def module_of(file: str) -> str:
 
 
 class Modules:
-    def __init__(self, outlines: Mapping[str, Outline], root_name: str = "") -> None:
+    def __init__(self, outlines: Mapping[str, Outline], root_name: str = "", is_whole: bool = True) -> None:
         self.outlines, self.root_name, self.answers = outlines, root_name, Answers()
+        self.is_whole = is_whole
+        """False if the project has code that could not be read."""
         # A package wins over a module of its name, as it does in Python.
         scripts = sorted((file for file in outlines if file.endswith(".py")), key=len)
         self.files = {module_of(file): file for file in scripts}
@@ -134,6 +137,17 @@ class Modules:
 
     def has_attribute(self, file: str, name: str) -> bool:
         return file in self.outlines and f" {name} " in f" {self.outlines[file].attributes} "
+
+
+@remembered()
+def surroundings(modules: Modules, file: str) -> frozenset[str]:
+    """What a fix in the file must reckon with: the switches of other files, tests too, and the two kinds of code."""
+    found = {name for name, files in modules.all_switches.items() if files != [file]}
+    if not modules.is_whole:
+        found |= {OTHER_CODE, UNREAD_CODE}
+    if any(other != file for other in modules.outlines):
+        found.add(OTHER_CODE)
+    return frozenset(found)
 
 
 @remembered()

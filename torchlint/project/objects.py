@@ -189,6 +189,18 @@ def passed(linker: Linker, function: Ref, name: str, depth: int) -> Iterator[tup
             yield caller, evaluate(linker, caller.file, term, depth)
 
 
+def passed_to_hook(linker: Linker, hook: Ref, name: str) -> Iterator[tuple[Caller, Atoms]]:
+    """The same for a method such as `forward`. Its heat needs no caller, so `callers` looks in no other file."""
+    record = linker.function(hook)
+    owner = linker.summary(hook[0]).classes[record.owner].name
+    for file in sorted({file for file, _ in users(linker.modules, hook[0], owner)}):
+        index = contents(linker, file)
+        for call in sorted({*index.of_objects, *index.named.get(record.name, ())}):
+            term = _argument(linker, linker.summary(file).calls[call], hook, name)
+            if term is not None and hook in callees(linker, file, call, CALLS):
+                yield Caller(file, call), evaluate(linker, file, term, CALLS)
+
+
 def _argument(linker: Linker, call: Call, function: Ref, name: str) -> int | None:
     given = {**dict(zip(linker.function(function).positional, call.args, strict=False)), **call.keywords}
     return given.get(name, given.get("*"))

@@ -18,6 +18,7 @@ from torchlint.project.objects import (
     fact_of,
     lineage,
     passed,
+    passed_to_hook,
     result,
 )
 from torchlint.project.steps import each_pass_does
@@ -27,6 +28,10 @@ _UNKNOWN = Fact()
 _VAGUE = ("UNKNOWN", "MAYBE")
 _DATA = ("TENSOR", "ARRAY", "LOADER")
 _MOST_NESTING = 2
+_MISFITS = {
+    "TENSOR": {"SEQUENCE", "MAPPING", "ARRAY", "NUMBER", "INSTANCE"},
+    "DEVICE": {"DTYPE", "TENSOR"},
+}
 
 
 def arguments(linker: Linker, file: str, number: int) -> Facts:
@@ -50,6 +55,20 @@ def arguments(linker: Linker, file: str, number: int) -> Facts:
         if _is_news(facts, "TENSOR" if _sets_up(linker, (file, number)) else kind):
             found[name] = facts
     return found
+
+
+def misdeclared(linker: Linker, function: Ref) -> tuple[str, ...]:
+    """The parameters for a tensor or a device to which another file passes something else."""
+    record, found = linker.function(function), []
+    for name, (kind, _) in record.parameters.items():
+        if kind not in _MISFITS:
+            continue
+        # No safe fix believes that a hook is given a tensor, so that is not worth reading the users of its class.
+        is_searched = kind == "DEVICE" and record.nature == Nature.HOOK and record.owner != NOTHING
+        calls = passed_to_hook(linker, function, name) if is_searched else passed(linker, function, name, CALLS + 1)
+        facts = (fact for caller, atoms in calls if caller.file != function[0] for fact in _facts(linker, atoms, 1))
+        found += [name] * any(fact.kind in _MISFITS[kind] for fact in facts)
+    return tuple(found)
 
 
 def _sets_up(linker: Linker, function: Ref) -> bool:

@@ -168,3 +168,11 @@ def safe_casts_on_either_side_of_the_move(x: torch.Tensor):
         torch.ones(3).to(x.device).double(),
         torch.eye(2).to(x.device).to(x.dtype),
     )
+
+
+def keep_cuda_that_is_patched_away():
+    real, torch.Tensor.cuda = torch.Tensor.cuda, lambda self: self
+    try:
+        return [torch.ones(4).cuda() for _ in range(2)]
+    finally:
+        torch.Tensor.cuda = real

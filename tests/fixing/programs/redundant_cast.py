@@ -234,3 +234,17 @@ def quiet_running_statistics():
         norm(torch.arange(8.0, device=DEVICE).view(4, 2))
         seen.append(mean.double().sum())
     return seen
+
+
+def keep_cast_after_a_dtype_that_is_a_setting(x: torch.Tensor):
+    compute_dtype = torch.float32
+    return [(x + step).to(compute_dtype).sum().float() for step in range(2)]
+
+
+def quiet_long_of_a_list_that_a_helper_fills():
+    def fill(sizes):
+        sizes.append(2.5)
+
+    sizes = [1, 2]
+    fill(sizes)
+    return [torch.tensor(sizes, device=DEVICE).long() for _ in range(2)]

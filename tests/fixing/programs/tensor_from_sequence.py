@@ -186,3 +186,8 @@ def safe_count_that_was_decremented():
     count -= 5
     enough -= 5
     return torch.tensor([0.0] * count, device=DEVICE), torch.tensor([0.0] * enough, device=DEVICE)
+
+
+def keep_list_of_a_count_and_a_half():
+    count, mean = torch.full((), 2049, device=DEVICE), torch.ones(2, device=DEVICE, dtype=torch.half).sum().half()
+    return [torch.tensor([count, mean], device=DEVICE) for _ in range(2)]

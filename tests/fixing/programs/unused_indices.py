@@ -227,3 +227,24 @@ def keep_values_that_a_step_trains_through(x: torch.Tensor):
         return torch.nn.Softplus()(points).max(dim=1)[0]
 
     return forward(x)
+
+
+def keep_max_after_grad_is_switched_on_again(x: torch.Tensor):
+    def resume():
+        torch.set_grad_enabled(True)
+
+    with torch.no_grad():
+        resume()
+        return x.max(1)[0]
+
+
+def quiet_max_of_a_labelled_array():
+    class Table:
+        def max(self, dim):
+            return [dim]
+
+    def peak(table, name):
+        with torch.no_grad():
+            return table.max(dim=name)[0]
+
+    return [peak(table, name) for table, name in {Table(): "time"}.items()]

@@ -1,34 +1,22 @@
-"""All that a value may have been computed from, and the unusual kinds of tensor that may be among it."""
+"""All that a value may have been computed from."""
 
 from __future__ import annotations
 
-import re
-from itertools import islice
+from itertools import islice, pairwise
 
 import libcst as cst
 
 from torchlint.answers import remembered
-from torchlint.files.lexing import without_prose
 from torchlint.fixing.proofs.memory import results, stored_in
 from torchlint.knowledge import ops
-from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.sources import plain_elements, sources
 from torchlint.semantic.bindings.variables import is_binding
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import has_switch_elsewhere, own_switches
 from torchlint.semantic.model.scopes import Class
-from torchlint.syntax.nodes import int_literal, last_name, only_index, shape_key
+from torchlint.syntax.nodes import int_literal, last_name, only_index, shape_key, small_statements
 from torchlint.syntax.tree import children
 
 _MAX_STEPS = 300
-_UNUSUAL = (
-    Switch.SPARSE_TENSORS,
-    Switch.QUANTISED_TENSORS,
-    Switch.TENSOR_SUBCLASSES,
-    Switch.WRAPPED_TENSORS,
-    Switch.OBJECT_ARRAYS,
-)
-_LIBRARIES = ("builtins.", "numpy.", "math.", "random.")
 _MAKE_PLAIN = ("to_dense", "dequantize")
 
 
@@ -51,14 +39,44 @@ def _stands_for(facts: Facts, node: cst.BaseExpression) -> list[cst.BaseExpressi
     if call is not None:
         given = (result for callee in call.callees if callee not in call.handed for result in results(facts, callee))
         return [result for result in given if isinstance(result, cst.BaseExpression)]
+    if type(node) is cst.Attribute:
+        return _given_to_field(facts, node.attr.value)
     if type(node) is cst.Subscript and (key := only_index(node)) is not None:
         return [part for whole in alternatives(facts, node.value) for part in _picked(facts, whole, key)]
+    if type(parent) is cst.Param and parent.name is node:
+        return _from_layer_before(facts).get(parent, [])
     statement = facts.tree.statement(node)
     if type(parent) is cst.Element and type(statement) is cst.Assign:
         targets = plain_elements(statement.targets[0].target) or []
         rows = map(plain_elements, alternatives(facts, statement.value)) if node in targets else ()
         return [row[targets.index(node)] for row in rows if row and len(row) == len(targets)]
     return []
+
+
+@remembered()
+def _from_layer_before(facts: Facts) -> dict[cst.Param, list[cst.BaseExpression]]:
+    """What a `Sequential` passes from one of the file's modules to the next."""
+    found: dict[cst.Param, list[cst.BaseExpression]] = {}
+    for call in facts.calls_named(["Sequential"]):
+        classes = (facts.value(layer).const for layer in call.args)
+        for first, second in pairwise(cls.method("forward") if isinstance(cls, Class) else None for cls in classes):
+            for parameter in second.positional()[1:2] if second is not None else ():
+                given = results(facts, first) if first is not None else ()
+                found.setdefault(parameter, []).extend(each for each in given if isinstance(each, cst.BaseExpression))
+    return found
+
+
+@remembered()
+def _given_to_field(facts: Facts, name: str) -> list[cst.BaseExpression]:
+    """What the file passes for this field to its dataclasses and named tuples."""
+    found: list[cst.BaseExpression] = []
+    for cls in facts.tables.definitions.classes.values():
+        fields = [last_name(each.target) for each in small_statements(cls.node.body) if type(each) is cst.AnnAssign]
+        if name in fields and cls.method("__init__") is None:
+            for call in facts.calls_named([cls.name]):
+                given = call.keywords.get(name)
+                found += call.args[fields.index(name) :][:1] if given is None else [given]
+    return found
 
 
 def _picked(facts: Facts, whole: cst.BaseExpression, key: cst.BaseExpression) -> list[cst.BaseExpression]:
@@ -81,6 +99,10 @@ def ancestry(facts: Facts, node: cst.BaseExpression) -> list[cst.CSTNode]:
     return list(found)
 
 
+def is_ancestry_whole(facts: Facts, node: cst.BaseExpression) -> bool:
+    return len(ancestry(facts, node)) < _MAX_STEPS
+
+
 def _behind(facts: Facts, node: cst.CSTNode) -> list[cst.CSTNode]:
     name = last_name(node)
     if type(node) in (cst.Call, cst.Attribute) and (name in ops.METADATA or name in ("len", *_MAKE_PLAIN)):
@@ -95,31 +117,3 @@ def _behind(facts: Facts, node: cst.CSTNode) -> list[cst.CSTNode]:
         holder = facts.tree.enclosing(node, cst.CompFor) or facts.tree.statement(node)
         found += filter(None, [getattr(holder, "iter", None) or getattr(holder, "value", None)])
     return found
-
-
-def is_seen_unusual(facts: Facts, node: cst.BaseExpression) -> bool:
-    """Whether it may come from code of this file that deals in sparse, quantised or subclassed tensors, or objects."""
-    patterns = [switch.value for switch in _UNUSUAL if switch.name in own_switches(facts)]
-    if not patterns:
-        return False
-    behind = ancestry(facts, node)
-    classes = (facts.value(part).const for part in behind)
-    if any(isinstance(cls, Class) and "torch.Tensor" in cls.base_names for cls in classes):
-        return True
-    places = {facts.tree.enclosing(part, cst.FunctionDef) or facts.tree.statement(part) for part in behind}
-    return any(_shows(facts, place, "|".join(patterns)) for place in places)
-
-
-@remembered()
-def _shows(facts: Facts, place: cst.CSTNode, pattern: str) -> bool:
-    return re.search(pattern, without_prose(facts.source.code(place))) is not None
-
-
-def may_be_unusual(facts: Facts, node: cst.BaseExpression) -> bool:
-    """Whether another file has such tensors, and this one may come from outside."""
-    is_given = any(
-        type(facts.tree.parent(part)) is cst.Param
-        or ((call := facts.call(part)) is not None and not call.op and not call.qualified.startswith(_LIBRARIES))
-        for part in ancestry(facts, node)
-    )
-    return is_given and any(has_switch_elsewhere(facts, switch) for switch in _UNUSUAL)

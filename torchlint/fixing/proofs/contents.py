@@ -5,10 +5,11 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.answers import remembered
+from torchlint.fixing.proofs.kinds import is_tensor
 from torchlint.fixing.proofs.loops import members
 from torchlint.fixing.proofs.numbers import constant, is_int
 from torchlint.knowledge import dtypes
-from torchlint.semantic.bindings.sources import sources
+from torchlint.semantic.bindings.sources import plain_elements, sources
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.values import Kind, Value
 from torchlint.syntax.nodes import descendants, last_name
@@ -20,6 +21,14 @@ _LIBRARY_NUMBERS = {
 }
 _WIDEST_FIRST = (dtypes.FLOAT, dtypes.INT, "bool")
 _NUMPY_SCALARS = ("float16", "float32", "float64", "uint8", "int32", "int64")
+_GENERATORS = ("numpy.random.default_rng", "numpy.random.RandomState")
+_OF_A_SHAPE = ("zeros", "ones", "empty", "full", "eye", "identity")
+# Functions and methods of NumPy that make real numbers of real numbers.
+_KEEP_NUMBERS = frozenset(
+    {"array", "asarray", "astype", "copy", "arange", "linspace", "stack", "concatenate", "vstack", "hstack", "reshape"}
+    | {"flatten", "ravel", "squeeze", "transpose", "clip", "round", "abs", "exp", "log", "sqrt", "sin", "cos", "tanh"}
+    | {"sum", "mean", "max", "min", "cumsum", "zeros_like", "ones_like", "full_like", "roll", "tile"}
+)
 
 
 @remembered()
@@ -61,25 +70,52 @@ def holds_tensors(value: Value) -> bool:
 
 
 @remembered(False)
-def is_array(facts: Facts, node: cst.BaseExpression) -> bool:
-    """Whether the node is proved to come from NumPy."""
-    return all(_makes_array(facts, source) for source in sources(facts, node))
+def is_plain_array(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether the node is proved to be an ndarray of real numbers, and no masked array, matrix or table of objects."""
+    return all(facts.value(source).kind is Kind.ARRAY and _is_plain(facts, source) for source in sources(facts, node))
 
 
-def _makes_array(facts: Facts, node: cst.BaseExpression) -> bool:
-    value, call = facts.value(node), facts.call(node)
-    if value.kind is not Kind.ARRAY or value.proven:
-        return value.kind is Kind.ARRAY
-    if call is not None and call.receiver is not None:
-        makers = map(facts.call, sources(facts, call.receiver))
-        is_generator = all(maker is not None and maker.qualified.startswith("numpy.random.") for maker in makers)
-        return is_generator or is_array(facts, call.receiver)
-    if call is not None:
-        return call.qualified.startswith("numpy.")
+def _is_plain(facts: Facts, node: cst.BaseExpression) -> bool:
+    call = facts.call(node)
     if type(node) is cst.BinaryOperation:
-        operands = (node.left, node.right)
-        return all(is_array(facts, part) or facts.value(part).kind is Kind.NUMBER for part in operands)
-    return isinstance(node, (cst.Subscript, cst.Attribute)) and is_array(facts, node.value)
+        return _are_plain(facts, [node.left, node.right])
+    if call is None:
+        return isinstance(node, (cst.Subscript, cst.Attribute)) and is_plain_array(facts, node.value)
+    dtype = call.argument(1, "dtype") if call.name in ("astype", "array", "asarray") else call.keywords.get("dtype")
+    if call.unpacks_keywords or "subok" in call.keywords or (dtype is not None and not _is_real_dtype(facts, dtype)):
+        return False
+    if call.receiver is not None and not _is_generator(facts, call.receiver):
+        keeps_numbers = call.name in _KEEP_NUMBERS and is_plain_array(facts, call.receiver)
+        return keeps_numbers or (call.op == "numpy" and is_tensor(facts, call.receiver))
+    if call.receiver is not None or call.qualified.startswith("numpy.random."):
+        return call.name not in ("choice", "permutation") or _are_plain(facts, call.args[:1])
+    if call.qualified != f"numpy.{call.name}":
+        return False
+    if call.name in _OF_A_SHAPE:
+        given = call.args[1:]  # A second argument may be a dtype.
+        return _are_plain(facts, given) if call.name in ("full", "eye") else not given
+    is_converted = call.name in ("array", "asarray") and dtype is not None
+    return is_converted or (call.name in _KEEP_NUMBERS and _are_plain(facts, call.args))
+
+
+def _are_plain(facts: Facts, nodes: list[cst.BaseExpression]) -> bool:
+    """Whether each is a plain array, a number, or a display of those."""
+    return all(
+        _are_plain(facts, parts)
+        if (parts := plain_elements(node)) is not None
+        else facts.value(node).kind is Kind.NUMBER or is_plain_array(facts, node)
+        for node in nodes
+    )
+
+
+def _is_generator(facts: Facts, node: cst.BaseExpression) -> bool:
+    makers = map(facts.call, sources(facts, node))
+    return all(maker is not None and maker.qualified in _GENERATORS for maker in makers)
+
+
+def _is_real_dtype(facts: Facts, node: cst.BaseExpression) -> bool:
+    names = (facts.value(source).text.rpartition(".")[2] for source in sources(facts, node))
+    return all(name in (*_NUMPY_SCALARS, "float", "int", "bool", "int8", "int16") for name in names)
 
 
 def named_dtypes(facts: Facts, array: cst.BaseExpression) -> set[str | None]:

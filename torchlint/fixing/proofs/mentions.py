@@ -10,7 +10,6 @@ from torchlint.semantic.facts import Facts
 
 
 class Topic(Enum):
-    DEFAULT_DTYPE = r"set_default_(?:dtype|tensor_type)"
     CURRENT_DEVICE = r"set_device"
     FLOAT16 = r"\.half\b|\.float16|HalfTensor"
     FLOAT64 = r"\.double\b|float64|DoubleTensor"

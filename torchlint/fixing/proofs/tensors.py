@@ -6,58 +6,19 @@ import libcst as cst
 
 from torchlint.answers import remembered
 from torchlint.fixing.proofs.ancestry import alternatives
+from torchlint.fixing.proofs.kinds import is_tensor
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.knowledge import dtypes, ops
-from torchlint.semantic.bindings.sources import assigned, may_be_none, sources
+from torchlint.semantic.bindings.sources import assigned, attribute_values, may_be_none, sources
 from torchlint.semantic.bindings.variables import owner, reach
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.scopes import GradMode, Scope
-from torchlint.semantic.model.values import Grad, Kind, Place, Role
+from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.model.values import Kind, Place, Role
 from torchlint.syntax.nodes import indices
 
 _SELECTS = ops.waiting_for(ops.Cause.SHAPE) - {*ops.WAITS_UNLESS, *ops.UNSEEN_WAITS}
-
-
-@remembered(False)
-def is_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
-    """Whether the node is proved to be a tensor: by its sources, or by a method that only tensors have."""
-    value = facts.value(node)
-    if value.kind is not Kind.TENSOR:
-        return False
-    return value.proven or all(_makes_tensor(facts, source) for source in sources(facts, node))
-
-
-def _makes_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
-    value, call = facts.value(node), facts.call(node)
-    if value.kind is not Kind.TENSOR or value.proven:
-        return value.kind is Kind.TENSOR
-    if call is not None and call.runs_model:
-        return facts.value(call.node.func).proven  # One of torch's own layers.
-    if call is not None:
-        is_torch_only = call.op in ops.TENSOR_ONLY and call.op not in dtypes.CAST_METHODS
-        return bool(call.op) and (is_torch_only or call.receiver is None or is_tensor(facts, call.receiver))
-    if type(node) is cst.BinaryOperation:
-        return is_tensor(facts, node.left) or is_tensor(facts, node.right)
-    return type(node) is cst.Subscript and is_tensor(facts, node.value)
-
-
-@remembered(False)
-def is_likely_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
-    """Whether an unsafe fix may assume a tensor: the facts point to one, and no source is anything else."""
-    value, found = facts.value(node), sources(facts, node)
-    if any(_is_something_else(facts, source) for source in alternatives(facts, node)):
-        return is_tensor(facts, node)
-    if value.kind is not Kind.MAYBE:
-        return value.kind is Kind.TENSOR
-    return value.role is Role.INPUT or all(_comes_from_model(facts, source) for source in found)
-
-
-def _is_something_else(facts: Facts, node: cst.BaseExpression) -> bool:
-    """Python's `sum` of no tensors is 0."""
-    is_sum = (call := facts.call(node)) is not None and call.qualified == "builtins.sum"
-    return is_sum or facts.value(node).kind in (Kind.ARRAY, Kind.NUMBER, Kind.SEQUENCE, Kind.MAPPING)
 
 
 def may_be_on_host(facts: Facts, node: cst.BaseExpression) -> bool:
@@ -69,19 +30,25 @@ def visible_ranks(facts: Facts, node: cst.BaseExpression) -> set[int]:
     return {rank for source in alternatives(facts, node) if (rank := facts.value(source).rank) is not None}
 
 
-def is_dtype(facts: Facts, node: cst.BaseExpression) -> bool:
-    """Whether it is proved to be a dtype and not None, with which torch would infer one."""
-    return not may_be_none(facts, node) and all(_is_dtype(facts, source) for source in sources(facts, node))
+def is_dtype(facts: Facts, node: cst.BaseExpression, may_be_legacy: bool = False) -> bool:
+    """Whether it is proved to be a dtype and not None, with which torch would infer one.
+
+    `.type()` also takes a legacy type such as `torch.cuda.FloatTensor`, which programs keep under the name `dtype`.
+    """
+    found = sources(facts, node)
+    return not may_be_none(facts, node) and all(_is_dtype(facts, source, may_be_legacy) for source in found)
 
 
-def _is_dtype(facts: Facts, node: cst.BaseExpression) -> bool:
+def _is_dtype(facts: Facts, node: cst.BaseExpression, may_be_legacy: bool) -> bool:
     value = facts.value(node)
-    if type(node) is cst.Attribute:
-        owner_of = facts.value(node.value)
-        return (node.attr.value == "dtype" and owner_of.tensor_like) or (
-            owner_of.kind is Kind.IMPORT and value.kind is Kind.DTYPE
-        )
-    return value.kind is Kind.DTYPE and value.proven
+    if type(node) is not cst.Attribute:
+        return value.kind is Kind.DTYPE and value.proven and not (may_be_legacy and type(node) is cst.Name)
+    holder = facts.value(node.value)
+    if holder.kind is Kind.IMPORT:
+        return value.kind is Kind.DTYPE and value.proven
+    # Only a tensor would be asked for its dtype in `forward`, unless the file keeps a dtype in some other object.
+    is_usual = holder.tensor_like and not may_be_legacy and "dtype" not in attribute_values(facts)
+    return node.attr.value == "dtype" and (is_usual or is_tensor(facts, node.value))
 
 
 @remembered(False)
@@ -98,15 +65,6 @@ def is_one_import(facts: Facts, node: cst.BaseExpression) -> bool:
     return is_imported and (len(targets) == 1 or (is_package and {*map(type, statements)} == {cst.Import}))
 
 
-def _comes_from_model(facts: Facts, node: cst.BaseExpression) -> bool:
-    call = facts.call(node)
-    if call is not None:
-        return call.runs_model or bool(call.op and call.receiver and is_likely_tensor(facts, call.receiver))
-    if type(node) is cst.BinaryOperation:
-        return is_likely_tensor(facts, node.left) or is_likely_tensor(facts, node.right)
-    return isinstance(node, (cst.Attribute, cst.Subscript)) and is_likely_tensor(facts, node.value)
-
-
 def exact_dtype(facts: Facts, node: cst.BaseExpression) -> str | None:
     """The dtype, if it is certain. A module's `.half()` changes that of its parameters in place."""
     value, asked = facts.value(node), facts.conversion(node)
@@ -118,9 +76,9 @@ def exact_dtype(facts: Facts, node: cst.BaseExpression) -> str | None:
             if type(given) is cst.Attribute and given.attr.value == "dtype"
         ]
         return exact_dtype(facts, borrowed[0]) if borrowed else asked.dtype
-    if value.role is Role.STATE or rebuilds_tensors(facts, owner(facts, node)):
+    if value.dtype not in dtypes.EXACT or value.role is Role.STATE or rebuilds_tensors(facts, owner(facts, node)):
         return None
-    return value.dtype if value.dtype in dtypes.EXACT else None
+    return value.dtype
 
 
 def gives_same_type(facts: Facts, reader: str, node: cst.BaseExpression) -> bool:
@@ -155,17 +113,6 @@ def _is_made_of_masks(facts: Facts, node: cst.BaseExpression) -> bool:
 
 def exact_rank(facts: Facts, node: cst.BaseExpression) -> int | None:
     return None if rebuilds_tensors(facts, owner(facts, node)) else facts.value(node).rank
-
-
-def needs_no_grad(facts: Facts, node: cst.BaseExpression) -> bool:
-    """Whether an op on the node is proved to record nothing for autograd."""
-    site, call = facts.site(node), facts.call(node)
-    if site.grad_mode is GradMode.OFF or (call is not None and call.op == "detach"):
-        return True
-    if exact_dtype(facts, node) in (*dtypes.INTEGERS, "bool"):
-        return True
-    last = facts.tree.last(loops[-1].node if (loops := site.loops()) else node)
-    return facts.value(node).grad is Grad.NO and _first_attachment(facts, site.scope) > last
 
 
 def may_be_empty(facts: Facts, node: cst.BaseExpression) -> bool:
@@ -206,43 +153,3 @@ def rebuilds_tensors(facts: Facts, scope: Scope) -> bool:
         call.name in ops.RESHAPES or any(rebuilds_tensors(facts, callee) for callee in call.callees)
         for call in facts.calls_in(scope)
     )
-
-
-@remembered(0)
-def _first_attachment(facts: Facts, scope: Scope) -> int:
-    """Where the function first does something in place that could tie a tensor to a graph."""
-    tree, never = facts.tree, len(facts.tree.nodes)
-    places = [tree.last(call.node) for call in facts.calls_in(scope) if _may_attach(facts, call, never)]
-    for node in tree.under(scope.node):
-        if type(node) is cst.AugAssign:
-            stored: cst.BaseExpression | None = node.value
-        elif type(node) is cst.AssignTarget and type(node.target) is not cst.Name:
-            if type(node.target) is cst.Attribute and node.target.attr.value == "requires_grad":
-                places.append(tree.order(node))
-            if not any(type(part) is cst.Subscript for part in tree.under(node)):
-                continue
-            stored = assigned(facts, node.target)
-        else:
-            continue
-        if stored is None or _may_carry_graph(facts, stored):
-            places.append(tree.order(node))
-    return min(places, default=never)
-
-
-def _may_attach(facts: Facts, call: Call, never: int) -> bool:
-    if call.name == "requires_grad_":
-        # On a tensor that is made in the same expression, it shows in the facts.
-        return not (made := facts.call(call.receiver)) or made.op not in ops.FACTORIES
-    if call.callees:
-        return any(_first_attachment(facts, callee) < never for callee in call.callees)
-    given = [*call.args, *call.keywords.values()]
-    if ops.is_in_place(call.name) or "out" in call.keywords:
-        return any(_may_carry_graph(facts, argument) for argument in given)
-    is_unseen = not (call.op or call.qualified.startswith("builtins.") or call.name == "append")
-    return is_unseen and any(facts.value(argument).grad is Grad.NO for argument in given) and not call.runs_model
-
-
-def _may_carry_graph(facts: Facts, node: cst.BaseExpression) -> bool:
-    value = facts.value(node)
-    is_plain = value.kind in (Kind.NUMBER, Kind.STRING, Kind.NONE, Kind.ARRAY) or value.grad is Grad.NO
-    return not is_plain and facts.site(node).grad_mode is not GradMode.OFF

@@ -9,17 +9,21 @@ import libcst as cst
 from torchlint.fixing.editing.imports import is_builtin, spell
 from torchlint.fixing.editing.lines import remove
 from torchlint.fixing.editing.text import Text, called, quoted, replace, string, written
+from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.edits import is_steady
 from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import Number, constant, fits, is_count, is_int, may_be_negative, may_be_zero
+from torchlint.fixing.proofs.surroundings import may_be_anywhere
 from torchlint.fixing.proofs.tensors import is_dtype, is_one_import
-from torchlint.fixing.recipes.destinations import cast_dtype, destination, dtype_code
+from torchlint.fixing.recipes.destinations import cast_dtype, destination, dtype_code, is_never_none
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.captures import Capture
+from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import single_use, sources
+from torchlint.semantic.bindings.variables import home, owner
 from torchlint.semantic.effects.transfers import data_of
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
@@ -54,13 +58,17 @@ def to_factory(facts: Facts, call: Call) -> Rewrite | None:
     if filling is None or not _is_number(facts, filling.fill):
         return None
     filling.options = {name: str(written(facts, call.keywords[name])) for name in _OPTIONS if name in call.keywords}
-    value = constant(facts, filling.fill)
+    value = constant(facts, filling.fill) if _is_fixed(facts, filling.fill) else None
     if not _check_range(facts, call, filling, value):
         return None
     is_typed = sets_dtype(facts, call)
     if call.op in dtypes.LEGACY_TYPES and not _from_legacy(facts, call, filling, value, torch.name):
         return None
     is_typed |= _absorb(facts, call, filling, torch.name)
+    # The legacy types ignore the default device.
+    is_unplaced = call.op in dtypes.LEGACY_TYPES and "device" not in filling.options
+    if is_unplaced and may_be_anywhere(facts, Switch.SETS_DEFAULT_DEVICE):
+        return None
     if not is_typed and type(value) is not float and not _check_not_empty(facts, data, filling):
         return None
     name, arguments = _factory(facts, call, filling, value, torch.name)
@@ -69,7 +77,8 @@ def to_factory(facts: Facts, call: Call) -> Rewrite | None:
     made = called(function.code, *arguments, *options)
     imports = torch.imports if f"{torch.name}." in made.code else ()
     edits = [*imports, *removals, replace(facts, filling.node, made)]
-    return rewrite(f"Use `{name}`", edits, filling.assumed, "factory", survives=Capture.COMPILE | Capture.SCRIPT)
+    survives, on = Capture.COMPILE | Capture.SCRIPT, filter(None, [call.receiver])
+    return rewrite(f"Use `{name}`", edits, filling.assumed, "factory", survives=survives, on=on)
 
 
 def sets_dtype(facts: Facts, call: Call) -> bool:
@@ -127,6 +136,13 @@ def _literal(facts: Facts, fill: cst.BaseExpression) -> Number | None:
     return constant(facts, fill) if isinstance(fill, cst.BaseNumber) or path(fill) in ("True", "False") else None
 
 
+def _is_fixed(facts: Facts, fill: cst.BaseExpression) -> bool:
+    """False if it comes from a variable of the module, and the project may set those by name, as from a config."""
+    bound = (part for part in ancestry(facts, fill) if type(part) is cst.Name and facts.value(part).kind is Kind.NUMBER)
+    is_global = any(home(facts, owner(facts, name), name.value) is facts.tables.definitions.module for name in bound)
+    return not (is_global and may_be_anywhere(facts, Switch.ASSIGNS_BY_NAME))
+
+
 def _is_number(facts: Facts, fill: cst.BaseExpression) -> bool:
     """A NumPy scalar would bring its own dtype."""
     if constant(facts, fill) is not None:
@@ -141,7 +157,7 @@ def _check_range(facts: Facts, call: Call, filling: _Filling, value: Number | No
         return True
     dtype = facts.value(call.node).dtype
     if dtype in dtypes.EXACT or (call.receiver is None and "dtype" not in call.keywords):
-        is_default = dtype not in dtypes.EXACT and not mentions(facts, Topic.DEFAULT_DTYPE)
+        is_default = dtype not in dtypes.EXACT and not may_be_anywhere(facts, Switch.SETS_DEFAULT_DTYPE)
         return fits(value, "float32" if is_default else dtype)
     if not fits(value, None):
         if not fits(value, "float32") or mentions(facts, Topic.FLOAT16):
@@ -158,7 +174,7 @@ def _from_legacy(facts: Facts, call: Call, filling: _Filling, value: Number | No
         filling.options["dtype"] = dtype_code(dtype, torch)
     if call.qualified.startswith("torch.cuda."):
         filling.options.setdefault("device", string(facts, call.node, "cuda"))
-    # The legacy types ignore the default device, and take a lone number for a size.
+    # The legacy types take a lone number for a size.
     return filling.length is not None and ("device" in filling.options or not call.site.default_device)
 
 
@@ -174,6 +190,9 @@ def _absorb(facts: Facts, call: Call, filling: _Filling, torch: str) -> bool:
         moved = destination(facts, after)
         dtype = moved.dtype if moved is not None else cast_dtype(facts, after, torch)
         if (moved is None and dtype is None) or (moved is not None and moved.assumed):
+            break
+        is_placed = "device" in filling.options or call.receiver is not None
+        if moved is not None and is_placed and not is_never_none(facts, after):
             break
         if dtype is not None:
             given = after.argument(2, "dtype") if moved is not None else after.argument(1, "dtype")

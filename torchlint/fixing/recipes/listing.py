@@ -8,11 +8,14 @@ import libcst as cst
 
 from torchlint.fixing.editing.calls import drop_trailer
 from torchlint.fixing.editing.text import Text, quoted, replace, written
+from torchlint.fixing.proofs.callers import assumed_to_raise_nothing
 from torchlint.fixing.proofs.edits import is_edited, is_steady
 from torchlint.fixing.proofs.effects import acts_between, holds, is_pure
+from torchlint.fixing.proofs.kinds import is_likely_tensor, is_tensor
 from torchlint.fixing.proofs.numbers import shape_entry
 from torchlint.fixing.proofs.sizes import extent, size
-from torchlint.fixing.proofs.tensors import exact_rank, gives_same_type, is_likely_tensor, is_tensor
+from torchlint.fixing.proofs.tensors import exact_rank, gives_same_type
+from torchlint.fixing.proofs.unusual import comes_from_state
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.flow import is_unconditional
@@ -134,6 +137,13 @@ def _assumptions(facts: Facts, loop: Loop, listed: list[_Listed]) -> list[str] |
             return None
         if not is_tensor(facts, tensor):
             assumed.append(f"{quoted(facts, tensor, 'the iterable')} is a tensor")
+        elif comes_from_state(facts, tensor):
+            assumed.append("the model is not sharded")
+        if exact_rank(facts, tensor) != 1:
+            fits = assumed_to_raise_nothing(facts, loop.node, "each row holds one element")
+            if fits is None:
+                return None
+            assumed += fits
     calls = [call for node in facts.tree.under(loop.node) if (call := facts.call(node)) is not None]
     inside = [call for call in calls if loop.iterable is not None and not facts.tree.contains(loop.iterable, call.node)]
     harmless = ("item", "append", "add")

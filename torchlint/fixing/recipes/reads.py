@@ -11,8 +11,10 @@ from torchlint.answers import remembered
 from torchlint.fixing.editing.lines import remove
 from torchlint.fixing.editing.text import Text, written
 from torchlint.fixing.proofs.ancestry import alternatives
+from torchlint.fixing.proofs.autograd import needs_no_grad
 from torchlint.fixing.proofs.edits import is_steady
-from torchlint.fixing.proofs.tensors import is_likely_tensor, is_tensor, may_be_on_host, needs_no_grad
+from torchlint.fixing.proofs.kinds import is_likely_tensor, is_tensor
+from torchlint.fixing.proofs.tensors import may_be_on_host
 from torchlint.fixing.rewrite import Replacement
 from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.ops import Returns

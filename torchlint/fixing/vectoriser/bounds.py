@@ -10,10 +10,10 @@ from torchlint.fixing.editing.imports import is_builtin
 from torchlint.fixing.editing.text import Precedence, written
 from torchlint.fixing.proofs.ancestry import alternatives
 from torchlint.fixing.proofs.effects import is_pure
+from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.proofs.linear import Linear
 from torchlint.fixing.proofs.numbers import is_count, may_be_negative, shape_entry
 from torchlint.fixing.proofs.sizes import extent, size
-from torchlint.fixing.proofs.tensors import is_likely_tensor
 from torchlint.fixing.vectoriser.axes import ZERO, Axis, Quantity, Refusal
 from torchlint.fixing.vectoriser.dependence import Access, Counter
 from torchlint.fixing.vectoriser.nest import Meaning, Nest

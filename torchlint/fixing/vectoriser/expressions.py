@@ -9,11 +9,11 @@ from dataclasses import replace
 import libcst as cst
 
 from torchlint.fixing.editing.text import SYMBOLS, Text, binary, called, unary, written
+from torchlint.fixing.proofs.autograd import needs_no_grad
 from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.proofs.sizes import rank
-from torchlint.fixing.proofs.tensors import needs_no_grad
 from torchlint.fixing.vectoriser import functions
 from torchlint.fixing.vectoriser.accesses import counted, dtypes_of, read
 from torchlint.fixing.vectoriser.axes import ZERO, Axis, Quantity, Refusal

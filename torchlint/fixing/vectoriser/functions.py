@@ -8,7 +8,7 @@ from dataclasses import replace
 import libcst as cst
 
 from torchlint.fixing.editing.text import Text, called
-from torchlint.fixing.proofs.tensors import needs_no_grad
+from torchlint.fixing.proofs.autograd import needs_no_grad
 from torchlint.fixing.vectoriser.axes import ZERO, Axis, Dim, Refusal
 from torchlint.fixing.vectoriser.nest import Nest
 from torchlint.fixing.vectoriser.sums import reduced, summed

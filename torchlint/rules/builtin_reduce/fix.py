@@ -7,17 +7,12 @@ import libcst as cst
 from torchlint.answers import remembered
 from torchlint.fixing.editing.imports import is_builtin, spell
 from torchlint.fixing.editing.text import Text, binary, called, quoted, replace, written
+from torchlint.fixing.proofs.callers import assumed_to_raise_nothing
 from torchlint.fixing.proofs.edits import is_edited_afterwards
 from torchlint.fixing.proofs.effects import is_pure
+from torchlint.fixing.proofs.kinds import is_likely_tensor, is_tensor
 from torchlint.fixing.proofs.sizes import rank
-from torchlint.fixing.proofs.tensors import (
-    exact_dtype,
-    exact_rank,
-    is_likely_tensor,
-    is_tensor,
-    may_be_empty,
-    visible_dtypes,
-)
+from torchlint.fixing.proofs.tensors import exact_dtype, exact_rank, may_be_empty, visible_dtypes
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
 from torchlint.semantic.bindings.sources import sources
@@ -43,6 +38,11 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     if reduced is None:
         return None
     text, assumed = reduced
+    if call.name != "sum" and rank(facts, tensor) != 1:
+        fits = assumed_to_raise_nothing(facts, node, "each row holds one element")
+        if fits is None:
+            return None
+        assumed += fits
     if not is_tensor(facts, tensor):
         assumed.append(f"{quoted(facts, tensor, 'the argument')} is a tensor")
     return rewrite(

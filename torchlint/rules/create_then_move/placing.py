@@ -7,8 +7,9 @@ import libcst as cst
 from torchlint.fixing.editing.calls import add_arguments, drop_trailer
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.text import quoted
+from torchlint.fixing.proofs.callers import class_members
+from torchlint.fixing.proofs.kinds import is_likely_tensor, is_tensor
 from torchlint.fixing.proofs.numbers import constant, is_int, measured
-from torchlint.fixing.proofs.tensors import is_likely_tensor, is_tensor
 from torchlint.fixing.recipes.destinations import Destination, dtype_code
 from torchlint.fixing.rewrite import Replacement
 from torchlint.knowledge import dtypes, ops
@@ -61,9 +62,14 @@ def _is_size(facts: Facts, node: cst.BaseExpression) -> bool:
     for source in sources(facts, node):
         whole = source.value if type(source) is cst.Subscript else source
         tensor = measured(facts, whole)
-        if not is_int(facts, source) and (tensor is None or not (type(whole) is cst.Call or is_tensor(facts, tensor))):
+        if not is_int(facts, source) and (tensor is None or not _has_a_size(facts, tensor, whole)):
             return False
     return True
+
+
+def _has_a_size(facts: Facts, tensor: cst.BaseExpression, shape: cst.BaseExpression) -> bool:
+    """Arrays have a `shape` too, and only tensors a `size()`, unless the file writes one."""
+    return is_tensor(facts, tensor) or (type(shape) is cst.Call and "size" not in class_members(facts))
 
 
 def _modern_name(facts: Facts, legacy: Call) -> tuple[str, list[Replacement]]:

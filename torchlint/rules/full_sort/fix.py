@@ -9,9 +9,10 @@ from torchlint.fixing.editing.imports import is_builtin
 from torchlint.fixing.editing.text import called, quoted, replace, written
 from torchlint.fixing.proofs.edits import is_result_edited, is_steady
 from torchlint.fixing.proofs.effects import is_pure, jumps_between
+from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.proofs.numbers import constant, may_be_negative, may_be_zero
 from torchlint.fixing.proofs.sizes import rank, shape_source, size
-from torchlint.fixing.proofs.tensors import is_likely_tensor, visible_dtypes
+from torchlint.fixing.proofs.tensors import visible_dtypes
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.captures import Capture

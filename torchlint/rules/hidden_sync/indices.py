@@ -10,8 +10,9 @@ from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.lines import insert_after, insert_before
 from torchlint.fixing.editing.text import called, quoted, replace, written
 from torchlint.fixing.proofs.edits import is_edited
+from torchlint.fixing.proofs.kinds import is_likely_tensor, is_tensor
 from torchlint.fixing.proofs.numbers import is_count
-from torchlint.fixing.proofs.tensors import is_likely_tensor, is_tensor, may_be_on_host
+from torchlint.fixing.proofs.tensors import may_be_on_host
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import ops
 from torchlint.knowledge.captures import Capture

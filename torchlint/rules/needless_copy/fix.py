@@ -6,9 +6,9 @@ import libcst as cst
 
 from torchlint.fixing.editing.text import called, replace, written
 from torchlint.fixing.proofs.edits import is_edited, is_edited_afterwards
+from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.proofs.layout import is_order_needed
 from torchlint.fixing.proofs.sizes import rank
-from torchlint.fixing.proofs.tensors import is_likely_tensor
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.captures import Capture

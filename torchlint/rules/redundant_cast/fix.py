@@ -6,19 +6,24 @@ import libcst as cst
 
 from torchlint.fixing.editing.calls import add_arguments, drop_step, drop_trailer
 from torchlint.fixing.editing.imports import spell
+from torchlint.fixing.proofs.ancestry import ancestry
+from torchlint.fixing.proofs.autograd import needs_no_grad
 from torchlint.fixing.proofs.edits import is_edited_afterwards, is_result_edited
 from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.memory import kept
-from torchlint.fixing.proofs.tensors import exact_dtype, needs_no_grad, visible_dtypes
+from torchlint.fixing.proofs.surroundings import is_seen_anywhere
+from torchlint.fixing.proofs.tensors import exact_dtype, visible_dtypes
 from torchlint.fixing.recipes.destinations import cast_dtype
 from torchlint.fixing.recipes.hoisting import hoist, reuse
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.captures import Capture
+from torchlint.knowledge.switches import Switch
 from torchlint.rules.redundant_cast.casts import Reason, pure_cast, redundancy
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import path, shape_key
 
 
@@ -43,7 +48,8 @@ def _drop(facts: Facts, cast: Call, receiver: cst.BaseExpression) -> Rewrite | N
         return None
     assumed = []
     if not _is_proved_idle(facts, cast, receiver):
-        if facts.value(receiver).dtype != dtypes.DEFAULT:
+        is_default = facts.value(receiver).dtype == dtypes.DEFAULT and _is_settled(facts, receiver)
+        if not is_default or is_seen_anywhere(facts, Switch.SETS_DEFAULT_DTYPE):
             return None
         assumed.append("the default dtype is float32")
     if type(facts.tree.parent(cast.node)) is cst.Expr:
@@ -62,7 +68,16 @@ def _is_proved_idle(facts: Facts, cast: Call, receiver: cst.BaseExpression) -> b
     if argument is not None and earlier == [shape_key(argument)]:
         return True
     dtype = exact_dtype(facts, cast.node)
-    return asked is not None and asked.like is None and dtype is not None and dtype == exact_dtype(facts, receiver)
+    if asked is None or asked.like is not None or dtype is None or dtype != exact_dtype(facts, receiver):
+        return False
+    return (before is not None and before.op == cast.op and argument is None) or _is_settled(facts, cast.node)
+
+
+def _is_settled(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether its dtype hangs on no variable that holds one. The cast may be for that setting's other values."""
+    parts = (part for part in ancestry(facts, node) if type(part) in (cst.Name, cst.Attribute))
+    named = (part for part in parts if facts.value(part).kind is Kind.DTYPE)
+    return all(facts.value(getattr(part, "value", None)).kind is Kind.IMPORT for part in named)
 
 
 def _shorten(facts: Facts, first: Call, last: Call) -> Rewrite | None:
@@ -73,6 +88,8 @@ def _shorten(facts: Facts, first: Call, last: Call) -> Rewrite | None:
     if middle is None or target is None or _visibly_changes_values(visible_dtypes(facts, tensor), middle, target):
         return None
     edits = drop_trailer(facts, first.node, tensor)
+    if not _is_settled(facts, last.node):
+        return None
     if source not in (None, target) and _is_exact(source, middle, target, needs_no_grad(facts, tensor)):
         return rewrite("Cast straight to the last dtype", edits, survives=Capture.ANY)
     assumed = [f"{middle} holds every value"]

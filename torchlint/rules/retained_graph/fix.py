@@ -7,8 +7,8 @@ import libcst as cst
 from torchlint.answers import remembered
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.text import replace, written
+from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.proofs.mentions import Topic, mentions
-from torchlint.fixing.proofs.tensors import is_likely_tensor
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.captures import Capture

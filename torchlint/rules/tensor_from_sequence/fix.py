@@ -11,17 +11,19 @@ from torchlint.fixing.editing.calls import add_arguments, wrap
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.text import Precedence, Text, called, replace, written
 from torchlint.fixing.proofs.ancestry import alternatives
-from torchlint.fixing.proofs.contents import has_one_dtype, holds_tensors, is_array, named_dtypes, number_type
+from torchlint.fixing.proofs.contents import has_one_dtype, holds_tensors, is_plain_array, named_dtypes, number_type
 from torchlint.fixing.proofs.edits import is_edited
+from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.proofs.loops import members
 from torchlint.fixing.proofs.memory import stored_in
-from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant
-from torchlint.fixing.proofs.tensors import is_likely_tensor, may_be_on_host, visible_ranks
+from torchlint.fixing.proofs.surroundings import is_seen_anywhere
+from torchlint.fixing.proofs.tensors import may_be_on_host, visible_dtypes, visible_ranks
 from torchlint.fixing.recipes.destinations import dtype_code
 from torchlint.fixing.recipes.filling import sets_dtype, to_factory
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge import dtypes
+from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import plain_elements, sources
 from torchlint.semantic.effects.transfers import Content, data_of, is_upload, slow_content
@@ -77,11 +79,11 @@ def _is_sequence(facts: Facts, call: Call, data: cst.BaseExpression) -> bool:
 
 
 def _arrays(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None:
-    listed, value = members(facts, data), facts.value(data)
+    listed = members(facts, data)
     if any(facts.value(member).tensor_like for member in listed.nodes):
         return None
-    is_proved = listed.is_all and all(is_array(facts, member) for member in listed.nodes)
-    assumed = [] if is_proved or (value.proven and element(value).proven) else ["every element is an array"]
+    is_proved = listed.is_all and all(is_plain_array(facts, member) for member in listed.nodes)
+    assumed = [] if is_proved else ["every element is a plain array of numbers"]
     if not sets_dtype(facts, call):
         # NumPy makes float64 of an empty list, of Python's floats, and of float32 beside int64. torch makes float32.
         kinds = {facts.value(member).kind for member in listed.nodes}
@@ -133,7 +135,7 @@ def _numbers(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | No
         if _may_be_empty(facts, data):
             return None
         assumed.append("it is not empty")
-    if dtype == dtypes.DEFAULT and not mentions(facts, Topic.DEFAULT_DTYPE):
+    if dtype == dtypes.DEFAULT and not is_seen_anywhere(facts, Switch.SETS_DEFAULT_DTYPE):
         dtype, assumed = "float32", [*assumed, "the default dtype is float32"]
     return _through_numpy(facts, call, data, dtype, assumed)
 
@@ -150,6 +152,11 @@ def _through_numpy(
     return rewrite("Convert it with NumPy first", edits, assumed, on=[data])
 
 
+def _has_several_dtypes(facts: Facts, tensors: list[cst.BaseExpression]) -> bool:
+    found = {dtype for tensor in tensors for dtype in visible_dtypes(facts, tensor)}
+    return len(found & dtypes.EXACT) > 1 or len(set(map(dtypes.loosen, found))) > 1
+
+
 def _stack(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None:
     """`torch.tensor` reads one number from each tensor, so its result has one dimension, no graph and its own place."""
     torch, value, listed = spell(facts, call.node, "torch"), facts.value(data), members(facts, data)
@@ -160,6 +167,9 @@ def _stack(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None
     ):
         return None
     ranks = {rank for member in listed.nodes for rank in visible_ranks(facts, member)}
+    # `torch.tensor` makes the default float of an int beside a half, where `stack` would round the int.
+    if _has_several_dtypes(facts, listed.nodes):
+        return None
     if len(ranks) > 1 or any(may_be_on_host(facts, member) for member in listed.nodes):
         return None
     if not _is_always_such(facts, data) or type(facts.tree.parent(call.node)) is cst.IfExp:
@@ -173,7 +183,7 @@ def _stack(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None
             return None  # The copy to the host that it would need is a finding of its own.
         stacked = stacked.then(".cpu()")
     stacked = stacked.then(f".to({', '.join(options)})" if options else "")
-    assumed = ["the elements are tensors of one shape, on one device"]
+    assumed = ["the elements are tensors of one shape and dtype, on one device"]
     if not listed.is_filled and type(data) is cst.Name:
         empty = called(f"{torch.name}.empty", 0, *options)
         stacked = Text(f"{stacked} if {data.value} else {empty}", Precedence.CONDITIONAL)

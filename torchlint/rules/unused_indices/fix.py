@@ -6,14 +6,16 @@ import libcst as cst
 
 from torchlint.fixing.editing.calls import drop_trailer, rename
 from torchlint.fixing.editing.text import quoted
-from torchlint.fixing.proofs.ancestry import ancestry
+from torchlint.fixing.proofs.ancestry import alternatives, ancestry
+from torchlint.fixing.proofs.autograd import enables_grad, needs_no_grad
+from torchlint.fixing.proofs.callers import class_members
 from torchlint.fixing.proofs.edits import is_edited_afterwards, is_result_edited
+from torchlint.fixing.proofs.kinds import is_likely_tensor, is_tensor, last_layers, may_be_something_else
 from torchlint.fixing.proofs.numbers import is_int
-from torchlint.fixing.proofs.tensors import is_likely_tensor, is_tensor, may_be_mask, needs_no_grad
+from torchlint.fixing.proofs.tensors import exact_dtype, may_be_mask
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
-from torchlint.knowledge import dtypes
+from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.captures import Capture
-from torchlint.knowledge.ops import PRODUCTS
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.variables import is_live_after
@@ -21,9 +23,10 @@ from torchlint.semantic.effects.pairs import Half, used_half
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind, Role
+from torchlint.semantic.model.values import Kind
 
 _KEYWORDS = frozenset({"input", "dim", "axis", "keepdim", "keepdims"})
+_GIVE_FLOATS = ("Linear", "Conv", "Softmax", "LogSoftmax")
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
@@ -55,10 +58,13 @@ def _assumed_of_call(facts: Facts, call: Call, subject: cst.BaseExpression) -> l
         if kinds != {Kind.NUMBER} and facts.value(dim).kind is not Kind.NUMBER:
             return None
         assumed.append(f"{quoted(facts, dim, 'the argument')} is a dimension")
-    # NumPy and pandas spell these `axis` and `keepdims`.
-    if call.receiver is not None and not is_tensor(facts, subject) and not {"dim", "keepdim"} & call.keywords.keys():
-        if not is_likely_tensor(facts, subject):
-            return None
+    if call.receiver is None or is_tensor(facts, subject):
+        return assumed
+    # NumPy and pandas spell these `axis` and `keepdims`. xarray has `dim` too, and gives it a name.
+    is_spelled_for_torch = "keepdim" in call.keywords or ("dim" in call.keywords and kinds == {Kind.NUMBER})
+    if may_be_something_else(facts, subject) or not (is_spelled_for_torch or is_likely_tensor(facts, subject)):
+        return None
+    if not is_spelled_for_torch or call.op in class_members(facts):
         assumed.append(f"{quoted(facts, subject, 'the receiver')} is a tensor")
     return assumed
 
@@ -67,6 +73,8 @@ def _assumed_of_values(facts: Facts, call: Call, subject: cst.BaseExpression, ha
     reader = consuming_call(facts, half.node)
     if needs_no_grad(facts, subject) or (reader is not None and reader.op in ("detach", "item", "tolist")):
         return []
+    if enables_grad(facts, call.site.scope):
+        return None
     # For its backward, `amax` saves its input and its result, and `max` only the indices.
     if _is_activation(facts, subject) and heat(facts, call.node).is_hot:
         return None  # Each step would cost more.
@@ -80,7 +88,7 @@ def _is_activation(facts: Facts, node: cst.BaseExpression) -> bool:
 
 
 def _assumed_of_indices(facts: Facts, call: Call, subject: cst.BaseExpression, half: Half) -> list[str] | None:
-    if may_be_mask(facts, subject):
+    if any(may_be_mask(facts, source) for source in alternatives(facts, subject)):
         return None
     if all(_is_never_bool(facts, source) for source in sources(facts, subject)):
         return []
@@ -89,13 +97,21 @@ def _assumed_of_indices(facts: Facts, call: Call, subject: cst.BaseExpression, h
 
 def _is_never_bool(facts: Facts, node: cst.BaseExpression) -> bool:
     value, call = facts.value(node), facts.call(node)
-    if call is not None and call.op in (*PRODUCTS - {"outer", "kron", "einsum"}, "softmax", "log_softmax", "linear"):
+    if call is not None and call.op in (
+        *ops.PRODUCTS - {"outer", "kron", "einsum"},
+        "softmax",
+        "log_softmax",
+        "linear",
+    ):
         return True
     if type(node) is cst.BinaryOperation and type(node.operator) in (cst.MatrixMultiply, cst.Divide, cst.Subtract):
         return True
-    if call is not None and value.role is Role.OUTPUT and value.proven:
-        return str(facts.value(call.node.func).const).startswith(("Linear", "Conv", "Softmax", "LogSoftmax"))
-    return is_tensor(facts, node) and dtypes.loosen(value.dtype) in (dtypes.FLOATING, dtypes.INTEGRAL)
+    if call is not None and call.runs_model:
+        names = last_layers(facts, call.node.func)
+        return bool(names) and all(name.startswith(_GIVE_FLOATS) for name in names or ())
+    if call is not None and ops.RESULTS.get(call.op) is ops.Returns.FLOAT:
+        return True
+    return is_tensor(facts, node) and (value.dtype == dtypes.DEFAULT or exact_dtype(facts, node) not in (None, "bool"))
 
 
 def _without_pair(facts: Facts, call: Call, half: Half) -> list[Replacement] | None:

@@ -9,7 +9,8 @@ import libcst as cst
 from torchlint.fixing.editing.calls import drop_trailer
 from torchlint.fixing.editing.text import called, replace, written
 from torchlint.fixing.proofs.effects import is_pure
-from torchlint.fixing.proofs.tensors import is_dtype, is_likely_tensor
+from torchlint.fixing.proofs.kinds import is_likely_tensor
+from torchlint.fixing.proofs.tensors import is_dtype
 from torchlint.fixing.recipes.destinations import destination
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes, ops

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import dropwhile
+
 import libcst as cst
 
 from torchlint.answers import remembered
@@ -12,6 +14,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.values import Kind
+from torchlint.syntax.nodes import last_name
 
 _MAX_STEPS = 48
 
@@ -127,10 +130,13 @@ def _passed(facts: Facts, scope: Scope, parameter: cst.Param) -> tuple[list[cst.
 
 
 def argument_for(call: Call, callee: Scope, parameter: cst.Param) -> cst.BaseExpression | None:
+    """A function that is handed over is taken to get what follows it, as in `partial(f, x)` and `submit(f, x)`."""
     takes_context = call.name == "apply" and callee.name == "forward"
-    positional = callee.positional()[callee.binds_first or takes_context :]
-    if parameter in positional and positional.index(parameter) < len(call.args):
-        return call.args[positional.index(parameter)]
+    positional, args = callee.positional()[callee.binds_first or takes_context :], call.args
+    if callee in call.handed:
+        args = list(dropwhile(lambda given: last_name(given) != callee.name, args))[1:]
+    if parameter in positional and positional.index(parameter) < len(args):
+        return args[positional.index(parameter)]
     return call.keywords.get(parameter.name.value)
 
 

@@ -20,9 +20,10 @@ _SEQUENCES = {"list", "List", "Sequence", "Iterable", "Iterator", "Collection", 
 _MAPPINGS = {"dict", "Dict", "Mapping", "MutableMapping", "OrderedDict", "defaultdict", "DefaultDict"}
 _WRAPPERS = {"Annotated", "Final", "ClassVar"}
 _BY_NAME = {
-    "builtins.int": values.INT,
-    "builtins.float": values.NUMBER,  # An int may stand where a float is asked for.
-    "builtins.bool": values.BOOL,
+    # Code passes a bool for an int, an int for a float, and NumPy's scalars or 0-dim tensors for either.
+    "builtins.int": values.likely(values.INT),
+    "builtins.float": values.likely(values.NUMBER),
+    "builtins.bool": values.likely(values.BOOL),
     "builtins.str": values.STRING,
     "numpy.ndarray": values.ARRAY._replace(proven=True),
     "numpy.typing.NDArray": values.ARRAY._replace(proven=True),

@@ -14,7 +14,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.constants import Constants
 from torchlint.semantic.model.scopes import Class, Definitions, GradMode, Scope, Slot
 from torchlint.semantic.model.sites import Cooling, Loop, Site
-from torchlint.semantic.model.values import LOADER, NONE, NUMBER, UNKNOWN, Kind, Value, likely, shared
+from torchlint.semantic.model.values import LOADER, NONE, NUMBER, UNKNOWN, Kind, Value, likely, named, shared
 from torchlint.settings.options import Options
 from torchlint.syntax.nodes import path
 
@@ -111,6 +111,7 @@ class Frame:
             self.unsure_reads[name] = 0
             hint = self.tables.hints.get(id(binder))
             value = value if hint is None else _taught(value, hint)
+        value = named(value)
         self.env.assign(name, value)
         if self.owner is not None:
             if value.kind is not Kind.FUNCTION:

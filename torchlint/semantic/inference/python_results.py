@@ -179,7 +179,7 @@ def grow(frame: Frame, node: cst.BaseExpression, added: Value) -> None:
     container = frame.values[id(node)]
     item = sequence(values.collected(added)).item or UNKNOWN
     item = item if container.item is None else join(container.item, item)
-    grown = container._replace(item=item, items=None, role=None, origin=None)
+    grown = container._replace(item=likely(item), items=None, role=None, origin=None)
     if type(node) is cst.Subscript and frame.values[id(node.value)].kind is Kind.MAPPING:
         grow(frame, node.value, grown)
     update(frame, node, grown)

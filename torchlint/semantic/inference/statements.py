@@ -64,14 +64,14 @@ def _learn_rank(frame: Frame, shape: cst.BaseExpression, sizes: cst.Tuple) -> No
 
 
 def _annotated_assign(frame: Frame, node: cst.AnnAssign) -> None:
-    declared = annotated(node.annotation.annotation, frame.lookup)
+    declared = values.likely(annotated(node.annotation.annotation, frame.lookup))
     if node.value is None:
         if frame.owner is not None and declared.kind is not Kind.UNKNOWN:
             assign(frame, node.target, declared)
         return
     value = evaluate(frame, node.value)
     if value.kind in (Kind.UNKNOWN, Kind.MAYBE, Kind.NONE) and declared.kind is not Kind.UNKNOWN:
-        value = declared._replace(place=value.place, grad=value.grad, proven=False) if value.tensor_like else declared
+        value = declared._replace(place=value.place, grad=value.grad) if value.tensor_like else declared
     elif value.kind is declared.kind and value.item is None and declared.item is not None:
         value = value._replace(item=declared.item if declared.item.kind is not Kind.TENSOR else None)
     assign(frame, node.target, value)

@@ -203,6 +203,14 @@ def likely(value: Value) -> Value:
     return tuple.__new__(Value, (kind, place, dtype, None, grad, False, role, const, origin, item, items))
 
 
+def named(value: Value) -> Value:
+    """The value once a variable holds it. Through that or another name, any code may change what is in a list."""
+    if value.item is None or value.kind is not Kind.SEQUENCE or value.role in (Role.SHAPE, Role.RANGE):
+        return value
+    each = named if value.items is not None and value.const is None else likely
+    return value._replace(item=each(value.item), items=value.items and tuple(map(each, value.items)))
+
+
 def shared(value: Value) -> Value:
     """The value as other functions see it, between whose runs anything may have edited it in place."""
     if value.kind is Kind.TENSOR:

@@ -1,0 +1,124 @@
+"""A safe fix rests only on what the whole project shows. What is in doubt makes it unsafe, and a hazard ends it."""
+
+import pytest
+from in_project import lint_project
+
+from torchlint.files.limits import MAX_SIZE
+
+NET = """\
+import torch
+
+SCALE = 2.0
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = torch.rand(4, device="cuda")
+
+    def forward(self, x: torch.Tensor, device: torch.device):
+        {}
+"""
+PROVED = "return [v.item() for v in x.detach().flatten()]"
+DECLARED = "return [v.item() for v in x]"
+STORED = "return [v.item() for v in self.table]"
+LIKE = "return torch.zeros(3).to(x.device)"
+MOVED = "return torch.zeros(3).to(device)"
+CUDA = "return torch.zeros(3).cuda()"
+CONSTANT = "return torch.tensor(SCALE, device=x.device)"
+NO_GRAD = "with torch.no_grad():\n            self.prepare()\n            return torch.max(x, 1)[0]"
+
+
+def safety(line, others):
+    files = {name: f"import torch\nfrom net import Net\n{code}\n" for name, code in others.items()}
+    [finding] = lint_project({"net.py": NET.format(line), **files}, ["net.py"])["net.py"]
+    return finding.fix and finding.fix.applicability.value
+
+
+@pytest.mark.parametrize(
+    ("line", "other", "expected"),
+    [
+        (DECLARED, "", "unsafe"),
+        (STORED, "class Other(Net): table = []", "unsafe"),
+        (PROVED, "", "safe"),
+        (PROVED, "torch.jit.script(MODELS['net']())", None),
+        (PROVED, "getattr(torch.jit, 'script')(Net())", "unsafe"),
+        (PROVED, "torch.jit.script(Net()", "unsafe"),
+        (PROVED, "from torch.distributed.fsdp import fully_shard", "unsafe"),
+        (LIKE, "torch.jit.script(Net())", "safe"),
+        (MOVED, "Net().forward(torch.ones(1), 'cuda')", "safe"),
+        (MOVED, "net = Net()\nnet(torch.ones(1), torch.float16)", None),
+        (CUDA, "torch.load = print", "safe"),
+        (CUDA, "torch.Tensor.cuda = lambda self: self", None),
+        (CUDA, "setattr(torch.Tensor, 'cuda', lambda self: self)", None),
+        (CUDA, "for name in NAMES: setattr(torch.Tensor, name, print)", None),
+        (CUDA, "with mock.patch('torch.Tensor.cuda', print): pass", None),
+        (CONSTANT, "", "safe"),
+        (CONSTANT, "import net\nfor key in given: setattr(net, key, given[key])", "unsafe"),
+        (NO_GRAD, "", "safe"),
+        (NO_GRAD, "class Other(Net):\n    def prepare(self): torch.set_grad_enabled(True)", "unsafe"),
+    ],
+)
+def test_another_file_decides(line, other, expected):
+    assert safety(line, {}) == "safe"
+    assert safety(line, {"other.py": other}) == expected
+
+
+def test_a_caller_that_contradicts_an_annotation_takes_the_fix_away():
+    helper = "import torch\ndef done(flags: torch.Tensor):\n    return all(flags)\n"
+    caller = "import torch\nfrom helper import done\nfor x in loader:\n    done({})\n"
+    for given, has_fix in (("x.cuda() > 0", True), ("[True, False]", False)):
+        [finding] = lint_project({"helper.py": helper, "train.py": caller.format(given)})["helper.py"]
+        assert (finding.fix is not None) == has_fix
+
+
+def test_a_test_that_has_sparse_tensors_counts():
+    assert safety(PROVED, {"tests/test_net.py": "Net()(torch.eye(3).to_sparse())"}) == "unsafe"
+
+
+def safety_by_command(project, folder="."):
+    found = project.items(f"{folder}/net.py")
+    return [finding["fix"] and finding["fix"]["applicability"] for finding in found]
+
+
+THREE = NET.format("\n        ".join(line.replace("return", "x.rest =") for line in (PROVED, CUDA, LIKE)))
+SCRIPTS = "import torch\nfrom net import Net\ntorch.jit.script(Net())\n"
+
+
+@pytest.mark.parametrize(
+    "unread",
+    [
+        {"large.py": SCRIPTS + "#" * MAX_SIZE},
+        {"export.ipynb": "{"},
+        {"tools/pyproject.toml": "[tool.torchlint]\nselect = 1", "tools/export.py": SCRIPTS},
+        {f"many/m{number}.py": "" for number in range(10_000)},
+    ],
+    ids=["too large", "damaged", "under bad settings", "too many"],
+)
+def test_beside_unread_code_only_a_rewrite_that_is_always_right_stays_safe(project, unread):
+    assert safety_by_command(project.write({"net.py": THREE, "other.py": ""})) == ["safe"] * 3
+    assert safety_by_command(project.write(unread)) == ["unsafe", "unsafe", "safe"]
+
+
+def test_the_repository_around_a_project_is_unread_code(project):
+    project.write({"lib/pyproject.toml": "[tool.torchlint]", "lib/net.py": THREE, "export.py": SCRIPTS})
+    assert safety_by_command(project, "lib") == ["unsafe", "unsafe", "safe"]
+
+
+def test_a_script_with_only_a_shebang_is_read(project):
+    project.write({"net.py": THREE, "bin/export": f"#!/usr/bin/env python3\n{SCRIPTS}", "bin/run": "#!/bin/sh\nfi (\n"})
+    assert safety_by_command(project) == [None, "safe", "safe"]
+    assert "bin/run" not in project.run().out
+
+
+def test_folders_without_code_do_not_count_against_a_project(project):
+    project.write({"net.py": THREE, "export.py": SCRIPTS})
+    for number in range(20_001):
+        (project.root / "images" / str(number)).mkdir(parents=True)
+    assert safety_by_command(project) == [None, "safe", "safe"]
+
+
+def test_a_fix_that_another_one_uncovers_is_held_against_the_project_too(project):
+    line = "return torch.tensor(0.5).float().float().to(x.device)"
+    project.write({"net.py": NET.format(line), "export.py": SCRIPTS.replace("script(Net())", "trace(Net(), ())")})
+    project.run("--fix")
+    assert ".float().float()" not in project.text("net.py") and "torch.full" not in project.text("net.py")

@@ -1,0 +1,51 @@
+"""What the rest of a project, its tests included, may do to a file's code. Here doubt counts against a fix."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.knowledge.switches import ANY_NAME, Switch, replacing
+from torchlint.project.modules import OTHER_CODE, UNREAD_CODE
+from torchlint.semantic.bindings.variables import owner
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.steps import ask, number, own_switches
+
+
+def is_whole_project(facts: Facts) -> bool:
+    """Whether the file holds every caller and every subclass that the project has."""
+    return not ask(facts, "is around", OTHER_CODE)
+
+
+def has_unread_code(facts: Facts) -> bool:
+    return bool(ask(facts, "is around", UNREAD_CODE))
+
+
+def is_seen_elsewhere(facts: Facts, switch: Switch) -> bool:
+    return bool(ask(facts, "is around", switch.name))
+
+
+def may_be_elsewhere(facts: Facts, switch: Switch) -> bool:
+    """Whether another file has the switch, or was not read."""
+    return is_seen_elsewhere(facts, switch) or has_unread_code(facts)
+
+
+def is_seen_anywhere(facts: Facts, switch: Switch) -> bool:
+    return switch.name in own_switches(facts) or is_seen_elsewhere(facts, switch)
+
+
+def may_be_anywhere(facts: Facts, switch: Switch) -> bool:
+    return is_seen_anywhere(facts, switch) or has_unread_code(facts)
+
+
+def is_replaced(facts: Facts, name: str) -> bool:
+    """Whether the project puts its own code in place of torch's function or tensor method of this name."""
+    switches = replacing(name), replacing(ANY_NAME)
+    return any(switch in own_switches(facts) or ask(facts, "is around", switch) for switch in switches)
+
+
+def is_misdeclared(facts: Facts, source: cst.BaseExpression) -> bool:
+    """Whether this is a parameter for a tensor or a device, and another file passes it something else."""
+    parameter = facts.tree.parent(source)
+    if type(parameter) is not cst.Param or parameter.name is not source:
+        return False
+    return parameter.name.value in (ask(facts, "misdeclared", number(facts, owner(facts, source))) or ())
