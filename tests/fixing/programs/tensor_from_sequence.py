@@ -189,5 +189,8 @@ def safe_count_that_was_decremented():
 
 
 def keep_list_of_a_count_and_a_half():
-    count, mean = torch.full((), 2049, device=DEVICE), torch.ones(2, device=DEVICE, dtype=torch.half).sum().half()
-    return [torch.tensor([count, mean], device=DEVICE) for _ in range(2)]
+    scores = []
+    for x in torch.ones(3, 2049, device=DEVICE):
+        scores.append(x.long().sum())
+        scores.append(x.mean().half())
+    return torch.tensor(scores, device=DEVICE)
