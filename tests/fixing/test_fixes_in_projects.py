@@ -48,6 +48,7 @@ def safety(line, others):
         (MOVED, "Net().forward(torch.ones(1), 'cuda')", "safe"),
         (MOVED, "net = Net()\nnet(torch.ones(1), torch.float16)", None),
         (CUDA, "torch.load = print", "safe"),
+        (LIKE, "torch.zeros = lambda *size: torch.ones(size)", None),
         (CUDA, "torch.Tensor.cuda = lambda self: self", None),
         (CUDA, "setattr(torch.Tensor, 'cuda', lambda self: self)", None),
         (CUDA, "for name in NAMES: setattr(torch.Tensor, name, print)", None),
@@ -55,7 +56,8 @@ def safety(line, others):
         (CONSTANT, "", "safe"),
         (CONSTANT, "import net\nfor key in given: setattr(net, key, given[key])", "unsafe"),
         (NO_GRAD, "", "safe"),
-        (NO_GRAD, "class Other(Net):\n    def prepare(self): torch.set_grad_enabled(True)", "unsafe"),
+        (NO_GRAD, "class Other(Net):\n    def prepare(self):\n        torch.set_grad_enabled(True)", "unsafe"),
+        (NO_GRAD, "with torch.set_grad_enabled(True): pass", "safe"),
     ],
 )
 def test_another_file_decides(line, other, expected):

@@ -11,6 +11,7 @@ import libcst as cst
 
 from torchlint.answers import remembered
 from torchlint.findings import Applicability
+from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.surroundings import is_replaced, may_be_elsewhere
 from torchlint.fixing.proofs.unusual import is_seen_unusual, may_be_unusual
 from torchlint.fixing.rewrite import Rewrite, assume
@@ -19,7 +20,6 @@ from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import captures_of
 from torchlint.semantic.model.scopes import Scope
-from torchlint.syntax.nodes import last_name
 from torchlint.syntax.positions import Span
 
 _CALLED = re.compile(r"(\w+)\(")
@@ -46,10 +46,11 @@ def _may_be_captured(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool:
 
 
 def _calls_replaced_code(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool:
-    """Whether the old or the new code calls a part of torch that the project patches, as it may `Tensor.cuda`."""
+    """Whether the old or the new code rests on a part of torch that the project patches, as it may `Tensor.cuda`."""
     text = facts.source.text
     codes = [code for span, new in made.replacements for code in (text[span.start : span.end], new)]
-    names = {*_CALLED.findall(" ".join(codes)), last_name(node)}
+    calls = (facts.call(part) for part in ancestry(facts, node)) if isinstance(node, cst.BaseExpression) else ()
+    names = {*_CALLED.findall(" ".join(codes)), *(call.name for call in calls if call is not None and call.op)}
     return any(is_replaced(facts, name) for name in sorted(names))
 
 

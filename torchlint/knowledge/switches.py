@@ -29,7 +29,7 @@ class Switch(str, Enum):
     MAKES_ON_DEVICE = r"set_default_tensor_type\(\W*torch\.cuda"
     SETS_DEFAULT_DEVICE = r"set_default_(?:device|tensor_type)|with torch\.device\("
     SETS_DEFAULT_DTYPE = r"set_default_(?:dtype|tensor_type)"
-    ENABLES_GRAD = r"set_grad_enabled\((?!False)|enable_grad\b"
+    LEAVES_GRAD_ON = r"\n[ \t]*[\w.]*set_grad_enabled\((?!False)|_grad(?:_enabled)?\(.*\)(?:\.__enter__|:\s+yield)"
     ASSIGNS_BY_NAME = r"exec\((?<![\w.]exec\()|globals\(\)(?:\[|\.update)|setattr\((?!self\b)"
     SPARSE_TENSORS = r"sparse(?:(?<=to_sparse)|(?<=torch\.sparse)|(?<=is_sparse)|_\w+_tensor)"
     QUANTISED_TENSORS = r"uant(?:ize_per_|Stub|(?<=is_quant)ized|(?<=torch\.ao\.quant)|(?<=torch\.quant)ization)"

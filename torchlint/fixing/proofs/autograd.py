@@ -13,7 +13,6 @@ from torchlint.knowledge.switches import Switch
 from torchlint.project.modules import LIBRARIES
 from torchlint.semantic.bindings.sources import assigned
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import own_switches
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, GradMode, Scope
 from torchlint.semantic.model.values import Grad, Kind
@@ -37,7 +36,7 @@ def _stays_off(facts: Facts, node: cst.BaseExpression) -> bool:
     # What runs for its effect, or is entered, could do so. A function that gives a value leaves the mode as it was.
     holders = (type(facts.tree.parent(call.node)) for call in calls if not call.op and _is_projects(call))
     runs_unseen = any(holder in (cst.Expr, cst.WithItem) for holder in holders)
-    return not enables_grad(facts, scope) and not (runs_unseen and may_be_elsewhere(facts, Switch.ENABLES_GRAD))
+    return not enables_grad(facts, scope) and not (runs_unseen and may_be_elsewhere(facts, Switch.LEAVES_GRAD_ON))
 
 
 def _is_projects(call: Call) -> bool:
@@ -48,8 +47,6 @@ def _is_projects(call: Call) -> bool:
 @remembered(False)
 def enables_grad(facts: Facts, scope: Scope) -> bool:
     """Whether the function, or one that it calls, switches grad on other than for a block of its own."""
-    if Switch.ENABLES_GRAD.name not in own_switches(facts):
-        return False
     for call in facts.calls_in(scope):
         is_for_block = type(facts.tree.parent(call.node)) in (cst.WithItem, cst.Decorator)
         is_on = call.name == "enable_grad" or (
