@@ -16,11 +16,12 @@ from torchlint.confirm import program
 from torchlint.confirm.child.protocol import Clock, Plan, Wait
 from torchlint.confirm.child.recorder import Recorder
 from torchlint.confirm.child.step_limit import StepLimit
+from torchlint.confirm.child.steps import Keeper
 from torchlint.confirm.comparing import compared, read_report
 from torchlint.confirm.formats import full
 from torchlint.confirm.formats import json as json_format
 from torchlint.confirm.profile import OUTSIDE, Phase, Place, profile_of
-from torchlint.confirm.results import Results
+from torchlint.confirm.results import Gap, Results
 from torchlint.confirm.tracing import trace_command
 from torchlint.errors import UsageError
 from torchlint.evidence.counts import Probe
@@ -38,11 +39,15 @@ def processes():
     plan = Plan("simulated", os.getpid(), (str(KINDS),), probes=(Probe.STEPS,))
     traced = trace_command([sys.executable, str(KINDS)], plan, 300)
     assert (traced.ending.fault, traced.failed) == ("", [])
-    return [trace.steps for trace in traced.processes if trace.steps.waits]
+    return [trace.phases[0] for trace in traced.processes if trace.phases[0].waits]
 
 
 def profile(*steps):
-    return profile_of(steps, lambda at: Place(*at[:2]) if at else OUTSIDE, lambda wait: program._remedy({}, {}, wait))
+    return profile_of(
+        [[each] for each in steps],
+        lambda at: Place(*at[:2]) if at else OUTSIDE,
+        lambda wait: program._remedy({}, {}, wait),
+    )
 
 
 def with_clock(processes, clock):
@@ -57,7 +62,6 @@ def shown(found, **fields):
 def test_what_ends_a_step_and_which_lines_belong_to_one(processes):
     clocks = {Clock.OPTIMIZER: 9, Clock.BACKWARD: 4, Clock.MODULE: 5, Clock.NONE: 0}
     assert {steps.clock: steps.count for steps in processes} == clocks
-    assert with_clock(processes, Clock.OPTIMIZER).unclocked == 7
     found = Counter()
     for source in (source for steps in processes for source in profile(steps).sources):
         found[source.place.row, source.phase.name] += source.syncs
@@ -106,7 +110,10 @@ def test_a_budget_needs_a_step_and_a_program_that_ran(processes):
     cases = (none, ""), (one, "exited with status 1"), (one, "")
     passes = [Results("simulated", [], {}, fault=fault, profile=found, budget=1).passes for found, fault in cases]
     assert passes == [False, False, True]
-    assert "not met: a Python process was not traced" in shown(one, budget=1, has_untraced=True)
+    text = shown(one, budget=1, gaps=[Gap("Not traced."), Gap("Little.", 1)])
+    assert text.endswith(
+        "not met: 1 sync a step is not shown to be the whole cost, with --max-syncs 1.\n-  Not traced."
+    )
     text = shown(none, budget=1)
     assert "1 sync in the whole run; this change removes 1." in text and "Budget not met: no step was measured" in text
 
@@ -211,8 +218,9 @@ def test_the_limit_waits_for_a_better_kind_of_step_that_may_come(tmp_path, monke
         limit.expect_optimizer()
     with pytest.raises(SystemExit):
         for clock in left:
-            limit.end_step(clock)
-    assert (recorder.steps.clock, len(ends) - len(list(left)), *sealed) == expected and recorder.steps.count == 3
+            limit.end_step(clock, Keeper())
+    assert (recorder.steps.clock, len(ends) - len(list(left)), *sealed) == expected
+    assert recorder.steps.snapshot()[-1].count == 3
 
 
 def test_a_report_from_before_there_were_steps_is_compared_over_the_whole_run(tmp_path, processes):

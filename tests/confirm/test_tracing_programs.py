@@ -141,7 +141,7 @@ def test_child_processes_are_traced_and_nothing_is_counted_twice(tmp_path):
     assert (confirmation["hits"], confirmation["syncs"]) == (8, 8)
 
 
-def test_a_run_on_the_host_refutes_and_says_that_it_saw_no_device(tmp_path):
+def test_a_run_on_the_host_refutes_nothing_and_says_that_it_saw_no_device(tmp_path):
     source = """
         import sys, torch
 
@@ -155,5 +155,6 @@ def test_a_run_on_the_host_refutes_and_says_that_it_saw_no_device(tmp_path):
     """
     write(tmp_path / "train.py", source)
     document, done = report("--", sys.executable, "train.py", "cpu", cwd=tmp_path)
-    assert (verdicts(document), done.returncode) == ({FLAGGED_ROW: "refuted"}, 0)
+    assert (verdicts(document), done.returncode) == ({FLAGGED_ROW: "inconclusive"}, 1)
+    assert "never used the device" in document["findings"][0]["confirmation"]["reason"]
     assert "no device op at all" in document["notes"][0]

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from torchlint.confirm import remedies
-from torchlint.confirm.child.protocol import Clock, Frame, LibraryFrame, Steps, Wait, Work
+from torchlint.confirm import rates, remedies
+from torchlint.confirm.child.protocol import Clock, Frame, LibraryFrame, Steps, Timeline, Wait, Work
 from torchlint.confirm.remedies import Remedy
 
 
@@ -26,14 +26,16 @@ class Place(NamedTuple):
 
 
 OUTSIDE = Place("", 0)
+_PLACES = 9
+"""Ten lines of 0.1 syncs a step must meet a budget of 1."""
 
 
 class Phase(Enum):
     EVERY_STEP = auto()
     OCCASIONAL = auto()
-    """It came round for no more than half as many times as there were steps."""
+    """It came in no more than half of the steps, and is no rollout that feeds them."""
     ELSEWHERE = auto()
-    """In the steps of another process than the one with most syncs."""
+    """In the steps of another process or phase than the one with most syncs."""
     SET_UP = auto()
     """Before the first step ended, or after the last. Where no step was measured, this is all."""
 
@@ -64,11 +66,14 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """Of the process with most syncs a step. The means leave out the first step."""
+    """Of the process, and the phase in it, with most syncs a step. The means leave out the first step."""
 
     clock: Clock = Clock.NONE
     steps: int = 0
+    keeper: str = ""
+    """The class of the optimizer or the model that ends a step."""
     processes: int = 0
+    phases: int = 0
     """How many had steps."""
     syncs: float = 0
     work: dict[Place, Work] = field(default_factory=dict)
@@ -100,18 +105,22 @@ class Profile:
 
 
 def profile_of(
-    processes: Sequence[Steps], place: Callable[[Frame | None], Place], remedy: Callable[[Wait], Remedy]
+    processes: Sequence[Sequence[Steps]], place: Callable[[Frame | None], Place], remedy: Callable[[Wait], Remedy]
 ) -> Profile:
-    ranked = sorted(processes, key=lambda steps: (steps.count > 1, _mean_syncs(steps), steps.clock, steps.count))
+    """Each process is given as its phases."""
+    phases = (steps for process in processes for steps in process)
+    ranked = sorted(
+        phases, key=lambda steps: (steps.count > 1, mean_syncs(steps), bool(steps.work), steps.clock, steps.count)
+    )
     busiest = ranked[-1] if ranked else Steps()
     totals: Counter[Wait] = Counter()
     in_steps: dict[Wait, tuple[Phase, float]] = {}
     for steps in ranked:
-        for wait, tally in steps.waits:
-            totals[wait] += tally.total
-            if tally.measured and steps.count > 1:
-                own = Phase.EVERY_STEP if 2 * tally.bursts > steps.count - 1 else Phase.OCCASIONAL
-                in_steps[wait] = own if steps is busiest else Phase.ELSEWHERE, tally.measured / (steps.count - 1)
+        for wait, timeline in steps.waits:
+            totals[wait] += timeline.total
+            if timeline.measured.syncs:
+                phase = _phase(timeline, steps) if steps is busiest else Phase.ELSEWHERE
+                in_steps[wait] = phase, rates.per_step(timeline, steps)
     sources = []
     for wait, total in totals.items():
         phase, per_step = in_steps.get(wait, (Phase.SET_UP, 0))
@@ -120,12 +129,28 @@ def profile_of(
     work: dict[Place, Work] = defaultdict(Work)
     for at, each in busiest.work if busiest.count > 1 else ():
         work[place(at)] = work[place(at)].plus(each, 1 / (busiest.count - 1))
-    stepping = sum(steps.count > 1 for steps in ranked)
-    return Profile(busiest.clock, busiest.count, stepping, _mean_syncs(busiest), dict(work), _merged(sources))
+    stepping = [sum(steps.count > 1 for steps in process) for process in processes]
+    return Profile(
+        busiest.clock,
+        busiest.count,
+        busiest.keeper,
+        sum(map(bool, stepping)),
+        sum(stepping),
+        mean_syncs(busiest),
+        dict(work),
+        _merged(sources),
+    )
 
 
-def _mean_syncs(steps: Steps) -> float:
-    return sum(tally.measured for _, tally in steps.waits) / max(steps.count - 1, 1)
+def mean_syncs(steps: Steps) -> float:
+    return round(sum(rates.per_step(timeline, steps) for _, timeline in steps.waits), _PLACES)
+
+
+def _phase(timeline: Timeline, steps: Steps) -> Phase:
+    """A rollout comes before the steps that it feeds, and a validation after those that it judges."""
+    is_rollout = timeline.before.syncs and not timeline.after.syncs
+    runs = timeline.measured.bursts if is_rollout else timeline.rhythm.times
+    return Phase.EVERY_STEP if 2 * runs > steps.count - 1 else Phase.OCCASIONAL
 
 
 def _merged(sources: Iterable[Source]) -> list[Source]:

@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from torchlint import rules
-from torchlint.confirm import caveats, remedies
-from torchlint.confirm.child.protocol import Frame, Plan, Wait
+from torchlint.confirm import caveats, gaps, remedies
+from torchlint.confirm.child.protocol import REPORTED, Frame, Plan, Wait
 from torchlint.confirm.claims import Claim, claim_for
 from torchlint.confirm.ledger import Ledger, is_about
 from torchlint.confirm.profile import OUTSIDE, Place, profile_of
@@ -18,7 +18,7 @@ from torchlint.confirm.remedies import Remedy
 from torchlint.confirm.results import Confirmation, Results
 from torchlint.confirm.syntax import Syntax
 from torchlint.confirm.tracing import trace_command
-from torchlint.confirm.verdicts import NOT_A_COST, judge, probes_for
+from torchlint.confirm.verdicts import NOT_A_COST, judge, probes_for, saw_device
 from torchlint.driver.report import FileReport
 from torchlint.evidence.counts import Counts, Probe
 from torchlint.evidence.criteria import Verdict
@@ -28,6 +28,9 @@ from torchlint.knowledge.ops import Cause
 from torchlint.wording import plural
 
 _IN_NOTEBOOK = Confirmation(Verdict.INCONCLUSIVE, "A notebook's cells are not traced. Give no command to lift them.")
+_UNEXPECTED = Remedy(
+    "CUDA reports a sync that torchlint does not know: look for another op, or run it less often", False
+)
 
 
 def confirm_by_tracing(
@@ -46,12 +49,14 @@ def confirm_by_tracing(
 
     device = run.trace.device or ("cuda" if device == "cuda" else "simulated")
     ledger, judged = Ledger(run.trace), {}
-    seen = {remedies.library_remedy(wait) for trace in run.processes for wait, _ in trace.steps.waits}
+    phases = [trace.phases for trace in run.processes]
+    seen = {remedies.library_remedy(wait) for process in phases for steps in process for wait, _ in steps.waits}
+    idle = caveats.doubt_of_refutation(run, ledger.total)
     for index, (finding, claim) in enumerate(claims.items()):
         doubt = caveats.doubt(run, index)
         if Remedy(remedies.PUT_OFF.get(finding.advice, "")) in seen:
             doubt = doubt or "the library made such a read later, which a trace cannot tie to one call"
-        found = judge(claim, ledger.evidence(claim, run.trace.visits[index]), device, doubt)
+        found = judge(claim, ledger.evidence(claim, run.trace.visits[index]), device, doubt, idle)
         judged[finding] = _stopped(found, claim, most_steps) if most_steps and run.trace.stopped else found
     findings = [
         (finding, judged.get(finding, _IN_NOTEBOOK if rules.exists(finding.code) else NOT_A_COST))
@@ -66,11 +71,16 @@ def confirm_by_tracing(
         return Place(names.get(frame.filename, frame.filename), frame.row) if frame else OUTSIDE
 
     confirmed = {finding: claim for finding, claim in claims.items() if judged[finding].verdict is Verdict.CONFIRMED}
-    profile = profile_of([trace.steps for trace in run.processes], place, partial(_remedy, confirmed, ledger.lines))
-    results = Results(
-        device, findings, lines, fault=caveats.fault(run), has_untraced=bool(run.untraced), profile=profile
+    profile = profile_of(phases, place, partial(_remedy, confirmed, ledger.lines))
+    results = Results(device, findings, lines, fault=caveats.fault(run), profile=profile)
+    of_tracer, of_steps = (
+        list(caveats.gaps(run, ledger.total, results)),
+        list(gaps.of_steps(run)) if saw_device(ledger.total) else [],
     )
-    return replace(results, notes=list(caveats.notes(run, ledger.total, results)))
+    # Without a budget, a fraction of a sync is not worth a note.
+    noted = (gap.text for gap in (*of_tracer, *of_steps) if gap.most >= profile.syncs + 1)
+    notes = dict.fromkeys((*caveats.notes(run, ledger.total, results), *noted))
+    return replace(results, notes=list(notes), gaps=of_tracer + of_steps)
 
 
 def _claims(reports: Sequence[FileReport]) -> Iterator[tuple[Finding, Claim]]:
@@ -93,6 +103,8 @@ def _stopped(found: Confirmation, claim: Claim, steps: int) -> Confirmation:
 
 def _remedy(confirmed: dict[Finding, Claim], lines: dict[tuple[str, int], Counts], wait: Wait) -> Remedy:
     """A sync of a backward pass goes with that of its forward op."""
+    if wait.cause == REPORTED:
+        return remedies.library_remedy(wait) or _UNEXPECTED
     wait = wait.origin or wait
     flagged = [
         (claim.span.start, finding.advice)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from torchlint.confirm.child.timing import Timing
 from torchlint.confirm.comparing import Comparison
@@ -34,6 +36,15 @@ class Confirmation:
     fix: FixCheck | None = None
 
 
+class Gap(NamedTuple):
+    """A way in which the mean may fall short of what the program's steps cost."""
+
+    text: str
+    """Whole sentences, which say what to change."""
+    most: float = math.inf
+    """The most syncs that a step may have for it. A budget of so many is met all the same."""
+
+
 @dataclass(slots=True)
 class Results:
     device: str
@@ -44,8 +55,7 @@ class Results:
     fault: str = ""
     """How the program failed or was stopped, as a predicate."""
     notes: list[str] = field(default_factory=list)
-    has_untraced: bool = False
-    """Whether the tracer missed a Python process, which may be the one that a budget is meant for."""
+    gaps: list[Gap] = field(default_factory=list)
     profile: Profile = field(default_factory=Profile)
     comparison: Comparison | None = None
     budget: float | None = None
@@ -56,12 +66,23 @@ class Results:
         if self.fault:
             return False
         if self.budget is not None:
-            return self.profile.is_measured and not self.has_untraced and self.profile.syncs <= self.budget
+            return self.profile.is_measured and self.profile.syncs <= self.budget and not self.open_gaps
         return all(confirmation.verdict is Verdict.REFUTED for _, confirmation in self.findings)
+
+    @property
+    def open_gaps(self) -> list[str]:
+        """Those that the budget has no room for."""
+        budget = math.inf if self.budget is None else self.budget
+        return list(dict.fromkeys(gap.text for gap in self.gaps if gap.most > budget))
 
     def costly_lines(self) -> list[tuple[str, int, Counts]]:
         """The lines that touched the device, costliest first."""
-        touched = [(*place, each) for place, each in self.lines.items() if each.syncs or each.ops or each.bytes]
+        lines = [(*place, each) for place, each in self.lines.items()]
+        touched = [
+            line
+            for line in lines
+            if any((line[2].syncs, line[2].cuda_syncs, line[2].ops, line[2].bytes, line[2].races))
+        ]
         return sorted(
             touched, key=lambda line: (-line[2].syncs, -line[2].casts, -line[2].bytes, -line[2].ops, line[:2])
         )

@@ -18,8 +18,8 @@ def probes_for(claims: Iterable[Claim]) -> tuple[Probe, ...]:
     return tuple(sorted({probe for claim in claims for probe in claim.criterion.probes}))
 
 
-def judge(claim: Claim, evidence: Evidence, device: str, doubt: str = "") -> Confirmation:
-    """`doubt` is a clause that says why the run may have missed something."""
+def judge(claim: Claim, evidence: Evidence, device: str, doubt: str = "", unfit: str = "") -> Confirmation:
+    """`doubt` is a clause that says why the run may have missed something, and `unfit` why it can refute nothing."""
     hits = evidence.visits.hits
     if claim.scripted and not evidence.touched_tensors:
         doubt = doubt or "TorchScript runs this function, and has no lines to trace"
@@ -30,7 +30,7 @@ def judge(claim: Claim, evidence: Evidence, device: str, doubt: str = "") -> Con
 
     verdict, reason, counts = claim.criterion.rule(evidence)
     if verdict is Verdict.REFUTED:
-        doubt = doubt or _doubt_of_absence(claim, evidence, counts, device)
+        doubt = doubt or unfit or _doubt_of_absence(claim, evidence, counts, device)
     elif verdict is Verdict.CONFIRMED:
         unreported = device == "cuda" and expected_of_cuda(counts) and not counts.cuda_syncs
         doubt = "CUDA itself reported no sync here" if unreported else ""

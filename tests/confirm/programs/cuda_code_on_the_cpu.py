@@ -1,17 +1,22 @@
-"""Drives the code that is meant for real CUDA, with the CPU as its device and another C++ warning as its sync."""
+"""Drives the code that is meant for real CUDA, with the CPU as its device and any C++ warning as its sync."""
 
 import marshal
 import warnings
+from functools import partial
 
 import torch
 
+from torchlint.confirm import program
 from torchlint.confirm.child import cuda
 from torchlint.confirm.child.lines import LineCounter
-from torchlint.confirm.child.protocol import Watch
+from torchlint.confirm.child.protocol import Clock, Watch
 from torchlint.confirm.child.recorder import Recorder
 from torchlint.confirm.child.snippets import runner
 from torchlint.confirm.child.snippets.job import Lifting, Snippet, Variant
+from torchlint.confirm.child.steps import Keeper
 from torchlint.confirm.child.tracer import Tracer
+from torchlint.confirm.profile import Place, profile_of
+from torchlint.confirm.results import Results
 
 
 def cross_check():
@@ -28,6 +33,26 @@ def cross_check():
             assert not shown
     ((_, counts),) = recorder.snapshot()
     assert (counts.syncs, counts.cuda_syncs, counts.ops) == (15, 15, 15), counts
+    return tracer
+
+
+def budget(tracer):
+    """The tracer knows that the mask waits, and only a warning says that the resize does."""
+    recorder, x, mask = tracer.recorder, torch.ones(2), torch.ones(2, dtype=torch.uint8)
+    recorder.reset([__file__])
+    with tracer.tracing():
+        for _ in range(4):
+            x[mask]
+            torch.neg(x, out=torch.empty(1))
+            recorder.steps.end(Clock.BACKWARD, Keeper())
+    ((_, read), (_, resize)) = recorder.snapshot()
+    assert (read.syncs, read.cuda_syncs, resize.syncs, resize.cuda_syncs) == (4, 4, 0, 4), (read, resize)
+    profile = profile_of([recorder.steps.snapshot()], lambda at: Place(*at[:2]), partial(program._remedy, {}, {}))
+    found = [(source.place.code, source.cause, source.per_step) for source in profile.sources]
+    assert found == [("x[mask]", "dynamic shape", 1), ("torch.neg(x, out=torch.empty(1))", "reported by CUDA", 1)], (
+        found
+    )
+    assert [Results("cuda", [], {}, profile=profile, budget=most).passes for most in (1, 2)] == [False, True]
 
 
 def timing_of_a_fix():
@@ -44,6 +69,6 @@ def timing_of_a_fix():
 
 
 if __name__ == "__main__":
-    cuda._SYNC_WARNING = "indexing with dtype torch.uint8"
-    cross_check()
+    cuda._SYNC_WARNING = ""
+    budget(cross_check())
     timing_of_a_fix()

@@ -32,8 +32,7 @@ def of_the_first_optimizer():
     first = torch.optim.SGD(net.parameters())
     loss.item()  # SET_UP 1
     first.step()
-    for _ in range(7):
-        second.step()
+    second.step()
     loss.item()  # SET_UP 1
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 
-from ...evidence.counts import Counts
 from .device import Call, Device
 from .patching import Wrapper, around
 
@@ -40,12 +39,9 @@ class WarningCounter:
 
 
 class CheckedCuda(Device):
-    def __init__(self, counts: Callable[[], Counts]) -> None:
-        def count() -> None:
-            counts().cuda_syncs += 1
-
+    def __init__(self, reported: Callable[[], None]) -> None:
         super().__init__()
-        self._warnings = WarningCounter(_SYNC_WARNING, count)
+        self._warnings = WarningCounter(_SYNC_WARNING, reported)
         # Deferred, because setting the mode starts CUDA, and the program may want to fork first.
         torch.cuda._lazy_call(lambda: _set_mode("warn"))  # type: ignore[no-untyped-call]
 

@@ -15,6 +15,11 @@ from .patching import Wrapper, around
 Tracing = Callable[[FrameType, str, Any], Any]
 
 
+def is_returning(frame: FrameType) -> bool:
+    """A trace function is told of a return also when an exception leaves the frame."""
+    return opcode.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN")
+
+
 class Exit:
     def __init__(self, is_project: Callable[[str], bool]) -> None:
         self.failure = ""
@@ -58,7 +63,7 @@ class Exit:
             nonlocal status
             if event == "exception" and isinstance(arg[1], SystemExit):
                 status = arg[1].code
-            elif event == "return" and not opcode.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN"):
+            elif event == "return" and not is_returning(frame):
                 self._last_values.append(getattr(sys, "last_value", None))
                 self.exited(status)
             if inner is not None:

@@ -10,10 +10,12 @@ from types import FrameType
 from typing import Any
 
 from ...evidence.counts import Visits
+from .progress import Coverage
 from .protocol import Watch
 from .recorder import real_path
 
 Watched = tuple[Watch, Visits]
+Leaving = Callable[[FrameType], None]
 # These frames go on with a statement that an outer frame began.
 _EXPRESSION_FRAMES = frozenset({"<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>", "<lambda>"})
 
@@ -38,6 +40,9 @@ class LineCounter:
         self.on_keep: Callable[[Watch, Visits, FrameType], None] | None = None
         """Called when rows that store a named value are about to run."""
         self.on_first_hit: Callable[[], None] = lambda: None
+        self.on_forward: Callable[[FrameType], Leaving | None] | None = None
+        """Called when a function named `forward` starts. What it gives is called when that ends."""
+        self.coverage: Coverage | None = None
         self.reset(watches)
 
     def reset(self, watches: Iterable[Watch]) -> None:
@@ -46,9 +51,8 @@ class LineCounter:
 
     def start(self) -> None:
         """Count from now on, in this thread and in each that starts."""
-        if self.watched:
-            sys.settrace(self.on_call)
-            threading.settrace(self.on_call)
+        sys.settrace(self.on_call)
+        threading.settrace(self.on_call)
 
     def adopt(self) -> None:
         """Count in a thread that C++ started, from the lines that it is running."""
@@ -56,7 +60,7 @@ class LineCounter:
             sys.settrace(self.on_call)
             frame: FrameType | None = sys._getframe()
             while frame is not None:
-                if on_line := self.on_call(frame, "call", None):
+                if on_line := self.on_call(frame, "line", None):
                     frame.f_trace = on_line(frame, "line", None)
                 frame = frame.f_back
 
@@ -72,16 +76,19 @@ class LineCounter:
 
     def displaced(self) -> bool:
         """Whether something else has taken this thread's trace function."""
-        return bool(self.watched) and sys.gettrace() != self.on_call
+        return sys.gettrace() != self.on_call
 
     def at(self, filename: str, row: int) -> list[Watched]:
         return self._rows[filename].get(row, [])
 
     def on_call(self, frame: FrameType, event: str, arg: object) -> Any:
-        if not self._rows[frame.f_code.co_filename]:
-            return None
-        # A generator that resumes keeps its place.
-        return frame.f_trace or self._follow(frame)
+        code, follow = frame.f_code, None
+        if self._rows[code.co_filename] or (self.coverage is not None and self.coverage.covers(code.co_filename)):
+            # A generator that resumes keeps its place.
+            follow = frame.f_trace or self._follow(frame)
+        if code.co_name == "forward" and event == "call" and self.on_forward and (leave := self.on_forward(frame)):
+            return _until_left(follow, leave)
+        return follow
 
     def _follow(self, frame: FrameType) -> Any:
         code = frame.f_code
@@ -90,6 +97,8 @@ class LineCounter:
         def on_line(frame: FrameType, event: str, arg: object) -> Any:
             nonlocal last_row, last_offset
             if event == "line":
+                if self.coverage is not None:
+                    self.coverage.ran(code.co_filename, frame.f_lineno)
                 for watch, visits in self._rows[code.co_filename].get(frame.f_lineno, ()):
                     if not watch.first_row <= last_row <= watch.last_row:
                         visits.hits += 1
@@ -104,6 +113,17 @@ class LineCounter:
             return on_line
 
         return on_line
+
+
+def _until_left(inner: Any, leave: Leaving) -> Any:
+    def on_event(frame: FrameType, event: str, arg: object) -> Any:
+        if inner is not None:
+            inner(frame, event, arg)
+        if event == "return":
+            leave(frame)
+        return on_event
+
+    return on_event
 
 
 def _is_compiled(frame: FrameType | None) -> bool:

@@ -91,6 +91,8 @@ class OpMode(TorchDispatchMode):
             tracer.launch(counts)
             counts.mixed += False in sides and mixing.is_rejected(operator, call, args, kwargs, device)
         waste.follow(operator, inputs, args, kwargs, result, counts, on_device)
+        if not operator.free and operator.name not in _COPIES:
+            tracer.recorder.computed(operator.name, inputs, on_device, tracer.backward is not None)
         if tracer.recipes is not None:
             tracer.recipes.follow(operator, inputs, args, kwargs, result, counts)
         for cause in causes:

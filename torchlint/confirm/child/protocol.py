@@ -17,6 +17,8 @@ TRACE_SUFFIX = ".trace"
 ANOMALY_CHECK = "detect_anomaly"
 """The `op` of the read by which anomaly detection looks for NaN in a gradient."""
 OPTIMIZER_FILE = "optimizer"
+REPORTED = "reported by CUDA"
+"""The cause of a sync that CUDA reported, and the tracer did not expect."""
 BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 
 
@@ -56,6 +58,8 @@ class Wait(NamedTuple):
     """The frames between `at` and the sync, innermost first."""
     origin: Wait | None = None
     """In a backward pass, the sync of the forward op that it repeats."""
+    path: tuple[Frame, ...] = ()
+    """All project frames, innermost first."""
 
     @property
     def is_backward(self) -> bool:
@@ -63,17 +67,60 @@ class Wait(NamedTuple):
 
     @classmethod
     def from_json(cls, found: list[Any]) -> Wait:
-        at, cause, op, via, origin = found
-        frames = tuple(LibraryFrame(*each) for each in via)
-        return cls(at and Frame(*at), cause, op, frames, origin and cls.from_json(origin))
+        at, cause, op, via, origin, path = found
+        frames, own = tuple(LibraryFrame(*each) for each in via), tuple(Frame(*each) for each in path)
+        return cls(at and Frame(*at), cause, op, frames, origin and cls.from_json(origin), own)
 
 
 class Tally(NamedTuple):
-    total: int
-    measured: int
-    """The syncs in the steps after the first."""
-    bursts: int
-    """Of those, the ones that did not follow straight on their like. Saving a model is one burst."""
+    """The syncs of one `Wait`, in some part of a run."""
+
+    syncs: int = 0
+    bursts: int = 0
+    """Those that did not follow straight on their like. Saving a model is one burst."""
+    laps: int = 0
+    """Those since whose last like a model had run."""
+    start: int = 0
+    end: int = 0
+    """How many device ops the process had launched at the first and at the last."""
+
+    def plus(self, later: Tally) -> Tally:
+        if not self.syncs:
+            return later
+        return Tally(
+            self.syncs + later.syncs, self.bursts + later.bursts, self.laps + later.laps, self.start, later.end
+        )
+
+
+class Rhythm(NamedTuple):
+    """When a `Wait` came, in steps that had ended before it."""
+
+    times: int = 0
+    first: int = 0
+    last: int = 0
+    longest_pause: int = 0
+    first_syncs: int = 0
+    later_syncs: int = 0
+
+    def then(self, step: int, syncs: int) -> Rhythm:
+        if not self.times:
+            return Rhythm(1, step, step, 0, syncs)
+        pause = max(self.longest_pause, step - self.last)
+        return Rhythm(self.times + 1, self.first, step, pause, self.first_syncs, self.later_syncs + syncs)
+
+
+class Timeline(NamedTuple):
+    before: Tally = Tally()
+    """Until the first step ended."""
+    measured: Tally = Tally()
+    after: Tally = Tally()
+    """Since the last step ended."""
+    rhythm: Rhythm = Rhythm()
+    """Of the measured steps."""
+
+    @property
+    def total(self) -> int:
+        return self.before.syncs + self.measured.syncs + self.after.syncs
 
 
 class Work(NamedTuple):
@@ -89,35 +136,58 @@ class Clock(IntEnum):
     """What ends a step. The highest that a process has seen holds."""
 
     NONE = 0
-    MODULE = 1
-    BACKWARD = 2
-    OPTIMIZER = 3
+    WEIGHTLESS = 1
+    """A module without parameters, such as an activation or a loss."""
+    MODULE = 2
+    BACKWARD = 3
+    OPTIMIZER = 4
 
 
 @dataclass(frozen=True, slots=True)
 class Steps:
-    """One process, by step. What precedes the end of the first step, or follows the last, is in `Tally.total` only."""
+    """One phase of a process: the steps of one optimizer or model, with what came before and after them."""
 
     clock: Clock = Clock.NONE
     count: int = 0
     work: list[tuple[Frame | None, Work]] = field(default_factory=list)
-    waits: list[tuple[Wait, Tally]] = field(default_factory=list)
-    unclocked: int = 0
-    """The steps that other optimizers took after the last."""
+    """Of the steps after the first."""
+    waits: list[tuple[Wait, Timeline]] = field(default_factory=list)
+    keeper: str = ""
+    """The class of the optimizer or the model."""
+    is_steady: bool = False
+    """Whether each of the steps after the first had as many syncs."""
+    is_cut: bool = False
+    """Whether it would have gone on, had the process not been ended."""
 
     def to_json(self) -> list[Any]:
-        return [self.clock, self.count, self.work, self.waits, self.unclocked]
+        return [getattr(self, each.name) for each in fields(self)]
 
     @classmethod
     def from_json(cls, found: list[Any]) -> Steps:
-        clock, count, work, waits, unclocked = found
+        clock, count, work, waits, *rest = found
         return cls(
             Clock(clock),
             count,
             [(at and Frame(*at), Work(*each)) for at, each in work],
-            [(Wait.from_json(wait), Tally(*tally)) for wait, tally in waits],
-            unclocked,
+            [
+                (Wait.from_json(wait), Timeline(Tally(*before), Tally(*measured), Tally(*after), Rhythm(*rhythm)))
+                for wait, (before, measured, after, rhythm) in waits
+            ],
+            *rest,
         )
+
+
+class Progress(NamedTuple):
+    """How far a process has come. It is only taken under a limit on steps."""
+
+    stacks: list[list[tuple[str, int]]]
+    """The file and the row of each project frame, by thread and outermost first."""
+    drivers: list[tuple[str, int]]
+    """The library frames under which the last step ended."""
+    ran: dict[str, list[int]]
+    """The project's rows that have run, by file."""
+    recent: dict[str, list[int]]
+    """Those that have run since the first step ended."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,7 +248,10 @@ class Trace:
     """Whether it reached the limit on steps."""
     stopped_early: bool = False
     """Whether it did so before the training that its code speaks of."""
-    steps: Steps = field(default_factory=Steps)
+    phases: list[Steps] = field(default_factory=list)
+    load: list[list[int]] = field(default_factory=list)
+    """As `Load.sides`."""
+    progress: Progress | None = None
     process: int = 0
     group: int = 0
     time: float = 0
@@ -196,11 +269,15 @@ class Trace:
         return {each.name: getattr(self, each.name) for each in fields(self)} | {
             "sites": [(frames, counts.to_json()) for frames, counts in self.sites],
             "visits": [asdict(visits) for visits in self.visits],
-            "steps": self.steps.to_json(),
+            "phases": [steps.to_json() for steps in self.phases],
         }
 
     @classmethod
     def from_json(cls, found: dict[str, Any]) -> Trace:
         sites = [(tuple(Frame(*each) for each in stack), Counts.from_json(counts)) for stack, counts in found["sites"]]
         visits = [Visits(**each) for each in found["visits"]]
-        return replace(cls(**found), sites=sites, visits=visits, steps=Steps.from_json(found["steps"]))
+        phases, progress = (
+            list(map(Steps.from_json, found["phases"])),
+            found["progress"] and Progress(*found["progress"]),
+        )
+        return replace(cls(**found), sites=sites, visits=visits, phases=phases, progress=progress)

@@ -11,10 +11,15 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from types import CodeType, FrameType
+from typing import TYPE_CHECKING
 
 from ...evidence.counts import Counts
+from .load import Load, is_product
 from .protocol import Frame, LibraryFrame
 from .steps import StepCounter
+
+if TYPE_CHECKING:
+    import torch
 
 _TRUTH_TEST = re.compile(r"TO_BOOL|UNARY_NOT|.*JUMP.*_IF_(TRUE|FALSE)")
 _LIBRARY_FOLDERS = frozenset({"site-packages", "dist-packages"})
@@ -46,7 +51,7 @@ class ProjectFiles(dict[str, bool]):
         if path == root:
             return True
         # On Windows an interpreter's folder holds its packages, and one of those may be named as a root.
-        others = (self._tracer, *(folder for folder in self._python if _holds(root, folder)))
+        others = (self._tracer, *(folder for folder in self._python if folder != root and _holds(root, folder)))
         inside = _holds(root, path) and not any(_holds(folder, path) for folder in others)
         return inside and _LIBRARY_FOLDERS.isdisjoint(path[len(root) :])
 
@@ -79,7 +84,7 @@ class Recorder:
     def reset(self, roots: Iterable[str]) -> None:
         self._project = ProjectFiles(roots)
         self._sites: dict[tuple[int, ...], Site] = {}
-        self.steps = StepCounter()
+        self.steps, self.load = StepCounter(), Load()
         self.queued = False
         """Whether a device op was launched since the last sync."""
 
@@ -124,6 +129,11 @@ class Recorder:
 
     def counts(self) -> Counts:
         return self.site().counts
+
+    def computed(self, name: str, inputs: Iterable[torch.Tensor], on_device: bool, in_backward: bool) -> None:
+        """An ATen op has run, other than a copy."""
+        self.steps.products += on_device and is_product(name)
+        self.load.add(name, inputs, on_device, in_backward)
 
     def snapshot(self) -> list[tuple[tuple[Frame, ...], Counts]]:
         return [(site.frames, site.counts) for site in list(self._sites.values())]

@@ -22,6 +22,7 @@ from ...evidence.counts import Probe
 from . import host_probes, launchers
 from .exits import Exit
 from .lines import LineCounter
+from .progress import Coverage
 from .protocol import PLAN_FILE, TRACE_SUFFIX, Plan, Trace
 from .recorder import Recorder
 from .step_limit import StepLimit
@@ -76,6 +77,8 @@ class Session:
             os._exit(1)
         self._recorder = Recorder(self._plan.roots)
         self._lines = LineCounter(self._plan.watches)
+        if self._plan.most_steps is not None:
+            self._lines.coverage = Coverage(self._recorder)
         self._limit = StepLimit(self._plan.most_steps, folder, self._recorder, self._seal)
         self._ending = Exit(self._recorder.is_project)
         self._trace = Trace()
@@ -100,8 +103,9 @@ class Session:
 
     def _begin(self) -> None:
         self._path = os.path.join(self._folder, f"{os.getpid()}-{os.urandom(4).hex()}")
-        self._saving = threading.RLock()
+        self._saving, self._is_stopping = threading.RLock(), False
         self._trace = Trace(device=self._trace.device, process=os.getpid())
+        self._recorder.steps.on_first_wait = self._save
         self._save()
         # Unknown to `threading`, so a program that joins or counts its threads does not meet it.
         _thread.start_new_thread(self._keep_watch, ())
@@ -125,6 +129,8 @@ class Session:
         from .step_probes import watch_steps
         from .tracer import Tracer
 
+        # The tracer's wrappers deepen the stack, and must not use up the program's share of it.
+        sys.setrecursionlimit(2 * sys.getrecursionlimit())
         tracer = Tracer(device, self._recorder, self._lines, self._plan.probes)
         if Probe.STEPS in self._plan.probes:
             watch_steps(tracer, self._limit)
@@ -157,6 +163,7 @@ class Session:
     def _seal(self, is_early: bool) -> None:
         """What the program does as it unwinds is no part of its steps."""
         with self._saving:
+            self._is_stopping = True
             self._finish()
             self._trace = replace(copy.deepcopy(self._trace), stopped=True, stopped_early=is_early)
             self._save()
@@ -172,7 +179,11 @@ class Session:
 
     def _take_stock(self) -> None:
         trace = self._trace
-        trace.steps, trace.sites = self._recorder.steps.snapshot(), self._recorder.snapshot()
+        trace.phases, trace.sites = self._recorder.steps.snapshot(), self._recorder.snapshot()
+        trace.load, is_cut = self._recorder.load.sides, self._is_stopping or not trace.finished
+        trace.phases[-1] = replace(trace.phases[-1], is_cut=is_cut)
+        if self._lines.coverage is not None:
+            trace.progress = self._lines.coverage.progress(is_cut, self._is_stopping)
         trace.visits = [visits for _, visits in self._lines.watched]
         trace.group, trace.time = os.getpgrp() if os.name == "posix" else 0, time.time()
         # Under `-m`, and in a spawned worker, the script is named later.

@@ -13,10 +13,12 @@ from collections.abc import Callable
 
 from .protocol import OPTIMIZER_FILE, Clock, Stage
 from .recorder import Recorder, real_path
+from .steps import Keeper
 
 _MAKES_OPTIMIZER = r"\boptim\b|[oO]ptimizer|Trainer"
 # For each clock, the signs in a program's text that a higher one may come, as it does after a warm-up.
-_SIGNS = {Clock.BACKWARD: _MAKES_OPTIMIZER, Clock.MODULE: rf"{_MAKES_OPTIMIZER}|\bbackward\(|\bgrad\("}
+_TRAINS = rf"{_MAKES_OPTIMIZER}|\bbackward\(|\bgrad\("
+_SIGNS = {Clock.BACKWARD: _MAKES_OPTIMIZER, Clock.MODULE: _TRAINS, Clock.WEIGHTLESS: _TRAINS}
 # For how many more steps it is awaited on such a sign, and once an optimizer exists.
 _PATIENCE, _PATIENCE_WITH_OPTIMIZER = 200, 10_000
 
@@ -38,14 +40,15 @@ class StepLimit:
         if self._most is not None:
             self._touch(OPTIMIZER_FILE)
 
-    def end_step(self, clock: Clock) -> None:
+    def end_step(self, clock: Clock, keeper: Keeper, takes_over: bool = False) -> None:
         steps = self._recorder.steps
-        steps.end(clock, is_counted=clock is not steps.clock or steps.count != self._most)
+        if self._most is None or clock is not steps.clock or not steps.has_had(self._most):
+            steps.end(clock, keeper, takes_over)
         if self._most is None:
             return
         if self._stage is None:
             self._enter(Stage.STEPPING)
-        if steps.count == self._most and not self._may_be_outranked(clock):
+        if steps.has_had(self._most) and not self._may_be_outranked(clock):
             self._seal(self._spare[clock] > 0)
             self._enter(Stage.STOPPED)
             raise SystemExit(0)

@@ -3,32 +3,27 @@
 from __future__ import annotations
 
 import functools
-import threading
-import weakref
+import inspect
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch.optim import Optimizer
+from torch.utils.weak import WeakIdKeyDictionary
 
+from .exits import is_returning
+from .keepers import Keepers, moment
+from .lines import Leaving
+from .load import Depth
 from .patching import Wrapper, around
 from .protocol import Clock
 from .step_limit import StepLimit
+from .steps import Keeper
 
 if TYPE_CHECKING:
     from .tracer import Tracer
 
-
-class _Depth(threading.local):
-    """How many calls of one kind this thread is in."""
-
-    depth = 0
-
-    def call(self, function: Wrapper, /, *args: Any, **kwargs: Any) -> Any:
-        self.depth += 1
-        try:
-            return function(*args, **kwargs)
-        finally:
-            self.depth -= 1
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 def watch_steps(tracer: Tracer, limit: StepLimit) -> None:
@@ -37,46 +32,25 @@ def watch_steps(tracer: Tracer, limit: StepLimit) -> None:
     _watch_modules(tracer, limit)
 
 
-class _Optimizers:
-    """The first to step keeps the clock, until one is made for the same parameters, as after a warm-up."""
-
-    def __init__(self, tracer: Tracer, limit: StepLimit) -> None:
-        self._recorder, self._limit = tracer.recorder, limit
-        self._keeper: weakref.ref[Optimizer] | None = None
-        self._parameters: list[weakref.ref[torch.Tensor]] = []
-        self._newer: weakref.WeakSet[Optimizer] = weakref.WeakSet()
-        """Those that were made since the last step."""
-
-    def made(self, optimizer: Optimizer) -> None:
-        self._newer.add(optimizer)
-        self._limit.expect_optimizer()
-
-    def stepped(self, optimizer: Optimizer) -> None:
-        steps = self._recorder.steps
-        # A forked process starts to count afresh.
-        is_first = self._keeper is None or steps.clock < Clock.OPTIMIZER
-        takes_over = not is_first and optimizer in self._newer and self._shares_parameters(optimizer)
-        if is_first or takes_over:
-            self._keeper, self._parameters = weakref.ref(optimizer), list(map(weakref.ref, _parameters(optimizer)))
-        if self._keeper is None or self._keeper() is not optimizer:
-            steps.unclocked += 1
-            return
-        self._newer.clear()
-        if takes_over:
-            steps.end(Clock.OPTIMIZER, is_counted=False)  # It holds a set-up too.
-        else:
-            self._limit.end_step(Clock.OPTIMIZER)
-
-    def _shares_parameters(self, optimizer: Optimizer) -> bool:
-        return not {id(each()) for each in self._parameters}.isdisjoint(map(id, _parameters(optimizer)))
-
-
-def _parameters(optimizer: Optimizer) -> list[torch.Tensor]:
-    return [parameter for group in optimizer.param_groups for parameter in group["params"]]
+def _within(calls: Depth, function: Wrapper, /, *args: Any, **kwargs: Any) -> Any:
+    calls.depth += 1
+    try:
+        return function(*args, **kwargs)
+    finally:
+        calls.depth -= 1
 
 
 def _watch_optimizers(tracer: Tracer, limit: StepLimit) -> None:
-    optimizers, stepping, hook = _Optimizers(tracer, limit), _Depth(), Optimizer.profile_hook_step
+    keepers, stepping, hook = Keepers(), Depth(), Optimizer.profile_hook_step
+    made = WeakIdKeyDictionary()
+
+    def stepped(optimizer: Optimizer) -> None:
+        keeper, takes_over = keepers.known(optimizer), False
+        if keeper is None:
+            origin, when = made.get(optimizer, (optimizer.__class__, 0))  # type: ignore[no-untyped-call]
+            parameters = (parameter for group in optimizer.param_groups for parameter in group["params"])
+            keeper, takes_over = keepers.of_optimizer(optimizer, origin, when, parameters)
+        limit.end_step(Clock.OPTIMIZER, keeper, takes_over)
 
     # Not a step hook: that runs twice for a subclass which calls `super().step()`, and for a wrapper's inner optimizer.
     def hooked(function: Wrapper) -> Wrapper:
@@ -84,9 +58,9 @@ def _watch_optimizers(tracer: Tracer, limit: StepLimit) -> None:
 
         @functools.wraps(original)
         def step(optimizer: Optimizer, /, *args: Any, **kwargs: Any) -> Any:
-            result = stepping.call(original, optimizer, *args, **kwargs)
+            result = _within(stepping, original, optimizer, *args, **kwargs)
             if not stepping.depth:
-                optimizers.stepped(optimizer)
+                stepped(optimizer)
             return result
 
         return step
@@ -96,7 +70,8 @@ def _watch_optimizers(tracer: Tracer, limit: StepLimit) -> None:
     @around(Optimizer, "_patch_step_function")
     def build(original: Wrapper, optimizer: Optimizer) -> None:
         original(optimizer)
-        optimizers.made(optimizer)
+        made[optimizer] = tracer.recorder.site(), moment()
+        limit.expect_optimizer()
 
 
 def _watch_backward(tracer: Tracer, limit: StepLimit) -> None:
@@ -104,24 +79,53 @@ def _watch_backward(tracer: Tracer, limit: StepLimit) -> None:
     def run(original: Wrapper, /, *args: Any, **kwargs: Any) -> Any:
         result = original(*args, **kwargs)
         if tracer.recorder.steps.clock <= Clock.BACKWARD and torch._C._current_graph_task_id() == -1:
-            limit.end_step(Clock.BACKWARD)
+            limit.end_step(Clock.BACKWARD, Keeper())
         return result
 
 
 def _watch_modules(tracer: Tracer, limit: StepLimit) -> None:
     """Not a global hook, which would take every module off its fast path."""
-    calling = _Depth()
+    keepers, recorder = Keepers(), tracer.recorder
+    clocks: dict[Keeper, Clock] = {}
+
+    def called(model: torch.nn.Module, launches: int) -> None:
+        # A dataset's transforms are modules too, but run on the host.
+        if recorder.steps.launches == launches or recorder.steps.clock > Clock.MODULE:
+            return
+        keeper = keepers.known(model) or keepers.of_model(model, recorder.site())
+        if keeper not in clocks:
+            clocks[keeper] = Clock.MODULE if any(True for _ in model.parameters()) else Clock.WEIGHTLESS
+        if clocks[keeper] >= recorder.steps.clock:
+            limit.end_step(clocks[keeper], keeper)
 
     @around(torch.nn.Module, "_call_impl")
-    def call(original: Wrapper, /, *args: Any, **kwargs: Any) -> Any:
-        if tracer.recorder.steps.clock > Clock.MODULE:
+    def call(original: Wrapper, model: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+        if recorder.steps.clock > Clock.MODULE:
             # Each frame of this wrapper makes the stack longer to walk.
             torch.nn.Module._call_impl = original  # type: ignore[method-assign]
-        if calling.depth:
-            return original(*args, **kwargs)
-        launches = tracer.launches
-        result = calling.call(original, *args, **kwargs)
-        # A dataset's transforms are modules too, but run on the host.
-        if tracer.launches > launches and tracer.recorder.steps.clock <= Clock.MODULE:
-            limit.end_step(Clock.MODULE)
+            tracer.lines.on_forward = None
+        if recorder.load.models.depth:
+            return original(model, *args, **kwargs)
+        launches = recorder.steps.launches
+        result = _within(recorder.load.models, original, model, *args, **kwargs)
+        called(model, launches)
         return result
+
+    def forward(frame: FrameType) -> Leaving | None:
+        """A `forward` that was called by name is a call of its model, and its children's calls lie within it."""
+        code, calls, launches = frame.f_code, recorder.load.models, recorder.steps.launches
+        if calls.depth or not code.co_argcount or code.co_flags & _SUSPENDS:
+            return None
+        model = frame.f_locals.get(code.co_varnames[0])
+        if not isinstance(model, torch.nn.Module):
+            return None
+        calls.depth += 1
+
+        def leave(frame: FrameType) -> None:
+            calls.depth -= 1
+            if is_returning(frame):
+                called(model, launches)
+
+        return leave
+
+    tracer.lines.on_forward = forward

@@ -1,61 +1,170 @@
-"""Splits what a process does into steps. What ends a step is learnt on the way, since a later clock may outrank it."""
+"""Splits what a process does into phases and steps. Both are learnt on the way, and later events may revise them.
+
+A step ends when its *keeper* acts: an optimizer, a model, or any backward pass. Each new keeper opens a phase. If an
+earlier one acts again, all that came between was part of its step, as a generator's update is in a GAN.
+"""
 
 from __future__ import annotations
 
+import threading
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
-from .protocol import Clock, Steps, Tally, Wait, Work
+from .intervals import Interval, joined
+from .protocol import Clock, Rhythm, Steps, Tally, Timeline, Wait, Work
 
 if TYPE_CHECKING:
     from .recorder import Site
 
+_MOST_IN_A_ROUND = 10
+"""How often an optimizer may step before a second step of the first shows it to be a critic's."""
+
+
+class Keeper(NamedTuple):
+    number: int = 0
+    name: str = ""
+
+
+class _Phase:
+    def __init__(self, keeper: Keeper, first: Interval, began: int) -> None:
+        self.keeper, self.began, self.count = keeper, began, 1
+        self.set_up, self.measured = first, Interval()
+        self.rhythms: dict[Wait, Rhythm] = {}
+        self.sizes: set[int] = set()
+        """How many syncs its measured steps have had."""
+        self._was_taken_over = False
+
+    def add(self, step: Interval, takes_over: bool) -> None:
+        # A new optimizer comes with a set-up of its own. From the second on, that is recurring work.
+        if takes_over and not self._was_taken_over:
+            self._was_taken_over = True
+            self.set_up.extend(step)
+            return
+        self.measured.extend(step)
+        self.sizes.add(sum(tally.syncs for tally in step.waits.values()))
+        for wait, tally in step.waits.items():
+            self.rhythms[wait] = self.rhythms.get(wait, Rhythm()).then(self.count, tally.syncs)
+        self.count += 1
+
+
+def _intervals(phases: list[_Phase]) -> Iterator[Interval]:
+    return (interval for phase in phases for interval in (phase.set_up, phase.measured))
+
 
 class StepCounter:
     def __init__(self) -> None:
-        self.clock, self.count = Clock.NONE, 0
-        self.unclocked = 0
+        self.clock = Clock.NONE
+        self.ends = 0
+        """How often any keeper has acted."""
+        self.launches = self.products = 0
+        """The device's ops so far, and those among them that apply a model's weights."""
         self.touched: set[Site] = set()
         """The sites whose counts may have changed since a step last ended."""
+        self.on_first_wait: Callable[[], None] = lambda: None
+        self._lock = threading.RLock()
+        self._phases: list[_Phase] = []
+        self._rounds: Counter[Keeper] = Counter()
+        """The most steps that a keeper has taken within one step of another."""
+        self._open = Interval()
         self._settled: dict[Site, Work] = {}
-        self._totals: Counter[Wait] = Counter()
         self._last: Wait | None = None
-        self._open_syncs: Counter[Wait] = Counter()
-        self._open_bursts: Counter[Wait] = Counter()
-        self._forget()
+        self._products_at: dict[Wait, int] = {}
+
+    @property
+    def began(self) -> int:
+        """`ends`, as it was when the first step of the running phase ended."""
+        with self._lock:
+            return next((phase.began for phase in reversed(self._phases) if self._is_own(phase)), self.ends)
 
     def waited(self, wait: Wait, drained: bool) -> None:
-        self._totals[wait] += 1
-        self._open_syncs[wait] += 1
-        self._open_bursts[wait] += drained or wait != self._last
-        self._last = wait
+        with self._lock:
+            is_first, is_lap = not self._products_at, self.products > self._products_at.get(wait, 0)
+            self._open.add_wait(wait, Tally(1, drained or wait != self._last, is_lap, self.launches, self.launches))
+            self._last, self._products_at[wait] = wait, self.products
+        if is_first:
+            self.on_first_wait()
 
-    def end(self, clock: Clock, is_counted: bool = True) -> None:
+    def end(self, clock: Clock, keeper: Keeper, takes_over: bool = False) -> None:
         """End a step. The clock is this counter's, or outranks it."""
-        if clock is not self.clock:
-            self.clock, self.count = clock, 0
-            self._forget()
-        is_measured = is_counted and self.count > 0
+        with self._lock:
+            step, phases = self._close(), self._phases
+            self.ends += 1
+            if clock is not self.clock:
+                self.clock, self._phases = clock, [_Phase(keeper, joined([*_intervals(phases), step]), self.ends)]
+                return
+            index = next((index for index, phase in enumerate(phases) if phase.keeper == keeper), None)
+            if index is None:
+                phases.append(_Phase(keeper, step, self.ends))
+                return
+            if inner := phases[index + 1 :]:
+                self._rounds |= Counter({phase.keeper: phase.count for phase in inner})
+                step = joined([*_intervals(inner), step])
+                del phases[index + 1 :]
+            phases[index].add(step, takes_over)
+
+    def has_had(self, most: int) -> bool:
+        """Whether the phase of the last keeper has so many steps, and is no part of another's step."""
+        with self._lock:
+            if not self._phases or self._phases[-1].count < most:
+                return False
+            last = self._phases[-1]
+            may_be_critic = self.clock is Clock.OPTIMIZER and last.count <= _MOST_IN_A_ROUND
+            return len(self._phases) == 1 or (self._is_own(last) and not may_be_critic)
+
+    def snapshot(self) -> list[Steps]:
+        """One for each phase, and at least one."""
+        with self._lock:
+            own = [phase for phase in self._phases if self._is_own(phase)] or self._phases[:1]
+            # What lies before, between and after them.
+            gaps = [Interval()]
+            for phase in self._phases:
+                gaps[-1].extend(phase.set_up)
+                if phase in own:
+                    gaps.append(Interval())
+                else:
+                    gaps[-1].extend(phase.measured)
+            gaps[-1].extend(self._open.reconciled())
+            if not own:
+                return [Steps(waits=[(wait, Timeline(before=tally)) for wait, tally in gaps[0].waits.items()])]
+            found, before = [], gaps[0].waits
+            for index, phase in enumerate(own):
+                following = own[index + 1].rhythms if index + 1 < len(own) else {}
+                after = gaps[index + 1].waits
+                theirs = {
+                    wait: after.pop(wait) for wait in list(after) if wait in following and wait not in phase.rhythms
+                }
+                found.append(self._steps(phase, before, after))
+                before = theirs
+            return found
+
+    def _steps(self, phase: _Phase, before: dict[Wait, Tally], after: dict[Wait, Tally]) -> Steps:
+        measured, none = phase.measured.waits, Tally()
+        waits = [
+            (
+                wait,
+                Timeline(
+                    before.get(wait, none),
+                    measured.get(wait, none),
+                    after.get(wait, none),
+                    phase.rhythms.get(wait, Rhythm()),
+                ),
+            )
+            for wait in before | measured | after
+        ]
+        work = list(phase.measured.work.items())
+        return Steps(self.clock, phase.count, work, waits, phase.keeper.name, is_steady=len(phase.sizes) == 1)
+
+    def _is_own(self, phase: _Phase) -> bool:
+        """Whether it is more than what follows the last step of another."""
+        return phase.count > max(self._rounds[phase.keeper], 1)
+
+    def _close(self) -> Interval:
+        step, self._open, self._last = self._open.reconciled(), Interval(), None
         while self.touched:
             site = self.touched.pop()
             now, before = Work(site.counts.ops, site.counts.casts, site.counts.bytes), self._settled.get(site, Work())
             if now != before:
                 self._settled[site] = now
-                if is_measured:
-                    self._work[site] = self._work.get(site, Work()).plus(now).plus(before, -1)
-        if is_measured:
-            self._syncs.update(dict(self._open_syncs))
-            self._bursts.update(dict(self._open_bursts))
-        self._open_syncs, self._open_bursts, self._last = Counter(), Counter(), None
-        self.count += is_counted
-        self.unclocked = 0
-
-    def snapshot(self) -> Steps:
-        work = [(site.frames[0] if site.frames else None, each) for site, each in list(self._work.items())]
-        waits = [(wait, Tally(n, self._syncs[wait], self._bursts[wait])) for wait, n in list(self._totals.items())]
-        return Steps(self.clock, self.count, work, waits, self.unclocked)
-
-    def _forget(self) -> None:
-        self._work: dict[Site, Work] = {}
-        self._syncs: Counter[Wait] = Counter()
-        self._bursts: Counter[Wait] = Counter()
+                step.add_work(site.frames[0] if site.frames else None, now.plus(before, -1))
+        return step

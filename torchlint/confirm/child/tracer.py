@@ -26,7 +26,7 @@ from .lines import LineCounter
 from .op_mode import OpMode
 from .operators import tensors_in
 from .patching import Wrapper, around
-from .protocol import ANOMALY_CHECK, Wait
+from .protocol import ANOMALY_CHECK, REPORTED, Wait
 from .recipes import Recipes
 from .recorder import TRACER_FOLDER, Recorder, Site
 from .simulated import simulate
@@ -39,7 +39,6 @@ class Tracer:
 
     def __init__(self, device: str, recorder: Recorder, lines: LineCounter, probes: Collection[Probe]) -> None:
         self.recorder, self.lines = recorder, lines
-        self.launches = 0
         self.running = Running()
         self.flights = Flights()
         self.graphs = Graphs(recorder, lines) if Probe.GRAPHS in probes else None
@@ -51,7 +50,7 @@ class Tracer:
         self._backward_call: Call | None = None
         # Kept here, because torch 2.10 and older crash on a mode that only their own stack holds.
         self._calls, self._ops = CallMode(self), OpMode(self)
-        self.device: Device = CheckedCuda(self.counts) if device == "cuda" else simulate(self)
+        self.device: Device = CheckedCuda(self._reported) if device == "cuda" else simulate(self)
         self._follow_backward()
         self._follow_saved_tensors()
         self._compile_nothing()
@@ -93,7 +92,7 @@ class Tracer:
         return site
 
     def launch(self, counts: Counts) -> None:
-        self.launches += 1
+        self.recorder.steps.launches += 1
         counts.ops += 1
         counts.unprofiled_ops += self.profiler_is_blind
         if self._watches_debug_modes:
@@ -103,7 +102,7 @@ class Tracer:
     def describe(self, cause: Cause) -> Wait:
         """A sync of the running code."""
         call, frames, node = self.running.call, self._site().frames, torch._C._current_autograd_node()
-        wait = Wait(frames[0] if frames else None, cause.value, "", self.recorder.library_frames())
+        wait = Wait(frames[0] if frames else None, cause.value, "", self.recorder.library_frames(), path=frames)
         # A hook or a custom function makes calls of its own.
         if node is not None and (call is None or call is self._backward_call):
             if cause is Cause.READ and torch.is_anomaly_enabled() and torch.is_anomaly_check_nan_enabled():
@@ -129,6 +128,13 @@ class Tracer:
         counts.causes[cause.value] += 1
         counts.drains += self.recorder.queued
         self.recorder.queued = False
+
+    def _reported(self) -> None:
+        """CUDA has reported a sync, which the tracer may or may not count too."""
+        self.counts().cuda_syncs += 1
+        wait = self.describe(Cause.CHECK)
+        via = tuple(frame for frame in wait.via if frame.filename != warnings.__file__)
+        self.recorder.steps.waited(wait._replace(cause=REPORTED, via=via, origin=None), self.recorder.queued)
 
     def transfer(self, counts: Counts, direction: Cause, size: int, blocking: bool) -> None:
         if size == 0:

@@ -17,9 +17,14 @@ from torchlint.findings import Severity
 from torchlint.output.terminal import BOLD, GREEN, RED, View, printable
 from torchlint.wording import mean, plural, size
 
-_ENDS = {Clock.OPTIMIZER: "the optimizer's step", Clock.BACKWARD: "a backward pass", Clock.MODULE: "a model's call"}
+_ENDS = {
+    Clock.OPTIMIZER: "the optimizer's step",
+    Clock.BACKWARD: "a backward pass",
+    Clock.MODULE: "a call of `{}`",
+    Clock.WEIGHTLESS: "a call of `{}`",
+}
 _APART = {
-    Phase.ELSEWHERE: "In the steps of other processes (syncs a step):",
+    Phase.ELSEWHERE: "In the steps of other processes or phases (syncs a step):",
     Phase.OCCASIONAL: "Occasional work, which the mean includes (syncs a step):",
 }
 _LEADS = ("this change removes", "these two changes remove", "these three changes remove")
@@ -80,6 +85,9 @@ def _ending(results: Results, first: list[Change], view: View) -> Iterator[str]:
         for finding, confirmation in results.findings
         if finding.severity is Severity.ERROR and confirmation.verdict is Verdict.CONFIRMED
     ]
+    raced = [_name(Place(*place), view) for place, counts in sorted(results.lines.items()) if counts.races]
+    if raced:
+        yield f"{view.paint('Races', RED)}, which give wrong data on a GPU: {', '.join(raced)}."
     if errors:
         listed = ", ".join(dict.fromkeys(errors))
         yield f"{view.paint('Confirmed errors', RED)}, which may cost more than their syncs show: {listed}."
@@ -93,11 +101,22 @@ def _ending(results: Results, first: list[Change], view: View) -> Iterator[str]:
         name = printable(results.comparison.name)
         yield f"{view.paint('Against', BOLD)} {name}: {_change(results.comparison, profile)}."
     if results.budget is not None:
-        outcome = view.paint("Budget met:", GREEN) if results.passes else view.paint("Budget not met:", RED)
-        why = f"{_syncs(profile.syncs, 3)} a step" if profile.is_measured else "no step was measured"
-        why = "a Python process was not traced" if results.has_untraced else why
-        why = f"the program {printable(results.fault)}" if results.fault else why
-        yield f"{outcome} {why}, with --max-syncs {results.budget:g}."
+        yield from _budget(results, results.budget, view)
+
+
+def _budget(results: Results, budget: float, view: View) -> Iterator[str]:
+    profile = results.profile
+    outcome = view.paint("Budget met:", GREEN) if results.passes else view.paint("Budget not met:", RED)
+    why = f"{_syncs(profile.syncs, 3)} a step" if profile.is_measured else "no step was measured"
+    if results.fault:
+        why = f"the program {printable(results.fault)}"
+    elif results.open_gaps and profile.is_measured and profile.syncs <= budget:
+        why = f"{why} is not shown to be the whole cost"
+    yield f"{outcome} {why}, with --max-syncs {budget:g}."
+    for text in results.open_gaps:
+        yield from textwrap.wrap(printable(text), _WIDTH, initial_indent="-  ", subsequent_indent="   ")
+    if not profile.is_measured and not results.fault and not results.open_gaps:
+        yield "-  Let the program take two steps or more: of an optimizer, of `backward()`, or of one `nn.Module`."
 
 
 def _cost(profile: Profile) -> str:
@@ -109,10 +128,11 @@ def _cost(profile: Profile) -> str:
 def _basis(profile: Profile) -> str:
     if not profile.steps:
         return "No step was measured: no optimizer stepped, no backward pass ran, and no model ran on the device."
-    ends = f"A step ends at {_ENDS[profile.clock]}"
+    ends = f"A step ends at {_ENDS[profile.clock].format(printable(profile.keeper))}"
     if not profile.is_measured:
         return f"No step was measured. {ends}, and the only one holds the set-up."
-    among = f", in the busiest of {profile.processes} processes" if profile.processes > 1 else ""
+    kind = "processes" if profile.phases == profile.processes else "phases"
+    among = f", in the busiest of {profile.phases} {kind}" if profile.phases > 1 else ""
     occasional = sum(source.per_step for source in profile.sources if source.phase is Phase.OCCASIONAL)
     apart = f" Occasional work, listed above, is {mean(occasional)} of it." if occasional else ""
     return f"{ends}. The mean is of steps 2 to {profile.steps:,}{among}.{apart}"

@@ -24,7 +24,8 @@ def render(results: Results, reports: Sequence[FileReport], view: View) -> Itera
     yield from _findings(results, reports, view)
     if not results.from_snippets:
         yield from by_step.background(results, view)
-    for note in results.notes:
+    # The budget names its own at the end.
+    for note in (each for each in results.notes if each not in results.open_gaps):
         yield f"{view.paint('note:', YELLOW)} {printable(note)}"
     verdicts = Counter(confirmation.verdict for _, confirmation in results.findings)
     tally = ", ".join(f"{verdicts[each]:,} {_verdict(each, results)}" for each in Verdict if verdicts[each])

@@ -27,6 +27,7 @@ def render(results: Results, reports: Sequence[FileReport], view: View) -> Itera
         "notes": results.notes,
         "steps": profile.steps,
         "per_step": profile.means,
+        "budget": None if results.budget is None else _budget(results),
         "findings": [
             json_item(finding) | {"confirmation": _confirmation(confirmation, device)}
             for finding, confirmation in results.findings
@@ -41,6 +42,10 @@ def render(results: Results, reports: Sequence[FileReport], view: View) -> Itera
         "comparison": results.comparison and _comparison(results.comparison),
     }
     yield json.dumps(document, indent=2)
+
+
+def _budget(results: Results) -> dict[str, Any]:
+    return {"max_syncs": results.budget, "met": results.passes, "gaps": results.open_gaps}
 
 
 def _in_steps(sources: list[Source], is_measured: bool) -> dict[str, Any]:
@@ -81,5 +86,5 @@ def _fix(check: FixCheck, device: str) -> dict[str, Any]:
 
 
 def _counts(counts: Counts, device: str) -> dict[str, Any]:
-    found = {name: getattr(counts, name) for name in ("syncs", "drains", "ops", "casts", "bytes", "elements")}
+    found = {name: getattr(counts, name) for name in ("syncs", "drains", "ops", "casts", "bytes", "elements", "races")}
     return found | {"causes": dict(counts.causes)} | ({"cuda_syncs": counts.cuda_syncs} if device == "cuda" else {})

@@ -1,0 +1,216 @@
+"""Reads the code that a program still had before it when the limit on steps ended it.
+
+The measured steps stand for the whole run only if that code has run already, or can be seen to add little.
+"""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from torchlint.confirm import branches, light_code
+from torchlint.confirm.child.protocol import Progress, Wait
+from torchlint.confirm.profile import Place
+from torchlint.confirm.syntax import COMPREHENSIONS, FUNCTIONS, LOOPS, Syntax, blocks, dotted, header, last_name
+from torchlint.knowledge import names
+
+_DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+_KEEP_WHAT_THEY_MAKE = ("_call_impl", "step", "scale")
+"""What torch makes in the first call of a model, an optimizer or a scaler, it does not make again."""
+
+
+class _Code(NamedTuple):
+    filename: str
+    statement: ast.stmt
+
+
+class Ahead:
+    def __init__(self, processes: Sequence[Progress]) -> None:
+        self._ran = {Place(name, row) for each in processes for name, rows in each.ran.items() for row in rows}
+        self._drivers = [Place(*frame) for each in processes for frame in each.drivers]
+        self._modules: dict[str, ast.Module] = {}
+        recent = {Place(name, row) for each in processes for name, rows in each.recent.items() for row in rows}
+        self._recurring = {code for place in recent if (code := self._function_at(place))}
+        """The functions that the steps call, and the loops that the program was in."""
+        self._following: list[_Code] = []
+        for stack in (stack for each in processes for stack in each.stacks):
+            self._add_stack([Place(*frame) for frame in stack])
+
+    def library_loop(self) -> Place | None:
+        """A loop of a library that takes the steps. What else it does in time, such as to validate, cannot be read."""
+        return next((at for at in self._drivers if any(isinstance(each, LOOPS) for each in self._around(at))), None)
+
+    def unseen(self, steps: int) -> dict[Place, float]:
+        """The statements that have not run, with the most syncs a step that each may add."""
+        scans = [self._scan(name, blocks(statement)[0], 1 / steps) for name, statement in self._recurring]
+        scans += [self._scan(name, [statement], 0) for name, statement in self._following]
+        found: dict[Place, float] = {}
+        for place, syncs in (each for scan in scans for each in scan):
+            if syncs > found.get(place, 0):
+                found[place] = syncs
+        return found
+
+    def may_come_round(self, wait: Wait) -> bool:
+        """For a sync of the set-up: whether it is in code that recurs, and fills no cache."""
+        places = (Place(frame.filename, frame.row) for frame in wait.path)
+        around = [_Code(place.filename, each) for place in places for each in self._around(place)]
+        is_kept = any(frame.function in _KEEP_WHAT_THEY_MAKE for frame in wait.via)
+        is_once = is_kept or any(branches.runs_once(code.statement) for code in around)
+        return not is_once and not self._recurring.isdisjoint(around)
+
+    def _add_stack(self, stack: list[Place]) -> None:
+        is_in_loop, first = False, None
+        for place in stack:
+            around, function = self._around(place), self._function_at(place)
+            loops = {_Code(place.filename, each) for each in around if _is_loop(each)}
+            if not is_in_loop:
+                first = function
+            # The function that holds the outermost loop has run lately, but was not called again.
+            if function and function != first:
+                self._recurring.add(function)
+            elif function and loops:
+                self._recurring.discard(function)
+            self._recurring |= {code for code in loops if isinstance(code.statement, LOOPS)}
+            is_in_loop = is_in_loop or bool(loops)
+            outers: list[ast.AST] = [*around] if function else [self._module(place.filename), *around]
+            self._following += [_Code(place.filename, each) for pair in pairwise(outers) for each in _after(*pair)]
+
+    def _scan(self, filename: str, block: Iterable[ast.stmt], pace: float) -> Iterator[tuple[Place, float]]:
+        """`pace` is the most runs a step of a statement that has not run yet, or 0 if it runs once at most."""
+        for statement in block:
+            code, place = _Code(filename, statement), Place(filename, statement.lineno)
+            if isinstance(statement, _DEFINITIONS):
+                continue
+            if not self._has_run(code):
+                yield place, self._most_syncs([statement], pace)
+                continue
+            # A statement can run without some of its calls.
+            yield (
+                place,
+                self._most_syncs([each for each in _own_calls(statement) if self._was_never_called(each)], pace),
+            )
+            for inner in blocks(statement):
+                is_taken = any(self._has_run(_Code(filename, each)) for each in inner)
+                own = pace if is_taken else self._pace_of_branch(code, inner, pace)
+                if own is not None:
+                    yield from self._scan(filename, inner, own)
+
+    def _pace_of_branch(self, code: _Code, block: list[ast.stmt], pace: float) -> float | None:
+        """For a block that has not been entered. None if it will not be, or only for an error."""
+        owner, last = code.statement, block[-1]
+        if isinstance(last, ast.Raise) or any(block is each.body for each in getattr(owner, "handlers", ())):
+            return None
+        if not isinstance(owner, ast.If):
+            return pace
+        if branches.tests_options(owner.test, self._changing_at(Place(code.filename, owner.lineno))):
+            return None
+        if isinstance(last, ast.Break) or (isinstance(last, ast.Expr) and last_name(last.value) == "exit"):
+            return 0
+        is_periodic = any(isinstance(node, ast.Mod) for node in ast.walk(owner.test))
+        return pace if is_periodic or not pace else 1
+
+    def _changing_at(self, place: Place) -> set[str]:
+        around = (each for each in self._around(place) if _Code(place.filename, each) in self._recurring)
+        return branches.variables(around) | self._shared_state
+
+    @cached_property
+    def _shared_state(self) -> set[str]:
+        return branches.shared_state(code.statement for code in self._recurring)
+
+    def _most_syncs(self, code: Sequence[ast.AST], pace: float) -> float:
+        reached = self._with_callees(code)
+        if any(light_code.repeats_work(node, is_recurring=pace > 0) for node in reached):
+            return math.inf
+        return pace and pace * sum(light_code.most_syncs(node) for node in reached if not self._callees(node))
+
+    def _with_callees(self, code: Sequence[ast.AST]) -> list[ast.AST]:
+        """Its nodes, and those of the project's functions that it names."""
+        found, seen = [node for each in code for node in _running(each)], set()
+        for node in found:
+            for callee in self._callees(node):
+                if callee not in seen:
+                    seen.add(callee)
+                    found += [inner for each in blocks(callee.statement)[0] for inner in _running(each)]
+        return found
+
+    def _callees(self, node: ast.AST) -> list[_Code]:
+        """By name alone. A function that is only named may be called by a thread or a library."""
+        is_named = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+        return self._functions.get(last_name(node), []) if is_named or isinstance(node, ast.Call) else []
+
+    def _was_never_called(self, call: ast.Call) -> bool:
+        callees = self._callees(call) if dotted(call.func).rpartition(".")[0] in ("", "self") else []
+        bodies = [_Code(name, each) for name, function in callees for each in blocks(function)[0]]
+        return bool(bodies) and not any(map(self._has_run, bodies))
+
+    @cached_property
+    def _functions(self) -> dict[str, list[_Code]]:
+        """Those of the files that have been imported. A class stands for its constructor."""
+        found: dict[str, list[_Code]] = defaultdict(list)
+        for filename in {place.filename for place in self._ran}:
+            for node in ast.walk(self._module(filename)):
+                if isinstance(node, FUNCTIONS):
+                    found[node.name].append(_Code(filename, node))
+                elif isinstance(node, ast.ClassDef):
+                    own = (each for each in node.body if isinstance(each, FUNCTIONS))
+                    found[node.name] += [_Code(filename, each) for each in own if each.name in names.CONSTRUCTORS]
+        return found
+
+    def _has_run(self, code: _Code) -> bool:
+        return any(Place(code.filename, row) in self._ran for row in _rows(code.statement))
+
+    def _function_at(self, place: Place) -> _Code | None:
+        outermost = self._around(place)[:1]
+        return next((_Code(place.filename, each) for each in outermost if isinstance(each, FUNCTIONS)), None)
+
+    def _around(self, place: Place) -> list[ast.stmt]:
+        """The statements that hold a row, from its function inwards."""
+        found: list[ast.stmt] = []
+        outer: ast.AST = self._module(place.filename)
+        while inner := [each for block in blocks(outer) for each in block if place.row in _rows(each)]:
+            outer = inner[0]
+            if isinstance(outer, FUNCTIONS) and place.row < outer.body[0].lineno:
+                break
+            found = [outer] if isinstance(outer, FUNCTIONS) else [*found, inner[0]]
+        return found
+
+    def _module(self, filename: str) -> ast.Module:
+        if filename not in self._modules:
+            self._modules[filename] = Syntax("".join(linecache.getlines(filename))).module
+        return self._modules[filename]
+
+
+def _rows(statement: ast.stmt) -> range:
+    return range(statement.lineno, (statement.end_lineno or 0) + 1)
+
+
+def _is_loop(statement: ast.stmt) -> bool:
+    is_comprehension = not blocks(statement) and any(isinstance(node, COMPREHENSIONS) for node in ast.walk(statement))
+    return is_comprehension or isinstance(statement, LOOPS)
+
+
+def _after(outer: ast.AST, inner: ast.AST) -> list[ast.stmt]:
+    """The statements of `outer` that may follow one of its own."""
+    own = next(block for block in blocks(outer) if inner in block)
+    endings = [] if isinstance(outer, ast.If) else [getattr(outer, name, []) for name in ("orelse", "finalbody")]
+    later = [each for each in own if each.lineno > getattr(inner, "lineno", 0)]
+    return later + [each for block in endings if block is not own for each in block]
+
+
+def _running(node: ast.AST) -> Iterator[ast.AST]:
+    """Its nodes, without definitions and without what comes with an error."""
+    if not isinstance(node, (*_DEFINITIONS, ast.Raise, ast.ExceptHandler)):
+        yield node
+        for child in ast.iter_child_nodes(node):
+            yield from _running(child)
+
+
+def _own_calls(statement: ast.stmt) -> Iterator[ast.Call]:
+    last = header(statement).end.row
+    return (node for node in _running(statement) if isinstance(node, ast.Call) and node.lineno <= last)

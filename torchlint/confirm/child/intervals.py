@@ -1,0 +1,50 @@
+"""What a process did between the ends of two steps."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from .protocol import REPORTED, Frame, Tally, Wait, Work
+
+
+@dataclass(slots=True)
+class Interval:
+    waits: dict[Wait, Tally] = field(default_factory=dict)
+    work: dict[Frame | None, Work] = field(default_factory=dict)
+
+    def add_wait(self, wait: Wait, tally: Tally) -> None:
+        self.waits[wait] = self.waits.get(wait, Tally()).plus(tally)
+
+    def add_work(self, at: Frame | None, work: Work) -> None:
+        self.work[at] = self.work.get(at, Work()).plus(work)
+
+    def extend(self, later: Interval) -> None:
+        for wait, tally in later.waits.items():
+            self.add_wait(wait, tally)
+        for at, work in later.work.items():
+            self.add_work(at, work)
+
+    def reconciled(self) -> Interval:
+        """Of CUDA's own reports, keep those beyond what the tracer counted for the same call."""
+        if all(wait.cause != REPORTED for wait in self.waits):
+            return self
+        waits = {wait: tally for wait, tally in self.waits.items() if wait.cause != REPORTED}
+        counted: Counter[object] = Counter()
+        for wait, tally in waits.items():
+            counted[wait.path, wait.op] += tally.syncs
+        for wait, tally in self.waits.items():
+            if wait.cause == REPORTED:
+                known = min(counted[wait.path, wait.op], tally.syncs)
+                counted[wait.path, wait.op] -= known
+                if more := tally.syncs - known:
+                    waits[wait] = tally._replace(syncs=more, bursts=min(tally.bursts, more), laps=min(tally.laps, more))
+        return Interval(waits, self.work)
+
+
+def joined(intervals: Iterable[Interval]) -> Interval:
+    whole = Interval()
+    for each in intervals:
+        whole.extend(each)
+    return whole
