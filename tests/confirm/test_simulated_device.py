@@ -19,6 +19,10 @@ def test_a_line_costs_what_it_would_on_cuda(costs, row, expected):
     assert {name: getattr(costs[row], name) for name in expected} == expected
 
 
+def test_ordinary_code_needs_no_real_gpu(costs):
+    assert [row for row, counts in costs.items() if counts.unsimulated] == []
+
+
 @pytest.mark.parametrize("check", CHECKS)
 def test_it_behaves_as_cuda_does(failures, check):
     assert failures[check] is None, failures[check]

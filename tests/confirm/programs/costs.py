@@ -70,7 +70,7 @@ def downloads_in_flight(x, index):
     np.array(early)  # races=1
     early.numpy().sum()  # races=2
     early.to("cuda", non_blocking=True)  # races=0
-    x.sum().item()  # guards=1
+    x.sum().item()  # guards=2
     early.sum()  # races=0
 
 
@@ -101,13 +101,17 @@ def copies_and_numpy(x, index):
     np.copyto(array[0], 3)  # races=1
     pinned[1].cuda(non_blocking=True)  # races=1
     np.asarray(array)[1] = 7
-    torch.cuda.synchronize()  # guards=1
+    torch.cuda.synchronize()  # guards=2
     array[0] = 1  # races=0
     later = x.to("cpu", non_blocking=True).numpy()  # races=0
     torch.cuda.synchronize()  # guards=1
     later.sum()  # races=0
     early = x.to("cpu", non_blocking=True).numpy()  # races=1
     np.mean(early)  # races=1
+    torch.cuda.synchronize()
+    unseen = np.asarray(pinned)
+    pinned.cuda()  # guards=1
+    unseen[0] = 2
 
 
 def waits_that_end_a_flight(x, index):

@@ -16,6 +16,7 @@ from typing import Any
 from weakref import WeakSet
 
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from ...evidence.counts import Counts
 from . import arrays, notes
@@ -33,15 +34,15 @@ def current_stream() -> int:
 
 
 class Copy:
-    __slots__ = ("__weakref__", "counts", "digest", "guard", "is_download", "number", "raced_at", "span", "stream")
-
     def __init__(self, span: range, is_download: bool, stream: int, number: int, counts: Counts) -> None:
         self.span, self.is_download, self.stream, self.number, self.counts = span, is_download, stream, number, counts
         self.guard: Counts | None = None
         """Once it has landed, the sync that later accesses rely on."""
         self.raced_at: set[int] = set()
-        self.digest: tuple[torch.UntypedStorage, int] | None = None
-        """For an upload of memory that NumPy can edit unseen, its storage and a checksum."""
+        self.is_lent = False
+        """Whether NumPy has the memory, and may have handed it to code whose accesses are unseen."""
+        self.digest: tuple[StorageWeakRef, int] | None = None
+        """For an upload of such memory, its storage and a checksum."""
 
     def precedes(self, progress: Progress) -> bool:
         return self.number <= progress.get(self.stream, 0)
@@ -53,9 +54,10 @@ class Copy:
     def check_digest(self) -> None:
         """The line of such an edit is unknown, so the upload's is charged."""
         if self.digest is not None and not self.raced_at:
-            storage, checksum = self.digest
+            reference, checksum = self.digest
+            storage = torch.UntypedStorage._new_with_weak_ptr(reference.cdata)
             # `share_memory_` moves a storage's bytes.
-            if self.span.start in addresses(storage) and _checksum(self.span) != checksum:
+            if storage is not None and self.span.start in addresses(storage) and _checksum(self.span) != checksum:
                 self.race(self.counts)
         self.digest = None
 
@@ -84,8 +86,9 @@ class Flights:
                 earlier.check_digest()
             if len(flights) >= _MOST_COPIES:
                 del flights[next(iter(flights))]
+            copy.is_lent = found.lent
             if found.lent and not is_download:
-                copy.digest = host.untyped_storage(), _checksum(span)
+                copy.digest = StorageWeakRef(host.untyped_storage()), _checksum(span)  # type: ignore[no-untyped-call]
             flights[span, is_download] = copy
             self._streams[stream][stream] = copy.number
             self._flying.add(copy)
@@ -105,7 +108,7 @@ class Flights:
                     if copy.guard is None:
                         copy.race(counts)
                     elif found.flights is not None:
-                        copy.guard.guards += 1
+                        copy.guard.guards += not copy.is_lent
                         del found.flights[key]
 
     def lend(self, host: torch.Tensor, array: Any, is_pinned: bool, counts: Callable[[], Counts]) -> Any:
@@ -119,14 +122,18 @@ class Flights:
             if copies or not is_pinned:
                 return array
 
+        for copy in early:
+            copy.is_lent = True
+
         def blame_the_call() -> None:
             for copy in early:
                 if copy.guard is None:
                     copy.race(taken_at)
 
         def used(part: Any, edits: bool) -> None:
-            self.touch(found, arrays.addresses(part), counts(), edits, {})
-            blame_the_call()
+            if found.flights:
+                self.touch(found, arrays.addresses(part), counts(), edits, {})
+                blame_the_call()
 
         # An array that is gone before the wait was used before it, if only by compiled code.
         return arrays.watched(array, used, blame_the_call)
@@ -144,7 +151,7 @@ class Flights:
         """The CPU has waited for this much, or for the whole device.
 
         Of several syncs between a copy and an access, one is the guard: the first explicit one, or else the first. So
-        all the others can go together.
+        all the others can go together. Memory that NumPy has is taken to be accessed.
         """
         if not self.is_used:
             return
@@ -153,6 +160,7 @@ class Flights:
                 if progress is None or copy.precedes(progress):
                     copy.check_digest()
                     copy.guard = counts
+                    counts.guards += copy.is_lent
                     self._flying.discard(copy)
                     (self._landed_by_chance.discard if is_explicit else self._landed_by_chance.add)(copy)
 

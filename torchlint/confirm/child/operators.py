@@ -71,15 +71,19 @@ def run_composite(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 
 
 def rewrap_numbers(func: Any, args: Sequence[Any]) -> list[Any] | None:
-    """The arguments with a tensor for each number that stands for one, if any does.
+    """For an op on a number that stands for a tensor, the arguments with tensors for all such numbers.
 
     A traced graph keeps its constants in tensors that reach a mode as numbers, which few ops take back.
     """
-    wrapped, schema = list(args), getattr(func, "_schema", None)
-    for position, (value, parameter) in enumerate(zip(args, schema.arguments if schema else (), strict=False)):
-        if isinstance(value, (int, float)) and isinstance(parameter.type, torch.TensorType):
-            wrapped[position] = torch.tensor(value, dtype=type(value), device="cpu")  # type: ignore[arg-type]
-    return wrapped if any(new is not old for new, old in zip(wrapped, args, strict=True)) else None
+    if not (args and isinstance(args[0], (int, float)) and hasattr(func, "_schema")):
+        return None
+    wrapped = [
+        torch.tensor(value, dtype=type(value), device="cpu")  # type: ignore[arg-type]
+        if isinstance(value, (int, float)) and isinstance(parameter.type, torch.TensorType)
+        else value
+        for value, parameter in zip(args, func._schema.arguments, strict=False)
+    ]
+    return wrapped if isinstance(wrapped[0], torch.Tensor) else None
 
 
 def wraps_tensors(kind: type) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import threading
 import time
@@ -98,10 +97,6 @@ def current(device: object = None) -> Stream:
 
 def choose(stream: Stream) -> None:
     _CURRENT.stream = stream
-
-
-def within(stream: Stream | None) -> contextlib.AbstractContextManager[object]:
-    return contextlib.nullcontext() if stream is None else stream
 
 
 class _CudaGenerator(_CpuGenerator):
