@@ -1,5 +1,6 @@
 """The linter and the tracer read one table, and so agree on each op that makes the host wait."""
 
+import sys
 from collections import defaultdict
 
 import pytest
@@ -38,5 +39,6 @@ def test_the_tracer_counts_them_and_gives_the_linters_advice(tmp_path):
         for finding in lint_source(PROGRAM, select=["TL104", "TL106"])
         if finding.advice not in advised[finding.location.row]
     }
-    # The tracer cannot tell a list from an array, and names the switch that covers every distribution.
-    assert lines_at(differing) == {*INDICES[:2], LIBRARIES[0], LIBRARIES[2]}
+    # The report names the switch that covers every distribution. It finds an index by its columns, which 3.10 lacks.
+    unplaced = set(INDICES) if sys.version_info < (3, 11) else set()
+    assert lines_at(differing) - unplaced == {LIBRARIES[0], LIBRARIES[2]}

@@ -16,20 +16,26 @@ import pytest
 
 import torchlint
 from torchlint import catalogue, rules
+from torchlint.confirm import remedies
 from torchlint.confirm.child.protocol import Plan
 from torchlint.confirm.tracing import trace_command
 from torchlint.evidence.counts import Counts, Probe
 from torchlint.knowledge import advice as shared_advice
+from torchlint.semantic.effects import remedies as choosers
 
 FOLDER = Path(__file__).resolve().parent / "advice"
 PROGRAMS = sorted({path.stem for path in FOLDER.glob("*.py")} - {"pairs", "run"})
 COMPILED = "compiling"
 # Their advice is to wait, so that a measurement is right.
 MAY_ADD_SYNCS = ("TL601", "TL602")
+REPORT = "report"
 UNTRACED = {
-    ("TL106", "Log every n steps"): "needs tensorboard, wandb or mlflow, which the dev extra does not install",
-    ("TL106", "Call `batched_nms` once for a batch"): "needs torchvision, which the dev extra does not install",
+    (REPORT, "Pass `limit_all_gathers=False`, if memory allows"): "FSDP shards, and so waits, only with several ranks",
+    (REPORT, "Leave it: without this sync, a non-blocking copy would race with a use of its memory"): (
+        "it asks for no change. tests/confirm/test_remedies.py shows where it is said"
+    ),
 }
+needs_columns = pytest.mark.skipif(sys.version_info < (3, 11), reason="the report finds an expression by its columns")
 
 
 class Variant(NamedTuple):
@@ -85,6 +91,15 @@ def findings(variant):
     return [each for each in linted(variant.program) if each.code == variant.code and each.location.row in variant.rows]
 
 
+def advice_for(before):
+    """What its rule or the report says, where that has the words of its mark."""
+    if before.code == REPORT:
+        given = [remedies.remedy_for(wait.origin or wait, Counts()).advice for wait in outcome(before)["waits"]]
+    else:
+        given = [finding.advice for finding in findings(before)]
+    return {advice for advice in given if before.advice in advice}
+
+
 @cache
 def ran(*, traced):
     """The outcome of each variant, by its name. `frameworks` comes before `ranks` starts a process group."""
@@ -93,17 +108,22 @@ def ran(*, traced):
         file = Path(folder, "outcomes.json")
         command = [sys.executable, str(FOLDER / "run.py"), str(file), *PROGRAMS]
         if not traced:
-            subprocess.run(command, check=True, timeout=300, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+            subprocess.run(command, check=True, timeout=600, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
             return json.loads(file.read_text())
         roots = (str(FOLDER), *(f"<{name}>" for name in names))
-        run = trace_command(command, Plan("simulated", os.getpid(), roots, probes=tuple(Probe)), 300)
+        run = trace_command(command, Plan("simulated", os.getpid(), roots, probes=tuple(Probe)), 600)
         assert (run.ending.fault, run.trace.device) == ("", "simulated")
         outcomes = json.loads(file.read_text())
-    totals = defaultdict(Counts)
+    totals, places = defaultdict(Counts), defaultdict(set)
     for frames, counts in run.trace.sites:
         for name in {frame.filename[1:-1] for frame in frames if frame.filename.startswith("<")}:
             totals[name] += counts
-    return {name: outcome | {"trace": totals[name]} for name, outcome in outcomes.items()}
+            places[name].add(frames[0])
+    waits = [wait for process in run.processes for wait, _ in process.steps.waits]
+    return {
+        name: outcome | {"trace": totals[name], "waits": [wait for wait in waits if wait.at in places[name]]}
+        for name, outcome in outcomes.items()
+    }
 
 
 def outcome(variant, *, traced=True):
@@ -120,13 +140,15 @@ def measured(variant):
     return getattr(found["trace"], variant.count)
 
 
-@pytest.mark.parametrize("before", BEFORES, ids=str)
+@pytest.mark.parametrize(
+    "before", [pytest.param(each, marks=[needs_columns] * (each.code == REPORT)) for each in BEFORES], ids=str
+)
 def test_a_before_gets_its_advice(before):
-    assert any(before.advice in finding.advice for finding in findings(before))
+    assert advice_for(before)
     assert any(after.before == before for after in AFTERS)
 
 
-@pytest.mark.parametrize("after", AFTERS, ids=str)
+@pytest.mark.parametrize("after", [after for after in AFTERS if after.code != REPORT], ids=str)
 def test_an_after_has_no_such_finding(after):
     assert [finding.message for finding in findings(after)] == []
 
@@ -137,6 +159,11 @@ def test_the_count_falls(after):
     old, new = outcome(after.before)["trace"], outcome(after)["trace"]
     assert new.syncs <= old.syncs or after.code in MAY_ADD_SYNCS
     assert (old.mixed, new.mixed) == (0, 0), "CUDA would reject this code"
+
+
+@pytest.mark.parametrize("after", AFTERS, ids=str)
+def test_nothing_races(after):
+    assert outcome(after)["trace"].races == 0
 
 
 @pytest.mark.parametrize("after", [after for after in AFTERS if not after.differs], ids=str)
@@ -151,6 +178,30 @@ def test_it_still_runs_with_no_gpu(after):
     assert after.differs or new == pytest.approx(old, rel=1e-3, abs=1e-4)
 
 
+def written_in(module):
+    """Its strings that read as advice, other than docstrings."""
+    nodes = list(ast.walk(ast.parse(Path(module.__file__).read_text())))
+    aside = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    aside |= {part for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values}
+    strings = (node for node in nodes if isinstance(node, ast.Constant | ast.JoinedStr) and node not in aside)
+    return {text for text in map(_template, strings) if re.match(r"[A-Z][a-z]* ", text)}
+
+
+def _template(node):
+    parts = node.values if isinstance(node, ast.JoinedStr) else [node]
+    return "".join(str(part.value) if isinstance(part, ast.Constant) else "{}" for part in parts)
+
+
+SHARED = {
+    sentence
+    for name, value in vars(shared_advice).items()
+    if name.isupper()
+    for sentence in (value.values() if isinstance(value, dict) else [value])
+}
+CHOOSERS = {name for name in vars(choosers) if name.startswith("for_")}
+"""They give only sentences that are shared."""
+
+
 class Sentences:
     """Follows each argument for a parameter called `advice` back to the strings in one rule's source."""
 
@@ -159,7 +210,7 @@ class Sentences:
         paths = module.parent.glob("*.py") if module.name == "__init__.py" else [module]
         paths = [*paths, Path(shared_advice.__file__)]
         self.nodes = [node for path in paths for node in ast.walk(ast.parse(path.read_text()))]
-        self.positions = {"report": 3}
+        self.positions = {"report": 3, "report_sync": 3}
         self.values = defaultdict(list)
         for node in self.nodes:
             parameters = []
@@ -196,6 +247,8 @@ class Sentences:
                 return ["".join(part.value if isinstance(part, ast.Constant) else "{}" for part in parts)]
             case None | ast.Constant(value=None) | ast.Attribute(attr="advice"):
                 return []
+            case ast.Call(func=ast.Name(id=name)) if name in CHOOSERS:
+                return []
             case ast.Tuple(elts=parts):
                 parts, at = (parts, at) if isinstance(parts[0], ast.Tuple) else ([parts[at]], None)
             case ast.BoolOp(values=parts) | ast.Dict(values=parts):
@@ -217,22 +270,45 @@ class Sentences:
         return [text for part in parts for text in self._texts(part, at, seen)]
 
 
-@pytest.mark.parametrize("code", [code for code in catalogue.rules() if rules.exists(code)])
-def test_every_sentence_has_a_pair_or_a_reason(code):
-    sentences = set(Sentences(code))
-    endings = [sentence for sentence in sentences if sentence[0] in ".,"]
-    given = {
-        finding.advice
-        for before in BEFORES
-        for finding in findings(before)
-        if finding.code == code and before.advice in finding.advice
-    }
+def unpaired(sentences, befores):
+    """Those that no advice of the befores is made of. An ending starts with a stop or a comma."""
+    known = sentences | SHARED
+    endings = [sentence for sentence in known if sentence[0] in ".,"]
     paired = set()
-    for advice in given:
-        ending = next((each for each in endings if advice.endswith(each)), "")
-        start = advice.removesuffix(ending)
-        forms = [each for each in sentences if re.fullmatch(re.escape(each).replace(r"\{\}", "[^` ]+"), start)]
+    for advice in {advice for before in befores for advice in advice_for(before)}:
+        while ending := next((each for each in endings if advice.endswith(each)), ""):
+            advice = advice.removesuffix(ending)
+            paired.add(ending)
+        forms = [each for each in known if re.fullmatch(re.escape(each).replace(r"\{\}", "[^` ]+"), advice)]
         assert forms, f"not found in the source: {advice}"
-        paired |= {start if start in forms else forms[0], ending}
-    assert sentences
-    assert sentences - paired == {sentence for listed, sentence in UNTRACED if listed == code}
+        paired |= {advice} if advice in sentences else set(forms)
+    return sentences - paired
+
+
+def untraced(code):
+    return {sentence for listed, sentence in UNTRACED if listed == code}
+
+
+@pytest.mark.parametrize("code", [code for code in catalogue.rules() if rules.exists(code)])
+def test_every_sentence_of_a_rule_has_a_pair_or_a_reason(code):
+    sentences, befores = set(Sentences(code)), [before for before in BEFORES if before.code == code]
+    assert befores
+    assert unpaired(sentences, befores) == untraced(code)
+
+
+@needs_columns
+def test_every_sentence_of_the_report_has_a_pair_or_a_reason():
+    sentences = written_in(remedies)
+    assert len(sentences) > len(UNTRACED)
+    assert unpaired(sentences, [before for before in BEFORES if before.code == REPORT]) == untraced(REPORT)
+
+
+@needs_columns
+def test_every_shared_sentence_has_a_pair():
+    assert written_in(choosers) == set()
+    given = {advice for before in BEFORES for advice in advice_for(before)}
+    assert {sentence for sentence in SHARED if not any(_has_part(advice, sentence) for advice in given)} == set()
+
+
+def _has_part(advice, sentence):
+    return sentence in advice if sentence[0] in ".," else advice.startswith(sentence)

@@ -1,16 +1,25 @@
-"""Why a traced sync happened and what takes it away, from the op and the library frames alone."""
+"""Why a traced sync happened and what takes it away, from the op, the library frames and the code of its line."""
 
 from __future__ import annotations
 
 import linecache
 import re
+from functools import partial
 from typing import NamedTuple
 
+import libcst as cst
+
 from torchlint.confirm.child.protocol import ANOMALY_CHECK, LibraryFrame, Wait
+from torchlint.confirm.expressions import ask_at
 from torchlint.confirm.frames import short_name
 from torchlint.evidence.counts import Counts
 from torchlint.knowledge import advice, ops
 from torchlint.knowledge.ops import Cause
+from torchlint.semantic.effects import remedies
+from torchlint.semantic.effects.copies.guards import can_be_non_blocking
+from torchlint.semantic.effects.syncs import TESTS, is_stop_test
+from torchlint.semantic.effects.transfers import content_of, data_of
+from torchlint.semantic.facts import Facts
 
 
 class Remedy(NamedTuple):
@@ -27,10 +36,15 @@ _PLUMBING = re.compile(
 )
 # The Python halves of torch's own ops.
 _OP_FILES = ("torch/functional.py", "torch/nn/functional.py", "torch/nn/modules/loss.py")
-_PROGRESS_BAR = f"{advice.NO_PROGRESS_BAR} in each `self.log`"
-PUT_OFF = {advice.NO_PROGRESS_BAR: _PROGRESS_BAR}
+_PROGRESS_BAR = "Leave out `prog_bar=True` in each `self.log`"
+PUT_OFF = {advice.NO_PROGRESS_BAR + ending: _PROGRESS_BAR for ending in ("", advice.WAIT_FIRST)}
 """By a finding's advice, the remedy of the syncs that its call leaves for a library to make later."""
-# By `file:function:code` of any library frame. The first that matches holds.
+_MOVE_WEIGHTS = "Weights have to be copied once: move or load the module before the steps, and leave it on the GPU"
+_IN_LIBRARY = "The library syncs: look in the frame that is named for an option, or call it less often"
+_NON_BLOCKING = "Pass `non_blocking=True`"
+_UPLOAD_FIRST = "Keep its CPU operand on the GPU, or upload that first with `.to(device, non_blocking=True)`"
+_MAY_STAY = {advice.STOP_LATER, advice.DECIDE, advice.COPY_LESS, advice.NO_OTHER_FORM, _MOVE_WEIGHTS, _IN_LIBRARY}
+# By the library frames, innermost first, each as a line `file:function:code`. The first that matches holds.
 _IN_LIBRARIES = {
     r"torch/distributions/distribution\.py:(__init__|_validate_sample)": (
         "Make the distribution with `validate_args=False`, or call `Distribution.set_default_validate_args(False)`"
@@ -38,17 +52,21 @@ _IN_LIBRARIES = {
     r"torch/distributions/normal\.py:sample": advice.RSAMPLE,
     r"torch/distributions/multivariate_normal\.py:__init__": advice.SCALE_TRIL,
     r"torch/amp/grad_scaler\.py:_maybe_opt_step": advice.FUSE_OPTIMIZER,
-    r"torch/amp/grad_scaler\.py:get_scale": "Call `get_scale` every n steps",
-    r"(torch/serialization|safetensors/torch)\.py:": "Save less often",
+    r"torch/amp/grad_scaler\.py:get_scale": "If the scale is only logged, call `get_scale` every n steps",
+    r"(torch/serialization|safetensors/torch)\.py:_?save": "Save less often",
     r"torch/optim/lr_scheduler\.py:step": advice.PLATEAU,
-    r"torch/optim/swa_utils\.py:update_parameters": advice.HOST_COUNTER,
-    r"torch/optim/optimizer\.py:_get_value": "Make the optimizer with `fused=True` or `capturable=True`",
-    r"torch/nn/modules/batchnorm\.py:forward": advice.MOMENTUM,
-    r"torch/nn/modules/transformer\.py:_detect_is_causal_mask": advice.IS_CAUSAL,
+    r"torch/optim/swa_utils\.py:update_parameters": advice.OWN_AVERAGE,
+    r"torch/optim/optimizer\.py:_get_value": "Keep the `step` tensors of the optimizer's state on the CPU",
+    r"torch/nn/modules/batchnorm\.py:forward:.*num_batches_tracked": advice.MOMENTUM,
+    r".*:_detect_is_causal_mask:(?s:.*):memory = self\.encoder": advice.IS_CAUSAL["src_is_causal"],
+    r".*:_detect_is_causal_mask:.*\n.*:tgt_is_causal =": advice.IS_CAUSAL["tgt_is_causal"],
+    r"torch/nn/modules/transformer\.py:_detect_is_causal_mask": advice.IS_CAUSAL["is_causal"],
     r"torch/nn/utils/clip_grad\.py:": advice.NO_NORM_TEST,
-    r"torch/nn/utils/rnn\.py:pa(ck|d)_": advice.SORT_BATCHES,
+    r"torch/nn/utils/rnn\.py:pa(ck|d)_.*sorted": advice.SORT_BATCHES,
     r"torch/distributed/distributed_c10d\.py:\w+_object": advice.SEND_TENSOR,
-    r"torch/nn/modules/_functions\.py:forward": "Use `BatchNorm` in place of `SyncBatchNorm`, if a rank's batch allows",
+    r"torch/nn/modules/_functions\.py:forward": (
+        "Use `BatchNorm` in place of `SyncBatchNorm`, if the statistics of one rank's batch will do"
+    ),
     r"torch/distributed/fsdp/_runtime_utils\.py:_unshard": "Pass `limit_all_gathers=False`, if memory allows",
     r"torch/distributed/distributed_c10d\.py:barrier": advice.NO_BARRIER,
     r"(torch/utils/tensorboard|tensorboardX|wandb|mlflow)/|logging/__init__\.py:": advice.LOG_RARELY,
@@ -56,24 +74,33 @@ _IN_LIBRARIES = {
     r"(lightning/pytorch|pytorch_lightning)/core/module\.py:__to_tensor": advice.LOG_TENSOR,
     r"(lightning/pytorch|pytorch_lightning)/.*/logger_connector\.py:log_metrics": "Raise `log_every_n_steps`",
     r"(lightning/pytorch|pytorch_lightning)/.*/result\.py:metrics": _PROGRESS_BAR,
-    r"transformers/trainer\.py:.*logging_nan_inf_filter": "Set `logging_nan_inf_filter=False`",
+    r"transformers/trainer\.py:.*logging_nan_inf_filter": (
+        "Set `logging_nan_inf_filter=False`, which lets a loss of NaN show in the log"
+    ),
     r"transformers/trainer\.py:_maybe_log_save_evaluate:.*item\(": "Raise `logging_steps`",
     r"accelerate/data_loader\.py:__iter__|transformers/trainer\.py:_prepare_input": (
-        "Pin the batches, and set `non_blocking=True` in Accelerate's `DataLoaderConfiguration` or `accelerator_config`"
+        "Set `non_blocking=True` in Accelerate's `DataLoaderConfiguration`, or in a Trainer's `accelerator_config`"
     ),
+    r"torch/nn/modules/module\.py:(_apply|_load_from_state_dict)": _MOVE_WEIGHTS,
 }
+_TRUTHS = TESTS | {"__bool__", "__contains__"}
+_SUBSCRIPTS = ("__getitem__", "__setitem__")
+_TAKE_FLAG = ("to", "cuda", "copy_", "_foreach_copy_")
+# For where the code of the line tells no more.
 _READS = {
-    **dict.fromkeys(("__bool__", "is_nonzero", "__contains__", "equal", "allclose"), advice.NO_BRANCH),
+    **dict.fromkeys(_TRUTHS, advice.DECIDE),
     **dict.fromkeys(("__repr__", "__format__"), advice.FORMAT_LATER),
-    **dict.fromkeys(("__index__", *ops.TAKES_SIZES, *ops.FACTORIES), advice.PLAIN_SIZES),
-    **dict.fromkeys(("__getitem__", "__setitem__"), f"{advice.SELECT}, and keep a slice's bounds as Python numbers"),
-    **{op: advice.NUMBER_OR_WHERE if op in ops.TAKES_MASK else advice.PASS_NUMBER for op in ops.TAKES_VALUE},
-    **dict.fromkeys(ops.FROM_DATA, "Use `torch.stack`"),
+    **dict.fromkeys(("__index__", *_SUBSCRIPTS, *ops.TAKES_SIZES, *ops.FACTORIES), advice.PLAIN_SIZES),
+    **dict.fromkeys(ops.TAKES_VALUE, advice.PASS_NUMBER),
+    **advice.FOR_VALUE,
+    **dict.fromkeys(ops.FROM_DATA, advice.STACK),
 }
 _UPLOADS = {
     "__getitem__": advice.INDEX_ON_DEVICE,
-    "__setitem__": f"{advice.FILL}, by an index that is there too",
-    **dict.fromkeys((*ops.FROM_DATA, "new_tensor", "new"), advice.BUILD_AND_MOVE),
+    "__setitem__": "Have the index and the stored value on the GPU. A Python number can go in by `fill_`",
+    **dict.fromkeys(_TAKE_FLAG, _NON_BLOCKING + advice.IF_SAFE),
+    **dict.fromkeys(ops.UPLOADS_OPERANDS, advice.NUMBER_OR_DEVICE),
+    **dict.fromkeys((*ops.FROM_DATA, "new_tensor", "new"), advice.NUMBER_OR_MOVE),
 }
 
 
@@ -99,44 +126,72 @@ def remedy_for(wait: Wait, counts: Counts, flagged: str = "") -> Remedy:
         return Remedy("Leave it: without this sync, a non-blocking copy would race with a use of its memory", False)
     if wait.op == ANOMALY_CHECK:
         return Remedy("Switch anomaly detection off: it reads every gradient, to look for NaN")
-    return library_remedy(wait) or (Remedy(flagged) if flagged else op_remedy(wait))
+    # The run has shown that no copy counts on it.
+    return library_remedy(wait) or (_remedy(flagged.removesuffix(advice.WAIT_FIRST)) if flagged else op_remedy(wait))
+
+
+def _remedy(advice: str) -> Remedy:
+    return Remedy(advice, advice not in _MAY_STAY)
 
 
 def library_remedy(wait: Wait) -> Remedy | None:
     """None for a sync that the project's line makes itself."""
-    names = [f"{short_name(frame)}:{frame.function}:{_code(frame)}" for frame in wait.via]
+    frames = "\n".join(f"{short_name(frame)}:{frame.function}:{_code(frame)}" for frame in wait.via)
     for pattern, sentence in _IN_LIBRARIES.items():
-        if any(re.match(pattern, name) for name in names):
-            return Remedy(sentence)
+        if re.search(f"^(?:{pattern})", frames, re.MULTILINE):
+            return _remedy(sentence)
     frame = library_frame(wait)
     if frame is None or short_name(frame) in _OP_FILES or wait.is_backward:
         return None
-    return Remedy("The library waits: look in the frame that is named for an option, or call it less often", False)
+    return _remedy(_IN_LIBRARY)
 
 
 def op_remedy(wait: Wait) -> Remedy:
-    op = wait.op.replace("linalg_", "linalg.")
     if wait.is_backward:
-        return Remedy(f"Use an op whose gradient does not wait, as that of `{op.partition('Backward')[0]}` does", False)
+        op = wait.op.partition("Backward")[0]
+        return Remedy(f"The backward pass of `{op}` syncs: use another op for it, if one gives the same result", False)
+    if Cause(wait.cause) is Cause.EXPLICIT:
+        return Remedy("Remove it only if no clock, other stream or non-blocking copy counts on it", False)
+    return _remedy(ask_at(wait.at, partial(_from_code, wait)) or _from_op(wait))
+
+
+def _from_code(wait: Wait, facts: Facts, node: cst.BaseExpression) -> str | None:
+    cause, call = Cause(wait.cause), facts.call(node)
+    if wait.op in _SUBSCRIPTS and type(node) is cst.Subscript:
+        return remedies.for_index(facts, node) or (
+            remedies.for_selection(facts, node) if cause is Cause.SHAPE else None
+        )
+    if wait.op in _TRUTHS or (cause is Cause.DOWNLOAD and is_stop_test(facts, node)):
+        return remedies.for_test(facts, node)
+    if cause is Cause.READ and wait.op in ("item", "tolist", "__float__", "__int__"):
+        return remedies.for_read(facts, node)
+    if cause is Cause.DOWNLOAD:
+        return advice.COLLECT_TENSORS if remedies.is_collected(facts, node) else None
+    if cause is not Cause.UPLOAD or call is None:
+        return None
+    maker = call if data_of(call) is not None else facts.call(facts.value(call.receiver).origin)
+    if maker is not None and (data := content_of(facts, maker)) is not None:
+        return remedies.for_data(facts, data, node)
+    return _NON_BLOCKING if call.name in _TAKE_FLAG and can_be_non_blocking(facts, call) else None
+
+
+def _from_op(wait: Wait) -> str:
+    op = wait.op.replace("linalg_", "linalg.")
     match Cause(wait.cause):
-        case Cause.EXPLICIT:
-            return Remedy("Remove it only if no clock, other stream or non-blocking download counts on it", False)
         case Cause.DOWNLOAD:
-            return Remedy(
-                "If the host can do without it for now, keep it on the device and copy once at the end", False
-            )
+            return advice.COPY_LESS
         case Cause.UPLOAD:
-            return Remedy(_UPLOADS.get(op, advice.PIN_AND_MOVE))
+            return _UPLOADS.get(op, _UPLOAD_FIRST + advice.IF_SAFE)
         case _ if op in ops.BACKWARD_WAITS:
-            return Remedy(advice.ADD_LOGARITHMS)
+            return advice.ADD_LOGARITHMS
         case _ if op in ops.CHECKS_STD:
-            return Remedy(advice.OWN_NOISE)
+            return advice.OWN_NOISE
         case _ if op in advice.FOR_CHECK:
-            return Remedy(advice.FOR_CHECK[op])
+            return advice.FOR_CHECK[op]
         case _ if op in advice.FOR_SHAPE:
-            return Remedy(advice.FOR_SHAPE[op])
+            return advice.FOR_SHAPE[op]
         case cause if cause is Cause.CHECK or ops.WAITS.get(op) is Cause.CHECK or op in ops.UNSEEN_WAITS:
-            return Remedy(advice.NO_OTHER_FORM, False)
+            return advice.NO_OTHER_FORM
         case Cause.SHAPE:
-            return Remedy(advice.CHOOSE if op == "__setitem__" else advice.KEEP_SHAPE)
-    return Remedy(_READS.get(op, advice.KEEP_ON_DEVICE))
+            return advice.KEEP_SHAPE
+    return _READS.get(op, advice.KEEP_ON_DEVICE)

@@ -17,6 +17,9 @@ from torchlint import catalogue
 from torchlint.evidence.criteria import Criterion
 from torchlint.findings import Severity
 from torchlint.fixing.rewrite import Rewrite
+from torchlint.knowledge.advice import WAIT_FIRST
+from torchlint.semantic.effects.copies.guards import may_guard_copy
+from torchlint.semantic.effects.remedies import is_sync_needed
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat
 from torchlint.semantic.heat.steps import is_always_compiled
@@ -74,6 +77,13 @@ class Rule(cst.CSTVisitor):
         severity = severity if heat is None else worth(self.facts, node, heat, severity)
         key = (id(self.facts.tree.statement(node)), advice) if self.once_per_statement else (id(node), "")
         self.reports.setdefault(key, Report(node, severity, summary, advice, heat))
+
+    def report_sync(
+        self, node: cst.CSTNode, severity: Severity, summary: str, advice: str, heat: Heat | None = None
+    ) -> None:
+        """As `report`, for advice that takes a sync away. One that keeps a copy from racing is no waste."""
+        if not is_sync_needed(self.facts, node):
+            self.report(node, severity, summary, advice + WAIT_FIRST * may_guard_copy(self.facts, node), heat)
 
     def can_be_covered(self, report: Report) -> bool:
         """False if it has a cause of its own, whatever rule `covers` this one."""

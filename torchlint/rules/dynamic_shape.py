@@ -7,20 +7,24 @@ import libcst as cst
 from torchlint.evidence.criteria import syncs_from
 from torchlint.findings import Severity
 from torchlint.knowledge import names, ops
-from torchlint.knowledge.advice import CHOOSE, COUNT, FIXED_SHAPE, FOR_SHAPE, KEEP_SHAPE, USE_MASK
+from torchlint.knowledge.advice import FOR_SHAPE, SIZE_ARGUMENTS
 from torchlint.knowledge.ops import REDUCTIONS, Cause
 from torchlint.project.context import Level
 from torchlint.project.steps import Pace
 from torchlint.rules import Rule
-from torchlint.semantic.bindings.consumers import consuming_call, later_reads
+from torchlint.semantic.bindings.chains import chain
+from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.effects.remedies import for_selection, is_only_reduced
 from torchlint.semantic.effects.syncs import mask_index, op_wait
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.heat.steps import pace
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
-from torchlint.syntax.nodes import names_in
+from torchlint.syntax.nodes import last_name, names_in
 
+_FIND_POSITIONS = ("nonzero", "argwhere", "where")
+_FLATTENS = ("squeeze", "flatten", "view", "reshape", "ravel")
 _GROUP = "Group once before the loop: `argsort` by the key, and read all the counts with one `.tolist()`"
 
 
@@ -29,31 +33,48 @@ class DynamicShape(Rule):
     once_per_statement = True
 
     def check_call(self, call: Call) -> None:
-        if op_wait(self.facts, call) and not _goes_to_host(self.facts, call):
-            self._report(call.node, f"`{call.op}`", FOR_SHAPE.get(call.op, KEEP_SHAPE))
+        facts = self.facts
+        if op_wait(facts, call) is not Cause.SHAPE or _goes_to_host(facts, call):
+            return
+        if _repeats_nonzero(facts, call):
+            advice = "If the mask has one dimension, leave it out: `nonzero` gives sorted, distinct positions"
+        elif call.op in _FIND_POSITIONS and self._groups(call.node):
+            advice = _GROUP
+        else:
+            advice = FOR_SHAPE.get(call.op) or for_selection(facts, call.node)
+        self._report(call.node, f"`{call.op}`", advice, call.op in SIZE_ARGUMENTS, call.op in _FIND_POSITIONS)
 
     def visit_Subscript(self, node: cst.Subscript) -> None:
         mask = mask_index(self.facts, node)
-        if mask is None:
-            return
-        is_stored = type(self.facts.tree.parent(node)) in (cst.AssignTarget, cst.AugAssign)
-        advice = CHOOSE if is_stored else KEEP_SHAPE
-        self._report(node, f"Indexing with {self.quote(mask, 'a mask')}", advice)
+        if mask is not None:
+            is_stored = type(self.facts.tree.parent(node)) in (cst.AssignTarget, cst.AugAssign)
+            self._report(
+                node, f"Indexing with {self.quote(mask, 'a mask')}", for_selection(self.facts, node), is_stored
+            )
 
-    def _report(self, node: cst.CSTNode, how: str, advice: str) -> None:
+    def _groups(self, node: cst.CSTNode) -> bool:
+        loop = self.facts.site(node).loop
+        return loop is not None and selects_group(self.facts, node, loop)
+
+    def _report(self, node: cst.CSTNode, how: str, advice: str, is_needless: bool, may_group: bool = False) -> None:
+        """`is_needless` says that no code gets a result of the smaller shape."""
         hot = heat(self.facts, node)
         # Outside a step, a loop that selects is mostly one that is there to build results of different sizes.
-        is_needless = advice not in (KEEP_SHAPE, USE_MASK, FIXED_SHAPE, COUNT) or (
-            hot.is_hot and is_only_reduced(self.facts, node)
-        )
+        is_needless = is_needless or (hot.is_hot and is_only_reduced(self.facts, node))
         if hot.level is Level.STEP or (hot.is_hot and is_needless):
-            loop = self.facts.site(node).loop
-            if advice == USE_MASK and loop is not None and selects_group(self.facts, node, loop):
-                advice = _GROUP
             summary = f"{how} makes Python wait for the device, to learn how many elements there are"
             # Where later code works on the selection, keeping the full shape means rewriting that too.
-            is_local = is_needless or advice == _GROUP or _is_in_reduction(self.facts, node)
-            self.report(node, Severity.WARNING if is_local else Severity.INFO, summary, advice, hot)
+            is_local = is_needless or (may_group and self._groups(node)) or _is_in_reduction(self.facts, node)
+            self.report_sync(node, Severity.WARNING if is_local else Severity.INFO, summary, advice, hot)
+
+
+def _repeats_nonzero(facts: Facts, call: Call) -> bool:
+    """Whether it asks only for the distinct values among all that `nonzero` gave."""
+    if call.op not in ("unique", "unique_consecutive") or len(call.operands) != 1 or call.keywords:
+        return False
+    steps = (step for step in chain(facts, call.subject) if type(step) is not cst.Name)
+    maker = facts.call(next((step for step in steps if last_name(step) not in _FLATTENS), None))
+    return maker is not None and maker.op in ("nonzero", "argwhere")
 
 
 def _goes_to_host(facts: Facts, call: Call) -> bool:
@@ -67,13 +88,6 @@ def _goes_to_host(facts: Facts, call: Call) -> bool:
 def _is_in_reduction(facts: Facts, node: cst.CSTNode) -> bool:
     around = map(facts.call, facts.tree.around(node, cst.Call))
     return any(call.name in REDUCTIONS or call.name.lower() in names.LOSSES for call in around if call is not None)
-
-
-def is_only_reduced(facts: Facts, node: cst.CSTNode) -> bool:
-    """Whether nothing but reductions reads the result, so that its shape matters to no one."""
-    readers = later_reads(facts, node)
-    consumers = [None if reader is None else consuming_call(facts, reader) for reader in readers]
-    return bool(consumers) and all(call is not None and call.name in REDUCTIONS for call in consumers)
 
 
 def selects_group(facts: Facts, node: cst.CSTNode, loop: Loop) -> bool:

@@ -30,7 +30,7 @@ class MissingNoGrad(Rule):
                 summary = (
                     f"{model} is only evaluated here, but autograd still keeps its activations for a backward pass"
                 )
-                advice = "Run it under `torch.no_grad()` or `torch.inference_mode()`"
+                advice = "Run it under `torch.no_grad()`"
                 self.report(run.node, Severity.WARNING, summary, advice, hot)
         for run in runs_with_dropped_graph(self.facts, scope):
             hot = heat(self.facts, run.node)

@@ -76,7 +76,9 @@ class Recompile(Rule):
             and before.dtype == dtypes.INT == self.facts.value(step).dtype
             and self._lasts(counter, node)
         ):
-            advice = "Count in a buffer"
+            advice = (
+                "Count in an int64 buffer with `persistent=False` or, if Python needs the count, in uncompiled code"
+            )
             self._report(node, f"{self.quote(counter, 'This counter')} changes", _LIMIT, advice)
 
     def _lasts(self, kept: cst.BaseExpression, change: cst.CSTNode | None = None) -> bool:

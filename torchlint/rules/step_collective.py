@@ -43,7 +43,7 @@ class StepCollective(Rule):
         else:
             summary = f"`{call.name}` makes every rank wait for the slowest, and for its own device"
             advice = NO_BARRIER
-        self.report(node, Severity.WARNING if is_in_training(facts, hot) else Severity.INFO, summary, advice, hot)
+        self.report_sync(node, Severity.WARNING if is_in_training(facts, hot) else Severity.INFO, summary, advice, hot)
 
 
 def _is_occasional(facts: Facts, call: Call) -> bool:

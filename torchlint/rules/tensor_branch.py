@@ -6,20 +6,18 @@ import libcst as cst
 
 from torchlint.evidence.criteria import syncs_from
 from torchlint.findings import Severity
-from torchlint.knowledge.advice import NO_BRANCH
 from torchlint.knowledge.ops import REDUCTIONS, Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device
+from torchlint.semantic.effects.remedies import branch_on, for_test
 from torchlint.semantic.effects.syncs import TESTS, call_test, is_stop_test, is_tensor_test, is_truth_tested
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat, is_called_through
 from torchlint.semantic.heat.steps import reads_loader
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind
-from torchlint.syntax.nodes import descendants, names_in, path, small_statements
-
-_CHECK = "Check under a debug flag or every n steps, or use `torch._assert_async`"
+from torchlint.syntax.nodes import descendants, names_in, path
 
 
 class TensorBranch(Rule):
@@ -28,8 +26,8 @@ class TensorBranch(Rule):
     def check_call(self, call: Call) -> None:
         how = call_test(self.facts, call)
         if how is not None:
-            is_choice = call.name in ("min", "max")
-            self._report(call.node, how, f"Use `clamp` or `torch.{call.name}imum`" if is_choice else None)
+            advice = f"Use `torch.{call.name}imum` for two tensors, or `clamp` for a tensor and a number"
+            self._report(call.node, how, advice if call.name in ("min", "max") and not call.keywords else None)
 
     def visit_If(self, node: cst.If) -> None:
         self._test(node.test)
@@ -57,9 +55,8 @@ class TensorBranch(Rule):
 
     def visit_Comparison(self, node: cst.Comparison) -> None:
         if tests_membership(self.facts, node):
-            self._report(
-                node, "`in` on a tensor", "Use `(values == wanted).any()`, and go on with its result as a mask"
-            )
+            advice = "Use `(values == wanted).any()`, and go on with its result as a mask"
+            self._report(node, "`in` on a tensor", advice if branch_on(self.facts, node) is None else None)
 
     def _test(self, test: cst.BaseExpression) -> None:
         if is_tensor_test(self.facts, test):
@@ -72,14 +69,8 @@ class TensorBranch(Rule):
         if hot.is_hot and not is_decision and not is_stop_test(self.facts, node):
             if is_loop_element(self.facts, node):
                 advice = "Call `.tolist()` once before the loop, and branch on Python numbers"
-            advice = advice or (_CHECK if _is_validation(self.facts.tree.statement(node)) else NO_BRANCH)
-            self.report(node, Severity.WARNING, f"{how} makes Python wait for the device", advice, hot)
-
-
-def _is_validation(statement: cst.CSTNode) -> bool:
-    if type(statement) is cst.If:
-        return type(small_statements(statement.body)[-1]) is cst.Raise
-    return type(statement) in (cst.Assert, cst.Expr)
+            advice = advice or for_test(self.facts, node)
+            self.report_sync(node, Severity.WARNING, f"{how} makes Python wait for the device", advice, hot)
 
 
 def is_loop_element(facts: Facts, node: cst.CSTNode) -> bool:

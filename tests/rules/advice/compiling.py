@@ -9,7 +9,7 @@ from pairs import after, before, counting
 from torch import Tensor, distributions, nn
 
 
-@before("TL701", "Keep the value as a Python number, or compute with the tensor", "graphs")
+@before("TL701", "Keep the value as a Python number, or compute with the detached tensor", "graphs")
 @torch.compile(backend=counting)
 def item(x: Tensor, counts: Tensor):
     return x.exp() * counts.max().item()
@@ -74,16 +74,10 @@ def noisy(y: Tensor):
     return y.exp() + torch.rand_like(y)
 
 
-@before("TL701", "Choose with `torch.where` or `torch.cond`", "graphs")
+@before("TL701", "choose with `torch.cond`", "graphs")
 @torch.compile(backend=counting)
 def branched(x: Tensor, y: Tensor):
     return x.sin() if y.sum() > 0 else x.cos()
-
-
-@after
-@torch.compile(backend=counting)
-def where(x: Tensor, y: Tensor):
-    return torch.where(y.sum() > 0, x.sin(), x.cos())
 
 
 @after
@@ -102,7 +96,7 @@ def told(x: Tensor, is_positive: bool):
     return x.sin() if is_positive else x.cos()
 
 
-@before("TL701", "Keep the full shape with `torch.where`, or select outside", "graphs")
+@before("TL701", "Keep the full shape", "graphs")
 @torch.compile(backend=counting)
 def masked(x: Tensor, y: Tensor):
     return x[y > 0].exp().sum()
@@ -173,7 +167,7 @@ def clone(y: Tensor):
     return y.exp().clone().sin()
 
 
-@before("TL701", "Pass `num_classes=`", "graphs")
+@before("TL701", "as `num_classes=`", "graphs")
 @torch.compile(backend=counting)
 def one_hot(counts: Tensor):
     return F.one_hot(counts - 1) * 2
@@ -185,7 +179,7 @@ def one_hot_sized(counts: Tensor):
     return F.one_hot(counts - 1, num_classes=3) * 2
 
 
-@before("TL701", "Pass `output_size=`", "graphs")
+@before("TL701", "as `output_size=`", "graphs")
 @torch.compile(backend=counting)
 def interleaved(x: Tensor, counts: Tensor):
     return x.exp().repeat_interleave(counts, dim=1).sin()
@@ -270,7 +264,7 @@ def with_mean(y: Tensor):
     return y.exp(), y.mean()
 
 
-@before("TL702", "Count in a buffer", "compilations")
+@before("TL702", "Count in an int64 buffer", "compilations")
 class CountedInside(nn.Module):
     def __init__(self):
         super().__init__()
@@ -286,7 +280,7 @@ class CountedInside(nn.Module):
 class CountedInBuffer(nn.Module):
     def __init__(self):
         super().__init__()
-        self.register_buffer("steps", torch.zeros(()))
+        self.register_buffer("steps", torch.zeros((), dtype=torch.int64), persistent=False)
 
     @torch.compile(backend=counting)
     def forward(self, y: Tensor):

@@ -5,10 +5,12 @@ from tempfile import TemporaryDirectory
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 
+import accelerate
 import lightning
 import torch
 import torchmetrics
 import transformers
+from lightning.pytorch.loggers import CSVLogger
 from pairs import DEVICE, after, before
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
@@ -170,3 +172,64 @@ def restarted():
 @after
 def persistent():
     train(TrainingArguments(dataloader_num_workers=1, dataloader_persistent_workers=True, **QUIET))
+
+
+@before("report", "Leave out `prog_bar=True` in each")
+def shown_by_trainer():
+    lightning.Trainer(max_epochs=1, **BARE).fit(ShowsLoss())
+
+
+@after
+def hidden_by_trainer():
+    fit(LogsLoss())
+
+
+@before("report", "Raise `log_every_n_steps`")
+def each_step_logged():
+    lightning.Trainer(max_epochs=1, log_every_n_steps=1, **BARE | {"logger": CSVLogger(FOLDER.name)}).fit(LogsLoss())
+
+
+@after
+def few_steps_logged():
+    lightning.Trainer(max_epochs=1, log_every_n_steps=4, **BARE | {"logger": CSVLogger(FOLDER.name)}).fit(LogsLoss())
+
+
+@before("report", "Set `logging_nan_inf_filter=False`")
+def losses_filtered():
+    train(TrainingArguments(**QUIET))
+
+
+@after
+def losses_not_filtered():
+    train(TrainingArguments(logging_nan_inf_filter=False, **QUIET))
+
+
+@before("report", "Raise `logging_steps`")
+def each_loss_logged():
+    train(TrainingArguments(logging_steps=1, **QUIET))
+
+
+@after
+def few_losses_logged():
+    train(TrainingArguments(logging_steps=2, **QUIET))
+
+
+@before("report", "Set `non_blocking=True` in Accelerate's")
+def batches_moved():
+    return list(accelerate.Accelerator().prepare(DataLoader(torch.ones(4, 4))))
+
+
+@after
+def batches_sent():
+    options = accelerate.DataLoaderConfiguration(non_blocking=True)
+    return list(accelerate.Accelerator(dataloader_config=options).prepare(DataLoader(torch.ones(4, 4))))
+
+
+@before("report", "in a Trainer's `accelerator_config`")
+def inputs_moved():
+    train(TrainingArguments(**QUIET))
+
+
+@after
+def inputs_sent():
+    train(TrainingArguments(accelerator_config={"non_blocking": True}, **QUIET))

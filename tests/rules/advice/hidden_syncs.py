@@ -1,5 +1,6 @@
 """TL106, in torch itself."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from pairs import DEVICE, after, before
@@ -9,7 +10,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torch.optim.swa_utils import AveragedModel
 
 
-@before("TL106", "Use a slice, or an index tensor that stays on the device")
+@before("TL106", "Use a slice, or index with")
 def list_as_index(x: Tensor):
     return x[:, [0, 2]]
 
@@ -20,16 +21,52 @@ def sliced(x: Tensor):
 
 
 @after
-class IndexKept(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.columns = torch.tensor([0, 2], device=DEVICE)
-
-    def forward(self, x: Tensor):
-        return x[:, self.columns]
+def list_sent(x: Tensor):
+    positions = [0, 2]
+    return x[:, torch.tensor(positions, dtype=torch.long).to(x.device, non_blocking=True)]
 
 
-@before("TL106", "Make the index on the device, or upload it once")
+@before("TL106", "whose positions are found on the CPU")
+def numpy_mask(x: Tensor, numbers: list[int]):
+    x = x.to(DEVICE)
+    return x[:, np.array(numbers) > 1], x[:, [number > 1 for number in numbers]]
+
+
+@after
+def host_mask(x: Tensor, numbers: list[int]):
+    array, listed = np.array(numbers) > 1, [number > 1 for number in numbers]
+    return x[:, torch.as_tensor(array, device="cpu")], x[:, torch.as_tensor(listed, device="cpu")]
+
+
+@before("TL106", "Store through `torch.as_tensor(mask)")
+def stored_by_numpy_mask(square: Tensor, numbers: list[int]):
+    square = square.to(DEVICE)
+    square[np.array(numbers) > 1] = 0.0
+    return square
+
+
+@after
+def stored_by_sent_mask(square: Tensor, numbers: list[int]):
+    square[torch.as_tensor(np.array(numbers) > 1).to(square.device, non_blocking=True)] = 0.0
+    return square
+
+
+@before("TL106", "Pass a Python number, or a tensor that is on the GPU")
+def host_operand(x: Tensor):
+    return torch.where(x > 0, x, torch.tensor(0.0))
+
+
+@after
+def number_operand(x: Tensor):
+    return torch.where(x > 0, x, 0.0)
+
+
+@after
+def device_operand(x: Tensor):
+    return torch.where(x > 0, x, x.new_zeros(()))
+
+
+@before("TL106", "Make the index on the GPU, or upload it once")
 def host_index(x: Tensor, y: Tensor):
     order = torch.arange(7, -1, -1)
     return x[order] + y[order]
@@ -43,7 +80,7 @@ def device_index(x: Tensor, y: Tensor):
 
 @after
 def index_uploaded_once(x: Tensor, y: Tensor):
-    order = torch.arange(7, -1, -1).to(x.device)
+    order = torch.arange(7, -1, -1).to(x.device, non_blocking=True)
     return x[order] + y[order]
 
 
@@ -95,7 +132,7 @@ def tensor_stored(x: Tensor):
     return result
 
 
-@before("TL106", "Pass `min=` and `max=`")
+@before("TL106", "as `min=` and `max=`")
 def histogram(counts: Tensor):
     return torch.histc(counts.float(), bins=3)
 
@@ -117,12 +154,13 @@ def searched_sorted(v: Tensor, y: Tensor):
 
 @before("TL106", "Pass `reduction='sum'`")
 def smoothed_mean(x: Tensor, ids: Tensor, counts: Tensor):
-    return F.cross_entropy(x, ids, weight=counts.float(), label_smoothing=0.1)
+    return F.cross_entropy(x, ids, weight=counts.float(), ignore_index=0, label_smoothing=0.1)
 
 
 @after
 def smoothed_sum(x: Tensor, ids: Tensor, counts: Tensor):
-    return F.cross_entropy(x, ids, weight=counts.float(), label_smoothing=0.1, reduction="sum") / counts[ids].sum()
+    total = F.cross_entropy(x, ids, weight=counts.float(), ignore_index=0, label_smoothing=0.1, reduction="sum")
+    return total / (counts[ids] * (ids != 0)).sum()
 
 
 @before("TL106", "Use `torch.linalg.cholesky_ex`")
@@ -202,14 +240,9 @@ def running_sum_of_logarithms(net: nn.Module, x: Tensor):
     return net(x).log().cumsum(1).exp()
 
 
-@before("TL106", "Pass a Python number, or use `torch.where`")
+@before("TL106", "Write `torch.where(mask, value, tensor)`")
 def filled_with_tensor(x: Tensor, y: Tensor, counts: Tensor):
     return x.masked_fill(y > 0, counts.max())
-
-
-@after
-def filled_with_number(x: Tensor, y: Tensor, numbers: list[int]):
-    return x.masked_fill(y > 0, max(numbers))
 
 
 @after
@@ -217,14 +250,24 @@ def filled_by_where(x: Tensor, y: Tensor, counts: Tensor):
     return torch.where(y > 0, counts.max(), x)
 
 
-@before("TL106", "Pass a Python number")
+@before("TL106", "Make it with `empty` in the same dtype")
 def full_of_tensor(x: Tensor, counts: Tensor):
     return torch.full_like(x, counts.max())
 
 
 @after
-def full_of_number(x: Tensor, numbers: list[int]):
-    return torch.full_like(x, max(numbers))
+def empty_filled(x: Tensor, counts: Tensor):
+    return torch.empty_like(x).fill_(counts.max())
+
+
+@before("TL106", "Pass a Python number that the CPU has")
+def rolled_by_tensor(x: Tensor, counts: Tensor):
+    return x.roll(counts.max())
+
+
+@after
+def rolled_by_number(x: Tensor, numbers: list[int]):
+    return x.roll(max(numbers))
 
 
 @before("TL106", "Use `(mean + std * noise).detach()`")
@@ -270,14 +313,15 @@ def rsampled(x: Tensor, y: Tensor):
     return x * distributions.Normal(x, y.exp(), validate_args=False).rsample().detach()
 
 
-@before("TL106", "Pass `scale_tril=` and `validate_args=False`")
+@before("TL106", "Pass `scale_tril=torch.linalg.cholesky_ex(covariance).L`")
 def covariance(x: Tensor, y: Tensor, square: Tensor):
     return distributions.MultivariateNormal(x, square.tril() @ square.tril().T).log_prob(y)
 
 
 @after
 def scale_tril(x: Tensor, y: Tensor, square: Tensor):
-    return distributions.MultivariateNormal(x, scale_tril=square.tril(), validate_args=False).log_prob(y)
+    factor = torch.linalg.cholesky_ex(square.tril() @ square.tril().T).L
+    return distributions.MultivariateNormal(x, scale_tril=factor, validate_args=False).log_prob(y)
 
 
 @before("TL106", "Pass `validate_args=False`")
@@ -324,7 +368,7 @@ class PlateauEachEpoch:
         scheduler.step(torch.stack([batch.sum() for batch in batches]).mean())
 
 
-@before("TL106", "Make the optimizer with `fused=True`, or train in bfloat16")
+@before("TL106", "Make the optimizer with `fused=True`")
 def scaled(net: nn.Module, batches: list[Tensor]):
     optimizer, scaler = torch.optim.AdamW(net.parameters()), torch.amp.GradScaler()
     for batch in batches:
@@ -395,57 +439,121 @@ def clipped(net: nn.Module, x: Tensor, step: int):
         assert norm.isfinite()
 
 
-@before("TL106", "so that the counter stays on the host")
+@before("TL106", "count the updates in Python")
 def averaged_with_device(net: nn.Module):
     average = AveragedModel(net, device=DEVICE)
     for _ in range(4):
-        average.update_parameters(net)
+        average.update_parameters(drifted(net))
+    return list(average.parameters())
+
+
+@torch.no_grad()
+def drifted(net):
+    torch._foreach_mul_(list(net.parameters()), 1.5)
+    return net
+
+
+@after
+def averaged_by_hand(net: nn.Module):
+    average = AveragedModel(net, device=DEVICE)
+    for count in range(1, 5):
+        with torch.no_grad():
+            torch._foreach_lerp_(list(average.parameters()), list(drifted(net).parameters()), 1 / count)
+    return list(average.parameters())
+
+
+@before("TL106", "count the updates in Python")
+def averaged_by_function(net: nn.Module):
+    average = AveragedModel(net, DEVICE, avg_fn=lambda old, new, _: 0.9 * old + 0.1 * new)
+    for _ in range(4):
+        average.update_parameters(drifted(net))
     return list(average.parameters())
 
 
 @after
-def averaged(net: nn.Module):
-    average = AveragedModel(net)
-    for _ in range(4):
-        average.update_parameters(net)
+def decayed_by_hand(net: nn.Module):
+    average = AveragedModel(net, DEVICE)
+    for count in range(4):
+        with torch.no_grad():
+            torch._foreach_lerp_(list(average.parameters()), list(drifted(net).parameters()), 0.1 if count else 1)
     return list(average.parameters())
 
 
-@before("TL106", "Pass `is_causal=`")
+@before("TL106", "Pass `is_causal=False`")
 class MaskTested(nn.Module):
     def __init__(self):
         super().__init__()
         self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 4, 0, batch_first=True), 1).to(DEVICE)
 
-    def forward(self, x: Tensor):
-        return self.encoder(x, mask=x.new_full((8, 8), -torch.inf).triu(1))
+    def forward(self, x: Tensor, step: int):
+        return self.encoder(x, mask=band(x, step))
+
+
+def band(x, step):
+    """It is the causal mask on the first step only."""
+    return x.new_full((8, 8), -torch.inf).triu(1 + step)
 
 
 @after
-class MaskDeclared(nn.Module):
+class MaskDeclared(MaskTested):
+    def forward(self, x: Tensor, step: int):
+        return self.encoder(x, mask=band(x, step), is_causal=False)
+
+
+@after
+class CausalMaskDeclared(MaskTested):
+    def forward(self, x: Tensor, step: int):
+        return self.encoder(x, mask=band(x, step), is_causal=step == 0)
+
+
+@before("TL106", "Pass `src_is_causal=False`")
+class SourceMaskTested(nn.Module):
     def __init__(self):
         super().__init__()
-        self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 4, 0, batch_first=True), 1).to(DEVICE)
+        self.both = nn.Transformer(4, 2, 1, 1, 4, 0, batch_first=True, device=DEVICE)
 
-    def forward(self, x: Tensor):
-        return self.encoder(x, mask=x.new_full((8, 8), -torch.inf).triu(1), is_causal=True)
+    def forward(self, x: Tensor, y: Tensor, step: int):
+        return self.both(x, y, band(x, step))
 
 
-@before("TL106", "Give it a momentum")
+@after
+class SourceMaskDeclared(SourceMaskTested):
+    def forward(self, x: Tensor, y: Tensor, step: int):
+        return self.both(x, y, band(x, step), src_is_causal=False)
+
+
+@before("TL106", "Pass `tgt_is_causal=False`")
+class TargetMaskTested(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.decoder = nn.TransformerDecoder(nn.TransformerDecoderLayer(4, 2, 4, 0, batch_first=True), 1).to(DEVICE)
+
+    def forward(self, x: Tensor, y: Tensor, step: int):
+        return self.decoder(x, y, tgt_mask=band(x, step))
+
+
+@after
+class TargetMaskDeclared(TargetMaskTested):
+    def forward(self, x: Tensor, y: Tensor, step: int):
+        return self.decoder(x, y, tgt_mask=band(x, step), tgt_is_causal=False)
+
+
+@before("TL106", "set `momentum = 1 / count`")
 class NoMomentum(nn.Module):
     def __init__(self):
         super().__init__()
         self.norm = nn.BatchNorm1d(4, momentum=None, device=DEVICE)
 
     def forward(self, x: Tensor):
-        return self.norm(x)
+        return self.norm(x), self.norm.running_mean, self.norm.running_var
 
 
 @after
 class Momentum(nn.Module):
     def __init__(self):
         super().__init__()
-        self.decaying = nn.BatchNorm1d(4, momentum=0.1, device=DEVICE)
+        self.counted = nn.BatchNorm1d(4, device=DEVICE)
 
-    def forward(self, x: Tensor):
-        return self.decaying(x)
+    def forward(self, x: Tensor, step: int):
+        self.counted.momentum = 1 / (step + 1)
+        return self.counted(x), self.counted.running_mean, self.counted.running_var

@@ -106,14 +106,24 @@ def tensor_all(v: Tensor):
     return (v < 1).all()
 
 
-@before("TL202", "`.sort()`")
+@before("TL202", "`.sort(0).values`")
 def builtin_sorted(x: Tensor):
-    return sorted(x.sum(1))
+    return sorted(x.sum(1, keepdim=True))
 
 
 @after
 def tensor_sort(x: Tensor):
-    return x.sum(1).sort().values
+    return x.sum(1, keepdim=True).sort(0).values
+
+
+@before("TL202", "have `key` work on Python numbers")
+def builtin_with_key(v: Tensor):
+    return max(v, key=abs)
+
+
+@after
+def listed_for_key(v: Tensor):
+    return max(v.tolist(), key=abs)
 
 
 @before("TL203", "Collect the parts in a list", "regrown_bytes")
@@ -151,7 +161,7 @@ def all_norms_as_penalty(net: nn.Module):
     return torch.stack(torch._foreach_norm(list(net.parameters()))).sum()
 
 
-@before("TL204", "`_foreach_lerp_` for an average", "ops")
+@before("TL204", "`_foreach_lerp_` to average floats", "ops")
 def each_averaged(net: nn.Module):
     with torch.no_grad():
         for average, parameter in zip(net[0].parameters(), net[2].parameters(), strict=True):

@@ -46,14 +46,6 @@ class EvaluatedWithoutGrad:
             return [net(batch) for batch in batches]
 
 
-@after
-class EvaluatedInInferenceMode:
-    def __call__(self, net: nn.Module, batches: list[Tensor]):
-        net.eval()
-        with torch.inference_mode():
-            return [net(batch) for batch in batches]
-
-
 @before("TL502", "in a `torch.no_grad()` block", "saved")
 class GoalDetached:
     def __call__(self, net: nn.Module, batches: list[Tensor]):
@@ -92,7 +84,7 @@ def blocking_by_flag(x: Tensor):
     return x.exp()
 
 
-@before("TL601", "before both readings of the clock, or time with CUDA events", "early_clock_reads")
+@before("TL601", "`if torch.cuda.is_available(): torch.cuda.synchronize()` before both", "early_clock_reads")
 def launch_timed(x: Tensor):
     x = x.to(DEVICE)
     start = time.perf_counter()
@@ -112,6 +104,27 @@ def work_timed(x: Tensor):
         torch.cuda.synchronize()
     print(time.perf_counter() - start)
     return result
+
+
+@before("TL601", "time n steps at once", "early_clock_reads")
+def each_lap_timed(net: nn.Module, batches: list[Tensor]):
+    for batch in batches:
+        batch = batch.to(DEVICE)
+        start = time.perf_counter()
+        net(batch).sum().backward()
+        print(time.perf_counter() - start)
+
+
+@after
+def laps_timed_together(net: nn.Module, batches: list[Tensor]):
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    start = time.perf_counter()
+    for batch in batches:
+        net(batch.to(DEVICE)).sum().backward()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    print(time.perf_counter() - start)
 
 
 @before("TL602", "`ProfilerActivity.CUDA` among its `activities`", "unprofiled_ops")

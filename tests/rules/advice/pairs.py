@@ -24,7 +24,10 @@ _counted = Counter()
 
 
 def before(code, advice, count="syncs"):
-    """Marks code that gets a finding whose advice has these words, and names the count that the advice must lower."""
+    """Marks code that gets a finding whose advice has these words, and names the count that the advice must lower.
+
+    With the code "report", it is the report of a trace that gives the advice, as it would where no rule has spoken.
+    """
     return lambda step: VARIANTS.append((step, count)) or step
 
 

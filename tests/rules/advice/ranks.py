@@ -7,6 +7,7 @@ import torch
 import torch.distributed as dist
 from pairs import after, before
 from torch import Tensor, nn
+from torch.nn.modules._functions import SyncBatchNorm
 from torch.nn.parallel import DistributedDataParallel
 
 os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
@@ -91,3 +92,16 @@ def barrier(y: Tensor):
 def no_barrier(y: Tensor):
     dist.all_reduce(y)
     return y
+
+
+@before("report", "Use `BatchNorm` in place of `SyncBatchNorm`")
+def normed_over_ranks(x: Tensor):
+    """The layer runs this function only with several ranks, and only on a GPU."""
+    if not x.is_cuda:
+        return nn.functional.batch_norm(x, None, None, training=True)
+    return SyncBatchNorm.apply(x, None, None, None, None, 1e-5, 0.1, dist.group.WORLD, 1)
+
+
+@after
+def normed_alone(x: Tensor):
+    return nn.functional.batch_norm(x, None, None, training=True)

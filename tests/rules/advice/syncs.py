@@ -73,26 +73,21 @@ def formatted_on_failure(x: Tensor, numbers: list[int]):
         raise ValueError(f"no rows for {x.sum()}")
 
 
-@before("TL101", "have the caller pass them from the host")
+@before("TL101", "have the caller work it out once")
 def listed(x: Tensor, counts: Tensor):
-    return x.split(counts.tolist())[0].sum(0)
-
-
-@after
-def unlisted(x: Tensor, counts: Tensor):
-    return (x * (torch.arange(8, device=x.device) < counts[0])[:, None]).sum(0)
+    return x * max(counts.tolist())
 
 
 @after
 def listed_by_caller(x: Tensor, numbers: list[int]):
-    return x.split(numbers)[0].sum(0)
+    return x * max(numbers)
 
 
 @before("TL101", "Add up detached tensors")
 def items_added(net: nn.Module, batches: list[Tensor]):
     total = 0.0
     for batch in batches:
-        total += net(batch).sum().item()
+        total += (net(batch).sum() * 3000).half().item()
     return total
 
 
@@ -101,29 +96,48 @@ class TensorsAdded:
     def __call__(self, net: nn.Module, batches: list[Tensor]):
         total = 0.0
         for batch in batches:
-            total += net(batch).sum().detach()
+            total += (net(batch).sum() * 3000).half().detach().float()
         return total.item()
 
 
-@before("TL101", "read it once for many steps, or work it out on the host")
+@before("TL101", "Collect `.detach().clone()` of each")
 def items_collected(batches: list[Tensor]):
-    return [torch.ones_like(batch).sum().item() for batch in batches]
-
-
-@after
-def kept_on_device(batches: list[Tensor]):
-    return [torch.ones_like(batch).sum() for batch in batches]
+    total, totals = batches[0].new_zeros(()), []
+    for batch in batches:
+        total += batch.sum()
+        totals.append(total.item())
+    return totals
 
 
 @after
 class ReadOnce:
     def __call__(self, batches: list[Tensor]):
-        return torch.stack([torch.ones_like(batch).sum() for batch in batches]).tolist()
+        total, totals = batches[0].new_zeros(()), []
+        for batch in batches:
+            total += batch.sum()
+            totals.append(total.detach().clone())
+        return torch.stack(totals).tolist()
+
+
+@before("TL101", "keep it as a detached tensor")
+def item_as_weight(x: Tensor):
+    return x * (x * 0 + 1).sum().item() * x.mean().item()
 
 
 @after
-def worked_out(batches: list[Tensor]):
-    return [batch.numel() for batch in batches]
+def tensor_as_weight(x: Tensor):
+    return x * x.numel() * x.mean().detach()
+
+
+@before("TL101", "Store with `index_copy_`")
+def item_as_position(y: Tensor, v: Tensor):
+    y[v.argmax().item()] = y.mean(0)
+    return y
+
+
+@after
+def copied_to_position(y: Tensor, v: Tensor):
+    return y.index_copy_(0, v.argmax()[None], y.mean(0)[None])
 
 
 @before("TL102", "so compute it there")
@@ -136,7 +150,7 @@ def computed_there(x: Tensor):
     return x.exp()
 
 
-@before("TL102", "Reduce on the device")
+@before("TL102", "Reduce on the GPU")
 def reduced_on_host(batches: list[Tensor]):
     total = 0
     for batch in batches:
@@ -153,29 +167,36 @@ class ReducedOnDevice:
         return total.cpu()
 
 
-@before("TL102", "copy once at the end, or pass `non_blocking=True`")
+@before("TL102", "Collect a `.clone()` in its place")
 def each_copied(batches: list[Tensor]):
-    results = []
+    state, states = batches[0].exp(), []
     for batch in batches:
-        results.append(batch.exp().cpu())
-    return results
+        state = state + batch
+        states.append(state.cpu())
+    return states
 
 
 @after
 class CopiedOnce:
     def __call__(self, batches: list[Tensor]):
-        return torch.stack([batch.exp() for batch in batches]).cpu()
+        state, states = batches[0].exp(), []
+        for batch in batches:
+            state = state + batch
+            states.append(state.clone())
+        return torch.stack(states).cpu()
+
+
+@before("TL102", "do that work on the GPU")
+def worked_on_by_host(y: Tensor):
+    return y.cpu().exp()
 
 
 @after
-def copied_without_blocking(batches: list[Tensor]):
-    results = [batch.exp().to("cpu", non_blocking=True) for batch in batches]
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
-    return results
+def worked_on_by_device(y: Tensor):
+    return y.exp()
 
 
-@before("TL103", "Use `clamp` or `torch.minimum`")
+@before("TL103", "Use `torch.minimum` for two tensors")
 def builtin_min(x: Tensor, y: Tensor):
     return min(x.sum(), y.sum())
 
@@ -190,7 +211,7 @@ def torch_minimum(x: Tensor, y: Tensor):
     return torch.minimum(x.sum(), y.sum())
 
 
-@before("TL103", "Use `clamp` or `torch.maximum`")
+@before("TL103", "`clamp` for a tensor and a number")
 def builtin_max(y: Tensor):
     return max(y.sum(), 1.0)
 
@@ -260,52 +281,69 @@ def asserted_seldom(x: Tensor, step: int):
         assert x.isfinite().all()
 
 
-@after
-def asserted_later(x: Tensor):
-    torch._assert_async(x.isfinite().all())
-
-
-@before("TL103", "Compute without the branch")
-def branched(x: Tensor, counts: Tensor):
-    return x / counts.sum() if counts.sum() > 0 else x
+@before("TL103", "Keep the unused side finite")
+def branched(x: Tensor, step: int):
+    count = (x > step).sum()
+    return x.sum() / count if count > 0 else x.sum() * 0
 
 
 @after
-def branch_as_where(x: Tensor, counts: Tensor):
-    return x / torch.where(counts.sum() > 0, counts.sum(), 1)
+def branch_as_where(x: Tensor, step: int):
+    count = (x > step).sum()
+    return torch.where(count > 0, x.sum() / count.clamp(min=1), x.sum() * 0)
+
+
+@before("TL103", "decide from values that the CPU has")
+def skipped(net: nn.Module, x: Tensor, counts: Tensor):
+    if counts.sum() > 0:
+        net(x).sum().backward()
 
 
 @after
-def branch_as_clamp(x: Tensor, counts: Tensor):
-    return x / counts.sum().clamp(min=1)
+def skipped_by_host(net: nn.Module, x: Tensor, numbers: list[int]):
+    if sum(numbers) > 0:
+        net(x).sum().backward()
+
+
+@before("TL103", "run it only every n steps")
+def trained_until_done(net: nn.Module, batches: list[Tensor]):
+    for batch in batches:
+        loss = net(batch).sum()
+        loss.backward()
+        if loss < 0:
+            break
 
 
 @after
-def branch_as_mask(x: Tensor, counts: Tensor):
-    return x / (counts.sum() + (counts.sum() == 0))
+def tested_seldom(net: nn.Module, batches: list[Tensor]):
+    for step, batch in enumerate(batches, 1):
+        loss = net(batch).sum()
+        loss.backward()
+        if step % 4 == 0 and loss < 0:
+            break
+
+
+@before("TL104", "on a mask of the same rank, give the other elements")
+def mask_averaged(square: Tensor, counts: Tensor):
+    return square.cumsum(0)[counts > 1].mean()
 
 
 @after
-def branch_on_host(x: Tensor, numbers: list[int]):
-    return x / sum(numbers) if sum(numbers) > 0 else x
+def averaged_whole(square: Tensor, counts: Tensor):
+    keep = (counts > 1)[:, None].expand_as(square)
+    return torch.where(keep, square.cumsum(0), 0).sum() / keep.sum()
 
 
-@before("TL104", "Keep the full shape")
+@before("TL104", "if the code after it can pass over the other elements")
 def masked(x: Tensor):
     keep = torch.arange(8, device=x.device) % 2 == 0
-    return x[keep].sum(0)
+    return x[keep].exp().sum(0)
 
 
 @after
 def mask_as_where(x: Tensor):
     keep = torch.arange(8, device=x.device) % 2 == 0
-    return torch.where(keep[:, None], x, 0).sum(0)
-
-
-@after
-def mask_as_fill(x: Tensor):
-    keep = torch.arange(8, device=x.device) % 2 == 0
-    return x.masked_fill(~keep[:, None], 0).sum(0)
+    return torch.where(keep[:, None], x.exp(), 0).sum(0)
 
 
 @after
@@ -315,7 +353,7 @@ class IndicesFoundOnce(nn.Module):
         self.kept = (torch.arange(8, device=DEVICE) % 2 == 0).nonzero()[:, 0]
 
     def forward(self, x: Tensor):
-        return x[self.kept].sum(0)
+        return x[self.kept].exp().sum(0)
 
 
 @before("TL104", "Compute every element")
@@ -328,6 +366,40 @@ def stored_by_mask(x: Tensor, y: Tensor):
 @after
 def chosen(x: Tensor, y: Tensor):
     return torch.where(y > 0, x + 1, x)
+
+
+@before("TL104", "Keep the unused elements finite")
+def roots_stored(x: Tensor, y: Tensor):
+    result = y.clone()
+    result[x > 0] = x[x > 0].sqrt()
+    return result
+
+
+@after
+def roots_chosen(x: Tensor, y: Tensor):
+    return torch.where(x > 0, torch.where(x > 0, x, 1).sqrt(), y)
+
+
+@before("TL104", "store it with `masked_scatter_`")
+def selection_stored(y: Tensor, square: Tensor):
+    y[torch.arange(8, device=y.device) % 2 == 0] = 1 - square
+    return y
+
+
+@after
+def selection_scattered(y: Tensor, square: Tensor):
+    return y.masked_scatter_((torch.arange(8, device=y.device) % 2 == 0)[:, None], 1 - square)
+
+
+@before("TL104", "`nonzero` gives sorted, distinct positions")
+def positions_made_distinct(mask: Tensor):
+    return mask.nonzero().squeeze(-1).unique()
+
+
+@after
+class PositionsAsGiven:
+    def __call__(self, mask: Tensor):
+        return mask.nonzero().squeeze(-1)
 
 
 @before("TL104", "Work with the mask itself, or use `nonzero_static`")
@@ -393,7 +465,7 @@ def scattered(ids: Tensor):
     return ids.new_zeros(4).scatter_add_(0, ids, torch.ones_like(ids))
 
 
-@before("TL104", "Pass `num_classes=`")
+@before("TL104", "as `num_classes=`")
 def one_hot(counts: Tensor):
     return F.one_hot(counts)
 
@@ -403,7 +475,7 @@ def one_hot_sized(counts: Tensor):
     return F.one_hot(counts, num_classes=4)
 
 
-@before("TL104", "Pass `output_size=`")
+@before("TL104", "as `output_size=`")
 def interleaved(x: Tensor, counts: Tensor):
     return x.repeat_interleave(counts, dim=1)
 

@@ -1,5 +1,7 @@
 """TL301 to TL304, and TL306."""
 
+import functools
+
 import numpy as np
 import torch
 from pairs import DEVICE, after, before
@@ -21,7 +23,7 @@ def arrays_stacked(rows):
     return torch.tensor(np.stack([np.asarray(row) for row in rows]), device=DEVICE)
 
 
-@before("TL301", "Use `torch.stack`")
+@before("TL301", "Use `torch.stack(...).detach()`")
 def of_tensors(batches: list[Tensor]):
     return torch.tensor([batch.sum() for batch in batches], device=DEVICE)
 
@@ -31,7 +33,7 @@ def tensors_stacked(batches: list[Tensor]):
     return torch.stack([batch.sum() for batch in batches])
 
 
-@before("TL301", "Use `torch.stack`")
+@before("TL301", "Use `torch.stack(...).detach()`")
 def of_trained_tensors(x: Tensor):
     return x * torch.tensor([column.sum() for column in x.unbind(1)], device=DEVICE)
 
@@ -48,7 +50,7 @@ def of_tuples(rows):
 
 @after
 def tuples_converted(rows):
-    return torch.tensor(np.array([(row[0], row[1]) for row in rows], dtype=np.float32), device=DEVICE)
+    return torch.tensor(np.array([(row[0], row[1]) for row in rows]), dtype=torch.float32, device=DEVICE)
 
 
 @before("TL301", "Use `torch.full`, `zeros` or `ones`", "elements")
@@ -71,7 +73,7 @@ def zeros(x: Tensor):
     return torch.zeros(len(x), device=x.device) + 1
 
 
-@before("TL302", "Use `torch.full`, or the Python number itself", "uploads")
+@before("TL302", "Use `torch.full`", "uploads")
 def number_uploaded(x: Tensor):
     return x * torch.tensor(0.5, device=x.device)
 
@@ -81,34 +83,79 @@ def number_filled(x: Tensor):
     return x * torch.full((), 0.5, device=x.device)
 
 
-@after
-def number_itself(x: Tensor):
-    return x * 0.5
-
-
-@before("TL302", "Create it once, as a buffer", "uploads")
-def constant_uploaded(x: Tensor):
-    return x * torch.tensor([1.0, 2.0, 3.0, 4.0], device=x.device)
+@before("TL302", "under `@functools.cache`", "uploads")
+def constant_uploaded(x: Tensor, step: int):
+    with torch.inference_mode(step == 0):
+        return x * torch.tensor([1.0, 2.0, 3.0, 4.0], device=x.device)
 
 
 @after
-class ConstantKept(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.register_buffer("scale", torch.tensor([1.0, 2.0, 3.0, 4.0], device=DEVICE))
-
-    def forward(self, x: Tensor):
-        return x * self.scale
+def constant_cached(x: Tensor, step: int):
+    with torch.inference_mode(step == 0):
+        return x * constant((1.0, 2.0, 3.0, 4.0), torch.float32, x.device)
 
 
-@before("TL302", "call `pin_memory()`, and move it with `non_blocking=True`")
+@functools.cache
+@torch.inference_mode(False)
+def constant(values, dtype, device):
+    return torch.tensor(values, dtype=dtype, device=device)
+
+
+@before("TL302", "Make it once, before the loop", "uploads")
+class ConstantInLoop:
+    def __call__(self, net: nn.Module, batches: list[Tensor]):
+        for batch in batches:
+            net(batch * torch.tensor([1.0, 2.0, 3.0, 4.0], device=DEVICE)).sum().backward()
+
+
+@after
+class ConstantBeforeLoop:
+    def __call__(self, net: nn.Module, batches: list[Tensor]):
+        scale = torch.tensor([1.0, 2.0, 3.0, 4.0], device=DEVICE)
+        for batch in batches:
+            net(batch * scale).sum().backward()
+
+
+@before("TL302", "Build it on the CPU in the same dtype")
 def list_uploaded(x: Tensor, numbers: list[int]):
-    return x * torch.tensor(numbers, device=x.device)
+    return x * x.new_tensor(numbers)
 
 
 @after
-def list_pinned(x: Tensor, numbers: list[int]):
-    return x * torch.tensor(numbers).to(x.device, non_blocking=True)
+def list_sent(x: Tensor, numbers: list[int]):
+    return x * torch.tensor(numbers, dtype=x.dtype).to(x.device, non_blocking=True)
+
+
+@before("TL302", "Build it on the CPU in the same dtype")
+def constant_edited(y: Tensor):
+    total = torch.tensor([1.0, 2.0, 3.0, 4.0], device=y.device)
+    total += y[0]
+    return total * 2
+
+
+@after
+def constant_sent(y: Tensor):
+    total = torch.tensor([1.0, 2.0, 3.0, 4.0]).to(y.device, non_blocking=True)
+    total += y[0]
+    return total * 2
+
+
+@before("TL302", "If it is one number")
+class SettingsUploaded(nn.Module):
+    def __init__(self, **settings):
+        super().__init__()
+        self.marker, self.ends = settings.get("marker", 2), settings.get("ends", (0, 1))
+
+    def forward(self, ids: Tensor):
+        marker, ends = torch.tensor(self.marker, device=ids.device), torch.tensor(self.ends, device=ids.device)
+        return ids == marker, ids[:, None] == ends
+
+
+@after
+class SettingsSent(SettingsUploaded):
+    def forward(self, ids: Tensor):
+        marker = torch.full((), self.marker, device=ids.device)
+        return ids == marker, ids[:, None] == torch.tensor(self.ends).to(ids.device, non_blocking=True)
 
 
 @before("TL303", "Use torch's own factory", "uploads")
@@ -121,7 +168,7 @@ def filled_by_torch(x: Tensor):
     return x * torch.arange(4, device=x.device)
 
 
-@before("TL303", "Have it build the tensor on the device, or build it once", "uploads")
+@before("TL303", "Have it build the tensor on the GPU", "uploads")
 def filled_by_helper(x: Tensor):
     return x * ramp(4).to(x.device)
 
@@ -169,7 +216,7 @@ def ones_placed(x: Tensor):
     return x * torch.ones(8, 4, device=x.device)
 
 
-@before("TL303", "Use `torch.full` with `device=`, or the Python number itself", "uploads")
+@before("TL303", "Use `torch.full`", "uploads")
 def number_moved(x: Tensor):
     return x * torch.tensor(0.5).to(x.device)
 
@@ -179,34 +226,43 @@ def number_placed(x: Tensor):
     return x * torch.full((), 0.5, device=x.device)
 
 
-@after
-def number_not_moved(x: Tensor):
-    return x * 0.5
-
-
-@before("TL303", "Create it once, as a buffer", "uploads")
-def constant_moved(x: Tensor):
-    return x * torch.tensor([1.0, 2.0, 3.0, 4.0]).to(x.device)
+@before("TL303", "Use `torch.arange` on the GPU", "uploads")
+def range_moved(x: Tensor):
+    return x * torch.FloatTensor([[range(1, 5)]]).to(x.device)
 
 
 @after
-class ConstantMovedOnce(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.register_buffer("scale", torch.tensor([1.0, 2.0, 3.0, 4.0]))
-        self.to(DEVICE)
-
-    def forward(self, x: Tensor):
-        return x * self.scale
+def range_placed(x: Tensor):
+    return x * torch.arange(1, 5, dtype=torch.float32, device=x.device).view(1, 1, -1)
 
 
-@before("TL303", "Call `pin_memory()` on it")
+@before("TL303", "and to each other factory", "uploads")
+def two_factories_moved(x: Tensor):
+    return x * (torch.arange(4) + torch.ones(4)).to(x.device)
+
+
+@after
+def two_factories_placed(x: Tensor):
+    return x * (torch.arange(4, device=x.device) + torch.ones(4, device=x.device))
+
+
+@before("TL303", "The GPU draws other random numbers", "uploads")
+def noise_moved(x: Tensor):
+    return x + torch.randn(8, 4).to(x.device)
+
+
+@after(differs="A real GPU has a generator of its own")
+def noise_placed(x: Tensor):
+    return x + torch.randn(8, 4, device=x.device)
+
+
+@before("TL303", "move it with `.to(device, non_blocking=True)`")
 def list_moved(x: Tensor, numbers: list[int]):
     return x * torch.tensor(numbers).to(x.device)
 
 
 @after
-def list_moved_pinned(x: Tensor, numbers: list[int]):
+def list_moved_without_blocking(x: Tensor, numbers: list[int]):
     return x * torch.tensor(numbers).to(x.device, non_blocking=True)
 
 
@@ -222,23 +278,69 @@ def moved_before_loop(batches: list[Tensor]):
     return [batch * scale for batch in batches]
 
 
+@before("TL304", "Take a `clone()` each time", "uploads")
+def moved_and_edited(batches: list[Tensor]):
+    start, results = torch.arange(4.0), []
+    for batch in batches:
+        total = start.to(DEVICE, copy=True)
+        total += batch[0]
+        results.append(total)
+    return results
+
+
+@after
+def moved_and_cloned(batches: list[Tensor]):
+    start, results = torch.arange(4.0).to(DEVICE), []
+    for batch in batches:
+        total = start.clone()
+        total += batch[0]
+        results.append(total)
+    return results
+
+
+@before("TL304", "in a function of the tensor and the device", "uploads")
+class TablesOnHost(nn.Module):
+    """As buffers, the cast would round one table and drop the imaginary part of the other."""
+
+    def __init__(self):
+        super().__init__()
+        self.angles = torch.arange(1001.0, 1005.0)
+        self.turns = torch.polar(torch.ones(4), torch.arange(4.0))
+        self.to(DEVICE, torch.bfloat16)
+
+    def forward(self, x: Tensor):
+        return x * self.angles.to(x.device).sin(), (x * self.turns.to(x.device)).imag
+
+
+@after
+class TablesCached(TablesOnHost):
+    def forward(self, x: Tensor):
+        return x * moved(self.angles, x.device).sin(), (x * moved(self.turns, x.device)).imag
+
+
+@functools.cache
+@torch.inference_mode(False)
+def moved(tensor, device):
+    return tensor.to(device)
+
+
 @before("TL304", "`register_buffer(..., persistent=False)`", "uploads")
 class KeptOnHost(nn.Module):
     def __init__(self):
         super().__init__()
-        self.scale = torch.arange(4)
-        self.to(DEVICE)
+        self.places = torch.arange(1001, 1005)
+        self.to(DEVICE, torch.bfloat16)
 
     def forward(self, x: Tensor):
-        return x * self.scale.to(x.device)
+        return x * self.places.to(x.device)
 
 
 @after
 class KeptOnDevice(nn.Module):
     def __init__(self):
         super().__init__()
-        self.register_buffer("scale", torch.arange(4), persistent=False)
-        self.to(DEVICE)
+        self.register_buffer("scale", torch.arange(1001, 1005), persistent=False)
+        self.to(DEVICE, torch.bfloat16)
 
     def forward(self, x: Tensor):
         return x * self.scale

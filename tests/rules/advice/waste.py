@@ -1,6 +1,6 @@
 """TL401 to TL406."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 import torch
 import torch.nn.functional as F
@@ -70,6 +70,17 @@ def cast_before_loop(batches: list[Tensor], counts: Tensor):
     return [batch * weights for batch in batches]
 
 
+@before("TL402", "if nothing edits it", "casts")
+def cast_handed_on(batches: list[Tensor], counts: Tensor):
+    return [(batch, counts.float()) for batch in batches]
+
+
+@after
+def one_cast_handed_on(batches: list[Tensor], counts: Tensor):
+    weights = counts.float()
+    return [(batch, weights) for batch in batches]
+
+
 @before("TL402", "Store it in the dtype that it is used in", "casts")
 class BufferCast(nn.Module):
     def __init__(self):
@@ -90,7 +101,7 @@ class BufferStored(nn.Module):
         return x * self.scale
 
 
-@before("TL402", "Pass `dtype=` to `sum`", "casts")
+@before("TL402", "pass `dtype=torch.float32` to `sum`", "casts")
 def cast_for_sum(x: Tensor):
     low = x.bfloat16()
     return low.float().sum(1)
@@ -102,7 +113,7 @@ def sum_with_dtype(x: Tensor):
     return low.sum(1, dtype=torch.float32)
 
 
-@before("TL402", "pass `dtype=` to `softmax`", "casts")
+@before("TL402", "pass `dtype=torch.float32` to `softmax`", "casts")
 def half_cast_for_softmax(x: Tensor):
     low = x.half()
     return low.float().softmax(1)
@@ -114,17 +125,47 @@ def half_softmax_with_dtype(x: Tensor):
     return low.softmax(1, dtype=torch.float32)
 
 
-@before("TL403", "Use `topk`", "sorts")
+@before("TL403", "Use `topk` with `largest=True`", "sorts")
 def sorted_and_cut(x: Tensor):
     return x.sort(1, descending=True).values[:, :2]
 
 
 @after
 def topk(x: Tensor):
-    return x.topk(2, 1).values
+    return x.topk(2, 1, largest=True).values
 
 
-@before("TL404", "Make it once, in the constructor", "rebuilds")
+@before("TL403", "Use `topk` with `largest=False`", "sorts")
+def smallest_kept(x: Tensor):
+    return x.sort(1).values[:, :2]
+
+
+@after
+def smallest_k(x: Tensor):
+    return x.topk(2, 1, largest=False).values
+
+
+@before("TL403", "`largest=True`, and a k no larger than the dimension. Then `flip` it", "sorts")
+def last_kept(x: Tensor):
+    return x.sort(1).values[:, -2:]
+
+
+@after
+def largest_flipped(x: Tensor):
+    return x.topk(2, 1, largest=True).values.flip(1)
+
+
+@before("TL403", "`largest=` for the end that is kept", "sorts")
+def either_end_kept(x: Tensor, step: int):
+    return x.sort(1, descending=step > 1).values[:, :2]
+
+
+@after
+def either_end_k(x: Tensor, step: int):
+    return x.topk(2, 1, largest=step > 1).values
+
+
+@before("TL404", "in the constructor if it is to be trained", "rebuilds")
 def module_remade(x: Tensor):
     layer = nn.Linear(4, 4, device=x.device)
     return layer(x)
@@ -140,19 +181,20 @@ class ModuleKept(nn.Module):
         return self.layer(x)
 
 
-@before("TL404", "as a buffer that is sliced or in a cache", "rebuilds")
+@after(differs="Its weights are drawn once")
+def module_cached(x: Tensor):
+    return layer_on(x.device)(x)
+
+
+@cache
+@torch.inference_mode(False)
+def layer_on(device):
+    return nn.Linear(4, 4, device=device)
+
+
+@before("TL404", "under `@functools.lru_cache`", "rebuilds")
 def mask_rebuilt(x: Tensor):
     return torch.ones(len(x), len(x), device=x.device).tril() @ x
-
-
-@after
-class MaskSliced(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.register_buffer("mask", torch.ones(16, 16, device=DEVICE).tril())
-
-    def forward(self, x: Tensor):
-        return self.mask[: len(x), : len(x)] @ x
 
 
 @after
@@ -160,7 +202,8 @@ def mask_cached(x: Tensor):
     return causal_mask(len(x), x.device) @ x
 
 
-@cache
+@lru_cache
+@torch.inference_mode(False)
 def causal_mask(size, device):
     return torch.ones(size, size, device=device).tril()
 
@@ -208,12 +251,14 @@ class WeightsNotAsked(nn.Module):
 
 @before("TL406", "scaled_dot_product_attention", "softmaxes")
 def written_out(heads: Tensor):
-    return (heads @ heads.mT / 2).softmax(-1) @ heads
+    future = heads.new_ones(8, 8).cumsum(0) < heads.new_ones(8, 8).cumsum(1)
+    return (heads @ heads.mT / 3).masked_fill(future, -torch.inf).softmax(-1) @ heads
 
 
 @after
 def fused(heads: Tensor):
-    return F.scaled_dot_product_attention(heads, heads, heads)
+    future = heads.new_ones(8, 8).cumsum(0) < heads.new_ones(8, 8).cumsum(1)
+    return F.scaled_dot_product_attention(heads, heads, heads, attn_mask=~future, scale=1 / 3)
 
 
 @before("TL406", "scaled_dot_product_attention", "softmaxes")

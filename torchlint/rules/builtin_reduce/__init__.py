@@ -14,7 +14,14 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind, Place
 from torchlint.wording import plural
 
-_METHODS = {"sum": ".sum(0)", "max": ".max()", "min": ".min()", "any": ".any()", "all": ".all()", "sorted": ".sort()"}
+_METHODS = {
+    "sum": ".sum(0)",
+    "max": ".max()",
+    "min": ".min()",
+    "any": ".any()",
+    "all": ".all()",
+    "sorted": ".sort(0).values",
+}
 
 
 class BuiltinReduce(Rule):
@@ -27,6 +34,8 @@ class BuiltinReduce(Rule):
         if (len(call.args) > 1 and call.name != "sum") or value.kind is not Kind.TENSOR or value.place is Place.HOST:
             return
         hot, advice = heat(self.facts, call.node), f"Use the tensor's `{_METHODS[call.name]}`"
+        if "key" in call.keywords:
+            advice = "Call `.tolist()` on it first, and have `key` work on Python numbers"
         if hot.level is Level.NEVER:
             return
         if not on_device(self.facts, call.args[0]):
@@ -37,7 +46,8 @@ class BuiltinReduce(Rule):
         else:
             cost = "launches an op" if call.name == "sum" else "waits for the device"
             summary = f"Builtin `{call.name}` {cost} for each element of {self.quote(call.args[0])}"
-            self.report(call.node, Severity.ERROR, summary, advice, hot)
+            report = self.report if call.name == "sum" else self.report_sync
+            report(call.node, Severity.ERROR, summary, advice, hot)
 
 
 def _judge(evidence: Evidence) -> Ruling:

@@ -28,7 +28,8 @@ class CatInLoop(Rule):
             loop = grown.loop
             is_long = loop is None or reads_loader(self.facts, loop) or trains(self.facts, loop)
             severity = Severity.ERROR if is_long else Severity.INFO
-            self.report(call.node, severity, summary, "Collect the parts in a list, and join them once", hot)
+            advice = "Collect the parts in a list, with a `clone()` of any that is edited later, and join them once"
+            self.report(call.node, severity, summary, advice, hot)
 
 
 def _judge(evidence: Evidence) -> Ruling:

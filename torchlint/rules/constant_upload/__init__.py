@@ -5,11 +5,11 @@ from __future__ import annotations
 from torchlint.evidence.criteria import Criterion, made_uploads
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
-from torchlint.knowledge.advice import BUILD_AND_MOVE
 from torchlint.knowledge.ops import FROM_DATA, Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device
+from torchlint.semantic.effects.remedies import for_data, is_one_number
 from torchlint.semantic.effects.transfers import data_of, is_constant, slow_content
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
@@ -27,17 +27,14 @@ class ConstantUpload(Rule):
         value = facts.value(data)
         if value.items == () or (call.op in dtypes.LEGACY_TYPES and value.kind is not Kind.SEQUENCE):
             return  # Nothing to upload, or a size.
-        only = value.items[0] if value.items is not None and len(value.items) == 1 else value
-        is_scalar = only.kind is Kind.NUMBER
         hot = heat(facts, call.node)
         if not hot.is_hot or slow_content(facts, call) is not None:
             return
         summary = f"`{call.name}` uploads {self.quote(data, 'Python data')}, and makes Python wait for the device"
-        if is_scalar or is_constant(facts, data):
-            advice = "Use `torch.full`, or the Python number itself" if is_scalar else "Create it once, as a buffer"
-            self.report(call.node, Severity.WARNING, summary, advice, hot)
-        elif value.kind is Kind.SEQUENCE and hot.level is Level.STEP:
-            self.report(call.node, Severity.INFO, summary, BUILD_AND_MOVE, hot)
+        is_needless = is_one_number(facts, data) or is_constant(facts, data)
+        if is_needless or (value.kind is Kind.SEQUENCE and hot.level is Level.STEP):
+            severity = Severity.WARNING if is_needless else Severity.INFO
+            self.report_sync(call.node, severity, summary, for_data(facts, data, call.node), hot)
 
 
 CRITERION = Criterion(made_uploads, removes=(Cause.UPLOAD,))

@@ -11,7 +11,6 @@ from torchlint.evidence.criteria import (
 )
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes, names, ops
-from torchlint.knowledge.advice import PIN_AND_MOVE
 from torchlint.knowledge.ops import MOVES, Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
@@ -19,9 +18,9 @@ from torchlint.semantic.bindings.chains import chain, value_of
 from torchlint.semantic.bindings.consumers import reads_of
 from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.bindings.uses import reads_only_metadata
+from torchlint.semantic.effects.remedies import for_data
 from torchlint.semantic.effects.transfers import (
     content_of,
-    is_constant,
     is_upload,
     repeated_upload,
     slow_content,
@@ -52,10 +51,12 @@ class CreateThenMove(Rule):
         if hot.is_hot and repeated_upload(self.facts, call) is None:
             summary = f"{self.quote(maker.node.func, 'A call')} fills this on the host, and it is then uploaded"
             if maker.qualified.startswith("numpy."):
-                advice = "Use torch's own factory, with `device=`"
+                advice = "Use torch's own factory with `device=`, in the dtype that the tensor has now"
             else:
-                advice = "Have it build the tensor on the device, or build it once and keep it there"
-            self.report(call.node, Severity.WARNING, summary, advice, hot)
+                advice = (
+                    "Have it build the tensor on the GPU or, if it gives the same each time, keep the uploaded tensor"
+                )
+            self.report_sync(call.node, Severity.WARNING, summary, advice, hot)
 
     def _check_factory(self, call: Call, factory: Call) -> None:
         facts = self.facts
@@ -65,19 +66,27 @@ class CreateThenMove(Rule):
         if (data := content_of(facts, factory)) is None:
             is_legacy = factory.op in dtypes.LEGACY_TYPES
             summary = f"`{factory.name}` fills a tensor on the host, which is then uploaded"
-            advice = "Use a factory that takes `device=`" if is_legacy else f"Pass `device=` to `torch.{factory.op}`"
-            self.report(call.node, Severity.WARNING, summary, advice, hot)
+            advice = "Use a factory that takes `device=`, with the same `dtype=`"
+            advice = advice if is_legacy else f"Pass `device=` to `torch.{factory.op}`"
+            if _joins_factories(facts, call, factory):
+                advice += ", and to each other factory that goes into it"
+            if factory.op in ops.RANDOM:
+                advice += ". The GPU draws other random numbers from the same seed"
+            self.report_sync(call.node, Severity.WARNING, summary, advice, hot)
             return
         if hot.level <= Level.ONCE or (not hot.is_hot and holds_step_loop(facts, call.site.scope, False)):
             return  # The data has to go up once.
         summary = f"`{factory.name}` builds a tensor on the host, and moving it makes Python wait for the device"
-        if facts.value(data).kind is Kind.NUMBER:
-            advice = "Use `torch.full` with `device=`, or the Python number itself"
-        elif is_constant(facts, data):
-            advice = "Create it once, as a buffer"
-        else:
-            advice = PIN_AND_MOVE
-        self.report(call.node, Severity.INFO, summary, advice, hot)
+        self.report_sync(call.node, Severity.INFO, summary, for_data(facts, data, call.node), hot)
+
+
+def _joins_factories(facts: Facts, move: Call, factory: Call) -> bool:
+    """Whether another host tensor goes into what is moved. It could not meet this factory's on the GPU."""
+    steps = (part for step in chain(facts, move.receiver) for part in facts.tree.under(step))
+    values = (facts.value(part) for part in steps)
+    return any(
+        each.kind is Kind.TENSOR and each.origin not in (None, factory.node) and each.rank != 0 for each in values
+    )
 
 
 def _unseen_factory(facts: Facts, sent: cst.BaseExpression) -> Call | None:

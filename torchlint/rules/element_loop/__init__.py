@@ -42,7 +42,8 @@ class ElementLoop(Rule):
         if found.reads:
             advice += ". If Python needs the values, call `.tolist()` or `.cpu()` once before the loop"
         # Outside training, a few launches for each sample are often meant.
-        self.report(
+        report = self.report_sync if found.reads else self.report
+        report(
             loop.node,
             Severity.ERROR if is_in_training(self.facts, hot) or found.reads else Severity.INFO,
             summary,

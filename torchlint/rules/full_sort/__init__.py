@@ -28,7 +28,20 @@ class FullSort(Rule):
             summary = f"`{call.op}` orders every element, and only the first or last few are kept"
             # What inference ranks is mostly a few scores.
             severity = Severity.WARNING if is_in_training(self.facts, hot) else Severity.INFO
-            self.report(call.node, severity, summary, "Use `topk`, with a k no larger than the dimension", hot)
+            self.report(call.node, severity, summary, _advice(self.facts, call), hot)
+
+
+def _advice(facts: Facts, sort: Call) -> str:
+    order, cuts = sort.argument(2, "descending"), sorted_cuts(facts, sort)
+    descending = False if order is None else facts.value(order).const
+    ends = {getattr(cut.slice[-1].slice, "upper", None) is None for cut in cuts}
+    if type(descending) is not bool or len(ends) > 1:
+        return "Use `topk`, with `largest=` for the end that is kept and a k no larger than the dimension"
+    from_end = ends.pop()
+    advice = f"Use `topk` with `largest={descending != from_end}`, and a k no larger than the dimension"
+    if from_end:
+        advice += ". Then `flip` it, to keep the order"
+    return advice
 
 
 def sorted_cuts(facts: Facts, call: Call) -> list[cst.Subscript]:

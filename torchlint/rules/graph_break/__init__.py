@@ -17,7 +17,7 @@ from torchlint.rules.graph_break import breaks
 from torchlint.rules.graph_break.breaks import Break
 from torchlint.semantic.bindings.chains import value_of
 from torchlint.semantic.bindings.flow import is_unconditional
-from torchlint.semantic.effects.syncs import is_tensor_test
+from torchlint.semantic.effects.syncs import is_tensor_test, may_wait
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import place_of
 from torchlint.semantic.heat.steps import (
@@ -28,7 +28,7 @@ from torchlint.semantic.heat.steps import (
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Cooling
 from torchlint.semantic.summary.options import is_optional
-from torchlint.syntax.nodes import last_name
+from torchlint.syntax.nodes import descendants, last_name
 
 
 class GraphBreak(Rule):
@@ -98,7 +98,10 @@ class GraphBreak(Rule):
         # A whole step is compiled knowing that its backward pass splits it.
         is_meant = last_name(found.node) == "backward" and not region.fullgraph
         severity = Severity.INFO if is_meant or facts.site(found.node).cooling else Severity.WARNING
-        self.report(found.node, severity, f"{found.how} {self._effect(found.node, region)}", found.advice)
+        report = (
+            self.report_sync if any(may_wait(self.facts, part) for part in descendants(found.node)) else self.report
+        )
+        report(found.node, severity, f"{found.how} {self._effect(found.node, region)}", found.advice)
 
     def _has_given_up(self, node: cst.CSTNode) -> bool:
         """After a break in a loop, Dynamo looks no further in that function."""

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import libcst as cst
 
 from torchlint.knowledge import dtypes, ops
-from torchlint.knowledge.advice import SELECT
+from torchlint.knowledge.advice import SIZE_ARGUMENTS
 from torchlint.knowledge.ops import Cause
 from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.chains import chain
 from torchlint.semantic.effects.indexing import Index, index_wait
+from torchlint.semantic.effects.remedies import for_scalar_index
 from torchlint.semantic.effects.syncs import is_tensor_test, mask_index, op_wait, scalar_reads
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.inference.python_results import CLOCKS
@@ -19,11 +20,11 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Grad, Kind
 from torchlint.syntax.nodes import last_name
 
-_ON_HOST = "Keep the value as a Python number, or compute with the tensor"
+_ON_HOST = "Keep the value as a Python number, or compute with the detached tensor"
 _OUTSIDE = "Do it outside the compiled function"
 _SKIP = "Do it outside the compiled function, or skip it with `if not torch.compiler.is_compiling():`"
-_CHOOSE = "Choose with `torch.where` or `torch.cond`, or decide outside the compiled function"
-_FIXED = "Keep the full shape with `torch.where`, or select outside the compiled function"
+_CHOOSE = "If both sides only compute tensors, choose with `torch.cond`. Otherwise decide outside the compiled function"
+_FIXED = "Keep the full shape, if the code after it can work by a mask, or select outside the compiled function"
 _LEVELS = ("debug", "info", "warning", "warn", "error")
 
 
@@ -51,7 +52,7 @@ def of_call(facts: Facts, call: Call) -> Break | None:
         call.qualified.startswith("random.") and _is_in_test(facts, node)
     ):
         return Break(
-            node, "A random number of Python's or NumPy's", "Draw it with torch, and choose with `torch.where`"
+            node, "A random number of Python's or NumPy's", "Draw it with torch and, for a branch, use `torch.where`"
         )
     if call.op == "backward" or (call.op == "requires_grad_" and _starts_graph(facts, call)):
         return Break(node, f"`{name}`", _OUTSIDE)
@@ -75,11 +76,7 @@ def of_call(facts: Facts, call: Call) -> Break | None:
     if call.op in ("equal", "allclose", "is_nonzero"):
         return Break(node, f"`{name}`", _CHOOSE)
     if call.op in ops.WAITS and op_wait(facts, call) is Cause.SHAPE and call.op != "to_sparse":
-        advice = (
-            f"Pass `{next(iter(ops.WAITS_UNLESS[call.op]))}=`"
-            if call.op in ("one_hot", "repeat_interleave")
-            else _FIXED
-        )
+        advice = SIZE_ARGUMENTS.get(call.op, _FIXED)
         return Break(node, f"`{name}`", advice, None if call.op == "one_hot" else Switch.CAPTURES_SHAPES)
     if facts.value(call.keywords.get("validate_args")).const is True:
         return Break(node, "Validating a distribution", "Leave out `validate_args=True`")
@@ -96,7 +93,7 @@ def of_subscript(facts: Facts, node: cst.Subscript) -> Break | None:
         return Break(read.node, read.how, _ON_HOST, Switch.CAPTURES_SCALARS if "slice" in read.how else None)
     wait = index_wait(facts, node)
     if wait is not None and wait.kind is Index.SCALAR:
-        return Break(node, "A 0-dim tensor as an index", SELECT)
+        return Break(node, "A 0-dim tensor as an index", for_scalar_index(facts, node))
     return None
 
 

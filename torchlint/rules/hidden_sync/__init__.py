@@ -9,34 +9,27 @@ from torchlint.findings import Severity
 from torchlint.knowledge import ops
 from torchlint.knowledge.advice import (
     ADD_LOGARITHMS,
-    FILL,
     FOR_CHECK,
-    INDEX_ON_DEVICE,
+    FOR_VALUE,
     NO_OTHER_FORM,
-    NUMBER_OR_WHERE,
+    NUMBER_OR_DEVICE,
     OWN_NOISE,
     PASS_NUMBER,
-    SELECT,
 )
 from torchlint.knowledge.ops import Cause
 from torchlint.rules import Report, Rule
 from torchlint.rules.hidden_sync.distributions import distribution_wait
 from torchlint.rules.hidden_sync.libraries import library_wait
-from torchlint.rules.hidden_sync.waits import Wait
+from torchlint.rules.hidden_sync.waits import Wait, is_error_caught
 from torchlint.semantic.effects.gradients import records_graph
-from torchlint.semantic.effects.indexing import Index, index_wait
+from torchlint.semantic.effects.indexing import Index, foreign_mask, index_wait
 from torchlint.semantic.effects.places import on_device
+from torchlint.semantic.effects.remedies import for_index
 from torchlint.semantic.effects.syncs import op_wait
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Grad
-
-_INDEX_ADVICE = {
-    Index.LIST: "Use a slice, or an index tensor that stays on the device",
-    Index.SCALAR: SELECT,
-    Index.STORED_NUMBER: FILL,
-}
 
 
 class HiddenSync(Rule):
@@ -47,7 +40,7 @@ class HiddenSync(Rule):
         wait = (_op_wait(facts, call) if call.op else distribution_wait(facts, call)) or library_wait(facts, call)
         if wait is not None and (hot := heat(facts, node)).is_hot:
             summary = f"`{call.name}` makes Python wait for the device, {wait.why}"
-            self.report(node, wait.severity, summary, wait.advice, hot)
+            self.report_sync(node, wait.severity, summary, wait.advice, hot)
 
     def can_be_covered(self, report: Report) -> bool:
         """An element loop's finding stands only for what it does to single elements."""
@@ -55,15 +48,20 @@ class HiddenSync(Rule):
         return wait is not None and wait.kind in (Index.SCALAR, Index.STORED_NUMBER)
 
     def visit_Subscript(self, node: cst.Subscript) -> None:
-        wait = index_wait(self.facts, node)
-        if wait is None or not (hot := heat(self.facts, node)).is_hot:
-            return
-        if wait.kind is Index.STORED_NUMBER:
-            cost = "Storing a Python number into single elements uploads it"
-        else:
-            cost = f"Indexing with {wait.kind.value} {'reads' if wait.kind is Index.SCALAR else 'uploads'} it"
-        summary = f"{cost}, and makes Python wait for the device"
-        self.report(node, Severity.WARNING, summary, _INDEX_ADVICE.get(wait.kind, INDEX_ON_DEVICE), hot)
+        facts = self.facts
+        cost = _index_cost(facts, node)
+        if cost and (hot := heat(facts, node)).is_hot and (advice := for_index(facts, node)):
+            self.report_sync(node, Severity.WARNING, f"{cost}, and makes Python wait for the device", advice, hot)
+
+
+def _index_cost(facts: Facts, node: cst.Subscript) -> str | None:
+    if foreign_mask(facts, node) is not None:
+        return "Indexing with a NumPy mask or a list of bools uploads it"
+    if (wait := index_wait(facts, node)) is None:
+        return None
+    if wait.kind is Index.STORED_NUMBER:
+        return "Storing a Python number into single elements uploads it"
+    return f"Indexing with {wait.kind.value} {'reads' if wait.kind is Index.SCALAR else 'uploads'} it"
 
 
 def _op_wait(facts: Facts, call: Call) -> Wait | None:
@@ -73,9 +71,10 @@ def _op_wait(facts: Facts, call: Call) -> Wait | None:
         return Wait("when its backward pass looks for zeros", ADD_LOGARITHMS, Severity.INFO) if is_trained else None
     cause = op_wait(facts, call)
     if cause is Cause.READ:
-        advice = NUMBER_OR_WHERE if call.op in ops.TAKES_MASK else PASS_NUMBER
-        return Wait("to read a tensor that stands for a number", advice)
-    if cause is not Cause.CHECK:
+        return Wait("to read a tensor that stands for a number", FOR_VALUE.get(call.op, PASS_NUMBER))
+    if cause is Cause.UPLOAD:
+        return Wait("to upload a 0-dim CPU tensor", NUMBER_OR_DEVICE)
+    if cause is not Cause.CHECK or (call.op in ops.UNCHECKED_FORMS and is_error_caught(facts, call.node)):
         return None
     if call.op in ops.CHECKS_STD:
         return Wait("to check that `std` is not negative", OWN_NOISE)

@@ -6,7 +6,7 @@ import libcst as cst
 
 from torchlint.knowledge.advice import RSAMPLE, SCALE_TRIL
 from torchlint.knowledge.switches import Switch
-from torchlint.rules.hidden_sync.waits import Wait
+from torchlint.rules.hidden_sync.waits import Wait, is_error_caught
 from torchlint.semantic.effects.places import may_be_on_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import has_switch, is_always_compiled
@@ -27,6 +27,8 @@ def distribution_wait(facts: Facts, call: Call) -> Wait | None:
         return None
     is_torchs = call.qualified.startswith("torch.distributions.") and facts.value(call.node).kind is Kind.DISTRIBUTION
     if not (is_torchs or _is_checking_subclass(facts, call)) or not _is_on_device(facts, call):
+        return None
+    if is_error_caught(facts, call.node):
         return None
     if call.name == "MultivariateNormal" and "scale_tril" not in call.keywords and not call.unpacks_keywords:
         return Wait("to factor its matrix", SCALE_TRIL)

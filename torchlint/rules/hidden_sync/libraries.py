@@ -10,30 +10,37 @@ from torchlint.findings import Severity
 from torchlint.knowledge import dtypes, layers, names
 from torchlint.knowledge.advice import (
     FUSE_OPTIMIZER,
-    HOST_COUNTER,
     IS_CAUSAL,
     LOG_RARELY,
     LOG_TENSOR,
     MOMENTUM,
     NO_NORM_TEST,
     NO_PROGRESS_BAR,
+    OWN_AVERAGE,
     PLATEAU,
     SORT_BATCHES,
     UNCHECKED_METRIC,
 )
 from torchlint.knowledge.switches import Switch
-from torchlint.rules.hidden_sync.waits import Wait
+from torchlint.rules.hidden_sync.waits import Wait, is_error_caught
 from torchlint.semantic.bindings.chains import makers
 from torchlint.semantic.bindings.sources import definition
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import has_switch
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.placement import place_of_device
 from torchlint.semantic.model.scopes import Class
-from torchlint.semantic.model.values import Kind, Role
+from torchlint.semantic.model.values import Kind, Place, Role
 from torchlint.syntax.nodes import last_name
 
 _LOGGED = Wait("to read the tensor that it is given", LOG_RARELY)
+# Each mask that a layer compares with the causal one, and the flag that spares that, by keyword and by position.
+_TESTED_MASKS = {
+    "TransformerEncoder": [(("mask", 1), ("is_causal", 3))],
+    "TransformerDecoder": [(("tgt_mask", 2), ("tgt_is_causal", 6))],
+    "Transformer": [(("src_mask", 2), ("src_is_causal", 8)), (("tgt_mask", 3), ("tgt_is_causal", 9))],
+}
 
 
 def library_wait(facts: Facts, call: Call) -> Wait | None:
@@ -112,32 +119,37 @@ def _pack(facts: Facts, call: Call) -> Wait | None:
 
 
 def _clip(facts: Facts, call: Call) -> Wait | None:
-    waits = _is_set(facts, call, "error_if_nonfinite", True)
+    waits = _is_set(facts, call, "error_if_nonfinite", True) and not is_error_caught(facts, call.node)
     return Wait("to test the norm", NO_NORM_TEST, Severity.INFO) if waits else None
 
 
 def _average(facts: Facts, call: Call) -> Wait | None:
-    made = makers(facts, call.receiver)
-    waits = any(maker.name == "AveragedModel" and maker.argument(1, "device") is not None for maker in made)
-    return Wait("to test its counter", HOST_COUNTER) if waits else None
+    """A counter on the device is read twice. One on the host is uploaded: with `avg_fn`, once for each tensor."""
+    for maker in makers(facts, call.receiver):
+        device = maker.argument(1, "device") if maker.name == "AveragedModel" else None
+        if device is not None and facts.value(device).kind is not Kind.NONE:
+            is_on_host = place_of_device(device, facts.value(device)) is Place.HOST
+            return None if is_on_host else Wait("to test its counter", OWN_AVERAGE)
+        if maker.name == "AveragedModel" and maker.argument(2, "avg_fn") is not None:
+            return Wait("to upload its counter for each parameter", OWN_AVERAGE)
+    return None
 
 
 def _suppress(facts: Facts, call: Call) -> Wait | None:
     waits = call.qualified.startswith("torchvision.") and on_device(facts, call.subject)
-    return (
-        Wait("to count the boxes that it keeps", "Call `batched_nms` once for a batch", Severity.INFO)
-        if waits
-        else None
-    )
+    advice = "For several images or classes, call `batched_nms` once, with each box's group as `idxs`"
+    return Wait("to count the boxes that it keeps", advice, Severity.INFO) if waits else None
 
 
 def _of_module(facts: Facts, call: Call) -> Wait | None:
     held = call.receiver if call.name == "update" else call.node.func
     layer = facts.value(held).text
-    if layer == "TransformerEncoder":
-        is_masked = len(call.args) > 1 or "mask" in call.keywords
-        if is_masked and "is_causal" not in call.keywords and not call.unpacks_keywords:
-            return Wait("to test whether the mask is causal", IS_CAUSAL)
+    if layer in _TESTED_MASKS and not call.unpacks_keywords:
+        given = dict(enumerate(call.args)) | call.keywords
+        for mask, flag in _TESTED_MASKS[layer]:
+            is_masked = any(name in given and facts.value(given[name]).kind is not Kind.NONE for name in mask)
+            if is_masked and not any(name in given for name in flag):
+                return Wait("to test whether the mask is causal", IS_CAUSAL[flag[0]])
     elif layer.startswith("BatchNorm") and "momentum" in facts.source.text:
         made = makers(facts, held)
         if made and all(facts.value(maker.keywords.get("momentum")).kind is Kind.NONE for maker in made):

@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+import libcst as cst
+
 from torchlint.findings import Severity
+from torchlint.semantic.facts import Facts
 
 
 class Wait(NamedTuple):
@@ -10,3 +13,15 @@ class Wait(NamedTuple):
     """What follows "It makes Python wait for the device,"."""
     advice: str
     severity: Severity = Severity.WARNING
+
+
+def is_error_caught(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether the program acts on the error of a check, as when it factors a matrix again with jitter.
+
+    Python then needs what the check reads. A `try` around a whole loop only ends the run in good order.
+    """
+    site = facts.site(node)
+    return any(
+        child is outer.body and bool(outer.handlers) and facts.site(outer)[:2] == site[:2]
+        for outer, child in facts.tree.climb(node, cst.Try)
+    )

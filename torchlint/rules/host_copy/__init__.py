@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from torchlint.evidence.criteria import syncs_from
 from torchlint.findings import Severity
+from torchlint.knowledge.advice import COLLECT_TENSORS, COPY_LESS
 from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
@@ -15,9 +16,10 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Role
 
 _ADVICE = {
-    Fate.RETURNS: "The result goes back to the device, so compute it there",
-    Fate.REDUCED: "Reduce on the device, and read the result once for many steps",
-    Fate.STAYS: "Keep it on the device and copy once at the end, or pass `non_blocking=True` and wait once",
+    Fate.RETURNS: "The result goes back to the GPU, so compute it there, if torch has the ops for it",
+    Fate.REDUCED: "Reduce on the GPU, and read the result once for many steps",
+    Fate.COLLECTED: COLLECT_TENSORS,
+    Fate.STAYS: COPY_LESS,
 }
 
 
@@ -34,14 +36,16 @@ class HostCopy(Rule):
             return
         outcome = fate(facts, call)
         # Outside a step, a loop that copies each result is the one copy at the end.
-        is_wasted = outcome is not Fate.STAYS and is_unconditional(facts, call.node)
+        is_wasted = outcome not in (Fate.COLLECTED, Fate.STAYS) and is_unconditional(facts, call.node)
         if outcome is not Fate.NEEDED and (hot.level is Level.STEP or is_wasted):
             summary = f"Copying {self.quote(tensor)} to the host makes Python wait for the device"
             # The results of inference have to reach the host at some point.
             is_avoidable = outcome is Fate.REDUCED or (
                 (outcome is Fate.RETURNS or is_in_training(facts, hot)) and not is_worked_on(facts, call)
             )
-            self.report(call.node, Severity.WARNING if is_avoidable else Severity.INFO, summary, _ADVICE[outcome], hot)
+            self.report_sync(
+                call.node, Severity.WARNING if is_avoidable else Severity.INFO, summary, _ADVICE[outcome], hot
+            )
 
 
 CRITERION = syncs_from(Cause.DOWNLOAD)

@@ -11,6 +11,7 @@ from torchlint.knowledge.dtypes import CAST_METHODS
 from torchlint.knowledge.ops import FROM_DATA, REDUCTIONS, VIEWS
 from torchlint.semantic.bindings.consumers import consuming_call, reads_of
 from torchlint.semantic.bindings.sources import plain_elements
+from torchlint.semantic.effects.remedies import is_collected
 from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
@@ -28,6 +29,8 @@ class Fate(Enum):
     REDUCED = auto()
     NEEDED = auto()
     """The host must have it now: for a file, an environment, or code that has no device form."""
+    COLLECTED = auto()
+    """It is only put in a list or a dict."""
     STAYS = auto()
 
 
@@ -50,7 +53,7 @@ def fate(facts: Facts, copy: Call) -> Fate:
     # A `forward` that hands an array or its input to unseen code, and brings nothing back, wraps another runtime.
     is_input = any(parameter.name.value == path(copy.receiver) for parameter in copy.site.scope.parameters())
     wraps = (is_array or is_input) and copy.site.scope.name == "forward" and any(map(_is_unseen, around))
-    return Fate.NEEDED if wraps else Fate.STAYS
+    return Fate.NEEDED if wraps else Fate.COLLECTED if is_collected(facts, node) else Fate.STAYS
 
 
 def is_worked_on(facts: Facts, copy: Call) -> bool:

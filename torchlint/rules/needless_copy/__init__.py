@@ -47,7 +47,8 @@ class NeedlessCopy(Rule):
             return
         if not (hot := heat(facts, call.node)).is_cold and is_usual(facts, hot, call.node):
             summary = f"`{call.name}` copies {self.quote(call.operands[0])} along dimensions of size 1, only to be read"
-            self.report(call.node, Severity.WARNING, summary, "Use `expand`, which copies nothing, after any cast", hot)
+            advice = "Use `expand`, after any cast. It takes sizes: write -1 for each dimension that stays as it is"
+            self.report(call.node, Severity.WARNING, summary, advice, hot)
 
 
 def _single_dims(facts: Facts, node: cst.BaseExpression | None, rank: int) -> set[int]:

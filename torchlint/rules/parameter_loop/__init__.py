@@ -53,7 +53,7 @@ class ParameterLoop(Rule):
             if any(last_name(each).endswith("norm") for each in work):
                 advice = "Take all the norms at once, with `torch._foreach_norm`"
             else:
-                advice = "Work on lists of tensors with `torch._foreach_*`, such as `_foreach_lerp_` for an average"
+                advice = "Work on lists of tensors with `torch._foreach_*`, such as `_foreach_lerp_` to average floats"
             self.report(loop.node, Severity.WARNING, summary, advice, hot)
 
 

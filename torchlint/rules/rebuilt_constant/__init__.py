@@ -51,7 +51,11 @@ class RebuiltConstant(Rule):
             _has_state(facts, call) and _is_thrown_away(facts, call) and (hot := heat(facts, node)).level is Level.STEP
         ):
             summary = f"`{call.name}` is made anew, and fills its weights or tables each time"
-            self.report(node, Severity.WARNING, summary, "Make it once, in the constructor", hot)
+            advice = (
+                "Make it once: in the constructor if it is to be trained and saved with the model, or else in a "
+                "function under `@functools.cache` and `@torch.inference_mode(False)`"
+            )
+            self.report(node, Severity.WARNING, summary, advice, hot)
 
     def _check_table(self, factory: Call) -> None:
         facts = self.facts
@@ -59,7 +63,11 @@ class RebuiltConstant(Rule):
         if table is not None and (hot := heat(facts, table)).level is Level.STEP and _is_rebuilt(facts, hot, table):
             mask = is_mask(facts, table)
             summary = f"This {'mask' if mask else 'table'} depends only on sizes and settings, but is built each time"
-            advice = "Build it once, as a buffer that is sliced or in a cache by size and device"
+            # As a buffer it would be rounded by a cast of the module.
+            advice = (
+                "Build it in a function of its sizes, settings, dtype and device, under `@functools.lru_cache` and "
+                "`@torch.inference_mode(False)`"
+            )
             # One that is made on the device is a few small ops.
             is_costly = facts.value(factory.node).place is Place.HOST and is_bound_for_device(facts, factory)
             self.report(table, Severity.WARNING if is_costly else Severity.INFO, summary, advice, hot)

@@ -8,6 +8,7 @@ from torchlint.knowledge import dtypes
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.redundant_cast.casts import Reason, pure_cast, redundancy
+from torchlint.semantic.effects.transfers import is_only_read
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.wording import plural
@@ -37,11 +38,16 @@ class RedundantCast(Rule):
             summary, advice = f"This casts {tensor}, which the loop does not change", "Cast once, before the loop"
         elif found.reason is Reason.FROZEN:
             summary = f"This casts {tensor}, which does not change, and copies it unless it has that dtype"
-            advice = "Store it in the dtype that it is used in"
+            advice = "Store it in the dtype that it is used in, unless other code reads it or the whole module is cast"
         else:
             name = found.other.op if found.other else "the next op"
             summary = f"This cast can copy {tensor} only for `{name}` to read it"
-            advice = "Pass `dtype=` to `sum`" if name == "sum" else f"If it is float16, pass `dtype=` to `{name}`"
+            advice = "In its place, pass `dtype=torch.float32` to `sum`"
+            advice = advice if name == "sum" else f"If it is float16, pass `dtype=torch.float32` to `{name}` instead"
+        if found.reason in (Reason.REPEATED, Reason.INVARIANT) and not all(
+            is_only_read(facts, cast.node) for cast in (call, found.other or call)
+        ):
+            advice += ", if nothing edits it"
         self.report(call.node, Severity.INFO, summary, advice, hot)
 
 

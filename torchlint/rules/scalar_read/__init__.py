@@ -6,17 +6,16 @@ import libcst as cst
 
 from torchlint.evidence.criteria import syncs_from
 from torchlint.findings import Severity
-from torchlint.knowledge.advice import FORMAT_LATER, KEEP_ON_DEVICE, PLAIN_SIZES
+from torchlint.knowledge.advice import FORMAT_LATER, PLAIN_SIZES
 from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.scalar_read.needs import is_hard_to_avoid
 from torchlint.semantic.effects.changes import is_invariant
+from torchlint.semantic.effects.remedies import for_read
 from torchlint.semantic.effects.syncs import READING_CALLS, is_stop_test, scalar_reads
-from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
 
 
 class ScalarRead(Rule):
@@ -44,7 +43,7 @@ class ScalarRead(Rule):
             if hot.is_hot and not is_result and not is_stop_test(self.facts, node):
                 summary = f"{read.how} makes Python wait for the device"
                 severity = Severity.INFO if is_hard_to_avoid(self.facts, read) else Severity.WARNING
-                self.report(read.node, severity, summary, self._advice(read.node, read.how), hot)
+                self.report_sync(read.node, severity, summary, self._advice(read.node, read.how), hot)
 
     def _is_repeated(self, tensor: cst.BaseExpression) -> bool:
         loop = self.facts.site(tensor).loop
@@ -55,20 +54,7 @@ class ScalarRead(Rule):
             return "Multiply by the tensor instead"
         if how.startswith("A tensor as"):
             return PLAIN_SIZES
-        if _indexes_tensor(self.facts, node):
-            return "Select with `index_select` or `gather`: a 0-dim tensor as the index would wait too"
-        if how.endswith("a tensor"):
-            return FORMAT_LATER
-        if how == "`.tolist()`" and self.facts.site(node).loop is None:
-            return "Keep the values on the device or, if Python needs them, have the caller pass them from the host"
-        if type(self.facts.tree.statement(node)) is cst.AugAssign:
-            return "Add up detached tensors on the device, and read the total once after the loop"
-        return KEEP_ON_DEVICE
-
-
-def _indexes_tensor(facts: Facts, node: cst.CSTNode) -> bool:
-    subscript = facts.tree.enclosing(node, cst.Subscript) if type(facts.tree.parent(node)) is cst.Index else None
-    return subscript is not None and facts.value(subscript.value).kind is Kind.TENSOR
+        return FORMAT_LATER if how.endswith("a tensor") else for_read(self.facts, node)
 
 
 CRITERION = syncs_from(Cause.READ, Cause.DOWNLOAD)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import libcst as cst
 
-from torchlint.knowledge import names, ops
-from torchlint.semantic.bindings.consumers import later_reads
+from torchlint.knowledge import names
+from torchlint.semantic.effects.remedies import gives_size, variable_reads
 from torchlint.semantic.effects.syncs import Read, is_tensor_test
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import reads_loader, trains
@@ -15,9 +13,6 @@ from torchlint.semantic.heat.worth import is_check
 from torchlint.semantic.model.scopes import GradMode
 from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import last_name
-
-_TAKE_NUMBERS = ops.TAKES_SIZES | {"range", "split", "chunk", "pad", "interpolate"}
-_MOST_READS = 8
 
 
 def is_hard_to_avoid(facts: Facts, read: Read) -> bool:
@@ -30,7 +25,7 @@ def is_hard_to_avoid(facts: Facts, read: Read) -> bool:
     if read.how == "`.tolist()`" or (read.how.startswith("A tensor as") and not read.how.endswith("factor")):
         return True
     is_report = type(facts.tree.statement(read.node)) is cst.Return and trains(facts, site.scope)
-    return is_report or _gives_size(facts, read.node)
+    return is_report or gives_size(facts, read.node)
 
 
 def _is_result_of_batch(facts: Facts, read: Read, loop: Loop) -> bool:
@@ -53,17 +48,4 @@ def _is_complaint(facts: Facts, read: Read) -> bool:
 
 def _is_checked(facts: Facts, read: Read) -> bool:
     """Whether the number goes to a test that stops the run."""
-    return any(use is not None and is_check(facts, use) for use in _uses(facts, read.node))
-
-
-def _uses(facts: Facts, node: cst.CSTNode) -> Sequence[cst.CSTNode | None]:
-    statement = facts.tree.statement(node)
-    return later_reads(facts, statement.value)[:_MOST_READS] if type(statement) is cst.Assign else []
-
-
-def _gives_size(facts: Facts, node: cst.CSTNode) -> bool:
-    return any(
-        type(outer) is cst.Slice or last_name(outer) in _TAKE_NUMBERS
-        for use in filter(None, (node, *_uses(facts, node)))
-        for outer in facts.tree.around(use, cst.Call, cst.Slice)
-    )
+    return any(use is not None and is_check(facts, use) for use in variable_reads(facts, read.node))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
+from torchlint.knowledge.advice import STACK
 from torchlint.knowledge.ops import FROM_DATA, Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
@@ -13,13 +14,15 @@ from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.wording import plural
 
-_THROUGH_NUMPY = "Convert it with `np.array` first, and keep the dtype with `dtype=`"
+_THROUGH_NUMPY = (
+    "Convert it with `np.array` first, and pass the tensor's present dtype as `dtype=`: NumPy makes float64"
+)
 _MESSAGES = {
     Content.ARRAYS: ("a list of arrays", "Join them with `np.array` or `np.stack` first"),
-    Content.TENSORS: ("a list of tensors", "Use `torch.stack`, with `.detach()` if they need grad"),
+    Content.TENSORS: ("a list of tensors", STACK),
     Content.ROWS: ("a list of tuples or lists", _THROUGH_NUMPY),
     Content.COLUMN: ("a column of `zip(*rows)`", _THROUGH_NUMPY),
-    Content.REPEATED: ("`[c] * n`", "Use `torch.full`, `zeros` or `ones` with `device=`"),
+    Content.REPEATED: ("`[c] * n`", "Use `torch.full`, `zeros` or `ones`, with the same dtype and device"),
 }
 
 
@@ -35,7 +38,8 @@ class TensorFromSequence(Rule):
             what, advice = _MESSAGES[content]
             summary = f"`{call.name}` reads {what} one element at a time"
             is_costly = hot.is_hot and content is not Content.REPEATED  # That is mostly one number for each sample.
-            self.report(call.node, Severity.ERROR if is_costly else Severity.INFO, summary, advice, hot)
+            report = self.report_sync if content in (Content.TENSORS, Content.REPEATED) else self.report
+            report(call.node, Severity.ERROR if is_costly else Severity.INFO, summary, advice, hot)
 
 
 def _judge(evidence: Evidence) -> Ruling:

@@ -46,7 +46,10 @@ class UnfusedAttention(Rule):
             advice = "Pass `need_weights=False`"
         elif (call.op == "softmax" or layer == "Softmax") and _is_attention(facts, call):
             summary = "Attention is written out here, and stores a weight for every pair of positions"
-            advice = "Use `scaled_dot_product_attention`, on inputs of the shape (batch, heads, length, size)"
+            advice = (
+                "Use `scaled_dot_product_attention` on (batch, heads, length, size), with this code's factor as "
+                "`scale=`, a mask that is True where to attend, and `dropout_p=0` outside training"
+            )
         else:
             return
         if (hot := heat(facts, node)).is_hot:

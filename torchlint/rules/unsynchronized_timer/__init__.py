@@ -7,10 +7,11 @@ import libcst as cst
 from torchlint.evidence.counts import Probe
 from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
+from torchlint.knowledge.switches import Switch
 from torchlint.rules import Rule
 from torchlint.rules.unsynchronized_timer.hooks import starting_method
 from torchlint.rules.unsynchronized_timer.intervals import interval_flaw
-from torchlint.semantic.heat.steps import reads_loader, trains
+from torchlint.semantic.heat.steps import has_switch, reads_loader, trains
 from torchlint.semantic.model.values import Role
 
 
@@ -18,11 +19,10 @@ class UnsynchronizedTimer(Rule):
     def visit_BinaryOperation(self, node: cst.BinaryOperation) -> None:
         if type(node.operator) is not cst.Subtract or self.facts.value(node.left).role is not Role.CLOCK:
             return
-        advice = "Call `torch.cuda.synchronize()` before both readings of the clock, or time with CUDA events"
         if (start := starting_method(self.facts, node)) is not None:
             summary = f"This interval, from `{start.name}`, ends while the work in it may still be running"
             is_progress = "train" in start.name or start.name.startswith(("on_step", "on_batch"))
-            self.report(node, Severity.INFO if is_progress else Severity.ERROR, summary, advice)
+            self._report(node, summary, is_progress)
         if (flaw := interval_flaw(self.facts, node)) is None:
             return
         work = self.quote(flaw.work, "device work")
@@ -34,6 +34,13 @@ class UnsynchronizedTimer(Rule):
         is_progress = any(
             reads_loader(self.facts, loop) or trains(self.facts, loop) for loop in self.facts.site(node).loops()
         )
+        self._report(node, summary, is_progress)
+
+    def _report(self, node: cst.BinaryOperation, summary: str, is_progress: bool) -> None:
+        api = "torch.accelerator" if has_switch(self.facts, Switch.OTHER_BACKEND) else "torch.cuda"
+        advice = f"Write `if {api}.is_available(): {api}.synchronize()` before both readings of the clock"
+        if is_progress:
+            advice += ", and time n steps at once: a sync on every step would slow the loop"
         self.report(node, Severity.INFO if is_progress else Severity.ERROR, summary, advice)
 
 

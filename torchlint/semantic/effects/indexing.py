@@ -1,4 +1,4 @@
-"""Subscripts that wait for the device although they select by no mask."""
+"""Subscripts that wait for the device although they select by no mask of the device's."""
 
 from __future__ import annotations
 
@@ -7,12 +7,18 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.knowledge import dtypes
+from torchlint.answers import remembered
+from torchlint.knowledge import dtypes, ops
+from torchlint.semantic.bindings.sources import definition, sources
 from torchlint.semantic.effects.places import on_device, uses_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.conventions import runs_per_step
 from torchlint.semantic.model.values import LIST, Kind, Place, Role, Value, is_moved
-from torchlint.syntax.nodes import indices, only_index
+from torchlint.syntax.nodes import indices, last_name, only_index, path
+
+_BITWISE = (cst.BitAnd, cst.BitOr, cst.BitXor)
+_BOOLS = ("bool", "bool_")
+_NUMPY_TESTS = frozenset({"isin", "in1d", "isnan", "isinf", "isfinite", "isclose", "equal", "not_equal"})
 
 
 class Index(Enum):
@@ -36,9 +42,57 @@ def index_wait(facts: Facts, node: cst.Subscript) -> IndexWait | None:
         return None
     found = next((IndexWait(kind, index) for index in indices(node) if (kind := _kind(facts, node, index))), None)
     found = found or _stored_number(facts, node)
-    if found and found.kind is Index.ARRAY and base.place is not Place.DEVICE and not _is_among_models(facts, node):
-        return None  # Beside NumPy's arrays, a tensor is as often on the host.
-    return found if found and (is_moved(base) or on_device(facts, node.value)) else None
+    return found if found and _indexes_device(facts, node, found.kind is Index.ARRAY) else None
+
+
+def foreign_mask(facts: Facts, node: cst.Subscript) -> cst.BaseExpression | None:
+    """The NumPy mask or list of bools by which a device tensor is indexed.
+
+    torch builds it on the tensor's device, and counts it there. A host tensor as the mask is counted on the host.
+    """
+    if not facts.value(node.value).tensor_like:
+        return None
+    mask = next((index for index in indices(node) if _is_foreign_mask(facts, index)), None)
+    return mask if mask and _indexes_device(facts, node, facts.value(mask).kind is not Kind.SEQUENCE) else None
+
+
+def _indexes_device(facts: Facts, node: cst.Subscript, by_array: bool) -> bool:
+    base = facts.value(node.value)
+    if by_array and base.place is not Place.DEVICE and not _is_among_models(facts, node):
+        return False  # Beside NumPy's arrays, a tensor is as often on the host.
+    return is_moved(base) or on_device(facts, node.value)
+
+
+@remembered(False)
+def _is_foreign_mask(facts: Facts, node: cst.BaseExpression) -> bool:
+    value = facts.value(node)
+    if value.tensor_like or value.kind is Kind.NUMBER:
+        return False
+    if value.kind is Kind.ARRAY and dtypes.is_mask(value.dtype):
+        return True
+    if value.kind is Kind.SEQUENCE and value.const == LIST and value.item is not None and value.item.dtype == "bool":
+        return True
+    if type(node) is cst.UnaryOperation and type(node.operator) is cst.BitInvert:
+        return _is_foreign_mask(facts, node.expression)
+    if type(node) is cst.BinaryOperation and (value.kind is Kind.SEQUENCE or type(node.operator) in _BITWISE):
+        return _is_foreign_mask(facts, node.left) or _is_foreign_mask(facts, node.right)
+    if type(node) is cst.ListComp:
+        return type(node.elt) is cst.Comparison and not facts.value(node.elt).tensor_like
+    call = facts.call(node)
+    if call is None:
+        made = [source for source in sources(facts, node) if not path(source)] if path(node) else []
+        return bool(made) and all(_is_foreign_mask(facts, source) for source in made)
+    if call.name == "astype":
+        return last_name(call.argument(1, "dtype")) in _BOOLS
+    if call.name in ("numpy", "tolist") and call.receiver is not None:
+        return dtypes.is_mask(facts.value(call.receiver).dtype) and facts.value(call.receiver).rank != 0
+    if not call.qualified.startswith("numpy."):
+        return False
+    if "dtype" in call.keywords or last_name(call.argument(1)) in _BOOLS:
+        return last_name(call.keywords.get("dtype") or call.argument(1)) in _BOOLS
+    if call.name in ("array", "asarray"):
+        return bool(call.args) and _is_foreign_mask(facts, call.args[0])
+    return call.name in _NUMPY_TESTS or call.name.startswith("logical_")
 
 
 def _is_among_models(facts: Facts, node: cst.CSTNode) -> bool:
@@ -48,19 +102,28 @@ def _is_among_models(facts: Facts, node: cst.CSTNode) -> bool:
 
 def _kind(facts: Facts, node: cst.Subscript, index: cst.BaseExpression) -> Index | None:
     value = facts.value(index)
-    if dtypes.is_mask(value.dtype):
-        return None  # The positions in a host mask go up without a wait.
+    if dtypes.is_mask(value.dtype) or _is_foreign_mask(facts, index):
+        return None
     if value.kind is Kind.ARRAY:
         return Index.ARRAY
     if value.kind is Kind.TENSOR:
         if value.rank == 0:
             return Index.SCALAR if on_device(facts, index) else None
+        if _wraps_mask(facts, index):
+            return None
         # A loader's batch is often moved out of sight.
         return Index.HOST_TENSOR if value.place is Place.HOST and value.role is not Role.BATCH else None
     if value.role is Role.RANGE:
         return Index.RANGE
     is_listed = value.const == LIST or (type(index) is cst.Tuple and len(node.slice) > 1)
     return Index.LIST if value.kind is Kind.SEQUENCE and is_listed and _is_position(value.item) else None
+
+
+def _wraps_mask(facts: Facts, index: cst.BaseExpression) -> bool:
+    maker = facts.call(definition(facts, index))
+    if maker is None or maker.subject is None or "dtype" in maker.keywords:
+        return False
+    return (maker.op in ops.FROM_DATA or maker.op == "from_numpy") and _is_foreign_mask(facts, maker.subject)
 
 
 def _is_position(item: Value | None) -> bool:

@@ -13,8 +13,8 @@ from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.names import SYNCHRONIZERS
 from torchlint.knowledge.ops import Cause
 from torchlint.project.steps import Pace
-from torchlint.semantic.bindings.sources import may_be_none, plain_elements
-from torchlint.semantic.effects.indexing import index_wait
+from torchlint.semantic.bindings.sources import may_be_none, plain_elements, sources
+from torchlint.semantic.effects.indexing import foreign_mask, index_wait
 from torchlint.semantic.effects.places import may_be_on_device, on_device, uses_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import pace, reads_loader, trains
@@ -220,8 +220,10 @@ def is_synchronize(facts: Facts, call: Call) -> bool:
 
 
 def op_wait(facts: Facts, call: Call) -> Cause | None:
-    """Why an op that gives tensors waits for the device: to learn a shape, to check for errors, or to read a value."""
+    """Why an op that gives tensors waits for the device: to learn a shape, check for errors, read or upload a value."""
     op = call.op
+    if op in ops.UPLOADS_OPERANDS and _mixes_sides(facts, call):
+        return Cause.UPLOAD
     if op in ops.TAKES_VALUE:
         given = filter(None, _arguments(call, ops.TAKES_VALUE[op]))
         parts = (part for value in given for part in plain_elements(value) or [value])
@@ -245,6 +247,16 @@ def op_wait(facts: Facts, call: Call) -> Cause | None:
     return cause if on_device(facts, repeats or call.subject) else None
 
 
+def _mixes_sides(facts: Facts, call: Call) -> bool:
+    """Whether a 0-dim host tensor meets a device tensor. Most ops take that as a number, but a few upload it."""
+    operands = [*call.operands, *call.keywords.values()]
+    hosts = [
+        each for each in operands if facts.value(each).kind is Kind.TENSOR and facts.value(each).place is Place.HOST
+    ]
+    are_scalars = all(any(facts.value(source).rank == 0 for source in sources(facts, each)) for each in hosts)
+    return bool(hosts) and are_scalars and any(on_device(facts, each) for each in operands)
+
+
 def _arguments(call: Call, parameters: dict[str, int]) -> list[cst.BaseExpression | None]:
     return [call.argument(position, name) for name, position in parameters.items()]
 
@@ -263,12 +275,12 @@ def mask_index(facts: Facts, node: cst.Subscript) -> cst.BaseExpression | None:
             continue
         is_tensor = mask.kind is Kind.TENSOR and base.kind in (Kind.TENSOR, Kind.MAYBE, Kind.UNKNOWN)
         both_on_device = may_be_on_device(facts, index, mask) and may_be_on_device(facts, node, base)
-        if (is_tensor or base.kind is Kind.TENSOR) and both_on_device and not _stores_number(facts, node):
+        if (is_tensor or base.kind is Kind.TENSOR) and both_on_device and not stores_number(facts, node):
             return index
     return None
 
 
-def _stores_number(facts: Facts, node: cst.Subscript) -> bool:
+def stores_number(facts: Facts, node: cst.Subscript) -> bool:
     target = facts.tree.parent(node)
     statement = facts.tree.parent(target) if type(target) is cst.AssignTarget else None
     if type(statement) is not cst.Assign:
@@ -288,7 +300,9 @@ def may_wait(facts: Facts, node: cst.CSTNode) -> bool:
             return True
         if is_synchronize(facts, call) or op_wait(facts, call) or call_test(facts, call):
             return True
-    elif type(node) is cst.Subscript and (mask_index(facts, node) or index_wait(facts, node)):
+    elif type(node) is cst.Subscript and (
+        mask_index(facts, node) or index_wait(facts, node) or foreign_mask(facts, node)
+    ):
         return True
     if isinstance(node, cst.BaseExpression) and is_truth_tested(facts, node) and is_tensor_test(facts, node):
         return True

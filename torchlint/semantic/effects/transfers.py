@@ -12,7 +12,7 @@ from torchlint.knowledge.ops import FROM_DATA, VIEWS
 from torchlint.project.context import Level
 from torchlint.project.steps import Pace
 from torchlint.semantic.bindings.chains import value_of
-from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.bindings.consumers import consuming_call, later_reads
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import bindings, owner
@@ -24,7 +24,9 @@ from torchlint.semantic.heat.steps import pace
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind, Place, Role
-from torchlint.syntax.nodes import indices, names_in, path
+from torchlint.syntax.nodes import indices, last_name, names_in, path
+
+_READERS = (cst.BinaryOperation, cst.UnaryOperation, cst.Comparison, cst.ComparisonTarget, cst.Index)
 
 
 class Content(Enum):
@@ -152,6 +154,37 @@ def is_constant(facts: Facts, node: cst.BaseExpression) -> bool:
     if type(node) is cst.Name and (given := value_of(facts, node)) is not None and is_constant(facts, given):
         return True
     return loop is not None and pace(facts, loop) is Pace.STEP and is_invariant(facts, node, loop)
+
+
+@remembered(False)
+def is_only_read(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether one tensor could serve every run of the expression: nothing edits it, keeps it or hands it back."""
+    parent, own = facts.tree.parent(node), facts.call(node)
+    if own is not None and "requires_grad" in own.keywords:
+        return False
+    if type(parent) is cst.Assign:
+        is_local = type(parent.targets[0].target) is cst.Name and len(parent.targets) == 1
+        return is_local and all(read is not None and is_only_read(facts, read) for read in later_reads(facts, node))
+    if type(parent) is cst.Subscript:
+        return is_only_read(facts, parent)
+    if type(parent) is cst.AugAssign:
+        return parent.value is node
+    if parent is not None and type(parent) in (cst.Element, cst.Tuple, cst.List, cst.IfExp):
+        return is_only_read(facts, parent)
+    if parent is None or type(parent) not in (cst.Attribute, cst.Arg):
+        return type(parent) in _READERS
+    call = facts.call(facts.tree.parent(parent))
+    if call is None:
+        return last_name(parent) in ops.METADATA or is_only_read(facts, parent)
+    if call.keywords.get("out") is node or (call.subject is node and _edits_subject(call)):
+        return False
+    if call.subject is node and call.op in ops.MAY_SHARE:
+        return is_only_read(facts, call.node)
+    return bool(call.op or call.qualified.startswith("torch."))
+
+
+def _edits_subject(call: Call) -> bool:
+    return ops.is_in_place(call.name) or "inplace" in call.keywords
 
 
 def repeated_upload(facts: Facts, call: Call) -> Repeat | None:

@@ -1,0 +1,328 @@
+"""The advice that fits one sync, from the code around it. Rules and the report of a trace both ask.
+
+A rewrite is named only where the code shows that it applies. Anything else gets the advice that holds everywhere.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import libcst as cst
+
+from torchlint.answers import remembered
+from torchlint.knowledge import advice, dtypes, names, ops
+from torchlint.knowledge.captures import Capture
+from torchlint.knowledge.switches import Switch
+from torchlint.project.context import Level
+from torchlint.project.steps import Pace
+from torchlint.semantic.bindings.chains import value_of
+from torchlint.semantic.bindings.consumers import consuming_call, later_reads
+from torchlint.semantic.bindings.sources import definition, plain_elements, sole_binding
+from torchlint.semantic.effects.changes import is_invariant
+from torchlint.semantic.effects.copies.guards import may_be_refilled, unsettled
+from torchlint.semantic.effects.indexing import Index, foreign_mask, index_wait
+from torchlint.semantic.effects.places import on_device
+from torchlint.semantic.effects.syncs import is_stop_test, is_synchronize, stores_number
+from torchlint.semantic.effects.transfers import is_constant, is_only_read
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.steps import captures_of, own_switches, pace
+from torchlint.semantic.model.values import Kind, Role
+from torchlint.syntax.nodes import descendants, last_name, path, shape_key, small_statements
+from torchlint.syntax.tree import children
+
+_Branch = cst.If | cst.While | cst.Assert | cst.IfExp | cst.CompIf
+_ELEMENTWISE = ops.POINTWISE | {*dtypes.CAST_METHODS, "to", "type_as", "detach", "clone"}
+_COMPUTES = (
+    _ELEMENTWISE
+    | ops.REDUCTIONS
+    | ops.PRODUCTS
+    | ops.METADATA
+    | ((ops.FACTORIES | ops.LIKE_FACTORIES | ops.NEW_FACTORIES | ops.FROM_DATA) - ops.RANDOM)
+    | {"item"}
+)
+_TAKE_NUMBERS = ops.TAKES_SIZES | {"range", "split", "chunk", "pad", "interpolate"}
+_FORMATTERS = ("print", "format", "str")
+_MOST_READS = 8
+
+
+def for_read(facts: Facts, node: cst.CSTNode) -> str:
+    """For an expression that gives a tensor's value to Python."""
+    tree = facts.tree
+    subscript = tree.enclosing(node, cst.Subscript) if type(tree.parent(node)) is cst.Index else None
+    if subscript is not None and facts.value(subscript.value).kind is Kind.TENSOR:
+        return for_scalar_index(facts, subscript)
+    if branch_on(facts, node) is not None or is_stop_test(facts, node):
+        return for_test(facts, node)
+    if gives_size(facts, node):
+        return advice.PLAIN_SIZES
+    if _is_added_up(tree.statement(node)):
+        return advice.ADD_UP
+    if is_collected(facts, node):
+        return advice.COLLECT_NUMBERS
+    if all(_is_formatted(facts, use) for use in variable_reads(facts, node) or [node]):
+        return advice.FORMAT_LATER
+    return advice.PASS_IN if _is_callers_to_give(facts, node) else advice.KEEP_ON_DEVICE
+
+
+def for_scalar_index(facts: Facts, node: cst.Subscript) -> str:
+    return advice.SELECT if _store_into(facts, node) is None else advice.STORE
+
+
+def for_index(facts: Facts, node: cst.Subscript) -> str | None:
+    """For a subscript that is seen to sync by something else than a mask on the GPU."""
+    if (mask := foreign_mask(facts, node)) is not None:
+        return _if_safe(facts, advice.MASK_ON_DEVICE, mask) if stores_number(facts, node) else advice.MASK_ON_HOST
+    if (wait := index_wait(facts, node)) is None:
+        return None
+    if wait.kind is Index.SCALAR:
+        return for_scalar_index(facts, node)
+    if wait.kind is Index.STORED_NUMBER:
+        return advice.FILL
+    return _if_safe(facts, advice.LIST_ON_DEVICE if wait.kind is Index.LIST else advice.INDEX_ON_DEVICE, wait.node)
+
+
+def _if_safe(facts: Facts, sentence: str, source: cst.BaseExpression) -> str:
+    """For advice to upload without blocking. Unlike CUDA, MPS may still read pageable memory after the call."""
+    is_shared = facts.value(source).kind in (Kind.TENSOR, Kind.ARRAY) and may_be_refilled(facts, source)
+    return sentence + advice.IF_SAFE if is_shared or Switch.OTHER_BACKEND.name in own_switches(facts) else sentence
+
+
+def is_sync_needed(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether its function starts a copy that needs a later wait, itself or by a helper, and has no explicit one."""
+    scope = facts.site(node).scope
+    starters = (call for copy, _ in unsettled(facts) for call in (copy, *facts.callers(copy.site.scope)))
+    is_exposed = any(call.site.scope is scope for call in starters)
+    return is_exposed and not any(is_synchronize(facts, call) for call in facts.calls_in(scope))
+
+
+def variable_reads(facts: Facts, node: cst.CSTNode) -> Sequence[cst.CSTNode | None]:
+    """The first reads of the variable to which the node's statement assigns. None stands for any use."""
+    statement = facts.tree.statement(node)
+    return later_reads(facts, statement.value)[:_MOST_READS] if type(statement) is cst.Assign else []
+
+
+def gives_size(facts: Facts, node: cst.CSTNode) -> bool:
+    return any(
+        type(outer) is cst.Slice or last_name(outer) in _TAKE_NUMBERS
+        for use in filter(None, (node, *variable_reads(facts, node)))
+        for outer in facts.tree.around(use, cst.Call, cst.Slice)
+    )
+
+
+def is_collected(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether all that becomes of the value is a place in a list or a dict."""
+    return _is_kept(facts, node) or all(use and _is_kept(facts, use) for use in variable_reads(facts, node) or [None])
+
+
+def _is_kept(facts: Facts, node: cst.CSTNode) -> bool:
+    for outer in facts.tree.ancestors(node):
+        call = facts.call(outer)
+        if type(outer) is cst.ListComp:
+            return facts.tree.contains(outer.elt, node)
+        if call is not None and not call.op:
+            return call.name in ("append", "extend") and not call.callees
+        if type(outer) is cst.Assign:
+            target = outer.targets[0].target
+            return type(target) is cst.Subscript and facts.value(target.value).kind in (Kind.SEQUENCE, Kind.MAPPING)
+    return False
+
+
+def _is_added_up(statement: cst.CSTNode) -> bool:
+    if type(statement) is cst.Assign and type(value := statement.value) is cst.BinaryOperation:
+        return type(value.operator) is cst.Add and shape_key(value.left) == shape_key(statement.targets[0].target)
+    return type(statement) is cst.AugAssign and type(statement.operator) is cst.AddAssign
+
+
+def _is_formatted(facts: Facts, node: cst.CSTNode | None) -> bool:
+    around = facts.tree.around(node, cst.FormattedString, cst.Call) if node is not None else ()
+    return any(type(outer) is cst.FormattedString or last_name(outer) in _FORMATTERS for outer in around)
+
+
+def _is_callers_to_give(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether code other than torch's works with the value, which comes from the function's arguments alone."""
+    if facts.site(node).loop is not None or not _is_from_arguments(facts, node):
+        return False
+    around = (
+        call
+        for use in filter(None, (node, *variable_reads(facts, node)))
+        for call in map(facts.call, facts.tree.around(use, cst.Call))
+    )
+    return last_name(node) == "tolist" or any(
+        call is not None and not call.op and type(facts.tree.parent(call.node)) is not cst.Expr for call in around
+    )
+
+
+@remembered(False)
+def _is_from_arguments(facts: Facts, node: cst.CSTNode) -> bool:
+    call = facts.call(node)
+    if call is not None:
+        is_plain = call.op or call.qualified.startswith("builtins.")
+        return bool(is_plain) and all(_is_from_arguments(facts, operand) for operand in call.operands)
+    if not facts.value(node).tensor_like:
+        return True
+    if type(node) is not cst.Name:
+        return type(node) is not cst.Attribute and all(_is_from_arguments(facts, part) for part in _operands(node))
+    given, target = value_of(facts, node), sole_binding(facts, node)
+    if given is not None:
+        return _is_from_arguments(facts, given)
+    return target is not None and type(facts.tree.parent(target)) is cst.Param
+
+
+def _operands(node: cst.CSTNode) -> list[cst.CSTNode]:
+    if type(node) is cst.Comparison:
+        return [node.left, *(each.comparator for each in node.comparisons)]
+    return children(node)
+
+
+def for_test(facts: Facts, node: cst.CSTNode) -> str:
+    """For a tensor's value that decides what Python does next."""
+    branch = branch_on(facts, node)
+    if type(branch) is cst.Assert or (type(branch) is cst.If and _is_check(branch)):
+        return advice.CHECK_LATER
+    if is_stop_test(facts, node) or (branch is not None and _ends_loop(facts, branch)):
+        return advice.STOP_LATER
+    return advice.CHOOSE_SIDE if branch is not None and _only_chooses(facts, branch) else advice.DECIDE
+
+
+def branch_on(facts: Facts, node: cst.CSTNode) -> _Branch | None:
+    """The branch whose test holds the node, or else the first that tests the variable which it goes into."""
+    for use in filter(None, (node, *variable_reads(facts, node))):
+        for outer, child in facts.tree.climb(use, cst.If, cst.While, cst.Assert, cst.IfExp, cst.CompIf):
+            if isinstance(outer, _Branch) and child is outer.test:
+                return outer
+    return None
+
+
+def _arms(branch: cst.If) -> list[list[cst.CSTNode]]:
+    rest = branch.orelse
+    others = [] if rest is None else _arms(rest) if type(rest) is cst.If else [small_statements(rest.body)]
+    return [small_statements(branch.body), *others]
+
+
+def _is_check(branch: cst.If) -> bool:
+    arms = _arms(branch)
+    complains = all(type(each) is cst.Expr and last_name(each.value) in names.COMPLAINTS for each in arms[0])
+    return len(arms) == 1 and (type(arms[0][-1]) is cst.Raise or complains)
+
+
+def _ends_loop(facts: Facts, branch: _Branch) -> bool:
+    if type(branch) is not cst.If:
+        return type(branch) is cst.While
+    return facts.site(branch).loop is not None and any(
+        type(arm[-1]) in (cst.Break, cst.Return) for arm in _arms(branch)
+    )
+
+
+def _only_chooses(facts: Facts, branch: _Branch) -> bool:
+    """Whether each side only computes tensors, by ops that keep no state and cut nothing to another length."""
+    results: dict[str | None, list[cst.BaseExpression]] = {}
+    if type(branch) is cst.IfExp:
+        results[""] = [branch.body, branch.orelse]
+    elif type(branch) is cst.If:
+        arms = _arms(branch)
+        if len(arms) == 1 and type(arms[0][-1]) is cst.Return:
+            block = facts.tree.parent(branch)
+            beside = small_statements(block) if isinstance(block, cst.BaseSuite) else []
+            arms.append([each for each in beside if facts.tree.order(each) > facts.tree.last(branch)])
+        for statement in (each for arm in arms for each in arm):
+            if type(statement) is cst.Assign:
+                results.setdefault(path(statement.targets[0].target), []).append(statement.value)
+            elif type(statement) is cst.AugAssign:
+                results.setdefault(path(statement.target), []).extend((statement.target, statement.value))
+            elif type(statement) is cst.Return and statement.value is not None:
+                results.setdefault("", []).append(statement.value)
+            else:
+                return False
+    return bool(results) and all(
+        name is not None
+        and all(_is_computed(facts, value) for value in values)
+        and any(facts.value(part).tensor_like for value in values for part in descendants(value))
+        for name, values in results.items()
+    )
+
+
+def _is_computed(facts: Facts, node: cst.BaseExpression) -> bool:
+    value = facts.value(node)
+    return (value.tensor_like or value.kind is Kind.NUMBER) and all(
+        call.op in _COMPUTES and not ops.is_in_place(call.op)
+        if (call := facts.call(part))
+        else not (type(part) is cst.Subscript and facts.value(part).tensor_like)
+        for part in descendants(node)
+    )
+
+
+def for_selection(facts: Facts, node: cst.CSTNode) -> str:
+    """For `x[mask]`, read or stored into, and `masked_select`."""
+    store = _store_into(facts, node)
+    if store is None or type(node) is not cst.Subscript:
+        return advice.REDUCE_WHOLE if is_only_reduced(facts, node) else advice.KEEP_SHAPE
+    if _is_for_any_element(facts, store.value, node):
+        return advice.CHOOSE
+    return advice.SCATTER if type(store) is cst.Assign else advice.KEEP_SHAPE
+
+
+def is_only_reduced(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether nothing but reductions reads the result, so that its shape matters to no one."""
+    consumers = [None if reader is None else consuming_call(facts, reader) for reader in later_reads(facts, node)]
+    return bool(consumers) and all(call is not None and call.name in ops.REDUCTIONS for call in consumers)
+
+
+def _store_into(facts: Facts, node: cst.CSTNode) -> cst.Assign | cst.AugAssign | None:
+    parent, statement = facts.tree.parent(node), facts.tree.statement(node)
+    is_target = isinstance(parent, (cst.AssignTarget, cst.AugAssign)) and parent.target is node
+    return statement if is_target and isinstance(statement, (cst.Assign, cst.AugAssign)) else None
+
+
+def _is_for_any_element(facts: Facts, node: cst.BaseExpression, selection: cst.Subscript) -> bool:
+    """Whether it is one value or row for all, or is worked out element by element from the same selection."""
+    node = definition(facts, node)
+    value, call = facts.value(node), facts.call(node)
+    if value.kind in (Kind.NUMBER, Kind.DTYPE, Kind.DEVICE) or value.rank == 0 or value.role is Role.STATE:
+        return True
+    if type(node) is cst.Subscript:
+        return [shape_key(part.slice) for part in node.slice] == [shape_key(part.slice) for part in selection.slice]
+    if call is not None:
+        parts = call.operands if call.op in _ELEMENTWISE else []
+    elif type(node) is cst.BinaryOperation and type(node.operator) is not cst.MatrixMultiply:
+        parts = [node.left, node.right]
+    else:
+        parts = [node.expression] if type(node) is cst.UnaryOperation else []
+    return bool(parts) and all(_is_for_any_element(facts, part, selection) for part in parts)
+
+
+def for_data(facts: Facts, data: cst.BaseExpression, uploaded: cst.BaseExpression) -> str:
+    """For Python data that a constructor takes. `uploaded` is the expression that gives it on the GPU."""
+    value, loop = facts.value(data), facts.site(uploaded).loop
+    if any(on_device(facts, part) for part in plain_elements(definition(facts, data)) or ()):
+        return advice.STACK
+    if is_one_number(facts, data):
+        return advice.FILL_NUMBER
+    if _is_range(facts, data):
+        return advice.COUNT_UP
+    if not is_constant(facts, data):
+        return _if_safe(facts, advice.BUILD_AND_MOVE, data)
+    can_be_kept = heat(facts, uploaded).level >= Level.UNKNOWN and is_only_read(facts, uploaded)
+    is_listed = value.kind is Kind.SEQUENCE or type(data) is cst.ListComp
+    if can_be_kept and loop is not None and pace(facts, loop) is Pace.STEP and is_invariant(facts, data, loop):
+        return advice.MAKE_BEFORE_LOOP
+    if can_be_kept and is_listed and Capture.SCRIPT not in captures_of(facts, uploaded):
+        return advice.CACHE_CONSTANT
+    is_several = is_listed or value.kind is Kind.ARRAY
+    return _if_safe(facts, advice.BUILD_AND_MOVE if is_several else advice.NUMBER_OR_MOVE, data)
+
+
+def is_one_number(facts: Facts, data: cst.BaseExpression) -> bool:
+    value = facts.value(data)
+    return (value.items[0] if value.items is not None and len(value.items) == 1 else value).kind is Kind.NUMBER
+
+
+def _is_range(facts: Facts, data: cst.BaseExpression) -> bool:
+    """Whether it is a `range`, perhaps as a list or inside lists of one."""
+    parts = plain_elements(data) or []
+    if type(data) is cst.ListComp and data.for_in.inner_for_in is None and not data.for_in.ifs:
+        parts = [data.for_in.iter] if shape_key(data.elt) == shape_key(data.for_in.target) else []
+    if (call := facts.call(data)) is not None and call.qualified in ("builtins.list", "builtins.tuple"):
+        parts = call.args
+    is_own = call is not None and call.qualified == "builtins.range"
+    return is_own or (len(parts) == 1 and _is_range(facts, parts[0]))
