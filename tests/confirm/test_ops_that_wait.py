@@ -32,7 +32,7 @@ def test_the_tracer_counts_them_and_gives_the_linters_advice(tmp_path):
     (process,) = traced(tmp_path / "program.py", "simulated").processes
     assert lines_at({frames[0].row for frames, counts in process.sites if frames and counts.syncs}) == WAITING
     advised = defaultdict(str)
-    for wait, _ in (each for steps in process.phases for each in steps.waits):
+    for wait in process.waits:
         advised[wait.at.row] += (remedies.library_remedy(wait) or remedies.op_remedy(wait)).advice
     differing = {
         finding.location.row

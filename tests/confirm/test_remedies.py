@@ -61,8 +61,7 @@ def test_each_sync_gets_the_advice_in_its_comment(tmp_path):
     run = traced(tmp_path / "program.py", "simulated")
     lines, (process,) = Ledger(run.trace).lines, run.processes
     given = {
-        (wait.at.row, remedies.remedy_for(wait, lines[wait.at.filename, wait.at.row]).advice)
-        for wait, _ in process.steps.waits
+        (wait.at.row, remedies.remedy_for(wait, lines[wait.at.filename, wait.at.row]).advice) for wait in process.waits
     }
     wanted = {row: found[1] for row, line in enumerate(PROGRAM.splitlines(), 1) if (found := re.search("# (.*)", line))}
     assert {row for row, _ in given} == wanted.keys()

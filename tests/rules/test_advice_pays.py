@@ -119,7 +119,7 @@ def ran(*, traced):
         for name in {frame.filename[1:-1] for frame in frames if frame.filename.startswith("<")}:
             totals[name] += counts
             places[name].add(frames[0])
-    waits = [wait for process in run.processes for wait, _ in process.steps.waits]
+    waits = [wait for process in run.processes for wait in process.waits]
     return {
         name: outcome | {"trace": totals[name], "waits": [wait for wait in waits if wait.at in places[name]]}
         for name, outcome in outcomes.items()

@@ -87,7 +87,7 @@ def gaps(run: Run, total: Counts, results: Results) -> Iterator[Gap]:
         yield Gap("A debugger or a coverage tool took over the line tracer, which these steps need. Run without it.")
     for trace in run.processes:
         was_killed = not trace.finished and not run.trace.stopped and not run.ending.fault
-        if was_killed and any(steps.waits for steps in trace.phases) and all(steps.count < 2 for steps in trace.phases):
+        if was_killed and trace.waits and all(steps.count < 2 for steps in trace.phases):
             yield Gap(f"The program killed {_process(trace)} that used the device. Let it end by itself.")
 
 

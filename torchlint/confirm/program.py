@@ -49,8 +49,7 @@ def confirm_by_tracing(
 
     device = run.trace.device or ("cuda" if device == "cuda" else "simulated")
     ledger, judged = Ledger(run.trace), {}
-    phases = [trace.phases for trace in run.processes]
-    seen = {remedies.library_remedy(wait) for process in phases for steps in process for wait, _ in steps.waits}
+    seen = {remedies.library_remedy(wait) for trace in run.processes for wait in trace.waits}
     idle = caveats.doubt_of_refutation(run, ledger.total)
     for index, (finding, claim) in enumerate(claims.items()):
         doubt = caveats.doubt(run, index)
@@ -71,7 +70,7 @@ def confirm_by_tracing(
         return Place(names.get(frame.filename, frame.filename), frame.row) if frame else OUTSIDE
 
     confirmed = {finding: claim for finding, claim in claims.items() if judged[finding].verdict is Verdict.CONFIRMED}
-    profile = profile_of(phases, place, partial(_remedy, confirmed, ledger.lines))
+    profile = profile_of([trace.phases for trace in run.processes], place, partial(_remedy, confirmed, ledger.lines))
     results = Results(device, findings, lines, fault=caveats.fault(run), profile=profile)
     of_tracer, of_steps = (
         list(caveats.gaps(run, ledger.total, results)),

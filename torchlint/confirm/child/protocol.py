@@ -265,6 +265,10 @@ class Trace:
     signalled: list[int] = field(default_factory=list)
     """The processes that it sent a signal and, negated, the groups."""
 
+    @property
+    def waits(self) -> list[Wait]:
+        return list(dict.fromkeys(wait for steps in self.phases for wait, _ in steps.waits))
+
     def to_json(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)} | {
             "sites": [(frames, counts.to_json()) for frames, counts in self.sites],
