@@ -49,6 +49,14 @@ class Switch(str, Enum):
         rf"|(?:empty|zeros|ones|full|tensor|rand|arange)\w*\({_ARGUMENTS}pin_memory\s*=(?!\s*False)"
     )
     """Other than a loader's batches, and than what is pinned only to be uploaded."""
+    LOADS_ON_GPU = (
+        r"(?:Dataset[\w\[\]]*\)|ollat\w*(?:\([^\n]*)?):(?:\n+[ \t]|[^\n])*?"
+        r"(?:\.cuda\(|\.to\([^()]*(?:dev|cuda)|device\s*=(?!\s*.cpu))"
+    )
+    """In the body of a dataset or of a collator."""
+    EDITS_DATASETS = (
+        r"(?:ataset|_set|_ds)\.(?:[\w.]+\s*[-+*]?=(?!=)|(?:set|reset|shuffle|update|resample|close|next)\w*\()"
+    )
     USES_STREAMS = r"Stream\((?<=[.\s=]Stream\()"
 
 

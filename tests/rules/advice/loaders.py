@@ -19,7 +19,7 @@ class Decoded(Dataset):
         return torch.full((4,), float(index))
 
 
-@before("TL305", "Set `num_workers`", "inline_batches")
+@before("TL305", "Set `num_workers` and `pin_memory=True`", "inline_batches")
 class NoWorkers:
     def __call__(self, net: nn.Module):
         return [net(batch.to(DEVICE)) for batch in DataLoader(Decoded(), 2)]
@@ -30,6 +30,37 @@ class Workers:
     def __call__(self, net: nn.Module):
         loader = DataLoader(Decoded(), 2, num_workers=1, pin_memory=True)
         return [net(batch.to(DEVICE, non_blocking=True)) for batch in loader]
+
+
+@before("TL305", "Set `num_workers`. Load batches only under", "inline_batches")
+class OnlyPinned:
+    def __call__(self, net: nn.Module):
+        return [net(batch.to(DEVICE, non_blocking=True)) for batch in DataLoader(Decoded(), 2, pin_memory=True)]
+
+
+@after
+class PinnedByWorkers:
+    def __call__(self, net: nn.Module):
+        loader = DataLoader(Decoded(), 2, num_workers=1, pin_memory=True)
+        return [net(batch.to(DEVICE, non_blocking=True)) for batch in loader]
+
+
+@before("TL305", "to the top level of a .py file", "inline_batches")
+class WithLambda:
+    def __call__(self, net: nn.Module):
+        loader = DataLoader(Decoded(), 2, pin_memory=True, collate_fn=lambda rows: torch.stack(rows) / 2)
+        return [net(batch.to(DEVICE, non_blocking=True)) for batch in loader]
+
+
+@after
+class WithFunction:
+    def __call__(self, net: nn.Module):
+        loader = DataLoader(Decoded(), 2, num_workers=1, pin_memory=True, collate_fn=halved)
+        return [net(batch.to(DEVICE, non_blocking=True)) for batch in loader]
+
+
+def halved(rows):
+    return torch.stack(rows) / 2
 
 
 @before("TL305", "Pass `pin_memory=True`, and move with `non_blocking=True`")
@@ -72,6 +103,26 @@ class Restarted:
 class Persistent:
     def __call__(self, net: nn.Module):
         loader = DataLoader(Decoded(), 2, num_workers=1, pin_memory=True, persistent_workers=True)
+        for _epoch in range(2):
+            for batch in loader:
+                net(batch.to(DEVICE, non_blocking=True)).sum().backward()
+
+
+@before("TL305", "Make that `num_workers > 0`", "worker_restarts")
+class RestartedIfAny:
+    def __call__(self, net: nn.Module):
+        workers = torch.cuda.device_count()
+        loader = DataLoader(Decoded(), 2, num_workers=workers, pin_memory=True)
+        for _epoch in range(2):
+            for batch in loader:
+                net(batch.to(DEVICE, non_blocking=True)).sum().backward()
+
+
+@after
+class PersistentIfAny:
+    def __call__(self, net: nn.Module):
+        workers = torch.cuda.device_count()
+        loader = DataLoader(Decoded(), 2, num_workers=workers, pin_memory=True, persistent_workers=workers > 0)
         for _epoch in range(2):
             for batch in loader:
                 net(batch.to(DEVICE, non_blocking=True)).sum().backward()

@@ -5,12 +5,13 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.evidence.counts import Probe
-from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criterion, Evidence, Ruling
+from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criterion, Evidence, Ruling, guarded
 from torchlint.findings import Severity
 from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
-from torchlint.rules.slow_loader import loaders
+from torchlint.rules.slow_loader import datasets, loaders
+from torchlint.rules.slow_loader.datasets import Pipeline
 from torchlint.semantic.effects.copies.guards import can_be_non_blocking
 from torchlint.semantic.effects.trainers import trainer_options
 from torchlint.semantic.effects.transfers import is_upload
@@ -24,6 +25,10 @@ from torchlint.wording import plural
 
 _PAGEABLE = "This loader's batches go to a device from pageable memory, so no upload overlaps with work"
 _RESTARTS = "This loader starts its workers again for every epoch"
+_AND_MOVE = ", and move with `non_blocking=True`"
+_UNLESS_NONE = ". Make that `num_workers > 0`, since a loader with no workers rejects it"
+_GUARD = '. Load batches only under `if __name__ == "__main__":`, since workers import the script on Windows and macOS'
+_TRAINER_DATA = ("train_dataset", "eval_dataset", "data_collator")
 _TRAINER_OPTIONS = (
     ("dataloader_pin_memory", False, Severity.WARNING, _PAGEABLE, "Leave it out, so that batches are pinned"),
     ("dataloader_num_workers", 0, Severity.INFO, "Batches are loaded while the device waits", "Give it some workers"),
@@ -36,14 +41,31 @@ class SlowLoader(Rule):
     calls = frozenset({"DataLoader", "to", "cuda"})
 
     def visit_Module(self, node: cst.Module) -> None:
-        for keyword, slow, severity, summary, advice in _TRAINER_OPTIONS:
-            for trainer, given in trainer_options(self.facts, keyword):
-                if "persistent" in keyword and all(
-                    last_name(part.keyword) != "dataloader_num_workers" for part in trainer.args
-                ):
-                    continue
-                if self.facts.value(given).const == slow and heat(self.facts, given).level is not Level.NEVER:
+        facts = self.facts
+        for keyword, slow, severity, summary, remedy in _TRAINER_OPTIONS:
+            for trainer, given in trainer_options(facts, keyword):
+                advice = remedy
+                is_slow = facts.value(given).const == slow and heat(facts, given).level is not Level.NEVER
+                if is_slow and self._can_change(trainer, keyword):
+                    if keyword == "dataloader_num_workers" and datasets.may_run_on_import(facts, trainer):
+                        advice += _GUARD
                     self.report(given, severity, summary, advice)
+
+    def _can_change(self, trainer: cst.Call, keyword: str) -> bool:
+        """Whether the data that the file gives to its trainers allows another value of the option."""
+        facts = self.facts
+        arguments = (each for call in facts.tables.calls.values() for each in call.keywords.items())
+        pipeline = Pipeline(facts, (value for name, value in arguments if name in _TRAINER_DATA))
+        if keyword == "dataloader_pin_memory":
+            return not pipeline.may_use_gpu()
+        if keyword == "dataloader_num_workers":
+            return not pipeline.may_use_gpu() and pipeline.can_have_workers() and pipeline.can_be_pickled()
+        if keyword == "dataloader_persistent_workers":
+            has_workers = any(last_name(part.keyword) == "dataloader_num_workers" for part in trainer.args)
+            return has_workers and not pipeline.may_change()
+        hooks = (scope for scope in facts.tables.definitions.functions.values() if scope.name == "train_dataloader")
+        named = (last_name(part) for hook in hooks for part in facts.tree.under(hook.node))
+        return not pipeline.may_change() and not any("epoch" in name for name in named)
 
     def check_call(self, call: Call) -> None:
         if call.name != "DataLoader":
@@ -70,32 +92,60 @@ class SlowLoader(Rule):
         options = loaders.options(facts, call)
         if options is None or loaders.is_in_memory(facts, options.get("dataset")):
             return
+        pipeline = Pipeline(facts, map(options.get, ("dataset", "collate_fn", "worker_init_fn")))
+        if call.site.default_device or pipeline.may_use_gpu():
+            return
         workers, pins = options.get("num_workers"), options.get("pin_memory")
         has_workers = workers is not None and facts.value(workers).const != 0
         feeds_device, every_epoch, is_looped_over, trains = loader_use(facts, call)
+        is_pageable = feeds_device and (pins is None or facts.value(pins).const is False)
+        should_pin = is_pageable and not loaders.edits_batches_in_flight(facts)
         if (
             not has_workers
             and loaders.decodes(facts, options.get("dataset"))
             and (feeds_device or self._names_device())
             and (is_looped_over or not loaders.gives_one_batch(facts, call))
+            and pipeline.can_have_workers()
         ):
-            summary = "This loader reads and decodes each batch in the main process, while the device waits"
-            self.report(
-                call.node,
-                Severity.WARNING,
-                summary,
-                "Set `num_workers` and `pin_memory=True`, and move with `non_blocking=True`",
-            )
-        elif feeds_device and (pins is None or facts.value(pins).const is False):
-            self.report(
-                call.node, _severity(trains), _PAGEABLE, "Pass `pin_memory=True`, and move with `non_blocking=True`"
-            )
+            self._ask_for_workers(call, pipeline, should_pin)
+        elif should_pin:
+            advice = "Pass `pin_memory=True`"
+            if loaders.can_move_without_waiting(facts):
+                advice += _AND_MOVE
+            self.report(call.node, _severity(trains), _PAGEABLE, advice)
         elif workers and has_workers and "persistent_workers" not in options and every_epoch:
-            node = call.node if facts.tree.contains(call.node, workers) else workers
-            if call.site.loop is None:
-                self.report(node, Severity.INFO, _RESTARTS, "Pass `persistent_workers=True`")
-            elif counts_epochs(call.site.loop):
-                self.report(node, Severity.INFO, _RESTARTS, "Build it before the loop, with `persistent_workers=True`")
+            self._ask_to_keep_workers(call, pipeline, workers)
+
+    def _ask_for_workers(self, call: Call, pipeline: Pipeline, should_pin: bool) -> None:
+        if not pipeline.can_be_pickled():
+            advice = (
+                "Move its classes, functions and lambdas to the top level of a .py file, so that workers can import "
+                "them. Then set `num_workers`"
+            )
+        elif should_pin and loaders.can_move_without_waiting(self.facts):
+            advice = "Set `num_workers` and `pin_memory=True`"
+            advice += _AND_MOVE
+        else:
+            advice = "Set `num_workers`"
+        summary = "This loader reads and decodes each batch in the main process, while the device waits"
+        if datasets.may_run_on_import(self.facts, call.node):
+            advice += _GUARD
+        self.report(call.node, Severity.WARNING, summary, advice)
+
+    def _ask_to_keep_workers(self, call: Call, pipeline: Pipeline, workers: cst.BaseExpression) -> None:
+        facts, loop = self.facts, call.site.loop
+        if pipeline.may_change():
+            return
+        if loop is None:
+            advice = "Pass `persistent_workers=True`"
+        elif counts_epochs(loop) and datasets.is_same_each_epoch(facts, call, pipeline):
+            advice = "Build it before the loop, with `persistent_workers=True`"
+        else:
+            return
+        node = call.node if facts.tree.contains(call.node, workers) else workers
+        if type(workers) is not cst.Integer:
+            advice += _UNLESS_NONE
+        self.report(node, Severity.INFO, _RESTARTS, advice)
 
     def _names_device(self) -> bool:
         return "cuda" in self.facts.code
@@ -108,6 +158,8 @@ def _severity(trains: bool) -> Severity:
 
 def _judge(evidence: Evidence) -> Ruling:
     counts = evidence.inclusive + evidence.around
+    if counts.guards:
+        return guarded(counts)
     batches = f"of {counts.batches:,} batches were"
     faults = {
         f"{counts.inline_batches:,} {batches} loaded in the main process": counts.inline_batches,

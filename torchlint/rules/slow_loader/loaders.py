@@ -9,6 +9,10 @@ from torchlint.knowledge import names
 from torchlint.semantic.bindings.consumers import consuming_call, later_reads
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import reach
+from torchlint.semantic.effects.copies.buffers import buffer_of
+from torchlint.semantic.effects.copies.calls import may_hold, non_blocking, transfer
+from torchlint.semantic.effects.copies.guards import can_be_non_blocking, may_be_refilled
+from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
@@ -101,6 +105,26 @@ def _decodes(facts: Facts, scope: Scope) -> bool:
         call.name.lower() in names.DECODING or any(_decodes(facts, callee) for callee in call.callees)
         for call in facts.calls_in(scope)
     )
+
+
+@remembered()
+def edits_batches_in_flight(facts: Facts) -> bool:
+    """Whether the file may edit a batch after a non-blocking upload, which is safe only while batches are pageable."""
+    sources = (copy.source for copy in non_blocking(facts))
+    return any(
+        (buffer := buffer_of(facts, each)).is_batch and buffer.edits and may_be_refilled(facts, each)
+        for each in sources
+    )
+
+
+@remembered()
+def can_move_without_waiting(facts: Facts) -> bool:
+    """Whether the file has blocking uploads of batches, and each can be made non-blocking."""
+    copies = (transfer(facts, call) for call in facts.calls_named(["to", "cuda"]) if is_upload(facts, call))
+    moves = [
+        copy for copy in copies if copy and not may_hold(facts, copy.flag) and buffer_of(facts, copy.source).is_batch
+    ]
+    return bool(moves) and all(can_be_non_blocking(facts, copy.call) for copy in moves)
 
 
 def gives_one_batch(facts: Facts, loader: Call) -> bool:
