@@ -26,8 +26,8 @@ from torchlint.semantic.effects import remedies as choosers
 FOLDER = Path(__file__).resolve().parent / "advice"
 PROGRAMS = sorted({path.stem for path in FOLDER.glob("*.py")} - {"pairs", "run"})
 COMPILED = "compiling"
-# Their advice is to wait, so that a measurement is right.
-MAY_ADD_SYNCS = ("TL601", "TL602")
+# Their advice is to wait, so that a result or a measurement is right.
+MAY_ADD_SYNCS = ("TL107", "TL601", "TL602")
 REPORT = "report"
 UNTRACED = {
     (REPORT, "Pass `limit_all_gathers=False`, if memory allows"): "FSDP shards, and so waits, only with several ranks",
@@ -55,9 +55,10 @@ class Variant(NamedTuple):
 
     @property
     def needs_gpu(self):
-        """Whether the before already waits for CUDA by name, and so never ran without it."""
+        """Whether the before always waits for CUDA by name, and so never ran without it."""
         lines, rows = (FOLDER / f"{self.program}.py").read_text().splitlines(), (self.before or self).rows
-        return any("synchronize(" in line for line in lines[rows.start : rows.stop - 1])
+        code = "\n".join(lines[rows.start : rows.stop - 1])
+        return "synchronize(" in code and "is_available" not in code
 
 
 def variants(program):

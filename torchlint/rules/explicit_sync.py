@@ -6,7 +6,7 @@ import libcst as cst
 
 from torchlint.answers import remembered
 from torchlint.evidence.counts import Probe
-from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling
+from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling, guarded
 from torchlint.findings import Severity
 from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
@@ -23,6 +23,8 @@ from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Role
 from torchlint.syntax.nodes import descendants, last_name
 from torchlint.wording import plural
+
+_TIME_LATER = "Time many steps at once. Or, if there is a GPU, record CUDA events and read them later"
 
 
 class ExplicitSync(Rule):
@@ -48,7 +50,7 @@ class ExplicitSync(Rule):
             advice = "Remove it: work on one stream is already ordered"
         elif is_sync and _times_training(facts, call):
             summary = f"`{call.name}` makes Python wait for the device, to time each step"
-            advice, severity = "Time many steps at once, or record CUDA events and read them later", Severity.INFO
+            advice, severity = _TIME_LATER, Severity.INFO
         else:
             return
         hot = heat(facts, node)
@@ -99,6 +101,8 @@ def _reads_clock(facts: Facts, where: Scope | Loop) -> bool:
 
 def _judge(evidence: Evidence) -> Ruling:
     counts = evidence.inclusive
+    if counts.guards:
+        return guarded(counts)
     if calls := counts.causes[Cause.EXPLICIT.value] + counts.cleanups:
         return Ruling(CONFIRMED, f"it synchronized or freed memory {plural(calls, 'time')}", counts)
     return Ruling(REFUTED, "it neither synchronized nor freed memory", counts)

@@ -162,6 +162,20 @@ class Numbers(Dataset):
         return torch.ones(1).item()  # TL101 refuted: torch.ones(1).item()
 
 
+def copies_in_flight(x):
+    early = x.to("cpu", non_blocking=True)
+    early.sum()  # TL107 confirmed: early.sum()
+    f"{early}"  # TL107 confirmed: early
+    torch.cuda.synchronize()  # TL105 refuted: torch.cuda.synchronize()
+    early.sum()  # TL107 refuted: early.sum()
+    staging = torch.zeros(2, pin_memory=True)
+    staging.cuda(non_blocking=True)
+    staging[0] = 1  # TL107 confirmed: staging[0]
+    refilled = torch.zeros(2, pin_memory=True)
+    refilled.cuda()  # TL305 refuted: refilled.cuda()
+    refilled.zero_()
+
+
 def loaders():
     slow = DataLoader(range(2))  # TL305 confirmed: DataLoader(range(2))
     tuned = {"num_workers": 1, "pin_memory": True}
@@ -187,4 +201,5 @@ if __name__ == "__main__":
     scripted(on_device)
     graphs()
     loaders()
+    copies_in_flight(on_device)
     modes(on_device)

@@ -4,7 +4,7 @@ import gc
 import time
 
 import torch
-from pairs import after, before
+from pairs import DEVICE, after, before
 from torch import Tensor, nn
 
 
@@ -47,7 +47,8 @@ def collected_seldom(step: int):
 @before("TL105", "work on one stream is already ordered")
 def synchronized(x: Tensor):
     result = x.exp()
-    torch.cuda.synchronize()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
     return result
 
 
@@ -56,13 +57,14 @@ def not_synchronized(x: Tensor):
     return x.exp()
 
 
-@before("TL105", "Time many steps at once, or record CUDA events")
+@before("TL105", "Time many steps at once")
 def each_step_timed(net: nn.Module, batches: list[Tensor]):
     loader, seconds = iter(batches), []
     for _ in range(len(batches)):
         start = time.perf_counter()
         net(next(loader)).sum().backward()
-        torch.cuda.synchronize()
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
         seconds.append(time.perf_counter() - start)
 
 
@@ -71,16 +73,74 @@ def all_steps_timed(net: nn.Module, batches: list[Tensor]):
     loader, start = iter(batches), time.perf_counter()
     for _ in range(len(batches)):
         net(next(loader)).sum().backward()
-    torch.cuda.synchronize()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
     print(time.perf_counter() - start)
 
 
 @after
 def steps_timed_by_events(net: nn.Module, batches: list[Tensor]):
-    loader, events = iter(batches), [torch.cuda.Event(enable_timing=True) for _ in range(len(batches) + 1)]
-    events[0].record()
-    for done in events[1:]:
+    loader, events = iter(batches), []
+    for _ in range(len(batches)):
         net(next(loader)).sum().backward()
-        done.record()
-    events[-1].synchronize()
+        if torch.cuda.is_available():
+            events.append(torch.cuda.Event(enable_timing=True))
+            events[-1].record()
+    if events:
+        events[-1].synchronize()
     print([events[0].elapsed_time(done) for done in events[1:]])
+
+
+@before("TL107", "Make that download blocking", "races")
+def read_early(x: Tensor):
+    on_cpu = x.detach().exp().to("cpu", non_blocking=True)
+    return on_cpu.sum()
+
+
+@after
+def downloaded(x: Tensor):
+    on_cpu = x.detach().exp().to("cpu")
+    return on_cpu.sum()
+
+
+@after
+def download_awaited(x: Tensor):
+    on_cpu = x.detach().exp().to("cpu", non_blocking=True)
+    if torch.cuda.is_available():
+        done = torch.cuda.Event()
+        done.record()
+        done.synchronize()
+    return on_cpu.sum()
+
+
+@before("TL107", "Make that upload blocking", "races")
+def refilled_early(net: nn.Module):
+    staging, results = torch.empty(8, 4, pin_memory=torch.cuda.is_available()), []
+    for _ in range(3):
+        staging.normal_()
+        results.append(net(staging.to(DEVICE, non_blocking=True)).detach())
+    return results
+
+
+@after
+def uploaded(net: nn.Module):
+    staging, results = torch.empty(8, 4, pin_memory=torch.cuda.is_available()), []
+    for _ in range(3):
+        staging.normal_()
+        results.append(net(staging.to(DEVICE)).detach())
+    return results
+
+
+@after
+def upload_awaited(net: nn.Module):
+    staging, results, sent = torch.empty(8, 4, pin_memory=torch.cuda.is_available()), [], None
+    for _ in range(3):
+        if sent is not None:
+            sent.synchronize()
+        staging.normal_()
+        batch = staging.to(DEVICE, non_blocking=True)
+        if torch.cuda.is_available():
+            sent = torch.cuda.Event()
+            sent.record()
+        results.append(net(batch).detach())
+    return results

@@ -17,6 +17,7 @@ from torchlint.knowledge import containers, names, ops
 from torchlint.semantic.bindings.sources import argument_for, given
 from torchlint.semantic.bindings.variables import home, owner
 from torchlint.semantic.effects.copies import calls
+from torchlint.semantic.effects.copies.graph import possible_callees
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
@@ -43,6 +44,7 @@ class Buffer:
     edits: list[cst.CSTNode] = field(default_factory=list)
     pins: list[Call] = field(default_factory=list)
     is_batch: bool = False
+    """A loader may have made it, and pinned it."""
     is_foreign: bool = False
     """It may come from code that is not seen."""
     is_handed_out: bool = False
@@ -60,22 +62,6 @@ def pinned_buffers(facts: Facts) -> list[Buffer]:
     """Those that the file pins itself."""
     buffers = _buffers(facts).values() if "pin_memory" in facts.source.text else ()
     return [buffer for buffer in dict.fromkeys(buffers) if buffer.pins]
-
-
-def possible_callees(facts: Facts, call: Call) -> tuple[Scope, ...]:
-    """The file's functions that the call runs, or else its methods of that name."""
-    if call.callees or call.qualified or call.op or call.receiver is None:
-        return call.callees
-    return _methods(facts).get(call.name, ())
-
-
-@remembered()
-def _methods(facts: Facts) -> dict[str, tuple[Scope, ...]]:
-    found: dict[str, tuple[Scope, ...]] = {}
-    for scope in facts.tables.definitions.functions.values():
-        if scope.owner is not None:
-            found[scope.name] = (*found.get(scope.name, ()), scope)
-    return found
 
 
 def is_unseen(facts: Facts, call: Call) -> bool:
@@ -108,6 +94,8 @@ def _buffers(facts: Facts) -> dict[int, Buffer]:
     found = {id(node): groups[leader(id(node))] for node in nodes}
     for node in nodes:
         _note(facts, node, found[id(node)])
+    for buffer in groups.values():
+        buffer.is_batch &= not buffer.pins  # Inference gives both the same role.
     return found
 
 
@@ -123,17 +111,17 @@ def _may_be_on_cpu(facts: Facts, node: cst.CSTNode) -> bool:
     copy = call and calls.transfer(facts, call)
     if copy and copy.into is None:
         return calls.may_download(facts, copy) or (copy.device is not None and calls.may_be_cpu(facts, copy.device))
-    return value.kind in _DATA and (value.place is not Place.DEVICE or id(node) in _download_holders(facts))
+    is_on_gpu = value.place is Place.DEVICE and value.role is not Role.RESULT and not _hides_download(facts)
+    return value.kind in _DATA and not is_on_gpu
 
 
 @remembered()
-def _download_holders(facts: Facts) -> set[int]:
-    """What inference puts on the GPU, in a file where a device that it takes for one may be the CPU."""
-    is_doubtful = any(
+def _hides_download(facts: Facts) -> bool:
+    """Whether inference takes for an upload what may be a download, so that its places cannot be trusted."""
+    return any(
         copy.into is None and facts.value(copy.call.node).place is Place.DEVICE and calls.may_download(facts, copy)
         for copy in calls.non_blocking(facts)
     )
-    return set(facts.tables.values) if is_doubtful else set()
 
 
 def _sharers(facts: Facts, node: cst.CSTNode) -> Iterator[Hashable]:
@@ -203,7 +191,7 @@ def _stores_elements(facts: Facts, target: cst.CSTNode) -> bool:
 def _note(facts: Facts, node: cst.CSTNode, buffer: Buffer) -> None:
     parent, scope, value = facts.tree.parent(node), owner(facts, node), facts.value(node)
     buffer.scopes.add(scope)
-    buffer.is_batch |= value.role in (Role.BATCH, Role.PINNED) and value.kind is Kind.MAYBE
+    buffer.is_batch |= value.role in (Role.BATCH, Role.PINNED)
     buffer.is_foreign |= value.kind is Kind.IMPORT
     if type(node) is cst.Name:
         buffer.is_captured |= home(facts, scope, node.value) is not scope

@@ -7,8 +7,7 @@ edited afterwards. So may work on another stream.
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import libcst as cst
 
@@ -18,15 +17,14 @@ from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.sources import attribute_values
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.effects.copies import calls
-from torchlint.semantic.effects.copies.buffers import Buffer, buffer_of, is_unseen, pinned_buffers, possible_callees
+from torchlint.semantic.effects.copies.buffers import Buffer, buffer_of, is_unseen, pinned_buffers
+from torchlint.semantic.effects.copies.graph import generators, with_callees, with_callers, with_siblings
 from torchlint.semantic.effects.syncs import is_synchronize
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import has_switch, has_switch_elsewhere
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.values import Kind, Place
-
-Edges = dict[Scope, set[Scope]]
 
 _STREAM_CALLS = frozenset({"stream", "Stream", "set_stream"})
 
@@ -168,48 +166,18 @@ def _exposed(facts: Facts) -> set[Scope]:
     started = [*unsettled(facts), *_started_unseen(facts)]
     if not started:
         return set()
-    callees, callers = _call_graph(facts)
-    generators = {owner(facts, node) for node in facts.tree.of(cst.Yield)}
     holders: set[Scope] = set()
     for call, buffer in started:
         scopes = {call.site.scope, *buffer.scopes}
-        if _outlives_call(buffer) or buffer.is_handed_out or not generators.isdisjoint(scopes):
-            scopes = _closure((each for scope in scopes for each in _with_siblings(scope)), callers)
+        if _outlives_call(buffer) or buffer.is_handed_out or not generators(facts).isdisjoint(scopes):
+            scopes = with_callers(facts, (each for scope in scopes for each in with_siblings(scope)))
             if any(_is_called_implicitly(facts, scope) for scope in scopes):
                 return {facts.tables.definitions.module, *facts.tables.definitions.functions.values()}
         holders |= scopes
-    return _closure(holders, callees)
-
-
-def _with_siblings(scope: Scope) -> list[Scope]:
-    """The function, and the other methods of any object that has it."""
-    family = () if scope.owner is None else (scope.owner, *scope.owner.ancestors, *scope.owner.subclasses)
-    return [scope, *(method for cls in family for method in cls.methods.values())]
+    return with_callees(facts, holders)
 
 
 def _is_called_implicitly(facts: Facts, scope: Scope) -> bool:
     """Whether any code may run it without naming it."""
     is_special = scope.name.endswith("__") and scope.name not in names.CONSTRUCTORS
     return (is_special or scope.name == "forward" or scope.is_property) and not facts.callers(scope)
-
-
-def _call_graph(facts: Facts) -> tuple[Edges, Edges]:
-    callees: Edges = defaultdict(set)
-    callers: Edges = defaultdict(set)
-    edges = [(call.site.scope, each) for call in facts.tables.calls.values() for each in possible_callees(facts, call)]
-    functions = facts.tables.definitions.functions.values()
-    edges += ((inner.parent, inner) for inner in functions if inner.parent and inner.parent.parent)
-    for caller, callee in edges:
-        callees[caller].add(callee)
-        callers[callee].add(caller)
-    return callees, callers
-
-
-def _closure(start: Iterable[Scope], edges: Edges) -> set[Scope]:
-    found = set(start)
-    waiting = list(found)
-    while waiting:
-        more = edges[waiting.pop()] - found
-        found |= more
-        waiting += more
-    return found
