@@ -367,6 +367,14 @@ STOPPED_RUNS = {
             if step % 100 == 0:
                 value = loss.item()
     """, 1 / STEPS, 0),
+    "a print of numbers at the end of an epoch": Case("""
+        net, optimizer = make()
+        for epoch in range(9):
+            total = 0.0
+            for _ in range(20):
+                total += float(learn(net, optimizer).item())
+            print(f"{epoch}: {total / 20:.3f}")
+    """, 1),
     "reads that have not begun yet": Case("""
         net, optimizer = make()
         for step in itertools.count(1):

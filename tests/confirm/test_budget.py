@@ -16,7 +16,9 @@ from torchlint.confirm.child.launchers import with_tracer
 from torchlint.confirm.child.protocol import PLAN_FILE, Plan
 from torchlint.confirm.formats import full
 from torchlint.confirm.process import Ending
+from torchlint.driver.report import FileReport
 from torchlint.evidence.counts import Probe
+from torchlint.files.code import Code
 from torchlint.output.terminal import View
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs fork")
@@ -37,7 +39,9 @@ def traced(cases, folder, most_steps=None):
         assert run.trace.stopped is bool(most_steps), name
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(program, "trace_command", lambda *_, run=run: run)
-            found[name] = program.confirm_by_tracing([], [], [], "simulated", 1, most_steps)
+            found[name] = program.confirm_by_tracing(
+                [FileReport(script, [], Code.script(script.read_text()))], [], [], "simulated", 1, most_steps
+            )
     return found
 
 

@@ -9,18 +9,22 @@ import ast
 import linecache
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from torchlint.confirm import branches, light_code
 from torchlint.confirm.child.protocol import Progress, Wait
+from torchlint.confirm.lifting.hints import Knowledge
 from torchlint.confirm.profile import Place
 from torchlint.confirm.syntax import COMPREHENSIONS, FUNCTIONS, LOOPS, Syntax, blocks, dotted, header, last_name
 from torchlint.knowledge import names
+from torchlint.semantic.model.values import Kind
+from torchlint.settings.options import Options
 
 _DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+_PLAIN = (Kind.NUMBER, Kind.STRING, Kind.NONE)
 _KEEP_WHAT_THEY_MAKE = ("_call_impl", "step", "scale")
 """What torch makes in the first call of a model, an optimizer or a scaler, it does not make again."""
 
@@ -31,7 +35,12 @@ class _Code(NamedTuple):
 
 
 class Ahead:
-    def __init__(self, processes: Sequence[Progress]) -> None:
+    """Build it, and use it, on the large stack."""
+
+    def __init__(self, processes: Sequence[Progress], linted: Collection[str]) -> None:
+        """The analysis is asked only about the files that were `linted`, which are within its limits."""
+        self._linted = linted
+        self._knowledge: dict[str, Knowledge] = {}
         self._ran = {Place(name, row) for each in processes for name, rows in each.ran.items() for row in rows}
         self._drivers = [Place(*frame) for each in processes for frame in each.drivers]
         self._modules: dict[str, ast.Module] = {}
@@ -88,13 +97,11 @@ class Ahead:
             if isinstance(statement, _DEFINITIONS):
                 continue
             if not self._has_run(code):
-                yield place, self._most_syncs([statement], pace)
+                yield place, self._most_syncs(filename, [statement], pace)
                 continue
             # A statement can run without some of its calls.
-            yield (
-                place,
-                self._most_syncs([each for each in _own_calls(statement) if self._was_never_called(each)], pace),
-            )
+            skipped = [each for each in _own_calls(statement) if self._was_never_called(each)]
+            yield place, self._most_syncs(filename, skipped, pace)
             for inner in blocks(statement):
                 is_taken = any(self._has_run(_Code(filename, each)) for each in inner)
                 own = pace if is_taken else self._pace_of_branch(code, inner, pace)
@@ -123,20 +130,34 @@ class Ahead:
     def _shared_state(self) -> set[str]:
         return branches.shared_state(code.statement for code in self._recurring)
 
-    def _most_syncs(self, code: Sequence[ast.AST], pace: float) -> float:
-        reached = self._with_callees(code)
-        if any(light_code.repeats_work(node, is_recurring=pace > 0) for node in reached):
-            return math.inf
-        return pace and pace * sum(light_code.most_syncs(node) for node in reached if not self._callees(node))
+    def _most_syncs(self, filename: str, code: Sequence[ast.AST], pace: float) -> float:
+        syncs = 0.0
+        for name, node in self._with_callees(filename, code):
+            is_plain = partial(self._is_plain, name)
+            if light_code.repeats_work(node, is_plain, is_recurring=pace > 0):
+                return math.inf
+            if pace and not self._callees(node):
+                syncs += pace * light_code.most_syncs(node, is_plain)
+        return syncs
 
-    def _with_callees(self, code: Sequence[ast.AST]) -> list[ast.AST]:
-        """Its nodes, and those of the project's functions that it names."""
-        found, seen = [node for each in code for node in _running(each)], set()
-        for node in found:
+    def _is_plain(self, filename: str, value: ast.expr) -> bool:
+        if isinstance(value, (ast.BinOp, ast.BoolOp, ast.Compare, ast.UnaryOp, ast.Constant)):
+            operands = (each for each in ast.iter_child_nodes(value) if isinstance(each, ast.expr))
+            return all(self._is_plain(filename, each) for each in operands)
+        if filename in self._linted and filename not in self._knowledge:
+            text = _text(filename)
+            self._knowledge[filename] = Knowledge(text, Syntax(text), Options(), filename)
+        return filename in self._knowledge and self._knowledge[filename].value(value).kind in _PLAIN
+
+    def _with_callees(self, filename: str, code: Sequence[ast.AST]) -> list[tuple[str, ast.AST]]:
+        """Its nodes, and those of the project's functions that it names, each with its file."""
+        found, seen = [(filename, node) for each in code for node in _running(each)], set()
+        for _, node in found:
             for callee in self._callees(node):
                 if callee not in seen:
                     seen.add(callee)
-                    found += [inner for each in blocks(callee.statement)[0] for inner in _running(each)]
+                    body = blocks(callee.statement)[0]
+                    found += [(callee.filename, inner) for each in body for inner in _running(each)]
         return found
 
     def _callees(self, node: ast.AST) -> list[_Code]:
@@ -182,8 +203,12 @@ class Ahead:
 
     def _module(self, filename: str) -> ast.Module:
         if filename not in self._modules:
-            self._modules[filename] = Syntax("".join(linecache.getlines(filename))).module
+            self._modules[filename] = Syntax(_text(filename)).module
         return self._modules[filename]
+
+
+def _text(filename: str) -> str:
+    return "".join(linecache.getlines(filename))
 
 
 def _rows(statement: ast.stmt) -> range:

@@ -6,7 +6,7 @@ Every sync must be in the mean, be shown to come once, or have a bound. So must 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,7 +31,8 @@ class _Extra(NamedTuple):
     per_step: float
 
 
-def of_steps(run: Run) -> Iterator[Gap]:
+def of_steps(run: Run, linted: Collection[str]) -> Iterator[Gap]:
+    """It reads code, so use it on the large stack."""
     phases = [steps for trace in run.processes for steps in trace.phases]
     measured = [steps for steps in phases if steps.count > 1]
     if not measured:
@@ -40,7 +41,8 @@ def of_steps(run: Run) -> Iterator[Gap]:
     if on_host > on_device or not any(steps.work or mean_syncs(steps) for steps in measured):
         yield Gap("The model ran on the CPU, so its steps show no syncs. Tell the program to use CUDA.")
     busiest = max(measured, key=mean_syncs)
-    ahead = Ahead([trace.progress for trace in run.processes if trace.progress]) if run.trace.stopped else None
+    progress = [trace.progress for trace in run.processes if trace.progress]
+    ahead = Ahead(progress, linted) if run.trace.stopped else None
     unseen = list(_unseen(ahead, busiest.count)) if ahead else []
     yield from _with(busiest, unseen)
     for steps in phases:

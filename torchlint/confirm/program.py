@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from torchlint import rules
+from torchlint.catalogue import UNREADABLE
 from torchlint.confirm import caveats, gaps, remedies
 from torchlint.confirm.child.protocol import REPORTED, Frame, Plan, Wait
 from torchlint.confirm.claims import Claim, claim_for
@@ -25,6 +26,7 @@ from torchlint.evidence.criteria import Verdict
 from torchlint.files.code import with_line_feeds
 from torchlint.findings import Finding
 from torchlint.knowledge.ops import Cause
+from torchlint.syntax.stack import on_large_stack
 from torchlint.wording import plural
 
 _IN_NOTEBOOK = Confirmation(Verdict.INCONCLUSIVE, "A notebook's cells are not traced. Give no command to lift them.")
@@ -72,10 +74,11 @@ def confirm_by_tracing(
     confirmed = {finding: claim for finding, claim in claims.items() if judged[finding].verdict is Verdict.CONFIRMED}
     profile = profile_of([trace.phases for trace in run.processes], place, partial(_remedy, confirmed, ledger.lines))
     results = Results(device, findings, lines, fault=caveats.fault(run), profile=profile)
-    of_tracer, of_steps = (
-        list(caveats.gaps(run, ledger.total, results)),
-        list(gaps.of_steps(run)) if saw_device(ledger.total) else [],
-    )
+    of_tracer = list(caveats.gaps(run, ledger.total, results))
+    linted = {
+        os.path.realpath(report.path) for report in reports if all(each.code != UNREADABLE for each in report.findings)
+    }
+    of_steps = on_large_stack(lambda: list(gaps.of_steps(run, linted))) if saw_device(ledger.total) else []
     # Without a budget, a fraction of a sync is not worth a note.
     noted = (gap.text for gap in (*of_tracer, *of_steps) if gap.most >= profile.syncs + 1)
     notes = dict.fromkeys((*caveats.notes(run, ledger.total, results), *noted))
