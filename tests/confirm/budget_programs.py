@@ -474,6 +474,27 @@ STOPPED_RUNS = {
             if step % 20 == 0:
                 torch.save(net.state_dict(), io.BytesIO())
     """, UNREACHED),
+    "before a queue runs empty": Case("""
+        net, optimizer = make()
+        def train(queue):
+            for step in itertools.count():
+                if not queue:
+                    queue = [net(x).sum().item() for _ in range(24)]
+                queue.pop()
+                learn(net, optimizer)
+                if step >= 99:
+                    torch.save(net.state_dict(), io.BytesIO())
+                    return
+        train([])
+    """, 24 / STEPS, 0),
+    "before a stage whose loop of reads is not empty": Case("""
+        net, optimizer = make()
+        for reads in 0, 9:
+            for _ in range(20):
+                loss = learn(net, optimizer)
+                for _ in range(reads):
+                    loss.item()
+    """, UNREACHED),
     "before the second model": Case("""
         def stage(steps):
             pair = make()

@@ -65,13 +65,13 @@ class Ahead:
                 found[place] = syncs
         return found
 
-    def may_come_round(self, wait: Wait) -> bool:
-        """For a sync of the set-up: whether it is in code that recurs, and fills no cache."""
+    def may_come_round(self, wait: Wait, is_loop: bool) -> bool:
+        """For a sync of the set-up: whether it is in code that recurs, and fills no cache, as no loop is taken to."""
         places = (Place(frame.filename, frame.row) for frame in wait.path)
         around = [_Code(place.filename, each) for place in places for each in self._around(place)]
         is_kept = any(frame.function in _KEEP_WHAT_THEY_MAKE for frame in wait.via)
         is_once = is_kept or any(branches.runs_once(code.statement) for code in around)
-        return not is_once and not self._recurring.isdisjoint(around)
+        return (is_loop or not is_once) and not self._recurring.isdisjoint(around)
 
     def _add_stack(self, stack: list[Place]) -> None:
         is_in_loop, first = False, None
@@ -113,11 +113,17 @@ class Ahead:
         owner, last = code.statement, block[-1]
         if isinstance(last, ast.Raise) or any(block is each.body for each in getattr(owner, "handlers", ())):
             return None
-        if not isinstance(owner, ast.If):
+        place = Place(code.filename, owner.lineno)
+        if not isinstance(owner, (ast.If, *LOOPS)):
             return pace
-        if branches.tests_options(owner.test, self._changing_at(Place(code.filename, owner.lineno))):
+        test = owner.test if isinstance(owner, (ast.If, ast.While)) else owner.iter
+        if branches.tests_options(test, self._changing_at(place)):
             return None
-        if isinstance(last, ast.Break) or (isinstance(last, ast.Expr) and last_name(last.value) == "exit"):
+        if not isinstance(owner, ast.If):
+            return pace and math.inf if block is owner.body else pace
+        is_exit = isinstance(last, ast.Expr) and last_name(last.value) == "exit"
+        is_last_return = isinstance(last, ast.Return) and self._function_at(place) not in self._recurring
+        if is_exit or is_last_return or isinstance(last, ast.Break):
             return 0
         is_periodic = any(isinstance(node, ast.Mod) for node in ast.walk(owner.test))
         return pace if is_periodic or not pace else 1
@@ -136,9 +142,9 @@ class Ahead:
             is_plain = partial(self._is_plain, name)
             if light_code.repeats_work(node, is_plain, is_recurring=pace > 0):
                 return math.inf
-            if pace and not self._callees(node):
-                syncs += pace * light_code.most_syncs(node, is_plain)
-        return syncs
+            if not self._callees(node):
+                syncs += light_code.most_syncs(node, is_plain)
+        return pace * syncs if pace and syncs else 0
 
     def _is_plain(self, filename: str, value: ast.expr) -> bool:
         if isinstance(value, (ast.BinOp, ast.BoolOp, ast.Compare, ast.UnaryOp, ast.Constant)):

@@ -75,7 +75,10 @@ def _outside(steps: Steps, paced_by: Steps, ahead: Ahead | None, unseen: list[_E
     due = {
         wait: timeline.total
         for wait, timeline in own
-        if ahead and steps.is_cut and timeline.before.syncs and ahead.may_come_round(wait)
+        if ahead
+        and steps.is_cut
+        and timeline.before.syncs
+        and ahead.may_come_round(wait, timeline.before.laps >= rates.FEWEST_LAPS)
     }
     extras = []
     if due:
