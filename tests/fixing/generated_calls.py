@@ -43,6 +43,8 @@ ARRAYS = [
     "np.arange(3) * 100",
     "np.arange(3) > 0",
     "np.zeros(0)",
+    "np.zeros((0, 4))",
+    "np.random.normal(size=None)",
     "np.random.rand(3, 2).T",
     "np.arange(4.0)[::-1]",
     "np.ma.masked_equal(np.array([280.0, -9999.0]), -9999.0)",

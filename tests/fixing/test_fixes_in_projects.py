@@ -25,6 +25,8 @@ LIKE = "return torch.zeros(3).to(x.device)"
 MOVED = "return torch.zeros(3).to(device)"
 CUDA = "return torch.zeros(3).cuda()"
 CONSTANT = "return torch.tensor(SCALE, device=x.device)"
+EXPANDED = "return torch.arange(3).expand(2, 3).to(x.device)"
+TYPED = "return torch.zeros(3).type_as(x)"
 NO_GRAD = "with torch.no_grad():\n            self.prepare()\n            return torch.max(x, 1)[0]"
 
 
@@ -53,8 +55,10 @@ def safety(line, others):
         (CUDA, "setattr(torch.Tensor, 'cuda', lambda self: self)", None),
         (CUDA, "for name in NAMES: setattr(torch.Tensor, name, print)", None),
         (CUDA, "with mock.patch('torch.Tensor.cuda', print): pass", None),
-        (CONSTANT, "", "safe"),
-        (CONSTANT, "import net\nfor key in given: setattr(net, key, given[key])", "unsafe"),
+        (CUDA, "for cls in (torch.Tensor, torch.nn.Module):\n    cls.cuda = print", None),
+        (CONSTANT, "import net\nvars(net).update(given)", "unsafe"),
+        (EXPANDED, "Net()(x, 'cuda')[0] += 1", "unsafe"),
+        (TYPED, "class Image(torch.Tensor): pass", "unsafe"),
         (NO_GRAD, "", "safe"),
         (NO_GRAD, "class Other(Net):\n    def prepare(self):\n        torch.set_grad_enabled(True)", "unsafe"),
         (NO_GRAD, "with torch.set_grad_enabled(True): pass", "safe"),
@@ -71,6 +75,12 @@ def test_a_caller_that_contradicts_an_annotation_takes_the_fix_away():
     for given, has_fix in (("x.cuda() > 0", True), ("[True, False]", False)):
         [finding] = lint_project({"helper.py": helper, "train.py": caller.format(given)})["helper.py"]
         assert (finding.fix is not None) == has_fix
+
+
+def test_code_that_is_not_seen_may_ask_for_a_gradient():
+    line = "y = torch.rand(2, 2, device=device)\n        {}\n        return y.max(1)[0]"
+    assert safety(line.format("print(y.shape)"), {}) == "safe"
+    assert safety(line.format("found = self.watch([y])"), {}) == "unsafe"
 
 
 def test_a_test_that_has_sparse_tensors_counts():

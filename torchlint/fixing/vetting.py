@@ -35,7 +35,7 @@ def vetted(facts: Facts, node: cst.CSTNode, made: Rewrite) -> Rewrite | None:
     if made.applicability is Applicability.SAFE and _may_be_captured(facts, node, made):
         made = assume(made, "no other file scripts, traces or compiles this code")
     if any(may_be_unusual(facts, tensor) for tensor in made.works_on):
-        made = assume(made, "no sparse, quantised or subclassed tensor, and no masked or object array, gets here")
+        made = assume(made, "only plain tensors and arrays get here, and no sparse, quantised or subclassed ones")
     return made
 
 

@@ -30,11 +30,12 @@ class Switch(str, Enum):
     SETS_DEFAULT_DEVICE = r"set_default_(?:device|tensor_type)|with torch\.device\("
     SETS_DEFAULT_DTYPE = r"set_default_(?:dtype|tensor_type)"
     LEAVES_GRAD_ON = r"\n[ \t]*[\w.]*set_grad_enabled\((?!False)|_grad(?:_enabled)?\(.*\)(?:\.__enter__|:\s+yield)"
-    ASSIGNS_BY_NAME = r"exec\((?<![\w.]exec\()|globals\(\)(?:\[|\.update)|setattr\((?!self\b)"
     SPARSE_TENSORS = r"sparse(?:(?<=to_sparse)|(?<=torch\.sparse)|(?<=is_sparse)|_\w+_tensor)"
     QUANTISED_TENSORS = r"uant(?:ize_per_|Stub|(?<=is_quant)ized|(?<=torch\.ao\.quant)|(?<=torch\.quant)ization)"
     TENSOR_SUBCLASSES = r"Tensor\):(?:(?<=\(Tensor\):)|(?<=\(torch\.Tensor\):))|__torch_dispatch__|as_subclass"
     SHARDED_TENSORS = r"fully_shard|DTensor|parallelize_module|distributed\._?tensor|[fF][sS][dD][pP]"
+    TRANSFORMED_TENSORS = r"vmap\b|jacfwd|jvp\b|forward_ad\b|torch\.func\b|functorch"
+    """The wrappers of `vmap`, and the duals of forward-mode differentiation, which `no_grad` does not stop."""
     MASKED_ARRAYS = r"ma\b(?:(?<=np\.ma)|(?<=numpy\.ma)|(?<=import ma))|masked=True|netCDF4"
     WRAPPED_TENSORS = r"_tensor\((?:(?<=nested_tensor\()|(?<=masked_tensor\()|(?<=distribute_tensor\())|to_mkldnn"
     OBJECT_ARRAYS = r"object(?:(?<=dtype=object)|(?<=astype\(object)|(?<=np\.object)|(?<=dtype=.object))"
@@ -61,11 +62,9 @@ class Switch(str, Enum):
 
 
 _ASSIGNMENT = re.compile(r"\n[ \t]*([\w.]+(?:[ \t]*,[ \t]*[\w.]+)*)[ \t]*=(?!=)")
-_MEMBER = re.compile(r"\b(?:torch|Tensor)\.(\w+)(?![\w.])")
-_PATCH = re.compile(
-    r"""(?:setattr|patch|patch\.object)\(\s*(?:["']torch[\w.]*\.(?=\w+["'])|(?:torch|[\w.]*Tensor)\s*,\s*)"""
-    r"""(?:["']?(?P<name>\w+)["'])?"""
-)
+_ALIAS = re.compile(r"for (\w+) in [^\n]*\bTensor\b|\n[ \t]*(\w+) = [\w.]*\bTensor\n")
+_PATCH = r"""(?:setattr|patch|patch\.object)\(\s*(?:["']torch[\w.]*\.(?=\w+["'])|[\w.]*\b(?:%s)\s*,\s*)"""
+_PATCHED_NAME = r"""(?:["']?(\w+)["'])?"""
 ANY_NAME = "*"
 
 
@@ -81,5 +80,6 @@ def switches_in(code: str) -> tuple[str, ...]:
 
 
 def _replaced(code: str) -> set[str]:
-    names = set(_MEMBER.findall(" ".join(_ASSIGNMENT.findall("\n" + code))))
-    return names | {found["name"] or ANY_NAME for found in _PATCH.finditer(code)}
+    owners = "|".join(sorted({"torch", "Tensor", *map("".join, _ALIAS.findall(code))}))
+    assigned = re.findall(rf"\b(?:{owners})\.(\w+)(?![\w.])", " ".join(_ASSIGNMENT.findall("\n" + code)))
+    return {*assigned, *(name or ANY_NAME for name in re.findall(_PATCH % owners + _PATCHED_NAME, code))}

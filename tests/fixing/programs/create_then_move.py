@@ -176,3 +176,11 @@ def keep_cuda_that_is_patched_away():
         return [torch.ones(4).cuda() for _ in range(2)]
     finally:
         torch.Tensor.cuda = real
+
+
+def keep_type_of_a_subclass():
+    class Image(torch.Tensor):
+        pass
+
+    image = torch.ones(2, device=DEVICE).as_subclass(Image)
+    return [isinstance(torch.ones(2).type_as(image), Image) for _ in range(2)]

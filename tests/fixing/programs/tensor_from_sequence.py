@@ -194,3 +194,24 @@ def keep_list_of_a_count_and_a_half():
         scores.append(x.long().sum())
         scores.append(x.mean().half())
     return torch.tensor(scores, device=DEVICE)
+
+
+def keep_mask_that_is_made_before_the_padding():
+    ids = [5, 6]
+    mask = [1.0] * len(ids)
+    padded = ids
+    while len(padded) < 4:
+        padded.append(0)
+    return torch.tensor(mask, device=DEVICE)
+
+
+def keep_arrays_with_no_rows():
+    boxes = [np.zeros((0, 4)) for _ in range(2)]
+    return torch.tensor(boxes, dtype=torch.float32, device=DEVICE)
+
+
+def keep_draws_that_may_be_numbers():
+    def noise(size=None):
+        return torch.tensor([np.random.normal(0, 0.1, size=size) for _ in range(3)], device=DEVICE)
+
+    return noise()

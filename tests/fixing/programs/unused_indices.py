@@ -248,3 +248,11 @@ def quiet_max_of_a_labelled_array():
             return table.max(dim=name)[0]
 
     return [peak(table, name) for table, name in {Table(): "time"}.items()]
+
+
+def quiet_max_under_forward_mode():
+    def shifted(x):
+        with torch.no_grad():
+            return torch.max(x, dim=0)[0]
+
+    return torch.func.jacfwd(shifted)(torch.ones(3, device=DEVICE))

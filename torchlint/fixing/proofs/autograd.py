@@ -6,6 +6,7 @@ import libcst as cst
 
 from torchlint.answers import remembered
 from torchlint.fixing.proofs.effects import is_generator
+from torchlint.fixing.proofs.kinds import is_torch_layer
 from torchlint.fixing.proofs.surroundings import may_be_elsewhere
 from torchlint.fixing.proofs.tensors import exact_dtype
 from torchlint.knowledge import containers, dtypes, ops
@@ -40,8 +41,8 @@ def _stays_off(facts: Facts, node: cst.BaseExpression) -> bool:
 
 
 def _is_projects(call: Call) -> bool:
-    is_library = call.qualified.partition(".")[0] in LIBRARIES or call.name in containers.EDITS
-    return not is_library
+    """Whether it may run code of the project."""
+    return call.qualified.partition(".")[0] not in LIBRARIES and call.name not in containers.EDITS
 
 
 @remembered(False)
@@ -91,8 +92,8 @@ def _may_attach(facts: Facts, call: Call, never: int) -> bool:
     given = [*call.args, *call.keywords.values()]
     if ops.is_in_place(call.name) or "out" in call.keywords:
         return any(_may_carry_graph(facts, argument) for argument in given)
-    is_unseen = not (call.op or call.qualified.startswith("builtins.") or call.name == "append")
-    return is_unseen and any(facts.value(argument).grad is Grad.NO for argument in given) and not call.runs_model
+    # Code that is not seen can reach a tensor through a list or an attribute too, and a model may ask for its gradient.
+    return not call.op and _is_projects(call) and not (call.runs_model and is_torch_layer(facts, call.node.func))
 
 
 def _may_carry_graph(facts: Facts, node: cst.BaseExpression) -> bool:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.answers import remembered
-from torchlint.fixing.proofs.kinds import is_tensor
+from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.loops import members
 from torchlint.fixing.proofs.numbers import constant, is_int
 from torchlint.knowledge import dtypes
-from torchlint.semantic.bindings.sources import plain_elements, sources
+from torchlint.semantic.bindings.sources import definition, may_be_none, plain_elements, sources
 from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind, Value
 from torchlint.syntax.nodes import descendants, last_name
 
@@ -22,12 +23,17 @@ _LIBRARY_NUMBERS = {
 _WIDEST_FIRST = (dtypes.FLOAT, dtypes.INT, "bool")
 _NUMPY_SCALARS = ("float16", "float32", "float64", "uint8", "int32", "int64")
 _GENERATORS = ("numpy.random.default_rng", "numpy.random.RandomState")
-_OF_A_SHAPE = ("zeros", "ones", "empty", "full", "eye", "identity")
+# The position of the argument that gives the shape.
+_SHAPE_AT = {
+    **dict.fromkeys(("zeros", "ones", "empty", "full", "eye", "identity", "arange"), 0),
+    **dict.fromkeys(("rand", "randn", "random", "standard_normal"), 0),
+    **dict.fromkeys(("normal", "uniform", "randint", "integers", "linspace"), 2),
+}
 # Functions and methods of NumPy that make real numbers of real numbers.
 _KEEP_NUMBERS = frozenset(
-    {"array", "asarray", "astype", "copy", "arange", "linspace", "stack", "concatenate", "vstack", "hstack", "reshape"}
+    {"array", "asarray", "astype", "copy", "stack", "concatenate", "vstack", "hstack", "reshape"}
     | {"flatten", "ravel", "squeeze", "transpose", "clip", "round", "abs", "exp", "log", "sqrt", "sin", "cos", "tanh"}
-    | {"sum", "mean", "max", "min", "cumsum", "zeros_like", "ones_like", "full_like", "roll", "tile"}
+    | {"sum", "mean", "max", "min", "cumsum", "zeros_like", "ones_like", "full_like", "roll"}
 )
 
 
@@ -71,7 +77,10 @@ def holds_tensors(value: Value) -> bool:
 
 @remembered(False)
 def is_plain_array(facts: Facts, node: cst.BaseExpression) -> bool:
-    """Whether the node is proved to be an ndarray of real numbers, and no masked array, matrix or table of objects."""
+    """Whether the node is proved to be an ndarray of real numbers, with no size of 0 and no mask.
+
+    `torch.tensor` stops at a size of 0 when it works out a list's shape, and NumPy does not.
+    """
     return all(facts.value(source).kind is Kind.ARRAY and _is_plain(facts, source) for source in sources(facts, node))
 
 
@@ -80,28 +89,49 @@ def _is_plain(facts: Facts, node: cst.BaseExpression) -> bool:
     if type(node) is cst.BinaryOperation:
         return _are_plain(facts, [node.left, node.right])
     if call is None:
-        return isinstance(node, (cst.Subscript, cst.Attribute)) and is_plain_array(facts, node.value)
+        return type(node) is cst.Attribute and is_plain_array(facts, node.value)
     dtype = call.argument(1, "dtype") if call.name in ("astype", "array", "asarray") else call.keywords.get("dtype")
     if call.unpacks_keywords or "subok" in call.keywords or (dtype is not None and not _is_real_dtype(facts, dtype)):
         return False
-    if call.receiver is not None and not _is_generator(facts, call.receiver):
-        keeps_numbers = call.name in _KEEP_NUMBERS and is_plain_array(facts, call.receiver)
-        return keeps_numbers or (call.op == "numpy" and is_tensor(facts, call.receiver))
-    if call.receiver is not None or call.qualified.startswith("numpy.random."):
-        return call.name not in ("choice", "permutation") or _are_plain(facts, call.args[:1])
-    if call.qualified != f"numpy.{call.name}":
-        return False
-    if call.name in _OF_A_SHAPE:
-        given = call.args[1:]  # A second argument may be a dtype.
-        return _are_plain(facts, given) if call.name in ("full", "eye") else not given
-    is_converted = call.name in ("array", "asarray") and dtype is not None
-    return is_converted or (call.name in _KEEP_NUMBERS and _are_plain(facts, call.args))
+    if (sizes := _sizes(facts, call)) is not None:
+        takes_fill = call.name != "full" or _are_plain(facts, call.args[1:])
+        return takes_fill and bool(sizes) and all((constant(facts, size) or 0) > 0 for size in sizes)
+    if call.receiver is not None:
+        return call.name in _KEEP_NUMBERS and is_plain_array(facts, call.receiver)
+    given = call.args[:1] if call.name in ("array", "asarray") else call.args
+    return call.qualified == f"numpy.{call.name}" and call.name in _KEEP_NUMBERS and _are_plain(facts, given)
+
+
+def _sizes(facts: Facts, call: Call) -> list[cst.BaseExpression] | None:
+    """The sizes that a maker of numbers is given, or none where they are not spelled out. None for any other call."""
+    is_random = call.qualified.startswith("numpy.random.") or (call.receiver and _is_generator(facts, call.receiver))
+    if call.name not in _SHAPE_AT or not (is_random or call.qualified == f"numpy.{call.name}"):
+        return None
+    position = _SHAPE_AT[call.name]
+    if call.name in ("rand", "randn"):
+        return call.args
+    if len(call.args) > position + 1 + (call.name == "full"):
+        return []
+    shape = next(filter(None, map(call.keywords.get, ("size", "shape", "num"))), None)
+    given = [shape] if shape is not None else call.args[position : position + 1]
+    return [size for each in given for size in plain_elements(definition(facts, each)) or [each]]
+
+
+def may_be_empty_array(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether the file shows it made with a size that may be 0, or with None for its shape, which gives one number."""
+    calls = filter(None, map(facts.call, ancestry(facts, node)))
+    sizes = (size for call in calls for size in _sizes(facts, call) or ())
+    return any(may_be_none(facts, size) or _may_be_literally_zero(facts, size) for size in sizes)
+
+
+def _may_be_literally_zero(facts: Facts, size: cst.BaseExpression) -> bool:
+    return any(constant(facts, source) == 0 for source in sources(facts, size))
 
 
 def _are_plain(facts: Facts, nodes: list[cst.BaseExpression]) -> bool:
     """Whether each is a plain array, a number, or a display of those."""
     return all(
-        _are_plain(facts, parts)
+        bool(parts) and _are_plain(facts, parts)
         if (parts := plain_elements(node)) is not None
         else facts.value(node).kind is Kind.NUMBER or is_plain_array(facts, node)
         for node in nodes

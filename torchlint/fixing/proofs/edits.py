@@ -53,7 +53,7 @@ def is_result_edited(facts: Facts, call: cst.CSTNode) -> bool:
 
 
 def is_steady(facts: Facts, node: cst.CSTNode, start: int, end: int) -> bool:
-    """Whether no variable in the expression is rebound, and none of its tensors edited, from `start` to `end`."""
+    """Whether no variable in the expression is rebound, and no tensor or list in it edited, from `start` to `end`."""
     scope = owner(facts, node)
     for part in descendants(node):
         name = path(part)
@@ -63,11 +63,19 @@ def is_steady(facts: Facts, node: cst.CSTNode, start: int, end: int) -> bool:
             return False
         if _is_rebound_by_callee(facts, scope, part, start, end):
             return False
-        parent = facts.tree.parent(part)
+        parent, found = facts.tree.parent(part), uses(facts, scope, name, start, end)
+        if any(use.access is Access.EDIT and _edits_container(facts, use.node) for use in found):
+            return False
         is_whole = type(parent) is not cst.Attribute or facts.call(facts.tree.parent(parent)) is not None
         if is_whole and last_name(parent) not in ops.METADATA and is_edited(facts, part, start, end):
             return False
     return True
+
+
+def _edits_container(facts: Facts, edited: cst.BaseExpression) -> bool:
+    """For a use that edits: whether it is like `ids.append(0)` or `del ids[0]`, which `is_edited` passes over."""
+    parent = facts.tree.parent(edited)
+    return last_name(parent) in containers.EDITS or type(facts.tree.statement(edited)) is cst.Del
 
 
 def steps_optimizer(facts: Facts, node: cst.CSTNode, start: int, end: int) -> bool:

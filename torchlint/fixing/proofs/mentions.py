@@ -10,6 +10,7 @@ from torchlint.semantic.facts import Facts
 
 
 class Topic(Enum):
+    ASSIGNS_BY_NAME = r"\b(?:exec|globals|vars|setattr|__dict__|patch)\b|import\s*\*"
     CURRENT_DEVICE = r"set_device"
     FLOAT16 = r"\.half\b|\.float16|HalfTensor"
     FLOAT64 = r"\.double\b|float64|DoubleTensor"

@@ -1,4 +1,4 @@
-"""The tensors and arrays that lack some ops: sparse, quantised, sharded, subclassed and masked ones, and objects."""
+"""The tensors and arrays that lack some ops: sparse, quantised, sharded, wrapped and masked ones, and objects."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from torchlint.fixing.proofs.kinds import is_torch_layer
 from torchlint.fixing.proofs.surroundings import is_whole_project, may_be_anywhere
 from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.sources import given
+from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import own_switches
 from torchlint.semantic.model.scopes import Class
@@ -25,6 +26,7 @@ _UNUSUAL = (
     Switch.SHARDED_TENSORS,
     Switch.TENSOR_SUBCLASSES,
     Switch.WRAPPED_TENSORS,
+    Switch.TRANSFORMED_TENSORS,
     Switch.MASKED_ARRAYS,
     Switch.OBJECT_ARRAYS,
 )
@@ -43,7 +45,10 @@ def is_seen_unusual(facts: Facts, node: cst.BaseExpression) -> bool:
     classes = (facts.value(part).const for part in behind)
     if any(isinstance(cls, Class) and "torch.Tensor" in cls.base_names for cls in classes):
         return True
-    places = {facts.tree.enclosing(part, cst.FunctionDef) or facts.tree.statement(part) for part in behind}
+    # What a function is handed to, such as `vmap`, may wrap its arguments.
+    scopes = {owner(facts, part) for part in behind if type(facts.tree.parent(part)) is cst.Param}
+    parts = [*behind, *(call.node for scope in scopes for call in facts.callers(scope) if scope in call.handed)]
+    places = {facts.tree.enclosing(part, cst.FunctionDef) or facts.tree.statement(part) for part in parts}
     return any(_shows(facts, place, "|".join(patterns)) for place in places)
 
 

@@ -13,8 +13,9 @@ from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.kinds import is_tensor, may_be_something_else
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant
-from torchlint.fixing.proofs.surroundings import has_unread_code, is_misdeclared
+from torchlint.fixing.proofs.surroundings import has_unread_code, is_misdeclared, may_be_anywhere
 from torchlint.fixing.proofs.tensors import is_dtype
+from torchlint.fixing.proofs.unusual import is_seen_unusual
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.switches import Switch
@@ -53,7 +54,11 @@ def destination(facts: Facts, move: Call) -> Destination | None:
             return None  # The move refuses a tensor of another layout.
         like = written(facts, asked.like)
         is_certain = move.op == "type_as" or is_tensor(facts, asked.like)
-        assumed = () if is_certain else (f"{quoted(facts, asked.like, 'the argument')} is a tensor",)
+        assumed: tuple[str, ...] = () if is_certain else (f"{quoted(facts, asked.like, 'the argument')} is a tensor",)
+        if may_be_anywhere(facts, Switch.TENSOR_SUBCLASSES):  # The move gives its result the argument's class.
+            if is_seen_unusual(facts, asked.like):
+                return None
+            assumed += (f"{quoted(facts, asked.like, 'the argument')} is of no subclass of `Tensor`",)
         return Destination(like.then(".device").code, like.then(".dtype").code, assumed)
     if move.op == "cuda":
         return _cuda(facts, move, asked.device)

@@ -11,10 +11,10 @@ from torchlint.fixing.editing.lines import remove
 from torchlint.fixing.editing.text import Text, called, quoted, replace, string, written
 from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.edits import is_steady
-from torchlint.fixing.proofs.effects import is_pure
+from torchlint.fixing.proofs.effects import acts_between, is_pure
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import Number, constant, fits, is_count, is_int, may_be_negative, may_be_zero
-from torchlint.fixing.proofs.surroundings import may_be_anywhere
+from torchlint.fixing.proofs.surroundings import is_whole_project, may_be_anywhere
 from torchlint.fixing.proofs.tensors import is_dtype, is_one_import
 from torchlint.fixing.recipes.destinations import cast_dtype, destination, dtype_code, is_never_none
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
@@ -28,7 +28,7 @@ from torchlint.semantic.effects.transfers import data_of
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind
-from torchlint.syntax.nodes import path, shape_key
+from torchlint.syntax.nodes import descendants, path, shape_key
 
 _OPTIONS = ("dtype", "device", "requires_grad")
 
@@ -92,7 +92,12 @@ def _inlined(facts: Facts, data: cst.BaseExpression) -> tuple[cst.BaseExpression
     statement = single_use(facts, data)
     if statement is None or _operands(statement.value) is None or not is_pure(facts, statement.value):
         return data, []
-    is_same = is_steady(facts, statement.value, facts.tree.last(statement), facts.tree.order(data))
+    start, end = facts.tree.last(statement), facts.tree.order(data)
+    # Only an assignment changes a variable. What `len(ids)` or `self.width` gives, any call may change.
+    looks_inside = any(type(part) in (cst.Call, cst.Attribute, cst.Subscript) for part in descendants(statement.value))
+    is_same = is_steady(facts, statement.value, start, end) and not (
+        looks_inside and acts_between(facts, data, start + 1, end)
+    )
     removal = remove(facts, statement) if is_same else None
     return (data, []) if removal is None else (statement.value, [removal])
 
@@ -137,10 +142,10 @@ def _literal(facts: Facts, fill: cst.BaseExpression) -> Number | None:
 
 
 def _is_fixed(facts: Facts, fill: cst.BaseExpression) -> bool:
-    """False if it comes from a variable of the module, and the project may set those by name, as from a config."""
+    """False if it comes from a variable of the module, and other code may set that, as settings and tests do."""
     bound = (part for part in ancestry(facts, fill) if type(part) is cst.Name and facts.value(part).kind is Kind.NUMBER)
     is_global = any(home(facts, owner(facts, name), name.value) is facts.tables.definitions.module for name in bound)
-    return not (is_global and may_be_anywhere(facts, Switch.ASSIGNS_BY_NAME))
+    return not is_global or (is_whole_project(facts) and not mentions(facts, Topic.ASSIGNS_BY_NAME))
 
 
 def _is_number(facts: Facts, fill: cst.BaseExpression) -> bool:

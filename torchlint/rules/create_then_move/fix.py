@@ -11,14 +11,17 @@ from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.text import quoted
 from torchlint.fixing.proofs.edits import is_edited_afterwards, is_steady
 from torchlint.fixing.proofs.effects import acts_between, jumps_between
+from torchlint.fixing.proofs.memory import kept
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant, is_int
+from torchlint.fixing.proofs.surroundings import is_seen_anywhere, is_whole_project
 from torchlint.fixing.proofs.tensors import is_one_import
-from torchlint.fixing.recipes.destinations import Destination, cast_dtype, destination
+from torchlint.fixing.recipes.destinations import Destination, cast_dtype, destination, is_never_none
 from torchlint.fixing.recipes.filling import to_factory
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.captures import Capture
+from torchlint.knowledge.switches import Switch
 from torchlint.rules.create_then_move.placing import place
 from torchlint.semantic.bindings.chains import takers
 from torchlint.semantic.bindings.consumers import consuming_call, takes_view
@@ -35,8 +38,16 @@ from torchlint.syntax.positions import Span
 
 _ROUNDING = "the device may round differently"
 _RANDOM = "the numbers may come from the device's generator, which also changes later draws on the host"
-_TAKE_ANY_DTYPE = ("zeros", "ones", "empty", "eye")
-_EXACT_FACTORIES = (*_TAKE_ANY_DTYPE, "full", "tril_indices", "triu_indices", *ops.FROM_DATA, *dtypes.LEGACY_TYPES)
+_TAKE_ANY_DTYPE = ("zeros", "ones", "empty")
+_EXACT_FACTORIES = (
+    *_TAKE_ANY_DTYPE,
+    "eye",
+    "full",
+    "tril_indices",
+    "triu_indices",
+    *ops.FROM_DATA,
+    *dtypes.LEGACY_TYPES,
+)
 # A move makes an expanded or strided tensor dense, and later code may rely on that: so no slices.
 _EXPANDS = ("expand", "expand_as")
 _EXACT_STEPS = frozenset(
@@ -73,8 +84,13 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         return None
     if recipe.is_expanded and is_edited_afterwards(facts, move.node):
         return None  # Whether its rows share their memory hangs on the device.
+    if recipe.is_expanded and move.node in kept(facts, owner(facts, move.node)) and not is_whole_project(facts):
+        recipe.assumed.append("no other file edits the result in place")
     if recipe.is_double and (target.dtype is not None or facts.value(made).dtype != "float64"):
         return None  # Some devices have no float64, which is why it was computed on the host.
+    is_legacy = any(factory.op in dtypes.LEGACY_TYPES for factory in recipe.factories)
+    if is_legacy and not is_never_none(facts, move) and is_seen_anywhere(facts, Switch.SETS_DEFAULT_DEVICE):
+        return None  # The legacy types ignore the default device, which `device=None` asks for.
     only = recipe.factories[0] if recipe.factories[0].node is made else None
     if any(content_of(facts, factory) is not None for factory in recipe.factories):
         # With `device=`, Python's data would be uploaded all the same.

@@ -11,7 +11,14 @@ from torchlint.fixing.editing.calls import add_arguments, wrap
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.text import Precedence, Text, called, replace, written
 from torchlint.fixing.proofs.ancestry import alternatives
-from torchlint.fixing.proofs.contents import has_one_dtype, holds_tensors, is_plain_array, named_dtypes, number_type
+from torchlint.fixing.proofs.contents import (
+    has_one_dtype,
+    holds_tensors,
+    is_plain_array,
+    may_be_empty_array,
+    named_dtypes,
+    number_type,
+)
 from torchlint.fixing.proofs.edits import is_edited
 from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.proofs.loops import members
@@ -80,10 +87,10 @@ def _is_sequence(facts: Facts, call: Call, data: cst.BaseExpression) -> bool:
 
 def _arrays(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None:
     listed = members(facts, data)
-    if any(facts.value(member).tensor_like for member in listed.nodes):
+    if any(facts.value(member).tensor_like or may_be_empty_array(facts, member) for member in listed.nodes):
         return None
     is_proved = listed.is_all and all(is_plain_array(facts, member) for member in listed.nodes)
-    assumed = [] if is_proved else ["every element is a plain array of numbers"]
+    assumed = [] if is_proved else ["every element is a plain array of numbers, and none is empty"]
     if not sets_dtype(facts, call):
         # NumPy makes float64 of an empty list, of Python's floats, and of float32 beside int64. torch makes float32.
         kinds = {facts.value(member).kind for member in listed.nodes}
