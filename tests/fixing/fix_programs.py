@@ -6,6 +6,7 @@ keep_*    The rule reports it, but the obvious rewrite is wrong or gains nothing
 quiet_*   The obvious rewrite is wrong, and the rule may not even report it.
 
 A function with a parameter is run on each of `INPUTS`, but for those that its docstring names after "Not for:".
+`function.__call__(...)` stands for a caller that cannot be seen.
 """
 
 import ast

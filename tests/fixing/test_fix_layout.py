@@ -192,7 +192,7 @@ def test_the_sync_is_unguarded_only_after_cuda_has_been_used():
     assert "if torch.accelerator.is_available():" in fixed(on_any, select=["TL601"])
 
 
-def test_a_retained_total_in_half_precision_becomes_accurate():
+def test_a_retained_total_keeps_its_dtype_and_value():
     namespace = {}
     source = """\
         import torch
@@ -202,13 +202,14 @@ def test_a_retained_total_in_half_precision_becomes_accurate():
                 loss = net(torch.ones(1, dtype=torch.bfloat16)).sum()
                 loss.backward()
                 total += loss
-            return total
+            return total.detach()
         """
-    exec(fixed(dedent(source), select=["TL501"]), namespace)
+    changed = fixed(dedent(source), select=["TL501"])
+    assert "total += loss.detach()\n" in changed
+    exec(changed, namespace)
     weight = torch.full((1,), 2.3, dtype=torch.bfloat16, requires_grad=True)
     total = namespace["run"](lambda x: x * weight)
-    assert not total.requires_grad
-    assert total.item() == pytest.approx(1000 * weight.item())
+    assert (total.dtype, total.item()) == (torch.bfloat16, 1024)
 
 
 def test_scripted_code_stays_scriptable(tmp_path):

@@ -1,6 +1,7 @@
 """What surrounds a line decides its fix: the rest of the project, a string, a notebook, a training loop."""
 
 import json
+from textwrap import indent
 
 import pytest
 from equivalence import fixed
@@ -76,7 +77,40 @@ def test_unusual_tensors_in_another_file_make_the_fix_unsafe(other):
 )
 def test_a_total_is_float32_where_any_file_names_a_device_that_may_lack_float64(other, cast):
     fix = fix_beside(TOTAL.format("total += loss.item()"), other)
-    assert f"loss.detach().{cast}()" in [edit.content for edit in fix.edits]
+    assert f"total = total + loss.detach().{cast}()" in [edit.content for edit in fix.edits]
+
+
+@pytest.mark.parametrize(
+    ("setup", "batch", "cast"),
+    [
+        ("device = torch.device('cuda' if torch.cuda.is_available() else 'cpu')", "x.to(device)", "double"),
+        ("device = f'cuda:{rank}'", "x.to(device=device)", "double"),
+        ("model = Net().cuda()", "x", "double"),
+        ("device = torch.accelerator.current_accelerator()", "x.to(device)", "float"),
+        ("device = torch.device(args.device)", "x.to(device)", "float"),
+        ("device = args.device or 'cuda'", "x.to(device)", "float"),
+        ("device = 'cuda' if torch.cuda.is_available() else best_device()", "x.to(device)", "float"),
+        ("model, loader = Accelerator().prepare(Net(), batches)", "x", "float"),
+        ("model = Net().to(args.device); scale = torch.ones(1, device='cuda')", "x * scale", "float"),
+    ],
+)
+def test_a_total_is_float64_only_where_the_device_is_shown_to_be_cuda(setup, batch, cast):
+    source = TOTAL.format("total += loss.item()").replace("x.cuda()", batch).replace("\n\n", f"\n{setup}\n")
+    assert f"loss.detach().{cast}()" in fixed(source, select=["TL101"])
+
+
+def test_a_total_of_a_function_whose_caller_picks_the_device_is_float32():
+    body = indent(TOTAL.format("total += loss.item()").replace("cuda()", "to(device)"), "    ")
+    assert "loss.detach().float()" in fixed(f"def train(model, loader, device='cuda'):\n{body}", select=["TL101"])
+
+
+def test_a_read_that_a_download_counts_on_stays():
+    step = "copy = loss.detach().to('cpu', non_blocking={})\n    total += loss.item()\n    losses.append(copy.numpy())"
+    guarded, plain = (
+        TOTAL.format(step.format(flag)).replace("loss.detach().to", "x.cuda().to") for flag in (True, False)
+    )
+    assert fixed(guarded, select=["TL101"]) == guarded
+    assert fixed(plain, select=["TL101"]) != plain
 
 
 @pytest.mark.parametrize("field", ['f"{torch.zeros(2).cuda()=}"', '''f"{f'{torch.zeros(2).cuda()}'}"'''])
@@ -86,12 +120,12 @@ def test_a_field_that_cannot_change_costs_the_file_no_other_fix(field):
 
 
 def test_a_cell_that_is_interrupted_has_its_total_and_its_list(project):
-    code = TOTAL.format("total += loss.item()\n    losses.append(x.cuda().sum().item())")
-    project.write({"train.ipynb": notebook(code)}).run("--fix", "--unsafe-fixes")
-    changed = "".join(json.loads(project.text("train.ipynb"))["cells"][0]["source"])
-    assert "total += loss.detach().double()" in changed and "total = float(total)" in changed
-    assert "losses.append(x.cuda().sum().item())" in changed
-    assert "losses.append(x.cuda().sum().item())" not in fixed(code)
+    total, listed = TOTAL.format("total += loss.item()"), TOTAL.format("losses.append(loss.item())")
+    project.write({"total.ipynb": notebook(total), "list.ipynb": notebook(listed)}).run("--fix", "--unsafe-fixes")
+    with_total, with_list = (json.loads(project.text(name))["cells"][0] for name in ("total.ipynb", "list.ipynb"))
+    assert "    total = total + loss.detach().double()\ntotal = float(total)" in "".join(with_total["source"])
+    assert "losses.append(loss.item())" in "".join(with_list["source"])
+    assert "losses.append(loss.item())" not in fixed(listed)
 
 
 def test_a_clock_in_a_training_loop_gets_no_sync():

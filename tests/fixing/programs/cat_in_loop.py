@@ -165,3 +165,35 @@ def unsafe_slice_frees_its_base():
         seen = torch.cat([seen, hidden[:, 0]])
         bases.append(weakref.ref(hidden))
     return seen, sum(base() is not None for base in bases)
+
+
+def unsafe_state_that_an_unseen_model_returns():
+    def run(model):
+        seen = torch.empty(0, device=DEVICE)
+        for _ in range(20):
+            seen = torch.cat([seen, model(torch.ones(2, device=DEVICE))])
+        return seen
+
+    return [each(torch.zeros(2, device=DEVICE).add_) for each in {run}]
+
+
+def unsafe_part_that_unseen_layers_edit():
+    def run(layers):
+        seen, state = torch.empty(0, device=DEVICE), torch.randn(4, device=DEVICE)
+        for layer in layers:
+            state = layer(state) - 1
+            seen = torch.cat([seen, state])
+        return seen
+
+    return run.__call__([torch.relu_] * 20)
+
+
+def keep_seed_that_unseen_layers_edit():
+    def run(layers):
+        seen = state = torch.randn(4, device=DEVICE)
+        for layer in layers:
+            seen = torch.cat([seen, state + 1])
+            state = layer(state) - 1
+        return seen
+
+    return run.__call__([torch.relu_] * 20)

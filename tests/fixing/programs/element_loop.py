@@ -240,6 +240,49 @@ def unsafe_counter_used_again():
     return out
 
 
+def unsafe_builtin_max_keeps_its_ties_and_nan(x: torch.Tensor):
+    column, out = x.sign()[:, 0].clamp(min=0), torch.zeros(len(x), dtype=x.dtype, device=x.device)
+    for i in range(len(column)):
+        out[i] = max(0, column[i])
+    return out
+
+
+def unsafe_float_added_to_a_target_that_may_hold_integers():
+    def shift(dtype):
+        steps, counts = torch.randn(30, device=DEVICE) * 5, torch.ones(30, dtype=dtype, device=DEVICE)
+        for i in range(len(steps)):
+            counts[i] = counts[i] + steps[i] * 0.5
+        return counts
+
+    return shift.__call__(torch.long)
+
+
+def keep_arithmetic_on_reads_that_may_be_bytes():
+    def doubled(pixels: torch.Tensor):
+        total = 0
+        for i in range(len(pixels)):
+            total += pixels[i].item() * 2
+        return total
+
+    return doubled.__call__(torch.full((30,), 200, dtype=torch.uint8, device=DEVICE))
+
+
+def keep_list_of_floats_and_ints():
+    scores, found = torch.randn(20, device=DEVICE), []
+    for i in range(20):
+        found.append(1 if scores[i] > 0 else 0.5)
+    return found
+
+
+def keep_loop_that_an_error_ends():
+    scores, out = torch.randn(10, device=DEVICE), torch.zeros(20, device=DEVICE)
+    try:
+        for i in range(len(out)):
+            out[i] = scores[i] * 2
+    except IndexError:
+        return out
+
+
 def keep_recurrence():
     x, out = torch.randn(20, device=DEVICE), torch.zeros(20, device=DEVICE)
     for i in range(1, len(x)):

@@ -52,3 +52,8 @@ def keep_positions_among_ties():
 
 def keep_mask():
     return (torch.randn(9, device=DEVICE) > 0).sort()[0][:2]
+
+
+def keep_comment_on_the_sorted_order(x: torch.Tensor):
+    values, _ = x.sort(1)  # smallest first
+    return values[:, -2:]

@@ -33,3 +33,11 @@ def keep_operand_that_decides_the_order_for_a_view(x: torch.Tensor):
         return scaled.view(-1)
 
     return forward(x)
+
+
+def keep_view_of_a_product_with_an_argument():
+    class Scale(torch.nn.Module):
+        def forward(self, gains, x):
+            return (gains.view(1, -1).repeat(3, 1) * x).view(-1)
+
+    return [*map(Scale(), [torch.randn(4)], [torch.randn(4, 3).t()])]

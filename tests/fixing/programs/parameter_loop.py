@@ -122,7 +122,7 @@ def keep_old_data_that_the_backward_pass_needs():
     return live.weight.grad
 
 
-def keep_model_that_is_a_part_of_the_other():
+def unsafe_model_that_is_a_part_of_the_other():
     live = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 3)).to(DEVICE)
     slow = copy.deepcopy(live[:1])
     for _ in range(20):
@@ -132,10 +132,48 @@ def keep_model_that_is_a_part_of_the_other():
     return slow[0].weight.detach()
 
 
-def keep_model_without_parameters():
+def unsafe_model_without_parameters():
     live, plain = nn.Linear(4, 3).to(DEVICE), nn.Identity()
     for _ in range(20):
         live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
         for source, target in zip(live.parameters(), plain.parameters()):
             target.data.lerp_(source.data, 0.1)
+        for weight in live.parameters():
+            weight.data -= 0.1 * weight.grad
     return live.weight.grad
+
+
+def unsafe_models_that_share_a_layer_out_of_sight():
+    def blend(live, slow, keep, take):
+        for _ in range(20):
+            live(torch.randn(2, 3, device=DEVICE)).square().mean().backward()
+            with torch.no_grad():
+                for source, target in zip(live.parameters(), slow.parameters()):
+                    target.copy_(keep * target + take * source)
+                for source, target in zip(live.parameters(), slow.parameters()):
+                    target.mul_(0.9).add_(source, alpha=0.1)
+        return [weight.detach() for weight in slow.parameters()]
+
+    shared = nn.Linear(3, 3)
+    live, slow = (nn.Sequential(shared, nn.Linear(3, 1)).to(DEVICE) for _ in range(2))
+    return blend.__call__(live, slow, 0.8, 0.2)
+
+
+def unsafe_average_of_another_dtype_and_of_infinities():
+    live, slow = nn.Linear(4, 3).to(DEVICE), nn.Linear(4, 3).to(DEVICE).double()
+    nn.init.constant_(slow.bias, -torch.inf)
+    for _ in range(20):
+        live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        for source, target in zip(live.parameters(), slow.parameters()):
+            target.data.copy_(0.25 * source.data + 0.75 * target.data)
+    return slow.weight.detach(), slow.bias.detach()
+
+
+def keep_layer_that_both_models_hold_in_other_places():
+    shared = nn.Linear(3, 3)
+    live, slow = nn.Sequential(nn.Linear(3, 3), shared).to(DEVICE), nn.Sequential(shared, nn.Linear(3, 3)).to(DEVICE)
+    for _ in range(20):
+        live(torch.randn(2, 3, device=DEVICE)).square().mean().backward()
+        for source, target in zip(live.parameters(), slow.parameters()):
+            target.data.mul_(0.9).add_(source.data, alpha=0.1)
+    return slow[1].weight.detach()

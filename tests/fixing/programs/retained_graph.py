@@ -76,3 +76,37 @@ def quiet_backpropagated_by_a_helper():
         losses.append(loss)
     update(torch.stack(losses).max())
     return weight.grad
+
+
+def keep_total_that_is_returned():
+    net, total = nn.Linear(3, 1).to(DEVICE), 0
+    for _ in range(20):
+        loss = net(torch.randn(3, device=DEVICE)).square().sum()
+        loss.backward(retain_graph=True)
+        total += loss
+    return total / 20
+
+
+def keep_list_that_unseen_code_gets():
+    def train(finish):
+        net, losses = nn.Linear(3, 1).to(DEVICE), []
+        for _ in range(20):
+            loss = net(torch.randn(3, device=DEVICE)).square().sum()
+            loss.backward(retain_graph=True)
+            losses.append(loss)
+        finish(torch.stack(losses).max())
+        return net.weight.grad
+
+    return [run(torch.Tensor.backward) for run in {train}]
+
+
+def keep_list_of_the_caller():
+    def train(losses):
+        net = nn.Linear(3, 1).to(DEVICE)
+        for _ in range(20):
+            loss = net(torch.randn(3, device=DEVICE)).square().sum()
+            loss.backward(retain_graph=True)
+            losses.append(loss)
+
+    kept = []
+    return [run(kept) for run in {train}], kept

@@ -408,18 +408,6 @@ def keep_division_that_may_fail():
     return total
 
 
-def keep_key_that_may_never_be_added():
-    from collections import Counter
-
-    weight, totals = torch.ones(3, device=DEVICE, requires_grad=True), Counter()
-    for step in range(20):
-        cost = weight.sum()
-        cost.backward()
-        if step > 30:
-            totals["late"] += cost.item()
-    return dict(totals)
-
-
 def keep_list_that_nothing_reads():
     weight, unread = torch.ones(3, device=DEVICE, requires_grad=True), []
     for step in range(20):
@@ -448,3 +436,267 @@ def unsafe_loss_that_is_edited_under_another_name():
         whole += weight.sum()
         cost.backward()
     return seen
+
+
+def unsafe_total_of_an_unseen_metric_keeps_its_type():
+    def evaluate(metrics):
+        total = 0
+        for metric in metrics:
+            total += metric(torch.linspace(-1, 2, 4, device=DEVICE)).item()
+        return total
+
+    count, flag, mean = (lambda x: (x > 0).sum()), (lambda x: (x > 0).any()), (lambda x: x.bfloat16().mean().view(1))
+    return [run(metrics * 9) for run in {evaluate} for metrics in ([count], [flag], [count, mean, flag], [])]
+
+
+def unsafe_total_of_floats_is_still_its_int_after_no_step():
+    def train(steps):
+        weight, total, shown = torch.ones(3, device=DEVICE, requires_grad=True), 0, []
+        for step in range(steps):
+            cost = (weight * step).sum()
+            cost.backward()
+            total += cost.item()
+            if step % 10 == 9:
+                shown.append(total)
+                total = 0
+        return shown, total
+
+    return [run(steps) for run in {train} for steps in (0, 20, 25)]
+
+
+def unsafe_count_that_scales_the_loss_is_no_float():
+    weight, seen = torch.ones(3, device=DEVICE, requires_grad=True), 0
+    for step in range(20):
+        count = (weight > step / 40).sum()
+        (weight.sum() / count).backward()
+        seen += count.item()
+    return seen
+
+
+def unsafe_count_with_a_weight_that_an_annotation_calls_an_int():
+    def tally(x: torch.Tensor, weight: int):
+        total = 0
+        for step in range(20):
+            total += weight * (x > step).sum().item()
+        return total
+
+    return [run(torch.arange(9, device=DEVICE), weight) for run in {tally} for weight in (2, 0.25)]
+
+
+def unsafe_total_that_leaves_inference_mode():
+    total = 0.0
+    for step in range(20):
+        with torch.inference_mode():
+            total += torch.full((2,), step, device=DEVICE).sum().item()
+        total += 1
+    return total
+
+
+def unsafe_key_of_a_defaultdict_after_no_step():
+    from collections import defaultdict
+
+    def train(steps):
+        weight, sums = torch.ones(3, device=DEVICE, requires_grad=True), defaultdict(float)
+        for step in range(steps):
+            cost = (weight * step).sum()
+            cost.backward()
+            sums["cost"] += cost.item()
+        return dict(sums)
+
+    return [run(steps) for run in {train} for steps in (0, 20)]
+
+
+def unsafe_list_of_a_parameter_that_a_model_returns():
+    def fit(model, weight):
+        optimizer, trail = torch.optim.SGD([weight], 0.1), []
+        for _ in range(20):
+            cost, scale = model(torch.ones(3, device=DEVICE))
+            (cost * scale).backward()
+            optimizer.step()
+            trail.append(scale.item())
+        return trail
+
+    weight = torch.ones(1, device=DEVICE, requires_grad=True)
+    return [run(lambda x: (x.sum(), weight), weight) for run in {fit}]
+
+
+def unsafe_list_of_a_loss_that_unseen_code_scales():
+    def fit(descend):
+        weight, trail = torch.ones(3, device=DEVICE, requires_grad=True), []
+        for step in range(20):
+            cost = (weight * step).sum()
+            trail.append(cost.item())
+            _ = descend(cost)
+        return trail
+
+    return [run(lambda cost: cost.div_(4).backward()) for run in {fit}]
+
+
+def unsafe_list_of_counts_read_as_floats():
+    trail = []
+    for step in range(20):
+        trail.append(float(torch.full((2,), 2**30 + step, device=DEVICE).sum()))
+    return [value - 2**31 for value in trail]
+
+
+def keep_list_of_several_metrics():
+    def evaluate(metrics):
+        values = []
+        for metric in metrics:
+            values.append(metric(torch.ones(3, device=DEVICE)).item())
+        return values
+
+    return [run([torch.mean, torch.count_nonzero] * 9) for run in {evaluate}]
+
+
+def keep_list_of_floats_with_an_int_to_fall_back_on(x: torch.Tensor):
+    def spread(step):
+        return x.float().mean() if step else torch.tensor(0, device=DEVICE)
+
+    values = []
+    for step in range(20):
+        values.append(spread(step).item())
+    return values
+
+
+def keep_list_of_buffers():
+    norm, values = torch.nn.BatchNorm1d(3).to(DEVICE), []
+    for _ in range(20):
+        norm(torch.randn(4, 3, device=DEVICE)).sum().backward()
+        for buffer in norm.buffers():
+            values.append(buffer.max().item())
+    return values
+
+
+def keep_power_of_a_count(x: torch.Tensor):
+    total = 0.0
+    for step in range(20):
+        total += (x > -99 - step).sum().item() ** -1
+    return total
+
+
+def keep_weight_that_is_a_tensor_in_a_field():
+    class Batch:
+        def __init__(self, tags):
+            self.tokens = (tags != 0).sum()
+
+    def train(batches):
+        weight, total = torch.ones(3, device=DEVICE, requires_grad=True), 0
+        for batch in batches:
+            cost = weight.sum()
+            cost.backward()
+            total += cost.item() * batch.tokens
+        return total
+
+    return [run([Batch(torch.arange(3))] * 20) for run in {train}]
+
+
+def keep_total_that_is_a_buffer():
+    class Meter(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.zeros(()))
+
+        def run(self, x: torch.Tensor):
+            for step in range(20):
+                self.total += (x * step).sum().item()
+            return self.total
+
+    return Meter().run(torch.ones(3, device=DEVICE))
+
+
+def keep_attribute_that_a_callback_reads():
+    class Trainer:
+        def mean(self):
+            return self.total / 2
+
+        def fit(self, x: torch.Tensor, report):
+            self.total = 0.0
+            for step in range(20):
+                self.total += (x * step).sum().item()
+                report()
+
+    trainer, trail = Trainer(), []
+    trainer.fit(torch.ones(3, device=DEVICE), lambda: trail.append(trainer.mean()))
+    return trail
+
+
+def keep_attribute_that_a_hook_reads():
+    class Trainer:
+        def note(self, *_):
+            self.trail.append(self.total)
+
+        def fit(self):
+            self.total, self.trail, net = 0.0, [], torch.nn.Linear(3, 1).to(DEVICE)
+            net.register_forward_hook(self.note)
+            for _ in range(20):
+                self.total += net(torch.ones(3, device=DEVICE)).sum().item()
+            return self.trail
+
+    return Trainer().fit()
+
+
+def keep_attribute_that_a_caller_reads_after_an_exception():
+    class Trainer:
+        def fit(self, x: torch.Tensor):
+            self.total = 0.0
+            for step in range(20):
+                self.total += x[step].sum().item()
+
+        def result(self):
+            return self.total
+
+    trainer = Trainer()
+    try:
+        trainer.fit(torch.ones(3, 2, device=DEVICE))
+    except IndexError:
+        return trainer.result()
+
+
+def keep_dict_that_a_logger_was_given(x: torch.Tensor):
+    def watch(log, entries):
+        log.append(entries)
+
+    sums, watched, trail = {"loss": 0.0}, [], []
+    watch(watched, sums)
+    for _ in range(20):
+        sums["loss"] += x.sum().item()
+        trail.append(watched[0]["loss"])
+    return trail
+
+
+def keep_list_under_a_manager_that_swallows(x: torch.Tensor):
+    class Graceful:
+        def __enter__(self):
+            return self
+
+        def __exit__(self, *_):
+            return True
+
+    values = []
+    with Graceful():
+        for step in range(20):
+            values.append(x[step].sum().item())
+    return values
+
+
+def keep_store_of_its_own_element():
+    weights = torch.rand(4, device=DEVICE) + 1
+    for _ in range(20):
+        weights /= weights[0].item()
+    return weights
+
+
+def keep_store_through_an_index_of_another_dtype():
+    found, places = torch.zeros(4, dtype=torch.long, device=DEVICE), torch.arange(2, device=DEVICE)
+    for step in range(20):
+        found[places] = torch.full((2,), step / 2, device=DEVICE).sum().item()
+    return found
+
+
+def keep_total_while_each_step_reads_another_value(x: torch.Tensor):
+    total, shown = 0.0, []
+    for step in range(20):
+        total += (x * step).sum().item()
+        shown.append(f"{(x + step).sum().item():.1f}")
+    return total, shown

@@ -55,3 +55,24 @@ def keep_causal_hint_beside_another_mask():
             return self.mix(tokens, tokens, tokens, attn_mask=own, is_causal=True)[0]
 
     return Block().to(DEVICE)(torch.randn(5, 2, 8).to(DEVICE))
+
+
+def keep_layer_that_a_subclass_replaces():
+    class Skip(nn.Module):
+        def forward(self, query, key, value):
+            return query, None
+
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.mix = nn.MultiheadAttention(8, 2)
+
+        def forward(self, x):
+            return self.mix(x, x, x)[0]
+
+    class Plain(Block):
+        def __init__(self):
+            super().__init__()
+            self.mix = Skip()
+
+    return Plain()(torch.randn(5, 2, 8))

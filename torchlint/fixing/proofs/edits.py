@@ -23,7 +23,7 @@ from torchlint.syntax.nodes import descendants, last_name, path
 
 _SOMETHING = "?"
 _OPTIMIZED = "optimizer"
-_ONLY_LOOK = containers.ADDS | {"backward", "save", "log", "info", "debug", "warning", "add_scalar", "assert_close"}
+ONLY_LOOK = containers.ADDS | {"backward", "save", "log", "info", "debug", "warning", "add_scalar", "assert_close"}
 
 
 def is_edited(facts: Facts, node: cst.CSTNode, start: int, end: int) -> bool:
@@ -205,7 +205,7 @@ def _edited_by(facts: Facts, call: Call) -> list[cst.BaseExpression]:
         return [*call.args[1:3], *(given for name, given in call.keywords.items() if name.startswith("running"))]
     if call.op.startswith("embedding") and "max_norm" in call.keywords:
         return call.operands  # It scales the weight's rows in place.
-    if call.op or call.callees or call.name in _ONLY_LOOK or call.qualified.startswith("builtins."):
+    if call.op or call.callees or call.name in ONLY_LOOK or call.qualified.startswith("builtins."):
         return []
     # Unseen code whose result is dropped is run for what it changes.
     is_for_effect = type(facts.tree.parent(call.node)) is cst.Expr and not call.runs_model

@@ -72,10 +72,44 @@ def _holders(facts: Facts, within: cst.CSTNode) -> dict[Root, set[str]]:
 
 
 def is_new(facts: Facts, node: cst.CSTNode, within: cst.CSTNode) -> bool:
-    """Whether all the memory that the node may hold is made by expressions under `within`."""
+    """Whether all the memory that the node may hold is made by torch, under `within`.
+
+    Any other code may return what it keeps: a parameter, a cache, or the output buffer of a CUDA graph.
+    """
     return all(
-        not isinstance(root, (str, cst.Name)) and facts.tree.contains(within, root) for root in roots(facts, node)
+        not isinstance(root, (str, cst.Name))
+        and facts.tree.contains(within, root)
+        and ((call := facts.call(root)) is None or _is_torchs(facts, call))
+        for root in roots(facts, node)
     )
+
+
+def is_handed_over(facts: Facts, node: cst.CSTNode, within: cst.CSTNode) -> bool:
+    """Whether code under `within` gives the node's memory to code that is not known to leave it as it is."""
+    handed = _handed_over(facts, within)
+    return ANYTHING in handed or not handed.isdisjoint(roots(facts, node))
+
+
+@remembered()
+def _handed_over(facts: Facts, within: cst.CSTNode) -> frozenset[Root]:
+    nodes = facts.tree.under(within)
+    calls = (call for node in nodes if (call := facts.call(node)) and not _is_torchs(facts, call))
+    takers = (call for call in calls if call.name not in containers.ADDS and not call.qualified.startswith("builtins."))
+    given: list[cst.CSTNode] = [each for call in takers for each in (*call.operands, *call.keywords.values())]
+    given += (node for node in nodes if type(node) is cst.Yield)
+    given += (
+        assigned(facts, node.target) or node
+        for node in nodes
+        if type(node) is cst.AssignTarget and type(node.target) is cst.Attribute
+    )
+    return frozenset().union(*(roots(facts, each) for each in given))
+
+
+def _is_torchs(facts: Facts, call: Call) -> bool:
+    """Whether it runs an op, or one of torch's layers that holds no others."""
+    layer = facts.value(call.node.func)
+    is_layer = call.runs_model and layer.proven and bool(layer.text) and layer.text not in layers.OPAQUE
+    return bool(call.op) or is_layer or call.qualified.startswith("torch.nn.functional.")
 
 
 def works_in_place(facts: Facts, call: Call) -> bool:

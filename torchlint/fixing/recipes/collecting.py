@@ -2,29 +2,18 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import libcst as cst
 
-from torchlint.answers import remembered
-from torchlint.fixing.editing.imports import spell
+from torchlint.fixing.editing.imports import is_builtin, spell
 from torchlint.fixing.editing.lines import insert_after
-from torchlint.fixing.editing.text import called, replace
-from torchlint.fixing.proofs.edits import is_edited
-from torchlint.fixing.proofs.tensors import exact_rank, may_be_on_host
-from torchlint.fixing.recipes.deferring import deferrable_loop, is_same_place, needs_copy
-from torchlint.fixing.recipes.reads import (
-    NumberRead,
-    is_backpropagated,
-    is_floating,
-    is_read_anyway,
-    is_timed,
-    may_differ_in_rank,
-    may_have_dimensions,
-    read_of,
-    removals,
-)
-from torchlint.fixing.recipes.terms import gives_float, on_device_term, reads_in
+from torchlint.fixing.editing.text import SYMBOLS, called, replace
+from torchlint.fixing.proofs.autograd import needs_no_grad
+from torchlint.fixing.proofs.memory import may_share
+from torchlint.fixing.proofs.number_types import BOOL, FLOAT, INT, UNSEEN, gives_float, number_types
+from torchlint.fixing.proofs.tensors import may_be_on_host
+from torchlint.fixing.recipes.deferring import assumed_of, deferrable_loop, is_same_place, needs_copy
+from torchlint.fixing.recipes.reads import is_timed, read_of, removals, squeezed
+from torchlint.fixing.recipes.terms import Reads, assumed_numbers, on_device_term, reads_in, term_types, widened
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.semantic.bindings.sources import assigned, plain_elements, sources
 from torchlint.semantic.bindings.uses import uses
@@ -32,72 +21,50 @@ from torchlint.semantic.bindings.variables import last_certain, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Kind, Place
-
-
-class _Append(NamedTuple):
-    store: cst.Name
-    node: cst.BaseExpression
-    read: NumberRead
-    loop: Loop
+from torchlint.syntax.nodes import indices
 
 
 def collect_tensors(facts: Facts, statement: cst.CSTNode) -> Rewrite | None:
     """`losses.append(loss.item())` appends the tensor, and the list is read at once after the loop."""
-    found, torch = _append(facts, statement), spell(facts, statement, "torch")
-    if found is None or torch is None or is_read_anyway(facts, found.read, _is_spared):
+    store, node = _appended(facts, statement)
+    read, torch = None if node is None else read_of(facts, node), spell(facts, statement, "torch")
+    if node is None or read is None or torch is None or type(store) is not cst.Name:
         return None
-    store, node, read, loop = found
-    copies = needs_copy(facts, read.tensor, loop) and not _is_this_steps_loss(facts, read.tensor, loop)
-    term = on_device_term(facts, node, {node: read}, "", may_differ_in_rank(facts, [read]))
-    kept = term.then(".clone()" if copies else "")
-    stacked = called(f"{torch.name}.stack", store.value).then(
-        "" if exact_rank(facts, read.tensor) == 0 else ".flatten()"
-    )
-    is_converted = read.call.name == "float" and not is_floating(facts, read.tensor)
-    listed = stacked.then(".double().tolist()" if is_converted else ".tolist()")
+    loop = deferrable_loop(facts, store, _is_one)
+    if loop is None or is_timed(facts, loop) or not _is_filled_to_be_read(facts, store, loop):
+        return None
+    types = INT if read.call.name == "int" else number_types(facts, read.tensor)
+    if types not in (BOOL, INT, FLOAT) and not types <= FLOAT | UNSEEN:
+        return None  # `stack` would give them all one dtype.
+    kept = widened(facts, read, "long" if read.call.name == "int" else "")
+    kept = squeezed(facts, read, kept).then(".clone()" if needs_copy(facts, read.tensor, loop) else "")
+    listed = called(f"{torch.name}.stack", store.value).then(".tolist()")
+    if read.call.name == "float" and types != FLOAT:
+        if not is_builtin(facts, statement, "list", "map"):
+            return None
+        listed = called("list", called("map", "float", listed))
     after = insert_after(facts, loop.node, [f"{store.value} = {listed} if {store.value} else []"])
     dropped = removals(facts, [read])
     if after is None or dropped is None:
         return None
     edits = [*torch.imports, *dropped, replace(facts, node, kept), after]
-    assumed = ["the values are tensors of one shape, on one device", "no exception ends the loop"]
-    return rewrite("Read them all after the loop", edits, assumed, f"totals of {facts.tree.order(loop.node)}")
+    alike = "of one dtype, " if types & UNSEEN else ""
+    assumed = [f"the values are tensors {alike}on one device", *assumed_of(facts, store)]
+    return rewrite(
+        "Read them all after the loop", edits, assumed, f"totals of {facts.tree.order(loop.node)}", on=[read.tensor]
+    )
 
 
-def _is_this_steps_loss(facts: Facts, tensor: cst.BaseExpression, loop: Loop) -> bool:
-    """What is backpropagated is made anew in each step, so only the rest of that step could edit it."""
-    start = last_certain(facts, tensor.value, tensor) if type(tensor) is cst.Name else None
-    if start is None or not facts.tree.contains(loop.node, start) or not is_backpropagated(facts, tensor):
-        return False
-    may_change = is_edited(facts, tensor, facts.tree.last(tensor) + 1, facts.tree.last(loop.node))
-    return not may_change and not may_have_dimensions(facts, tensor)
-
-
-def can_collect(facts: Facts, statement: cst.CSTNode) -> bool:
-    return _append(facts, statement) is not None
-
-
-def _is_spared(facts: Facts, statement: cst.CSTNode) -> bool:
-    """A total has its fix in the first pass, if it has one, and so its read counts here."""
-    return can_collect(facts, statement)
-
-
-@remembered()
-def _append(facts: Facts, statement: cst.CSTNode) -> _Append | None:
+def _appended(facts: Facts, statement: cst.CSTNode) -> tuple[cst.BaseExpression | None, cst.BaseExpression | None]:
+    """The list to which the statement adds one element, and that element."""
     call = facts.call(statement.value) if type(statement) is cst.Expr else None
     if call is not None and call.name == "append" and not call.unpacks_args:
         store, given = call.receiver, call.args
     elif type(statement) is cst.AugAssign and type(statement.operator) is cst.AddAssign:
         store, given = statement.target, plain_elements(statement.value) or []
     else:
-        return None
-    read = read_of(facts, given[0]) if len(given) == 1 else None
-    if read is None or type(store) is not cst.Name:
-        return None
-    loop = deferrable_loop(facts, store, _is_one)
-    if loop is None or is_timed(facts, loop) or not _is_filled_to_be_read(facts, store, loop):
-        return None
-    return _Append(store, given[0], read, loop)
+        return None, None
+    return store, given[0] if len(given) == 1 else None
 
 
 def _is_one(facts: Facts, found: list[cst.BaseExpression]) -> bool:
@@ -119,7 +86,7 @@ def _is_filled_to_be_read(facts: Facts, store: cst.Name, loop: Loop) -> bool:
 
 def store_tensor(facts: Facts, statement: cst.CSTNode) -> Rewrite | None:
     """`stats[0] += loss.item()`, where `stats` is on the device."""
-    if type(statement) is cst.AugAssign:
+    if type(statement) is cst.AugAssign and type(statement.operator) in SYMBOLS:
         store, term = statement.target, statement.value
     elif type(statement) is cst.Assign and len(statement.targets) == 1:
         store, term = statement.targets[0].target, statement.value
@@ -134,14 +101,35 @@ def store_tensor(facts: Facts, statement: cst.CSTNode) -> Rewrite | None:
     dropped = removals(facts, reads.values())
     if dropped is None or may_be_on_host(facts, whole):
         return None
-    if any(is_read_anyway(facts, read, _is_stored) for read in reads.values()):
+    if any(may_share(facts, whole, read.tensor) for read in reads.values()):
+        return None  # An op in place refuses an operand that overlaps its target.
+    if type(store) is cst.Subscript and not all(_is_plain_index(facts, index) for index in indices(store)):
+        return None  # Through a tensor or a list, only a value of the same dtype can be stored.
+    cast = _cast(facts, statement, whole, term, reads)
+    if cast is None:
         return None
-    # Python's arithmetic does not overflow as that of halves and bytes does.
-    is_float = gives_float(facts, term, reads) is not False
-    cast = "" if term in reads else "long" if not is_float else "double" if value.dtype == "float64" else "float"
-    edits = [*dropped, replace(facts, term, on_device_term(facts, term, reads, cast, squeezes=True))]
-    return rewrite("Store the tensor itself", edits, ["it has no dimensions, and is on the same device"], "stores")
+    tensors = {node: squeezed(facts, read, widened(facts, read, cast)) for node, read in reads.items()}
+    edits = [*dropped, replace(facts, term, on_device_term(facts, term, tensors))]
+    assumed = ["the value is on the same device", "results may round differently", *assumed_numbers(facts, term, reads)]
+    return rewrite("Store the tensor itself", edits, assumed, "stores", on=[read.tensor for read in reads.values()])
 
 
-def _is_stored(facts: Facts, statement: cst.CSTNode) -> bool:
-    return type(statement) is cst.AugAssign and facts.value(statement.target).place is Place.DEVICE
+def _is_plain_index(facts: Facts, index: cst.BaseExpression) -> bool:
+    return type(index) is cst.Ellipsis or facts.value(index).kind in (Kind.NUMBER, Kind.NONE)
+
+
+def _cast(
+    facts: Facts, statement: cst.CSTNode, whole: cst.BaseExpression, term: cst.BaseExpression, reads: Reads
+) -> str | None:
+    """The method that makes the reads fit for arithmetic: Python's takes bools, and does not overflow as bytes do."""
+    operator = type(getattr(statement, "operator", None))
+    if operator in (cst.MultiplyAssign, cst.DivideAssign) and not needs_no_grad(facts, whole):
+        return None  # Autograd would save the tensor, which may be edited before the backward pass.
+    types = term_types(facts, term, reads)
+    if term in reads and (operator is not cst.SubtractAssign or types == FLOAT):
+        return ""
+    if gives_float(types) is False:
+        return "long"
+    if types != FLOAT and number_types(facts, whole) != FLOAT:
+        return None
+    return "double" if facts.value(whole).dtype == "float64" else "float"

@@ -7,14 +7,17 @@ from collections.abc import Callable
 import libcst as cst
 
 from torchlint.answers import remembered
+from torchlint.fixing.editing.text import quoted
 from torchlint.fixing.proofs.ancestry import alternatives
-from torchlint.fixing.proofs.edits import is_edited, steps_optimizer
-from torchlint.fixing.proofs.effects import acts_between, holds
-from torchlint.fixing.proofs.memory import has_other_holder, is_new, roots
+from torchlint.fixing.proofs.edits import is_edited
+from torchlint.fixing.proofs.effects import holds, is_generator
+from torchlint.fixing.proofs.memory import has_other_holder, is_handed_over, is_new, roots
 from torchlint.knowledge import ops
+from torchlint.semantic.bindings.sources import sole_binding, sources
 from torchlint.semantic.bindings.uses import uses_under
-from torchlint.semantic.bindings.variables import is_bound_before, is_private, owner
+from torchlint.semantic.bindings.variables import is_bound_before, is_private, owner, readers
 from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import indices, last_name, only_index, path, shape_key
@@ -37,7 +40,7 @@ def deferrable_loop(
         return None
     if facts.source.cells and owner(facts, store).parent is None:
         return None  # Whoever interrupts a cell expects what it has collected so far.
-    if type(store) is cst.Attribute and _is_seen_from_outside(facts, store):
+    if variable is not store and _may_be_seen(facts, store):
         return None
     found = None
     for loop in facts.site(store).loops()[: 1 if restarts else None]:
@@ -45,6 +48,8 @@ def deferrable_loop(
             break
         has_value = (restarts and variable is store) or is_bound_before(facts, variable, loop.node)
         if not has_value or not _is_unobserved(facts, loop, variable.value, field_of(store), tolerates):
+            break
+        if type(store) is cst.Attribute and any(_may_run_in(facts, each, loop) for each in _other_users(facts, store)):
             break
         found = loop
     # A handler, or the code after it, would see the variable without what the loop had collected.
@@ -54,13 +59,10 @@ def deferrable_loop(
 def needs_copy(facts: Facts, part: cst.BaseExpression, loop: Loop) -> bool:
     """Whether a tensor that is kept for after the loop may have changed by then, or would keep a larger one alive."""
     start, end = facts.tree.order(loop.node), facts.tree.last(loop.node)
-    if _is_cut_from_more(facts, part, loop):
+    if _is_cut_from_more(facts, part, loop) or not is_new(facts, part, loop.node):
         return True
-    if isinstance(loop.node, (cst.For, cst.While)) and is_new(facts, part, loop.node.body):
-        return is_edited(facts, part, facts.tree.last(part), end) or _is_carried_over(facts, part, start)
-    if is_edited(facts, part, start, end) or steps_optimizer(facts, part, start, end):
-        return True
-    return acts_between(facts, part, start, end) and any(isinstance(root, str) for root in roots(facts, part))
+    is_changed = is_edited(facts, part, facts.tree.last(part), end) or _is_carried_over(facts, part, start)
+    return is_changed or is_handed_over(facts, part, loop.node)
 
 
 @remembered(False)
@@ -90,10 +92,73 @@ def _is_cut_from_more(facts: Facts, part: cst.BaseExpression, loop: Loop) -> boo
     return False
 
 
+def assumed_of(facts: Facts, store: cst.BaseExpression) -> list[str]:
+    """What the file cannot show, for a store that lags behind until its loop has ended."""
+    is_field = type(store) is not cst.Name
+    assumed = [f"other code does not read {quoted(facts, store, 'it')} during the loop"] * (
+        type(store) is cst.Attribute
+    )
+    return assumed + ["no exception ends the loop"] * (is_field or facts.tree.enclosing(store, cst.With) is not None)
+
+
+def _may_be_seen(facts: Facts, field: cst.BaseExpression) -> bool:
+    if _may_be_caught(facts, owner(facts, field)):
+        return True
+    if type(field) is cst.Attribute:
+        return _is_seen_from_outside(facts, field)
+    assert isinstance(field, cst.Subscript)
+    assert isinstance(field.value, cst.Name)
+    target = sole_binding(facts, field.value)
+    if target is None or len(getattr(facts.tree.statement(target), "targets", ())) != 1:
+        return True
+    # A dict gets another name wherever it is used whole. That counts until it is made anew.
+    outer = [loop.node for loop in facts.site(field).loops() if not facts.tree.contains(loop.node, target)]
+    end = facts.tree.last(outer[-1] if outer else field)
+    whole = (read for read in readers(facts, target) if type(facts.tree.parent(read)) is not cst.Subscript)
+    return any(facts.tree.order(read) < end for read in whole)
+
+
+def _other_users(facts: Facts, store: cst.Attribute) -> set[Scope]:
+    """The other functions that read the attribute, or set it."""
+    same = (node for node in _mentions(facts)[store.attr.value] if type(node) is cst.Attribute)
+    own = owner(facts, store)
+    return {owner(facts, node) for node in same if owner(facts, node) is not own or _is_in_lambda(facts, node)}
+
+
+@remembered(False)
+def _may_run_in(facts: Facts, scope: Scope, loop: Loop) -> bool:
+    """Whether the loop may call the function, also by way of a hook, a callback, a property or a generator."""
+    if scope.parent is None or scope.name == "__init__":
+        return False
+    if scope is loop.site.scope or scope.is_property or scope.name.startswith("__") or is_generator(facts, scope):
+        return True
+    for use in _mentions(facts).get(scope.name, ()):
+        caller, is_called = owner(facts, use), getattr(facts.tree.parent(use), "func", None) is use
+        if not is_called or _is_in_lambda(facts, use) or facts.tree.contains(loop.node, use):
+            return True
+        if caller is not loop.site.scope and _may_run_in(facts, caller, loop):
+            return True
+    return scope.name == "forward"
+
+
+@remembered()
+def _mentions(facts: Facts) -> dict[str, list[cst.CSTNode]]:
+    """The variables and attributes of each name, other than where a function is defined."""
+    found: dict[str, list[cst.CSTNode]] = {}
+    for node in facts.tree.of(cst.Name, cst.Attribute):
+        if type(facts.tree.parent(node)) is not cst.FunctionDef:
+            found.setdefault(last_name(node), []).append(node)
+    return found
+
+
+def _is_in_lambda(facts: Facts, node: cst.CSTNode) -> bool:
+    return facts.tree.enclosing(node, cst.Lambda) is not None
+
+
 def _is_seen_from_outside(facts: Facts, store: cst.Attribute) -> bool:
     """Whether the file reads such a field by way of another object, or its class hands itself to one."""
     name, cls = path(store.value), facts.tree.enclosing(store, cst.ClassDef)
-    if any(node.attr.value == store.attr.value and path(node.value) != name for node in facts.tree.of(cst.Attribute)):
+    if any(type(node) is cst.Attribute and path(node.value) != name for node in _mentions(facts)[store.attr.value]):
         return True
     inside = facts.tree.under(cls) if cls is not None and name == "self" else ()
     handed = (node for node in inside if type(node) is cst.Arg and path(node.value) == name)
@@ -118,7 +183,7 @@ def _is_unobserved(facts: Facts, loop: Loop, name: str, field: str | None, toler
 def _fields(facts: Facts, loop: Loop, name: str) -> dict[str, list[cst.BaseExpression]] | None:
     """The loop's uses of each field of an object or a dict. None if anything else could look at the fields."""
     tree, found = facts.tree, uses_under(facts, loop.node, name)
-    if holds(facts, loop.node, cst.Return, cst.Raise, cst.Yield, cst.Await):
+    if holds(facts, loop.node, cst.Return, cst.Raise, cst.Yield, cst.Await) or uses_under(facts, loop.node, "super"):
         return None
     fields: dict[str, list[cst.BaseExpression]] = {}
     for member in (tree.parent(use.node) for use in found):
@@ -150,15 +215,28 @@ def _cannot_look(facts: Facts, member: cst.CSTNode) -> bool:
     return call is None or (call.runs_model and facts.value(member).kind is not Kind.FUNCTION)
 
 
+@remembered(False)
+def _may_be_caught(facts: Facts, scope: Scope) -> bool:
+    """Whether a caller in the file goes on after an exception of the function."""
+    calls = [*facts.callers(scope), *(call for call in facts.calls_named([scope.name]) if not call.callees)]
+    return any(is_guarded(facts, call.node) or _may_be_caught(facts, call.site.scope) for call in calls)
+
+
 def is_guarded(facts: Facts, node: cst.CSTNode) -> bool:
     for outer in facts.tree.around(node, cst.FunctionDef, cst.Try, cst.TryStar, cst.With):
         if type(outer) is cst.FunctionDef:
             break
         if isinstance(outer, (cst.Try, cst.TryStar)):
             return True
-        if type(outer) is cst.With and any(getattr(facts.call(i.item), "name", "") == "suppress" for i in outer.items):
+        if type(outer) is cst.With and any(_may_swallow(facts, each.item) for each in outer.items):
             return True
     return False
+
+
+def _may_swallow(facts: Facts, manager: cst.BaseExpression) -> bool:
+    """Whether it is `suppress`, or a context manager of the file."""
+    calls = filter(None, map(facts.call, sources(facts, manager)))
+    return any(c.name == "suppress" or c.callees or facts.value(c.node).kind is Kind.INSTANCE for c in calls)
 
 
 def is_same_place(first: cst.BaseExpression, second: cst.BaseExpression) -> bool:

@@ -21,6 +21,7 @@ from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.sources import may_be_none, sources
 from torchlint.semantic.bindings.uses import Access, is_changed, uses_under
 from torchlint.semantic.bindings.variables import bindings, is_bound_before, is_live_after, is_private, owner
+from torchlint.semantic.effects.copies.guards import may_guard_copy
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
@@ -102,6 +103,8 @@ def _stays_same(facts: Facts, call: Call, start: int, end: int) -> bool:
     ):
         return False
     if call.receiver is None or is_edited(facts, call.receiver, start, end):
+        return False
+    if (asked := facts.conversion(call.node)) is not None and asked.moves and may_guard_copy(facts, call.node):
         return False
     return not steps_optimizer(facts, call.node, start, end) or _is_no_parameter(facts, call.receiver)
 

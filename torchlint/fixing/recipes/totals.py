@@ -1,37 +1,63 @@
 """A running total stays on the device, and each of its reads gets its Python type back.
 
-In float64 it comes out as Python's did, whatever the dtype of its terms.
+It is added to out of place, as a Python number is, so its terms may differ in shape, dtype and grad mode.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import takewhile
+from typing import NamedTuple
 
 import libcst as cst
 
 from torchlint.answers import remembered
-from torchlint.fixing.editing.imports import is_builtin
-from torchlint.fixing.editing.lines import insert_after
-from torchlint.fixing.editing.text import called, replace, written
-from torchlint.fixing.proofs.ancestry import alternatives
-from torchlint.fixing.proofs.mentions import Topic, mentions
-from torchlint.fixing.recipes.collecting import can_collect
-from torchlint.fixing.recipes.deferring import deferrable_loop, field_of, is_guarded, is_same_place
-from torchlint.fixing.recipes.reads import NumberRead, is_read_anyway, is_timed, may_differ_in_rank, removals
-from torchlint.fixing.recipes.terms import Update, gives_float, on_device_term, update_of
+from torchlint.fixing.editing.imports import is_builtin, spell
+from torchlint.fixing.editing.lines import indented, insert_after, insert_before
+from torchlint.fixing.editing.names import fresh_name
+from torchlint.fixing.editing.text import Precedence, Text, binary, called, replace, written
+from torchlint.fixing.proofs.backends import has_float64
+from torchlint.fixing.proofs.callers import assumed_to_raise_nothing
+from torchlint.fixing.proofs.number_types import FLOAT, INT, Types, combined, gives_float, number_types
+from torchlint.fixing.proofs.numbers import constant
+from torchlint.fixing.recipes.deferring import assumed_of, deferrable_loop, field_of, is_guarded, is_same_place
+from torchlint.fixing.recipes.reads import detached, is_timed, read_types, removals
+from torchlint.fixing.recipes.terms import (
+    Update,
+    assumed_numbers,
+    may_be_no_python_number,
+    on_device_term,
+    term_types,
+    update_of,
+    widened,
+)
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
-from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.consumers import consuming_call
-from torchlint.semantic.bindings.sources import assigned
+from torchlint.semantic.bindings.sources import assigned, attribute_values, sources
 from torchlint.semantic.bindings.uses import Access, access_of, uses, uses_under
 from torchlint.semantic.bindings.variables import is_bound_before, is_private, last_certain, owner, reach, readers
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import has_switch
 from torchlint.semantic.model.sites import Cooling, Loop
 from torchlint.semantic.model.values import Kind, Role
-from torchlint.syntax.nodes import path
+from torchlint.syntax.nodes import descendants, path
 
-_ONE_DEVICE = "the terms are real tensors of one shape, on one device"
+_MAKE_ZERO = {"builtins.float": FLOAT, "builtins.int": INT}
+_FLOAT_FORMATS = tuple("eEfFgG%")
+
+
+class _Total(NamedTuple):
+    store: cst.BaseExpression
+    loop: Loop
+    updates: dict[cst.CSTNode, Update]
+    """By their statements."""
+    inner_reads: list[cst.BaseExpression]
+    seeds: Types
+    terms: Types
+
+    @property
+    def python_type(self) -> str:
+        """The builtin that gives back what Python would have had after any number of steps, if one does."""
+        return "float" if self.seeds == FLOAT else "int" if self.seeds | self.terms <= INT else ""
 
 
 def keep_total(facts: Facts, statement: cst.CSTNode) -> Rewrite | None:
@@ -96,112 +122,188 @@ def _number_given(facts: Facts, target: cst.BaseExpression) -> cst.BaseExpressio
 @remembered()
 def _keep(facts: Facts, loop: Loop, name: str, field: str | None) -> Rewrite | None:
     """One rewrite for all the statements of the loop that add to the total."""
+    total = _total(facts, loop, name, field)
+    if total is None:
+        return None
+    reads = [read for update in total.updates.values() for read in update.reads.values()]
+    cast = "double" if all(has_float64(facts, read.tensor) for read in reads) else "float"
+    parts = [removals(facts, reads), _ending(facts, total)]
+    parts += (_as_python(facts, total, read) for read in total.inner_reads)
+    parts += (_added(facts, total, statement, cast) for statement in total.updates)
+    of_terms = [_assumed_of_term(facts, update) for update in total.updates.values()]
+    if None in parts or None in of_terms:
+        return None
+    assumed = ["the terms are tensors of real numbers, on one device"]
+    assumed += (each for part in of_terms for each in part or ())
+    if total.python_type != "int" and (cast == "float" or _keeps_types_apart(facts, total)):
+        assumed.append("float32 is precise enough for the total")
+    assumed += assumed_of(facts, total.store)
+    edits = (edit for part in parts for edit in part or ())
+    group, tensors = f"totals of {facts.tree.order(loop.node)}", [read.tensor for read in reads]
+    return rewrite("Keep the total on the device", edits, assumed, group, on=tensors)
+
+
+def _total(facts: Facts, loop: Loop, name: str, field: str | None) -> _Total | None:
     tree = facts.tree
     found = [use.node for use in uses_under(facts, loop.node, name)]
     members = (tree.parent(node) for node in found)
     found = (
         found if field is None else [m for m in members if isinstance(m, cst.BaseExpression) and field_of(m) == field]
     )
-    statements = list(dict.fromkeys(tree.statement(node) for node in found if _is_update(facts, node)))
-    updates = [update for statement in statements if (update := update_of(facts, statement))]
-    reads = [read for update in updates for read in update.reads.values()]
-    store, dropped = updates[0].store, removals(facts, reads)
-    if dropped is None or not _pays(facts, reads):
+    statements = (tree.statement(node) for node in found if _is_update(facts, node))
+    updates = {statement: update for statement in statements if (update := update_of(facts, statement))}
+    listed = list(updates.values())
+    loops = (read.call.site.loop for update in listed for read in update.reads.values())
+    if any(inner is None or is_timed(facts, inner) for inner in loops):
         return None
-    if mentions(facts, Topic.CAUGHT_DIVISION) and any("/" in facts.source.code(update.term) for update in updates):
-        return None  # A tensor that is divided by 0 raises nothing.
-    if len({read.call.site.grad_mode for read in reads}) > 1 or _may_lack_key(facts, updates, loop):
-        return None  # A total that was made in inference mode cannot leave it.
-    seeds = _seeds(facts, store, loop)
-    kind = None if seeds is None else _python_type(facts, updates, seeds, loop)
-    if kind is None or not is_builtin(facts, store, kind):
+    seeds = _seeds(facts, listed[0].store, loop)
+    if not seeds or not is_builtin(facts, listed[0].store, "float", "int"):
         return None
-    wrapped = [node for node in found if not _is_update(facts, node) and _is_plain_read(facts, node)]
-    ending = _ending(facts, store, loop, kind)
-    if ending is None:
-        return None
-    assumed = [_ONE_DEVICE]
-    cast = "long" if kind == "int" else "float" if has_switch(facts, Switch.OTHER_BACKEND) else "double"
-    assumed += ["float32 is precise enough for the total"] if cast == "float" else []
-    edits = [*dropped, *ending, *(edit for node in wrapped for edit in _as_python(facts, node, kind))]
-    for update in (update for update in updates if update.reads):
-        is_count = update.term in update.reads and gives_float(facts, update.term, update.reads) is False
-        is_alone = len(updates) == 1 and all(gives_float(facts, seed, {}) is False for seed in seeds or ())
-        own = "long" if is_count and is_alone else cast
-        term = on_device_term(facts, update.term, update.reads, own, may_differ_in_rank(facts, reads))
-        edits.append(replace(facts, update.term, term))
-    return rewrite("Keep the total on the device", edits, assumed, f"totals of {tree.order(loop.node)}")
+    terms = (combined(INT, cst.Add(), term_types(facts, update.term, update.reads)) for update in listed)
+    inner_reads = [node for node in found if not _is_update(facts, node) and _is_plain_read(facts, node)]
+    return _Total(listed[0].store, loop, updates, inner_reads, seeds, frozenset().union(*terms))
 
 
-def _pays(facts: Facts, reads: list[NumberRead]) -> bool:
-    loops = (read.call.site.loop for read in reads)
-    return not any(loop is None or is_timed(facts, loop) for loop in loops) and not all(
-        is_read_anyway(facts, read, _is_spared) for read in reads
-    )
+def _assumed_of_term(facts: Facts, update: Update) -> list[str] | None:
+    """A tensor that is divided by 0 raises nothing."""
+    divisions = (part for part in descendants(update.term) if type(getattr(part, "operator", None)) is cst.Divide)
+    may_raise = any(type(part) is cst.BinaryOperation and not constant(facts, part.right) for part in divisions)
+    assumed = assumed_to_raise_nothing(facts, update.term, "no divisor is 0") if may_raise else []
+    return None if assumed is None else [*assumed_numbers(facts, update.term, update.reads), *assumed]
 
 
-def _is_spared(facts: Facts, statement: cst.CSTNode) -> bool:
-    update = update_of(facts, statement)
-    is_total = update is not None and update.reads and _span(facts, statement, update.store) is not None
-    return bool(is_total) or can_collect(facts, statement)
+def _added(facts: Facts, total: _Total, statement: cst.CSTNode, cast: str) -> list[Replacement] | None:
+    """The statement that adds a term, with tensors in place of its reads."""
+    update, edits = total.updates[statement], []
+    tensors: dict[cst.CSTNode, Text] = {}
+    is_apart = _keeps_types_apart(facts, total) and term_types(facts, update.term, update.reads) != FLOAT
+    for node, read in update.reads.items():
+        is_float = gives_float(read_types(facts, read)) if is_apart else total.python_type != "int"
+        if is_float is not None:
+            tensors[node] = widened(facts, read, cast if is_float else "long")
+            continue
+        is_first = node in (update.term, getattr(update.term, "left", None))
+        name = fresh_name(facts, node, "term", node) if is_first else None
+        named = name and insert_before(facts, statement, [f"{name} = {detached(facts, read)}"])
+        if not named:
+            return None
+        edits.append(named)
+        tensors[node] = Text(
+            f"{name}.{cast}() if {name}.is_floating_point() else {name}.long()", Precedence.CONDITIONAL
+        )
+    term, store = on_device_term(facts, update.term, tensors), written(facts, update.store)
+    if type(statement) is not cst.AugAssign:
+        return [*edits, replace(facts, update.term, term)] if tensors else []
+    return [
+        *edits,
+        Replacement(facts.source.positions.span(statement), f"{store} = {binary(store, update.symbol, term)}"),
+    ]
 
 
-def _may_lack_key(facts: Facts, updates: list[Update], loop: Loop) -> bool:
-    """Whether reading it after the loop could be what adds it to a `defaultdict`."""
-    store = updates[0].store
-    if type(store) is not cst.Subscript or all(type(each) is cst.Dict for each in alternatives(facts, store.value)):
+def _keeps_types_apart(facts: Facts, total: _Total) -> bool:
+    """Whether some code could tell an int from a float, and the terms decide which it gets."""
+    if total.python_type or total.terms == FLOAT:
         return False
-    tests = (facts.tree.enclosing(update.store, cst.If) for update in updates)
-    return all(test is not None and facts.tree.contains(loop.node, test) for test in tests)
+    later = _later_reads(facts, total)
+    return later is None or not all(_takes_as_float(facts, read) for read in (*total.inner_reads, *later))
 
 
-def _seeds(facts: Facts, store: cst.BaseExpression, loop: Loop) -> list[cst.BaseExpression] | None:
-    """What the total may be set to, before the loop or in it. None if that may be anything but a number."""
+def _seeds(facts: Facts, store: cst.BaseExpression, loop: Loop) -> Types:
+    """What the total may be set to, before the loop or in it. Nothing, unless that is shown to be a number."""
     if type(store) is not cst.Name:
-        found = [each for each in alternatives(facts, store) if not is_same_place(each, store)]
-        values = [facts.value(store), *map(facts.value, found)]
-        is_number = all(value.kind in (Kind.NUMBER, Kind.UNKNOWN) for value in values)
-        return [each for each in found if facts.value(each).kind is Kind.NUMBER] if is_number else None
+        return _field_seeds(facts, store)
     start, end = facts.tree.order(last_certain(facts, store.value, loop.node) or loop.node), facts.tree.last(loop.node)
     targets = [
         use.node for use in uses(facts, owner(facts, store), store.value, start, end) if use.access is Access.BIND
     ]
-    given = [_number_given(facts, target) for target in targets if not _is_update(facts, target)]
-    return None if None in given else list(filter(None, given))
+    return _types_of_numbers(facts, [assigned(facts, target) for target in targets if not _is_update(facts, target)])
 
 
-def _python_type(facts: Facts, updates: list[Update], seeds: list[cst.BaseExpression], loop: Loop) -> str | None:
-    answers = [gives_float(facts, update.term, update.reads) for update in updates]
-    if True in answers or (seeds and all(gives_float(facts, seed, {}) for seed in seeds)):
-        return "float"
-    if set(answers) == {False} and seeds and all(gives_float(facts, seed, {}) is False for seed in seeds):
-        return "int"
-    store = updates[0].store
-    found = (
-        uses(facts, owner(facts, store), store.value, facts.tree.order(loop.node)) if type(store) is cst.Name else []
-    )
-    reads = [use.node for use in found if not _is_update(facts, use.node) and not _number_given(facts, use.node)]
-    return "float" if reads and all(_is_divided(facts, read) for read in reads) else None
+def _field_seeds(facts: Facts, store: cst.BaseExpression) -> Types:
+    """A field that the file does not set may be a buffer, which takes no number."""
+    if type(store) is cst.Attribute:
+        given = attribute_values(facts).get(store.attr.value, [])
+        return _types_of_numbers(facts, [each for each in given if not update_of(facts, facts.tree.statement(each))])
+    assert isinstance(store, cst.Subscript)
+    found = [_entry_seeds(facts, each, field_of(store)) for each in sources(facts, store.value)]
+    entries = (facts.tree.parent(use.node) for use in uses(facts, owner(facts, store), path(store.value) or ""))
+    targets = [each for each in entries if type(each) is cst.Subscript and field_of(each) in (field_of(store), None)]
+    later = [value for each in targets if (value := assigned(facts, each)) and not _is_update(facts, each)]
+    found += [_types_of_numbers(facts, later)] if later else []
+    return frozenset().union(*found) if all(found) else frozenset()
 
 
-def _is_divided(facts: Facts, read: cst.BaseExpression) -> bool:
-    """Then it makes no difference whether it was an int."""
-    return type(getattr(facts.tree.parent(read), "operator", None)) in (cst.Divide, cst.DivideAssign)
+def _entry_seeds(facts: Facts, mapping: cst.BaseExpression, key: str | None) -> Types:
+    call = facts.call(mapping)
+    if type(mapping) is cst.Dict:
+        pairs = (pair for pair in mapping.elements if type(pair) is cst.DictElement)
+        return _types_of_numbers(facts, [pair.value for pair in pairs if facts.value(pair.key).text == key])
+    if type(mapping) is cst.DictComp:
+        return _types_of_numbers(facts, [mapping.value])
+    if call is None or call.qualified == "collections.Counter":
+        return INT if call is not None and not call.node.args else frozenset()
+    if call.qualified == "collections.defaultdict" and len(call.node.args) == 1:
+        return _MAKE_ZERO.get(facts.value(call.node.args[0].value).text, frozenset())
+    if call.qualified == "builtins.dict":
+        return _types_of_numbers(facts, [call.keywords.get(key or "")])
+    return _types_of_numbers(facts, call.args[1:] if call.name == "fromkeys" else [])
 
 
-def _ending(facts: Facts, store: cst.BaseExpression, loop: Loop, kind: str) -> list[Replacement] | None:
-    """A conversion after the loop, or around the only read there."""
-    tree, code = facts.tree, written(facts, store)
-    if type(store) is cst.Name and not (facts.source.cells and loop.site.scope.parent is None):
-        inside = (use.node for use in uses_under(facts, loop.node, store.value) if use.access is Access.BIND)
-        reached = (read for target in inside if type(target) is cst.Name for read in readers(facts, target))
-        later = [read for read in dict.fromkeys(reached) if not tree.contains(loop.node, read)]
-        can_wrap = all(_is_plain_read(facts, read) and _gets_only_numbers(facts, read, loop) for read in later)
-        is_single = len(later) < 2 and not any(_is_late(facts, read, loop) for read in later)
-        if can_wrap and (is_single or is_guarded(facts, loop.node)):
-            return [edit for read in later for edit in _as_python(facts, read, kind)]
-    after = insert_after(facts, loop.node, [f"{code} = {kind}({code})"])
-    return None if after is None or is_guarded(facts, loop.node) else [after]
+def _types_of_numbers(facts: Facts, nodes: Sequence[cst.BaseExpression | None]) -> Types:
+    numbers = [node for node in nodes if node is not None and _is_number(facts, node)]
+    return frozenset().union(*(number_types(facts, node) for node in numbers if len(numbers) == len(nodes)))
+
+
+def _is_number(facts: Facts, node: cst.BaseExpression) -> bool:
+    return facts.value(node).kind is Kind.NUMBER and not may_be_no_python_number(facts, node)
+
+
+def _later_reads(facts: Facts, total: _Total) -> list[cst.Name] | None:
+    """Those that may see the total after the loop. None if other code may: it is a field, or a notebook's."""
+    store, loop = total.store, total.loop
+    if type(store) is not cst.Name or (facts.source.cells and loop.site.scope.parent is None):
+        return None
+    inside = (use.node for use in uses_under(facts, loop.node, store.value) if use.access is Access.BIND)
+    reached = (read for target in inside if type(target) is cst.Name for read in readers(facts, target))
+    return [read for read in dict.fromkeys(reached) if not facts.tree.contains(loop.node, read)]
+
+
+def _takes_as_float(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether it makes no difference to this use whether the number is an int."""
+    parent, taker = facts.tree.parent(node), consuming_call(facts, node)
+    operator = type(getattr(parent, "operator", None))
+    if type(parent) is cst.FormattedStringExpression:
+        last = parent.format_spec[-1] if parent.format_spec else None
+        return type(last) is cst.FormattedStringText and last.value.endswith(_FLOAT_FORMATS)
+    if parent is not None and operator in (cst.Add, cst.Subtract, cst.Multiply):
+        return _takes_as_float(facts, parent)
+    return operator in (cst.Divide, cst.DivideAssign) or (taker is not None and taker.qualified == "builtins.float")
+
+
+def _ending(facts: Facts, total: _Total) -> list[Replacement] | None:
+    """A conversion after the loop, or around each read there."""
+    loop, later, code = total.loop, _later_reads(facts, total), written(facts, total.store)
+    are_floats = later is not None and all(_takes_as_float(facts, read) for read in later)
+    builtin = total.python_type or ("float" if are_floats else "")
+    if later is not None and all(_is_plain_read(facts, r) and _gets_only_numbers(facts, r, loop) for r in later):
+        is_single = builtin and len(later) < 2 and not any(_is_late(facts, read, loop) for read in later)
+        if is_single or is_guarded(facts, loop.node):
+            parts = [_as_python(facts, total, read) for read in later]
+            return None if None in parts else [edit for part in parts for edit in part or ()]
+    torch, lines = spell(facts, loop.node, "torch"), [f"{code} = {builtin}({code})"]
+    if torch is None or is_guarded(facts, loop.node):
+        return None
+    if not builtin:  # Where the loop added nothing, it is still the seed.
+        lines = indented(facts, f"if {torch.name}.is_tensor({code}):", [f"{code} = {code}.item()"])
+    if type(store := total.store) is cst.Subscript and not _has_all_keys(facts, store.value):
+        lines = indented(facts, f"if {facts.source.code(store.slice[0])} in {written(facts, store.value)}:", lines)
+    after = insert_after(facts, loop.node, lines)
+    return after and [*(() if builtin else torch.imports), after]
+
+
+def _has_all_keys(facts: Facts, mapping: cst.BaseExpression) -> bool:
+    """Otherwise a read may be what adds a key, as to a `defaultdict`."""
+    return all(type(source) is cst.Dict for source in sources(facts, mapping))
 
 
 def _gets_only_numbers(facts: Facts, read: cst.Name, loop: Loop) -> bool:
@@ -218,8 +320,15 @@ def _is_late(facts: Facts, read: cst.Name, loop: Loop) -> bool:
     return is_repeated or any(start < facts.tree.order(clock) < end for clock in clocks)
 
 
-def _as_python(facts: Facts, read: cst.BaseExpression, kind: str) -> list[Replacement]:
-    taker = consuming_call(facts, read)
-    if taker is not None and taker.qualified in (f"builtins.{kind}", "builtins.float"):
+def _as_python(facts: Facts, total: _Total, read: cst.BaseExpression) -> list[Replacement] | None:
+    builtin = total.python_type or ("float" if _takes_as_float(facts, read) else "")
+    taker, code = consuming_call(facts, read), written(facts, read)
+    if taker is not None and taker.qualified in (f"builtins.{builtin}", "builtins.float"):
         return []
-    return [replace(facts, read, called(kind, written(facts, read)))]
+    if builtin:
+        return [replace(facts, read, called(builtin, code))]
+    torch = spell(facts, read, "torch")
+    if torch is None:
+        return None
+    either = Text(f"{code}.item() if {torch.name}.is_tensor({code}) else {code}", Precedence.CONDITIONAL)
+    return [*torch.imports, replace(facts, read, either)]

@@ -32,6 +32,8 @@ def run_append(nest: Nest, statement: cst.Expr) -> None:
         raise Refusal("the list is not filled by this loop alone")
     (axis,), term = nest.loops, evaluate(nest, call.args[0])
     if term.is_python and term.dims == (axis,):
+        if nest.strays_from_python or nest.mixes_types:
+            raise Refusal("the list may not get the numbers that Python made")
         nest.lines.append(f"{name}.extend({term.text.then('.tolist()')})")
         return
     _drop_list(nest, name)

@@ -21,7 +21,7 @@ from torchlint.fixing.vectoriser.bounds import affine, leading_access, loop_axis
 from torchlint.fixing.vectoriser.dependence import Access, Counter, Index, Slice
 from torchlint.fixing.vectoriser.nest import Nest, Temporary
 from torchlint.fixing.vectoriser.sums import summed
-from torchlint.fixing.vectoriser.terms import Term, aligned, arithmetic, elementwise
+from torchlint.fixing.vectoriser.terms import Term, aligned, arithmetic, elementwise, mixes_types
 from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.bindings.uses import reads_only_metadata
 from torchlint.semantic.model.calls import Call
@@ -120,6 +120,7 @@ def only_where(nest: Nest, test: Term, *arms: cst.CSTNode) -> Iterator[None]:
 
 def choose(nest: Nest, test: Term, chosen: Term, otherwise: Term) -> Term:
     values = [chosen, otherwise]
+    nest.mixes_types |= mixes_types(values)
     mask = replace(test, dtypes=frozenset(), is_python=all(value.is_python for value in values))
     return elementwise([mask, *values], lambda texts: called(nest.torch("where"), *texts))
 
@@ -272,4 +273,6 @@ def _comprehension(nest: Nest, node: cst.ListComp | cst.GeneratorExp, join: Call
 def _builtin_sum(nest: Nest, term: Term, axis: Axis) -> Term:
     if len(nest.loops) == 1 and not term.is_python and not axis.has_items:
         nest.assumed.append("the sum has at least one term")
+    if term.is_python and (nest.strays_from_python or nest.mixes_types):
+        raise Refusal("the sum may not be Python's")
     return summed(nest, term, [axis])

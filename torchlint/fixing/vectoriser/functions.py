@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import libcst as cst
 
-from torchlint.fixing.editing.text import Text, called
+from torchlint.fixing.editing.text import Text, binary, called
 from torchlint.fixing.proofs.autograd import needs_no_grad
 from torchlint.fixing.vectoriser.axes import ZERO, Axis, Dim, Refusal
 from torchlint.fixing.vectoriser.nest import Nest
 from torchlint.fixing.vectoriser.sums import reduced, summed
-from torchlint.fixing.vectoriser.terms import NARROW_INTEGERS, Term, arithmetic, elementwise
+from torchlint.fixing.vectoriser.terms import NARROW_INTEGERS, Term, arithmetic, elementwise, mixes_types
 from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import int_literal
@@ -23,6 +23,7 @@ _MATH = frozenset({"exp", "log", "log2", "log10", "log1p", "sqrt", "sin", "cos",
 _POINTWISE = ops.POINTWISE | dtypes.CAST_METHODS.keys()
 _REDUCTIONS = {name: name for name in ("sum", "mean", "amax", "amin", "norm", "std", "var", "argmax", "argmin", "prod")}
 _REDUCTIONS |= {"max": "amax", "min": "amin"}
+_COMPUTATIONS = (cst.BinaryOperation, cst.UnaryOperation, cst.IfExp, cst.Assign)
 _OF_ONE_DIMENSION = ("argmax", "argmin", "prod")
 _ALONG_DIMENSION = ("softmax", "log_softmax", "cumsum", "cumprod")
 
@@ -34,6 +35,7 @@ def applied(nest: Nest, call: Call, evaluate: Evaluate) -> Term:
         return _as_number(nest, call, evaluate)
     if call.qualified.startswith("math.") and call.name in _MATH and len(call.node.args) == 1:
         number = _as_number(nest, call, evaluate).then(f".{call.name}()")
+        nest.strays_from_python |= call.name == "exp"
         return replace(number, dtypes=number.dtypes | {dtypes.FLOATING})
     if call.qualified == "builtins.abs":
         return evaluate(call.args[0]).then(".abs()")
@@ -80,6 +82,8 @@ def _as_number(nest: Nest, call: Call, evaluate: Evaluate) -> Term:
     term = evaluate(call.operands[0])
     if term.own_dims or not term.dims or term.dtypes & {*dtypes.HALVES, *NARROW_INTEGERS, "bool"}:
         raise Refusal("Python's numbers are wider than the dtype")
+    is_exact = call.name == "item" and not isinstance(nest.facts.tree.parent(call.node), _COMPUTATIONS)
+    nest.strays_from_python |= not (term.dtypes or is_exact or call.name == "int")
     if call.name == "int" and term.is_floating:
         return replace(term.then(".long()"), dtypes=frozenset({"int64"}), is_python=True)
     if call.name == "float" and not term.is_floating:
@@ -91,7 +95,12 @@ def _as_number(nest: Nest, call: Call, evaluate: Evaluate) -> Term:
 def _extreme(nest: Nest, name: str, operands: list[Term]) -> Term:
     if any(operand.own_dims for operand in operands):
         raise Refusal("the builtin compares single elements")
-    nest.assumed.append("no element is NaN")
+    nest.mixes_types |= mixes_types(operands)
+    if all(operand.is_number or operand.base is not None for operand in operands):
+        # The builtin keeps the first unless the second beats it, which decides NaN and the gradient of a tie.
+        beats = ">" if name == "max" else "<"
+        return elementwise(operands, lambda t: called(nest.torch("where"), binary(t[1], beats, t[0]), t[1], t[0]))
+    nest.assumed += ["no element is NaN", "tied elements may share the gradient"]
     if not any(operand.is_number for operand in operands):
         return elementwise(operands, lambda texts: called(nest.torch(f"{name}imum"), *texts))
     operands.sort(key=lambda operand: operand.is_number)

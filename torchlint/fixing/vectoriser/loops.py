@@ -6,6 +6,7 @@ import libcst as cst
 
 from torchlint.fixing.editing.lines import indented, replace_statement
 from torchlint.fixing.editing.text import replace
+from torchlint.fixing.proofs.callers import assumed_to_raise_nothing
 from torchlint.fixing.proofs.tensors import may_be_empty
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.fixing.vectoriser.accesses import check_places
@@ -15,17 +16,23 @@ from torchlint.fixing.vectoriser.expressions import evaluate
 from torchlint.fixing.vectoriser.nest import Nest, Unknown
 from torchlint.fixing.vectoriser.statements import run_loop
 from torchlint.fixing.vectoriser.terms import aligned
+from torchlint.knowledge import dtypes
 from torchlint.knowledge.captures import Capture
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.variables import is_live_after
+from torchlint.semantic.effects.copies.guards import may_guard_copy
 from torchlint.semantic.facts import Facts
 
 _MAX_NODES = 2000
+_SHOWN = dtypes.EXACT | {dtypes.DEFAULT}
 
 
 def vectorise(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
-    if facts.tree.last(node) - facts.tree.order(node) > _MAX_NODES:
+    if facts.tree.last(node) - facts.tree.order(node) > _MAX_NODES or may_guard_copy(facts, node):
         return None
+    assumed = assumed_to_raise_nothing(facts, node, "no caller counts on an error in the loop")
+    if assumed is None:
+        return None  # A handler may count on an error in one iteration, and on what those before it did.
     for unknown in Unknown:
         nest = Nest(facts, node, unknown)
         try:
@@ -39,9 +46,13 @@ def vectorise(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         if any(reference.is_write for reference in nest.references):
             nest.assumed.append("tensors from outside the function do not overlap")
         tensors = dict.fromkeys(reference.access.tensor for reference in nest.references)
+        if any(value.tensor_like and value.dtype not in _SHOWN for value in map(facts.value, tensors)):
+            nest.assumed.append("the numbers have one dtype, of 32 or 64 bits")
         survives = Capture.NONE if "tolist" in edit.text else Capture.ANY
         edits = [*nest.edits, edit]
-        return rewrite("Use whole-tensor ops", edits, nest.assumed, "whole tensors", survives=survives, on=tensors)
+        return rewrite(
+            "Use whole-tensor ops", edits, [*nest.assumed, *assumed], "whole tensors", survives=survives, on=tensors
+        )
     return None
 
 

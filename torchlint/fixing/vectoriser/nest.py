@@ -63,6 +63,10 @@ class Nest:
         self.assumed = ["results may round differently"]
         self.may_raise = False
         """Whether the new code could fail where the outermost loop would not have run."""
+        self.strays_from_python = False
+        """Whether tensors take over arithmetic on Python's numbers, in a dtype that may not hold its results."""
+        self.mixes_types = False
+        """Whether an iteration chose between a float and an int."""
         self.conditions: list[Term] = []
         self.assigned = {
             part.value

@@ -10,6 +10,7 @@ import libcst as cst
 from torchlint.fixing.editing.imports import is_builtin
 from torchlint.fixing.editing.lines import indented
 from torchlint.fixing.editing.text import SYMBOLS, Precedence, Text, written
+from torchlint.fixing.proofs.autograd import needs_no_grad
 from torchlint.fixing.vectoriser.accesses import is_diagonal, sliced
 from torchlint.fixing.vectoriser.appends import run_append
 from torchlint.fixing.vectoriser.axes import Axis, Refusal, Rest
@@ -123,6 +124,11 @@ def _run_if(nest: Nest, statement: cst.If) -> None:
         value = replace(condition(nest, statement.test), is_python=True)
     else:
         value = _chosen(nest, statement, first)
+    tensors = (part for part in nest.facts.tree.under(statement.body) if isinstance(part, cst.Subscript))
+    if not _is_complete(statement) and any(
+        part is not first.target and not needs_no_grad(nest.facts, part) for part in tensors
+    ):
+        nest.assumed.append("the result may need grad even if the test never holds")
     _assign(nest, first, value, is_sometimes=not _is_complete(statement))
 
 
@@ -223,8 +229,10 @@ def _add_to_total(nest: Nest, total: cst.Name, assignment: _Assignment, change: 
     if change.is_python:
         if set(change.dims) != set(nest.loops) or not is_builtin(facts, total, "sum", "int"):
             raise Refusal("the term does not span the loops")
-        if is_sometimes and change.is_floating and start.dtype != dtypes.FLOAT:
+        if (is_sometimes or nest.mixes_types) and change.is_floating and start.dtype != dtypes.FLOAT:
             raise Refusal("the total may have stayed an int")
+        if nest.strays_from_python:
+            raise Refusal("the terms may not be the numbers that Python made")
         nest.lines.append(f"{update} {_python_sum(change)}")
         return
     if nest.of_scalars or (is_sometimes and not start.tensor_like):
@@ -256,6 +264,9 @@ def _store(nest: Nest, access: Access, assignment: _Assignment, value: Term) -> 
     if assignment.symbol and not target.is_floating and value.is_floating and (over or not assignment.is_in_place):
         if over:
             raise Refusal("each partial sum is cut to an integer")
+        value, assignment = arithmetic(target, assignment.symbol, value), assignment._replace(symbol="")
+    elif assignment.symbol and not (facts.value(access.tensor).dtype or over or assignment.is_in_place):
+        # In place, a tensor of integers would refuse a float.
         value, assignment = arithmetic(target, assignment.symbol, value), assignment._replace(symbol="")
     if value.is_python and value.dims and value.is_floating and "float64" in target.dtypes - value.dtypes:
         raise Refusal("Python's floats would pass through float32")

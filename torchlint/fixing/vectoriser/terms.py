@@ -94,6 +94,12 @@ def arithmetic(left: Term, symbol: str, right: Term) -> Term:
     return result
 
 
+def mixes_types(choices: Sequence[Term]) -> bool:
+    """Whether Python's numbers to choose from may be of different types, which a tensor's elements are not."""
+    kinds = {"int" if _is_python_int(term) else "float" if term.dtypes else term.text for term in choices}
+    return all(term.is_python for term in choices) and len(kinds) > 1
+
+
 def _is_python_int(term: Term) -> bool:
     return term.is_python and (not term.is_floating or term.text.code.lstrip("-").isdigit())
 

@@ -14,8 +14,10 @@ from torchlint.fixing.editing.names import fresh_name, stem
 from torchlint.fixing.editing.text import called, written
 from torchlint.fixing.proofs.edits import is_edited, is_steady
 from torchlint.fixing.proofs.effects import holds, is_pure
+from torchlint.fixing.proofs.kinds import is_tensor
+from torchlint.fixing.proofs.memory import is_handed_over, is_new
 from torchlint.fixing.proofs.numbers import constant
-from torchlint.fixing.recipes.deferring import deferrable_loop, needs_copy
+from torchlint.fixing.recipes.deferring import assumed_of, deferrable_loop, needs_copy
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
 from torchlint.semantic.bindings.flow import is_unconditional
@@ -60,14 +62,16 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     lines = [f"{store} = {joined}"]
     if growth.first_test is not None:
         lines = indented(facts, f"if {name}:", lines)
-    elif call.op not in _KEEP_RANK:
+    elif call.op not in _KEEP_RANK or not is_tensor(facts, growth.old):
         lines = indented(facts, f"if len({name}) > 1:", lines)
     before = insert_before(facts, loop.node, [f"{name} = [{'' if growth.first_test else store}]"])
     during = replace_statement(facts, growth.statement, [f"{name}.append({part})" for part in parts])
     after = insert_after(facts, loop.node, lines)
     if before is None or during is None or after is None:
         return None
-    assumed = ["other code does not edit a part before the loop ends", "no exception ends the loop"]
+    assumed = ["the parts have one dtype", *assumed_of(facts, growth.store)]
+    if growth.first_test is None and not is_new(facts, growth.old, facts.tree.module):
+        assumed.append("other code does not edit the first tensor during the loop")
     group = f"parts of {facts.tree.order(loop.node)}"
     return rewrite(
         "Collect the parts, and join them after the loop",
@@ -166,7 +170,7 @@ def _loop(facts: Facts, call: Call, growth: _Growth) -> Loop | None:
     old = growth.old
     is_list = any(facts.value(source).kind is Kind.SEQUENCE for source in sources(facts, old))
     is_shared = is_edited(facts, old, tree.order(loop.node), tree.last(loop.node))
-    return None if is_list or is_shared or may_be_none(facts, old) else loop
+    return None if is_list or is_shared or is_handed_over(facts, old, loop.node) or may_be_none(facts, old) else loop
 
 
 def _outlasts(facts: Facts, node: cst.BaseExpression, loop: Loop) -> bool:

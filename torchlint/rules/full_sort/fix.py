@@ -46,6 +46,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     limit = _limited(facts, call.subject, count, dim)
     if limit is None or descending is None or not _is_only_cut(facts, call, cuts):
         return None
+    if not facts.tree.contains(cuts[0], call.node) and _is_commented(facts, call.node):
+        return None  # The variables would no longer hold what the comment says.
     if from_end and is_result_edited(facts, call.node):
         return None  # `flip` makes a copy.
     options = ["" if dim == -1 else f"dim={dim}", "" if bool(descending) != from_end else "largest=False"]
@@ -53,9 +55,15 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     edits = [replace(facts, call.node, top.then(".indices" if call.op == "argsort" else ""))]
     edits += (edit for cut in cuts for edit in _without_cut(facts, cut, f".flip({dim})" if from_end else ""))
     assumed = ["tied elements may come in another order"]
+    assumed += [] if facts.value(call.subject).dtype else ["the tensor is not bool"]
     if constant(facts, count) is None:
         assumed.append(f"{quoted(facts, count, 'the count')} is a positive int")
     return rewrite("Use `topk`", edits, assumed, "topk", survives=Capture.COMPILE | Capture.SCRIPT, on=[call.subject])
+
+
+def _is_commented(facts: Facts, node: cst.CSTNode) -> bool:
+    line = facts.tree.enclosing(node, cst.SimpleStatementLine)
+    return line is not None and line.trailing_whitespace.comment is not None
 
 
 def _is_plain_sort(facts: Facts, call: Call, subject: cst.BaseExpression) -> bool:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.fixing.editing.text import called, replace, written
+from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.edits import is_edited, is_edited_afterwards
 from torchlint.fixing.proofs.kinds import is_likely_tensor
-from torchlint.fixing.proofs.layout import is_order_needed
 from torchlint.fixing.proofs.sizes import rank
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge import dtypes
@@ -30,8 +30,9 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     # Autograd may save the view, where it saved a copy.
     if is_edited_afterwards(facts, tensor, node) or any(_is_added_to_itself(facts, tensor, read) for read in reads):
         return None
-    if is_order_needed(facts, call.node):
-        return None
+    views = (each.receiver for each in facts.calls_in(call.site.scope) if each.name in ("view", "view_as"))
+    if any(view is not None and node in ancestry(facts, view) for view in views):
+        return None  # A result takes the order of its first dense operand, which would be another.
     counts = call.operands[1:]
     counts = plain_elements(counts[0]) or counts if len(counts) == 1 else counts
     known = rank(facts, tensor)
@@ -41,7 +42,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     sizes = [
         "-1" if at >= added and int_literal(count) == 1 else written(facts, count) for at, count in enumerate(counts)
     ]
-    assumed = ["other code does not edit the tensor while its view is in use"]
+    assumed = ["other code does not edit the tensor while its view is in use", "no `view` counts on a result's order"]
     assumed += [f"it has {plural(len(counts), 'dimension')}"] if known is None else []
     edit = replace(facts, call.node, written(facts, tensor).then(called(".expand", *sizes).code))
     return rewrite("Use `expand`", [edit], assumed, survives=Capture.ANY, on=[tensor])

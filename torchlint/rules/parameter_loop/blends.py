@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.fixing.editing.text import SYMBOLS, Precedence, Text, binary, unary, written
+from torchlint.fixing.editing.text import SYMBOLS, Text, binary, unary, written
 from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.effects import is_pure
 from torchlint.knowledge import ops
@@ -28,15 +27,12 @@ class Blend(NamedTuple):
     source: str
     own: Text
     other: Text
-
-    @property
-    def is_average(self) -> bool:
-        """Whether the factors add up to 1."""
-        pairs = ((self.own, self.other), (self.other, self.own))
-        if any(a.code in (f"{one} - {b.at(Precedence.PRODUCT)}" for one in ("1", "1.", "1.0")) for a, b in pairs):
-            return True
-        numbers = [float(each.code) for each in (self.own, self.other) if each.code.replace(".", "", 1).isdigit()]
-        return len(numbers) == 2 and math.isclose(sum(numbers), 1, rel_tol=1e-12)
+    is_scaled_first: bool
+    """Whether the target is scaled in place before the source is read, which shows if both are one tensor."""
+    is_lerp: bool
+    """Whether the loop does nothing but `lerp`, which takes tensors of one dtype only."""
+    has_numbers: bool
+    """Whether the factors are shown to be Python's numbers."""
 
 
 class _NoBlend(Exception):
@@ -56,7 +52,12 @@ def blend_of(facts: Facts, body: cst.BaseSuite, variables: set[str]) -> Blend | 
     ((source, other),) = reader.sum.items()
     # Without `.data` a source that needs grad would tie the target to a graph.
     is_tracked = facts.site(small_statements(body)[0]).grad_mode is not GradMode.OFF and reader.target.endswith(".data")
-    return Blend(reader.target, f"{source}.data" if is_tracked and ".grad" not in source else source, own, other)
+    source = f"{source}.data" if is_tracked and ".grad" not in source else source
+    scale = reader.scale_at_source
+    if scale not in (ONE, own):
+        return None
+    is_lerp = (own, other) == reader.lerp
+    return Blend(reader.target, source, own, other, scale != ONE, is_lerp, reader.has_numbers)
 
 
 def _plain(name: str) -> str:
@@ -69,6 +70,11 @@ class _Reader:
         self.target: str | None = None
         self.sum: _Sum = {}
         """What the target holds by now."""
+        self.scale_at_source = ONE
+        """The target's own factor when the source is read."""
+        self.lerp: tuple[Text, Text] | None = None
+        """The factors of a `lerp`, if there is one."""
+        self.has_numbers = True
 
     def run(self, statement: cst.CSTNode) -> None:
         if type(statement) is cst.Expr:
@@ -108,7 +114,10 @@ class _Reader:
 
     def _value(self, node: cst.BaseExpression) -> _Sum:
         if (name := self._tensor(node)) is not None:
-            return dict(self.sum) if _plain(name) == _plain(self.target or "") else {_plain(name): ONE}
+            if _plain(name) == (target := _plain(self.target or "")):
+                return dict(self.sum)
+            self.scale_at_source = self.sum.get(target, ONE)
+            return {_plain(name): ONE}
         if type(node) is cst.BinaryOperation:
             symbol, sides = SYMBOLS[type(node.operator)], [node.left, node.right]
             tensor, other = sides[::-1] if symbol == "*" and self._varies(node.right) else sides
@@ -122,7 +131,8 @@ class _Reader:
         name, given = call.name.rstrip("_"), [argument.value for argument in call.node.args]
         if name == "lerp" and len(given) == 2 and not call.keywords.keys() - {"weight"}:
             weight = self._number(given[1])
-            return _added(_scaled(before, binary(ONE, "-", weight)), _scaled(self._value(given[0]), weight))
+            self.lerp = binary(ONE, "-", weight), weight
+            return _added(_scaled(before, self.lerp[0]), _scaled(self._value(given[0]), weight))
         if len(call.args) != 1 or call.unpacks_args or call.unpacks_keywords or call.keywords.keys() - {"alpha"}:
             raise _NoBlend
         if name == "copy":
@@ -148,6 +158,7 @@ class _Reader:
         is_tensor = any(facts.value(each).tensor_like for each in ancestry(facts, node))
         if self._varies(node) or not is_pure(facts, node) or (is_tensor and facts.value(node).kind is not Kind.NUMBER):
             raise _NoBlend
+        self.has_numbers &= facts.value(node).kind is Kind.NUMBER
         return written(facts, node)
 
 

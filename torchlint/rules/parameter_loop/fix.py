@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import combinations
+
 import libcst as cst
 
 from torchlint.fixing.editing.imports import is_builtin, spell
 from torchlint.fixing.editing.lines import indented, replace_statement
 from torchlint.fixing.editing.names import fresh_name
 from torchlint.fixing.editing.text import called, written
-from torchlint.fixing.proofs.ancestry import alternatives, ancestry
-from torchlint.fixing.proofs.mentions import Topic, mentions
+from torchlint.fixing.proofs.memory import roots
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
 from torchlint.rules.parameter_loop.blends import ONE, Blend, blend_of
@@ -17,10 +18,9 @@ from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.bindings.variables import is_live_after
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import GradMode
+from torchlint.semantic.model.values import Kind
 from torchlint.semantic.summary.steps import is_backward
 from torchlint.syntax.nodes import last_name, path, shape_key, small_statements
-
-_ASSUMED = ("results may round differently", "the models have parameters, as many and of the same shapes and dtypes")
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
@@ -32,28 +32,36 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         return None
     body, test = _guarded(node, list(listings))
     blend = blend_of(facts, body, set(listings))
-    if blend is None or not is_builtin(facts, node, "list") or any(_may_differ(facts, m) for m in listings.values()):
+    if blend is None or not is_builtin(facts, node, "list", "float") or _share_layer(facts, *listings.values()):
         return None
     rebinds = any(type(statement) is cst.Assign for statement in small_statements(body))
     if rebinds and _is_old_value_needed(facts, node, listings[blend.target.partition(".")[0]]):
         return None
-    lines, lists = [], []
-    for part in (blend.target, blend.source):
-        variable, _, field = part.partition(".")
-        model = listings[variable]
-        wanted = f"{last_name(model).strip('_')}_{'grads' if field.startswith('grad') else 'params'}"
-        name = fresh_name(facts, node, wanted.removeprefix("self_"), (node, part))
-        if name is None:
-            return None
-        listing = written(facts, model).then(".parameters()")
-        listed = f"[{part} for {variable} in {listing}{test}]" if field or test else f"list({listing})"
-        lines.append(f"{name} = {listed}")
-        lists.append(name)
-    calls = _calls(f"{torch.name}._foreach_", *lists, blend=blend, may_lerp=not mentions(facts, Topic.OTHER_FLOATS))
-    lines += indented(facts, f"if {lists[0]}:", calls) if test else calls
-    edit = replace_statement(facts, node, lines)
-    assumed = [*_ASSUMED, *["nothing else holds their old values"] * rebinds]
+    sides = [(part, *part.partition(".")[::2]) for part in (blend.target, blend.source)]
+    wanted = [_list_name(listings[variable], field) for _, variable, field in sides]
+    wanted += ["pairs" if len(listings) > 1 else "params", "scaled"]
+    names = [fresh_name(facts, node, name, (node, at)) for at, name in enumerate(wanted)]
+    if None in names:
+        return None
+    targets, sources, listed, scaled = filter(None, names)
+    # The loop's own iterable is kept: `zip` stops at the shorter model, and an op on lists takes no empty one.
+    variables, iterable = facts.source.code(node.target), written(facts, node.iter)
+    header = f"[{variables} for {variables} in {iterable}{test}]" if test else f"list({iterable})"
+    lines = [
+        f"{name} = [{part} for {variables} in {listed}]"
+        for name, (part, _, _) in zip((targets, sources), sides, strict=True)
+    ]
+    lines += _calls(f"{torch.name}._foreach_", targets, sources, scaled, blend)
+    edit = replace_statement(facts, node, indented(facts, f"if {listed} := {header}:", lines))
+    assumed = ["results may round differently", "the parameters are floats"]
+    assumed += ["there is room for another copy of them"] * _needs_copies(blend)
+    assumed += ["a parameter that both models hold is at the same place in each"] * (len(listings) > 1)
+    assumed += ["nothing else holds their old values"] * rebinds
     return edit and rewrite("Use `torch._foreach_*`", [*torch.imports, edit], assumed, survives=Capture.COMPILE)
+
+
+def _list_name(model: cst.BaseExpression, field: str) -> str:
+    return f"{last_name(model).strip('_')}_{'grads' if field.startswith('grad') else 'params'}".removeprefix("self_")
 
 
 def _guarded(loop: cst.For, variables: list[str]) -> tuple[cst.BaseSuite, str]:
@@ -66,10 +74,13 @@ def _guarded(loop: cst.For, variables: list[str]) -> tuple[cst.BaseSuite, str]:
     return (first.body, f" if {test}") if is_guard else (loop.body, "")
 
 
-def _may_differ(facts: Facts, model: cst.BaseExpression) -> bool:
-    """`zip` takes a model that has no parameters, or only the first of another's, where an op on lists raises."""
-    is_cut = any(type(part) is cst.Slice for part in ancestry(facts, model))
-    return is_cut or any(last_name(source) == "Identity" for source in alternatives(facts, model))
+def _share_layer(facts: Facts, *models: cst.BaseExpression) -> bool:
+    """Then the order of the parameters may matter, and an op on lists has none."""
+    layers = [
+        {root for root in roots(facts, model) if not isinstance(root, str) and facts.value(root).kind is Kind.MODULE}
+        for model in models
+    ]
+    return any(first & second for first, second in combinations(layers, 2))
 
 
 def _is_old_value_needed(facts: Facts, loop: cst.For, model: cst.BaseExpression) -> bool:
@@ -103,10 +114,16 @@ def _listings(facts: Facts, loop: cst.For) -> dict[str, cst.BaseExpression] | No
     return {name: model for name, model in zip(names, models, strict=True) if name}
 
 
-def _calls(prefix: str, *lists: str, blend: Blend, may_lerp: bool) -> list[str]:
-    """`lerp` takes tensors of one dtype only."""
-    own, other = blend.own, blend.other
-    if blend.is_average and may_lerp:
-        return [called(f"{prefix}lerp_", *lists, other).code]
-    scaled = [] if own == ONE else [called(f"{prefix}mul_", lists[0], own).code]
-    return [*scaled, called(f"{prefix}add_", *lists, None if other == ONE else f"alpha={other}").code]
+def _calls(prefix: str, targets: str, sources: str, scaled: str, blend: Blend) -> list[str]:
+    own, other = (each if blend.has_numbers else called("float", each) for each in (blend.own, blend.other))
+    if blend.is_lerp:
+        return [called(f"{prefix}lerp_", targets, sources, other).code]
+    scaling = [] if blend.own == ONE else [called(f"{prefix}mul_", targets, own).code]
+    if _needs_copies(blend):
+        return [f"{scaled} = {called(f'{prefix}mul', sources, other)}", *scaling, f"{prefix}add_({targets}, {scaled})"]
+    return [*scaling, called(f"{prefix}add_", targets, sources, None if blend.other == ONE else f"alpha={other}").code]
+
+
+def _needs_copies(blend: Blend) -> bool:
+    """Whether the loop read each source before it scaled the target, which may be the same tensor."""
+    return blend.own != ONE and not (blend.is_lerp or blend.is_scaled_first or ".grad" in blend.source)

@@ -38,7 +38,7 @@ def backpropagated(facts: Facts, scope: Scope) -> set[str]:
     calls = facts.calls_in(scope)
     roots: list[cst.CSTNode] = [call.node for call in calls if takes_gradient(call)]
     roots += (given for call in calls if call_does(facts, call, Does.TRAINS) for given in _differentiated(facts, call))
-    return feeding(facts, roots, partial(_may_carry_gradient, facts))
+    return feeding(facts, roots, partial(may_carry_gradient, facts))
 
 
 def _differentiated(facts: Facts, call: Call) -> list[cst.BaseExpression]:
@@ -58,7 +58,7 @@ def _differentiated(facts: Facts, call: Call) -> list[cst.BaseExpression]:
 def handed_on(facts: Facts, scope: Scope) -> set[str]:
     """The variables and attributes that leave the function with their graph, in its result."""
     results = [node for node in facts.tree.under(scope.node) if type(node) in (cst.Return, cst.Yield)]
-    return feeding(facts, results, partial(_may_carry_gradient, facts))
+    return feeding(facts, results, partial(may_carry_gradient, facts))
 
 
 def outlives_step(facts: Facts, name: str, kept: cst.BaseExpression) -> bool:
@@ -123,6 +123,6 @@ def _resets(facts: Facts, scope: Scope, loop: Loop | None, name: str) -> list[cs
     ]
 
 
-def _may_carry_gradient(facts: Facts, node: cst.CSTNode) -> bool:
+def may_carry_gradient(facts: Facts, node: cst.CSTNode) -> bool:
     value = facts.value(node)
     return type(node) is cst.Name or not (value.grad is Grad.NO or value.kind in (Kind.NUMBER, Kind.STRING))

@@ -10,6 +10,7 @@ from torchlint.answers import remembered
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.lines import indented, insert_before
 from torchlint.fixing.proofs.mentions import Topic, mentions
+from torchlint.fixing.recipes.deferring import is_guarded
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge import names
 from torchlint.knowledge.captures import Capture
@@ -74,7 +75,7 @@ def _updates(facts: Facts, loop: Loop) -> bool:
 
 def _has_used_cuda(facts: Facts, statement: cst.CSTNode) -> bool:
     first = _first_use_of_cuda(facts, facts.site(statement).scope)
-    return first is not None and precedes(facts, first, statement)
+    return first is not None and precedes(facts, first, statement) and not is_guarded(facts, first)
 
 
 @remembered()

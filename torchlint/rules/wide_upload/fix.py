@@ -22,7 +22,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import last_name
 
-_ROUNDING = "the device may round differently"
+_ASSUMED = ("the data are bytes", "the device may round differently")
 _ARITHMETIC = ("div", "div_", "mul", "mul_", "sub", "sub_", "add", "add_")
 
 
@@ -33,7 +33,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     edits = (
         _cast_afterwards(facts, call) if "dtype" in call.keywords or len(call.args) > 1 else _move_first(facts, call)
     )
-    return rewrite("Upload the bytes first", edits, [_ROUNDING], survives=Capture.ANY) if edits else None
+    return rewrite("Upload the bytes first", edits, _ASSUMED, survives=Capture.ANY) if edits else None
 
 
 def _cast_afterwards(facts: Facts, call: Call) -> list[Replacement]:
