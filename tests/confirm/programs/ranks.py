@@ -29,6 +29,10 @@ for options in ({"find_unused_parameters": True}, {"static_graph": True}):
     net = DistributedDataParallel(nn.Linear(4, 1, device=device), **options)
     for _ in range(3):
         net(x).sum().backward()
+net = nn.Linear(4, 1, device=device)
+net.spare = nn.Linear(4, 1, device=device)
+net = DistributedDataParallel(net, find_unused_parameters=True)
+net(x).sum().backward()  # syncs=1
 normed = nn.SyncBatchNorm(4, device=device)(x.clone().requires_grad_())  # syncs=4
 normed.sum().backward()
 assert round(normed[0, 0].item()) == 2 * rank - 1  # syncs=1

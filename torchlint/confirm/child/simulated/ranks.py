@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 import torch.distributed as dist
 from torch.nn.parallel import DistributedDataParallel
+from torch.nn.parallel.distributed import _find_tensors
 
+from ....knowledge.ops import Cause
 from ..device import Call, Running
 from ..patching import Wrapper, around
 from .sides import CPU, choose, holds
 
+if TYPE_CHECKING:
+    from ..tracer import Tracer
+
 _NCCL = "nccl"
 
 
-def install(running: Running) -> None:
+def install(tracer: Tracer) -> None:
     if dist.is_available():
         _groups_on_gloo(dist.distributed_c10d)
-        _hide_gloo(running)
-        _bucket_on_the_device(running)
+        _hide_gloo(tracer.running)
+        _bucket_on_the_device(tracer.running)
+        _wait_for_unused_parameters(tracer)
 
 
 def _groups_on_gloo(c10d: Any) -> None:
@@ -89,3 +95,27 @@ def _bucket_on_the_device(running: Running) -> None:
 
     for name in ("__init__", "_pre_forward", "_post_forward"):
         around(DistributedDataParallel, name)(allocate)
+
+
+def _wait_for_unused_parameters(tracer: Tracer) -> None:
+    """A rank that left a parameter out downloads which ones the others used. It is charged to the forward pass."""
+
+    @around(DistributedDataParallel, "_post_forward")
+    def search(original: Wrapper, model: DistributedDataParallel, output: Any) -> Any:
+        reduces = torch.is_grad_enabled() and model.require_backward_grad_sync
+        if reduces and model.find_unused_parameters and not model.static_graph:
+            used = _leaves_of(list(_find_tensors(output)))  # type: ignore[no-untyped-call]
+            if any(each.requires_grad and holds(each) and id(each) not in used for each in model.parameters()):
+                tracer.sync(tracer.counts(), Cause.DOWNLOAD)
+        return original(model, output)
+
+
+def _leaves_of(outputs: list[torch.Tensor]) -> set[int]:
+    """The ids of the tensors that a backward pass from them would reach."""
+    nodes = [each.grad_fn for each in outputs if each.grad_fn is not None]
+    seen = set(nodes)
+    for node in nodes:
+        fresh = {earlier for earlier, _ in node.next_functions if earlier is not None} - seen
+        seen |= fresh
+        nodes += fresh
+    return {id(getattr(node, "variable", None)) for node in nodes}
