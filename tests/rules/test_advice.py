@@ -44,8 +44,11 @@ EXPERTS = """
         ("n = self.net(x).max().item()\nreturn attend(x, n)", "TL101", ["detached tensor"]),
         ("self.seen.append(x.cpu().numpy())", "TL102", ["Collect a `.clone()`"]),
         ("self.streamer.put(x.argmax().cpu())", "TL102", ["uses it at once"]),
+        ("image = to_image(x.exp().cpu())\nself.seen.append(image)", "TL102", ["uses it at once"]),
         ("yield x.cpu()", "TL102", ["uses it at once"]),
         # Masks.
+        ("return x[x > 0].mean()", "TL104", ["a value that the reduction ignores"]),
+        ("return x[x > 0].std()", "TL104", ["Keep the full shape, if"]),
         ("x[x > 0] = 2 * x[x > 0]", "TL104", ["Compute every element", "Keep the full shape, if"]),
         ("x[x > 0] = mask.sum()", "TL104", ["Compute every element"]),
         ("x[x > 0] = mask.exp()", "TL104", ["`masked_scatter_`"]),

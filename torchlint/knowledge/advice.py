@@ -14,7 +14,7 @@ KEEP_ON_DEVICE = (
     "on the CPU"
 )
 ADD_UP = "Add up detached tensors on the GPU, floats in float32 or wider, and read the total only when it is shown"
-COLLECT_NUMBERS = "Collect `.detach().clone()` of each, and read them all at once with `torch.stack(values).tolist()`"
+COLLECT_NUMBERS = "Collect `.detach().clone()` of each, and read them at once, as by `torch.stack(values).tolist()`"
 PASS_IN = "Python needs the value here: have the caller work it out once, on the CPU if it can, and pass it in"
 PLAIN_SIZES = (
     "Keep sizes and positions as Python numbers from where the CPU last had them, or select with a mask or `gather`"

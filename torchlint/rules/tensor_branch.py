@@ -68,7 +68,7 @@ class TensorBranch(Rule):
         is_decision = hot.level is Level.LOOP and is_called_through(self.facts, hot)
         if hot.is_hot and not is_decision and not is_stop_test(self.facts, node):
             if is_loop_element(self.facts, node):
-                advice = "Call `.tolist()` once before the loop, and branch on Python numbers"
+                advice = "Call `.tolist()` once before the loop, `zip` that with the tensor, and branch on the numbers"
             advice = advice or for_test(self.facts, node)
             self.report_sync(node, Severity.WARNING, f"{how} makes Python wait for the device", advice, hot)
 

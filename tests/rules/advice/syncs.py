@@ -249,7 +249,7 @@ def compared_many(x: Tensor, ids: Tensor):
 @before("TL103", "Call `.tolist()` once before the loop")
 def branch_on_element(net: nn.Module, x: Tensor, v: Tensor):
     for t in v:
-        x = net(x)
+        x = net(x) * t.exp()
         if t > 0:
             x = -x
     return x
@@ -257,9 +257,9 @@ def branch_on_element(net: nn.Module, x: Tensor, v: Tensor):
 
 @after
 def branch_on_number(net: nn.Module, x: Tensor, v: Tensor):
-    for t in v.tolist():
-        x = net(x)
-        if t > 0:
+    for t, number in zip(v, v.tolist(), strict=True):
+        x = net(x) * t.exp()
+        if number > 0:
             x = -x
     return x
 

@@ -40,7 +40,10 @@ class ElementLoop(Rule):
         summary = f"This loop takes {self.quote(found.tensor)} apart, and each element or sample {cost}"
         advice = "Use whole-tensor ops: broadcasting, masks, `gather` or `einsum`"
         if found.reads:
-            advice += ". If Python needs the values, call `.tolist()` or `.cpu()` once before the loop"
+            advice += (
+                ". If Python needs values that the loop does not edit, call `.tolist()` or `.cpu()` once before "
+                "the loop"
+            )
         # Outside training, a few launches for each sample are often meant.
         report = self.report_sync if found.reads else self.report
         report(

@@ -40,6 +40,8 @@ class UnusedIndices(Rule):
         advice = f"Use `{better}`"
         if half.is_values and facts.value(call.node).item is not None and facts.value(half.holder).grad is not Grad.NO:
             advice += ", unless a gradient flows through it: its backward pass costs more, and splits ties"
+        if not half.is_values and facts.value(call.subject).dtype is None:
+            advice += ", unless the tensor holds bools"
         self.report(call.node, Severity.INFO, summary, advice, hot)
 
 

@@ -41,6 +41,7 @@ _COMPUTES = (
     | ((ops.FACTORIES | ops.LIKE_FACTORIES | ops.NEW_FACTORIES | ops.FROM_DATA) - ops.RANDOM)
     | {"item"}
 )
+_IGNORE_A_VALUE = frozenset({"sum", "mean", "prod", "max", "min", "amax", "amin", "any", "all", "logsumexp"})
 _TAKE_NUMBERS = ops.TAKES_SIZES | {"range", "split", "chunk", "pad", "interpolate"}
 _FORMATTERS = ("print", "format", "str")
 _MOST_READS = 8
@@ -110,12 +111,9 @@ def gives_size(facts: Facts, node: cst.CSTNode) -> bool:
     )
 
 
+@remembered(False)
 def is_collected(facts: Facts, node: cst.CSTNode) -> bool:
-    """Whether all that becomes of the value is a place in a list or a dict."""
-    return _is_kept(facts, node) or all(use and _is_kept(facts, use) for use in variable_reads(facts, node) or [None])
-
-
-def _is_kept(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether all that becomes of the value, after torch's own ops, is a place in a list or a dict."""
     for outer in facts.tree.ancestors(node):
         call = facts.call(outer)
         if type(outer) is cst.ListComp:
@@ -124,7 +122,10 @@ def _is_kept(facts: Facts, node: cst.CSTNode) -> bool:
             return call.name in ("append", "extend") and not call.callees
         if type(outer) is cst.Assign:
             target = outer.targets[0].target
-            return type(target) is cst.Subscript and facts.value(target.value).kind in (Kind.SEQUENCE, Kind.MAPPING)
+            if type(target) is cst.Subscript:
+                return facts.value(target.value).kind in (Kind.SEQUENCE, Kind.MAPPING)
+            reads = variable_reads(facts, node) if type(target) is cst.Name else []
+            return bool(reads) and all(read is not None and is_collected(facts, read) for read in reads)
     return False
 
 
@@ -159,7 +160,7 @@ def _is_from_arguments(facts: Facts, node: cst.CSTNode) -> bool:
     if call is not None:
         is_plain = call.op or call.qualified.startswith("builtins.")
         return bool(is_plain) and all(_is_from_arguments(facts, operand) for operand in call.operands)
-    if not facts.value(node).tensor_like:
+    if facts.value(node).kind not in (Kind.TENSOR, Kind.MAYBE, Kind.SEQUENCE):
         return True
     if type(node) is not cst.Name:
         return type(node) is not cst.Attribute and all(_is_from_arguments(facts, part) for part in _operands(node))
@@ -256,16 +257,16 @@ def for_selection(facts: Facts, node: cst.CSTNode) -> str:
     """For `x[mask]`, read or stored into, and `masked_select`."""
     store = _store_into(facts, node)
     if store is None or type(node) is not cst.Subscript:
-        return advice.REDUCE_WHOLE if is_only_reduced(facts, node) else advice.KEEP_SHAPE
+        return advice.REDUCE_WHOLE if is_only_reduced(facts, node, _IGNORE_A_VALUE) else advice.KEEP_SHAPE
     if _is_for_any_element(facts, store.value, node):
         return advice.CHOOSE
     return advice.SCATTER if type(store) is cst.Assign else advice.KEEP_SHAPE
 
 
-def is_only_reduced(facts: Facts, node: cst.CSTNode) -> bool:
+def is_only_reduced(facts: Facts, node: cst.CSTNode, by: frozenset[str] = ops.REDUCTIONS) -> bool:
     """Whether nothing but reductions reads the result, so that its shape matters to no one."""
     consumers = [None if reader is None else consuming_call(facts, reader) for reader in later_reads(facts, node)]
-    return bool(consumers) and all(call is not None and call.name in ops.REDUCTIONS for call in consumers)
+    return bool(consumers) and all(call is not None and call.name in by for call in consumers)
 
 
 def _store_into(facts: Facts, node: cst.CSTNode) -> cst.Assign | cst.AugAssign | None:
