@@ -375,6 +375,7 @@ def check_compile_and_script():
     assert torch.compile(nn.Linear(2, 2).cuda(), fullgraph=True)(x).is_cuda
     assert torch.jit.script(nn.Linear(2, 2).cuda())(x).is_cuda
     assert torch.jit.trace(lambda x: (x * 2 + 0.5) / 2, x)(x).tolist() == [1.25, 1.25]
+    assert torch.fx.symbolic_trace(lambda x: x + torch.ones(2).to(x.device))(x).is_cuda
 
 
 def check_a_script_that_names_the_device():

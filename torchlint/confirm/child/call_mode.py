@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
+from torch.fx import Proxy
 from torch.overrides import TorchFunctionMode
 
 from ...evidence.counts import Counts
@@ -36,6 +37,8 @@ class CallMode(TorchFunctionMode):
         }
 
     def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        if types and any(issubclass(kind, Proxy) for kind in types):
+            return func(*args, **kwargs or {})  # FX only records the call. It runs with the graph.
         tracer = self._tracer
         running, call = tracer.running, Call(func, args, dict(kwargs or ()))
         if tracer.backward is not None:
