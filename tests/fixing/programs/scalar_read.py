@@ -700,3 +700,42 @@ def keep_total_while_each_step_reads_another_value(x: torch.Tensor):
         total += (x * step).sum().item()
         shown.append(f"{(x + step).sum().item():.1f}")
     return total, shown
+
+
+def unsafe_count_that_an_outer_loop_halves(x: torch.Tensor):
+    total, trail = 0, []
+    for _ in range(3):
+        for step in range(20):
+            total += (x > step - 10).sum().item()
+        trail.append(total)
+        total /= 4
+    return trail
+
+
+def unsafe_count_that_another_method_makes_a_float():
+    class Tally:
+        def __init__(self):
+            self.score = 0
+
+        def draw(self):
+            self.score += 0.5
+
+        def play(self, x: torch.Tensor):
+            for step in range(20):
+                self.score += (x > step).sum().item()
+            return self.score
+
+    tally = Tally()
+    tally.draw()
+    return tally.play(torch.arange(9, device=DEVICE))
+
+
+def unsafe_list_of_counts_that_a_helper_returns(x: torch.Tensor):
+    def measure(step):
+        return (x * step).sum(), (x > step).sum()
+
+    counts = []
+    for step in range(20):
+        _, count = measure(step)
+        counts.append(count.item())
+    return counts

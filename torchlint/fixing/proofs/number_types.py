@@ -9,6 +9,7 @@ import libcst as cst
 
 from torchlint.answers import remembered
 from torchlint.fixing.proofs.ancestry import alternatives
+from torchlint.fixing.proofs.effects import is_generator
 from torchlint.fixing.proofs.kinds import last_layers
 from torchlint.fixing.proofs.loops import members
 from torchlint.fixing.proofs.memory import results
@@ -106,6 +107,8 @@ def _of_source(facts: Facts, node: cst.BaseExpression) -> Types:
         sides = [number_types(facts, node.left), number_types(facts, node.right)]
         is_logical = isinstance(node.operator, (cst.BitAnd, cst.BitOr, cst.BitXor))
         return _widest(sides) if is_logical else combined(sides[0], node.operator, sides[1])
+    if returned := _returned(facts, node):
+        return frozenset[Type]().union(*(number_types(facts, each) for each in returned))
     if call is not None and (types := _of_call(facts, call)) is not None:
         return types
     if type(node) is cst.Subscript and facts.value(node.value).kind is Kind.TENSOR:
@@ -121,10 +124,6 @@ def _of_call(facts: Facts, call: Call) -> Types | None:
     is_loss = call.qualified.startswith("torch.") and call.name.endswith(("_loss", "_entropy", "_with_logits"))
     if is_loss or (call.runs_model and _is_floating_layer(facts, call.node.func)):
         return FLOAT
-    if call.callees and call.receiver is None and facts.value(call.node.func).kind is Kind.FUNCTION:
-        given = [each for callee in call.callees for each in results(facts, callee)]
-        if given and not call.handed and not any(callee.decorators for callee in call.callees):
-            return frozenset[Type]().union(*(_of_result(facts, each) for each in given))
     if not call.op:
         return None
     asked = facts.conversion(call.node)
@@ -149,8 +148,20 @@ def _of_call(facts: Facts, call: Call) -> Types | None:
     return None
 
 
-def _of_result(facts: Facts, node: cst.CSTNode) -> Types:
-    return number_types(facts, node) if isinstance(node, cst.BaseExpression) else UNSEEN
+def _returned(facts: Facts, node: cst.BaseExpression) -> list[cst.BaseExpression]:
+    """All that a call of one of the file's plain functions gives, or the part of that which a target unpacks."""
+    statement, call = facts.tree.statement(node), facts.call(node)
+    targets = plain_elements(statement.targets[0].target) or [] if type(statement) is cst.Assign else []
+    call = facts.call(getattr(statement, "value", None)) if node in targets else call
+    if call is None or call.receiver is not None or facts.value(call.node.func).kind is not Kind.FUNCTION:
+        return []
+    if call.handed or any(callee.decorators or is_generator(facts, callee) for callee in call.callees):
+        return []
+    given = [each for callee in call.callees for each in results(facts, callee) if isinstance(each, cst.BaseExpression)]
+    if node not in targets:
+        return given
+    rows = [plain_elements(each) or [] for each in given]
+    return [row[targets.index(node)] for row in rows] if all(len(row) == len(targets) for row in rows) else []
 
 
 def _is_floating_layer(facts: Facts, node: cst.BaseExpression) -> bool:

@@ -27,6 +27,7 @@ from torchlint.fixing.recipes.terms import (
     assumed_numbers,
     may_be_no_python_number,
     on_device_term,
+    reads_in,
     term_types,
     update_of,
     widened,
@@ -159,7 +160,7 @@ def _total(facts: Facts, loop: Loop, name: str, field: str | None) -> _Total | N
     seeds = _seeds(facts, listed[0].store, loop)
     if not seeds or not is_builtin(facts, listed[0].store, "float", "int"):
         return None
-    terms = (combined(INT, cst.Add(), term_types(facts, update.term, update.reads)) for update in listed)
+    terms = (_types_added(facts, update) for update in listed)
     inner_reads = [node for node in found if not _is_update(facts, node) and _is_plain_read(facts, node)]
     return _Total(listed[0].store, loop, updates, inner_reads, seeds, frozenset().union(*terms))
 
@@ -209,28 +210,46 @@ def _keeps_types_apart(facts: Facts, total: _Total) -> bool:
 
 
 def _seeds(facts: Facts, store: cst.BaseExpression, loop: Loop) -> Types:
-    """What the total may be set to, before the loop or in it. Nothing, unless that is shown to be a number."""
-    if type(store) is not cst.Name:
-        return _field_seeds(facts, store)
-    start, end = facts.tree.order(last_certain(facts, store.value, loop.node) or loop.node), facts.tree.last(loop.node)
-    targets = [
-        use.node for use in uses(facts, owner(facts, store), store.value, start, end) if use.access is Access.BIND
-    ]
-    return _types_of_numbers(facts, [assigned(facts, target) for target in targets if not _is_update(facts, target)])
-
-
-def _field_seeds(facts: Facts, store: cst.BaseExpression) -> Types:
-    """A field that the file does not set may be a buffer, which takes no number."""
-    if type(store) is cst.Attribute:
+    """What the total may be set to, other than by the loop's terms. Nothing, unless that is always a number."""
+    tree, found = facts.tree, []
+    if type(store) is cst.Name:
+        first = last_certain(facts, store.value, loop.node)
+        if first is None or _is_update(facts, first) or assigned(facts, first) is None:
+            return frozenset()
+        # What an outer loop does further down comes before the next pass of this one.
+        outer = [each.node for each in loop.site.loops() if not tree.contains(each.node, first)]
+        end = tree.last(outer[-1] if outer else loop.node)
+        places = [use.node for use in uses(facts, owner(facts, store), store.value, tree.order(first), end)]
+    elif type(store) is cst.Attribute:
         given = attribute_values(facts).get(store.attr.value, [])
-        return _types_of_numbers(facts, [each for each in given if not update_of(facts, facts.tree.statement(each))])
-    assert isinstance(store, cst.Subscript)
-    found = [_entry_seeds(facts, each, field_of(store)) for each in sources(facts, store.value)]
-    entries = (facts.tree.parent(use.node) for use in uses(facts, owner(facts, store), path(store.value) or ""))
-    targets = [each for each in entries if type(each) is cst.Subscript and field_of(each) in (field_of(store), None)]
-    later = [value for each in targets if (value := assigned(facts, each)) and not _is_update(facts, each)]
-    found += [_types_of_numbers(facts, later)] if later else []
+        if all(update_of(facts, tree.statement(each)) for each in given):
+            return frozenset()  # It may be a buffer, which takes no number.
+        places = [each for each in tree.of(cst.Attribute) if each.attr.value == store.attr.value]
+    else:
+        assert isinstance(store, cst.Subscript)
+        found = [_entry_seeds(facts, each, field_of(store)) for each in sources(facts, store.value)]
+        entries = (tree.parent(use.node) for use in uses(facts, owner(facts, store), path(store.value) or ""))
+        places = [each for each in entries if type(each) is cst.Subscript and field_of(each) in (field_of(store), None)]
+    targets = (place for place in places if not _is_plain_read(facts, place))
+    found += (
+        _set_to(facts, each) for each in targets if not (_is_update(facts, each) and tree.contains(loop.node, each))
+    )
     return frozenset().union(*found) if all(found) else frozenset()
+
+
+def _set_to(facts: Facts, target: cst.BaseExpression) -> Types:
+    """The types that an assignment adds to those of the total. None at all if it may make it no number."""
+    statement = facts.tree.statement(target)
+    if (update := update_of(facts, statement)) is not None:
+        return _types_added(facts, update)
+    if type(statement) is cst.AugAssign:
+        is_number = reads_in(facts, statement.value) is not None
+        return combined(INT, statement.operator, number_types(facts, statement.value)) if is_number else frozenset()
+    return _types_of_numbers(facts, [assigned(facts, target)])
+
+
+def _types_added(facts: Facts, update: Update) -> Types:
+    return combined(INT, cst.Add(), term_types(facts, update.term, update.reads))
 
 
 def _entry_seeds(facts: Facts, mapping: cst.BaseExpression, key: str | None) -> Types:

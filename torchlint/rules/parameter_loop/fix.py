@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import combinations
+from itertools import combinations, product
 
 import libcst as cst
 
@@ -10,11 +10,12 @@ from torchlint.fixing.editing.imports import is_builtin, spell
 from torchlint.fixing.editing.lines import indented, replace_statement
 from torchlint.fixing.editing.names import fresh_name
 from torchlint.fixing.editing.text import called, written
-from torchlint.fixing.proofs.memory import roots
+from torchlint.fixing.proofs.memory import Root, roots
 from torchlint.fixing.rewrite import Rewrite, rewrite
+from torchlint.knowledge import layers
 from torchlint.knowledge.captures import Capture
 from torchlint.rules.parameter_loop.blends import ONE, Blend, blend_of
-from torchlint.semantic.bindings.sources import plain_elements
+from torchlint.semantic.bindings.sources import plain_elements, sources
 from torchlint.semantic.bindings.variables import is_live_after
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import GradMode
@@ -43,15 +44,15 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     names = [fresh_name(facts, node, name, (node, at)) for at, name in enumerate(wanted)]
     if None in names:
         return None
-    targets, sources, listed, scaled = filter(None, names)
+    targets, others, listed, scaled = filter(None, names)
     # The loop's own iterable is kept: `zip` stops at the shorter model, and an op on lists takes no empty one.
     variables, iterable = facts.source.code(node.target), written(facts, node.iter)
     header = f"[{variables} for {variables} in {iterable}{test}]" if test else f"list({iterable})"
     lines = [
         f"{name} = [{part} for {variables} in {listed}]"
-        for name, (part, _, _) in zip((targets, sources), sides, strict=True)
+        for name, (part, _, _) in zip((targets, others), sides, strict=True)
     ]
-    lines += _calls(f"{torch.name}._foreach_", targets, sources, scaled, blend)
+    lines += _calls(f"{torch.name}._foreach_", targets, others, scaled, blend)
     edit = replace_statement(facts, node, indented(facts, f"if {listed} := {header}:", lines))
     assumed = ["results may round differently", "the parameters are floats"]
     assumed += ["there is room for another copy of them"] * _needs_copies(blend)
@@ -76,11 +77,16 @@ def _guarded(loop: cst.For, variables: list[str]) -> tuple[cst.BaseSuite, str]:
 
 def _share_layer(facts: Facts, *models: cst.BaseExpression) -> bool:
     """Then the order of the parameters may matter, and an op on lists has none."""
-    layers = [
-        {root for root in roots(facts, model) if not isinstance(root, str) and facts.value(root).kind is Kind.MODULE}
-        for model in models
-    ]
-    return any(first & second for first, second in combinations(layers, 2))
+    made = [[each for each in sources(facts, model) if type(each) is cst.Call] for model in models]
+    pairs = (pair for ours, theirs in combinations(made, 2) for pair in product(ours, theirs) if pair[0] is not pair[1])
+    return any(_may_have_weights(facts, root) for a, b in pairs for root in roots(facts, a) & roots(facts, b))
+
+
+def _may_have_weights(facts: Facts, root: Root) -> bool:
+    layer = None if isinstance(root, str) else facts.value(root)
+    if layer is None or layer.kind is not Kind.MODULE:
+        return False
+    return not layer.text or layer.text in layers.OPAQUE or layer.text.startswith(layers.WITH_STATE)
 
 
 def _is_old_value_needed(facts: Facts, loop: cst.For, model: cst.BaseExpression) -> bool:
