@@ -1,13 +1,15 @@
 """A budget is met only on a whole measurement, and an honest program meets a fair one."""
 
+import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from budget_programs import PRELUDE, STEPS, STOPPED_RUNS, WHOLE_RUNS
+from budget_programs import PRELUDE, STEPS, STOPPED_RUNS, WHOLE_RUNS, Case
 from confirm_command import write
 from known_programs import PROGRAMS
 
@@ -15,7 +17,9 @@ from torchlint.confirm import program, tracing
 from torchlint.confirm.child.launchers import with_tracer
 from torchlint.confirm.child.protocol import PLAN_FILE, Plan
 from torchlint.confirm.formats import full
+from torchlint.confirm.formats import json as json_format
 from torchlint.confirm.process import Ending
+from torchlint.confirm.profile import Phase
 from torchlint.driver.report import FileReport
 from torchlint.evidence.counts import Probe
 from torchlint.files.code import Code
@@ -55,10 +59,18 @@ def stopped(tmp_path_factory):
     return traced(STOPPED_RUNS, tmp_path_factory.mktemp("stopped"), STEPS)
 
 
+def shown(results):
+    return " ".join(" ".join(full.render(results, [], View(Path()))).split())
+
+
+def as_json(results):
+    return json.loads("".join(json_format.render(results, [], View(Path()))))
+
+
 def verdict(results, budget):
     """The end of the report."""
     held = replace(results, budget=budget)
-    text = " ".join(" ".join(full.render(held, [], View(Path()))).split())
+    text = shown(held)
     assert ("Budget met" in text) is held.passes
     return text[text.index("Budget ") :]
 
@@ -80,3 +92,39 @@ def test_a_run_that_ends_by_itself(whole, name):
 @pytest.mark.parametrize("name", STOPPED_RUNS)
 def test_a_run_that_the_limit_ends(stopped, name):
     check(stopped[name], STOPPED_RUNS[name])
+
+
+def test_a_race_that_no_rule_flagged_is_shown_without_a_budget(whole):
+    results = whole["a race"]
+    assert not results.findings and results.notes[0].startswith("A race at")
+    assert re.search(r"Races, which give wrong data on a GPU: \S+\.py:\d+", shown(results))
+    assert [line["races"] for line in as_json(results)["lines"] if line["races"]] == [4]
+
+
+def test_the_json_says_why_a_budget_is_not_met(whole):
+    results = whole["generation after a short training"]
+    (note,) = results.notes
+    assert note.startswith("A loop outside the measured steps has 40 syncs") and as_json(results)["budget"] is None
+    assert as_json(replace(results, budget=3))["budget"] == {"max_syncs": 3, "met": False, "gaps": [note]}
+
+
+def test_the_report_names_the_model_and_the_phase(whole):
+    assert "A step ends at a call of `Speaker`." in shown(whole["forward by name"])
+    assert "steps 2 to 5, in the busiest of 3 phases." in shown(whole["the costly phase in the middle"])
+
+
+def test_a_rollout_ranks_with_the_steps_and_a_validation_does_not(whole):
+    assert whole["two rollouts"].profile.changes(Phase.EVERY_STEP)
+    assert not whole["a validation after each of two epochs"].profile.changes(Phase.EVERY_STEP)
+
+
+def test_a_step_of_transformers_generate_is_a_token(tmp_path):
+    pytest.importorskip("transformers")
+    source = """
+        from transformers import GPT2Config, GPT2LMHeadModel
+        model = GPT2LMHeadModel(GPT2Config(vocab_size=9, n_embd=4, n_layer=2, n_head=1, eos_token_id=0)).cuda().eval()
+        model.generate(ids[None] + 1, min_new_tokens=8, max_new_tokens=8, pad_token_id=0)
+    """
+    results = traced({"generate": Case(source, 0)}, tmp_path)["generate"]
+    assert (results.profile.steps, results.profile.keeper) == (8, "GPT2LMHeadModel")
+    assert verdict(results, 10).startswith("Budget met") and verdict(results, 0.5).startswith("Budget not met")
