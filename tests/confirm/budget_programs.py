@@ -271,6 +271,14 @@ WHOLE_RUNS = {
         for _ in range(5):
             second(x).sum().item()
     """, 1),
+    "an encoder that is called twice in set-up": Case("""
+        encoder = nn.Linear(4, 4).cuda()
+        encoder(x)
+        speaker = Speaker().cuda()
+        encoder(x)
+        for _ in range(5):
+            speaker(ids).argmax().item()
+    """, 1),
     "plain functions": Case("""
         for _ in range(9):
             (x @ x.T).sum().item()

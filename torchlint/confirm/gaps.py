@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from torchlint.confirm import rates
 from torchlint.confirm.ahead import Ahead
-from torchlint.confirm.child.protocol import LibraryFrame, Steps, Tally, Wait
+from torchlint.confirm.child.protocol import FEWEST_LAPS, LibraryFrame, Steps, Tally, Wait
 from torchlint.confirm.frames import short_name
 from torchlint.confirm.profile import Place, mean_syncs
 from torchlint.confirm.results import Gap
@@ -39,7 +39,7 @@ def of_steps(run: Run, linted: Collection[str]) -> Iterator[Gap]:
         return
     on_host, on_device = model_work(run)
     if on_host > on_device or not any(steps.work or mean_syncs(steps) for steps in measured):
-        yield Gap("The model ran on the CPU, so its steps show no syncs. Tell the program to use CUDA.")
+        yield Gap("Most of the model's work ran on the CPU, where nothing syncs. Tell the program to use CUDA.")
     busiest = max(measured, key=mean_syncs)
     progress = [trace.progress for trace in run.processes if trace.progress]
     ahead = Ahead(progress, linted) if run.trace.stopped else None
@@ -78,7 +78,7 @@ def _outside(steps: Steps, paced_by: Steps, ahead: Ahead | None, unseen: list[_E
         if ahead
         and steps.is_cut
         and timeline.before.syncs
-        and ahead.may_come_round(wait, timeline.before.laps >= rates.FEWEST_LAPS)
+        and ahead.may_come_round(wait, timeline.before.laps >= FEWEST_LAPS)
     }
     extras = []
     if due:
@@ -89,7 +89,7 @@ def _outside(steps: Steps, paced_by: Steps, ahead: Ahead | None, unseen: list[_E
         syncs, laps = sum(tally.syncs for tally in loop.values()), max(tally.laps for tally in loop.values())
         what = f"A loop outside the measured steps has {plural(syncs, 'sync')}, at {_places_of(loop)}"
         remedy = "Switch it off for this run, or give it a run and a budget of its own"
-        if rates.FEWEST_LAPS <= laps <= paced_by.count:
+        if FEWEST_LAPS <= laps <= paced_by.count:
             yield Gap(f"{what}: {mean(syncs / laps)} a pass. {remedy}.", syncs / laps)
         else:
             # It is longer than the steps, which so do not stand for the run unless they bear its cost.
@@ -99,13 +99,11 @@ def _outside(steps: Steps, paced_by: Steps, ahead: Ahead | None, unseen: list[_E
 
 def _loops(tallies: dict[Wait, Tally], steps: Steps) -> list[dict[Wait, Tally]]:
     """The waits that recur around a model, or around more ops than the steps have. Those that take turns are one."""
-    most_ops = max(sum(work.ops for _, work in steps.work), rates.FEWEST_LAPS)
+    most_ops = max(sum(work.ops for _, work in steps.work), FEWEST_LAPS)
     loops: list[dict[Wait, Tally]] = []
     end = -1
     for wait, tally in sorted(tallies.items(), key=lambda item: item[1].start):
-        if tally.laps >= rates.FEWEST_LAPS or (
-            tally.bursts >= rates.FEWEST_LAPS and tally.end - tally.start > most_ops
-        ):
+        if tally.laps >= FEWEST_LAPS or (tally.bursts >= FEWEST_LAPS and tally.end - tally.start > most_ops):
             if tally.start >= end:
                 loops.append({})
             loops[-1][wait], end = tally, max(end, tally.end)
@@ -118,7 +116,8 @@ def _late(steps: Steps) -> Iterator[Gap]:
     ]:
         syncs = sum(rates.at_the_end(timeline, steps) for _, timeline in steps.waits)
         if syncs > mean_syncs(steps) and not steps.is_steady:
-            yield Gap(f"The syncs at {_places_of(late)} begin late, and the last steps have {mean(syncs)} each.", syncs)
+            what = f"The syncs at {_places_of(late)} begin late, and the last steps have {mean(syncs)} each"
+            yield Gap(f"{what}. Remove them, or set the budget for those steps.", syncs)
 
 
 def _with(steps: Steps, extras: Sequence[_Extra], besides: Sequence[_Extra] = ()) -> Iterator[Gap]:

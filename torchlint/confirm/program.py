@@ -52,12 +52,12 @@ def confirm_by_tracing(
     device = run.trace.device or ("cuda" if device == "cuda" else "simulated")
     ledger, judged = Ledger(run.trace), {}
     seen = {remedies.library_remedy(wait) for trace in run.processes for wait in trace.waits}
-    idle = caveats.doubt_of_refutation(run, ledger.total)
+    unfit = caveats.doubt_of_refutation(run, ledger.total)
     for index, (finding, claim) in enumerate(claims.items()):
         doubt = caveats.doubt(run, index)
         if Remedy(remedies.PUT_OFF.get(finding.advice, "")) in seen:
             doubt = doubt or "the library made such a read later, which a trace cannot tie to one call"
-        found = judge(claim, ledger.evidence(claim, run.trace.visits[index]), device, doubt, idle)
+        found = judge(claim, ledger.evidence(claim, run.trace.visits[index]), device, doubt, unfit)
         judged[finding] = _stopped(found, claim, most_steps) if most_steps and run.trace.stopped else found
     findings = [
         (finding, judged.get(finding, _IN_NOTEBOOK if rules.exists(finding.code) else NOT_A_COST))

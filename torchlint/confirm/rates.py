@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from torchlint.confirm.child.protocol import Rhythm, Steps, Timeline
-
-FEWEST_LAPS = 3
-"""What comes less often is no loop, but two pieces of set-up."""
+from torchlint.confirm.child.protocol import FEWEST_LAPS, Rhythm, Steps, Timeline
 
 
 def per_step(timeline: Timeline, steps: Steps) -> float:

@@ -73,7 +73,9 @@ class Results:
     def open_gaps(self) -> list[str]:
         """Those that the budget has no room for."""
         budget = math.inf if self.budget is None else self.budget
-        return list(dict.fromkeys(gap.text for gap in self.gaps if gap.most > budget))
+        return list(
+            dict.fromkeys(gap.text for gap in self.gaps if gap.most > budget and not math.isclose(gap.most, budget))
+        )
 
     def costly_lines(self) -> list[tuple[str, int, Counts]]:
         """The lines that touched the device, costliest first."""

@@ -17,6 +17,8 @@ TRACE_SUFFIX = ".trace"
 ANOMALY_CHECK = "detect_anomaly"
 """The `op` of the read by which anomaly detection looks for NaN in a gradient."""
 OPTIMIZER_FILE = "optimizer"
+FEWEST_LAPS = 3
+"""What comes less often is no loop, but two pieces of set-up."""
 REPORTED = "reported by CUDA"
 """The cause of a sync that CUDA reported, and the tracer did not expect."""
 BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")

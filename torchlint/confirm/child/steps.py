@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from .intervals import Interval, joined
-from .protocol import Clock, Rhythm, Steps, Tally, Timeline, Wait, Work
+from .protocol import FEWEST_LAPS, Clock, Rhythm, Steps, Tally, Timeline, Wait, Work
 
 if TYPE_CHECKING:
     from .recorder import Site
@@ -115,22 +115,23 @@ class StepCounter:
     def snapshot(self) -> list[Steps]:
         """One for each phase, and at least one."""
         with self._lock:
-            own = [phase for phase in self._phases if self._is_own(phase)] or self._phases[:1]
+            own = [phase for phase in self._phases if self._is_own(phase)]
+            own = [phase for phase in own if phase.count >= FEWEST_LAPS] or own or self._phases[:1]
             # What lies before, between and after them.
-            gaps = [Interval()]
+            between = [Interval()]
             for phase in self._phases:
-                gaps[-1].extend(phase.set_up)
+                between[-1].extend(phase.set_up)
                 if phase in own:
-                    gaps.append(Interval())
+                    between.append(Interval())
                 else:
-                    gaps[-1].extend(phase.measured)
-            gaps[-1].extend(self._open.reconciled())
+                    between[-1].extend(phase.measured)
+            between[-1].extend(self._open.reconciled())
             if not own:
-                return [Steps(waits=[(wait, Timeline(before=tally)) for wait, tally in gaps[0].waits.items()])]
-            found, before = [], gaps[0].waits
+                return [Steps(waits=[(wait, Timeline(before=tally)) for wait, tally in between[0].waits.items()])]
+            found, before = [], between[0].waits
             for index, phase in enumerate(own):
                 following = own[index + 1].rhythms if index + 1 < len(own) else {}
-                after = gaps[index + 1].waits
+                after = between[index + 1].waits
                 theirs = {
                     wait: after.pop(wait) for wait in list(after) if wait in following and wait not in phase.rhythms
                 }
@@ -139,19 +140,11 @@ class StepCounter:
             return found
 
     def _steps(self, phase: _Phase, before: dict[Wait, Tally], after: dict[Wait, Tally]) -> Steps:
-        measured, none = phase.measured.waits, Tally()
-        waits = [
-            (
-                wait,
-                Timeline(
-                    before.get(wait, none),
-                    measured.get(wait, none),
-                    after.get(wait, none),
-                    phase.rhythms.get(wait, Rhythm()),
-                ),
-            )
-            for wait in before | measured | after
-        ]
+        measured = phase.measured.waits
+        tallies = {
+            wait: [part.get(wait, Tally()) for part in (before, measured, after)] for wait in before | measured | after
+        }
+        waits = [(wait, Timeline._make((*parts, phase.rhythms.get(wait, Rhythm())))) for wait, parts in tallies.items()]
         work = list(phase.measured.work.items())
         return Steps(self.clock, phase.count, work, waits, phase.keeper.name, is_steady=len(phase.sizes) == 1)
 
