@@ -19,7 +19,7 @@ from typing import BinaryIO
 from torchlint import catalogue
 from torchlint.confirm import process
 from torchlint.confirm.child.protocol import Plan
-from torchlint.confirm.formats.full import costs
+from torchlint.confirm.costs import costs
 from torchlint.confirm.tracing import trace_command
 from torchlint.errors import UsageError
 from torchlint.evidence.counts import Counts

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from torchlint.confirm.costs import costs
 from torchlint.confirm.formats import by_step
 from torchlint.confirm.results import Confirmation, FixCheck, Results
 from torchlint.driver.report import FileReport
@@ -14,7 +15,7 @@ from torchlint.evidence.criteria import Verdict
 from torchlint.files.code import LINE_END
 from torchlint.output.full import render_finding
 from torchlint.output.terminal import BLUE, BOLD, CYAN, GREEN, RED, YELLOW, View, printable
-from torchlint.wording import plural, size
+from torchlint.wording import plural
 
 _COLOURS = {Verdict.CONFIRMED: RED, Verdict.REFUTED: GREEN, Verdict.NOT_REACHED: CYAN, Verdict.INCONCLUSIVE: YELLOW}
 _DEVICES = {"cuda": "CUDA", "simulated": "a simulated CUDA device (counts, not GPU times)"}
@@ -69,12 +70,3 @@ def _confirmation(confirmation: Confirmation, results: Results, view: View) -> I
 def _fix(check: FixCheck) -> str:
     times = [f" in {timing.median * 1e6:,.0f} ± {timing.spread * 1e6:,.0f} µs" for timing in check.timings] or ["", ""]
     return f"{check.reason} Before: {costs(check.before)}{times[0]}. After: {costs(check.after)}{times[1]}."
-
-
-def costs(counts: Counts) -> str:
-    """As in `20 syncs, 40 ops, 1.2 kB moved`, leaving out what is zero."""
-    counted = {"sync": counts.syncs, "op": counts.ops, "cast": counts.casts, "Python element": counts.elements}
-    parts = [plural(count, noun) for noun, count in counted.items() if count]
-    if counts.bytes:
-        parts.append(f"{size(counts.bytes)} moved")
-    return ", ".join(parts) or "no device work"
