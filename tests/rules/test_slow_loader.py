@@ -92,7 +92,9 @@ def test_the_advice_is_only_what_the_dataset_and_the_loop_can_bear(parts, expect
     assert advice(script(**parts)) == expected
 
 
-@pytest.mark.parametrize(("data", "is_reported"), [("Files()", True), ("Files(epoch)", False), ("draw()", False)])
+@pytest.mark.parametrize(
+    ("data", "is_reported"), [("Files()", True), ("Files(epoch)", False), ("Files(draw())", False)]
+)
 def test_a_loader_is_built_before_the_loop_only_if_it_stays_the_same(data, is_reported):
     source = script(**TUNED, each_epoch=f"loader = DataLoader({data}, num_workers=2, pin_memory=True)")
     assert ("Build it before the loop" in advice(source)) is is_reported

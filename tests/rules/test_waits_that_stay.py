@@ -98,6 +98,7 @@ def test_a_wait_that_guards_nothing_is_reported(parts):
         ("def work(t, flag=True): return OUT.copy_(t.detach(), flag)", True),
         ("B = torch.empty((4, 2), pin_memory=True)\ndef work(t): return B.copy_(t).cuda(non_blocking=True)", True),
         ("def work(t):\n with torch.cuda.stream(torch.cuda.Stream()): return t * 2", True),
+        ("def work(t): return init.copy_(OUT, t)", False),
         ("def work(t): return t.to(DEVICE, non_blocking=True)", False),
         ("def work(t): return t.pin_memory().to('cuda', non_blocking=True)", False),
         ("def work(t): return OUT.copy_(t.view(1, 2)).to('cpu')", False),

@@ -1,11 +1,13 @@
 """Each function runs once on the simulated device. `# race` marks the lines that do, and `# guard` the needed waits."""
 
 import contextlib
+import logging
 
 import numpy as np
 import torch
 from torch import nn
 
+logger = logging.getLogger(__name__)
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 NET = nn.Linear(4, 4).to(DEVICE)
 OPTIMIZER = torch.optim.SGD(NET.parameters(), 0.01)
@@ -66,11 +68,29 @@ def case_containers():
     torch.cat(hosts)  # race
     named = {name: value.to("cpu", non_blocking=True) for name, value in {"loss": result()}.items()}
     named["loss"].sum()  # race
+    sorted(named), bool(hosts)
     for _, value in named.items():
         value.sum()  # race
     first, second = result().to("cpu", non_blocking=True), torch.ones(2)
     second.sum()
     first.sum()  # race
+    for name in named:
+        print(name)
+
+
+def case_index_and_log():
+    position = result().argmax().to("cpu", non_blocking=True)
+    logger.warning("nothing is read here")
+    logger.warning("%s", position)  # race
+    return ["first", "second"][position]  # race
+
+
+def case_buffers_by_name():
+    buffers = {"inputs": pinned(), "targets": pinned()}
+    for _ in range(2):
+        for name in buffers:
+            buffers[name].normal_()  # race
+        train(torch.cat([each.to(DEVICE, non_blocking=True) for each in buffers.values()]))
 
 
 def case_rows_then_whole():

@@ -41,13 +41,14 @@ class Switch(str, Enum):
     OBJECT_ARRAYS = r"object(?:(?<=dtype=object)|(?<=astype\(object)|(?<=np\.object)|(?<=dtype=.object))"
     COPIES_ASYNC = rf"non_blocking\b(?!\s*=\s*False)|\.(?:to|cuda|copy_)\({_ARGUMENTS}{_FLAG}"
     DOWNLOADS_ASYNC = (
-        rf"copy_\({_ARGUMENTS},(?!\s*(?:\)|(?:non_blocking\s*=\s*)?False))|\.to\((?!{_A_GPU}){_ARGUMENTS}{_FLAG}"
+        rf"\.copy_\((?<!init\.copy_\(){_ARGUMENTS},(?!\s*(?:\)|(?:non_blocking\s*=\s*)?False))"
+        rf"|_copy_\({_ARGUMENTS}{_FLAG}|\.to\((?!{_A_GPU}){_ARGUMENTS}{_FLAG}"
         rf"""|non_blocking["']|dict\({_ARGUMENTS}non_blocking|def \w+\({_ARGUMENTS}.cpu["'](?s:.{{,600}}?){_FLAG}"""
     )
     """A non-blocking copy that is not seen to go to a GPU."""
     PINS_BUFFERS = (
-        r"pin_memory\((?!\)\s*\.(?:to|cuda)\()|HostRegister"
-        rf"|(?:empty|zeros|ones|full|tensor|rand|arange)\w*\({_ARGUMENTS}pin_memory\s*=(?!\s*False)"
+        r"\A(?=(?s:.*)pin_memory)(?s:.*?)(?:pin_memory\((?!\)\s*\.(?:to|cuda)\()|HostRegister"
+        rf"|(?:empty|zeros|ones|full|tensor|rand|arange)\w*\({_ARGUMENTS}pin_memory\s*=(?!\s*False))"
     )
     """Other than a loader's batches, and than what is pinned only to be uploaded."""
     LOADS_ON_GPU = (

@@ -205,7 +205,8 @@ def is_same_each_epoch(facts: Facts, loader: Call, pipeline: Pipeline) -> bool:
     inside = [node for node in pipeline.given if tree.contains(loop.node, node)]
     for call in filter(None, map(facts.call, inside)):
         runs = [inner for callee in call.callees for inner in facts.calls_in(callee)]
-        is_seen = call.callees or call.qualified.startswith(("torch", "builtins.")) or pipeline.classes
+        is_seen = call.callees or call.qualified.startswith(("torch", "builtins."))
+        is_seen = is_seen or facts.value(call.node.func).kind is Kind.CLASS
         if not is_seen or any("rand" in f"{each.qualified} {each.name}" for each in (call, *runs)):
             return False
     paths = {path(node) for node in tree.under(loader.node) if type(node) in (cst.Name, cst.Attribute)}

@@ -9,6 +9,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from torchlint.knowledge import names
+from torchlint.semantic.effects.copies.buffers import Buffer, buffer_of
 from torchlint.semantic.effects.copies.graph import with_callers, with_siblings
 from torchlint.semantic.effects.copies.guards import unsettled
 from torchlint.semantic.effects.copies.races.frames import enter
@@ -16,25 +17,40 @@ from torchlint.semantic.effects.copies.races.memory import Objects, Race, State,
 from torchlint.semantic.effects.copies.races.statements import run_block
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import ask, number
+from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
+from torchlint.semantic.model.values import Place
 
 
 def races(facts: Facts) -> list[Race]:
-    starters = with_callers(facts, (call.site.scope for call, _ in unsettled(facts)))
-    if not starters:
+    copies = [(call, buffer) for call, buffer in unsettled(facts) if _may_be_certain(facts, call, buffer)]
+    if not copies:
         return []
-    module = Walk(facts, State(), {}, run_block)
+    starters = with_callers(facts, (call.site.scope for call, _ in copies))
+    involved = starters | with_callers(facts, (scope for _, buffer in copies for scope in buffer.scopes))
+    module = Walk(facts, State(), {}, involved, run_block)
     with suppress(TooLong):
         run_block(module, facts.tree.module)
         module.blame_arrays()
-    found = module.races
-    for scope in facts.tables.definitions.functions.values():
-        if scope in starters:
-            walk = Walk(facts, State(dict(module.state.slots)), dict(module.frames), run_block)
+    found, done = module.races, module.finished
+    for scope in sorted(facts.tables.definitions.functions.values(), key=lambda each: bool(facts.callers(each))):
+        if scope in starters and scope not in done:
+            walk = Walk(facts, State(dict(module.state.slots)), dict(module.frames), involved, run_block)
             with suppress(TooLong):
                 _start_at(walk, scope)
-            found = walk.races | found
+            found, done = walk.races | found, done | walk.finished
     return list(found.values())
+
+
+def _may_be_certain(facts: Facts, copy: Call, buffer: Buffer) -> bool:
+    """False where nothing could show the walk that the copy is non-blocking, and its memory pinned."""
+    if copy.unpacks_keywords and "non_blocking" not in copy.keywords:
+        return False
+    if copy.name == "copy_":
+        return bool(buffer.pins) or facts.value(copy.receiver).place is Place.HOST or "numpy" in facts.code
+    return bool(buffer.pins) or (
+        copy.name == "to" and buffer is buffer_of(facts, copy.node) and "cpu" in facts.code.lower()
+    )
 
 
 def _start_at(walk: Walk, scope: Scope) -> None:

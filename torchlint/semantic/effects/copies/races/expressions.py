@@ -59,12 +59,14 @@ def evaluate(walk: Walk, node: cst.CSTNode | None) -> Objects:
             return walk.container(list(enumerate(evaluate(walk, part) for part in parts)))
         case cst.Dict():
             keys = [key_of(evaluate(walk, getattr(element, "key", None))) for element in node.elements]
-            return walk.container(zip(keys, [evaluate(walk, each.value) for each in node.elements], strict=True))
+            return walk.container(
+                zip(keys, [evaluate(walk, each.value) for each in node.elements], strict=True), is_mapping=True
+            )
         case cst.ListComp() | cst.SetComp() | cst.GeneratorExp() | cst.DictComp():
             made: list[Objects] = []
             element = node.value if isinstance(node, cst.DictComp) else node.elt
             _comprehend(walk, node.for_in, lambda: made.append(evaluate(walk, element)))
-            return walk.container([(Key.ITEMS, either(made))])
+            return walk.container([(Key.ITEMS, either(made))], is_mapping=type(node) is cst.DictComp)
         case cst.IfExp():
             arms: list[Objects] = []
             then, otherwise = (lambda arm=arm: arms.append(evaluate(walk, arm)) for arm in (node.body, node.orelse))
@@ -138,8 +140,10 @@ def _keys(walk: Walk, node: cst.Subscript) -> list[Hashable]:
             objects = evaluate(walk, index.value)
             is_whole = type(index.value) is cst.Ellipsis or last_name(index.value) == "None"
             keys.append(Key.WHOLE if is_whole else key_of(objects))
-            if is_memory(objects) and not walk.is_on_cpu(node.value, ()):
-                walk.wait()  # It is uploaded.
+            if walk.is_on_cpu(node.value, ()) or walk.facts.value(node.value).kind is Kind.SEQUENCE:
+                walk.touch(node, objects)
+            elif is_memory(objects):
+                walk.wait()  # It may be uploaded.
     while keys and keys[-1] is Key.WHOLE:
         keys.pop()
     return keys
@@ -248,6 +252,7 @@ def assign(walk: Walk, target: cst.BaseExpression, objects: Objects, value: cst.
                 keys = _keys(walk, target)
                 for part in base:
                     part.thing.is_uniform = False
+                    part.thing.is_mapping |= not part.thing.is_container
                 walk.put(base, keys[0] if keys else Key.WHOLE, objects)
         case cst.Tuple() | cst.List():
             parts, values = plain_elements(target), plain_elements(value) or []

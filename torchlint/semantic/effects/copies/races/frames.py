@@ -7,6 +7,7 @@ from functools import reduce
 
 import libcst as cst
 
+from torchlint.knowledge import names
 from torchlint.semantic.bindings.variables import home, owner
 from torchlint.semantic.effects.copies.graph import generators
 from torchlint.semantic.effects.copies.races.memory import Exit, Objects, State, Thing, Walk, either, new
@@ -45,7 +46,8 @@ def enter(
     is_too_deep = scope in walk.stack or len(walk.stack) > _MOST_FRAMES
     if is_too_deep or not is_plain:
         walk.wait()
-    if is_too_deep:
+    is_idle = not (walk.state.flights or scope in walk.involved or consumer or scope.name in names.CONSTRUCTORS)
+    if is_too_deep or is_idle:
         return new()
     given = dict(zip((each.name.value for each in scope.positional()), positional, strict=False)) | dict(named)
     frame = walk.frames[scope] = Thing()
@@ -56,8 +58,10 @@ def enter(
     conditions, walk.consumers[scope] = walk.state.conditions, consumer or (lambda _: walk.wait())
     walk.stack.append(scope)
     results = _until(walk, cst.Return, lambda: walk.run_block(walk, node)).results
-    walk.stack.pop()
+    walk.finished.add(walk.stack.pop())
     walk.state.conditions = conditions
+    if not scope.has_inner:
+        walk.state.slots = {slot: objects for slot, objects in walk.state.slots.items() if slot[0] is not frame}
     if not is_plain:
         walk.wait()
     return either(results) or new()

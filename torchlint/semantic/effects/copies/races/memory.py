@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from itertools import chain
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ import libcst as cst
 
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.enums import Symbol, auto
 from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.semantic.model.values import Place
 
@@ -23,13 +23,13 @@ class TooLong(Exception):
     """The walk has used up its steps. What it found until then stands."""
 
 
-class Memory(Enum):
+class Memory(Symbol):
     UNKNOWN = auto()
     PAGEABLE = auto()
     PINNED = auto()
 
 
-class Key(Enum):
+class Key(Symbol):
     """Indices and slots that no value stands for."""
 
     WHOLE = auto()
@@ -55,6 +55,8 @@ class Thing:
     """A literal's value, or else what is equal for two things that are the same index."""
     cls: Class | None = None
     is_container: bool = False
+    is_mapping: bool = False
+    """A container that gives its keys when it is iterated over."""
     is_uniform: bool = False
     """A container of which any index gives one of the items that the walk has seen."""
     is_unseen: bool = False
@@ -169,9 +171,16 @@ class Exit:
 
 class Walk:
     def __init__(
-        self, facts: Facts, state: State, frames: dict[Scope, Thing], run_block: Callable[[Walk, cst.CSTNode], None]
+        self,
+        facts: Facts,
+        state: State,
+        frames: dict[Scope, Thing],
+        involved: set[Scope],
+        run_block: Callable[[Walk, cst.CSTNode], None],
     ) -> None:
         self.facts, self.state, self.frames = facts, state, frames
+        self.involved = involved
+        """The functions that lead to a copy or to its memory. Others matter only while one is in flight."""
         self.run_block = run_block
         """How an expression runs the statements of what it calls."""
         self.stack = [facts.tables.definitions.module]
@@ -181,6 +190,7 @@ class Walk:
         """Grows when code is run again."""
         self.seldom_landed: dict[Flight, Conditions] = {}
         """Flights that a wait ends only every n steps, with the conditions around that test."""
+        self.finished: set[Scope] = set()
         self.races: dict[int, Race] = {}
         self._steps = 0
 
@@ -202,8 +212,8 @@ class Walk:
             kept = tuple(part for part in slots.get((thing, Key.ITEMS), ()) if part not in replaced)
             slots[thing, ("item", key)], slots[thing, Key.ITEMS] = objects, either((kept, objects))
 
-    def container(self, entries: Iterable[tuple[Hashable, Objects]]) -> Objects:
-        made = new(Thing(is_container=True, is_uniform=True))
+    def container(self, entries: Iterable[tuple[Hashable, Objects]], is_mapping: bool = False) -> Objects:
+        made = new(Thing(is_container=True, is_mapping=is_mapping, is_uniform=True))
         for key, objects in entries:
             self.put(made, key, objects)
         return made

@@ -11,6 +11,7 @@ from torchlint.semantic.effects.copies import calls
 from torchlint.semantic.effects.copies.buffers import buffer_of
 from torchlint.semantic.effects.copies.races.frames import call_function
 from torchlint.semantic.effects.copies.races.memory import (
+    Key,
     Memory,
     Objects,
     Thing,
@@ -48,6 +49,8 @@ _QUIET_IN_TORCH = (
     *("torch.inference_mode", "torch.manual_seed", "torch.Event", "torch.Stream", "torch.is_"),
 )
 _QUIET_METHODS = frozenset({"zero_grad", "train", "eval", "parameters", "wait_stream", "wait_event"})
+_ASK_KEYS = frozenset({"min", "max", "sorted", "sum", "any", "all"})
+_LOG_LEVELS = frozenset({"info", "warning", "error"})
 _PARTIAL_VIEWS = frozenset({"narrow", "select", "diagonal", "as_strided"})
 _APPENDS = frozenset({"append", "appendleft", "extend", "insert"})
 
@@ -160,7 +163,7 @@ def _transfer(walk: Walk, copy: calls.Transfer, given: Given) -> Objects:
 def overwrite(walk: Walk, node: cst.CSTNode, into: Operand, source: Operand, async_copy: Call | None = None) -> None:
     """`copy_`, or an assignment to a tensor's elements."""
     value = walk.facts.value(source[0])
-    if not walk.is_on_cpu(*into):
+    if not (walk.is_on_cpu(*into) or (async_copy is not None and _becomes_array(walk, async_copy))):
         if async_copy is not None:
             walk.start(async_copy, source[1], is_download=False)
         elif (
@@ -192,6 +195,13 @@ def overwrite(walk: Walk, node: cst.CSTNode, into: Operand, source: Operand, asy
         walk.touch(node, into[1], edits=True)
 
 
+def _becomes_array(walk: Walk, copy: Call) -> bool:
+    """Whether the function calls `numpy()` on what the copy fills, which shows that to be on the CPU."""
+    filled = path(copy.receiver)
+    calls_numpy = (call for call in walk.facts.calls_in(copy.site.scope) if call.name == "numpy" and not call.keywords)
+    return filled is not None and any(path(call.receiver) == filled for call in calls_numpy)
+
+
 def _is_on_gpu(value: Value, node: cst.CSTNode | None) -> bool:
     is_of_model = value.role in (Role.OUTPUT, Role.STATE) or value.grad is Grad.LIKELY
     spelled = words(path(node) or last_name(node))
@@ -218,13 +228,17 @@ def _use_container(walk: Walk, call: Call, own: Objects, given: Given) -> Object
     builtin = call.qualified.removeprefix("builtins.")
     if arguments and (builtin in ("list", "tuple", "reversed") or call.name in names.PASS_THROUGH):
         return arguments[0]
+    if builtin in _ASK_KEYS and any(part.thing.is_mapping for objects in arguments for part in objects):
+        return new()
     if builtin in ("enumerate", "zip"):
         columns = [new(), *arguments[:1]] if builtin == "enumerate" else arguments
         return new(Thing(columns=tuple(columns)))
     if builtin == "next" and arguments:
         return next_of(walk, arguments[0], Thing())
     if builtin == "dict" and not arguments:
-        return walk.container((name, given[id(node)]) for name, node in call.keywords.items())
+        return walk.container(((name, given[id(node)]) for name, node in call.keywords.items()), is_mapping=True)
+    if builtin == "bool" and arguments and not is_memory(arguments[0]) and walk.items(arguments[0]):
+        return new()
     if call.receiver is None or is_memory(own) or call.op:
         return None
     if call.name in _APPENDS and arguments:
@@ -233,7 +247,8 @@ def _use_container(walk: Walk, call: Call, own: Objects, given: Given) -> Object
         walk.put(own, -1, walk.items(arguments[-1]) if call.name == "extend" else arguments[-1])
         return new()
     if call.name in ("values", "items") and not arguments:
-        return own if call.name == "values" else new(Thing(columns=(new(), own)))
+        values = walk.container([(Key.ITEMS, walk.items(own))])
+        return values if call.name == "values" else new(Thing(columns=(new(), values)))
     if not all(part.thing.is_container for part in own):
         return None
     if call.name not in containers.EDITS:
@@ -253,7 +268,8 @@ def next_of(walk: Walk, source: Objects, turn: Thing) -> Objects:
         return call_function(walk, method, [source], {})
     if thing.generator is not None or thing.cls is not None or thing.is_unseen:
         walk.wait()
-    return narrowed(source if is_memory(source) else walk.items(source), turn) or new(Thing(key=turn))
+    items = walk.items(tuple(part for part in source if not part.thing.is_mapping))
+    return narrowed(source if is_memory(source) else items, turn) or new(Thing(key=turn))
 
 
 def _run_on_cpu(walk: Walk, call: Call, operands: Sequence[Operand], given: Given) -> Objects:
@@ -297,6 +313,8 @@ def read_into_python(walk: Walk, node: cst.CSTNode, operands: Sequence[Operand])
 
 
 def _formats(walk: Walk, call: Call) -> bool:
+    if call.name in _LOG_LEVELS:
+        return "log" in last_name(call.receiver).lower()
     return call.name == "format" and walk.facts.value(call.receiver).kind is Kind.STRING
 
 
