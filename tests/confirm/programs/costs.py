@@ -142,6 +142,7 @@ def syncs_that_guard(x, index):
         refilled.add_(1)  # races=0
         refilled.cuda()  # guards=2
         kept.cuda()  # guards=0
+        torch.cuda.synchronize()  # guards=0
     host = x.to("cpu", non_blocking=True)
     x.sum().item()  # guards=0
     torch.cuda.current_stream().synchronize()  # guards=1

@@ -150,8 +150,8 @@ class Flights:
     def land(self, progress: Progress | None, counts: Counts, is_explicit: bool) -> None:
         """The CPU has waited for this much, or for the whole device.
 
-        Of several syncs between a copy and an access, one is the guard: the first explicit one, or else the first. So
-        all the others can go together. Memory that NumPy has is taken to be accessed.
+        Of several syncs between a copy and an access, one is the guard: a blocking copy's own, or the first explicit
+        one, or else the first. So all the others can go together. Memory that NumPy has is taken to be accessed.
         """
         if not self.is_used:
             return
@@ -162,7 +162,8 @@ class Flights:
                     copy.guard = counts
                     counts.guards += copy.is_lent
                     self._flying.discard(copy)
-                    (self._landed_by_chance.discard if is_explicit else self._landed_by_chance.add)(copy)
+                    is_final = is_explicit or copy.counts is counts
+                    (self._landed_by_chance.discard if is_final else self._landed_by_chance.add)(copy)
 
 
 def addresses(storage: torch.UntypedStorage) -> range:
