@@ -124,6 +124,14 @@ def case_waits():
     host.sum()
 
 
+def case_the_last_test_of_a_loop_waits():
+    left = result()
+    while left.sum() > 0:  # guard
+        left = left - 1
+        host = left.to("cpu", non_blocking=True)
+    host.sum()
+
+
 def case_array_before_the_wait():
     array = result().to("cpu", non_blocking=True).numpy()
     torch.cuda.synchronize()  # guard

@@ -277,6 +277,7 @@ def iterate(walk: Walk, target: cst.BaseExpression, iterable: cst.BaseExpression
         loop(walk, lambda one_pass: generator(lambda objects: one_pass(lambda: run(objects))))
         return
     repeat(walk, take_next)
+    operations.next_of(walk, source, Thing())  # The call that ends the loop may wait too.
     # A loop over all indices or items has left a copy in flight for each.
     is_count = call is not None and call.qualified == "builtins.range" and len(call.args) == 1
     if is_count or is_memory(source) or walk.items(source) or source[0].thing.columns:

@@ -49,6 +49,7 @@ def _run(walk: Walk, node: cst.CSTNode) -> None:
             _run_all(walk, [node.orelse])
         case cst.While():
             repeat(walk, lambda: _pass_of_while(walk, node))
+            truth(walk, node.test)
             _run_all(walk, [node.orelse])
         case cst.With():
             _within(walk, node)
