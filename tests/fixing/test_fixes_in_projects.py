@@ -47,6 +47,8 @@ def safety(line, others):
         (PROVED, "torch.jit.script(Net()", "unsafe"),
         (PROVED, "from torch.distributed.fsdp import fully_shard", "unsafe"),
         (LIKE, "torch.jit.script(Net())", "safe"),
+        (LIKE, "host = y.to('cpu', non_blocking=True)\nNet()(y, 'cuda')\nprint(host)", "unsafe"),
+        (LIKE, "host = y.to('cpu', non_blocking=True)\ntorch.cuda.synchronize()\nprint(host)", "safe"),
         (MOVED, "Net().forward(torch.ones(1), 'cuda')", "safe"),
         (MOVED, "net = Net()\nnet(torch.ones(1), torch.float16)", None),
         (CUDA, "torch.load = print", "safe"),
@@ -81,6 +83,11 @@ def test_code_that_is_not_seen_may_ask_for_a_gradient():
     line = "y = torch.rand(2, 2, device=device)\n        {}\n        return y.max(1)[0]"
     assert safety(line.format("print(y.shape)"), {}) == "safe"
     assert safety(line.format("found = self.watch([y])"), {}) == "unsafe"
+
+
+def test_an_upload_stays_where_a_download_counts_on_its_sync():
+    line = "host = x.to('cpu', non_blocking=True)\n        pad = torch.zeros(3).to(x.device)\n        return host + 1"
+    assert not any(finding.fix for finding in lint_project({"net.py": NET.format(line)})["net.py"])
 
 
 def test_a_test_that_has_sparse_tensors_counts():

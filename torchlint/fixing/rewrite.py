@@ -34,6 +34,8 @@ class Rewrite(NamedTuple):
     A recipe may name a group if none of its rewrites can spoil another: each has proved that nothing outside its own
     edits sees the variables that it changes, and the new names of two are the same only for the same value.
     """
+    drops_upload: bool = False
+    """Whether it takes away a blocking upload, and with it a sync."""
 
 
 def rewrite(
@@ -44,8 +46,11 @@ def rewrite(
     *,
     survives: Capture = Capture.NONE,
     on: Iterable[cst.BaseExpression] = (),
+    drops_upload: bool = False,
 ) -> Rewrite:
-    made = Rewrite(Applicability.SAFE, action, tuple(dict.fromkeys(replacements)), survives, tuple(on), group)
+    made = Rewrite(
+        Applicability.SAFE, action, tuple(dict.fromkeys(replacements)), survives, tuple(on), group, drops_upload
+    )
     return reduce(assume, dict.fromkeys(assuming), made)
 
 

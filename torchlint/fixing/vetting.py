@@ -12,11 +12,14 @@ import libcst as cst
 from torchlint.answers import remembered
 from torchlint.findings import Applicability
 from torchlint.fixing.proofs.ancestry import ancestry
-from torchlint.fixing.proofs.surroundings import is_replaced, may_be_elsewhere
+from torchlint.fixing.proofs.surroundings import is_replaced, is_seen_elsewhere, may_be_elsewhere
 from torchlint.fixing.proofs.unusual import is_seen_unusual, may_be_unusual
 from torchlint.fixing.rewrite import Rewrite, assume
 from torchlint.knowledge.captures import SHOWN_BY, Capture
+from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.variables import owner
+from torchlint.semantic.effects.copies.guards import may_run_during_copy
+from torchlint.semantic.effects.remedies import is_sync_needed
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import captures_of
 from torchlint.semantic.model.scopes import Scope
@@ -32,6 +35,12 @@ def vetted(facts: Facts, node: cst.CSTNode, made: Rewrite) -> Rewrite | None:
         return None
     if any(is_seen_unusual(facts, tensor) for tensor in made.works_on) or _calls_replaced_code(facts, node, made):
         return None
+    if made.drops_upload and is_sync_needed(facts, node):
+        return None
+    if made.drops_upload and (
+        may_run_during_copy(facts, owner(facts, node)) or is_seen_elsewhere(facts, Switch.NEVER_WAITS)
+    ):
+        made = assume(made, "no non-blocking copy counts on this upload's sync")
     if made.applicability is Applicability.SAFE and _may_be_captured(facts, node, made):
         made = assume(made, "no other file scripts, traces or compiles this code")
     if any(may_be_unusual(facts, tensor) for tensor in made.works_on):

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 from enum import Enum
+from functools import cache
 
-_ARGUMENTS = r"(?:[^()]|\((?:[^()]|\([^()]*\))*\))*?"
+_ARGUMENTS = r"(?:[^][()]|[\[(](?:[^][()]|[\[(](?:[^][()]|[\[(][^][()]*[])])*[])])*[])])*?"
 """The start of a call's arguments, up to any place outside inner brackets."""
 _A_GPU = r"(?i:\s*(?:device\s*=\s*)?(?:f?.cuda|(?![\w.]*(?:cpu|host|offload))[\w.]*(?:dev|gpu|cuda|rank)\w*\s*,))"
 _FLAG = r"(?:non_blocking\s*=(?!\s*False)|,\s*(?:True|[\w.]*(?:block|async)\w*)\s*[,)])"
 
 
 class Switch(str, Enum):
-    """The value is the pattern that shows it. Every file is searched, which is quickest for a literal start."""
+    """The value is the pattern that shows it. Every file is searched, so each branch should start literally."""
 
     COMPILES = r"compile\b(?<!\bre\.compile)"
     CAPTURES_SCALARS = r"capture_scalar_outputs\W+True"
@@ -29,14 +30,16 @@ class Switch(str, Enum):
     MAKES_ON_DEVICE = r"set_default_tensor_type\(\W*torch\.cuda"
     SETS_DEFAULT_DEVICE = r"set_default_(?:device|tensor_type)|with torch\.device\("
     SETS_DEFAULT_DTYPE = r"set_default_(?:dtype|tensor_type)"
-    LEAVES_GRAD_ON = r"\n[ \t]*[\w.]*set_grad_enabled\((?!False)|_grad(?:_enabled)?\(.*\)(?:\.__enter__|:\s+yield)"
+    LEAVES_GRAD_ON = (
+        r"set_grad_enabled\((?!False|.*\):|.*\n\s*(?:def |@))|_grad(?:_enabled)?\(.*\)(?:\.__enter__|:\s+yield)"
+    )
     SPARSE_TENSORS = r"sparse(?:(?<=to_sparse)|(?<=torch\.sparse)|(?<=is_sparse)|_\w+_tensor)"
     QUANTISED_TENSORS = r"uant(?:ize_per_|Stub|(?<=is_quant)ized|(?<=torch\.ao\.quant)|(?<=torch\.quant)ization)"
     TENSOR_SUBCLASSES = r"Tensor\):(?:(?<=\(Tensor\):)|(?<=\(torch\.Tensor\):))|__torch_dispatch__|as_subclass"
-    SHARDED_TENSORS = r"fully_shard|DTensor|parallelize_module|distributed\._?tensor|[fF][sS][dD][pP]"
+    SHARDED_TENSORS = r"fully_shard|DTensor|parallelize_module|distributed\._?tensor|fsdp|FSDP"
     TRANSFORMED_TENSORS = r"vmap\b|jacfwd|jvp\b|forward_ad\b|torch\.func\b|functorch"
     """The wrappers of `vmap`, and the duals of forward-mode differentiation, which `no_grad` does not stop."""
-    MASKED_ARRAYS = r"ma\b(?:(?<=np\.ma)|(?<=numpy\.ma)|(?<=import ma))|masked=True|netCDF4"
+    MASKED_ARRAYS = r"np\.ma\b|numpy\.ma\b|import ma\b|masked=True|netCDF4"
     WRAPPED_TENSORS = r"_tensor\((?:(?<=nested_tensor\()|(?<=masked_tensor\()|(?<=distribute_tensor\())|to_mkldnn"
     OBJECT_ARRAYS = r"object(?:(?<=dtype=object)|(?<=astype\(object)|(?<=np\.object)|(?<=dtype=.object))"
     COPIES_ASYNC = rf"non_blocking\b(?!\s*=\s*False)|\.(?:to|cuda|copy_)\({_ARGUMENTS}{_FLAG}"
@@ -51,6 +54,11 @@ class Switch(str, Enum):
         rf"|(?:empty|zeros|ones|full|tensor|rand|arange)\w*\({_ARGUMENTS}pin_memory\s*=(?!\s*False))"
     )
     """Other than a loader's batches, and than what is pinned only to be uploaded."""
+    NEVER_WAITS = (
+        r"\A(?=(?s:.*)non_blocking)(?!(?s:.*)(?:synchronize|[Ss]tream|\.wait\w*\(|\.query\())"
+        rf"""(?s:.*?)(?:\.to\({_ARGUMENTS}["']cpu["']\)?\s*{_ARGUMENTS}{_FLAG}|pin_memory\s*=\s*True(?s:.*)\.copy_\()"""
+    )
+    """It starts a copy that needs a wait, and has none. So it counts on a sync that other code happens to make."""
     LOADS_ON_GPU = (
         r"(?:Dataset[\w\[\]]*\)|ollat\w*(?:\([^\n]*)?):(?:\n+[ \t]|[^\n])*?"
         r"(?:\.cuda\(|\.to\([^()]*(?:dev|cuda)|device\s*=(?!\s*.cpu))"
@@ -62,10 +70,11 @@ class Switch(str, Enum):
     USES_STREAMS = r"Stream\((?<=[.\s=]Stream\()"
 
 
-_ASSIGNMENT = re.compile(r"\n[ \t]*([\w.]+(?:[ \t]*,[ \t]*[\w.]+)*)[ \t]*=(?!=)")
-_ALIAS = re.compile(r"for (\w+) in [^\n]*\bTensor\b|\n[ \t]*(\w+) = [\w.]*\bTensor\n")
-_PATCH = r"""(?:setattr|patch|patch\.object)\(\s*(?:["']torch[\w.]*\.(?=\w+["'])|[\w.]*\b(?:%s)\s*,\s*)"""
-_PATCHED_NAME = r"""(?:["']?(\w+)["'])?"""
+_TOKEN = re.compile(r"\\.|\[\^?.(?:\\.|[^]])*\]|.", re.DOTALL)
+_ALIASES = (r"for (\w+) in [^\n]*\bTensor\b", r"\n[ \t]*(\w+) = [\w.]*\bTensor\n")
+_TARGETS = re.compile(r"[\w., \t]*=(?!=)")
+_PATCHERS = ("setattr", r"patch(?:\.object)?")
+_PATCHED = r"""\(\s*(?:["']torch[\w.]*\.(?=\w+["'])|[\w.]*\b(?:%s)\s*,\s*)(?:["']?(\w+)["'])?"""
 ANY_NAME = "*"
 
 
@@ -76,11 +85,29 @@ def replacing(name: str) -> str:
 
 def switches_in(code: str) -> tuple[str, ...]:
     """Their names. `code` has no comments."""
-    found = [switch.name for switch in Switch if re.search(switch.value, code)]
+    found = [switch.name for switch in Switch if any(each.search(code) for each in _branches(switch))]
     return (*found, *map(replacing, sorted(_replaced(code))))
 
 
+@cache
+def _branches(switch: Switch) -> list[re.Pattern[str]]:
+    """Its outermost alternatives. To search for each in turn is ten times as fast as for all at once."""
+    found, depth = [""], 0
+    for token in _TOKEN.findall(switch.value):
+        depth += (token == "(") - (token == ")")
+        if token == "|" and not depth:
+            found.append("")
+        else:
+            found[-1] += token
+    return list(map(re.compile, found))
+
+
 def _replaced(code: str) -> set[str]:
-    owners = "|".join(sorted({"torch", "Tensor", *map("".join, _ALIAS.findall(code))}))
-    assigned = re.findall(rf"\b(?:{owners})\.(\w+)(?![\w.])", " ".join(_ASSIGNMENT.findall("\n" + code)))
-    return {*assigned, *(name or ANY_NAME for name in re.findall(_PATCH % owners + _PATCHED_NAME, code))}
+    aliases = _ALIASES if "Tensor\n" in code else _ALIASES[:1]
+    owners, names = {"torch", "Tensor", *(name for each in aliases for name in re.findall(each, code))}, set()
+    for owner in owners:
+        for found in re.finditer(rf"{owner}\.(?<!\w{owner}\.)(\w+)(?=[ \t]*[,=])", code):
+            targets = _TARGETS.match(code, code.rfind("\n", 0, found.start()) + 1)
+            names.update([found[1]] if targets and targets.end() > found.end() else ())
+    patched = (name for each in _PATCHERS for name in re.findall(each + _PATCHED % "|".join(sorted(owners)), code))
+    return names | {name or ANY_NAME for name in patched}

@@ -5,6 +5,8 @@ import sys
 from contextlib import suppress
 
 import torch
+import torch._dynamo
+import torch.distributed as dist
 from torch.utils import cpp_extension
 
 sys.path.insert(0, sys.argv[1])
@@ -43,6 +45,12 @@ with suppress(RuntimeError):
     torch.ones(2, device="mps")  # the mps device
 with suppress(RuntimeError):
     x @ x[:1]
+
+dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+dist.all_reduce(x.cpu())
+dist.all_reduce(x, group=dist.new_group(backend="nccl"))
+dist.all_reduce(x)  # gloo's copies of GPU tensors
+torch.nn.parallel.DistributedDataParallel(net)  # gloo's copies of GPU tensors
 
 
 def script(body):

@@ -128,7 +128,7 @@ class Nested(torch.autograd.Function):
 
 if __name__ == "__main__":
     compiling(torch.ones(4, device="cuda"))
-    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
     ranks(torch.ones(4))
     x = torch.ones(4, device="cuda")
     bucket_views(x)

@@ -78,7 +78,7 @@ def to_factory(facts: Facts, call: Call) -> Rewrite | None:
     imports = torch.imports if f"{torch.name}." in made.code else ()
     edits = [*imports, *removals, replace(facts, filling.node, made)]
     survives, on = Capture.COMPILE | Capture.SCRIPT, filter(None, [call.receiver])
-    return rewrite(f"Use `{name}`", edits, filling.assumed, "factory", survives=survives, on=on)
+    return rewrite(f"Use `{name}`", edits, filling.assumed, "factory", survives=survives, on=on, drops_upload=True)
 
 
 def sets_dtype(facts: Facts, call: Call) -> bool:

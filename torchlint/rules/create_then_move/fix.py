@@ -104,7 +104,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
             return None
         edits += placed
     survives = Capture.COMPILE | Capture.SCRIPT if following else Capture.ANY
-    return rewrite("Create it on the device", edits, recipe.assumed, "device", survives=survives)
+    return rewrite("Create it on the device", edits, recipe.assumed, "device", survives=survives, drops_upload=True)
 
 
 def _with_casts(

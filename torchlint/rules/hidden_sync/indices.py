@@ -86,7 +86,7 @@ def _count_on_device(
             assumed.append("the range does not end before it starts")
     elif call.op != "arange":
         return None
-    return rewrite("Create the index on the device", edits, assumed, "device", survives=_SURVIVES)
+    return rewrite("Create the index on the device", edits, assumed, "device", survives=_SURVIVES, drops_upload=True)
 
 
 @remembered()
@@ -127,7 +127,7 @@ def _place_variable(facts: Facts, target: cst.Name, kind: Index) -> Rewrite | No
     else:
         edit = (insert_before if first is not statement else insert_after)(facts, first, [f"{target.value} = {moved}"])
     assumed = ["the tensors that it indexes are on one device"]
-    return edit and rewrite("Upload the index once", [*torch.imports, edit], assumed)
+    return edit and rewrite("Upload the index once", [*torch.imports, edit], assumed, drops_upload=True)
 
 
 @remembered(True)

@@ -28,7 +28,7 @@ def simulate(tracer: Tracer) -> SimulatedDevice:
     unsimulated = Unsimulated(tracer.counts)
     unsimulated.install()
     foreign.install(unsimulated)
-    ranks.install(tracer)
+    ranks.install(tracer, unsimulated)
     sync_norm.install()
     storages.install(tracer)
     return SimulatedDevice(tracer, unsimulated)

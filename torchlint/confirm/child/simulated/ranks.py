@@ -13,20 +13,32 @@ from torch.nn.parallel.distributed import _find_tensors
 from ....knowledge.ops import Cause
 from ..device import Call, Running
 from ..patching import Wrapper, around
-from .sides import CPU, choose, holds
+from .sides import CPU, choose, holds, holds_any
 
 if TYPE_CHECKING:
     from ..tracer import Tracer
+    from .unsimulated import Unsimulated
 
 _NCCL = "nccl"
+_COLLECTIVES = (
+    "allreduce",
+    "allgather",
+    "_allgather_base",
+    "alltoall_base",
+    "broadcast",
+    "gather",
+    "reduce",
+    "scatter",
+)
 
 
-def install(tracer: Tracer) -> None:
+def install(tracer: Tracer, unsimulated: Unsimulated) -> None:
     if dist.is_available():
         _groups_on_gloo(dist.distributed_c10d)
         _hide_gloo(tracer.running)
         _bucket_on_the_device(tracer.running)
         _wait_for_unused_parameters(tracer)
+        _name_gloo_on_the_device(unsimulated)
 
 
 def _groups_on_gloo(c10d: Any) -> None:
@@ -78,6 +90,26 @@ def _hide_gloo(running: Running) -> None:
         if "opts" in kwargs:
             kwargs["opts"].device, kwargs["opts"].device_ids = CPU, []
         return unseen(original, group, *args, **kwargs)
+
+
+def _name_gloo_on_the_device(unsimulated: Unsimulated) -> None:
+    """A group that asks for gloo sends GPU tensors by way of the CPU, with waits that are not counted here."""
+
+    def note(group: Any, tensors: Any) -> None:
+        if holds_any(tensors) and dist.get_backend(group) == dist.Backend.GLOO:
+            unsimulated.note("gloo's copies of GPU tensors")
+
+    def send(original: Wrapper, group: Any, /, *args: Any, **kwargs: Any) -> Any:
+        note(group, args)
+        return original(group, *args, **kwargs)
+
+    for name in _COLLECTIVES:
+        around(dist.ProcessGroup, name)(send)
+
+    @around(DistributedDataParallel, "__init__")
+    def wrap(original: Wrapper, model: DistributedDataParallel, /, *args: Any, **kwargs: Any) -> None:
+        original(model, *args, **kwargs)
+        note(model.process_group, list(model.parameters()))
 
 
 def _bucket_on_the_device(running: Running) -> None:

@@ -44,6 +44,11 @@ def may_guard_copy(facts: Facts, sync: cst.CSTNode) -> bool:
     scope, is_deliberate = owner(facts, sync), call is not None and is_synchronize(facts, call)
     if is_deliberate and (has_switch_elsewhere(facts, Switch.USES_STREAMS) or _reads_unseen_result(facts, scope)):
         return True
+    return may_run_during_copy(facts, scope)
+
+
+def may_run_during_copy(facts: Facts, scope: Scope) -> bool:
+    """Whether the function can run while a copy that this file starts is in flight."""
     return scope in _exposed(facts)
 
 
