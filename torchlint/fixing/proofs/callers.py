@@ -70,7 +70,7 @@ def _instances(facts: Facts) -> dict[Class, bool]:
 
 def _mentions(facts: Facts, scope: Scope) -> Iterator[cst.BaseExpression]:
     """The expressions that may stand for the function. What `super()` gives is never the method itself."""
-    for node in _by_name(facts).get(scope.name, ()):
+    for node in by_name(facts).get(scope.name, ()):
         value = facts.value(node)
         if value.kind is Kind.FUNCTION and type(value.const) is tuple:
             yield from [node] * (scope in value.const)
@@ -79,7 +79,7 @@ def _mentions(facts: Facts, scope: Scope) -> Iterator[cst.BaseExpression]:
 
 
 @remembered()
-def _by_name(facts: Facts) -> dict[str, list[cst.BaseExpression]]:
+def by_name(facts: Facts) -> dict[str, list[cst.BaseExpression]]:
     found: dict[str, list[cst.BaseExpression]] = {}
     for node in facts.tree.of(cst.Name, cst.Attribute, cst.SimpleString):
         found.setdefault(node.raw_value if type(node) is cst.SimpleString else last_name(node), []).append(node)
@@ -97,7 +97,7 @@ def stores_of(facts: Facts, attribute: cst.Attribute) -> list[cst.BaseExpression
 @remembered()
 def _stores(facts: Facts, name: str) -> list[cst.BaseExpression] | None:
     values = attribute_values(facts).get(name, [])
-    named = (node for node in _by_name(facts).get(name, ()) if type(node) is cst.Attribute)
+    named = (node for node in by_name(facts).get(name, ()) if type(node) is cst.Attribute)
     if sum(access_of(facts, node)[0] is Access.BIND for node in named) != len(values):
         return None
     if facts.calls_named(_STORE_BY_NAME) or "__dict__" in facts.code or name in class_members(facts):

@@ -9,6 +9,7 @@ import libcst as cst
 from torchlint.answers import remembered
 from torchlint.fixing.editing.text import quoted
 from torchlint.fixing.proofs.ancestry import alternatives
+from torchlint.fixing.proofs.callers import by_name
 from torchlint.fixing.proofs.edits import is_edited
 from torchlint.fixing.proofs.effects import holds, is_generator
 from torchlint.fixing.proofs.memory import has_other_holder, is_handed_over, is_new, roots
@@ -94,11 +95,13 @@ def _is_cut_from_more(facts: Facts, part: cst.BaseExpression, loop: Loop) -> boo
 
 def assumed_of(facts: Facts, store: cst.BaseExpression) -> list[str]:
     """What the file cannot show, for a store that lags behind until its loop has ended."""
-    is_field = type(store) is not cst.Name
-    assumed = [f"other code does not read {quoted(facts, store, 'it')} during the loop"] * (
-        type(store) is cst.Attribute
-    )
-    return assumed + ["no exception ends the loop"] * (is_field or facts.tree.enclosing(store, cst.With) is not None)
+    assumed = []
+    if type(store) is cst.Attribute:
+        assumed.append(f"other code does not read {quoted(facts, store, 'it')} during the loop")
+    # A variable goes with its function, unless a context manager swallows the exception.
+    if type(store) is not cst.Name or facts.tree.enclosing(store, cst.With) is not None:
+        assumed.append("no exception ends the loop")
+    return assumed
 
 
 def _may_be_seen(facts: Facts, field: cst.BaseExpression) -> bool:
@@ -120,7 +123,7 @@ def _may_be_seen(facts: Facts, field: cst.BaseExpression) -> bool:
 
 def _other_users(facts: Facts, store: cst.Attribute) -> set[Scope]:
     """The other functions that read the attribute, or set it."""
-    same = (node for node in _mentions(facts)[store.attr.value] if type(node) is cst.Attribute)
+    same = (node for node in by_name(facts)[store.attr.value] if type(node) is cst.Attribute)
     own = owner(facts, store)
     return {owner(facts, node) for node in same if owner(facts, node) is not own or _is_in_lambda(facts, node)}
 
@@ -132,23 +135,14 @@ def _may_run_in(facts: Facts, scope: Scope, loop: Loop) -> bool:
         return False
     if scope is loop.site.scope or scope.is_property or scope.name.startswith("__") or is_generator(facts, scope):
         return True
-    for use in _mentions(facts).get(scope.name, ()):
+    mentions = by_name(facts).get(scope.name, ())
+    for use in (each for each in mentions if type(facts.tree.parent(each)) is not cst.FunctionDef):
         caller, is_called = owner(facts, use), getattr(facts.tree.parent(use), "func", None) is use
         if not is_called or _is_in_lambda(facts, use) or facts.tree.contains(loop.node, use):
             return True
         if caller is not loop.site.scope and _may_run_in(facts, caller, loop):
             return True
     return scope.name == "forward"
-
-
-@remembered()
-def _mentions(facts: Facts) -> dict[str, list[cst.CSTNode]]:
-    """The variables and attributes of each name, other than where a function is defined."""
-    found: dict[str, list[cst.CSTNode]] = {}
-    for node in facts.tree.of(cst.Name, cst.Attribute):
-        if type(facts.tree.parent(node)) is not cst.FunctionDef:
-            found.setdefault(last_name(node), []).append(node)
-    return found
 
 
 def _is_in_lambda(facts: Facts, node: cst.CSTNode) -> bool:
@@ -158,7 +152,7 @@ def _is_in_lambda(facts: Facts, node: cst.CSTNode) -> bool:
 def _is_seen_from_outside(facts: Facts, store: cst.Attribute) -> bool:
     """Whether the file reads such a field by way of another object, or its class hands itself to one."""
     name, cls = path(store.value), facts.tree.enclosing(store, cst.ClassDef)
-    if any(type(node) is cst.Attribute and path(node.value) != name for node in _mentions(facts)[store.attr.value]):
+    if any(type(node) is cst.Attribute and path(node.value) != name for node in by_name(facts)[store.attr.value]):
         return True
     inside = facts.tree.under(cls) if cls is not None and name == "self" else ()
     handed = (node for node in inside if type(node) is cst.Arg and path(node.value) == name)

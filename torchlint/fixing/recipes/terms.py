@@ -10,7 +10,7 @@ import libcst as cst
 from torchlint.answers import remembered
 from torchlint.fixing.editing.text import SYMBOLS, Text, binary, quoted, unary, written
 from torchlint.fixing.proofs.ancestry import alternatives, ancestry
-from torchlint.fixing.proofs.number_types import FLOAT, Types, combined, gives_float, number_types
+from torchlint.fixing.proofs.number_types import FLOAT, INT, Types, combined, gives_float, number_types
 from torchlint.fixing.recipes.deferring import is_same_place
 from torchlint.fixing.recipes.reads import NumberRead, detached, read_of, read_types
 from torchlint.knowledge import dtypes, ops
@@ -41,6 +41,11 @@ def update_of(facts: Facts, statement: cst.CSTNode) -> Update | None:
         return None
     reads = reads_in(facts, term)
     return None if reads is None else Update(store, symbol, term, reads)
+
+
+def is_update(facts: Facts, use: cst.BaseExpression) -> bool:
+    update = update_of(facts, facts.tree.statement(use))
+    return update is not None and is_same_place(update.store, use)
 
 
 def _parts(statement: cst.CSTNode) -> tuple[cst.BaseExpression, str, cst.BaseExpression] | None:
@@ -116,6 +121,10 @@ def term_types(facts: Facts, node: cst.BaseExpression, reads: Reads) -> Types:
     if type(node) is cst.BinaryOperation:
         return combined(term_types(facts, node.left, reads), node.operator, term_types(facts, node.right, reads))
     return number_types(facts, node)
+
+
+def types_added(facts: Facts, update: Update) -> Types:
+    return combined(INT, cst.Add(), term_types(facts, update.term, update.reads))
 
 
 def widened(facts: Facts, read: NumberRead, cast: str) -> Text:

@@ -5,7 +5,6 @@ It is added to out of place, as a Python number is, so its terms may differ in s
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -18,31 +17,31 @@ from torchlint.fixing.editing.names import fresh_name
 from torchlint.fixing.editing.text import Precedence, Text, binary, called, replace, written
 from torchlint.fixing.proofs.backends import has_float64
 from torchlint.fixing.proofs.callers import assumed_to_raise_nothing
-from torchlint.fixing.proofs.number_types import FLOAT, INT, Types, combined, gives_float, number_types
+from torchlint.fixing.proofs.number_types import FLOAT, INT, Types, gives_float
 from torchlint.fixing.proofs.numbers import constant
-from torchlint.fixing.recipes.deferring import assumed_of, deferrable_loop, field_of, is_guarded, is_same_place
+from torchlint.fixing.recipes.deferring import assumed_of, deferrable_loop, field_of, is_guarded
 from torchlint.fixing.recipes.reads import detached, is_timed, read_types, removals
+from torchlint.fixing.recipes.seeds import seed_types
 from torchlint.fixing.recipes.terms import (
     Update,
     assumed_numbers,
-    may_be_no_python_number,
+    is_update,
     on_device_term,
-    reads_in,
     term_types,
+    types_added,
     update_of,
     widened,
 )
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.semantic.bindings.consumers import consuming_call
-from torchlint.semantic.bindings.sources import assigned, attribute_values, sources
-from torchlint.semantic.bindings.uses import Access, access_of, uses, uses_under
+from torchlint.semantic.bindings.sources import assigned, sources
+from torchlint.semantic.bindings.uses import Access, access_of, uses_under
 from torchlint.semantic.bindings.variables import is_bound_before, is_private, last_certain, owner, reach, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Cooling, Loop
 from torchlint.semantic.model.values import Kind, Role
 from torchlint.syntax.nodes import descendants, path
 
-_MAKE_ZERO = {"builtins.float": FLOAT, "builtins.int": INT}
 _FLOAT_FORMATS = tuple("eEfFgG%")
 
 
@@ -83,7 +82,7 @@ def _span(facts: Facts, statement: cst.CSTNode, store: cst.BaseExpression) -> Lo
     for loop in facts.site(statement).loops():
         if not isinstance(loop.node, (cst.For, cst.While)) or not is_bound_before(facts, store, loop.node):
             break
-        others = [use.node for use in uses_under(facts, loop.node, store.value) if not _is_update(facts, use.node)]
+        others = [use.node for use in uses_under(facts, loop.node, store.value) if not is_update(facts, use.node)]
         if not all(_is_occasional(facts, other, loop) and _can_stay(facts, other) for other in others):
             break
         found = loop
@@ -91,13 +90,8 @@ def _span(facts: Facts, statement: cst.CSTNode, store: cst.BaseExpression) -> Lo
 
 
 def _can_all_stay(facts: Facts, found: list[cst.BaseExpression]) -> bool:
-    others = (use for use in found if not _is_update(facts, use))
+    others = (use for use in found if not is_update(facts, use))
     return all(facts.site(use).cooling is Cooling.INTERVAL and _can_stay(facts, use) for use in others)
-
-
-def _is_update(facts: Facts, use: cst.BaseExpression) -> bool:
-    update = update_of(facts, facts.tree.statement(use))
-    return update is not None and is_same_place(update.store, use)
 
 
 def _is_occasional(facts: Facts, node: cst.CSTNode, loop: Loop) -> bool:
@@ -151,17 +145,17 @@ def _total(facts: Facts, loop: Loop, name: str, field: str | None) -> _Total | N
     found = (
         found if field is None else [m for m in members if isinstance(m, cst.BaseExpression) and field_of(m) == field]
     )
-    statements = (tree.statement(node) for node in found if _is_update(facts, node))
+    statements = (tree.statement(node) for node in found if is_update(facts, node))
     updates = {statement: update for statement in statements if (update := update_of(facts, statement))}
     listed = list(updates.values())
     loops = (read.call.site.loop for update in listed for read in update.reads.values())
     if any(inner is None or is_timed(facts, inner) for inner in loops):
         return None
-    seeds = _seeds(facts, listed[0].store, loop)
+    seeds = seed_types(facts, listed[0].store, loop)
     if not seeds or not is_builtin(facts, listed[0].store, "float", "int"):
         return None
-    terms = (_types_added(facts, update) for update in listed)
-    inner_reads = [node for node in found if not _is_update(facts, node) and _is_plain_read(facts, node)]
+    terms = (types_added(facts, update) for update in listed)
+    inner_reads = [node for node in found if not is_update(facts, node) and _is_plain_read(facts, node)]
     return _Total(listed[0].store, loop, updates, inner_reads, seeds, frozenset().union(*terms))
 
 
@@ -207,74 +201,6 @@ def _keeps_types_apart(facts: Facts, total: _Total) -> bool:
         return False
     later = _later_reads(facts, total)
     return later is None or not all(_takes_as_float(facts, read) for read in (*total.inner_reads, *later))
-
-
-def _seeds(facts: Facts, store: cst.BaseExpression, loop: Loop) -> Types:
-    """What the total may be set to, other than by the loop's terms. Nothing, unless that is always a number."""
-    tree, found = facts.tree, []
-    if type(store) is cst.Name:
-        first = last_certain(facts, store.value, loop.node)
-        if first is None or _is_update(facts, first) or assigned(facts, first) is None:
-            return frozenset()
-        # What an outer loop does further down comes before the next pass of this one.
-        outer = [each.node for each in loop.site.loops() if not tree.contains(each.node, first)]
-        end = tree.last(outer[-1] if outer else loop.node)
-        places = [use.node for use in uses(facts, owner(facts, store), store.value, tree.order(first), end)]
-    elif type(store) is cst.Attribute:
-        given = attribute_values(facts).get(store.attr.value, [])
-        if all(update_of(facts, tree.statement(each)) for each in given):
-            return frozenset()  # It may be a buffer, which takes no number.
-        places = [each for each in tree.of(cst.Attribute) if each.attr.value == store.attr.value]
-    else:
-        assert isinstance(store, cst.Subscript)
-        found = [_entry_seeds(facts, each, field_of(store)) for each in sources(facts, store.value)]
-        entries = (tree.parent(use.node) for use in uses(facts, owner(facts, store), path(store.value) or ""))
-        places = [each for each in entries if type(each) is cst.Subscript and field_of(each) in (field_of(store), None)]
-    targets = (place for place in places if not _is_plain_read(facts, place))
-    found += (
-        _set_to(facts, each) for each in targets if not (_is_update(facts, each) and tree.contains(loop.node, each))
-    )
-    return frozenset().union(*found) if all(found) else frozenset()
-
-
-def _set_to(facts: Facts, target: cst.BaseExpression) -> Types:
-    """The types that an assignment adds to those of the total. None at all if it may make it no number."""
-    statement = facts.tree.statement(target)
-    if (update := update_of(facts, statement)) is not None:
-        return _types_added(facts, update)
-    if type(statement) is cst.AugAssign:
-        is_number = reads_in(facts, statement.value) is not None
-        return combined(INT, statement.operator, number_types(facts, statement.value)) if is_number else frozenset()
-    return _types_of_numbers(facts, [assigned(facts, target)])
-
-
-def _types_added(facts: Facts, update: Update) -> Types:
-    return combined(INT, cst.Add(), term_types(facts, update.term, update.reads))
-
-
-def _entry_seeds(facts: Facts, mapping: cst.BaseExpression, key: str | None) -> Types:
-    call = facts.call(mapping)
-    if type(mapping) is cst.Dict:
-        pairs = (pair for pair in mapping.elements if type(pair) is cst.DictElement)
-        return _types_of_numbers(facts, [pair.value for pair in pairs if facts.value(pair.key).text == key])
-    if type(mapping) is cst.DictComp:
-        return _types_of_numbers(facts, [mapping.value])
-    if call is None or call.qualified == "collections.Counter":
-        return INT if call is not None and not call.node.args else frozenset()
-    if call.qualified == "collections.defaultdict" and len(call.node.args) == 1:
-        return _MAKE_ZERO.get(facts.value(call.node.args[0].value).text, frozenset())
-    if call.qualified == "builtins.dict":
-        return _types_of_numbers(facts, [call.keywords.get(key or "")])
-    return _types_of_numbers(facts, call.args[1:] if call.name == "fromkeys" else [])
-
-
-def _types_of_numbers(facts: Facts, nodes: Sequence[cst.BaseExpression | None]) -> Types:
-    numbers = [node for node in nodes if node is not None and _is_number(facts, node)]
-    return frozenset().union(*(number_types(facts, node) for node in numbers if len(numbers) == len(nodes)))
-
-
-def _is_number(facts: Facts, node: cst.BaseExpression) -> bool:
-    return facts.value(node).kind is Kind.NUMBER and not may_be_no_python_number(facts, node)
 
 
 def _later_reads(facts: Facts, total: _Total) -> list[cst.Name] | None:
