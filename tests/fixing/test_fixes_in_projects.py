@@ -27,6 +27,8 @@ CUDA = "return torch.zeros(3).cuda()"
 CONSTANT = "return torch.tensor(SCALE, device=x.device)"
 EXPANDED = "return torch.arange(3).expand(2, 3).to(x.device)"
 TYPED = "return torch.zeros(3).type_as(x)"
+NUMBER = "return torch.tensor(2.0, device=x.device)"
+MEASURED = "w = torch.arange(4)\n        n = len(w)\n        return w.to(x.device), n"
 NO_GRAD = "with torch.no_grad():\n            self.prepare()\n            return torch.max(x, 1)[0]"
 
 
@@ -49,6 +51,11 @@ def safety(line, others):
         (LIKE, "torch.jit.script(Net())", "safe"),
         (LIKE, "host = y.to('cpu', non_blocking=True)\nNet()(y, 'cuda')\nprint(host)", "unsafe"),
         (LIKE, "host = y.to('cpu', non_blocking=True)\ntorch.cuda.synchronize()\nprint(host)", "safe"),
+        (LIKE, "from torch.ao.quantization.quantize_fx import prepare_fx", "unsafe"),
+        (MEASURED, "torch.fx.symbolic_trace(Net())", None),
+        (NUMBER, "torch.jit.script(Net())", "unsafe"),
+        (NUMBER, "net = torch.compile(Net(), fullgraph=True) if fast else Net()", None),
+        (NUMBER.replace("2.0", "2.0, requires_grad=True"), "torch.jit.script(Net())", None),
         (MOVED, "Net().forward(torch.ones(1), 'cuda')", "safe"),
         (MOVED, "net = Net()\nnet(torch.ones(1), torch.float16)", None),
         (CUDA, "torch.load = print", "safe"),
@@ -83,6 +90,13 @@ def test_code_that_is_not_seen_may_ask_for_a_gradient():
     line = "y = torch.rand(2, 2, device=device)\n        {}\n        return y.max(1)[0]"
     assert safety(line.format("print(y.shape)"), {}) == "safe"
     assert safety(line.format("found = self.watch([y])"), {}) == "unsafe"
+    assert safety(line.format("found = fill(y, x)"), {}) == "unsafe"
+
+
+def test_a_graph_that_the_file_makes_in_a_way_that_is_not_followed_counts():
+    source = NET.format(PROVED) + "scripted = getattr(torch.jit, 'script')(Net())\n"
+    [finding] = lint_project({"net.py": source})["net.py"]
+    assert finding.fix.applicability.value == "unsafe"
 
 
 def test_an_upload_stays_where_a_download_counts_on_its_sync():

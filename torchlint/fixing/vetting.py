@@ -12,17 +12,17 @@ import libcst as cst
 from torchlint.answers import remembered
 from torchlint.findings import Applicability
 from torchlint.fixing.proofs.ancestry import ancestry
-from torchlint.fixing.proofs.surroundings import is_replaced, is_seen_elsewhere, may_be_elsewhere
+from torchlint.fixing.proofs.surroundings import is_replaced, may_be_elsewhere
 from torchlint.fixing.proofs.unusual import is_seen_unusual, may_be_unusual
 from torchlint.fixing.rewrite import Rewrite, assume
 from torchlint.knowledge.captures import SHOWN_BY, Capture
-from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.variables import owner
-from torchlint.semantic.effects.copies.guards import may_run_during_copy
+from torchlint.semantic.effects.copies.guards import may_guard_copy
 from torchlint.semantic.effects.remedies import is_sync_needed
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import captures_of
+from torchlint.semantic.heat.steps import captures_of, own_switches
 from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.summary.records import records
 from torchlint.syntax.positions import Span
 
 _CALLED = re.compile(r"(\w+)\(")
@@ -37,12 +37,10 @@ def vetted(facts: Facts, node: cst.CSTNode, made: Rewrite) -> Rewrite | None:
         return None
     if made.drops_upload and is_sync_needed(facts, node):
         return None
-    if made.drops_upload and (
-        may_run_during_copy(facts, owner(facts, node)) or is_seen_elsewhere(facts, Switch.NEVER_WAITS)
-    ):
+    if made.drops_upload and may_guard_copy(facts, node):
         made = assume(made, "no non-blocking copy counts on this upload's sync")
     if made.applicability is Applicability.SAFE and _may_be_captured(facts, node, made):
-        made = assume(made, "no other file scripts, traces or compiles this code")
+        made = assume(made, "this code is not scripted, traced or compiled")
     if any(may_be_unusual(facts, tensor) for tensor in made.works_on):
         made = assume(made, "only plain tensors and arrays get here, and no sparse, quantised or subclassed ones")
     return made
@@ -51,14 +49,21 @@ def vetted(facts: Facts, node: cst.CSTNode, made: Rewrite) -> Rewrite | None:
 def _may_be_captured(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool:
     """Calls can take ways that the analysis does not follow, so that it found none to a graph is no proof."""
     harmful = [switch for switch, how in SHOWN_BY.items() if how & ~made.survives]
-    return owner(facts, node).parent is not None and any(may_be_elsewhere(facts, switch) for switch in harmful)
+    summary = records(facts).summary
+    is_unexplained = not (summary.captures or summary.compilers) and any(s.name in own_switches(facts) for s in harmful)
+    return owner(facts, node).parent is not None and (
+        is_unexplained or any(may_be_elsewhere(facts, switch) for switch in harmful)
+    )
 
 
 def _calls_replaced_code(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool:
     """Whether the old or the new code rests on a part of torch that the project patches, as it may `Tensor.cuda`."""
     text = facts.source.text
     codes = [code for span, new in made.replacements for code in (text[span.start : span.end], new)]
-    calls = (facts.call(part) for part in ancestry(facts, node)) if isinstance(node, cst.BaseExpression) else ()
+    # What no longer goes up is made on the device, wherever its code stands.
+    calls = map(
+        facts.call, ancestry(facts, node) if isinstance(node, cst.BaseExpression) and made.drops_upload else [node]
+    )
     names = {*_CALLED.findall(" ".join(codes)), *(call.name for call in calls if call is not None and call.op)}
     return any(is_replaced(facts, name) for name in sorted(names))
 

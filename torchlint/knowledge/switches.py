@@ -23,8 +23,11 @@ class Switch(str, Enum):
     FUSES_OPTIMIZER = r"used(?:(?<=\bfused)[\"']?\s*[=:\]](?!\s*False)|Adam|SGD|LAMB)"
     SPARES_REDUCTIONS = r"_sync\b(?:(?<=\bno_sync)|(?<=_backward_grad_sync))"
     USES_JIT = r"jit\b(?:(?<=torch\.jit)|(?<=import jit))|to_torchscript"
-    EXPORTS = r"export(?:(?<=onnx\.export)|(?<=torch\.export)|(?<=import export)|(?<=dynamo_export))|to_onnx"
+    EXPORTS = (
+        r"export(?:(?<=onnx\.export)|(?<=torch\.export)|(?<=import export)|(?<=dynamo_export))|to_onnx|FakeTensorMode"
+    )
     USES_FX = r"fx\b(?:(?<=torch\.fx)|(?<=_fx)|(?<=import fx))|create_feature_extractor"
+    QUANTISES_BY_FX = r"quantize_fx|prepare_fx|prepare_qat_fx"
     OTHER_BACKEND = r"""["'.](?:mps|xpu|npu)\b"""
     """One that may lack float64, and has no `torch.cuda`."""
     MAKES_ON_DEVICE = r"set_default_tensor_type\(\W*torch\.cuda"
@@ -104,7 +107,8 @@ def _branches(switch: Switch) -> list[re.Pattern[str]]:
 
 def _replaced(code: str) -> set[str]:
     aliases = _ALIASES if "Tensor\n" in code else _ALIASES[:1]
-    owners, names = {"torch", "Tensor", *(name for each in aliases for name in re.findall(each, code))}, set()
+    owners = {"torch", "Tensor", *(name for each in aliases for name in re.findall(each, code))}
+    names: set[str] = set()
     for owner in owners:
         for found in re.finditer(rf"{owner}\.(?<!\w{owner}\.)(\w+)(?=[ \t]*[,=])", code):
             targets = _TARGETS.match(code, code.rfind("\n", 0, found.start()) + 1)

@@ -184,3 +184,7 @@ def keep_type_of_a_subclass():
 
     image = torch.ones(2, device=DEVICE).as_subclass(Image)
     return [isinstance(torch.ones(2).type_as(image), Image) for _ in range(2)]
+
+
+def keep_expanded_transpose(x: torch.Tensor):
+    return torch.ones(2, 3).t().unsqueeze(0).expand(1, 3, 2).to(x.device).transpose(1, 2).view(-1)

@@ -94,7 +94,7 @@ def unsafe_sample_of_a_normal():
     return forward(torch.ones(3, device=DEVICE, requires_grad=True))
 
 
-def keep_validation_whose_error_is_caught():
+def quiet_validation_whose_error_is_caught():
     def forward(scale):
         try:
             return torch.distributions.Normal(scale, scale).mean

@@ -215,3 +215,8 @@ def keep_draws_that_may_be_numbers():
         return torch.tensor([np.random.normal(0, 0.1, size=size) for _ in range(3)], device=DEVICE)
 
     return noise()
+
+
+def unsafe_integers_beside_padding():
+    rows = [np.arange(3), np.zeros(3)]
+    return torch.tensor(rows, dtype=torch.long, device=DEVICE)

@@ -42,7 +42,7 @@ def _stays_off(facts: Facts, node: cst.BaseExpression) -> bool:
 
 def _is_projects(call: Call) -> bool:
     """Whether it may run code of the project."""
-    return call.qualified.partition(".")[0] not in LIBRARIES and call.name not in containers.EDITS
+    return call.qualified.partition(".")[0] not in LIBRARIES and not (call.receiver and call.name in containers.EDITS)
 
 
 @remembered(False)

@@ -77,7 +77,10 @@ def to_factory(facts: Facts, call: Call) -> Rewrite | None:
     made = called(function.code, *arguments, *options)
     imports = torch.imports if f"{torch.name}." in made.code else ()
     edits = [*imports, *removals, replace(facts, filling.node, made)]
-    survives, on = Capture.COMPILE | Capture.SCRIPT, filter(None, [call.receiver])
+    # TorchScript's factories take no `requires_grad`. The compiler knows the value of a lone number only from `tensor`.
+    survives = Capture.NONE if "requires_grad" in filling.options else Capture.SCRIPT
+    survives |= Capture.NONE if filling.length in (None, "1") else Capture.COMPILE
+    on = filter(None, [call.receiver])
     return rewrite(f"Use `{name}`", edits, filling.assumed, "factory", survives=survives, on=on, drops_upload=True)
 
 

@@ -140,7 +140,7 @@ def _assumptions(facts: Facts, loop: Loop, listed: list[_Listed]) -> list[str] |
         elif comes_from_state(facts, tensor):
             assumed.append("the model is not sharded")
         if exact_rank(facts, tensor) != 1:
-            fits = assumed_to_raise_nothing(facts, loop.node, "each row holds one element")
+            fits = assumed_to_raise_nothing(facts, loop.node, "it has rows, of one element each")
             if fits is None:
                 return None
             assumed += fits

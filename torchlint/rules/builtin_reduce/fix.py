@@ -39,7 +39,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         return None
     text, assumed = reduced
     if call.name != "sum" and rank(facts, tensor) != 1:
-        fits = assumed_to_raise_nothing(facts, node, "each row holds one element")
+        fits = assumed_to_raise_nothing(facts, node, "it has rows, of one element each")
         if fits is None:
             return None
         assumed += fits

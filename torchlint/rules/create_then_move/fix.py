@@ -50,8 +50,9 @@ _EXACT_FACTORIES = (
 )
 # A move makes an expanded or strided tensor dense, and later code may rely on that: so no slices.
 _EXPANDS = ("expand", "expand_as")
+_PERMUTES = ("t", "transpose", "permute")
 _EXACT_STEPS = frozenset(
-    {"view", "reshape", "squeeze", "unsqueeze", "flatten", "repeat", "tile", "t", "transpose", "permute", "contiguous"}
+    {"view", "reshape", "squeeze", "unsqueeze", "flatten", "repeat", "tile", "contiguous", *_PERMUTES}
     | {"flip", "tril", "triu", "tril_", "triu_", "zero_", "fill_", "fill_diagonal_", "clone", "neg", "abs"}
     | dtypes.CAST_METHODS.keys()
 )
@@ -68,6 +69,9 @@ class _Recipe:
     assumed: list[str] = field(default_factory=list)
     is_double: bool = False
     is_expanded: bool = False
+    is_permuted: bool = False
+    is_measured: bool = False
+    """Whether its size is read before the move, which FX allows only of a constant."""
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
@@ -86,6 +90,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         return None  # Whether its rows share their memory hangs on the device.
     if recipe.is_expanded and move.node in kept(facts, owner(facts, move.node)) and not is_whole_project(facts):
         recipe.assumed.append("no other file edits the result in place")
+    if recipe.is_expanded and recipe.is_permuted:
+        return None  # The move keeps the order of its strides, and `contiguous` does not.
     if recipe.is_double and (target.dtype is not None or facts.value(made).dtype != "float64"):
         return None  # Some devices have no float64, which is why it was computed on the host.
     is_legacy = any(factory.op in dtypes.LEGACY_TYPES for factory in recipe.factories)
@@ -103,7 +109,9 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         if placed is None or (following and recipe.is_expanded):
             return None
         edits += placed
-    survives = Capture.COMPILE | Capture.SCRIPT if following else Capture.ANY
+    if is_seen_anywhere(facts, Switch.QUANTISES_BY_FX):
+        recipe.assumed.append("FX does not quantise this code, where a constant would turn into ops")
+    survives = Capture.COMPILE | Capture.SCRIPT if following or recipe.is_measured else Capture.ANY
     return rewrite("Create it on the device", edits, recipe.assumed, "device", survives=survives, drops_upload=True)
 
 
@@ -169,12 +177,13 @@ def _follow(facts: Facts, node: cst.BaseExpression, recipe: _Recipe) -> bool:
         return _follow(facts, node.expression, recipe)
     if type(node) is cst.Subscript:
         return all(_keeps_all(facts, part.slice) for part in node.slice) and _follow(facts, node.value, recipe)
-    earlier = _made_for_move(facts, node, recipe.move) if type(node) is cst.Name else None
+    earlier = _made_for_move(facts, node, recipe) if type(node) is cst.Name else None
     return earlier is not None and _follow(facts, earlier, recipe)
 
 
 def _follow_step(facts: Facts, call: Call, recipe: _Recipe) -> bool:
     recipe.is_expanded |= call.op in _EXPANDS
+    recipe.is_permuted |= call.op in _PERMUTES
     if call.op in _ROUNDING_STEPS:
         recipe.assumed.append(_ROUNDING)
     elif call.op in ops.RANDOM:
@@ -230,9 +239,9 @@ def _counts_exactly(facts: Facts, factory: Call) -> bool:
     return is_wide and all(bound is None or is_int(facts, bound) for bound in bounds)
 
 
-def _made_for_move(facts: Facts, read: cst.Name, move: Call) -> cst.BaseExpression | None:
+def _made_for_move(facts: Facts, read: cst.Name, recipe: _Recipe) -> cst.BaseExpression | None:
     """What the variable was assigned, if nothing but this move takes it, and the device is known there already."""
-    tree, scope, target = facts.tree, owner(facts, read), sole_binding(facts, read)
+    tree, scope, target, move = facts.tree, owner(facts, read), sole_binding(facts, read), recipe.move
     value = target and assigned(facts, target)
     if target is None or value is None or not is_private(facts, scope, read.value):
         return None
@@ -255,6 +264,7 @@ def _made_for_move(facts: Facts, read: cst.Name, move: Call) -> cst.BaseExpressi
         return None
     if not any(use.access is Access.BIND for use in others) and is_live_after(facts, second, read.value):
         return None
+    recipe.is_measured |= any(use.access is not Access.BIND for use in others)
     arguments = [argument.value for argument in move.node.args]
     names = [name for argument in arguments for name in descendants(argument) if type(name) is cst.Name]
     is_known = all(is_steady(facts, argument, start, end) for argument in arguments)

@@ -11,6 +11,7 @@ from torchlint.fixing.editing.calls import add_arguments, wrap
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.text import Precedence, Text, called, replace, written
 from torchlint.fixing.proofs.ancestry import alternatives
+from torchlint.fixing.proofs.callers import may_error_be_caught
 from torchlint.fixing.proofs.contents import (
     has_one_dtype,
     holds_tensors,
@@ -101,8 +102,12 @@ def _arrays(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | Non
             if _may_be_empty(facts, data):
                 return None
             assumed.append("the list is not empty")
-        if not (is_proved and len(listed.nodes) == 1 and has_one_dtype(facts, listed.nodes[0])):
-            assumed.append("the arrays have one dtype")
+    # NumPy joins int64 and floats in float64, which does not hold every integer.
+    is_floating = sets_dtype(facts, call) and dtypes.is_floating(facts.value(call.node).dtype)
+    if not is_floating and not (is_proved and len(listed.nodes) == 1 and has_one_dtype(facts, listed.nodes[0])):
+        assumed.append("the arrays have one dtype")
+    if may_error_be_caught(facts, call.node):
+        assumed.append("no handler reads the text of the error for ragged rows")
     return _through_numpy(facts, call, data, None, assumed)
 
 

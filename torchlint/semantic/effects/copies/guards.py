@@ -33,23 +33,22 @@ def may_guard_copy(facts: Facts, sync: cst.CSTNode) -> bool:
     """Whether a copy in flight may count on this sync, so that to remove, defer or thin it out could cause a race.
 
     `sync` is any node that waits: `synchronize()`, `.item()`, a blocking move, a test. The answer is True for every
-    node of a function that can run while such a copy is in flight, and for the whole file if another file of the
-    project may start one.
+    node of a function that can run while such a copy is in flight. A copy of another file counts on a `synchronize()`
+    here, and on any other sync if that file has no wait of its own.
     """
-    if has_switch_elsewhere(facts, Switch.DOWNLOADS_ASYNC):
-        return True
-    if has_switch_elsewhere(facts, Switch.PINS_BUFFERS) and has_switch(facts, Switch.COPIES_ASYNC):
-        return True
     call = facts.call(sync)
     scope, is_deliberate = owner(facts, sync), call is not None and is_synchronize(facts, call)
-    if is_deliberate and (has_switch_elsewhere(facts, Switch.USES_STREAMS) or _reads_unseen_result(facts, scope)):
+    if is_deliberate and (_is_started_elsewhere(facts) or has_switch_elsewhere(facts, Switch.USES_STREAMS)):
         return True
-    return may_run_during_copy(facts, scope)
+    if is_deliberate and _reads_unseen_result(facts, scope):
+        return True
+    return has_switch_elsewhere(facts, Switch.NEVER_WAITS) or scope in _exposed(facts)
 
 
-def may_run_during_copy(facts: Facts, scope: Scope) -> bool:
-    """Whether the function can run while a copy that this file starts is in flight."""
-    return scope in _exposed(facts)
+def _is_started_elsewhere(facts: Facts) -> bool:
+    return has_switch_elsewhere(facts, Switch.DOWNLOADS_ASYNC) or (
+        has_switch_elsewhere(facts, Switch.PINS_BUFFERS) and has_switch(facts, Switch.COPIES_ASYNC)
+    )
 
 
 def can_be_non_blocking(facts: Facts, upload: Call) -> bool:
@@ -65,7 +64,9 @@ def can_be_non_blocking(facts: Facts, upload: Call) -> bool:
     # MPS does not copy pageable memory before it returns, so the source may be freed under the copy.
     if upload.name != "cuda" and re.search(r"""["'.]mps\b""", facts.code):
         return False
-    return not (copy is not None and may_be_refilled(facts, copy.source)) and not may_guard_copy(facts, upload.node)
+    if copy is not None and may_be_refilled(facts, copy.source):
+        return False
+    return not _is_started_elsewhere(facts) and not may_guard_copy(facts, upload.node)
 
 
 def _may_go_astray(facts: Facts, copy: calls.Transfer) -> bool:
