@@ -62,7 +62,7 @@ def safety(line, others):
         (LIKE, "torch.zeros = lambda *size: torch.ones(size)", None),
         (CUDA, "torch.Tensor.cuda = lambda self: self", None),
         (CUDA, "setattr(torch.Tensor, 'cuda', lambda self: self)", None),
-        (CUDA, "for name in NAMES: setattr(torch.Tensor, name, print)", None),
+        (CUDA, "for name in NAMES: setattr(torch.Tensor, name, print)", "unsafe"),
         (CUDA, "with mock.patch('torch.Tensor.cuda', print): pass", None),
         (CUDA, "for cls in (torch.Tensor, torch.nn.Module):\n    cls.cuda = print", None),
         (CONSTANT, "import net\nvars(net).update(given)", "unsafe"),

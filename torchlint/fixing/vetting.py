@@ -12,7 +12,7 @@ import libcst as cst
 from torchlint.answers import remembered
 from torchlint.findings import Applicability
 from torchlint.fixing.proofs.ancestry import ancestry
-from torchlint.fixing.proofs.surroundings import is_replaced, may_be_elsewhere
+from torchlint.fixing.proofs.surroundings import is_replaced, may_be_elsewhere, may_be_replaced
 from torchlint.fixing.proofs.unusual import is_seen_unusual, may_be_unusual
 from torchlint.fixing.rewrite import Rewrite, assume
 from torchlint.knowledge.captures import SHOWN_BY, Capture
@@ -35,6 +35,8 @@ def vetted(facts: Facts, node: cst.CSTNode, made: Rewrite) -> Rewrite | None:
         return None
     if any(is_seen_unusual(facts, tensor) for tensor in made.works_on) or _calls_replaced_code(facts, node, made):
         return None
+    if made.applicability is Applicability.SAFE and may_be_replaced(facts):
+        made = assume(made, "the project's patches of torch leave these calls as they are")
     if made.drops_upload and is_sync_needed(facts, node):
         return None
     if made.drops_upload and may_guard_copy(facts, node):

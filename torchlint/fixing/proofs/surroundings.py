@@ -39,8 +39,13 @@ def may_be_anywhere(facts: Facts, switch: Switch) -> bool:
 
 def is_replaced(facts: Facts, name: str) -> bool:
     """Whether the project puts its own code in place of torch's function or tensor method of this name."""
-    switches = replacing(name), replacing(ANY_NAME)
-    return any(switch in own_switches(facts) or ask(facts, "is around", switch) for switch in switches)
+    own = own_switches(facts)
+    return replacing(name) in own or replacing(ANY_NAME) in own or bool(ask(facts, "is around", replacing(name)))
+
+
+def may_be_replaced(facts: Facts) -> bool:
+    """Whether another file replaces parts of torch whose names it does not spell out."""
+    return bool(ask(facts, "is around", replacing(ANY_NAME)))
 
 
 def is_misdeclared(facts: Facts, source: cst.BaseExpression) -> bool:
