@@ -72,6 +72,7 @@ EXPERTS = """
         ("return torch.tensor([1, len(x)], device='mps')", "TL302", ["only on CUDA"]),
         # A sync that a copy counts on.
         ("copy = x.to('cpu', non_blocking=True)\nn = mask.sum().item()\nreturn copy * n", "TL101", []),
+        ("x = x.to(self.target, non_blocking=True)\nreturn x * mask.sum().item()", "TL101", ["a wait of its own"]),
     ],
 )
 def test_the_advice_fits(body, code, cures):

@@ -19,6 +19,7 @@ from torchlint.semantic.bindings.chains import value_of
 from torchlint.semantic.bindings.consumers import consuming_call, later_reads
 from torchlint.semantic.bindings.sources import definition, plain_elements, sole_binding
 from torchlint.semantic.effects.changes import is_invariant
+from torchlint.semantic.effects.copies.graph import with_siblings
 from torchlint.semantic.effects.copies.guards import may_be_refilled, unsettled
 from torchlint.semantic.effects.indexing import Index, foreign_mask, index_wait
 from torchlint.semantic.effects.places import on_device
@@ -27,7 +28,7 @@ from torchlint.semantic.effects.transfers import is_constant, is_only_read
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.heat.steps import captures_of, own_switches, pace
-from torchlint.semantic.model.values import Kind, Role
+from torchlint.semantic.model.values import Kind, Place, Role
 from torchlint.syntax.nodes import descendants, last_name, path, shape_key, small_statements
 from torchlint.syntax.tree import children
 
@@ -90,11 +91,13 @@ def _if_safe(facts: Facts, sentence: str, source: cst.BaseExpression) -> str:
 
 
 def is_sync_needed(facts: Facts, node: cst.CSTNode) -> bool:
-    """Whether its function starts a copy that needs a later wait, itself or by a helper, and has no explicit one."""
+    """Whether its function plainly starts a copy that needs a later wait, and neither it nor its class has one."""
     scope = facts.site(node).scope
-    starters = (call for copy, _ in unsettled(facts) for call in (copy, *facts.callers(copy.site.scope)))
+    plain = (copy for copy, buffer in unsettled(facts) if buffer.pins or facts.value(copy.node).place is Place.HOST)
+    starters = (call for copy in plain for call in (copy, *facts.callers(copy.site.scope)))
     is_exposed = any(call.site.scope is scope for call in starters)
-    return is_exposed and not any(is_synchronize(facts, call) for call in facts.calls_in(scope))
+    calls = (call for each in with_siblings(scope) for call in facts.calls_in(each))
+    return is_exposed and not any(is_synchronize(facts, call) for call in calls)
 
 
 def variable_reads(facts: Facts, node: cst.CSTNode) -> Sequence[cst.CSTNode | None]:
