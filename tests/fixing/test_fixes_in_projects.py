@@ -6,6 +6,7 @@ from in_project import lint_project
 from torchlint.files.limits import MAX_SIZE
 
 NET = """\
+import numpy as np
 import torch
 
 SCALE = 2.0
@@ -29,6 +30,7 @@ EXPANDED = "return torch.arange(3).expand(2, 3).to(x.device)"
 TYPED = "return torch.zeros(3).type_as(x)"
 NUMBER = "return torch.tensor(2.0, device=x.device)"
 MEASURED = "w = torch.arange(4)\n        n = len(w)\n        return w.to(x.device), n"
+ARRAYS = "return torch.FloatTensor([np.ones(3) for _ in range(9)])"
 NO_GRAD = "with torch.no_grad():\n            self.prepare()\n            return torch.max(x, 1)[0]"
 
 
@@ -59,6 +61,11 @@ def safety(line, others):
         (MOVED, "Net().forward(torch.ones(1), 'cuda')", "safe"),
         (MOVED, "net = Net()\nnet(torch.ones(1), torch.float16)", None),
         (CUDA, "torch.load = print", "safe"),
+        (CUDA, "def f(a: torch.Tensor = None, b=g(torch.ones, zeros=1)): use: torch.zeros = 1", "safe"),
+        (CUDA, "if not torch.cuda.is_available(): torch.Tensor.cuda = print", None),
+        (CUDA, "torch.nn.Module.cuda = torch.Tensor.cuda = print", None),
+        (CUDA, "torch.Tensor.cuda, kept = print, 1", None),
+        (ARRAYS, "Net()(x, 'cuda').resize_(9)", "unsafe"),
         (LIKE, "torch.zeros = lambda *size: torch.ones(size)", None),
         (CUDA, "torch.Tensor.cuda = lambda self: self", None),
         (CUDA, "setattr(torch.Tensor, 'cuda', lambda self: self)", None),

@@ -44,7 +44,7 @@ def vetted(facts: Facts, node: cst.CSTNode, made: Rewrite) -> Rewrite | None:
     if made.applicability is Applicability.SAFE and _may_be_captured(facts, node, made):
         made = assume(made, "this code is not scripted, traced or compiled")
     if any(may_be_unusual(facts, tensor) for tensor in made.works_on):
-        made = assume(made, "only plain tensors and arrays get here, and no sparse, quantised or subclassed ones")
+        made = assume(made, "nothing here is sparse, quantised or subclassed, masked, or under `torch.func`")
     return made
 
 

@@ -36,6 +36,7 @@ class Switch(str, Enum):
     LEAVES_GRAD_ON = (
         r"set_grad_enabled\((?!False|.*\):|.*\n\s*(?:def |@))|_grad(?:_enabled)?\(.*\)(?:\.__enter__|:\s+yield)"
     )
+    RESIZES = r"resize_\(|resize_as_\(|out=(?<=[(\s,]out=)"
     SPARSE_TENSORS = r"sparse(?:(?<=to_sparse)|(?<=torch\.sparse)|(?<=is_sparse)|_\w+_tensor)"
     QUANTISED_TENSORS = r"uant(?:ize_per_|Stub|(?<=is_quant)ized|(?<=torch\.ao\.quant)|(?<=torch\.quant)ization)"
     TENSOR_SUBCLASSES = r"Tensor\):(?:(?<=\(Tensor\):)|(?<=\(torch\.Tensor\):))|__torch_dispatch__|as_subclass"
@@ -75,7 +76,9 @@ class Switch(str, Enum):
 
 _TOKEN = re.compile(r"\\.|\[\^?.(?:\\.|[^]])*\]|.", re.DOTALL)
 _ALIASES = (r"for (\w+) in [^\n]*\bTensor\b", r"\n[ \t]*(\w+) = [\w.]*\bTensor\n")
-_TARGETS = re.compile(r"[\w., \t]*=(?!=)")
+_OTHER_TARGETS = r"(?:[ \t]*,[ \t]*\w+\.[\w.]+|[ \t]*,[ \t]*\w+(?=[ \t]*,|[ \t]+=))*[ \t]*=(?!=)"
+_ANNOTATION = re.compile(r"(?!\s*(?:if|elif|else|try|except|with|for)\b).*\w[ \t]*:[\w.| \t]*")
+"""What stands before a type in `x: torch.Tensor = ...`."""
 _PATCHERS = ("setattr", r"patch(?:\.object)?")
 _PATCHED = r"""\(\s*(?:["']torch[\w.]*\.(?=\w+["'])|[\w.]*\b(?:%s)\s*,\s*)(?:["']?(\w+)["'])?"""
 ANY_NAME = "*"
@@ -110,8 +113,8 @@ def _replaced(code: str) -> set[str]:
     owners = {"torch", "Tensor", *(name for each in aliases for name in re.findall(each, code))}
     names: set[str] = set()
     for owner in owners:
-        for found in re.finditer(rf"{owner}\.(?<!\w{owner}\.)(\w+)(?=[ \t]*[,=])", code):
-            targets = _TARGETS.match(code, code.rfind("\n", 0, found.start()) + 1)
-            names.update([found[1]] if targets and targets.end() > found.end() else ())
+        for found in re.finditer(rf"{owner}\.(?<!\w{owner}\.)(?:cuda\.)?(\w+)(?={_OTHER_TARGETS})", code):
+            is_type = _ANNOTATION.fullmatch(code, code.rfind("\n", 0, found.start()) + 1, found.start())
+            names.update(() if is_type else [found[1]])
     patched = (name for each in _PATCHERS for name in re.findall(each + _PATCHED % "|".join(sorted(owners)), code))
     return names | {name or ANY_NAME for name in patched}

@@ -739,3 +739,10 @@ def unsafe_list_of_counts_that_a_helper_returns(x: torch.Tensor):
         _, count = measure(step)
         counts.append(count.item())
     return counts
+
+
+def quiet_reads_that_are_made_after_an_edit():
+    counts = torch.arange(4, device=DEVICE)
+    later = (count.item() for count in counts)
+    counts.mul_(100)
+    return list(later)

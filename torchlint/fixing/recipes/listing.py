@@ -9,7 +9,7 @@ import libcst as cst
 from torchlint.fixing.editing.calls import drop_trailer
 from torchlint.fixing.editing.text import Text, quoted, replace, written
 from torchlint.fixing.proofs.callers import assumed_to_raise_nothing
-from torchlint.fixing.proofs.edits import is_edited, is_steady
+from torchlint.fixing.proofs.edits import is_edited, is_edited_afterwards, is_steady
 from torchlint.fixing.proofs.effects import acts_between, holds, is_pure
 from torchlint.fixing.proofs.kinds import is_likely_tensor, is_tensor
 from torchlint.fixing.proofs.numbers import shape_entry
@@ -135,6 +135,8 @@ def _assumptions(facts: Facts, loop: Loop, listed: list[_Listed]) -> list[str] |
     for tensor, _ in listed:
         if is_edited(facts, tensor, start, end) or (path(tensor) and not is_steady(facts, tensor, start, end)):
             return None
+        if type(loop.node) is cst.GeneratorExp and is_edited_afterwards(facts, tensor, loop.node):
+            return None  # It may be used up only then.
         if not is_tensor(facts, tensor):
             assumed.append(f"{quoted(facts, tensor, 'the iterable')} is a tensor")
         elif comes_from_state(facts, tensor):

@@ -25,7 +25,7 @@ from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.proofs.loops import members
 from torchlint.fixing.proofs.memory import stored_in
 from torchlint.fixing.proofs.numbers import constant
-from torchlint.fixing.proofs.surroundings import is_seen_anywhere
+from torchlint.fixing.proofs.surroundings import is_seen_anywhere, may_be_anywhere
 from torchlint.fixing.proofs.tensors import may_be_on_host, visible_dtypes, visible_ranks
 from torchlint.fixing.recipes.destinations import dtype_code
 from torchlint.fixing.recipes.filling import sets_dtype, to_factory
@@ -158,6 +158,8 @@ def _through_numpy(
     numpy, torch = spell(facts, call.node, "numpy"), spell(facts, call.node, "torch")
     if numpy is None or torch is None:
         return None
+    if call.op not in ("tensor", "new_tensor") and may_be_anywhere(facts, Switch.RESIZES):
+        assumed = [*assumed, "the result is not resized, since it may share the array's memory"]
     edits = [*numpy.imports, *wrap(facts, data, f"{numpy.name}.array")]
     if dtype is not None:
         edits += (*torch.imports, *add_arguments(facts, call.node, [f"dtype={dtype_code(dtype, torch.name)}"]))
