@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterator
+from functools import reduce
 from itertools import islice, takewhile
 from typing import NamedTuple
 
 import libcst as cst
 
 from torchlint.answers import remembered
-from torchlint.findings import Applicability
 from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.surroundings import is_replaced, may_be_elsewhere, may_be_replaced
 from torchlint.fixing.proofs.unusual import is_seen_unusual, may_be_unusual
@@ -35,17 +36,21 @@ def vetted(facts: Facts, node: cst.CSTNode, made: Rewrite) -> Rewrite | None:
         return None
     if any(is_seen_unusual(facts, tensor) for tensor in made.works_on) or _calls_replaced_code(facts, node, made):
         return None
-    if made.applicability is Applicability.SAFE and may_be_replaced(facts):
-        made = assume(made, "the project's patches of torch leave these calls as they are")
     if made.drops_upload and is_sync_needed(facts, node):
         return None
+    return reduce(assume, _assumed_of_project(facts, node, made), made)
+
+
+def _assumed_of_project(facts: Facts, node: cst.CSTNode, made: Rewrite) -> Iterator[str]:
+    """The hazards that the project has, and that are neither shown to reach the line nor shown not to."""
+    if may_be_replaced(facts):
+        yield "the project's patches of torch leave these calls as they are"
     if made.drops_upload and may_guard_copy(facts, node):
-        made = assume(made, "no non-blocking copy counts on this upload's sync")
-    if made.applicability is Applicability.SAFE and _may_be_captured(facts, node, made):
-        made = assume(made, "this code is not scripted, traced or compiled")
+        yield "no non-blocking copy counts on this upload's sync"
+    if _may_be_captured(facts, node, made):
+        yield "this code is not scripted, traced or compiled"
     if any(may_be_unusual(facts, tensor) for tensor in made.works_on):
-        made = assume(made, "nothing here is sparse, quantised or subclassed, masked, or under `torch.func`")
-    return made
+        yield "nothing here is sparse, quantised or subclassed, masked, or under `torch.func`"
 
 
 def _may_be_captured(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool:
@@ -63,9 +68,8 @@ def _calls_replaced_code(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool
     text = facts.source.text
     codes = [code for span, new in made.replacements for code in (text[span.start : span.end], new)]
     # What no longer goes up is made on the device, wherever its code stands.
-    calls = map(
-        facts.call, ancestry(facts, node) if isinstance(node, cst.BaseExpression) and made.drops_upload else [node]
-    )
+    parts = ancestry(facts, node) if isinstance(node, cst.BaseExpression) and made.drops_upload else [node]
+    calls = map(facts.call, parts)
     names = {*_CALLED.findall(" ".join(codes)), *(call.name for call in calls if call is not None and call.op)}
     return any(is_replaced(facts, name) for name in sorted(names))
 

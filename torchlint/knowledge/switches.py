@@ -6,6 +6,8 @@ import re
 from enum import Enum
 from functools import cache
 
+from torchlint.knowledge.patches import replaced_in, replacing
+
 _ARGUMENTS = r"(?:[^][()]|[\[(](?:[^][()]|[\[(](?:[^][()]|[\[(][^][()]*[])])*[])])*[])])*?"
 """The start of a call's arguments, up to any place outside inner brackets."""
 _A_GPU = r"(?i:\s*(?:device\s*=\s*)?(?:f?.cuda|(?![\w.]*(?:cpu|host|offload))[\w.]*(?:dev|gpu|cuda|rank)\w*\s*,))"
@@ -75,29 +77,17 @@ class Switch(str, Enum):
 
 
 _TOKEN = re.compile(r"\\.|\[\^?.(?:\\.|[^]])*\]|.", re.DOTALL)
-_ALIASES = (r"for (\w+) in [^\n]*\bTensor\b", r"\n[ \t]*(\w+) = [\w.]*\bTensor\n")
-_OTHER_TARGETS = r"(?:[ \t]*,[ \t]*\w+\.[\w.]+|[ \t]*,[ \t]*\w+(?=[ \t]*,|[ \t]+=))*[ \t]*=(?!=)"
-_ANNOTATION = re.compile(r"(?!\s*(?:if|elif|else|try|except|with|for)\b).*\w[ \t]*:[\w.| \t]*")
-"""What stands before a type in `x: torch.Tensor = ...`."""
-_PATCHERS = ("setattr", r"patch(?:\.object)?")
-_PATCHED = r"""\(\s*(?:["']torch[\w.]*\.(?=\w+["'])|[\w.]*\b(?:%s)\s*,\s*)(?:["']?(\w+)["'])?"""
-ANY_NAME = "*"
-
-
-def replacing(name: str) -> str:
-    """The switch of a file that replaces torch's function or tensor method of this name, or of `ANY_NAME`."""
-    return f"replaces {name}"
 
 
 def switches_in(code: str) -> tuple[str, ...]:
     """Their names. `code` has no comments."""
     found = [switch.name for switch in Switch if any(each.search(code) for each in _branches(switch))]
-    return (*found, *map(replacing, sorted(_replaced(code))))
+    return (*found, *map(replacing, sorted(replaced_in(code))))
 
 
 @cache
 def _branches(switch: Switch) -> list[re.Pattern[str]]:
-    """Its outermost alternatives. To search for each in turn is ten times as fast as for all at once."""
+    """Its outermost alternatives. To search for each in turn is faster than for all at once."""
     found, depth = [""], 0
     for token in _TOKEN.findall(switch.value):
         depth += (token == "(") - (token == ")")
@@ -106,15 +96,3 @@ def _branches(switch: Switch) -> list[re.Pattern[str]]:
         else:
             found[-1] += token
     return list(map(re.compile, found))
-
-
-def _replaced(code: str) -> set[str]:
-    aliases = _ALIASES if "Tensor\n" in code else _ALIASES[:1]
-    owners = {"torch", "Tensor", *(name for each in aliases for name in re.findall(each, code))}
-    names: set[str] = set()
-    for owner in owners:
-        for found in re.finditer(rf"{owner}\.(?<!\w{owner}\.)(?:cuda\.)?(\w+)(?={_OTHER_TARGETS})", code):
-            is_type = _ANNOTATION.fullmatch(code, code.rfind("\n", 0, found.start()) + 1, found.start())
-            names.update(() if is_type else [found[1]])
-    patched = (name for each in _PATCHERS for name in re.findall(each + _PATCHED % "|".join(sorted(owners)), code))
-    return names | {name or ANY_NAME for name in patched}

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.knowledge.switches import ANY_NAME, Switch, replacing
+from torchlint.knowledge.patches import ANY_NAME, replacing
+from torchlint.knowledge.switches import Switch
 from torchlint.project.modules import OTHER_CODE, UNREAD_CODE
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
