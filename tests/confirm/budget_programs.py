@@ -29,6 +29,11 @@ class Speaker(nn.Module):
             state = block(state)
         return self.head(state)
 
+    def refine(self, state):
+        for _ in range(8):
+            state = self.blocks[0](state)
+        return state
+
 x, ids = torch.ones(2, 4, device="cuda"), torch.zeros(1, dtype=torch.long, device="cuda")
 """
 STEPS = 12
@@ -247,6 +252,87 @@ WHOLE_RUNS = {
                 state = speaker.drop(block(state))
             speaker.head(state).argmax().item()
     """, 1),
+    "one embedding for several codes": Case("""
+        speaker = Speaker().cuda()
+        for _ in range(6):
+            token = speaker.head(sum(speaker.words(ids) for _ in range(8))).argmax()
+            token.item(), token.item(), token.item()
+    """, 3),
+    "one block for all layers, and a tied head": Case("""
+        block, table = nn.Sequential(nn.Linear(4, 4)).cuda(), torch.ones(9, 4, device="cuda")
+        for _ in range(6):
+            for _ in range(8):
+                x = block(x)
+            (x @ table.T).argmax().item()
+    """, 1),
+    "one block for all layers, in a method": Case("""
+        speaker = Speaker().cuda()
+        for _ in range(6):
+            state = speaker.refine(x)
+            [state.sum().item() for _ in range(7)]
+    """, 7),
+    "a shared norm, and a read in each layer": Case("""
+        speaker, norm = Speaker().cuda(), nn.LayerNorm(4).cuda()
+        for _ in range(6):
+            for block in speaker.blocks:
+                block(norm(x)).sum().item()
+    """, 4),
+    "children called directly, with a read every fourth token": Case("""
+        def generate(speaker):
+            for step in range(17):
+                token = speaker.head(speaker.words(ids)).argmax()
+                if step % 4 == 0:
+                    token.item()
+        generate(Speaker().cuda())
+    """, 0.25),
+    "a read after each pass over the data": Case("""
+        def score(speaker):
+            return sum(speaker(ids).sum() for _ in range(8))
+        speaker = Speaker().cuda()
+        for _ in range(4):
+            score(speaker).item()
+    """, 0.125),
+    "tokens and then a vocoder, for several requests": Case("""
+        speaker, vocoder = Speaker().cuda(), nn.Linear(4, 4).cuda()
+        for _ in range(4):
+            for _ in range(5):
+                speaker(ids).argmax().item()
+            vocoder(x)
+    """, 1),
+    "a second model with two steps": Case("""
+        first, second = make(), make()
+        for _ in range(30):
+            learn(*first)
+        for _ in range(2):
+            loss = learn(*second)
+            [loss.item() for _ in range(10)]
+    """, 10),
+    "a second model with two steps, from the same line": Case("""
+        for steps, reads in (31, 0), (2, 10):
+            pair = make()
+            for _ in range(steps):
+                loss = learn(*pair)
+                [loss.item() for _ in range(reads)]
+    """, 10, 10 / 31),
+    "a second model with two calls": Case("""
+        first, second = nn.Linear(4, 4).cuda(), nn.Linear(4, 4).cuda()
+        for _ in range(30):
+            first(x)
+        for _ in range(2):
+            [each.item() for each in second(x)[0]]
+    """, 4),
+    "a short second phase on the CPU": Case("""
+        first, second = make(), make("cpu")
+        for pair, steps in (first, 20), (second, 2):
+            for _ in range(steps):
+                learn(*pair)
+    """, ON_CPU),
+    "a short second phase on the CPU, from the same line": Case("""
+        for device, steps in ("cuda", 20), ("cpu", 3):
+            pair = make(device)
+            for _ in range(steps):
+                learn(*pair)
+    """, ON_CPU),
     "an encoder once, then a decoder and a new softmax for each token": Case("""
         encoder, decoder = nn.Linear(4, 4).cuda(), nn.Linear(4, 4).cuda()
         state = encoder(x)

@@ -28,9 +28,9 @@ from torchlint.output.terminal import View
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs fork")
 
 
-def traced(cases, folder, most_steps=None):
+def traced(cases, folder, most_steps=None, prelude=PRELUDE):
     """The results of each program. All are forks of one process, and so each is judged on its part of the trace."""
-    scripts = {name: write(folder / f"{n}.py", PRELUDE, case.source) for n, (name, case) in enumerate(cases.items())}
+    scripts = {name: write(folder / f"{n}.py", prelude, case.source) for n, (name, case) in enumerate(cases.items())}
     plan = Plan("simulated", os.getpid(), (str(folder),), probes=(Probe.STEPS,), most_steps=most_steps)
     write(folder / PLAN_FILE, plan.dumps())
     command = [sys.executable, PROGRAMS / "each_in_a_fork.py", *scripts.values()]
@@ -97,6 +97,7 @@ def test_a_run_that_the_limit_ends(stopped, name):
 def test_a_race_that_no_rule_flagged_is_shown_without_a_budget(whole):
     results = whole["a race"]
     assert not results.findings and results.notes[0].startswith("A race at")
+    assert not results.passes and whole["no sync at all"].passes
     assert re.search(r"Races, which give wrong data on a GPU: \S+\.py:\d+", shown(results))
     assert [line["races"] for line in as_json(results)["lines"] if line["races"]] == [4]
 
@@ -111,6 +112,25 @@ def test_the_json_says_why_a_budget_is_not_met(whole):
 def test_the_report_names_the_model_and_the_phase(whole):
     assert "A step ends at a call of `Speaker`." in shown(whole["forward by name"])
     assert "steps 2 to 5, in the busiest of 3 phases." in shown(whole["the costly phase in the middle"])
+
+
+def test_a_step_of_shared_layers_is_their_round(whole):
+    results = whole["one embedding for several codes"]
+    assert results.profile.steps == 6 and results.profile.changes(Phase.EVERY_STEP)
+    assert "A step is a round of the layers, with 8 calls of `Embedding`." in shown(results)
+
+
+def test_the_limit_counts_rounds_of_a_shared_layer(tmp_path):
+    source = """
+        speaker = Speaker().cuda()
+        while True:
+            state = speaker.refine(speaker.refine(x))
+            state.sum().item(), state.sum().item()
+    """
+    case, without_training = Case(source, 2), re.sub(r"(?s)def make.*(?=class Speaker)", "", PRELUDE)
+    results = traced({"rounds": case}, tmp_path, 5, without_training)["rounds"]
+    assert results.profile.steps == 5
+    check(results, case)
 
 
 def test_a_rollout_ranks_with_the_steps_and_a_validation_does_not(whole):

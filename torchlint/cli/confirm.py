@@ -95,8 +95,8 @@ def confirm(
     costs and what to change first; the program's output goes to stderr. Without one, it runs each flagged statement
     alone, on made-up inputs, before and after its fix.
 
-    The exit status is 0 if every finding was refuted, 1 if one stands or the program failed, and 2 for an error. With
-    --max-syncs, the budget decides in place of the findings.
+    The exit status is 0 if every finding was refuted, 1 if one stands, a copy races or the program failed, and 2 for
+    an error. With --max-syncs, the budget decides in place of the findings.
     """
     from torchlint.confirm.comparing import compared, read_report
     from torchlint.confirm.process import signals_as_interrupts

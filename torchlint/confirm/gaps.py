@@ -40,10 +40,13 @@ def of_steps(run: Run, linted: Collection[str]) -> Iterator[Gap]:
     on_host, on_device = model_work(run)
     if on_host > on_device or not any(steps.work or mean_syncs(steps) for steps in measured):
         yield Gap("Most of the model's work ran on the CPU, where nothing syncs. Tell the program to use CUDA.")
+    elif on_host := sum(steps.on_host for steps in measured if steps.on_host >= min(2, steps.count - 1)):
+        what = f"In {plural(on_host, 'step')} the model ran on the CPU, where nothing syncs"
+        yield Gap(f"{what}. Move it to the GPU, or switch that phase off for this run.")
     busiest = max(measured, key=mean_syncs)
     progress = [trace.progress for trace in run.processes if trace.progress]
     ahead = Ahead(progress, linted) if run.trace.stopped else None
-    unseen = list(_unseen(ahead, busiest.count)) if ahead else []
+    unseen = list(_unseen(ahead, busiest.rounds)) if ahead else []
     yield from _with(busiest, unseen)
     for steps in phases:
         # A process without steps works for those of another.
@@ -83,17 +86,17 @@ def _outside(steps: Steps, paced_by: Steps, ahead: Ahead | None, unseen: list[_E
     extras = []
     if due:
         what = f"The syncs at {_places_of(due)} came only in the first step, in a loop that --steps ended"
-        extras.append(_Extra(what, _RAISE_STEPS, sum(due.values()) / paced_by.count))
+        extras.append(_Extra(what, _RAISE_STEPS, sum(due.values()) / paced_by.rounds))
     before = {wait: timeline.before for wait, timeline in own if wait not in due}
     for loop in (*_loops(before, paced_by), *_loops({wait: timeline.after for wait, timeline in own}, paced_by)):
         syncs, laps = sum(tally.syncs for tally in loop.values()), max(tally.laps for tally in loop.values())
         what = f"A loop outside the measured steps has {plural(syncs, 'sync')}, at {_places_of(loop)}"
         remedy = "Switch it off for this run, or give it a run and a budget of its own"
-        if FEWEST_LAPS <= laps <= paced_by.count:
+        if FEWEST_LAPS <= laps <= paced_by.rounds:
             yield Gap(f"{what}: {mean(syncs / laps)} a pass. {remedy}.", syncs / laps)
         else:
             # It is longer than the steps, which so do not stand for the run unless they bear its cost.
-            extras.append(_Extra(what, remedy, syncs / paced_by.count))
+            extras.append(_Extra(what, remedy, syncs / paced_by.rounds))
     yield from _with(paced_by, extras, unseen)
 
 

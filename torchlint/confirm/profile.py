@@ -79,6 +79,8 @@ class Profile:
     work: dict[Place, Work] = field(default_factory=dict)
     sources: list[Source] = field(default_factory=list)
     """Costliest first."""
+    calls: float = 1
+    """How often a step calls the keeper."""
 
     @property
     def is_measured(self) -> bool:
@@ -128,17 +130,18 @@ def profile_of(
         sources.append(Source(place(wait.at), phase, cause, via, remedy(wait), total, per_step))
     work: dict[Place, Work] = defaultdict(Work)
     for at, each in busiest.work if busiest.count > 1 else ():
-        work[place(at)] = work[place(at)].plus(each, 1 / (busiest.count - 1))
+        work[place(at)] = work[place(at)].plus(each, busiest.calls / (busiest.count - 1))
     stepping = [sum(steps.count > 1 for steps in process) for process in processes]
     return Profile(
         busiest.clock,
-        busiest.count,
+        busiest.rounds,
         busiest.keeper,
         sum(map(bool, stepping)),
         sum(stepping),
         mean_syncs(busiest),
         dict(work),
         _merged(sources),
+        busiest.calls,
     )
 
 
@@ -150,7 +153,7 @@ def _phase(timeline: Timeline, steps: Steps) -> Phase:
     """A rollout comes before the steps that it feeds, and a validation after those that it judges."""
     is_rollout = timeline.before.syncs and not timeline.after.syncs
     runs = timeline.measured.bursts if is_rollout else timeline.rhythm.times
-    return Phase.EVERY_STEP if 2 * runs > steps.count - 1 else Phase.OCCASIONAL
+    return Phase.EVERY_STEP if 2 * runs * steps.calls > steps.count - 1 else Phase.OCCASIONAL
 
 
 def _merged(sources: Iterable[Source]) -> list[Source]:

@@ -10,6 +10,10 @@ def per_step(timeline: Timeline, steps: Steps) -> float:
 
     A rollout before every 32 steps has a first round in the set-up, and a validation has its last after the last step.
     """
+    return _per_call(timeline, steps) * steps.calls
+
+
+def _per_call(timeline: Timeline, steps: Steps) -> float:
     _, measured, after, _ = timeline
     if not measured.syncs:
         return 0
@@ -33,12 +37,13 @@ def at_the_end(timeline: Timeline, steps: Steps) -> float:
     rhythm = _whole_rhythm(timeline, steps)
     if rhythm.times > 1 and not _goes_on(timeline, steps):
         return 0
-    return _over_rounds(rhythm) if began_late(timeline, steps) else per_step(timeline, steps)
+    return _over_rounds(rhythm) * steps.calls if began_late(timeline, steps) else per_step(timeline, steps)
 
 
 def began_late(timeline: Timeline, steps: Steps) -> bool:
     rhythm = _whole_rhythm(timeline, steps)
-    return rhythm.times >= FEWEST_LAPS and rhythm.first > rhythm.longest_pause and _goes_on(timeline, steps)
+    recurs = rhythm.times >= FEWEST_LAPS or 0 < rhythm.longest_pause <= steps.calls
+    return recurs and rhythm.first > rhythm.longest_pause and _goes_on(timeline, steps)
 
 
 def _goes_on(timeline: Timeline, steps: Steps) -> bool:

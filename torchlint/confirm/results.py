@@ -63,7 +63,7 @@ class Results:
 
     @property
     def passes(self) -> bool:
-        if self.fault:
+        if self.fault or any(counts.races for counts in self.lines.values()):
             return False
         if self.budget is not None:
             return self.profile.is_measured and self.profile.syncs <= self.budget and not self.open_gaps

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .protocol import REPORTED, Frame, Tally, Wait, Work
 
@@ -13,6 +13,10 @@ from .protocol import REPORTED, Frame, Tally, Wait, Work
 class Interval:
     waits: dict[Wait, Tally] = field(default_factory=dict)
     work: dict[Frame | None, Work] = field(default_factory=dict)
+    layers: set[object] = field(default_factory=set)
+    """The modules that were called from outside any model, and the sites that applied weights there."""
+    load: Counter[tuple[int, int]] = field(default_factory=Counter)
+    """By the indices of `Load.sides`."""
 
     def add_wait(self, wait: Wait, tally: Tally) -> None:
         self.waits[wait] = self.waits.get(wait, Tally()).plus(tally)
@@ -25,6 +29,13 @@ class Interval:
             self.add_wait(wait, tally)
         for at, work in later.work.items():
             self.add_work(at, work)
+        self.layers |= later.layers
+        self.load += later.load
+
+    def is_on_host(self) -> bool:
+        """Whether most of the model's work was, by the most telling kind of op."""
+        kind = max((kind for kind, _ in self.load), default=0)
+        return self.load[kind, False] > self.load[kind, True]
 
     def reconciled(self) -> Interval:
         """Of CUDA's own reports, keep those beyond what the tracer counted for the same call."""
@@ -40,7 +51,7 @@ class Interval:
                 counted[wait.path, wait.op] -= known
                 if more := tally.syncs - known:
                     waits[wait] = tally._replace(syncs=more, bursts=min(tally.bursts, more), laps=min(tally.laps, more))
-        return Interval(waits, self.work)
+        return replace(self, waits=waits)
 
 
 def joined(intervals: Iterable[Interval]) -> Interval:

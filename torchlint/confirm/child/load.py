@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING
@@ -35,6 +36,13 @@ class Load:
         """The host's and the device's, by how much an op says about a model: a product more than any other op, and
         one in a backward pass more than one in a model's call. So a policy may act on the host, if it learns on the
         device."""
+        self._taken: Counter[tuple[int, int]] = Counter()
+
+    def take(self) -> Counter[tuple[int, int]]:
+        """What has been added since the last call, by the indices of `sides`."""
+        now = Counter({(kind, side): n for kind, sides in enumerate(self.sides) for side, n in enumerate(sides) if n})
+        added, self._taken = now - self._taken, now
+        return added
 
     def add(self, name: str, inputs: Iterable[torch.Tensor], on_device: bool, in_backward: bool) -> None:
         within = 2 if in_backward else self.models.depth > 0

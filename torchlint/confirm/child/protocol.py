@@ -160,6 +160,15 @@ class Steps:
     """Whether each of the steps after the first had as many syncs."""
     is_cut: bool = False
     """Whether it would have gone on, had the process not been ended."""
+    calls: float = 1
+    """How many of the `count`, in which rhythms are given too, make a step. A shared layer runs often in one."""
+    on_host: int = 0
+    """In how many of them the model did most of its work on the host."""
+
+    @property
+    def rounds(self) -> int:
+        """The number of steps."""
+        return round(self.count / self.calls)
 
     def to_json(self) -> list[Any]:
         return [getattr(self, each.name) for each in fields(self)]

@@ -14,8 +14,8 @@ from types import CodeType, FrameType
 from typing import TYPE_CHECKING
 
 from ...evidence.counts import Counts
-from .load import Load, is_product
-from .protocol import Frame, LibraryFrame
+from .load import is_product
+from .protocol import Clock, Frame, LibraryFrame
 from .steps import StepCounter
 
 if TYPE_CHECKING:
@@ -84,7 +84,8 @@ class Recorder:
     def reset(self, roots: Iterable[str]) -> None:
         self._project = ProjectFiles(roots)
         self._sites: dict[tuple[int, ...], Site] = {}
-        self.steps, self.load = StepCounter(), Load()
+        self.steps = StepCounter()
+        self.load = self.steps.load
         self.queued = False
         """Whether a device op was launched since the last sync."""
 
@@ -132,7 +133,10 @@ class Recorder:
 
     def computed(self, name: str, inputs: Iterable[torch.Tensor], on_device: bool, in_backward: bool) -> None:
         """An ATen op has run, other than a copy."""
-        self.steps.products += on_device and is_product(name)
+        if on_device and is_product(name):
+            self.steps.products += 1
+            if self.steps.clock <= Clock.MODULE and not self.load.models.depth:
+                self.steps.applied(self.site())
         self.load.add(name, inputs, on_device, in_backward)
 
     def snapshot(self) -> list[tuple[tuple[Frame, ...], Counts]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import traceback
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +18,9 @@ from .lines import Leaving
 from .load import Depth
 from .patching import Wrapper, around
 from .protocol import Clock
+from .recorder import TRACER_FOLDER, real_path
 from .step_limit import StepLimit
-from .steps import Keeper
+from .steps import Keeper, Method
 
 if TYPE_CHECKING:
     from .tracer import Tracer
@@ -83,6 +85,18 @@ def _watch_backward(tracer: Tracer, limit: StepLimit) -> None:
         return result
 
 
+def _calling_method(layer: torch.nn.Module) -> Method | None:
+    """The innermost running function whose first argument is a model that the layer is part of."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        code = frame.f_code
+        if code.co_argcount and not code.co_filename.startswith(TRACER_FOLDER):
+            owner = frame.f_locals.get(code.co_varnames[0])
+            if isinstance(owner, torch.nn.Module) and owner is not layer and any(m is layer for m in owner.modules()):
+                last = max(row or 0 for _, _, row in code.co_lines())
+                return Method(real_path(code.co_filename), range(code.co_firstlineno, last + 1))
+    return None
+
+
 def _watch_modules(tracer: Tracer, limit: StepLimit) -> None:
     """Not a global hook, which would take every module off its fast path."""
     keepers, recorder = Keepers(), tracer.recorder
@@ -95,6 +109,10 @@ def _watch_modules(tracer: Tracer, limit: StepLimit) -> None:
         keeper = keepers.known(model) or keepers.of_model(model, recorder.site())
         if keeper not in clocks:
             clocks[keeper] = Clock.MODULE if any(True for _ in model.parameters()) else Clock.WEIGHTLESS
+            if method := _calling_method(model):
+                recorder.steps.methods[keeper] = method
+        if clocks[keeper] is Clock.MODULE:
+            recorder.steps.applied(keeper)
         if clocks[keeper] >= recorder.steps.clock:
             limit.end_step(clocks[keeper], keeper)
 

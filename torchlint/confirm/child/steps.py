@@ -9,21 +9,36 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from .intervals import Interval, joined
+from .load import Load
 from .protocol import FEWEST_LAPS, Clock, Rhythm, Steps, Tally, Timeline, Wait, Work
+from .rounds import calls_a_round
 
 if TYPE_CHECKING:
     from .recorder import Site
 
 _MOST_IN_A_ROUND = 10
 """How often an optimizer may step before a second step of the first shows it to be a critic's."""
+_MOST_CALLS = 200
+"""For how many calls of a layer its round is awaited."""
 
 
 class Keeper(NamedTuple):
     number: int = 0
     name: str = ""
+
+
+class Method(NamedTuple):
+    """A method of a model, other than `forward`, that calls one of its layers."""
+
+    filename: str
+    rows: range
+
+    def holds(self, wait: Wait) -> bool:
+        return any(frame.filename == self.filename and frame.row in self.rows for frame in wait.path)
 
 
 class _Phase:
@@ -33,9 +48,12 @@ class _Phase:
         self.rhythms: dict[Wait, Rhythm] = {}
         self.sizes: set[int] = set()
         """How many syncs its measured steps have had."""
+        self.on_host = 0
+        self._layers: dict[object, Rhythm] = {}
         self._was_taken_over = False
 
     def add(self, step: Interval, takes_over: bool) -> None:
+        self.on_host += step.is_on_host()
         # A new optimizer comes with a set-up of its own. From the second on, that is recurring work.
         if takes_over and not self._was_taken_over:
             self._was_taken_over = True
@@ -45,7 +63,14 @@ class _Phase:
         self.sizes.add(sum(tally.syncs for tally in step.waits.values()))
         for wait, tally in step.waits.items():
             self.rhythms[wait] = self.rhythms.get(wait, Rhythm()).then(self.count, tally.syncs)
+        for layer in step.layers:
+            self._layers[layer] = self._layers.get(layer, Rhythm()).then(self.count, 0)
         self.count += 1
+
+    def calls(self, method: Method | None) -> float:
+        """How often its keeper, a module, is called in a step."""
+        outside = [rhythm for wait, rhythm in self.rhythms.items() if method and not method.holds(wait)]
+        return calls_a_round(self._layers.values(), outside, self.count, not method and 0 not in self.sizes)
 
 
 def _intervals(phases: list[_Phase]) -> Iterator[Interval]:
@@ -59,6 +84,8 @@ class StepCounter:
         """How often any keeper has acted."""
         self.launches = self.products = 0
         """The device's ops so far, and those among them that apply a model's weights."""
+        self.load = Load()
+        self.methods: dict[Keeper, Method] = {}
         self.touched: set[Site] = set()
         """The sites whose counts may have changed since a step last ended."""
         self.on_first_wait: Callable[[], None] = lambda: None
@@ -85,6 +112,11 @@ class StepCounter:
         if is_first:
             self.on_first_wait()
 
+    def applied(self, layer: object) -> None:
+        """Weights were applied outside any model's call."""
+        with self._lock:
+            self._open.layers.add(layer)
+
     def end(self, clock: Clock, keeper: Keeper, takes_over: bool = False) -> None:
         """End a step. The clock is this counter's, or outranks it."""
         with self._lock:
@@ -109,6 +141,10 @@ class StepCounter:
             if not self._phases or self._phases[-1].count < most:
                 return False
             last = self._phases[-1]
+            calls = self._calls(last)
+            may_be_in_round = calls == 1 and last.keeper in self.methods and 0 in last.sizes
+            if last.count < (_MOST_CALLS if may_be_in_round else most * calls):
+                return False
             may_be_critic = self.clock is Clock.OPTIMIZER and last.count <= _MOST_IN_A_ROUND
             return len(self._phases) == 1 or (self._is_own(last) and not may_be_critic)
 
@@ -116,7 +152,7 @@ class StepCounter:
         """One for each phase, and at least one."""
         with self._lock:
             own = [phase for phase in self._phases if self._is_own(phase)]
-            own = [phase for phase in own if phase.count >= FEWEST_LAPS] or own or self._phases[:1]
+            own = [phase for phase in own if self._is_loop(phase)] or own or self._phases[:1]
             # What lies before, between and after them.
             between = [Interval()]
             for phase in self._phases:
@@ -146,7 +182,18 @@ class StepCounter:
         }
         waits = [(wait, Timeline._make((*parts, phase.rhythms.get(wait, Rhythm())))) for wait, parts in tallies.items()]
         work = list(phase.measured.work.items())
-        return Steps(self.clock, phase.count, work, waits, phase.keeper.name, is_steady=len(phase.sizes) == 1)
+        steps = Steps(self.clock, phase.count, work, waits, phase.keeper.name, is_steady=len(phase.sizes) == 1)
+        return replace(steps, calls=self._calls(phase), on_host=phase.on_host)
+
+    def _calls(self, phase: _Phase) -> float:
+        return phase.calls(self.methods.get(phase.keeper)) if self.clock <= Clock.MODULE else 1
+
+    def _is_loop(self, phase: _Phase) -> bool:
+        """Two calls of a model may be two pieces of set-up, unless the same sync comes with each."""
+        if phase.count >= FEWEST_LAPS or self.clock is Clock.OPTIMIZER:
+            return True
+        following = [each.set_up for each in self._phases[self._phases.index(phase) + 1 :]]
+        return any(wait in each.waits for each in (phase.set_up, [*following, self._open][0]) for wait in phase.rhythms)
 
     def _is_own(self, phase: _Phase) -> bool:
         """Whether it is more than what follows the last step of another."""
@@ -154,6 +201,7 @@ class StepCounter:
 
     def _close(self) -> Interval:
         step, self._open, self._last = self._open.reconciled(), Interval(), None
+        step.load = self.load.take()
         while self.touched:
             site = self.touched.pop()
             now, before = Work(site.counts.ops, site.counts.casts, site.counts.bytes), self._settled.get(site, Work())

@@ -129,6 +129,8 @@ def _basis(profile: Profile) -> str:
     if not profile.steps:
         return "No step was measured: no optimizer stepped, no backward pass ran, and no model ran on the device."
     ends = f"A step ends at {_ENDS[profile.clock].format(printable(profile.keeper))}"
+    if profile.calls > 1:
+        ends = f"A step is a round of the layers, with {mean(profile.calls)} calls of `{printable(profile.keeper)}`"
     if not profile.is_measured:
         return f"No step was measured. {ends}, and the only one holds the set-up."
     kind = "processes" if profile.phases == profile.processes else "phases"
