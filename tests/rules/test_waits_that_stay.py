@@ -129,6 +129,67 @@ def test_an_upload_is_made_non_blocking_only_if_nothing_counts_on_its_wait(parts
     assert bool(lint_source(program(**parts, then="buffer.to(device)"), select=["TL305"])) is is_advised
 
 
+BATCHES = """\
+import functools, itertools, queue, torch
+from torch.utils.data import DataLoader, IterableDataset, TensorDataset
+from library import fill
+net = torch.nn.Linear(8, 8).cuda()
+optimizer = torch.optim.SGD(net.parameters(), 0.1)
+{}
+loader = DataLoader({}, pin_memory=True)
+for batch in loader:
+    net(batch.to("cuda"{})).sum().backward()
+    optimizer.step()
+    {}
+"""
+OUT = "OUT = torch.empty(4, 8, pin_memory=True)\n"
+OWN = " def __init__(self): self.out = torch.empty(4, 8).pin_memory()\n"
+COLLATED = "range(32), collate_fn=collate"
+
+
+@pytest.mark.parametrize(
+    ("producer", "arguments", "is_reused"),
+    [
+        (OUT + "def collate(rows): return torch.stack(rows, out=OUT)", COLLATED, True),
+        (OUT + "def collate(rows):\n for i, row in enumerate(rows): OUT[i] = row\n return OUT", COLLATED, True),
+        (OUT + "def collate(rows): return OUT[: len(rows)].copy_(torch.stack(rows))", COLLATED, True),
+        (OUT + "def collate(rows):\n OUT.numpy()[:] = rows\n return {'x': OUT}", COLLATED, True),
+        (OUT + "def collate(rows): return fill(OUT, rows)", COLLATED, True),
+        (OUT + "collate = lambda rows: torch.stack(rows, out=OUT)", COLLATED, True),
+        (OUT + "collate = functools.partial(torch.stack, out=OUT)", COLLATED, True),
+        (OUT + "def collate(rows, out=OUT): return torch.stack(rows, out=out)", COLLATED, True),
+        ("def collate(rows, out=torch.empty(4).pin_memory()): return torch.stack(rows, out=out)", COLLATED, True),
+        (f"def make():\n {OUT} return lambda rows: torch.stack(rows, out=OUT)\ncollate = make()", COLLATED, True),
+        (f"class C:\n{OWN} def __call__(self, r): return torch.stack(r, out=self.out)\ncollate = C()", COLLATED, True),
+        (f"class D:\n{OWN} def __getitem__(self, i): return self.out.fill_(i)", "D(), batch_size=None", True),
+        (
+            f"class D(IterableDataset):\n def __iter__(self):\n  {OUT}  while True: yield OUT.normal_()",
+            "D(), batch_size=None",
+            True,
+        ),
+        (f"def collate(rows):\n {OUT} return torch.stack(rows, out=OUT)", COLLATED, False),
+        ("def collate(rows): return torch.stack(rows).pin_memory()", COLLATED, False),
+        ("OUT = torch.empty(4, 8)\ndef collate(rows): return torch.stack(rows, out=OUT)", COLLATED, False),
+        (OUT + "def collate(rows): return torch.stack(rows, out=OUT).clone()", COLLATED, False),
+        (OUT + "def collate(rows): return OUT[rows[0]]", COLLATED, False),
+    ],
+)
+def test_a_batch_may_be_a_pinned_buffer_that_its_producer_refills(producer, arguments, is_reused):
+    blocking = BATCHES.format(producer, arguments, "", "")
+    waiting = BATCHES.format(producer, arguments, ", non_blocking=True", "torch.cuda.synchronize()")
+    assert bool(lint_source(blocking, select=["TL305"])) is not is_reused
+    assert bool(lint_source(waiting, select=["TL105"])) is not is_reused
+
+
+@pytest.mark.parametrize(("helper", "is_reused"), [(OUT, True), ("OUT = torch.empty(4, 8)\n", False)])
+def test_the_producer_may_be_in_another_file(helper, is_reused):
+    files = {
+        "train.py": BATCHES.format("from helpers import collate", COLLATED, "", ""),
+        "helpers.py": f"import torch\n{helper}def collate(rows): return torch.stack(rows, out=OUT)\n",
+    }
+    assert bool(lint_project(files, ["train.py"], select=["TL305"])["train.py"]) is not is_reused
+
+
 def test_a_download_is_never_made_non_blocking():
     source = program(set_up=PINNED, then="buffer.cpu(); buffer.to('cpu'); y.cpu(); buffer.copy_(y)")
     assert lint_source(source, select=["TL305"]) == []

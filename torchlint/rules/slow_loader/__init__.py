@@ -12,7 +12,7 @@ from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.slow_loader import datasets, loaders
 from torchlint.rules.slow_loader.datasets import Pipeline
-from torchlint.semantic.effects.copies.guards import can_be_non_blocking
+from torchlint.semantic.effects.copies.guards import can_be_non_blocking, hands_out_reused_memory
 from torchlint.semantic.effects.trainers import trainer_options
 from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.heat.levels import heat, is_in_training
@@ -99,7 +99,7 @@ class SlowLoader(Rule):
         has_workers = workers is not None and facts.value(workers).const != 0
         feeds_device, every_epoch, is_looped_over, trains = loader_use(facts, call)
         is_pageable = feeds_device and (pins is None or facts.value(pins).const is False)
-        should_pin = is_pageable and not loaders.edits_batches_in_flight(facts)
+        should_pin = is_pageable and not (loaders.edits_batches_in_flight(facts) or hands_out_reused_memory(facts))
         if (
             not has_workers
             and loaders.decodes(facts, options.get("dataset"))

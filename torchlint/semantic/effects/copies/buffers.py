@@ -32,6 +32,7 @@ _HOLD_THEIR_PARTS = (
     *(cst.BooleanOperation, cst.NamedExpr, cst.Await, cst.From),
 )
 _HAND_ON = frozenset({"enumerate", "zip", "next", "reversed", "list", "tuple", "dict", "deque", "getattr", "setattr"})
+_PRODUCERS = ("torch.utils.data.", "itertools.")
 _TAKE_OUT = frozenset({"items", "values", "get", "pop", "popleft", "copy"})
 
 
@@ -49,6 +50,10 @@ class Buffer:
     """It may come from code that is not seen."""
     is_handed_out: bool = False
     """Code that is not seen gets it."""
+    is_left_to_edit: bool = False
+    """It is an argument of such code, or is bound to a function that such code may call."""
+    is_passed_on: bool = False
+    """It is returned, yielded, queued or put in a dataset, so it may turn up where it is not followed."""
     is_attribute: bool = False
     is_captured: bool = False
     """It is a variable of an outer function or of the module, so that it outlives a call."""
@@ -153,6 +158,8 @@ def _sharers(facts: Facts, node: cst.CSTNode) -> Iterator[Hashable]:
         yield parent.value if isinstance(parent, cst.AnnAssign) else parent.iter
     elif type(parent) is cst.AugAssign and facts.value(parent.target).kind is Kind.SEQUENCE:
         yield parent.target
+    elif type(parent) is cst.Param and parent.default is node:
+        yield parent.name
     elif isinstance(parent, (cst.Return, cst.Yield)):
         scope = owner(facts, node)
         yield ("attribute", scope.name) if scope.is_property else ("result", scope)
@@ -166,7 +173,7 @@ def _call_sharers(facts: Facts, call: Call) -> Iterator[Hashable]:
         yield from (argument.value for argument in call.node.args)
     elif call.name in _TAKE_OUT:
         yield call.receiver
-    elif (operand := calls.shared_operand(call)) is not None:
+    elif (operand := calls.shared_operand(call) or calls.written_operand(call)) is not None:
         yield operand
 
 
@@ -207,10 +214,13 @@ def _note(facts: Facts, node: cst.CSTNode, buffer: Buffer) -> None:
         buffer.is_foreign |= is_unseen(facts, call)
     if _is_edited(facts, node):
         buffer.edits.append(node)
-    elif type(parent) is cst.Arg and (taker := facts.call(facts.tree.parent(parent))) is not None:
-        buffer.is_handed_out |= is_unseen(facts, taker)
     elif isinstance(parent, (cst.Return, cst.Yield)):
         buffer.is_handed_out |= not facts.callers(scope)
+    buffer.is_passed_on |= isinstance(parent, (cst.Return, cst.Yield, cst.Lambda, cst.GeneratorExp))
+    if type(parent) is cst.Arg and (taker := facts.call(facts.tree.parent(parent))) is not None:
+        buffer.is_handed_out |= is_unseen(facts, taker) and node not in buffer.edits[-1:]
+        buffer.is_left_to_edit |= is_unseen(facts, taker) or taker.name == "partial"
+        buffer.is_passed_on |= taker.qualified.startswith(_PRODUCERS)
 
 
 def _is_edited(facts: Facts, node: cst.CSTNode) -> bool:

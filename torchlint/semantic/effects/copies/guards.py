@@ -78,16 +78,42 @@ def _may_go_astray(facts: Facts, copy: calls.Transfer) -> bool:
 
 def may_be_refilled(facts: Facts, source: cst.BaseExpression) -> bool:
     """Whether what is uploaded here may be pinned memory that is edited afterwards."""
+    if hands_out_reused_memory(facts):
+        return True
     buffer = buffer_of(facts, source)
     is_foreign = buffer.is_foreign or (buffer.is_attribute and _is_set_elsewhere(facts, source))
     if buffer.pins and (buffer.is_handed_out or buffer.is_attribute):
         return True
-    if (is_foreign or buffer.is_attribute) and has_switch_elsewhere(facts, Switch.PINS_BUFFERS):
+    if (is_foreign or buffer.is_attribute or buffer.is_batch) and has_switch_elsewhere(facts, Switch.PINS_BUFFERS):
         return True
     if any(pin.receiver is not None and _is_pinned_again(facts, buffer, pin.receiver) for pin in buffer.pins):
         return True
     may_be_pinned = bool(buffer.pins) or buffer.is_batch or is_foreign
     return may_be_pinned and any(_may_follow(facts, buffer, source, edit) for edit in buffer.edits)
+
+
+@remembered()
+def hands_out_reused_memory(facts: Facts) -> bool:
+    """Whether the file gives away pinned memory that it keeps and may edit, as a `collate_fn` with one buffer does.
+
+    It may come back as a batch of any loader or iterator. Pinning that batch makes no copy of it.
+    """
+    return any(
+        (buffer.is_left_to_edit or (buffer.is_passed_on and buffer.edits)) and _is_long_lived(facts, buffer)
+        for buffer in pinned_buffers(facts)
+    )
+
+
+def _is_long_lived(facts: Facts, buffer: Buffer) -> bool:
+    """False if each call, or each pass of a loop, pins memory of its own and then fills it."""
+    scopes = {pin.site.scope for pin in buffer.pins}
+    if _outlives_call(buffer) or any(owner(facts, edit) not in scopes for edit in buffer.edits):
+        return True
+    if buffer.is_left_to_edit and any(pin.site.loop is None for pin in buffer.pins):
+        return True
+    repeated: list[cst.CSTNode] = [loop.node for edit in buffer.edits for loop in facts.site(edit).loops()]
+    repeated += (outer for edit in buffer.edits for outer in facts.tree.around(edit, cst.Lambda))
+    return any(not facts.tree.contains(outer, pin.node) for outer in repeated for pin in buffer.pins)
 
 
 def _is_set_elsewhere(facts: Facts, node: cst.BaseExpression) -> bool:
