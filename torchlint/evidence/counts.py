@@ -44,11 +44,12 @@ class Counts:
     races: int = 0
     """Copies in flight whose host memory this code touched: it read or edited the target of a non-blocking download,
     or edited pinned memory after its non-blocking upload. An edit that left no trace but in the bytes, as one by
-    compiled code does, is charged to the upload. A use through NumPy is also charged to a `numpy()` made too early."""
+    compiled code does, is charged to the upload. A use through NumPy is also charged to a `numpy()` made too early.
+    It also counts uses of an upload's target, or of what its stream made of it, on a stream that has not waited."""
     guards: int = 0
-    """Copies whose host memory was touched later, and which this code's sync kept from racing. It may be any sync:
-    an explicit one, a read, or the blocking upload itself. Never advise removing a sync that has guards. Those that
-    have none can all go together."""
+    """Copies whose host memory was touched later, and work whose GPU memory another stream used later, which this
+    code's sync kept from racing. It may be any sync: an explicit one, a read, or the blocking upload itself. Never
+    advise removing a sync that has guards. Those that have none can all go together."""
     float_uploads: int = 0
     widened_uploads: int = 0
     """Of those, the ones that torch had made from bytes."""

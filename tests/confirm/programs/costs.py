@@ -136,6 +136,51 @@ def waits_that_end_a_flight(x, index):
     host.sum()  # races=0
 
 
+def uploads_on_a_side_stream(x, index):
+    side, main, pinned = torch.cuda.Stream(), torch.cuda.current_stream(), torch.ones(4).pin_memory()
+    halves = torch.empty(2, 4, device="cuda")
+    with torch.cuda.stream(side):
+        batch = pinned.to("cuda", non_blocking=True)
+        scaled = batch.double() / 2  # races=0
+        halves[0].copy_(torch.ones(4), non_blocking=True)
+        done = side.record_event()
+        late = pinned.cuda(non_blocking=True)
+    batch.shape, batch[:2], torch.zeros_like(batch), batch.record_stream(main)  # races=0
+    batch + 1  # races=1
+    scaled.sum()  # races=1
+    batch.tolist()  # races=1
+    batch[0].item()  # races=1
+    batch.cpu()  # races=1
+    halves[1].zero_()  # races=0
+    halves.zero_()  # races=1
+    main.wait_event(done)
+    batch + scaled  # races=0
+    late + 1  # races=1
+    main.wait_stream(side)
+    torch.cuda.synchronize()  # guards=0
+    late + 1  # races=0
+    torch.save(late + 1, io.BytesIO())  # races=0
+
+
+def syncs_between_streams(x, index):
+    side, pinned = torch.cuda.Stream(), torch.ones(4).pin_memory()
+    with torch.cuda.stream(side):
+        batch = pinned.to("cuda", non_blocking=True)
+    side.synchronize()  # guards=1
+    batch + 1  # races=0
+    torch.cuda.synchronize()  # guards=1
+    with torch.cuda.stream(side):
+        batch.copy_(pinned, non_blocking=True)  # races=0
+        made = torch.ones(4, device="cuda") * 2
+    torch.cuda.synchronize()  # guards=1
+    made + 1  # races=0
+    with torch.cuda.stream(side):
+        blocking = pinned.cuda()  # guards=1
+    kept = blocking + 1  # races=0
+    torch.cuda.synchronize()  # guards=0
+    kept + 1
+
+
 def syncs_that_guard(x, index):
     refilled, kept = torch.ones(4).pin_memory(), torch.ones(4).pin_memory()
     for _ in range(3):

@@ -66,6 +66,8 @@ class CallMode(TorchFunctionMode):
         tracer, counts = self._tracer, self._tracer.counts()
         waste.read(tensor)
         if tracer.device.holds(tensor):
+            if tracer.flights.follows_gpu_memory():
+                tracer.flights.run([tensor], [], counts)
             tracer.sync(counts, Cause.READ)
             counts.bytes += tensor.nbytes if whole else 0
         else:

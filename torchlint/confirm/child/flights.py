@@ -1,7 +1,8 @@
 """Which copies between the GPU and host memory may still be running, on either device. It counts `races` and `guards`.
 
 A stream runs its work in order, so a copy is known by its stream and its number. A wait ends the flight of the copies
-that are ordered before it: those of its stream, and those that the stream was told to wait for.
+that are ordered before it: those of its stream, and those that the stream was told to wait for. Once a program uses a
+second stream, the ops on GPU memory are numbered and landed in the same way.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ import ctypes
 import threading
 import zlib
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 from weakref import WeakSet
@@ -62,10 +63,18 @@ class Copy:
         self.digest = None
 
 
+class Work(Copy):
+    """An op's read or write of GPU memory. As for a download, `is_download` says that the memory is written."""
+
+    is_upload = False
+    """Whether it writes what an upload in flight brings, or what the upload's stream makes of that."""
+
+
 class Flights:
     def __init__(self) -> None:
         self.is_used = False
         """Whether there has been a copy to follow. Until then, no access needs a look."""
+        self._has_side_stream = False
         self._numbers = count(1)
         self._streams: dict[int, Progress] = defaultdict(dict)
         # Weak, because a copy matters only while the note of its host memory lasts.
@@ -90,9 +99,56 @@ class Flights:
             if found.lent and not is_download:
                 copy.digest = StorageWeakRef(host.untyped_storage()), _checksum(span)  # type: ignore[no-untyped-call]
             flights[span, is_download] = copy
-            self._streams[stream][stream] = copy.number
-            self._flying.add(copy)
-            self.is_used = True
+            self._queue(copy)
+
+    def _queue(self, copy: Copy) -> None:
+        self._streams[copy.stream][copy.stream] = copy.number
+        self._flying.add(copy)
+        self.is_used = True
+
+    def follows_gpu_memory(self) -> bool:
+        """Asked before each op on the GPU. Work on one stream is ordered, so that needs no look."""
+        self._has_side_stream = self._has_side_stream or current_stream() != 0
+        return self._has_side_stream
+
+    def run(
+        self,
+        read: Sequence[torch.Tensor],
+        written: Sequence[torch.Tensor],
+        counts: Counts,
+        is_upload: bool = False,
+        may_race: bool = True,
+    ) -> None:
+        """An op on these GPU tensors has been queued on the current stream.
+
+        A sync guards any work that another stream depends on. Only uploads count as races, since torch orders some
+        kernels by events that cannot be seen.
+        """
+        with self._lock:
+            stream, number, after = current_stream(), next(self._numbers), self.progress()
+            for tensor, writes in (*((each, False) for each in read), *((each, True) for each in written)):
+                if not (span := _span(tensor)):
+                    continue
+                found = notes.note(tensor)
+                queued = found.work = found.work or {}
+                for key, earlier in list(queued.items()):
+                    if not (_overlap(earlier.span, span) and (writes or earlier.is_download)):
+                        continue
+                    is_arriving = may_race and earlier.is_upload and earlier.guard is None
+                    if earlier.precedes(after):
+                        is_upload |= is_arriving and earlier.stream == stream and not writes
+                    elif earlier.guard is not None:
+                        earlier.guard.guards += 1
+                        del queued[key]
+                    elif is_arriving:
+                        earlier.race(counts)
+                queued.pop((span, writes, stream), None)
+                if len(queued) >= _MOST_COPIES:
+                    del queued[next(iter(queued))]
+                work = queued[span, writes, stream] = Work(span, writes, stream, number, counts)
+                # The span of a view with gaps takes in memory that it leaves alone.
+                work.is_upload = is_upload and writes and len(span) == tensor.nbytes
+                self._queue(work)
 
     def access(self, host: torch.Tensor, counts: Counts, edits: bool = False, is_queued: bool = False) -> None:
         """The tensor is read or edited: by the CPU or, if `is_queued`, by a copy on the current stream."""

@@ -15,7 +15,7 @@ from ...evidence.counts import Counts
 from .operators import wraps_tensors
 
 if TYPE_CHECKING:
-    from .flights import Copy
+    from .flights import Copy, Work
 
 _FEWEST_TO_SWEEP = 4096
 # A weak reference keeps a small block alive between the large ones, which fragments the heap if it stays.
@@ -37,6 +37,7 @@ class Note:
         "size",
         "stray",
         "widened",
+        "work",
     )
 
     def __init__(self, size: int) -> None:
@@ -51,6 +52,8 @@ class Note:
         """Whether NumPy has a view of it."""
         self.flights: dict[Hashable, Copy] | None = None
         """The copies between it and the device that an access may race with, or would but for a sync."""
+        self.work: dict[Hashable, Work] | None = None
+        """For GPU memory, each stream's last read and last write of each part."""
         self.copies: set[Hashable] | None = None
         """The casts and uploads that were made of it since it was last written."""
         self.cast_at: Counts | None = None

@@ -80,6 +80,8 @@ class OpMode(TorchDispatchMode):
             return
         on_device = from_device or (not inputs and any(map(device.holds, tensors_in(result))))
         copies_across = operator.name == "_foreach_copy_" and from_device and False in sides
+        if (on_device or operator.name in _COPIES) and tracer.flights.follows_gpu_memory():
+            self._used_on_gpu(operator, inputs, operator.edited(args, kwargs), result, counts)
         if copies_across:
             for target, source in zip(args[0], args[1], strict=True):
                 self._copied(True, (target, source, *args[2:]), kwargs, target, counts)
@@ -99,6 +101,16 @@ class OpMode(TorchDispatchMode):
             tracer.sync(counts, cause)
         if tracer.flights.is_used and False in sides and operator.name not in _COPIES and not copies_across:
             self._used_on_host(operator, inputs, args, kwargs, counts)
+
+    def _used_on_gpu(
+        self, operator: Operator, inputs: list[torch.Tensor], edited: list[torch.Tensor], result: Any, counts: Counts
+    ) -> None:
+        tracer, holds = self._tracer, self._tracer.device.holds
+        read = [] if operator.name in _TAKE_A_SHAPE else list(filter(holds, inputs))
+        written = list(filter(holds, [*edited, *(tensors_in(result) if operator.fresh else ())]))
+        is_upload = operator.name in (*_COPIES, "_foreach_copy_") and not all(map(holds, inputs))
+        # Autograd runs each op on the stream of its forward op, and orders those streams itself.
+        tracer.flights.run(read, written, counts, is_upload, may_race=tracer.backward is None)
 
     def _used_on_host(
         self,
