@@ -31,7 +31,7 @@ MAY_ADD_SYNCS = ("TL107", "TL601", "TL602")
 REPORT = "report"
 UNTRACED = {
     (REPORT, "Pass `limit_all_gathers=False`, if memory allows"): "FSDP shards, and so waits, only with several ranks",
-    (REPORT, "Leave it: without this sync, a non-blocking copy would race with a use of its memory"): (
+    (REPORT, "Leave it: without this sync, a copy or another stream would race with a use of its memory"): (
         "it asks for no change. tests/confirm/test_remedies.py shows where it is said"
     ),
 }

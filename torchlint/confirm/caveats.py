@@ -72,7 +72,7 @@ def gaps(run: Run, total: Counts, results: Results) -> Iterator[Gap]:
         yield Gap(f"Syncs may be missing at {where}: the simulation cannot tell where compiled code put a tensor.")
     if total.races:
         yield Gap(
-            f"A race at {_where(results, 'races')}: the CPU uses the memory of a non-blocking copy that may still be "
+            f"A race at {_where(results, 'races')}: it uses the memory of a non-blocking copy that may still be "
             "running, which gives wrong data on a GPU. Wait for the copy first, or make it blocking."
         )
     if any(trace.stopped_early for trace in run.processes):

@@ -123,7 +123,9 @@ def cause_of(wait: Wait) -> str:
 def remedy_for(wait: Wait, counts: Counts, flagged: str = "") -> Remedy:
     """`counts` are those of its line, and `flagged` is the advice of a confirmed finding there."""
     if counts.guards:
-        return Remedy("Leave it: without this sync, a non-blocking copy would race with a use of its memory", False)
+        return Remedy(
+            "Leave it: without this sync, a copy or another stream would race with a use of its memory", False
+        )
     if wait.op == ANOMALY_CHECK:
         return Remedy("Switch anomaly detection off: it reads every gradient, to look for NaN")
     # The run has shown that no copy counts on it.

@@ -74,7 +74,7 @@ def absent(counts: Counts, otherwise: str) -> Ruling:
 
 def guarded(counts: Counts) -> Ruling:
     """For a finding whose advice would take away a sync that has `guards`."""
-    return Ruling(REFUTED, f"its sync prevented {plural(counts.guards, 'race')} with a copy in flight", counts)
+    return Ruling(REFUTED, f"its sync prevented {plural(counts.guards, 'race')} with a copy or another stream", counts)
 
 
 def syncs_from(*causes: Cause) -> Criterion:
