@@ -30,6 +30,11 @@ class Stager:
     def fill(self, x): self.buffer[:] = x
     def {}(self): return self.buffer.to("cuda", non_blocking=True)
 """
+FEED = """
+class Feed:
+    def __init__(self): self.buffer = torch.empty(4).pin_memory()
+    def {}(self, *index): return self.buffer.normal_()
+"""
 
 
 def program(top="", **parts):
@@ -59,6 +64,8 @@ def program(top="", **parts):
         {"first": "buffer.copy_(batch); x = push(buffer)", "set_up": PINNED},
         {"first": "tool.copy_(batch); tool.cuda(non_blocking=True)"},
         {"last": "batch.zero_()"},
+        {"first": "next(source).cuda(non_blocking=True)", "set_up": "source = Feed()", "top": FEED.format("__next__")},
+        {"first": "Feed()[0].pin_memory().cuda(non_blocking=True)", "top": FEED.format("__getitem__")},
         {"first": "with torch.cuda.stream(tool): model(batch)"},
         {"then": "torch.distributed.all_reduce(y, async_op=True)"},
     ],

@@ -106,6 +106,47 @@ def case_stream_wait_is_no_wait():
     host.sum()  # race
 
 
+def case_read_waits_for_its_own_stream():
+    side, host = torch.cuda.Stream(), pinned()
+    with torch.cuda.stream(side):
+        host.copy_(result(), non_blocking=True)
+    result().sum().item()
+    float(result().sum())
+    result().cpu()
+    host.tolist()  # race
+
+
+def case_side_stream_is_waited_for():
+    side = torch.cuda.Stream()
+    with torch.cuda.stream(side):
+        host = result().to("cpu", non_blocking=True)
+    torch.cuda.current_stream().wait_stream(side)
+    result().sum().item()  # guard
+    host.sum()
+    with torch.cuda.stream(side):
+        host = result().to("cpu", non_blocking=True)
+    with torch.cuda.stream(side):
+        result().sum().item()  # guard
+    host.sum()
+    with torch.cuda.stream(torch.cuda.current_stream()):
+        host = result().to("cpu", non_blocking=True)
+    result().sum().item()  # guard
+    host.sum()
+
+
+def case_download_in_a_hook():
+    model, kept = nn.Linear(4, 4).to(DEVICE), {}
+
+    def keep(module, inputs, output):
+        kept["output"] = output.detach().to("cpu", non_blocking=True)
+
+    model.register_forward_hook(keep)
+    model(result())
+    kept["output"].sum()  # race
+    model(result()).sum().item()  # guard
+    kept["output"].sum()
+
+
 def case_waits():
     host = result().to("cpu", non_blocking=True)
     settle()

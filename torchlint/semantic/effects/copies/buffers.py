@@ -46,6 +46,8 @@ class Buffer:
     pins: list[Call] = field(default_factory=list)
     is_batch: bool = False
     """A loader may have made it, and pinned it."""
+    is_drawn: bool = False
+    """It is an item of a loop or of an object, which any code may have produced."""
     is_foreign: bool = False
     """It may come from code that is not seen."""
     is_handed_out: bool = False
@@ -200,6 +202,7 @@ def _note(facts: Facts, node: cst.CSTNode, buffer: Buffer) -> None:
     buffer.scopes.add(scope)
     buffer.is_batch |= value.role in (Role.BATCH, Role.PINNED)
     buffer.is_foreign |= value.kind is Kind.IMPORT
+    buffer.is_drawn |= _is_drawn(facts, node)
     if type(node) is cst.Name:
         buffer.is_captured |= home(facts, scope, node.value) is not scope
         if type(parent) is cst.Param and parent.name is node:
@@ -221,6 +224,15 @@ def _note(facts: Facts, node: cst.CSTNode, buffer: Buffer) -> None:
         buffer.is_handed_out |= is_unseen(facts, taker) and node not in buffer.edits[-1:]
         buffer.is_left_to_edit |= is_unseen(facts, taker) or taker.name == "partial"
         buffer.is_passed_on |= taker.qualified.startswith(_PRODUCERS)
+
+
+def _is_drawn(facts: Facts, node: cst.CSTNode) -> bool:
+    parent, call = facts.tree.parent(node), facts.call(node)
+    if isinstance(parent, (cst.For, cst.CompFor)) and parent.target is node:
+        return True
+    if type(node) is cst.Subscript:
+        return facts.value(node.value).kind not in (Kind.TENSOR, Kind.ARRAY)
+    return call is not None and (call.name == "next" or call.name in _TAKE_OUT)
 
 
 def _is_edited(facts: Facts, node: cst.CSTNode) -> bool:

@@ -78,9 +78,10 @@ def _may_go_astray(facts: Facts, copy: calls.Transfer) -> bool:
 
 def may_be_refilled(facts: Facts, source: cst.BaseExpression) -> bool:
     """Whether what is uploaded here may be pinned memory that is edited afterwards."""
-    if hands_out_reused_memory(facts):
-        return True
     buffer = buffer_of(facts, source)
+    origins = (buffer, *(buffer_of(facts, pin.receiver) for pin in buffer.pins if pin.receiver is not None))
+    if any(each.is_batch or each.is_drawn or each.is_foreign for each in origins) and hands_out_reused_memory(facts):
+        return True
     is_foreign = buffer.is_foreign or (buffer.is_attribute and _is_set_elsewhere(facts, source))
     if buffer.pins and (buffer.is_handed_out or buffer.is_attribute):
         return True

@@ -61,6 +61,9 @@ class Thing:
     """A container of which any index gives one of the items that the walk has seen."""
     is_unseen: bool = False
     """It comes from unseen code, which may run again as it is iterated over."""
+    is_side_stream: bool = False
+    hook: tuple[Scope, Conditions] | None = None
+    """A model's forward hook, with the conditions under which it was registered."""
     columns: tuple[Objects, ...] = ()
     """What `zip` or `enumerate` takes an item from, for each of its own."""
     generator: Callable[[Callable[[Objects], None]], object] | None = None
@@ -120,6 +123,8 @@ class Flight:
     """The memory is not one of several that take turns."""
     conditions: Conditions
     lap: int
+    is_aside: bool
+    """It is on a side stream, and no stream has been told to wait since."""
     is_recorded: bool = False
     """An event or a stream has been noted since, which other code may wait for."""
     as_array: cst.CSTNode | None = None
@@ -186,6 +191,8 @@ class Walk:
         self.stack = [facts.tables.definitions.module]
         self.exits: dict[type[cst.CSTNode], list[Exit]] = {cst.Return: [], cst.Break: [], cst.Continue: []}
         self.consumers: dict[Scope, Callable[[Objects], None]] = {}
+        self.streams: list[Objects] = []
+        """Those of the `with` blocks that are open."""
         self.lap = 0
         """Grows when code is run again."""
         self.seldom_landed: dict[Flight, Conditions] = {}
@@ -223,12 +230,19 @@ class Walk:
         for part in memory:
             if part.thing.memory is Memory.PINNED and not part.may_be_copy:
                 is_exact = len(memory) == 1 and not any(type(key) is Ring for key in part.path)
-                state.flights += (Flight(copy, part, is_download, is_exact, state.conditions, self.lap),)
+                is_aside = bool(self.streams) and all(each.thing.is_side_stream for each in self.streams[-1])
+                state.flights += (Flight(copy, part, is_download, is_exact, state.conditions, self.lap, is_aside),)
 
     def wait(self) -> None:
         state = self.state
         if state.flights:
             state.flights, state.landed = (), state.landed.union(state.flights)
+
+    def wait_for_stream(self) -> None:
+        """A read or a blocking copy, which waits for the current stream alone."""
+        state = self.state
+        left = tuple(flight for flight in state.flights if flight.is_aside and not self.streams)
+        state.flights, state.landed = left, state.landed.union(each for each in state.flights if each not in left)
 
     def touch(self, node: cst.CSTNode, objects: Objects, edits: bool = False) -> bool:
         """The CPU reads or edits them. It gives whether that is a race."""

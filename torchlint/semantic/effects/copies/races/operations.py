@@ -25,7 +25,7 @@ from torchlint.semantic.effects.copies.races.memory import (
 from torchlint.semantic.effects.syncs import may_wait
 from torchlint.semantic.effects.transfers import data_of
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.scopes import Class
+from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.semantic.model.values import Grad, Kind, Place, Role, Value
 from torchlint.semantic.summary.steps import is_backward, is_optimizer_step
 from torchlint.semantic.summary.terms import is_library
@@ -56,8 +56,27 @@ _APPENDS = frozenset({"append", "appendleft", "extend", "insert"})
 
 
 def run_call(walk: Walk, call: Call, given: Given) -> Objects:
-    facts = walk.facts
     own = given[id(call.receiver or call.node.func)]
+    result = _run(walk, call, own, given)
+    hook = own[0].thing.hook if len(own) == 1 and call.receiver is None else None
+    if hook is not None and hook[1] <= walk.state.conditions:
+        call_function(walk, hook[0], [own, new(), result], {})
+        return new()  # The hook may replace the output.
+    return result
+
+
+def _run(walk: Walk, call: Call, own: Objects, given: Given) -> Objects:
+    facts = walk.facts
+    if call.name.startswith("wait"):
+        for flight in walk.state.flights:
+            flight.is_aside = False
+    if call.qualified == "torch.cuda.Stream" and not (call.unpacks_keywords or "set_stream" in facts.code):
+        return new(Thing(is_side_stream=True))
+    if call.qualified == "torch.cuda.stream" and call.args:
+        return given[id(call.args[0])]
+    if len(own) == 1 and (hook := _lasting_hook(walk, call)) is not None:
+        own[0].thing.hook = hook, walk.state.conditions
+        return new()
     if (found := _run_own_code(walk, call, own, given)) is not None:
         return found
     if call.name in ("record", "record_event", "record_stream"):
@@ -85,11 +104,25 @@ def run_call(walk: Walk, call: Call, given: Given) -> Objects:
     is_reader = call.qualified.removeprefix("builtins.") in _READING_BUILTINS
     if is_reader or call.qualified.startswith(_READING_LIBRARIES) or _formats(walk, call):
         read_into_python(walk, call.node, operands[call.receiver is not None :])
+    elif call.op in ("item", "tolist", "cpu"):
+        if not _is_quiet(walk, call, operands):
+            walk.wait_for_stream()
     elif not _is_quiet(walk, call, operands):
         _run_unseen(walk, call, operands)
         if not call.op and walk.facts.value(call.node).kind is not Kind.LOADER:
             return new(Thing(is_unseen=True))
     return _made(walk, call)
+
+
+def _lasting_hook(walk: Walk, call: Call) -> Scope | None:
+    """The forward hook that the call registers, if it is never removed, and the file has no other that may wait."""
+    facts = walk.facts
+    if call.name != "register_forward_hook" or type(facts.tree.parent(call.node)) is not cst.Expr:
+        return None
+    if any(other.name.endswith("_hook") and other is not call for other in facts.tables.calls.values()):
+        return None
+    is_plain = len(call.handed) == 1 and not call.keywords and not call.handed[0].binds_first
+    return call.handed[0] if is_plain and call.args and type(call.args[0]) is cst.Name else None
 
 
 def _made(walk: Walk, call: Call) -> Objects:
@@ -150,7 +183,7 @@ def _transfer(walk: Walk, copy: calls.Transfer, given: Given) -> Objects:
         return tuple(part._replace(may_be_copy=bool(asked and asked.casts)) for part in source)
     if not is_async:
         if is_on_cpu or to_cpu or walk.facts.value(copy.source).place is not Place.DEVICE:
-            walk.wait()
+            walk.wait_for_stream()
         return new(Thing(Memory.PAGEABLE) if to_cpu else None)
     if to_cpu and walk.facts.value(copy.source).kind is not Kind.MODULE:
         walk.start(call, result := new(Thing(Memory.PINNED)), is_download=True)
@@ -308,7 +341,7 @@ def compute_on_cpu(walk: Walk, node: cst.CSTNode, operands: Sequence[Operand]) -
 
 def read_into_python(walk: Walk, node: cst.CSTNode, operands: Sequence[Operand]) -> None:
     if any(_may_be_on_gpu(walk, *operand) for operand in operands):
-        walk.wait()
+        walk.wait_for_stream()
     walk.touch(node, either(objects for _, objects in operands))
 
 

@@ -103,8 +103,13 @@ def _pass_of_while(walk: Walk, node: cst.While) -> None:
 
 
 def _within(walk: Walk, node: cst.With) -> None:
+    outer = walk.streams
     for item in node.items:
-        evaluate(walk, item.item)
+        entered = evaluate(walk, item.item)
+        call = walk.facts.call(item.item)
+        # Any context that is not torch's own may choose a stream.
+        if call is None or not call.qualified.startswith(("torch.", "builtins.")) or "stream" in call.name.lower():
+            walk.streams = [*walk.streams, entered]
         if item.asname is not None:
             assign(walk, item.asname.name, new(), None)
     calls = (walk.facts.call(item.item) for item in node.items)
@@ -115,6 +120,7 @@ def _within(walk: Walk, node: cst.With) -> None:
     else:
         walk.wait()
         _run_then(walk, [node.body], None, waits=True)
+    walk.streams = outer
 
 
 def _run_then(walk: Walk, blocks: list[cst.CSTNode | None], final: cst.CSTNode | None, waits: bool = False) -> None:
