@@ -87,7 +87,7 @@ def test_the_advice_fits(body, code, cures):
     [
         ("torch.arange(8)", "len(self.table)", True),
         ("torch.ones(8, 8, dtype=torch.bool)", "None", True),
-        ("torch.arange(8)", "self.table.numpy()", False),
+        ("torch.arange(8)", "self.table.tolist()", False),
         ("torch.arange(8) / 3", "None", False),
         ("torch.ones(8, dtype=torch.complex64)", "None", False),
         ("torch.view_as_complex(torch.ones(8, 2))", "None", False),

@@ -40,6 +40,8 @@ class Counts:
     """Bytes moved between host and device, either way."""
     uploads: int = 0
     repeated_uploads: int = 0
+    changed_uploads: int = 0
+    """Uploads from memory that was written since its last upload."""
     blocking_pinned_uploads: int = 0
     races: int = 0
     """Copies in flight whose host memory this code touched: it read or edited the target of a non-blocking download,

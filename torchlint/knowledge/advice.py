@@ -45,6 +45,7 @@ CACHE_CONSTANT = (
     "Make it once, in a function of its values, dtype and device under `@functools.cache` and "
     "`@torch.inference_mode(False)`"
 )
+CLONE_IF_EDITED = ". Take a `clone()` each time, if anything edits the result"
 BUILD_AND_MOVE = "Build it on the CPU in the same dtype, and move it with `.to(device, non_blocking=True)`"
 NUMBER_OR_MOVE = (
     "If it is one number, use `torch.full((), number)` with the same dtype and device. Otherwise build it on the CPU, "

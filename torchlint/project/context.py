@@ -100,6 +100,8 @@ class Context(NamedTuple):
     file: str = ""
     patched: tuple[str, ...] = ()
     """The module's variables that other files assign to."""
+    reached: tuple[str, ...] = ()
+    """The attributes and variables that other files can get hold of."""
     heats: Mapping[int, Heat] = {}
     of_functions: Mapping[str, Mapping[int, Any]] = {}
     """By question and function, the answers that are not false or empty."""

@@ -14,6 +14,7 @@ from torchlint.project.linker import Linker, Ref
 from torchlint.project.loaders import loader_use
 from torchlint.project.modules import module_of, surroundings
 from torchlint.project.regions import region
+from torchlint.project.sharing import reached_elsewhere
 from torchlint.project.steps import call_does, each_pass_does, pace, reads_loader
 from torchlint.project.summary import NOTHING, Spot
 
@@ -62,6 +63,10 @@ def _is_around(linker: Linker, file: str, name: str) -> bool:
     return name in linker.given.surroundings or name in surroundings(linker.modules, file)
 
 
+def _is_reached(linker: Linker, file: str, name: str) -> bool:
+    return name in reached_elsewhere(linker, file)
+
+
 def _of_function(question: str, linker: Linker, file: str, function: int) -> Any:
     given = linker.given.of_functions
     return given[question].get(function) if given else _OF_FUNCTIONS[question](linker, (file, function)) or None
@@ -72,6 +77,7 @@ _OF_FUNCTIONS: dict[str, Callable[[Linker, Ref], Any]] = {
     "is called in eval": modes.is_called_in_eval,
     "is data parallel": modes.is_data_parallel,
     "is used elsewhere": modes.is_used_elsewhere,
+    "is result used elsewhere": modes.is_result_used_elsewhere,
     "given losses": modes.given_losses,
     "region": _region,
     "captured": captured,
@@ -91,6 +97,7 @@ QUESTIONS: dict[str, Callable[..., Any]] = {
     "reads loader": reads_loader,
     "has switch": _has_switch,
     "is around": _is_around,
+    "is reached": _is_reached,
     "loader use": loader_use,
     **{question: partial(_of_function, question) for question in _OF_FUNCTIONS},
 }
@@ -125,6 +132,7 @@ def context_for(linker: Linker, file: str, asked: Asked | None, root: str) -> Co
         },
         switches=tuple(sorted(name for name in linker.modules.switches if _has_switch(linker, file, name))),
         surroundings=tuple(sorted(surroundings(linker.modules, file))),
+        reached=tuple(sorted(reached_elsewhere(linker, file))),
         does=does,
         loaders={number: loader_use(linker, file, number) for number in range(len(summary.loaders))},
     )

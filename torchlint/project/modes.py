@@ -37,11 +37,24 @@ def is_called_in_eval(linker: Linker, function: Ref) -> bool:
 
 def is_used_elsewhere(linker: Linker, function: Ref) -> bool:
     """Whether another file, other than a test, calls it or imports it or its class."""
+    return bool(_other_users(linker, function))
+
+
+def is_result_used_elsewhere(linker: Linker, function: Ref) -> bool:
+    """Unless each such file is seen to call it, and drops what it returns."""
+    others = _other_users(linker, function)
+    found = [each for each in callers(linker, function, CALLS) if each.file in others] if others else []
+    return others != {each.file for each in found} or any(
+        each.is_handed or linker.summary(each.file).calls[each.call].is_used for each in found
+    )
+
+
+def _other_users(linker: Linker, function: Ref) -> set[str]:
     file, record = function[0], linker.function(function)
     name = record.name if record.owner == NOTHING else linker.summary(file).classes[record.owner].name
     importers = (other for other, _ in users(linker.modules, file, name))
     others = (*importers, *(caller[0] for caller, _ in calls_of(linker, function)))
-    return any(other != file and not is_in_suite(other) for other in others)
+    return {other for other in others if other != file and not is_in_suite(other)}
 
 
 def given_losses(linker: Linker, function: Ref) -> list[str]:

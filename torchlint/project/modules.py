@@ -118,6 +118,11 @@ class Modules:
         return found
 
     @cached_property
+    def reachers(self) -> Counter[str]:
+        """For each name of an attribute, how many files take it of other things than `self`."""
+        return Counter(" ".join(outline.reached for outline in self._programs.values()).split())
+
+    @cached_property
     def method_counts(self) -> Counter[str]:
         return Counter(" ".join(outline.methods for outline in self._programs.values()).split())
 

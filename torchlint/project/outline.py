@@ -19,6 +19,7 @@ _FUNCTION = re.compile(r"def[ \t]+(\w+)\s*\(?\s*(self\b)?")
 _OTHER_DEFINITIONS = (re.compile(r"class[ \t]+(\w+)"), re.compile(r"\n(\w+)[ \t]*[=:]"))
 _STORE = re.compile(r"\n[ \t]*(?!self\b)(\w+)(\.[\w.]+)[ \t]*[-+*/|]?=(?!=)")
 _ATTRIBUTE = re.compile(r"\.\s*([^\W\d]\w*)")
+_REACHED = re.compile(r"""\.(?<!\bself\.)\s*([^\W\d]\w*)\b(?!\()|etattr\([^,\n]*,\s*["'](\w+)""")
 
 
 class Outline(NamedTuple):
@@ -32,6 +33,8 @@ class Outline(NamedTuple):
     stores: Sequence[str] = ()
     """The dotted names of what it assigns to in things that it imports."""
     switches: Sequence[str] = ()
+    reached: str = ""
+    """The attributes that it takes of other things than `self`, and does not call."""
 
 
 def outline(text: str) -> Outline:
@@ -44,7 +47,10 @@ def outline(text: str) -> Outline:
     meanings = {alias: alias if dotted.startswith(f"{alias}.") else dotted for dotted, alias in imports}
     stores = sorted({meanings[first] + rest for first, rest in _STORE.findall(code) if first in meanings})
     attributes = " ".join(sorted(set(_ATTRIBUTE.findall(code))))
-    return Outline(imports, " ".join(sorted(defined)), " ".join(methods), attributes, stores, switches_in(code))
+    reached = " ".join(sorted({dotted or quoted for dotted, quoted in set(_REACHED.findall(code))}))
+    return Outline(
+        imports, " ".join(sorted(defined)), " ".join(methods), attributes, stores, switches_in(code), reached
+    )
 
 
 def _imports(code: str) -> Iterator[tuple[str, str]]:

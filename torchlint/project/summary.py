@@ -134,6 +134,8 @@ class Call(NamedTuple):
     """A model has just been put in `eval()` mode."""
     losses: Sequence[int] = ()
     """The positions of the arguments that the same pass backpropagates, if what gets them outlasts that pass."""
+    is_used: bool = True
+    """False if it is a statement of its own, which drops the result."""
 
 
 class Compiler(NamedTuple):

@@ -9,7 +9,11 @@ from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence,
 from torchlint.findings import Severity
 from torchlint.project.context import Level
 from torchlint.rules import Rule
-from torchlint.semantic.effects.gradients import evaluated_with_grad, runs_with_dropped_graph
+from torchlint.semantic.effects.gradients import (
+    evaluated_with_grad,
+    may_be_differentiated_outside,
+    runs_with_dropped_graph,
+)
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.scopes import Scope
 from torchlint.wording import plural
@@ -25,7 +29,7 @@ class MissingNoGrad(Rule):
     def _check(self, scope: Scope) -> None:
         for run in evaluated_with_grad(self.facts, scope):
             hot = heat(self.facts, run.node)
-            if not hot.is_cold:
+            if not hot.is_cold and not may_be_differentiated_outside(self.facts, run.node):
                 model = self.quote(run.node.func, "The model")
                 summary = (
                     f"{model} is only evaluated here, but autograd still keeps its activations for a backward pass"

@@ -75,6 +75,20 @@ def uploads(x, host):
     host.cuda()  # TL304 confirmed: host.cuda()
     changing.cuda()  # TL304 refuted: changing.cuda()
     x.cuda()  # TL304 refuted: x.cuda()
+    frame, slab, table = np.zeros(4), torch.zeros(4), torch.ones(4)
+    borrowed, view, still = torch.from_numpy(frame), slab.numpy(), torch.from_numpy(np.ones(4))
+    large = np.zeros(1 << 18)
+    whole = torch.from_numpy(large)
+    for step in range(4):
+        frame += 1
+        view[0] = large[-1] = step
+        borrowed.cuda()  # TL304 refuted: borrowed.cuda()
+        slab.cuda()  # TL304 refuted: slab.cuda()
+        whole.cuda()  # TL304 refuted: whole.cuda()
+        still.cuda()  # TL304 confirmed: still.cuda()
+        table.cuda()  # TL304 refuted: table.cuda()
+        if step == 1:
+            table *= 0.5
 
 
 def waste(x, host):

@@ -34,8 +34,10 @@ class Note:
         "on_read",
         "pinned",
         "recipe",
+        "rewritten",
         "size",
         "stray",
+        "uploads",
         "widened",
         "work",
     )
@@ -55,7 +57,11 @@ class Note:
         self.work: dict[Hashable, Work] | None = None
         """For GPU memory, each stream's last read and last write of each part."""
         self.copies: set[Hashable] | None = None
-        """The casts and uploads that were made of it since it was last written."""
+        """The casts that were made of it since it was last written."""
+        self.uploads: dict[Hashable, int | None] | None = None
+        """The views of it that were uploaded, each with a checksum of its bytes, if one was taken."""
+        self.rewritten = False
+        """Whether an op wrote to it after an upload."""
         self.cast_at: Counts | None = None
         """Where a cast made it, until something reads it."""
         self.joined_at: Counts | None = None

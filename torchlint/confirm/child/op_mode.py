@@ -139,7 +139,7 @@ class OpMode(TorchDispatchMode):
             if source.dtype != result.dtype and not in_place and not _is_fused(tracer.running.call, source, result):
                 waste.cast(source, result, counts)
         elif holds(result):
-            counts.repeated_uploads += waste.copied_before(source, "device")
+            waste.upload(source, counts)
             is_pinned = tracer.device.is_pinned(source)
             counts.blocking_pinned_uploads += blocking and is_pinned
             # A blocking copy converts on the host, and the other kind on the device.

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import ctypes
+import zlib
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import torch
@@ -15,6 +17,8 @@ _TAKE_A_DTYPE = frozenset({"_softmax", "_log_softmax", "sum", "mean", "prod", "c
 _JOINS = frozenset({"cat", "stack"})
 # A table that is sliced afresh on every step would otherwise have a note that grows without end.
 _MOST_COPIES = 4096
+# Most large uploads are batches, which come once. So those are summed only when they come again.
+_MOST_BYTES_AT_FIRST = 1 << 20
 
 
 def follow(
@@ -35,6 +39,7 @@ def follow(
     for tensor in operator.edited(args, kwargs) if operator.written else ():
         if found := notes.peek(tensor):
             found.copies = None
+            found.rewritten = found.uploads is not None
     if not on_device and isinstance(result, torch.Tensor) and result.is_floating_point() and any(map(is_bytes, inputs)):
         notes.note(result).widened = True
     counts.softmaxes += on_device and name in ("_softmax", "_safe_softmax")
@@ -68,19 +73,50 @@ def read(tensor: torch.Tensor, reader: str = "") -> None:
 
 def cast(source: torch.Tensor, result: torch.Tensor, counts: Counts) -> None:
     counts.casts += 1
-    counts.repeated_casts += copied_before(source, result.dtype)
+    counts.repeated_casts += _cast_before(source, result.dtype)
     counts.chained_casts += notes.note(source).cast_at is not None
     notes.note(result).cast_at = counts
 
 
-def copied_before(source: torch.Tensor, target: object) -> bool:
-    """Whether these very elements were already copied to this dtype or device, and have not been written since."""
+def upload(source: torch.Tensor, counts: Counts) -> None:
+    """It compares the bytes, since NumPy and other processes write with no op."""
+    if source.layout is not torch.strided or source.is_nested:
+        return
+    found, view = notes.note(source), _view(source)
+    if found.uploads is None or len(found.uploads) > _MOST_COPIES:
+        found.uploads = {}
+    is_again, before = view in found.uploads, found.uploads.get(view)
+    now = found.uploads[view] = _checksum(source, None if is_again else _MOST_BYTES_AT_FIRST)
+    if found.rewritten or (before is not None and before != now):
+        counts.changed_uploads += 1
+    elif is_again:
+        # Memory that torch shares with other code cannot be resized.
+        counts.repeated_uploads += before is not None or (source.untyped_storage().resizable() and not found.lent)
+
+
+def _checksum(tensor: torch.Tensor, most_bytes: int | None) -> int | None:
+    """Of the memory from its first element to its last."""
+    if not tensor.is_cpu or not tensor.numel() or not tensor.data_ptr():
+        return None
+    last = sum((size - 1) * stride for size, stride in zip(tensor.size(), tensor.stride(), strict=True))
+    span = (last + 1) * tensor.element_size()
+    if most_bytes is not None and span > most_bytes:
+        return None
+    return zlib.crc32((ctypes.c_char * span).from_address(tensor.data_ptr()))
+
+
+def _view(tensor: torch.Tensor) -> Hashable:
+    return tensor.storage_offset(), tensor.size(), tensor.stride(), tensor.dtype
+
+
+def _cast_before(source: torch.Tensor, target: torch.dtype) -> bool:
+    """Whether these very elements were already cast to this dtype, and have not been written since."""
     if source.layout is not torch.strided or source.is_nested:
         return False
     found = notes.note(source)
     if found.copies is None or len(found.copies) > _MOST_COPIES:
         found.copies = set()
-    copy = source.storage_offset(), source.size(), source.stride(), source.dtype, target
+    copy = _view(source), target
     seen = copy in found.copies
     found.copies.add(copy)
     return seen

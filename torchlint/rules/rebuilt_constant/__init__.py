@@ -15,6 +15,7 @@ from torchlint.evidence.criteria import (
 )
 from torchlint.findings import Severity
 from torchlint.knowledge import layers, names, ops
+from torchlint.knowledge.advice import CLONE_IF_EDITED
 from torchlint.project.context import Level
 from torchlint.project.steps import Pace
 from torchlint.rules import Rule
@@ -23,7 +24,7 @@ from torchlint.semantic.bindings.chains import takers
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.flow import runs_on_every_pass
 from torchlint.semantic.effects.changes import is_unchanged
-from torchlint.semantic.effects.transfers import is_bound_for_device
+from torchlint.semantic.effects.transfers import is_bound_for_device, is_only_read
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat, heat, is_usual
 from torchlint.semantic.heat.steps import ask, is_always_compiled, pace
@@ -68,6 +69,8 @@ class RebuiltConstant(Rule):
                 "Build it in a function of its sizes, settings, dtype and device, under `@functools.lru_cache` and "
                 "`@torch.inference_mode(False)`"
             )
+            if not is_only_read(facts, table):
+                advice += CLONE_IF_EDITED
             # One that is made on the device is a few small ops.
             is_costly = facts.value(factory.node).place is Place.HOST and is_bound_for_device(facts, factory)
             self.report(table, Severity.WARNING if is_costly else Severity.INFO, summary, advice, hot)

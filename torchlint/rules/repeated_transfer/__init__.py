@@ -7,9 +7,11 @@ import libcst as cst
 from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling, absent, needs_repeats
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
+from torchlint.knowledge.advice import CLONE_IF_EDITED
 from torchlint.knowledge.ops import MOVES, Cause
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.uses import Access, access_of, reads_only_metadata
+from torchlint.semantic.effects.contents import keeps_contents
 from torchlint.semantic.effects.transfers import Repeat, is_only_read, is_upload, repeated_upload, viewed
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
@@ -31,10 +33,9 @@ class RepeatedTransfer(Rule):
         if repeat is None or call.receiver is None:
             return
         hot = heat(self.facts, call.node)
-        if hot.is_hot:
-            summary = (
-                f"{self.quote(viewed(self.facts, call.receiver), 'A tensor')} does not change, but is moved each time"
-            )
+        tensor, loop = viewed(self.facts, call.receiver), call.site.loop if repeat is Repeat.IN_LOOP else None
+        if hot.is_hot and keeps_contents(self.facts, tensor, loop):
+            summary = f"{self.quote(tensor, 'A tensor')} does not change, but is moved each time"
             self.report_sync(call.node, Severity.WARNING, summary, self._advice(call, call.receiver, repeat), hot)
 
     def _advice(self, call: Call, receiver: cst.BaseExpression, repeat: Repeat) -> str:
@@ -45,7 +46,7 @@ class RepeatedTransfer(Rule):
         else:
             advice = _CACHE
         if not is_only_read(self.facts, call.node):
-            advice += ". Take a `clone()` each time, if anything edits the result"
+            advice += CLONE_IF_EDITED
         return advice
 
 
@@ -66,6 +67,8 @@ def _can_be_buffer(facts: Facts, tensor: cst.BaseExpression) -> bool:
 
 def _judge(evidence: Evidence) -> Ruling:
     counts = evidence.near(lambda counts: counts.uploads)
+    if counts.changed_uploads:
+        return Ruling(REFUTED, "the tensor changed between two uploads", counts)
     if counts.repeated_uploads:
         return Ruling(CONFIRMED, f"it uploaded unchanged data again {plural(counts.repeated_uploads, 'time')}", counts)
     if counts.uploads:

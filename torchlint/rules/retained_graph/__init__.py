@@ -16,7 +16,7 @@ from torchlint.evidence.criteria import (
 from torchlint.findings import Severity
 from torchlint.project.context import Level
 from torchlint.rules import Rule
-from torchlint.rules.retained_graph.lifetimes import backpropagated, is_given_loss, outlives_step
+from torchlint.rules.retained_graph.lifetimes import backpropagated, is_given_loss, may_be_needed, outlives_step
 from torchlint.semantic.effects.gradients import records_graph
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.heat.steps import trains
@@ -62,7 +62,8 @@ class RetainedGraph(Rule):
         name, hot = path(store), heat(facts, kept)
         if name is None or hot.level is not Level.STEP or not records_graph(facts, facts.site(kept)):
             return
-        if outlives_step(facts, name, kept) and name not in backpropagated(facts, facts.site(kept).scope):
+        is_idle = outlives_step(facts, name, kept) and name not in backpropagated(facts, facts.site(kept).scope)
+        if is_idle and not may_be_needed(facts, kept):
             summary = f"`{name}` keeps {self.quote(kept)} with its autograd graph, so memory grows with every step"
             self.report(kept, Severity.ERROR, summary, "Keep `.detach()` of it, and add up in float32 or wider", hot)
 

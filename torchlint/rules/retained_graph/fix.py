@@ -12,9 +12,10 @@ from torchlint.fixing.proofs.edits import ONLY_LOOK
 from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
-from torchlint.rules.retained_graph.lifetimes import backpropagated, handed_on, is_given_loss, may_carry_gradient
+from torchlint.rules.retained_graph.lifetimes import backpropagated, handed_on, is_given_loss
 from torchlint.semantic.bindings.consumers import feeding
 from torchlint.semantic.bindings.variables import is_private
+from torchlint.semantic.effects.gradients import may_carry_gradient
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope

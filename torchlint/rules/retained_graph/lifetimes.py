@@ -13,7 +13,12 @@ from torchlint.semantic.bindings.consumers import feeding
 from torchlint.semantic.bindings.flow import precedes
 from torchlint.semantic.bindings.sources import argument_for, sole_binding
 from torchlint.semantic.bindings.uses import Access, uses, uses_under
-from torchlint.semantic.effects.gradients import evaluated_with_grad, takes_gradient
+from torchlint.semantic.effects.gradients import (
+    evaluated_with_grad,
+    may_be_differentiated_outside,
+    may_carry_gradient,
+    takes_gradient,
+)
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import (
     ask,
@@ -26,7 +31,7 @@ from torchlint.semantic.heat.steps import (
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Grad, Kind
+from torchlint.semantic.model.values import Grad
 from torchlint.syntax.nodes import descendants, names_in, path
 
 _KEEP_GRAPH = frozenset({"cpu", "to", "float", "double", "clone", "mean", "sum"})
@@ -123,6 +128,19 @@ def _resets(facts: Facts, scope: Scope, loop: Loop | None, name: str) -> list[cs
     ]
 
 
-def may_carry_gradient(facts: Facts, node: cst.CSTNode) -> bool:
-    value = facts.value(node)
-    return type(node) is cst.Name or not (value.grad is Grad.NO or value.kind in (Kind.NUMBER, Kind.STRING))
+def may_be_needed(facts: Facts, kept: cst.BaseExpression) -> bool:
+    """Whether code beyond the function may backpropagate what it keeps."""
+    return not _is_spent(facts, kept) and may_be_differentiated_outside(facts, kept)
+
+
+def _is_spent(facts: Facts, kept: cst.BaseExpression) -> bool:
+    """Whether its own step backpropagates it, which frees what another backward pass would need."""
+    scope = facts.site(kept).scope
+    for call in filter(takes_gradient, facts.calls_in(scope)):
+        flags = (call.keywords.get(name) for name in ("retain_graph", "create_graph"))
+        if any(flag is not None and facts.value(flag).const is not False for flag in flags):
+            return False
+    spent = backpropagated(facts, scope) | (handed_on(facts, scope) if scope.name == "training_step" else set())
+    parts = [part for part in descendants(kept) if facts.value(part).grad is Grad.LIKELY and type(part) is cst.Name]
+    runs_model = any(run is not None and run.runs_model for run in map(facts.call, descendants(kept)))
+    return is_given_loss(facts, kept) or (not runs_model and any(path(part) in spent for part in parts))

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import libcst as cst
 
 from torchlint.answers import remembered
 from torchlint.knowledge import layers, names, ops
 from torchlint.project.steps import Pace
-from torchlint.semantic.bindings.consumers import consuming_call, later_reads
+from torchlint.project.summary import Does
+from torchlint.semantic.bindings.consumers import consuming_call, feeding, later_reads
 from torchlint.semantic.bindings.sources import plain_elements
+from torchlint.semantic.bindings.uses import Access, access_of, uses
+from torchlint.semantic.bindings.variables import is_private, owner
 from torchlint.semantic.effects.pairs import used_half
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import ask, number, pace, trains
+from torchlint.semantic.heat.steps import ask, call_does, is_reached_elsewhere, number, pace, trains
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import GradMode, Scope
 from torchlint.semantic.model.sites import Site
 from torchlint.semantic.model.values import UNKNOWN, Grad, Kind, Role
 from torchlint.semantic.summary.steps import is_backward, is_optimizer_step
-from torchlint.syntax.nodes import path
+from torchlint.syntax.nodes import last_name, path
 
 
 def records_graph(facts: Facts, site: Site) -> bool:
@@ -100,6 +105,81 @@ def evaluated_with_grad(facts: Facts, scope: Scope) -> list[Call]:
     ):
         return []
     return found
+
+
+def may_carry_gradient(facts: Facts, node: cst.CSTNode) -> bool:
+    value = facts.value(node)
+    return type(node) is cst.Name or not (value.grad is Grad.NO or value.kind in (Kind.NUMBER, Kind.STRING))
+
+
+@remembered(False)
+def may_be_differentiated_outside(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether the value leaves its function with its graph, for another file or for code that takes a gradient of it.
+
+    It leaves in the result, in an argument that is edited, in an attribute or in a variable of the module.
+    """
+    scope = owner(facts, node)
+    exits = [each for each in facts.tree.under(scope.node) if type(each) in (cst.Return, cst.Yield)]
+    given = [parameter.name.value for parameter in scope.parameters()[scope.binds_first :]]
+    filled = [use.node for name in given for use in uses(facts, scope, name) if use.access is Access.EDIT]
+    if _goes_into(facts, node, exits) and (
+        ask(facts, "is result used elsewhere", number(facts, scope))
+        or any(_may_be_differentiated(facts, call.node) for call in facts.callers(scope))
+    ):
+        return True
+    if _goes_into(facts, node, filled) and (
+        ask(facts, "is used elsewhere", number(facts, scope))
+        or any(_is_filled_for(facts, call) for call in facts.callers(scope))
+    ):
+        return True
+    for store in _lasting_stores(facts, scope):
+        if _goes_into(facts, node, [store]):
+            name = last_name(store)
+            reads = (each for each in _namesakes(facts, type(store), name) if owner(facts, each) is not scope)
+            if is_reached_elsewhere(facts, name) or any(_may_be_differentiated(facts, read) for read in reads):
+                return True
+    return False
+
+
+def _may_be_differentiated(facts: Facts, node: cst.CSTNode) -> bool:
+    calls = facts.calls_in(owner(facts, node))
+    roots = [call.node for call in calls if takes_gradient(call) and call.name != "Variable"]
+    roots += (call.node for call in calls if call_does(facts, call, Does.TRAINS))
+    return _goes_into(facts, node, roots) or may_be_differentiated_outside(facts, node)
+
+
+def _is_filled_for(facts: Facts, call: Call) -> bool:
+    """Whether the caller may take a gradient of what the call puts into its arguments."""
+    scope, names = call.site.scope, filter(None, (path(argument.value) for argument in call.node.args))
+    return any(_may_be_differentiated(facts, use.node) for name in names for use in uses(facts, scope, name))
+
+
+def _goes_into(facts: Facts, node: cst.CSTNode, roots: Sequence[cst.CSTNode]) -> bool:
+    met: set[int] = set()
+
+    def follows(each: cst.CSTNode) -> bool:
+        met.add(id(each))
+        return may_carry_gradient(facts, each)
+
+    feeding(facts, roots, follows)
+    return id(node) in met
+
+
+@remembered()
+def _lasting_stores(facts: Facts, scope: Scope) -> list[cst.BaseExpression]:
+    """A mention of each attribute, and of each variable that is not the function's alone, that it changes."""
+    found: dict[str, cst.BaseExpression] = {}
+    for node in facts.tree.under(scope.node):
+        if isinstance(node, (cst.Name, cst.Attribute)) and (name := path(node)) and owner(facts, node) is scope:
+            lasts = "." in name or (name != "self" and (scope.parent is None or not is_private(facts, scope, name)))
+            if lasts and access_of(facts, node)[0] is not Access.READ:
+                found[name] = node
+    return list(found.values())
+
+
+def _namesakes(facts: Facts, kind: type[cst.BaseExpression], name: str) -> list[cst.BaseExpression]:
+    nodes = facts.tree.of(cst.Name) if kind is cst.Name else facts.tree.of(cst.Attribute)
+    return [node for node in nodes if last_name(node) == name]
 
 
 def _model_of(run: Call) -> str | None:

@@ -79,6 +79,11 @@ def has_switch_elsewhere(facts: Facts, switch: Switch) -> bool:
     return bool(ask(facts, "has switch", switch.name))
 
 
+def is_reached_elsewhere(facts: Facts, name: str) -> bool:
+    """Whether another file can get hold of an attribute, or of a variable of the module, that has this name."""
+    return bool(ask(facts, "is reached", name))
+
+
 @remembered()
 def own_switches(facts: Facts) -> tuple[str, ...]:
     return switches_in(facts.code)

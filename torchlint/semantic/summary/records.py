@@ -193,6 +193,7 @@ class Records:
             not is_set_up and compiling.is_eager(facts, call.node),
             not is_set_up and steps.follows_eval(facts, call),
             () if is_set_up else steps.passed_losses(facts, call),
+            is_used,
         )
 
     def _target(self, target: cst.BaseExpression | Scope) -> int:

@@ -1,0 +1,38 @@
+"""Which attributes and variables of a file the other files can get hold of, to edit or to backpropagate."""
+
+from __future__ import annotations
+
+from torchlint.answers import remembered
+from torchlint.knowledge.names import is_in_suite
+from torchlint.project.linker import Linker
+from torchlint.project.modules import module_of, users
+from torchlint.project.objects import lineage
+
+
+@remembered()
+def reached_elsewhere(linker: Linker, file: str) -> frozenset[str]:
+    """Attributes go by their name alone, but those of `self` count only in a base or a subclass. Tests do not count."""
+    modules = linker.modules
+    if file not in modules.outlines:
+        return frozenset(linker.given.reached)
+    outline, variables = modules.outlines[file], linker.summary(file).variables
+    own = set() if is_in_suite(file) else set(outline.reached.split())
+    attributes = set(outline.attributes.split())
+    found = {name for name in attributes.union(variables) if modules.reachers[name] > (name in own)}
+    for other in _relatives(linker, file):
+        found |= attributes.intersection(modules.outlines[other].attributes.split())
+    for name in variables:
+        importers = (each for taken in (name, "*") for each in modules.importers.get((module_of(file), taken), ()))
+        found.update(name for other, _ in importers if not is_in_suite(other))
+    return frozenset(found)
+
+
+def _relatives(linker: Linker, file: str) -> set[str]:
+    """The other files that hold a base or a subclass of one of its classes."""
+    family = [(file, number) for number in range(len(linker.summary(file).classes))]
+    for cls in family:
+        for other, _ in users(linker.modules, cls[0], linker.summary(cls[0]).classes[cls[1]].name):
+            classes = () if is_in_suite(other) else range(len(linker.summary(other).classes))
+            heirs = [(other, number) for number in classes if cls in lineage(linker, (other, number))]
+            family += [heir for heir in heirs if heir not in family]
+    return {other for cls in family for other, _ in lineage(linker, cls)} - {file}

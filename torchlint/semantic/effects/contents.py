@@ -1,0 +1,160 @@
+"""Whether a CPU tensor is shown to hold the same numbers each time that a line reads it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import libcst as cst
+
+from torchlint.answers import remembered
+from torchlint.knowledge import containers
+from torchlint.semantic.bindings.sources import sources
+from torchlint.semantic.bindings.uses import Access, access_of
+from torchlint.semantic.bindings.variables import home, is_private, owner
+from torchlint.semantic.effects.copies.buffers import Buffer, buffer_of, is_unseen
+from torchlint.semantic.effects.copies.calls import VIEW_ATTRIBUTES, shared_operand
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.steps import ask, is_reached_elsewhere, number
+from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.sites import Loop
+from torchlint.semantic.model.values import Kind
+from torchlint.syntax.nodes import descendants, names_in, path
+
+_LEND = frozenset({"numpy", "__array__", "data_ptr", "storage", "untyped_storage", "share_memory_", "__dlpack__"})
+_BORROW = frozenset({"frombuffer", "from_dlpack", "from_file", "memmap", "ndarray", "as_array"})
+_GROUPS = (cst.Tuple, cst.List, cst.Dict, cst.IfExp, cst.BooleanOperation, cst.ListComp, cst.DictComp)
+_HOLD = containers.ADDS | {"register_buffer"}
+_READERS = ("builtins.", "math.", "copy.", "torch.nn.", "torch.save")
+
+
+def keeps_contents(facts: Facts, tensor: cst.BaseExpression, loop: Loop | None = None) -> bool:
+    """Whether all code that can reach its memory is in this file, and edits it only beforehand.
+
+    That is outside the loop or, with no loop, while the tensor is being made.
+    """
+    buffer = buffer_of(facts, tensor)
+    aliases = _aliases(facts)[buffer]
+    if any(_is_open(facts, alias, loop) or _is_given_out(facts, alias, tensor) for alias in aliases):
+        return False
+    changes = (alias for alias in aliases if _is_change(facts, alias, tensor))
+    return all(_is_beforehand(facts, edit, loop) for edit in (*buffer.edits, *changes))
+
+
+@remembered()
+def _aliases(facts: Facts) -> dict[Buffer, list[cst.BaseExpression]]:
+    found: dict[Buffer, list[cst.BaseExpression]] = defaultdict(list)
+    for node in facts.tree.of(cst.Name, cst.Attribute, cst.Subscript, cst.Call, *_GROUPS):
+        found[buffer_of(facts, node)].append(node)
+    return found
+
+
+def _is_open(facts: Facts, alias: cst.BaseExpression, loop: Loop | None) -> bool:
+    """Whether NumPy, another file or unseen code may write to the memory by way of this expression."""
+    parent, scope = facts.tree.parent(alias), owner(facts, alias)
+    taker = facts.call(facts.tree.parent(parent)) if parent and type(parent) in (cst.Arg, cst.Attribute) else None
+    if taker is not None and _lends(facts, taker, alias):
+        return True
+    if (call := facts.call(alias)) is not None:
+        # An object may hand out memory that it goes on filling.
+        return call.name in _LEND | _BORROW or (call.receiver is not None and is_unseen(facts, call))
+    is_array = facts.value(alias).kind is Kind.ARRAY
+    if type(alias) is cst.Attribute and alias.attr.value not in VIEW_ATTRIBUTES:
+        name = alias.attr.value
+        is_own = facts.value(alias.value).const is not None or path(alias.value) == "self"
+        return is_array or not is_own or name in _looked_up(facts) or is_reached_elsewhere(facts, name)
+    if type(alias) is not cst.Name:
+        return False
+    if type(parent) is cst.Param:
+        return bool(ask(facts, "is used elsewhere", number(facts, scope)))
+    if type(parent) in (cst.ImportAlias, cst.AsName) or alias.value in facts.tables.definitions.rebound:
+        return True
+    if is_array and not _is_beforehand(facts, alias, loop):
+        return True
+    found = home(facts, scope, alias.value)
+    return found is None or (found.parent is None and is_reached_elsewhere(facts, alias.value))
+
+
+def _is_given_out(facts: Facts, alias: cst.BaseExpression, tensor: cst.BaseExpression) -> bool:
+    """Whether another function than the one that reads the tensor returns it to callers that are not seen."""
+    scope = owner(facts, alias)
+    if type(facts.tree.parent(alias)) not in (cst.Return, cst.Yield) or scope is owner(facts, tensor):
+        return False
+    is_fresh = type(alias) not in _GROUPS and _is_new(facts, alias)
+    return not is_fresh and (not facts.callers(scope) or bool(ask(facts, "is used elsewhere", number(facts, scope))))
+
+
+def _lends(facts: Facts, call: Call, alias: cst.BaseExpression) -> bool:
+    if call.name in _LEND or call.name in _BORROW:
+        return True
+    if call.receiver is alias or call.op or call.callees:
+        return False
+    if not call.qualified:
+        return is_unseen(facts, call) or not (call.runs_model or call.name in _HOLD)
+    if call.qualified.startswith("numpy."):
+        return shared_operand(call) is alias and facts.value(alias).kind is Kind.TENSOR
+    return not call.qualified.startswith(_READERS) or call.name == "memoryview"
+
+
+@remembered()
+def _looked_up(facts: Facts) -> set[str]:
+    """The attributes that the file reaches by a string."""
+    return {facts.value(call.argument(1)).text for call in facts.calls_named(["getattr", "setattr"])}
+
+
+def _is_change(facts: Facts, alias: cst.BaseExpression, tensor: cst.BaseExpression) -> bool:
+    """An edit, or another tensor for the attribute that holds it."""
+    access = access_of(facts, alias)[0] if path(alias) else Access.READ
+    is_holder = type(alias) is cst.Attribute and any(
+        type(part) is cst.Attribute and part.attr.value == alias.attr.value for part in descendants(tensor)
+    )
+    return access is Access.EDIT or (access is Access.BIND and is_holder)
+
+
+def _is_beforehand(facts: Facts, edit: cst.CSTNode, loop: Loop | None) -> bool:
+    tree, scope = facts.tree, owner(facts, edit)
+    if loop is not None and tree.contains(loop.node, edit):
+        return False
+    if loop is not None and scope is loop.site.scope:
+        return True
+    if scope.parent is None:
+        return loop is not None or not any(_may_read_first(facts, call, edit) for call in facts.calls_in(scope))
+    return _is_new(facts, edit)
+
+
+def _may_read_first(facts: Facts, call: Call, edit: cst.CSTNode) -> bool:
+    """Whether a call of the module's own code may run the reader before the edit. The tensor's maker does not."""
+    ends = [facts.tree.last(loop.node) for loop in facts.site(edit).loops()]
+    is_earlier = facts.tree.order(call.node) < max(ends, default=facts.tree.order(edit))
+    is_maker = buffer_of(facts, call.node) is buffer_of(facts, edit)
+    return is_earlier and not is_maker and bool(call.runs_model or call.callees or is_unseen(facts, call))
+
+
+def _is_new(facts: Facts, node: cst.CSTNode, depth: int = 8) -> bool:
+    """Whether the function has made this itself, or is the constructor of the object that holds it."""
+    scope = owner(facts, node)
+    if not depth:
+        return False
+    if type(node) is cst.Attribute and path(node.value) == "self":
+        return scope.name == "__init__"
+    if isinstance(node, (cst.Subscript, cst.Attribute)):
+        return _is_new(facts, node.value, depth - 1)
+    if type(node) is cst.Name:
+        is_given = any(parameter.name.value == node.value for parameter in scope.parameters())
+        made = (each for each in sources(facts, node) if path(each) != node.value)
+        return (
+            not is_given
+            and is_private(facts, scope, node.value)
+            and all(_is_new(facts, each, depth - 1) for each in made)
+            and not _is_taken_out(facts, node)
+        )
+    call = facts.call(node)
+    operand = None if call is None else shared_operand(call)
+    if operand is not None:
+        return _is_new(facts, operand, depth - 1)
+    return call is None or bool(call.op or call.qualified)
+
+
+def _is_taken_out(facts: Facts, variable: cst.Name) -> bool:
+    """Whether a loop gives it its value, which then comes from a container."""
+    loops = facts.site(variable).loops()
+    return any(loop.target is not None and variable.value in names_in(loop.target) for loop in loops)
