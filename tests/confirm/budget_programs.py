@@ -46,7 +46,7 @@ class Case(NamedTuple):
     """The syncs a step, where they are not the least budget."""
 
 
-ON_CPU, UNREACHED = "ran on the CPU", "before it reached"
+ON_CPU, UNREACHED, LATER = "ran on the CPU", "before it reached", "the later passes"
 
 WHOLE_RUNS = {
     "set-up and a final save": Case("""
@@ -333,6 +333,13 @@ WHOLE_RUNS = {
             for _ in range(steps):
                 learn(*pair)
     """, ON_CPU),
+    "a second model for inference, on the CPU": Case("""
+        first, second = nn.Linear(4, 4).cuda(), nn.Linear(4, 4)
+        for _ in range(20):
+            first(x)
+        for _ in range(5):
+            second(torch.ones(2, 4)).sum().item()
+    """, ON_CPU),
     "an encoder once, then a decoder and a new softmax for each token": Case("""
         encoder, decoder = nn.Linear(4, 4).cuda(), nn.Linear(4, 4).cuda()
         state = encoder(x)
@@ -589,6 +596,53 @@ STOPPED_RUNS = {
                 for _ in range(reads):
                     loss.item()
     """, UNREACHED),
+    "before the second criterion": Case("""
+        net, optimizer = make()
+        def fit(criterion):
+            for _ in range(20):
+                criterion(net(x)).backward()
+                optimizer.step()
+        for criterion in torch.sum, lambda y: y[y > 0].sum():
+            fit(criterion)
+    """, LATER),
+    "before a stage with more reads": Case("""
+        net, optimizer = make()
+        schedule = {"warm": 1, "still": 1, "hot": 1, "last": 10}
+        for stage, (name, reads) in enumerate(schedule.items()):
+            for _ in range(5):
+                loss = learn(net, optimizer)
+                loss.item() if reads < 5 else (loss.item(), loss.item())
+    """, LATER),
+    "before stages from a file": Case("""
+        net, optimizer = make()
+        for reader in map(eval, io.StringIO("id\\nfloat")):
+            for _ in range(20):
+                reader(learn(net, optimizer))
+    """, LATER),
+    "before an epoch with more reads": Case("""
+        net, optimizer = make()
+        def show(loss, times):
+            return [loss.item() for _ in range(times)]
+        for epoch in range(9):
+            reads = 1 + 5 * epoch
+            for _ in range(20):
+                show(learn(net, optimizer), reads)
+    """, LATER),
+    "in the last stage": Case("""
+        net, optimizer = make()
+        for rate, steps in (0.1, 4), (0.01, 100):
+            for _ in range(steps):
+                learn(net, optimizer).item()
+    """, 1),
+    "epochs that grow, over data that is used twice": Case("""
+        net, optimizer = make()
+        epochs, data = range(1, 9), torch.ones(20, 4)
+        for epoch in epochs:
+            for _ in range(epoch):
+                for batch in data:
+                    for _ in range(2):
+                        learn(net, optimizer).item()
+    """, 1),
     "before the second model": Case("""
         def stage(steps):
             pair = make()

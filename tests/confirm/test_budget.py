@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from budget_programs import PRELUDE, STEPS, STOPPED_RUNS, WHOLE_RUNS, Case
-from confirm_command import write
+from confirm_command import report, write
 from known_programs import PROGRAMS
 
 from torchlint.confirm import program, tracing
@@ -131,6 +131,30 @@ def test_the_limit_counts_rounds_of_a_shared_layer(tmp_path):
     results = traced({"rounds": case}, tmp_path, 5, without_training)["rounds"]
     assert results.profile.steps == 5
     check(results, case)
+
+
+def test_a_flagged_sync_that_the_steps_may_yet_call_is_a_gap(tmp_path):
+    source = """
+        class Mined(nn.Module):
+            def forward(self, y):
+                return sum(y[k][y[k] > 0].sum() for k in range(2))  # later
+        def scaled(y):
+            return sum(row.sum() / row.max().item() for row in torch.relu(y))  # later
+        def unused(y):
+            return sum(row.sum().item() for row in torch.relu(y))
+        net, optimizer = make()
+        criteria = [torch.sum, Mined()]
+        for epoch in range(9):
+            criterion = criteria[epoch // 5] if epoch < 8 else scaled
+            for _ in range(20):
+                criterion(net(x)).backward()
+                optimizer.step()
+    """
+    lines = write(tmp_path / "train.py", PRELUDE, source).read_text().splitlines()
+    later = [f"train.py:{row}" for row, line in enumerate(lines, 1) if line.endswith("# later")]
+    document, done = report("--steps", 5, "--max-syncs", 1, "--", sys.executable, "train.py", cwd=tmp_path)
+    (gap,) = document["budget"]["gaps"]
+    assert done.returncode == 1 and re.findall(r"train\.py:\d+", gap) == later
 
 
 def test_a_rollout_ranks_with_the_steps_and_a_validation_does_not(whole):

@@ -8,13 +8,13 @@ from __future__ import annotations
 import ast
 import linecache
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from torchlint.confirm import branches, light_code
+from torchlint.confirm import branches, light_code, stages
 from torchlint.confirm.child.protocol import Progress, Wait
 from torchlint.confirm.lifting.hints import Knowledge
 from torchlint.confirm.profile import Place
@@ -41,13 +41,19 @@ class Ahead:
         """The analysis is asked only about the files that were `linted`, which are within its limits."""
         self._linted = linted
         self._knowledge: dict[str, Knowledge] = {}
-        self._ran = {Place(name, row) for each in processes for name, rows in each.ran.items() for row in rows}
+        self._ran: Counter[Place] = Counter()
+        for name, rows in (item for each in processes for item in each.ran.items()):
+            self._ran |= Counter({Place(name, row): runs for row, runs in rows})
         self._drivers = [Place(*frame) for each in processes for frame in each.drivers]
         self._modules: dict[str, ast.Module] = {}
         recent = {Place(name, row) for each in processes for name, rows in each.recent.items() for row in rows}
         self._recurring = {code for place in recent if (code := self._function_at(place))}
         """The functions that the steps call, and the loops that the program was in."""
         self._following: list[_Code] = []
+        self._nest: set[ast.AST] = set()
+        """The loops that the program was in."""
+        self._outer_loops: list[_Code] = []
+        """Those among them that lie around another."""
         for stack in (stack for each in processes for stack in each.stacks):
             self._add_stack([Place(*frame) for frame in stack])
 
@@ -65,6 +71,39 @@ class Ahead:
                 found[place] = syncs
         return found
 
+    def later_stages(self) -> Iterator[Place]:
+        """The loops around the steps whose later passes may cost more than those that have run."""
+        recurring = {node: code.filename for code in self._recurring for node in ast.walk(code.statement)}
+        roots = [code.statement for code in self._recurring]
+        for filename, statement in self._outer_loops:
+            place = Place(filename, statement.lineno)
+            # The first row of a longer header runs once more, at the start.
+            begun = self._ran[place] - (header(statement).end.row > place.row) if blocks(statement) else 1
+            for loop in stages.loops_of(statement):
+                growing = (each for each in stages.growing_loops(loop, roots) if each not in self._nest)
+                if stages.has_other_passes(loop, self._module(filename), begun) or any(
+                    self._most_syncs(recurring[each], _body(each), 1) for each in growing
+                ):
+                    yield place
+
+    def may_be_called(self, unreached: Iterable[Place]) -> Iterator[Place]:
+        """Those in a function that has not run, and that the steps hold as a value, as they do a later criterion."""
+        modules = [self._module(filename) for filename in {place.filename for place in self._ran}]
+        live = [code.statement for code in self._recurring]
+        direct = {last_name(node) for each in live for node in ast.walk(each) if isinstance(node, ast.Call)}
+        used = stages.names_used(live, modules) - direct
+        for place in unreached:
+            function = self._function_at(place)
+            if function and self._name_of(function) in used and not self._was_entered(function):
+                yield place
+
+    def _name_of(self, function: _Code) -> str:
+        """A class stands for the method by which its instances are called."""
+        name = getattr(function.statement, "name", "")
+        classes = (node for node in ast.walk(self._module(function.filename)) if isinstance(node, ast.ClassDef))
+        owner = next((each.name for each in classes if function.statement in each.body), name)
+        return owner if name in ("forward", "__call__") else name
+
     def may_come_round(self, wait: Wait, is_loop: bool) -> bool:
         """For a sync of the set-up: whether it is in code that recurs, and fills no cache, as no loop is taken to."""
         places = (Place(frame.filename, frame.row) for frame in wait.path)
@@ -75,6 +114,9 @@ class Ahead:
 
     def _add_stack(self, stack: list[Place]) -> None:
         is_in_loop, first = False, None
+        nest = [_Code(place.filename, each) for place in stack for each in self._around(place) if _is_loop(each)]
+        self._nest |= {code.statement for code in nest}
+        self._outer_loops += list(dict.fromkeys(nest))[:-1]
         for place in stack:
             around, function = self._around(place), self._function_at(place)
             loops = {_Code(place.filename, each) for each in around if _is_loop(each)}
@@ -173,8 +215,10 @@ class Ahead:
 
     def _was_never_called(self, call: ast.Call) -> bool:
         callees = self._callees(call) if dotted(call.func).rpartition(".")[0] in ("", "self") else []
-        bodies = [_Code(name, each) for name, function in callees for each in blocks(function)[0]]
-        return bool(bodies) and not any(map(self._has_run, bodies))
+        return bool(callees) and not any(map(self._was_entered, callees))
+
+    def _was_entered(self, function: _Code) -> bool:
+        return any(self._has_run(_Code(function.filename, each)) for each in blocks(function.statement)[0])
 
     @cached_property
     def _functions(self) -> dict[str, list[_Code]]:
@@ -224,6 +268,10 @@ def _rows(statement: ast.stmt) -> range:
 def _is_loop(statement: ast.stmt) -> bool:
     is_comprehension = not blocks(statement) and any(isinstance(node, COMPREHENSIONS) for node in ast.walk(statement))
     return is_comprehension or isinstance(statement, LOOPS)
+
+
+def _body(loop: ast.AST) -> Sequence[ast.AST]:
+    return blocks(loop)[0] if blocks(loop) else [getattr(loop, "elt", None) or getattr(loop, "value", loop)]
 
 
 def _after(outer: ast.AST, inner: ast.AST) -> list[ast.stmt]:

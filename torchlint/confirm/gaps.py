@@ -31,8 +31,8 @@ class _Extra(NamedTuple):
     per_step: float
 
 
-def of_steps(run: Run, linted: Collection[str]) -> Iterator[Gap]:
-    """It reads code, so use it on the large stack."""
+def of_steps(run: Run, linted: Collection[str], unreached: Collection[Place]) -> Iterator[Gap]:
+    """`unreached` are the findings of syncs that never ran. It reads code, so use it on the large stack."""
     phases = [steps for trace in run.processes for steps in trace.phases]
     measured = [steps for steps in phases if steps.count > 1]
     if not measured:
@@ -46,7 +46,7 @@ def of_steps(run: Run, linted: Collection[str]) -> Iterator[Gap]:
     busiest = max(measured, key=mean_syncs)
     progress = [trace.progress for trace in run.processes if trace.progress]
     ahead = Ahead(progress, linted) if run.trace.stopped else None
-    unseen = list(_unseen(ahead, busiest.rounds)) if ahead else []
+    unseen = list(_unseen(ahead, busiest.rounds, unreached)) if ahead else []
     yield from _with(busiest, unseen)
     for steps in phases:
         # A process without steps works for those of another.
@@ -62,7 +62,7 @@ def model_work(run: Run) -> tuple[int, int]:
     return next(((host, device) for host, device in reversed(sides) if host or device), (0, 0))
 
 
-def _unseen(ahead: Ahead, steps: int) -> Iterator[_Extra]:
+def _unseen(ahead: Ahead, steps: int, unreached: Collection[Place]) -> Iterator[_Extra]:
     if loop := ahead.library_loop():
         name = short_name(LibraryFrame(loop.filename, loop.row, ""))
         what = f"--steps ended a library's loop ({name}:{loop.row}), which may yet validate, log or save"
@@ -70,6 +70,11 @@ def _unseen(ahead: Ahead, steps: int) -> Iterator[_Extra]:
     elif found := ahead.unseen(steps):
         worst = [place for place, syncs in found.items() if syncs == math.inf] or found
         yield _Extra(f"--steps ended the run before it reached {places(worst)}", _RAISE_STEPS, sum(found.values()))
+    if later := list(ahead.may_be_called(unreached)):
+        yield _Extra(f"--steps ended the run before it reached the sync at {places(later)}", _RAISE_STEPS, math.inf)
+    if loops := list(ahead.later_stages()):
+        what = f"--steps ended the run before it reached the later passes of the loop at {places(loops)}"
+        yield _Extra(f"{what}, which may differ", _RAISE_STEPS, math.inf)
 
 
 def _outside(steps: Steps, paced_by: Steps, ahead: Ahead | None, unseen: list[_Extra]) -> Iterator[Gap]:

@@ -78,7 +78,12 @@ def confirm_by_tracing(
     linted = {
         os.path.realpath(report.path) for report in reports if all(each.code != UNREADABLE for each in report.findings)
     }
-    of_steps = on_large_stack(lambda: list(gaps.of_steps(run, linted))) if saw_device(ledger.total) else []
+    unreached = [
+        Place(claim.watch.filename, claim.span.start.row)
+        for finding, claim in claims.items()
+        if claim.criterion.removes and not judged[finding].hits
+    ]
+    of_steps = on_large_stack(lambda: list(gaps.of_steps(run, linted, unreached))) if saw_device(ledger.total) else []
     # Without a budget, a fraction of a sync is not worth a note.
     noted = (gap.text for gap in (*of_tracer, *of_steps) if gap.most >= profile.syncs + 1)
     notes = dict.fromkeys((*caveats.notes(run, ledger.total, results), *noted))

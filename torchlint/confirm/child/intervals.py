@@ -17,6 +17,8 @@ class Interval:
     """The modules that were called from outside any model, and the sites that applied weights there."""
     load: Counter[tuple[int, int]] = field(default_factory=Counter)
     """By the indices of `Load.sides`."""
+    host_calls: int = 0
+    """Those of models that never used the device."""
 
     def add_wait(self, wait: Wait, tally: Tally) -> None:
         self.waits[wait] = self.waits.get(wait, Tally()).plus(tally)
@@ -31,6 +33,7 @@ class Interval:
             self.add_work(at, work)
         self.layers |= later.layers
         self.load += later.load
+        self.host_calls += later.host_calls
 
     def is_on_host(self) -> bool:
         """Whether most of the model's work was, by the most telling kind of op."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import traceback
-from collections import defaultdict
+from collections import Counter, defaultdict
 from types import FrameType
 
 from .protocol import Progress
@@ -17,17 +17,19 @@ class Coverage:
         self.covers = recorder.is_project
         self._rows: dict[tuple[str, int], int] = {}
         """For each row that has run, how many steps had ended when it last did."""
+        self._runs: Counter[tuple[str, int]] = Counter()
 
     def ran(self, filename: str, row: int) -> None:
+        self._runs[filename, row] += 1
         self._rows[filename, row] = self._recorder.steps.ends
 
     def progress(self, is_running: bool, at_a_step: bool) -> Progress:
         """`at_a_step` says that this thread has just ended one."""
-        ran: dict[str, list[int]] = defaultdict(list)
+        ran: dict[str, list[tuple[int, int]]] = defaultdict(list)
         recent: dict[str, list[int]] = defaultdict(list)
         began = max(self._recorder.steps.began, 1)
         for (filename, row), ends in self._rows.copy().items():
-            ran[real_path(filename)].append(row)
+            ran[real_path(filename)].append((row, self._runs[filename, row]))
             if ends >= began:
                 recent[real_path(filename)].append(row)
         threads = sys._current_frames().values() if is_running else ()

@@ -163,7 +163,7 @@ class Steps:
     calls: float = 1
     """How many of the `count`, in which rhythms are given too, make a step. A shared layer runs often in one."""
     on_host: int = 0
-    """In how many of them the model did most of its work on the host."""
+    """In how many of them the model did most of its work on the host, with the calls of a later one that did."""
 
     @property
     def rounds(self) -> int:
@@ -195,8 +195,8 @@ class Progress(NamedTuple):
     """The file and the row of each project frame, by thread and outermost first."""
     drivers: list[tuple[str, int]]
     """The library frames under which the last step ended."""
-    ran: dict[str, list[int]]
-    """The project's rows that have run, by file."""
+    ran: dict[str, list[tuple[int, int]]]
+    """The project's rows that have run, each with how often, by file."""
     recent: dict[str, list[int]]
     """Those that have run since the first step ended."""
 

@@ -85,6 +85,10 @@ def _watch_backward(tracer: Tracer, limit: StepLimit) -> None:
         return result
 
 
+def _has_weights(model: torch.nn.Module) -> bool:
+    return any(True for _ in model.parameters())
+
+
 def _calling_method(layer: torch.nn.Module) -> Method | None:
     """The innermost running function whose first argument is a model that the layer is part of."""
     for frame, _ in traceback.walk_stack(inspect.currentframe()):
@@ -103,12 +107,16 @@ def _watch_modules(tracer: Tracer, limit: StepLimit) -> None:
     clocks: dict[Keeper, Clock] = {}
 
     def called(model: torch.nn.Module, launches: int) -> None:
+        if recorder.steps.clock > Clock.MODULE:
+            return
         # A dataset's transforms are modules too, but run on the host.
-        if recorder.steps.launches == launches or recorder.steps.clock > Clock.MODULE:
+        if recorder.steps.launches == launches:
+            if _has_weights(model):
+                recorder.steps.called_on_host()
             return
         keeper = keepers.known(model) or keepers.of_model(model, recorder.site())
         if keeper not in clocks:
-            clocks[keeper] = Clock.MODULE if any(True for _ in model.parameters()) else Clock.WEIGHTLESS
+            clocks[keeper] = Clock.MODULE if _has_weights(model) else Clock.WEIGHTLESS
             if method := _calling_method(model):
                 recorder.steps.methods[keeper] = method
         if clocks[keeper] is Clock.MODULE:

@@ -117,6 +117,10 @@ class StepCounter:
         with self._lock:
             self._open.layers.add(layer)
 
+    def called_on_host(self) -> None:
+        with self._lock:
+            self._open.host_calls += 1
+
     def end(self, clock: Clock, keeper: Keeper, takes_over: bool = False) -> None:
         """End a step. The clock is this counter's, or outranks it."""
         with self._lock:
@@ -171,7 +175,10 @@ class StepCounter:
                 theirs = {
                     wait: after.pop(wait) for wait in list(after) if wait in following and wait not in phase.rhythms
                 }
-                found.append(self._steps(phase, before, after))
+                steps, host_calls = self._steps(phase, before, after), between[index + 1].host_calls
+                # A later model that stays on the host ends no steps, but would on the device.
+                is_phase = self.clock <= Clock.MODULE and host_calls >= FEWEST_LAPS
+                found.append(replace(steps, on_host=steps.on_host + host_calls) if is_phase else steps)
                 before = theirs
             return found
 
