@@ -30,11 +30,11 @@ _READERS = ("builtins.", "math.", "copy.", "torch.nn.", "torch.save")
 def keeps_contents(facts: Facts, tensor: cst.BaseExpression, loop: Loop | None = None) -> bool:
     """Whether all code that can reach its memory is in this file, and edits it only beforehand.
 
-    That is outside the loop or, with no loop, while the tensor is being made.
+    That is outside the loop or, with no loop, while the tensor is being made. Pinned memory is there to be refilled.
     """
     buffer = buffer_of(facts, tensor)
     aliases = _aliases(facts)[buffer]
-    if any(_is_open(facts, alias, loop) or _is_given_out(facts, alias, tensor) for alias in aliases):
+    if buffer.pins or any(_is_open(facts, alias, loop) or _is_given_out(facts, alias, tensor) for alias in aliases):
         return False
     changes = (alias for alias in aliases if _is_change(facts, alias, tensor))
     return all(_is_beforehand(facts, edit, loop) for edit in (*buffer.edits, *changes))
@@ -55,8 +55,9 @@ def _is_open(facts: Facts, alias: cst.BaseExpression, loop: Loop | None) -> bool
     if taker is not None and _lends(facts, taker, alias):
         return True
     if (call := facts.call(alias)) is not None:
-        # An object may hand out memory that it goes on filling.
-        return call.name in _LEND | _BORROW or (call.receiver is not None and is_unseen(facts, call))
+        # Unseen code may hand out memory that it goes on filling. A function that gives a module its table does not.
+        may_refill = (call.receiver is not None or loop is not None) and is_unseen(facts, call)
+        return may_refill or call.name in _LEND | _BORROW
     is_array = facts.value(alias).kind is Kind.ARRAY
     if type(alias) is cst.Attribute and alias.attr.value not in VIEW_ATTRIBUTES:
         name = alias.attr.value
