@@ -38,6 +38,9 @@ EXPERTS = """
         ("if x.sum().item() > 0: print('found')", "TL101", ["has to know this"]),
         ("if x.any(): raise ValueError", "TL103", ["debug flag"]),
         # What a read or a copy is for.
+        ("print(x.argmax().item(), end=' ', flush=True)", "TL101", ["Collect"]),
+        ("print(f'{x.argmax()} ', end='')", "TL101", ["Collect"]),
+        ("print(f'\\r{x.sum().item()}', end='')", "TL101", ["Format it only"]),
         ("print(f'{x.sum().item():.2f}')", "TL101", ["Format it only"]),
         ("n = mask.sum().item()\nreturn x[:n]", "TL101", ["Keep sizes"]),
         ("n = mask.diff().max().item()\nreturn attend(x, n)", "TL101", ["have the caller"]),
@@ -59,7 +62,7 @@ EXPERTS = """
         ("return x[np.array(self.flags).astype(bool)]", "TL106", ["found on the CPU"]),
         ("return x[[True] * 2 + [False]]", "TL106", ["found on the CPU"]),
         ("return x[np.array([0, 1])]", "TL106", ["Make the index on the GPU"]),
-        ("zero = torch.zeros(())\nreturn x.where(x > 0, other=zero)", "TL106", ["Pass a Python number"]),
+        ("zero = torch.zeros(())\nreturn x.where(x > 0, other=zero)", "TL106", ["in the dtype that it has"]),
         ("return torch.where(torch.ones(2) > 0, torch.ones(2), torch.tensor(0.0))", "TL106", []),
         ("try: return torch.linalg.cholesky(x)\nexcept RuntimeError: return x", "TL106", []),
         # One tensor serves every step only if nothing edits or keeps it.

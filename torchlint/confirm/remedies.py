@@ -99,7 +99,7 @@ _UPLOADS = {
     "__getitem__": advice.INDEX_ON_DEVICE,
     "__setitem__": "Have the index and the stored value on the GPU. A Python number can go in by `fill_`",
     **dict.fromkeys(_TAKE_FLAG, _NON_BLOCKING + advice.IF_SAFE),
-    **dict.fromkeys(ops.UPLOADS_OPERANDS, advice.NUMBER_OR_DEVICE),
+    **dict.fromkeys(ops.UPLOADS_OPERANDS, advice.SCALAR_ON_DEVICE),
     **dict.fromkeys((*ops.FROM_DATA, "new_tensor", "new"), advice.NUMBER_OR_MOVE),
 }
 

@@ -51,7 +51,7 @@ NUMBER_OR_MOVE = (
     "If it is one number, use `torch.full((), number)` with the same dtype and device. Otherwise build it on the CPU, "
     "and move it with `.to(device, non_blocking=True)`"
 )
-NUMBER_OR_DEVICE = "Pass a Python number, or a tensor that is on the GPU already"
+SCALAR_ON_DEVICE = "Have it on the GPU, in the dtype that it has now. Make a constant there by `torch.full((), number)`"
 COLLECT_TENSORS = (
     "Collect a `.clone()` in its place, and copy them in one `cat` or `stack`: at the end, or every n steps"
 )

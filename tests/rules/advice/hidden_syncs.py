@@ -51,19 +51,25 @@ def stored_by_sent_mask(square: Tensor, numbers: list[int]):
     return square
 
 
-@before("TL106", "Pass a Python number, or a tensor that is on the GPU")
+@before("TL106", "Have it on the GPU, in the dtype that it has now")
 def host_operand(x: Tensor):
-    return torch.where(x > 0, x, torch.tensor(0.0))
-
-
-@after
-def number_operand(x: Tensor):
-    return torch.where(x > 0, x, 0.0)
+    return torch.where(x > 0, x, torch.scalar_tensor(0.0))
 
 
 @after
 def device_operand(x: Tensor):
-    return torch.where(x > 0, x, x.new_zeros(()))
+    return torch.where(x > 0, x, torch.full((), 0.0, device=x.device))
+
+
+@before("TL106", "Have it on the GPU, in the dtype that it has now")
+def host_doubles(x: Tensor):
+    return torch.where(x > 0, torch.tensor(0.1, dtype=torch.float64), torch.tensor(0.0, dtype=torch.float64))
+
+
+@after
+def device_doubles(x: Tensor):
+    high = torch.full((), 0.1, dtype=torch.float64, device=x.device)
+    return torch.where(x > 0, high, torch.full((), 0.0, dtype=torch.float64, device=x.device))
 
 
 @before("TL106", "Make the index on the GPU, or upload it once")

@@ -12,9 +12,9 @@ from torchlint.knowledge.advice import (
     FOR_CHECK,
     FOR_VALUE,
     NO_OTHER_FORM,
-    NUMBER_OR_DEVICE,
     OWN_NOISE,
     PASS_NUMBER,
+    SCALAR_ON_DEVICE,
 )
 from torchlint.knowledge.ops import Cause
 from torchlint.rules import Report, Rule
@@ -73,7 +73,7 @@ def _op_wait(facts: Facts, call: Call) -> Wait | None:
     if cause is Cause.READ:
         return Wait("to read a tensor that stands for a number", FOR_VALUE.get(call.op, PASS_NUMBER))
     if cause is Cause.UPLOAD:
-        return Wait("to upload a 0-dim CPU tensor", NUMBER_OR_DEVICE)
+        return Wait("to upload a 0-dim CPU tensor", SCALAR_ON_DEVICE)
     if cause is not Cause.CHECK or (call.op in ops.UNCHECKED_FORMS and is_error_caught(facts, call.node)):
         return None
     if call.op in ops.CHECKS_STD:

@@ -6,13 +6,13 @@ import libcst as cst
 
 from torchlint.evidence.criteria import syncs_from
 from torchlint.findings import Severity
-from torchlint.knowledge.advice import FORMAT_LATER, PLAIN_SIZES
+from torchlint.knowledge.advice import PLAIN_SIZES
 from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.scalar_read.needs import is_hard_to_avoid
 from torchlint.semantic.effects.changes import is_invariant
-from torchlint.semantic.effects.remedies import for_read
+from torchlint.semantic.effects.remedies import for_read, for_text
 from torchlint.semantic.effects.syncs import READING_CALLS, is_stop_test, scalar_reads
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
@@ -54,7 +54,7 @@ class ScalarRead(Rule):
             return "Multiply by the tensor instead"
         if how.startswith("A tensor as"):
             return PLAIN_SIZES
-        return FORMAT_LATER if how.endswith("a tensor") else for_read(self.facts, node)
+        return for_text(self.facts, node) if how.endswith("a tensor") else for_read(self.facts, node)
 
 
 CRITERION = syncs_from(Cause.READ, Cause.DOWNLOAD)

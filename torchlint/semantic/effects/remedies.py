@@ -63,8 +63,21 @@ def for_read(facts: Facts, node: cst.CSTNode) -> str:
     if is_collected(facts, node):
         return advice.COLLECT_NUMBERS
     if all(_is_formatted(facts, use) for use in variable_reads(facts, node) or [node]):
-        return advice.FORMAT_LATER
+        return for_text(facts, node)
     return advice.PASS_IN if _is_callers_to_give(facts, node) else advice.KEEP_ON_DEVICE
+
+
+def for_text(facts: Facts, node: cst.CSTNode) -> str:
+    """For a value that is only formatted. Where each print continues the line, none can be left out."""
+    uses = filter(None, variable_reads(facts, node) or [node])
+    calls = filter(None, (facts.call(outer) for use in uses for outer in facts.tree.around(use, cst.Call)))
+    is_streamed = any(
+        call.qualified == "builtins.print"
+        and "end" in call.keywords
+        and not any(_ends_line(part) for part in facts.tree.under(call.node))
+        for call in calls
+    )
+    return advice.COLLECT_NUMBERS if is_streamed else advice.FORMAT_LATER
 
 
 def for_scalar_index(facts: Facts, node: cst.Subscript) -> str:
@@ -136,6 +149,11 @@ def _is_added_up(statement: cst.CSTNode) -> bool:
     if type(statement) is cst.Assign and type(value := statement.value) is cst.BinaryOperation:
         return type(value.operator) is cst.Add and shape_key(value.left) == shape_key(statement.targets[0].target)
     return type(statement) is cst.AugAssign and type(statement.operator) is cst.AddAssign
+
+
+def _ends_line(node: cst.CSTNode) -> bool:
+    text = node.value if isinstance(node, (cst.SimpleString, cst.FormattedStringText)) else ""
+    return r"\r" in text or r"\n" in text
 
 
 def _is_formatted(facts: Facts, node: cst.CSTNode | None) -> bool:

@@ -323,6 +323,8 @@ def _factory_rank(frame: Frame, call: Call) -> int | None:
         return size_rank(frame, call.args)
     if call.op in ("full", "randint"):
         return size_rank(frame, call.args[:1] if call.op == "full" else call.args[-1:])
+    if call.op == "scalar_tensor":
+        return 0
     return 2 if call.op == "eye" or call.op.endswith("_indices") else 1
 
 
