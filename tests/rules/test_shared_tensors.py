@@ -145,6 +145,7 @@ METHOD = "class Scorer:\n def score(self, model, x):\n  model.eval()\n  self.out
         (SCORE.format("sink.append(out)"), "from a import score\nscore(m, d, s)\nsum(s).backward()"),
         (SCORE.format("return out") + "def outer(*given): return score(*given) * 2", "from a import outer"),
         ("KEPT = []\n" + SCORE.format("KEPT.append(out)"), "from a import KEPT\nsum(KEPT).backward()"),
+        ("OUT = None\ndef f(net, x):\n global OUT\n net.eval()\n OUT = net(x.cuda())", "import a\na.OUT.backward()"),
         (METHOD, "from a import Scorer\nit = Scorer()\nit.score(m, x)\nit.out.backward()"),
         (METHOD + " def last(self): return self.out", "from a import Scorer"),
     ],

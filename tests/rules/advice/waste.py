@@ -208,6 +208,18 @@ def causal_mask(size, device):
     return torch.ones(size, size, device=device).tril()
 
 
+@before("TL404", "Take a `clone()` each time", "rebuilds")
+def mask_rebuilt_and_edited(x: Tensor):
+    mask = torch.ones(len(x), len(x), device=x.device).tril().mul_(x.sum())
+    return mask @ x
+
+
+@after
+def mask_cloned(x: Tensor):
+    mask = causal_mask(len(x), x.device).clone().mul_(x.sum())
+    return mask @ x
+
+
 @before("TL404", "Call it once, before the loop", "rebuilds")
 def state_for_each_key(net: nn.Module):
     return [net.state_dict()[name] for name, _ in net.named_parameters()]

@@ -18,7 +18,7 @@ from torchlint.semantic.heat.steps import ask, is_reached_elsewhere, number
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.model.values import Kind
-from torchlint.syntax.nodes import descendants, names_in, path
+from torchlint.syntax.nodes import descendants, last_name, names_in, path
 
 _LEND = frozenset({"numpy", "__array__", "data_ptr", "storage", "untyped_storage", "share_memory_", "__dlpack__"})
 _BORROW = frozenset({"frombuffer", "from_dlpack", "from_file", "memmap", "ndarray", "as_array"})
@@ -33,11 +33,22 @@ def keeps_contents(facts: Facts, tensor: cst.BaseExpression, loop: Loop | None =
     That is outside the loop or, with no loop, while the tensor is being made. Pinned memory is there to be refilled.
     """
     buffer = buffer_of(facts, tensor)
-    aliases = _aliases(facts)[buffer]
+    aliases = [alias for alias in _aliases(facts)[buffer] if not _is_moved(facts, alias)]
     if buffer.pins or any(_is_open(facts, alias, loop) or _is_given_out(facts, alias, tensor) for alias in aliases):
         return False
     changes = (alias for alias in aliases if _is_change(facts, alias, tensor))
-    return all(_is_beforehand(facts, edit, loop) for edit in (*buffer.edits, *changes))
+    return all(_is_moved(facts, edit) or _is_beforehand(facts, edit, loop) for edit in (*buffer.edits, *changes))
+
+
+def _is_moved(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether it is the copy that an upload made, which shares the tensor's memory only where there is no GPU."""
+    if type(node) is cst.Subscript:
+        return _is_moved(facts, node.value)
+    if type(node) is cst.Name:
+        given = [each for each in sources(facts, node) if type(facts.tree.parent(each)) is not cst.AugAssign]
+        return bool(given) and all(type(each) is cst.Call and _is_moved(facts, each) for each in given)
+    asked = facts.conversion(node)
+    return asked is not None and asked.uploads
 
 
 @remembered()
@@ -105,10 +116,11 @@ def _looked_up(facts: Facts) -> set[str]:
 def _is_change(facts: Facts, alias: cst.BaseExpression, tensor: cst.BaseExpression) -> bool:
     """An edit, or another tensor for the attribute that holds it."""
     access = access_of(facts, alias)[0] if path(alias) else Access.READ
-    is_holder = type(alias) is cst.Attribute and any(
-        type(part) is cst.Attribute and part.attr.value == alias.attr.value for part in descendants(tensor)
-    )
-    return access is Access.EDIT or (access is Access.BIND and is_holder)
+    is_holder = last_name(alias) in map(last_name, descendants(tensor))
+    if access is Access.BIND:
+        return is_holder and type(alias) is cst.Attribute
+    # The buffer knows the edits of a container's tensors. To add to it changes none.
+    return access is Access.EDIT and (is_holder or facts.value(alias).kind not in (Kind.SEQUENCE, Kind.MAPPING))
 
 
 def _is_beforehand(facts: Facts, edit: cst.CSTNode, loop: Loop | None) -> bool:

@@ -13,7 +13,7 @@ from torchlint.project.summary import Does
 from torchlint.semantic.bindings.consumers import consuming_call, feeding, later_reads
 from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.bindings.uses import Access, access_of, uses
-from torchlint.semantic.bindings.variables import is_private, owner
+from torchlint.semantic.bindings.variables import home, is_private, owner
 from torchlint.semantic.effects.pairs import used_half
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.steps import ask, call_does, is_reached_elsewhere, number, pace, trains
@@ -134,9 +134,11 @@ def may_be_differentiated_outside(facts: Facts, node: cst.CSTNode) -> bool:
         return True
     for store in _lasting_stores(facts, scope):
         if _goes_into(facts, node, [store]):
-            name = last_name(store)
-            reads = (each for each in _namesakes(facts, type(store), name) if owner(facts, each) is not scope)
-            if is_reached_elsewhere(facts, name) or any(_may_be_differentiated(facts, read) for read in reads):
+            reads = (each for each in _namesakes(facts, store) if owner(facts, each) is not scope)
+            is_exposed = type(store) is cst.Attribute or _home(facts, store) is facts.tables.definitions.module
+            if is_exposed and is_reached_elsewhere(facts, last_name(store)):
+                return True
+            if any(_may_be_differentiated(facts, read) for read in reads):
                 return True
     return False
 
@@ -171,15 +173,26 @@ def _lasting_stores(facts: Facts, scope: Scope) -> list[cst.BaseExpression]:
     found: dict[str, cst.BaseExpression] = {}
     for node in facts.tree.under(scope.node):
         if isinstance(node, (cst.Name, cst.Attribute)) and (name := path(node)) and owner(facts, node) is scope:
-            lasts = "." in name or (name != "self" and (scope.parent is None or not is_private(facts, scope, name)))
+            is_shared = name != "self" and (scope.parent is None or not is_private(facts, scope, name))
+            lasts = "." in name or (is_shared and _home(facts, node) is not None)
             if lasts and access_of(facts, node)[0] is not Access.READ:
                 found[name] = node
     return list(found.values())
 
 
-def _namesakes(facts: Facts, kind: type[cst.BaseExpression], name: str) -> list[cst.BaseExpression]:
-    nodes = facts.tree.of(cst.Name) if kind is cst.Name else facts.tree.of(cst.Attribute)
-    return [node for node in nodes if last_name(node) == name]
+def _namesakes(facts: Facts, store: cst.BaseExpression) -> list[cst.BaseExpression]:
+    """The mentions of the same variable, or of any attribute of the same name."""
+    if type(store) is cst.Attribute:
+        return [node for node in facts.tree.of(cst.Attribute) if node.attr.value == store.attr.value]
+    scope = _home(facts, store)
+    return [] if scope is None else [use.node for use in uses(facts, scope, last_name(store))]
+
+
+def _home(facts: Facts, variable: cst.BaseExpression) -> Scope | None:
+    name = last_name(variable)
+    if any(item.name.value == name for each in facts.tree.of(cst.Global) for item in each.names):
+        return facts.tables.definitions.module
+    return home(facts, owner(facts, variable), name)
 
 
 def _model_of(run: Call) -> str | None:
