@@ -30,7 +30,7 @@ def keep_result_edited():
     return total
 
 
-def keep_source_edited_through_its_array():
+def quiet_source_edited_through_its_array():
     array = np.arange(5.0)
     table, total = torch.from_numpy(array), 0
     for step in range(20):
