@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import math
 import os
+import shutil
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,6 +20,8 @@ from torchlint.confirm.child.support import is_alive
 from torchlint.confirm.descendants import Descendants
 from torchlint.errors import UsageError
 from torchlint.evidence.counts import Visits
+
+_REMOVAL_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,9 +55,21 @@ class _StepLimit:
         return stages == {Stage.PARKED} or time.monotonic() > self._since + process.GRACE_SECONDS
 
 
+@contextmanager
+def _run_folder() -> Iterator[str]:
+    """A process that has just been killed may still add a file while the folder is being removed."""
+    folder = tempfile.mkdtemp(prefix="torchlint-")
+    try:
+        yield folder
+    finally:
+        deadline = time.monotonic() + _REMOVAL_SECONDS
+        while os.path.exists(folder) and time.monotonic() < deadline:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 def trace_command(command: Sequence[str], plan: Plan, timeout: float) -> Run:
     """Raises `UsageError` if the command, its torch or the device is unfit."""
-    with tempfile.TemporaryDirectory(prefix="torchlint-", ignore_cleanup_errors=True) as folder:
+    with _run_folder() as folder:
         Path(folder, PLAN_FILE).write_text(plan.dumps(), encoding="utf-8")
         with process.started(command, with_tracer(os.environ, folder) | {FOLDER_VARIABLE: folder}) as child:
             descendants, limit = Descendants(child.pid), _StepLimit(folder)
