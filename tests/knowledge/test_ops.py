@@ -10,8 +10,8 @@ from torchlint.fixing.proofs.memory import may_share
 from torchlint.knowledge import dtypes, layers, ops
 from torchlint.knowledge.ops import Returns
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.parsing import parse
+from torchlint.values import Kind
 
 NEEDS_DEVICE = {"cuda", "pin_memory"}
 UNCALLED = {*NEEDS_DEVICE, *ops.FACTORIES, "multi_head_attention_forward"}

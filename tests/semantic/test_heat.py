@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import torchlint
-from torchlint.answers import Answers
+from torchlint.queries import QueryCache
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.syntax.parsing import parse
@@ -225,7 +225,7 @@ def test_heat_is_the_same_in_whatever_order_it_is_asked_for(bodies, random):
     facts = Facts(parse("import torch\n" + "\n".join(lines)))
     nodes = facts.tree.of(cst.Call, cst.Pass)
     in_order = {node: heat(facts, node) for node in nodes}
-    facts.answers = Answers()
+    facts.answers = QueryCache()
     assert {node: heat(facts, node) for node in random.sample(nodes, len(nodes))} == in_order
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from torchlint.knowledge import dtypes
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.model.values import Grad, Kind
 from torchlint.syntax.parsing import parse
+from torchlint.values import Grad, Kind
 
 IMPORTS = "import numpy as np\nimport torch\nfrom torch import Tensor, nn\nfrom typing import *\n"
 

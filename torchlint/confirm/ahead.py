@@ -20,8 +20,8 @@ from torchlint.confirm.lifting.hints import Knowledge
 from torchlint.confirm.profile import Place
 from torchlint.confirm.syntax import COMPREHENSIONS, FUNCTIONS, LOOPS, Syntax, blocks, dotted, header, last_name
 from torchlint.knowledge import names
-from torchlint.semantic.model.values import Kind
 from torchlint.settings.options import Options
+from torchlint.values import Kind
 
 _DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 _PLAIN = (Kind.NUMBER, Kind.STRING, Kind.NONE)

@@ -11,17 +11,17 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.surroundings import is_replaced, may_be_elsewhere, may_be_replaced
 from torchlint.fixing.proofs.unusual import is_seen_unusual, may_be_unusual
 from torchlint.fixing.rewrite import Rewrite, assume
 from torchlint.knowledge.captures import SHOWN_BY, Capture
+from torchlint.queries import query
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.effects.copies.guards import may_guard_copy
 from torchlint.semantic.effects.remedies import is_sync_needed
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import captures_of, own_switches
+from torchlint.semantic.heat.project import captures_of, own_switches
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.summary.records import records
 from torchlint.syntax.positions import Span
@@ -102,7 +102,7 @@ class _Field(NamedTuple):
     shows_code: bool
 
 
-@remembered()
+@query()
 def _fields(facts: Facts, scope: Scope) -> list[_Field]:
     tree, span = facts.tree, facts.source.positions.span
     found = []

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from torchlint.answers import remembered
 from torchlint.knowledge.captures import SHOWN_BY, Capture
 from torchlint.project.linker import Linker, Ref
 from torchlint.project.modes import calls_of
 from torchlint.project.objects import CALLS, evaluate, lineage, method_of
 from torchlint.project.regions import MOST_FILES, followed, parts
 from torchlint.project.summary import NOTHING
+from torchlint.queries import query
 
 _ANY_MODULE = ("", NOTHING)
 _UNSEEN = ("unknown", "parameter", "too many")
 
 
-@remembered(0)
+@query(0)
 def captured(linker: Linker, function: Ref) -> int:
     """A `Capture`."""
     file, record = function[0], linker.function(function)
@@ -32,7 +32,7 @@ def captured(linker: Linker, function: Ref) -> int:
     return how
 
 
-@remembered()
+@query()
 def _entries(linker: Linker, file: str) -> dict[Ref, int]:
     found: dict[Ref, int] = defaultdict(int)
     files = {file}
@@ -47,7 +47,7 @@ def _entries(linker: Linker, file: str) -> dict[Ref, int]:
     return found
 
 
-@remembered()
+@query()
 def _entries_of(linker: Linker, file: str) -> list[tuple[Ref, int]]:
     summary = linker.summary(file)
     targets = [*summary.captures, *((each.target, int(Capture.COMPILE)) for each in summary.compilers)]

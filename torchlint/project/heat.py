@@ -5,12 +5,12 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from torchlint.answers import remembered
 from torchlint.project.context import Heat, Hop, Level
 from torchlint.project.linker import Linker, Ref
+from torchlint.project.loops import Pace, each_pass_does, pace, takes_batches
 from torchlint.project.objects import CALLS, Caller, callers, certainly_runs, fact_of, result
-from torchlint.project.steps import Pace, each_pass_does, pace, takes_batches
-from torchlint.project.summary import NOTHING, Call, Does, Nature, Spot
+from torchlint.project.summary import NOTHING, Call, Effects, FunctionKind, Spot
+from torchlint.queries import query
 
 _NEVER, _SELDOM, _COLD, _ONCE, _UNKNOWN = map(Heat, tuple(Level)[:5])
 
@@ -26,13 +26,13 @@ def spot_heat(linker: Linker, file: str, spot: Spot) -> Heat:
     return _SELDOM if spot.cooling and around.level > Level.SELDOM else around
 
 
-@remembered(_NEVER)
+@query(_NEVER)
 def _loop_heat(linker: Linker, file: str, number: int) -> Heat:
     """The heat of a loop's body."""
     loop = linker.summary(file).loops[number]
     outer, loop_pace = spot_heat(linker, file, loop.spot), pace(linker, file, number)
     cause = "comprehension" if loop.form == "comprehension" else "loop"
-    trains = loop_pace is Pace.STEP and each_pass_does(linker, file, loop.spot.function, number) & Does.TRAINS
+    trains = loop_pace is Pace.STEP and each_pass_does(linker, file, loop.spot.function, number) & Effects.TRAINS
     own = Heat(Level.STEP, cause, (hop_at(linker, file, loop.spot.function, loop.row),), only_infers=not trains)
     if outer.level is Level.NEVER:
         return outer
@@ -51,42 +51,42 @@ def _loop_heat(linker: Linker, file: str, number: int) -> Heat:
     return own._replace(level=Level.LOOP)
 
 
-@remembered(_NEVER)
+@query(_NEVER)
 def function_heat(linker: Linker, function: Ref) -> Heat:
     file, number = function
     record = linker.function(function)
     nature, hop = record.nature, hop_at(linker, file, number, record.row)
     if number in linker.given.heats:
         return linker.given.heats[number]
-    if nature == Nature.NEVER:
+    if nature == FunctionKind.NEVER:
         return _NEVER
-    if nature == Nature.ONCE or number == 0:
+    if nature == FunctionKind.ONCE or number == 0:
         return _COLD if number else _ONCE
-    if nature == Nature.HOOK:
+    if nature == FunctionKind.HOOK:
         return Heat(Level.STEP, "hook", (hop,), only_infers=record.is_evaluation_hook)
     found = callers(linker, function, CALLS)
-    if any(caller.is_handed and _call(linker, caller).does & Does.REGISTERS_HOOK for caller in found):
+    if any(caller.is_handed and _call(linker, caller).does & Effects.REGISTERS_HOOK for caller in found):
         return Heat(Level.STEP, "hook", (hop,))
     hottest = _hottest(linker, function, found)
     # What is handed over may be kept, and called by anything.
     if hottest.level < Level.UNKNOWN and (any(caller.is_handed for caller in found) or _is_open(linker, function)):
         hottest = _UNKNOWN
-    if hottest.level is Level.STEP and (hottest.cause != "name" or nature != Nature.STEP):
+    if hottest.level is Level.STEP and (hottest.cause != "name" or nature != FunctionKind.STEP):
         return hottest
     # A file's own top level is often a demonstration, and says little of how the function is used.
     is_seen_cold = hottest.is_cold or (hottest.level is Level.ONCE and any(c.file != file for c in found))
     does = 0 if is_seen_cold else each_pass_does(linker, file, number, NOTHING)
     # Around a loop of steps, as in a pipeline's `__call__`, the rest of the function runs once a run.
-    loops = Does.HOLDS_STEP_LOOP if record.name == "__call__" else Does.HOLDS_BATCH_LOOP
+    loops = Effects.HOLDS_STEP_LOOP if record.name == "__call__" else Effects.HOLDS_BATCH_LOOP
     makes_steps = "forward" not in record.name and does & loops
-    is_named = nature == Nature.STEP and (not makes_steps or record.name.endswith("step"))
+    is_named = nature == FunctionKind.STEP and (not makes_steps or record.name.endswith("step"))
     # One that steps an optimizer on what it is given is itself a step, though its loop is not seen.
-    takes_step = nature == Nature.PLAIN and does & Does.UPDATES and record.parameters and not makes_steps
+    takes_step = nature == FunctionKind.PLAIN and does & Effects.UPDATES and record.parameters and not makes_steps
     if (is_named and not is_seen_cold) or (takes_step and hottest.level >= Level.UNKNOWN):
         return Heat(Level.STEP, "name", (hop,), only_infers=record.is_evaluation_hook)
     if hottest.level is Level.STEP:
         return hottest
-    if nature in (Nature.SET_UP, Nature.COMPUTES):
+    if nature in (FunctionKind.SET_UP, FunctionKind.COMPUTES):
         return max(min(hottest, _COLD, key=_worth), _SELDOM, key=_worth)
     if hottest.level is Level.LOOP and not (record.is_private and len(hottest.path) == 2 and not makes_steps):
         return _UNKNOWN
@@ -98,7 +98,7 @@ def _hottest(linker: Linker, function: Ref, found: Sequence[Caller]) -> Heat:
     for caller in found:
         call = _call(linker, caller)
         heat = spot_heat(linker, caller.file, call.spot)
-        if record.nature == Nature.SET_UP and not call.is_unconditional:
+        if record.nature == FunctionKind.SET_UP and not call.is_unconditional:
             # Whatever condition stands before `save_checkpoint()` is one that seldom holds.
             heat = min(heat, _COLD, key=_worth)
         if heat.level > Level.SELDOM and any(_seldom_holds(linker, caller.file, guard) for guard in call.guards):
@@ -144,10 +144,14 @@ def _others(linker: Linker, function: Ref) -> list[Ref]:
     return [other for other in found if other != function]
 
 
-@remembered(False)
+@query(False)
 def _has_way_in(linker: Linker, function: Ref) -> bool:
     """False if only functions that call each other lead to it."""
-    if function[1] == 0 or linker.function(function).nature in (Nature.NEVER, Nature.ONCE, Nature.HOOK):
+    if function[1] == 0 or linker.function(function).nature in (
+        FunctionKind.NEVER,
+        FunctionKind.ONCE,
+        FunctionKind.HOOK,
+    ):
         return True
     others = _others(linker, function)
     return not others or any(_has_way_in(linker, other) for other in others)

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from torchlint.answers import Answers, remembered
 from torchlint.project.context import ALONE, Context
 from torchlint.project.modules import Modules
 from torchlint.project.summary import NOTHING, Function, Summary
+from torchlint.queries import QueryCache, query
 
 Ref = tuple[str, int]
 """A file, and the number of something in its summary."""
@@ -19,7 +19,7 @@ class Linker:
     """It asks for a file's summary only when a question leads there."""
 
     def __init__(self, modules: Modules, summary: Callable[[str], Summary], given: Context = ALONE) -> None:
-        self.modules, self.summary, self.answers = modules, summary, Answers()
+        self.modules, self.summary, self.answers = modules, summary, QueryCache()
         self.given = given
         """Where one file is linked by itself, what the others told it."""
 
@@ -49,7 +49,7 @@ class Contents(NamedTuple):
     """All the calls of each function."""
 
 
-@remembered()
+@query()
 def contents(linker: Linker, file: str) -> Contents:
     summary = linker.summary(file)
     found = Contents(

@@ -12,10 +12,10 @@ from torchlint.project.context import ALONE, Context, Heat, Level, Region
 from torchlint.project.heat import function_heat, spot_heat
 from torchlint.project.linker import Linker, Ref
 from torchlint.project.loaders import loader_use
+from torchlint.project.loops import call_does, each_pass_does, pace, reads_loader
 from torchlint.project.modules import module_of, surroundings
 from torchlint.project.regions import region
 from torchlint.project.sharing import reached_elsewhere
-from torchlint.project.steps import call_does, each_pass_does, pace, reads_loader
 from torchlint.project.summary import NOTHING, Spot
 
 Asked = Sequence[Sequence[Any]]

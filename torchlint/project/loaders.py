@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from torchlint.answers import remembered
 from torchlint.project.context import LoaderUse
 from torchlint.project.linker import Linker, Ref, contents
+from torchlint.project.loops import Pace, each_pass_does, loaders_of, pace
 from torchlint.project.objects import CALLS, callees, callers
-from torchlint.project.steps import Pace, each_pass_does, loaders_of, pace
-from torchlint.project.summary import NOTHING, Does, Spot
+from torchlint.project.summary import NOTHING, Effects, Spot
+from torchlint.queries import query
 
 _MOST_CALLS = 3
 
@@ -21,14 +21,14 @@ def loader_use(linker: Linker, file: str, number: int) -> LoaderUse:
         for index, loop in enumerate(summary.loops):
             if (file, str(number)) in loaders_of(linker, other, index):
                 calls = contents(linker, other).direct.get((loop.spot.function, index), ())
-                feeds |= any(summary.calls[call].does & Does.UPLOADS for call in calls)
+                feeds |= any(summary.calls[call].does & Effects.UPLOADS for call in calls)
                 every_epoch |= _is_in_epoch(linker, other, loop.spot, _MOST_CALLS)
-                trains |= bool(each_pass_does(linker, other, loop.spot.function, index) & Does.TRAINS)
+                trains |= bool(each_pass_does(linker, other, loop.spot.function, index) & Effects.TRAINS)
                 is_read = True
     return LoaderUse(feeds, every_epoch, is_read, trains)
 
 
-@remembered()
+@query()
 def _files_near(linker: Linker, maker: Ref) -> list[str]:
     """Those of the functions that lead to the one that makes a loader, and of the functions that they call."""
     functions = {maker}

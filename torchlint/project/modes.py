@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from torchlint.answers import remembered
 from torchlint.knowledge.names import is_in_suite
 from torchlint.project.linker import Linker, Ref, contents
+from torchlint.project.loops import call_does
 from torchlint.project.modules import users
 from torchlint.project.objects import CALLS, callees, callers, lineage
-from torchlint.project.steps import call_does
-from torchlint.project.summary import NOTHING, Call, Does
+from torchlint.project.summary import NOTHING, Call, Effects
+from torchlint.queries import query
 
 _MOST_CALLS = 2
 
@@ -20,7 +20,7 @@ def calls_of(linker: Linker, function: Ref) -> list[tuple[Ref, Call]]:
     return [((file, call.spot.function), call) for file, call in calls]
 
 
-@remembered(False)
+@query(False)
 def is_called_without_grad(linker: Linker, function: Ref) -> bool:
     """Whether some caller has autograd off."""
     record = linker.function(function)
@@ -68,11 +68,11 @@ def given_losses(linker: Linker, function: Ref) -> list[str]:
 def is_data_parallel(linker: Linker, function: Ref) -> bool:
     """Whether it takes a gradient, and it, its class or a caller wraps a model in `DistributedDataParallel`."""
     calls = contents(linker, function[0]).made_by.get(function[1], ())
-    trains = any(call_does(linker, function[0], number) & Does.TRAINS for number in calls)
+    trains = any(call_does(linker, function[0], number) & Effects.TRAINS for number in calls)
     return trains and _is_wrapped_around(linker, function)
 
 
-@remembered(False)
+@query(False)
 def _is_wrapped_around(linker: Linker, function: Ref) -> bool:
     file, owner = function[0], linker.function(function).owner
     classes = () if owner == NOTHING else lineage(linker, (file, owner))
@@ -84,11 +84,11 @@ def _is_wrapped_around(linker: Linker, function: Ref) -> bool:
     )
 
 
-@remembered(False)
+@query(False)
 def _wraps(linker: Linker, function: Ref, depth: int) -> bool:
     file = function[0]
     return any(
-        linker.summary(file).calls[number].does & Does.WRAPS
+        linker.summary(file).calls[number].does & Effects.WRAPS
         or (depth and any(_wraps(linker, callee, depth - 1) for callee in callees(linker, file, number, 0)))
         for number in contents(linker, file).made_by.get(function[1], ())
     )

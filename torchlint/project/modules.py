@@ -10,9 +10,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from torchlint.answers import Answers, remembered
 from torchlint.knowledge.names import is_in_suite
 from torchlint.project.outline import Outline
+from torchlint.queries import QueryCache, query
 
 LIBRARIES = frozenset({*sys.stdlib_module_names, "torch", "numpy"})
 """They are never taken for a module of the project."""
@@ -36,7 +36,7 @@ def module_of(file: str) -> str:
 
 class Modules:
     def __init__(self, outlines: Mapping[str, Outline], root_name: str = "", is_whole: bool = True) -> None:
-        self.outlines, self.root_name, self.answers = outlines, root_name, Answers()
+        self.outlines, self.root_name, self.answers = outlines, root_name, QueryCache()
         self.is_whole = is_whole
         """False if the project has code that could not be read."""
         # A package wins over a module of its name, as it does in Python.
@@ -144,7 +144,7 @@ class Modules:
         return file in self.outlines and f" {name} " in f" {self.outlines[file].attributes} "
 
 
-@remembered()
+@query()
 def surroundings(modules: Modules, file: str) -> frozenset[str]:
     """What a fix in the file must reckon with: the switches of other files, tests too, and the two kinds of code."""
     found = {name for name, files in modules.all_switches.items() if files != [file]}
@@ -155,7 +155,7 @@ def surroundings(modules: Modules, file: str) -> frozenset[str]:
     return frozenset(found)
 
 
-@remembered()
+@query()
 def namesakes(modules: Modules, variable: str, method: str) -> list[tuple[str, str]]:
     """The few classes, with their files, that a variable is named after: `agent` and `SACAgent`, `my_log` and `Log`."""
     found: list[tuple[str, str]] = []
@@ -171,7 +171,7 @@ def _folders_above(file: str) -> Iterator[str]:
         yield (file := dirname(file))
 
 
-@remembered()
+@query()
 def _top_module(modules: Modules, name: str, folder: str) -> str | None:
     """As from a script in the folder, or in one above it. A namespace package is the last resort, as in Python."""
     if name in LIBRARIES:
@@ -189,7 +189,7 @@ def _top_module(modules: Modules, name: str, folder: str) -> str | None:
     return choices[0] if choices else None
 
 
-@remembered()
+@query()
 def _top_packages(modules: Modules) -> dict[str, list[str]]:
     """The packages that are in no other, wherever they stand, if nothing else has their name."""
     found = defaultdict(list)
@@ -199,21 +199,21 @@ def _top_packages(modules: Modules) -> dict[str, list[str]]:
     return {name: folders for name, folders in found.items() if len(folders) == 1}
 
 
-@remembered()
+@query()
 def starred(modules: Modules, file: str) -> list[str]:
     """The files from which it imports everything."""
     stars = (modules.deepest(dotted, file) for dotted, alias in modules.outlines[file].imports if alias == "*")
     return [modules.files[module] for module, _ in filter(None, stars) if module in modules.files]
 
 
-@remembered(frozenset())
+@query(frozenset())
 def exports(modules: Modules, file: str) -> frozenset[str]:
     """The names that a file may have, with those that it gets by a star."""
     own = frozenset(modules.outlines[file].defined.split())
     return own.union(*(exports(modules, other) for other in starred(modules, file)))
 
 
-@remembered()
+@query()
 def users(modules: Modules, file: str, name: str) -> list[tuple[str, str]]:
     """The files that could use a top-level name of a file, also through others that hand it on, and under what name."""
     found = {(file, name): None}

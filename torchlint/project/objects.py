@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from torchlint.answers import remembered
 from torchlint.knowledge import names, ops
 from torchlint.project.context import Fact
 from torchlint.project.linker import Linker, Ref, contents
 from torchlint.project.modules import exports, join, namesakes, starred, users
-from torchlint.project.summary import NOTHING, Call, Nature
+from torchlint.project.summary import NOTHING, Call, FunctionKind
+from torchlint.queries import query
 
 Atom = tuple[Any, ...]
 """One thing that a term may be:
@@ -52,7 +52,7 @@ def _union(parts: Iterable[Atoms]) -> Atoms:
     return _TOO_MANY if len(found) > _MOST_ATOMS or found >= _TOO_MANY else found
 
 
-@remembered(_NONE)
+@query(_NONE)
 def evaluate(linker: Linker, file: str, term: int, depth: int) -> Atoms:
     if term == NOTHING:
         return UNKNOWN
@@ -97,7 +97,7 @@ def _imported(linker: Linker, file: str, dotted: str) -> Atoms:
     return atoms
 
 
-@remembered(_NONE)
+@query(_NONE)
 def _variable(linker: Linker, file: str, name: str) -> Atoms:
     modules = linker.modules
     if file in modules.outlines and name not in exports(modules, file):
@@ -142,7 +142,7 @@ def attribute(linker: Linker, atom: Atom, name: str, depth: int) -> Atoms:
     return _union(stored) if stored else UNKNOWN
 
 
-@remembered()
+@query()
 def lineage(linker: Linker, cls: Ref) -> list[Ref]:
     """The class, and then its bases in the project, the nearer first."""
     found = [cls]
@@ -168,14 +168,14 @@ def method_of(linker: Linker, atom: Atom, *choices: str) -> Iterator[Ref]:
                 return
 
 
-@remembered(_NONE)
+@query(_NONE)
 def parameter(linker: Linker, function: Ref, name: str, depth: int) -> Atoms:
     file, number = function
     record = linker.function(function)
     annotation = record.parameters[name][1]
     parts = [frozenset({("parameter", file, number, name)})]
     parts += [] if annotation == NOTHING else [evaluate(linker, file, annotation, 0)]
-    if depth and record.nature != Nature.HOOK:
+    if depth and record.nature != FunctionKind.HOOK:
         parts += (atoms for _, atoms in passed(linker, function, name, depth))
     return _union(parts)
 
@@ -206,7 +206,7 @@ def _argument(linker: Linker, call: Call, function: Ref, name: str) -> int | Non
     return given.get(name, given.get("*"))
 
 
-@remembered(_NONE)
+@query(_NONE)
 def result(linker: Linker, file: str, number: int, depth: int) -> Atoms:
     call = linker.summary(file).calls[number]
     atoms = evaluate(linker, file, call.target, depth)
@@ -228,7 +228,7 @@ def result(linker: Linker, file: str, number: int, depth: int) -> Atoms:
 _CALLABLE = ("function", "class", "instance", "module")
 
 
-@remembered(())
+@query(())
 def callees(linker: Linker, file: str, number: int, depth: int) -> tuple[Ref, ...]:
     summary = linker.summary(file)
     call = summary.calls[number]
@@ -276,11 +276,11 @@ def _homes(linker: Linker, name: str) -> list[str]:
     return [] if is_common else linker.modules.definers(name)
 
 
-@remembered()
+@query()
 def _places(linker: Linker, function: Ref) -> list[tuple[str, str]]:
     """The files in which to look for a function's calls, each with the name that a call would have."""
     file, record, modules = function[0], linker.function(function), linker.modules
-    if file not in modules.outlines or record.nature == Nature.HOOK:
+    if file not in modules.outlines or record.nature == FunctionKind.HOOK:
         return [(file, record.name)]
     if record.owner == NOTHING:
         return users(modules, file, record.name)
@@ -295,7 +295,7 @@ def _places(linker: Linker, function: Ref) -> list[tuple[str, str]]:
     return [(other, record.name) for other in sorted(files | {file})]
 
 
-@remembered(())
+@query(())
 def callers(linker: Linker, function: Ref, depth: int) -> tuple[Caller, ...]:
     """Tests call anything, so those in other files do not count."""
     file, record = function[0], linker.function(function)
@@ -303,7 +303,7 @@ def callers(linker: Linker, function: Ref, depth: int) -> tuple[Caller, ...]:
     stands_for = {function, *_overridden(linker, function)}
     for other, name in _places(linker, function):
         functions = linker.summary(other).functions
-        if not functions or (other != file and functions[0].nature == Nature.NEVER):
+        if not functions or (other != file and functions[0].nature == FunctionKind.NEVER):
             continue
         index = contents(linker, other)
         for call in index.of_objects if record.name == "__call__" else index.named.get(name, ()):

@@ -5,24 +5,24 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from torchlint.answers import remembered
 from torchlint.knowledge.switches import Switch
 from torchlint.project.context import Region
 from torchlint.project.heat import hop_at
 from torchlint.project.linker import Linker, Ref, contents
 from torchlint.project.modules import exports, module_of
 from torchlint.project.objects import CALLS, Caller, callees, callers, certainly_runs, evaluate, lineage, method_of
-from torchlint.project.summary import NOTHING, Nature
+from torchlint.project.summary import NOTHING, FunctionKind
+from torchlint.queries import query
 
 MOST_FILES = 12
 """In how many files `compile` may stand and still be followed from all. Past that, only from a file's importers."""
 _MOST_CALLS = 3
 
 
-@remembered()
+@query()
 def region(linker: Linker, function: Ref) -> Region | None:
     file, record = function[0], linker.function(function)
-    if not function[1] or record.is_opaque or record.nature == Nature.NEVER or not _may_be_compiled(linker, file):
+    if not function[1] or record.is_opaque or record.nature == FunctionKind.NEVER or not _may_be_compiled(linker, file):
         return None
     ways: list[Region | None] = [
         way for other in _compiling_files(linker, file) for way in _entries(linker, other).get(function, ())
@@ -55,7 +55,7 @@ def _may_be_compiled(linker: Linker, file: str) -> bool:
     return bool(linker.summary(file).compilers) or Switch.COMPILES.name in linker.modules.switches
 
 
-@remembered()
+@query()
 def _compiling_files(linker: Linker, file: str) -> Sequence[str]:
     return followed(linker, file, linker.modules.switches.get(Switch.COMPILES.name, ()))
 
@@ -70,7 +70,7 @@ def followed(linker: Linker, file: str, others: Sequence[str]) -> list[str]:
     return sorted({file, *found})
 
 
-@remembered()
+@query()
 def _entries(linker: Linker, file: str) -> dict[Ref, list[Region]]:
     """The functions that a file compiles: those that it names, and the `forward` of each module in a compiled one."""
     found = defaultdict(list)
@@ -87,7 +87,7 @@ def _entries(linker: Linker, file: str) -> dict[Ref, list[Region]]:
     return dict(found)
 
 
-@remembered()
+@query()
 def parts(linker: Linker, cls: Ref) -> list[Ref]:
     """The classes of the modules that its constructor makes or is given."""
     found: set[Ref] = set()

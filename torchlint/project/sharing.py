@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from torchlint.answers import remembered
 from torchlint.knowledge.names import is_in_suite
 from torchlint.project.linker import Linker
 from torchlint.project.modules import module_of, users
 from torchlint.project.objects import lineage
+from torchlint.queries import query
 
 
-@remembered()
+@query()
 def reached_elsewhere(linker: Linker, file: str) -> frozenset[str]:
     """Attributes go by their name alone, but those of `self` count only in a base or a subclass. Tests do not count."""
     modules = linker.modules

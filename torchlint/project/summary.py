@@ -27,7 +27,7 @@ item TERM POSITION, any TERM...              the position may be None
 """
 
 
-class Nature(str, Enum):
+class FunctionKind(str, Enum):
     """What a function's name, class, decorators and file say of how often it runs."""
 
     PLAIN = ""
@@ -44,7 +44,7 @@ class Nature(str, Enum):
     """Its name is that of set-up or of an input pipeline, but steps do such work too."""
 
 
-class Does(IntFlag):
+class Effects(IntFlag):
     TRAINS = auto()
     """It takes a gradient, or steps an optimizer."""
     UPDATES = auto()

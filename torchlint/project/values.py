@@ -8,6 +8,7 @@ from torchlint.knowledge import ops
 from torchlint.project.context import Fact, Facts
 from torchlint.project.heat import function_heat, spot_heat
 from torchlint.project.linker import Linker, Ref
+from torchlint.project.loops import each_pass_does
 from torchlint.project.objects import (
     CALLS,
     Atom,
@@ -21,8 +22,7 @@ from torchlint.project.objects import (
     passed_to_hook,
     result,
 )
-from torchlint.project.steps import each_pass_does
-from torchlint.project.summary import NOTHING, Nature
+from torchlint.project.summary import NOTHING, FunctionKind
 
 _UNKNOWN = Fact()
 _VAGUE = ("UNKNOWN", "MAYBE")
@@ -36,7 +36,7 @@ _MISFITS = {
 
 def arguments(linker: Linker, file: str, number: int) -> Facts:
     record, found = linker.function((file, number)), {}
-    if record.nature in (Nature.HOOK, Nature.NEVER):
+    if record.nature in (FunctionKind.HOOK, FunctionKind.NEVER):
         return {}
     for name, (kind, annotation) in record.parameters.items():
         if kind not in (*_VAGUE, "TENSOR", "SEQUENCE", "MAPPING", "LOADER"):
@@ -64,7 +64,7 @@ def misdeclared(linker: Linker, function: Ref) -> tuple[str, ...]:
         if kind not in _MISFITS:
             continue
         # No safe fix believes that a hook is given a tensor, so that is not worth reading the users of its class.
-        is_searched = kind == "DEVICE" and record.nature == Nature.HOOK and record.owner != NOTHING
+        is_searched = kind == "DEVICE" and record.nature == FunctionKind.HOOK and record.owner != NOTHING
         calls = passed_to_hook(linker, function, name) if is_searched else passed(linker, function, name, CALLS + 1)
         facts = (fact for caller, atoms in calls if caller.file != function[0] for fact in _facts(linker, atoms, 1))
         found += [name] * any(fact.kind in _MISFITS[kind] for fact in facts)
@@ -74,8 +74,8 @@ def misdeclared(linker: Linker, function: Ref) -> tuple[str, ...]:
 def _sets_up(linker: Linker, function: Ref) -> bool:
     """There, that a value is a tensor is not worth a second check of the file. That it is none still is."""
     nature = linker.function(function).nature
-    if nature not in (Nature.SET_UP, Nature.COMPUTES):
-        return nature == Nature.ONCE
+    if nature not in (FunctionKind.SET_UP, FunctionKind.COMPUTES):
+        return nature == FunctionKind.ONCE
     return function_heat(linker, function).is_cold and not each_pass_does(linker, *function, NOTHING)
 
 
@@ -89,7 +89,7 @@ def results(linker: Linker, file: str) -> dict[int, Facts]:
     summary = linker.summary(file)
     for number, call in enumerate(summary.calls):
         nature = summary.functions[call.spot.function].nature
-        runs = callees(linker, file, number, CALLS) if call.gives and nature != Nature.NEVER else ()
+        runs = callees(linker, file, number, CALLS) if call.gives and nature != FunctionKind.NEVER else ()
         # What a module gives is taken for a model's result as it is.
         if not runs or any(linker.function(callee).name == "forward" for callee in runs):
             continue

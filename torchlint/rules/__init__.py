@@ -22,8 +22,8 @@ from torchlint.semantic.effects.copies.guards import may_guard_copy
 from torchlint.semantic.effects.remedies import is_sync_needed
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat
-from torchlint.semantic.heat.steps import is_always_compiled
-from torchlint.semantic.heat.worth import worth
+from torchlint.semantic.heat.project import is_always_compiled
+from torchlint.semantic.heat.severity import severity_at
 from torchlint.semantic.model.calls import Call
 
 _MAX_QUOTED = 40
@@ -74,7 +74,7 @@ class Rule(cst.CSTVisitor):
         """Reports a node, which the rule's codemod is then given. With a `heat`, `severity` is that in a step."""
         if self.is_compiled_away and is_always_compiled(self.facts, node):
             return
-        severity = severity if heat is None else worth(self.facts, node, heat, severity)
+        severity = severity if heat is None else severity_at(self.facts, node, heat, severity)
         key = (id(self.facts.tree.statement(node)), advice) if self.once_per_statement else (id(node), "")
         self.reports.setdefault(key, Report(node, severity, summary, advice, heat))
 

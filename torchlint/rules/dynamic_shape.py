@@ -10,7 +10,7 @@ from torchlint.knowledge import names, ops
 from torchlint.knowledge.advice import FOR_SHAPE, SIZE_ARGUMENTS
 from torchlint.knowledge.ops import REDUCTIONS, Cause
 from torchlint.project.context import Level
-from torchlint.project.steps import Pace
+from torchlint.project.loops import Pace
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.chains import chain
 from torchlint.semantic.bindings.consumers import consuming_call
@@ -18,7 +18,7 @@ from torchlint.semantic.effects.remedies import for_selection, is_only_reduced
 from torchlint.semantic.effects.syncs import mask_index, op_wait
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
-from torchlint.semantic.heat.steps import pace
+from torchlint.semantic.heat.project import pace
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import last_name, names_in

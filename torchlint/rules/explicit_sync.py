@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.evidence.counts import Probe
 from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling, guarded
 from torchlint.findings import Severity
 from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
+from torchlint.queries import query
 from torchlint.rules import Rule
 from torchlint.semantic.effects.copies.guards import may_guard_copy
 from torchlint.semantic.effects.syncs import is_synchronize
 from torchlint.semantic.effects.trainers import trainer_options
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
-from torchlint.semantic.heat.steps import reads_loader, trains
+from torchlint.semantic.heat.project import reads_loader, trains
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Role
 from torchlint.syntax.nodes import descendants, last_name
+from torchlint.values import Role
 from torchlint.wording import plural
 
 _TIME_LATER = "Time many steps at once. Or, if there is a GPU, record CUDA events and read them later"
@@ -86,12 +86,12 @@ def is_timed(facts: Facts, call: Call) -> bool:
     return _reads_clock(facts, call.site.scope if loop is None else loop) or _times_events(facts, call.site.scope)
 
 
-@remembered()
+@query()
 def _times_events(facts: Facts, scope: Scope) -> bool:
     return any(call.name == "elapsed_time" for call in facts.calls_in(scope))
 
 
-@remembered()
+@query()
 def _reads_clock(facts: Facts, where: Scope | Loop) -> bool:
     return any(
         facts.value(call.node).role is Role.CLOCK or call.name in ("elapsed_time", "perf_counter", "timer")

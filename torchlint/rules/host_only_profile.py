@@ -11,7 +11,7 @@ from torchlint.rules import Rule
 from torchlint.semantic.effects.queue import events_between
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Place
+from torchlint.values import Place
 from torchlint.wording import plural
 
 _PROFILERS = ("torch.profiler.profile", "torch.autograd.profiler.profile")

@@ -20,16 +20,16 @@ from torchlint.findings import Severity
 from torchlint.knowledge import names
 from torchlint.knowledge.switches import Switch
 from torchlint.project.context import Level
-from torchlint.project.summary import Does
+from torchlint.project.summary import Effects
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
-from torchlint.semantic.heat.steps import ask, call_does, has_switch, number, own_switches
+from torchlint.semantic.heat.project import ask, call_does, has_switch, number, own_switches
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Cooling
-from torchlint.semantic.summary.steps import is_optimizer, is_optimizer_step
+from torchlint.semantic.summary.evidence import is_optimizer, is_optimizer_step
 from torchlint.syntax.nodes import (
     descendants,
     int_literal,
@@ -59,7 +59,7 @@ class MissingNoSync(Rule):
         if call is None or call.callees or facts.value(node.right).const == 1:
             return
         if any(is_optimizer(facts, each) for each in call.args):
-            self._check(call, lambda: call_does(facts, call, Does.TRAINS))
+            self._check(call, lambda: call_does(facts, call, Effects.TRAINS))
 
     def _check(self, call: Call, accumulates: Callable[[], bool]) -> None:
         facts, scope = self.facts, call.site.scope
@@ -133,7 +133,7 @@ def _accumulates(facts: Facts, backward: Call, depth: int) -> bool:
 
 
 def _updates(facts: Facts, call: Call) -> bool:
-    return is_optimizer_step(facts, call) or call_does(facts, call, Does.UPDATES)
+    return is_optimizer_step(facts, call) or call_does(facts, call, Effects.UPDATES)
 
 
 def _waits_its_turn(facts: Facts, step: Call, backward: Call) -> bool:

@@ -21,15 +21,15 @@ from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.effects.syncs import op_wait, scalar_reads
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import place_of
-from torchlint.semantic.heat.steps import (
+from torchlint.semantic.heat.project import (
     may_be_compiled,
     region_of,
 )
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Kind, Role
 from torchlint.semantic.summary.options import is_optional
 from torchlint.syntax.nodes import path
+from torchlint.values import Kind, Role
 
 _LIMIT = "compiles it again for each new value, and gives up after 8"
 

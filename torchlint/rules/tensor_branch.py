@@ -14,10 +14,10 @@ from torchlint.semantic.effects.remedies import branch_on, for_test
 from torchlint.semantic.effects.syncs import TESTS, call_test, is_stop_test, is_tensor_test, is_truth_tested
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat, is_called_through
-from torchlint.semantic.heat.steps import reads_loader
+from torchlint.semantic.heat.project import reads_loader
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import descendants, names_in, path
+from torchlint.values import Kind
 
 
 class TensorBranch(Rule):

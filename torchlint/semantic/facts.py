@@ -7,18 +7,18 @@ from functools import cached_property
 
 import libcst as cst
 
-from torchlint.answers import Answers
 from torchlint.files.lexing import without_prose
 from torchlint.project.context import ALONE, Context
+from torchlint.queries import QueryCache
 from torchlint.semantic.inference.rounds import infer
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import Conversion, conversion
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop, Site
-from torchlint.semantic.model.values import UNKNOWN, Value
 from torchlint.settings.options import Options
 from torchlint.syntax.parsing import Source
+from torchlint.values import UNKNOWN, Value
 
 
 class Facts:
@@ -34,13 +34,13 @@ class Facts:
         self.source, self.tree, self.filename, self.context = source, source.tree, filename, context
         self.options = options or Options()
         self.tables = infer(source, self.options, context)
-        self.answers = Answers()
+        self.answers = QueryCache()
         self.asked: dict[tuple[str, tuple[object, ...]], object] = {}
         """The questions that other files might answer differently, with the answers that they got."""
 
     def release(self) -> None:
         """Ends their use, so that the tree is freed at once and not by a collection, which costs far more."""
-        self.answers = Answers()
+        self.answers = QueryCache()
         self.tables.definitions.release()
 
     def value(self, node: cst.CSTNode | None) -> Value:

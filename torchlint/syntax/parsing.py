@@ -11,7 +11,7 @@ import libcst as cst
 from torchlint.files.code import Unreadable, location_of, with_line_feeds
 from torchlint.files.compiling import compiles
 from torchlint.findings import Location
-from torchlint.syntax import hurrying
+from torchlint.syntax import fast_parse
 from torchlint.syntax.pieces import PieceParser
 from torchlint.syntax.positions import Positions
 from torchlint.syntax.tree import Tree
@@ -47,7 +47,7 @@ def expect_edits() -> None:
 def hurry() -> None:
     """From now on this process patches libcst while it parses. No other thread may be using that."""
     global _parse_module
-    _parse_module = hurrying.parse_module
+    _parse_module = fast_parse.parse_module
 
 
 def keep(text: str) -> None:

@@ -13,9 +13,9 @@ from torchlint.confirm.syntax import Extent, Syntax, extent
 from torchlint.knowledge import dtypes
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import GradMode
-from torchlint.semantic.model.values import UNKNOWN, Grad, Kind, Place, Role, Value
 from torchlint.settings.options import Options
 from torchlint.syntax.parsing import parse
+from torchlint.values import UNKNOWN, Grad, Kind, Place, Role, Value
 
 _SORTS = {
     Kind.TENSOR: Sort.TENSOR,

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.rewrite import Replacement
+from torchlint.queries import query
 from torchlint.semantic.bindings.flow import precedes
 from torchlint.semantic.bindings.uses import uses
 from torchlint.semantic.bindings.variables import bindings, home, owner
@@ -47,17 +47,17 @@ def is_builtin(facts: Facts, node: cst.CSTNode, *names: str) -> bool:
     return not _imports_everything(facts) and all(home(facts, scope, name) is None for name in names)
 
 
-@remembered()
+@query()
 def _imports(facts: Facts) -> list[cst.Import | cst.ImportFrom]:
     return sorted([*facts.tree.of(cst.Import), *facts.tree.of(cst.ImportFrom)], key=facts.tree.order)
 
 
-@remembered()
+@query()
 def _imports_everything(facts: Facts) -> bool:
     return any(type(statement.names) is cst.ImportStar for statement in _imports(facts))
 
 
-@remembered()
+@query()
 def _aliases(facts: Facts, module: str) -> list[tuple[str, cst.ImportAlias]]:
     found = []
     for alias in (alias for statement in _imports(facts) if type(statement) is cst.Import for alias in statement.names):
@@ -69,7 +69,7 @@ def _aliases(facts: Facts, module: str) -> list[tuple[str, cst.ImportAlias]]:
     return found
 
 
-@remembered()
+@query()
 def _is_only_imported(facts: Facts, scope: Scope, name: str) -> bool:
     modules = {_package(facts, target) for target in bindings(facts, scope, name)}
     return len(modules) == 1 and None not in modules
@@ -97,7 +97,7 @@ def _is_read_unbound(facts: Facts, name: str) -> bool:
     return _imports_everything(facts) and name != "torch" and bool(uses(facts, facts.tables.definitions.module, name))
 
 
-@remembered()
+@query()
 def _added_import(facts: Facts, module: str, statement: str) -> Replacement:
     """Among the imports at the top, where isort would put it: before the first package that sorts after it."""
     lines = list(_opening_imports(facts))

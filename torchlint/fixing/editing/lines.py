@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.rewrite import Replacement
 from torchlint.knowledge.dtypes import CAST_METHODS
 from torchlint.knowledge.ops import MOVES
+from torchlint.queries import query
 from torchlint.semantic.facts import Facts
 from torchlint.syntax.nodes import last_name, path
 from torchlint.syntax.positions import Span
@@ -66,7 +66,7 @@ def remove(facts: Facts, statement: cst.CSTNode) -> Replacement | None:
     return Replacement(Span(start - len(indent), min(_line_end(facts, end) + 1, len(facts.source.text))), "")
 
 
-@remembered()
+@query()
 def _lasting(facts: Facts, block: cst.IndentedBlock | cst.Module) -> list[cst.CSTNode]:
     return [line for line in block.body if not _may_be_removed(line)]
 

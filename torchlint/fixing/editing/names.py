@@ -9,7 +9,7 @@ from itertools import count
 
 import libcst as cst
 
-from torchlint.answers import remembered
+from torchlint.queries import query
 from torchlint.semantic.bindings.variables import home, inspects_variables, owner
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import Scope
@@ -33,7 +33,7 @@ def fresh_name(facts: Facts, near: cst.CSTNode, wanted: str, meaning: Hashable) 
     return _name_for(facts, scope, wanted, meaning)
 
 
-@remembered()
+@query()
 def _name_for(facts: Facts, outermost: Scope, wanted: str, meaning: Hashable) -> str:
     taken, promised = _names_under(facts, outermost.node), _promised(facts, outermost.node)
     return next(
@@ -46,7 +46,7 @@ def _name_for(facts: Facts, outermost: Scope, wanted: str, meaning: Hashable) ->
     )
 
 
-@remembered()
+@query()
 def _untried(facts: Facts, scope: Scope, wanted: str) -> Iterator[str]:
     """Each meaning goes on where the last one stopped."""
     return (wanted if number == 1 else f"{wanted}_{number}" for number in count(1))
@@ -60,11 +60,11 @@ def stem(facts: Facts, node: cst.BaseExpression, otherwise: str) -> str:
     return name if name.isidentifier() and type(node) is not cst.Call else otherwise
 
 
-@remembered()
+@query()
 def _names_under(facts: Facts, node: cst.CSTNode) -> set[str]:
     return {part.value for part in facts.tree.under(node) if type(part) is cst.Name}
 
 
-@remembered()
+@query()
 def _promised(facts: Facts, node: cst.CSTNode) -> dict[str, Hashable]:
     return {}

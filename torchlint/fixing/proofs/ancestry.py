@@ -6,9 +6,9 @@ from itertools import islice, pairwise
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.proofs.memory import results, stored_in
 from torchlint.knowledge import ops
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import plain_elements, sources
 from torchlint.semantic.bindings.variables import is_binding
 from torchlint.semantic.facts import Facts
@@ -20,7 +20,7 @@ _MAX_STEPS = 300
 _MAKE_PLAIN = ("to_dense", "dequantize")
 
 
-@remembered([])
+@query([])
 def alternatives(facts: Facts, node: cst.BaseExpression) -> list[cst.BaseExpression]:
     """What the node may be: its `sources`, and theirs through `and`, `or`, elements and this file's functions."""
     found = list(sources(facts, node))
@@ -53,7 +53,7 @@ def _stands_for(facts: Facts, node: cst.BaseExpression) -> list[cst.BaseExpressi
     return []
 
 
-@remembered()
+@query()
 def _from_layer_before(facts: Facts) -> dict[cst.Param, list[cst.BaseExpression]]:
     """What a `Sequential` passes from one of the file's modules to the next."""
     found: dict[cst.Param, list[cst.BaseExpression]] = {}
@@ -66,7 +66,7 @@ def _from_layer_before(facts: Facts) -> dict[cst.Param, list[cst.BaseExpression]
     return found
 
 
-@remembered()
+@query()
 def _given_to_field(facts: Facts, name: str) -> list[cst.BaseExpression]:
     """What the file passes for this field to its dataclasses and named tuples."""
     found: list[cst.BaseExpression] = []
@@ -87,7 +87,7 @@ def _picked(facts: Facts, whole: cst.BaseExpression, key: cst.BaseExpression) ->
     return row if position is None else row[position:][:1]
 
 
-@remembered()
+@query()
 def ancestry(facts: Facts, node: cst.BaseExpression) -> list[cst.CSTNode]:
     """The code whose values may have gone into the node's. A size or a device is no part of a value."""
     found: dict[cst.CSTNode, None] = {node: None}

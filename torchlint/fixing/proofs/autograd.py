@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.proofs.effects import is_generator
 from torchlint.fixing.proofs.kinds import is_torch_layer
 from torchlint.fixing.proofs.surroundings import may_be_elsewhere
@@ -12,11 +11,12 @@ from torchlint.fixing.proofs.tensors import exact_dtype
 from torchlint.knowledge import containers, dtypes, ops
 from torchlint.knowledge.switches import Switch
 from torchlint.project.modules import LIBRARIES
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import assigned
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, GradMode, Scope
-from torchlint.semantic.model.values import Grad, Kind
+from torchlint.values import Grad, Kind
 
 
 def needs_no_grad(facts: Facts, node: cst.BaseExpression) -> bool:
@@ -45,7 +45,7 @@ def _is_projects(call: Call) -> bool:
     return call.qualified.partition(".")[0] not in LIBRARIES and not (call.receiver and call.name in containers.EDITS)
 
 
-@remembered(False)
+@query(False)
 def enables_grad(facts: Facts, scope: Scope) -> bool:
     """Whether the function, or one that it calls, switches grad on other than for a block of its own."""
     for call in facts.calls_in(scope):
@@ -62,7 +62,7 @@ def enables_grad(facts: Facts, scope: Scope) -> bool:
     return False
 
 
-@remembered(0)
+@query(0)
 def _first_attachment(facts: Facts, scope: Scope) -> int:
     """Where the function first does something in place that could tie a tensor to a graph."""
     tree, never = facts.tree, len(facts.tree.nodes)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.knowledge.switches import Switch
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import has_switch
-from torchlint.semantic.model.values import Kind
+from torchlint.semantic.heat.project import has_switch
+from torchlint.values import Kind
 
 
 def has_float64(facts: Facts, tensor: cst.BaseExpression) -> bool:
@@ -35,7 +35,7 @@ def _sent_to(facts: Facts, node: cst.CSTNode) -> frozenset[str]:
     return frozenset() if device is None else _backends(facts, device)
 
 
-@remembered(frozenset())
+@query(frozenset())
 def _backends(facts: Facts, device: cst.BaseExpression) -> frozenset[str]:
     """The names that the device may have, with an empty one for any that the file does not spell."""
     return frozenset(name for source in sources(facts, device) for name in _spelled(facts, source))

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.proofs.surroundings import is_whole_project
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import argument_for, attribute_values
 from torchlint.semantic.bindings.uses import Access, access_of
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import last_name, names_in, path, small_statements
+from torchlint.values import Kind
 
 _PLAIN_DECORATORS = ("torch.", "builtins.staticmethod", "builtins.classmethod")
 _KEEP_IN_SIGHT = (cst.Call, cst.Attribute, cst.Assign, cst.AssignTarget, cst.Expr, cst.Param)
@@ -36,7 +36,7 @@ def are_all_arguments_seen(facts: Facts, parameter: cst.Param) -> bool:
     )
 
 
-@remembered()
+@query()
 def _are_own_calls_seen(facts: Facts, scope: Scope) -> bool:
     """Whether each mention of it in the file is one of its `callers`, and none an entry in a table or a guess."""
     if not all(name.startswith(_PLAIN_DECORATORS) for name in scope.decorators):
@@ -53,7 +53,7 @@ def _are_own_calls_seen(facts: Facts, scope: Scope) -> bool:
     return all(id(node) in seen for node in _mentions(facts, scope))
 
 
-@remembered()
+@query()
 def _instances(facts: Facts) -> dict[Class, bool]:
     """The classes of which the file holds an instance, and whether it hands one on, as to a `Sequential`."""
     found: dict[Class, bool] = {}
@@ -78,7 +78,7 @@ def _mentions(facts: Facts, scope: Scope) -> Iterator[cst.BaseExpression]:
             yield from [node] * (value.kind is not Kind.IMPORT and last_name(getattr(node, "value", None)) != "super")
 
 
-@remembered()
+@query()
 def by_name(facts: Facts) -> dict[str, list[cst.BaseExpression]]:
     found: dict[str, list[cst.BaseExpression]] = {}
     for node in facts.tree.of(cst.Name, cst.Attribute, cst.SimpleString):
@@ -94,7 +94,7 @@ def stores_of(facts: Facts, attribute: cst.Attribute) -> list[cst.BaseExpression
     return _stores(facts, name) if is_whole_project(facts) else None
 
 
-@remembered()
+@query()
 def _stores(facts: Facts, name: str) -> list[cst.BaseExpression] | None:
     values = attribute_values(facts).get(name, [])
     named = (node for node in by_name(facts).get(name, ()) if type(node) is cst.Attribute)
@@ -109,7 +109,7 @@ def _stores(facts: Facts, name: str) -> list[cst.BaseExpression] | None:
     return [*values, *(given[1] for given in registered)] or None
 
 
-@remembered()
+@query()
 def class_members(facts: Facts) -> set[str]:
     """The names of the methods, properties and fields in the bodies of the file's classes."""
     found: set[str] = set()
@@ -132,7 +132,7 @@ def may_error_be_caught(facts: Facts, node: cst.CSTNode) -> bool:
     return _is_error_caught(facts, node) or (_catches_any(facts) and not _is_path_seen(facts, owner(facts, node)))
 
 
-@remembered()
+@query()
 def _catches_any(facts: Facts) -> bool:
     return any(map(_catches, facts.tree.of(cst.Try, cst.TryStar, cst.With)))
 
@@ -143,7 +143,7 @@ def _catches(node: cst.CSTNode) -> bool:
     return type(node) is cst.With and any(last_name(each.item) in _CATCHING_CONTEXTS for each in node.items)
 
 
-@remembered(True)
+@query(True)
 def _is_path_seen(facts: Facts, scope: Scope) -> bool:
     callers = (call.site.scope for call in facts.callers(scope))
     return _are_own_calls_seen(facts, scope) and all(_is_path_seen(facts, caller) for caller in callers)
@@ -158,6 +158,6 @@ def _is_error_caught(facts: Facts, node: cst.CSTNode) -> bool:
     return False
 
 
-@remembered(False)
+@query(False)
 def _is_caught_by_caller(facts: Facts, scope: Scope) -> bool:
     return any(_is_error_caught(facts, call.node) for call in facts.callers(scope))

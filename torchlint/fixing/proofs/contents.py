@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.loops import members
 from torchlint.fixing.proofs.numbers import constant, is_int
 from torchlint.knowledge import dtypes
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import definition, may_be_none, plain_elements, sources
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind, Value
 from torchlint.syntax.nodes import descendants, last_name
+from torchlint.values import Kind, Value
 
 _LIBRARY_NUMBERS = {
     **{f"random.{name}": dtypes.FLOAT for name in ("random", "uniform", "gauss", "normalvariate", "expovariate")},
@@ -37,7 +37,7 @@ _KEEP_NUMBERS = frozenset(
 )
 
 
-@remembered()
+@query()
 def number_type(facts: Facts, data: cst.BaseExpression) -> str | None:
     """The widest kind of Python number in nested lists and tuples: FLOAT, INT or "bool". None if it is not known."""
     known = _type_of_value(facts.value(data))
@@ -75,7 +75,7 @@ def holds_tensors(value: Value) -> bool:
     return value.tensor_like or any(holds_tensors(item) for item in (*(value.items or ()), *filter(None, [value.item])))
 
 
-@remembered(False)
+@query(False)
 def is_plain_array(facts: Facts, node: cst.BaseExpression) -> bool:
     """Whether the node is proved to be an ndarray of real numbers, with no size of 0 and no mask.
 
@@ -162,7 +162,7 @@ def _named(facts: Facts, node: cst.BaseExpression) -> list[str | None]:
     return [name for part in descendants(node) if (name := last_name(part)) in _NUMPY_SCALARS]
 
 
-@remembered(False)
+@query(False)
 def has_one_dtype(facts: Facts, array: cst.BaseExpression) -> bool:
     """Whether every evaluation gives the same dtype: it is NumPy alone, on constants and ints."""
     found = sources(facts, array)

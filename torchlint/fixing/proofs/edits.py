@@ -6,20 +6,20 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.proofs.effects import any_within, is_generator
 from torchlint.fixing.proofs.memory import ANYTHING, GRADIENT, STATISTICS, Root, kept, roots, works_in_place
 from torchlint.knowledge import containers, ops
-from torchlint.project.summary import Does
+from torchlint.project.summary import Effects
+from torchlint.queries import query
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import call_does
+from torchlint.semantic.heat.project import call_does
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
-from torchlint.semantic.model.values import Kind
-from torchlint.semantic.summary.steps import is_backward, is_optimizer_step
+from torchlint.semantic.summary.evidence import is_backward, is_optimizer_step
 from torchlint.syntax.nodes import descendants, last_name, path
+from torchlint.values import Kind
 
 _SOMETHING = "?"
 _OPTIMIZED = "optimizer"
@@ -83,7 +83,7 @@ def steps_optimizer(facts: Facts, node: cst.CSTNode, start: int, end: int) -> bo
     return any_within(_edits(facts, owner(facts, node)).get(_OPTIMIZED, []), start, end)
 
 
-@remembered()
+@query()
 def _rebindings(facts: Facts, scope: Scope, name: str) -> list[int]:
     return [use.order for use in uses(facts, scope, name) if use.access is Access.BIND]
 
@@ -98,7 +98,7 @@ def _carried(facts: Facts, scope: Scope, memory: frozenset[Root]) -> frozenset[R
     return memory & kept(facts, scope)
 
 
-@remembered(False)
+@query(False)
 def _is_edited_by_callers(facts: Facts, scope: Scope, memory: frozenset[Root]) -> bool:
     calls = facts.callers(scope)
     if not calls:
@@ -112,7 +112,7 @@ def _is_edited_by_callers(facts: Facts, scope: Scope, memory: frozenset[Root]) -
     )
 
 
-@remembered(False)
+@query(False)
 def _is_any_result_edited(facts: Facts, scope: Scope) -> bool:
     return any(is_result_edited(facts, call.node) for call in facts.callers(scope))
 
@@ -125,7 +125,7 @@ def _any_edited(facts: Facts, scope: Scope, memory: frozenset[Root], start: int,
     return any(any_within(edits.get(key, []), start, end) for key in keys)
 
 
-@remembered({})
+@query({})
 def _edits(facts: Facts, scope: Scope) -> dict[Root, list[int]]:
     """For each root, when the function edits it. `=name` stands for an assignment to an attribute of that name."""
     found: dict[Root, list[int]] = {}
@@ -148,7 +148,7 @@ def _changes(facts: Facts, scope: Scope) -> Iterator[tuple[cst.CSTNode, set[Root
             keys.add(_OPTIMIZED)
         if is_backward(call) or call.name == "zero_grad":
             keys.add(GRADIENT)
-        if call.runs_model or call_does(facts, call, Does.RUNS_MODEL):
+        if call.runs_model or call_does(facts, call, Effects.RUNS_MODEL):
             keys |= STATISTICS
         for callee in call.callees:
             inner = _edits(facts, callee)

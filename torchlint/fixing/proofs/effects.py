@@ -6,8 +6,8 @@ from bisect import bisect_left, bisect_right
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import ops
+from torchlint.queries import query
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
@@ -66,14 +66,14 @@ def _only_computes(facts: Facts, call: Call | None) -> bool:
     return is_metadata or call.qualified in _PURE_CALLS or call.qualified.startswith("math.")
 
 
-@remembered()
+@query()
 def _actions(facts: Facts, scope: Scope) -> list[int]:
     """Ops of torch that are random or in place do not count: they change only what they are given."""
     calls = (call for call in facts.calls_in(scope) if not call.op or call.op in _ACTS)
     return sorted(facts.tree.last(call.node) for call in calls if not _only_computes(facts, call))
 
 
-@remembered()
+@query()
 def _places(facts: Facts, scope: Scope, kinds: tuple[type, ...]) -> list[int]:
     nodes = enumerate(facts.tree.under(scope.node), facts.tree.order(scope.node))
     return [order for order, node in nodes if type(node) in kinds]

@@ -8,19 +8,19 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.proofs.ancestry import alternatives, ancestry
 from torchlint.fixing.proofs.callers import are_all_arguments_seen, class_members, stores_of
 from torchlint.fixing.proofs.memory import results
 from torchlint.fixing.proofs.surroundings import is_misdeclared, is_whole_project
 from torchlint.knowledge import dtypes, layers, ops
 from torchlint.knowledge.ops import Returns
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import definition, sources
 from torchlint.semantic.bindings.variables import is_binding, reach
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.semantic.model.values import Kind, Role
+from torchlint.values import Kind, Role
 
 _OTHER_KINDS = (Kind.ARRAY, Kind.NUMBER, Kind.SEQUENCE, Kind.MAPPING, Kind.INSTANCE)
 _WRAP_A_TENSOR = ("Parameter", "Buffer", "Variable")
@@ -31,7 +31,7 @@ def is_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
     return facts.value(node).kind is Kind.TENSOR and _is_tensor_or_none(facts, node)
 
 
-@remembered(True)
+@query(True)
 def _is_tensor_or_none(facts: Facts, node: cst.BaseExpression) -> bool:
     found = [node]
     if type(node) is cst.Name and facts.value(node).proven and not is_binding(facts, node) and node.value != "None":
@@ -123,7 +123,7 @@ def is_torch_layer(facts: Facts, node: cst.BaseExpression) -> bool:
     return found is not None and not any(name in layers.OPAQUE or _gives_several(name) for name in found)
 
 
-@remembered([])
+@query([])
 def last_layers(facts: Facts, node: cst.BaseExpression) -> list[str] | None:
     """The names of torch's layers whose result a call of the node may give. None unless those are all."""
     if _changes_layers(facts):
@@ -149,7 +149,7 @@ def last_layers(facts: Facts, node: cst.BaseExpression) -> list[str] | None:
     return sorted(found)
 
 
-@remembered()
+@query()
 def _changes_layers(facts: Facts) -> bool:
     """Whether the file hooks into some module's result, or edits a container of modules."""
     edited = [call.receiver for call in facts.calls_named(_ADD_A_LAYER)]
@@ -161,7 +161,7 @@ def _gives_several(layer: str) -> bool:
     return layer in layers.GIVE_TUPLES or "MaxPool" in layer
 
 
-@remembered(False)
+@query(False)
 def is_likely_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
     """Whether an unsafe fix may assume a tensor: the facts point to one, and the project shows nothing else there."""
     value, found = facts.value(node), sources(facts, node)

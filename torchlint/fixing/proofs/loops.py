@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.proofs.effects import holds
 from torchlint.fixing.proofs.memory import stored_in
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.proofs.sizes import extent, size
+from torchlint.queries import query
 from torchlint.semantic.bindings.flow import is_unconditional, precedes
 from torchlint.semantic.bindings.sources import definition, plain_elements, sole_binding, sources
 from torchlint.semantic.bindings.uses import Access, reads_only_metadata, uses
@@ -46,7 +46,7 @@ def _has_items(facts: Facts, iterable: cst.BaseExpression) -> bool:
     return members(facts, iterable).is_filled
 
 
-@remembered(Members([], False, False))
+@query(Members([], False, False))
 def members(facts: Facts, node: cst.BaseExpression) -> Members:
     """What the file shows of the elements of a list or a tuple."""
     found = _members(facts, node)

@@ -7,16 +7,16 @@ from itertools import takewhile
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import containers, dtypes, layers, ops
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import assigned, attribute_values, given
 from torchlint.semantic.bindings.variables import home, owner, reach
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import descendants, last_name, path
 from torchlint.syntax.tree import children
+from torchlint.values import Kind
 
 Root = cst.CSTNode | str
 """The expression that made some memory, the binding through which it came in, or the name that it is kept under."""
@@ -32,7 +32,7 @@ _MAY_SHARE = ops.MAY_SHARE | dtypes.LEGACY_TYPES.keys()
 _IMMUTABLE = (Kind.NUMBER, Kind.STRING, Kind.NONE, Kind.DEVICE, Kind.DTYPE, Kind.FUNCTION, Kind.CLASS)
 
 
-@remembered()
+@query()
 def roots(facts: Facts, node: cst.CSTNode) -> frozenset[Root]:
     found: set[Root] = set()
     seen = {id(node)}
@@ -61,7 +61,7 @@ def has_other_holder(facts: Facts, node: cst.CSTNode, name: str, within: cst.CST
     return bool(memory) and any(other != name for root in shared for other in holders.get(root, ()))
 
 
-@remembered()
+@query()
 def _holders(facts: Facts, within: cst.CSTNode) -> dict[Root, set[str]]:
     found: dict[Root, set[str]] = {}
     for node in facts.tree.under(within):
@@ -90,7 +90,7 @@ def is_handed_over(facts: Facts, node: cst.CSTNode, within: cst.CSTNode) -> bool
     return ANYTHING in handed or not handed.isdisjoint(roots(facts, node))
 
 
-@remembered()
+@query()
 def _handed_over(facts: Facts, within: cst.CSTNode) -> frozenset[Root]:
     nodes = facts.tree.under(within)
     calls = (call for node in nodes if (call := facts.call(node)) and not _is_torchs(facts, call))
@@ -117,7 +117,7 @@ def works_in_place(facts: Facts, call: Call) -> bool:
     return _may_be_in_place_layer(facts, call.node.func) if call.runs_model else _asks_in_place(facts, call)
 
 
-@remembered(False)
+@query(False)
 def _may_be_in_place_layer(facts: Facts, node: cst.CSTNode) -> bool:
     """For a layer or a container of layers. Of a `Sequential` that is run whole, only the first gets the input."""
     call = facts.call(node)
@@ -146,7 +146,7 @@ def _is_taken_apart(facts: Facts, sequential: Call) -> bool:
     return type(statement) is cst.Assign and last_name(statement.targets[0].target) in _taken_apart(facts)
 
 
-@remembered()
+@query()
 def _taken_apart(facts: Facts) -> set[str]:
     loops = (loop.iterable for loop in facts.tables.loops.values() if loop.iterable is not None)
     looped = {last_name(part) for iterable in loops for part in descendants(iterable)}
@@ -177,7 +177,7 @@ def _asks_in_place(facts: Facts, call: Call) -> bool:
     return flag is not None and facts.value(flag).const is not False
 
 
-@remembered()
+@query()
 def _step(facts: Facts, node: cst.CSTNode) -> tuple[list[Root], list[cst.CSTNode]]:
     """The node's own roots, and the nodes whose memory it may share."""
     value = facts.value(node)
@@ -262,7 +262,7 @@ def _passed_on(facts: Facts, call: Call) -> Iterable[cst.CSTNode]:
     return [*call.operands, *call.keywords.values()]
 
 
-@remembered()
+@query()
 def _outer_results(facts: Facts, scope: Scope) -> list[cst.CSTNode]:
     """The attributes and outer variables that a function's results mention."""
     return [
@@ -277,14 +277,14 @@ def _outer_results(facts: Facts, scope: Scope) -> list[cst.CSTNode]:
     ]
 
 
-@remembered()
+@query()
 def results(facts: Facts, scope: Scope) -> list[cst.CSTNode]:
     """What the function returns or yields."""
     exits = [node for node in facts.tree.under(scope.node) if type(node) is cst.Return or type(node) is cst.Yield]
     return [node.value for node in exits if node.value is not None and owner(facts, node) is scope]
 
 
-@remembered()
+@query()
 def _stored(facts: Facts, scope: Scope) -> dict[str, list[cst.BaseExpression]]:
     """What the function puts into each container. A store into a tensor copies, and so shares nothing."""
     found: dict[str, list[cst.BaseExpression]] = {}
@@ -308,7 +308,7 @@ def stored_in(facts: Facts, container: cst.BaseExpression) -> list[cst.BaseExpre
     return _stored(facts, scope).get(name, []) if name and scope else []
 
 
-@remembered()
+@query()
 def _stored_in_attributes(facts: Facts) -> dict[str, list[cst.BaseExpression]]:
     found: dict[str, list[cst.BaseExpression]] = {}
     for call in facts.calls_named(containers.ADDS):
@@ -317,7 +317,7 @@ def _stored_in_attributes(facts: Facts) -> dict[str, list[cst.BaseExpression]]:
     return found
 
 
-@remembered()
+@query()
 def kept(facts: Facts, scope: Scope) -> frozenset[Root]:
     """The memory that the function hands out, or puts in a container or an attribute."""
     nodes = [*results(facts, scope), *(value for values in _stored(facts, scope).values() for value in values)]

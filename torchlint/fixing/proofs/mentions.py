@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from enum import Enum
 
-from torchlint.answers import remembered
+from torchlint.queries import query
 from torchlint.semantic.facts import Facts
 
 
@@ -21,6 +21,6 @@ class Topic(Enum):
     VIEW = r"\.view(?:_as)?\("
 
 
-@remembered()
+@query()
 def mentions(facts: Facts, topic: Topic) -> bool:
     return re.search(topic.value, facts.source.text) is not None

@@ -7,7 +7,6 @@ from enum import Enum, auto
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.proofs.ancestry import alternatives
 from torchlint.fixing.proofs.effects import is_generator
 from torchlint.fixing.proofs.kinds import last_layers
@@ -16,13 +15,14 @@ from torchlint.fixing.proofs.memory import results
 from torchlint.fixing.proofs.numbers import constant, is_count
 from torchlint.knowledge import dtypes, layers, ops
 from torchlint.knowledge.ops import Returns
+from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import reads_of
 from torchlint.semantic.bindings.sources import plain_elements, sources
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
-from torchlint.semantic.summary.steps import is_backward
+from torchlint.semantic.summary.evidence import is_backward
 from torchlint.syntax.nodes import indices, last_name, names_in
+from torchlint.values import Kind
 
 
 class Type(Enum):
@@ -48,7 +48,7 @@ _COUNT = ("sum", "prod")
 _PICK = ("max", "min", "median", "abs", "item")
 
 
-@remembered(frozenset())
+@query(frozenset())
 def number_types(facts: Facts, node: cst.BaseExpression) -> Types:
     """All that it may be. Neither an annotation nor a callee's name counts: a metric is called as a model is."""
     found = frozenset[Type]().union(*(_of_source(facts, source) for source in sources(facts, node)))

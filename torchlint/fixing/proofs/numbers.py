@@ -9,12 +9,12 @@ from typing import Any
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import dtypes
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import definition, plain_elements, sources
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import int_literal
+from torchlint.values import Kind
 
 Number = int | float
 
@@ -42,7 +42,7 @@ _LARGEST: dict[str | None, float] = {
 _MAX_EXPONENT = 64
 
 
-@remembered()
+@query()
 def constant(facts: Facts, node: cst.BaseExpression) -> Number | None:
     """The value of a Python number that the file spells out."""
     node = definition(facts, node)
@@ -97,7 +97,7 @@ def is_int(facts: Facts, node: cst.BaseExpression) -> bool:
     return is_count(facts, node) or all(v.kind is Kind.NUMBER and v.proven and v.dtype == dtypes.INT for v in values)
 
 
-@remembered(False)
+@query(False)
 def is_count(facts: Facts, node: cst.BaseExpression) -> bool:
     """Whether the node is proved to be an int that is not negative."""
     return all(_is_count(facts, source) for source in sources(facts, node))
@@ -149,7 +149,7 @@ def measured(facts: Facts, shape: cst.BaseExpression) -> cst.BaseExpression | No
     return shape.value if type(shape) is cst.Attribute and shape.attr.value == "shape" else None
 
 
-@remembered(False)
+@query(False)
 def may_be_negative(facts: Facts, node: cst.BaseExpression) -> bool:
     """Whether the file shows a way for the number to be negative: a negative value, or a subtraction."""
     return any(_may_be_negative(facts, source) for source in sources(facts, node))

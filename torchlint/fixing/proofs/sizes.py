@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.proofs.linear import Linear
 from torchlint.fixing.proofs.numbers import constant, measured, shape_entry
 from torchlint.fixing.proofs.tensors import exact_rank, rebuilds_tensors
 from torchlint.knowledge import dtypes, ops
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import definition, plain_elements, sole_binding, sources
 from torchlint.semantic.bindings.variables import owner, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import int_literal, last_name, path
+from torchlint.values import Kind
 
 _SAME_SHAPE = ops.KEEPS_SHAPE | dtypes.CAST_METHODS.keys()
 
 
-@remembered()
+@query()
 def extent(facts: Facts, node: cst.BaseExpression) -> Linear:
     """An int expression. Two that compare equal have the same value."""
     value = constant(facts, node)
@@ -35,7 +35,7 @@ def extent(facts: Facts, node: cst.BaseExpression) -> Linear:
     return Linear.of(sole_binding(facts, node) or node)
 
 
-@remembered()
+@query()
 def size(facts: Facts, node: cst.BaseExpression, dim: int) -> Linear:
     """The size of a tensor's dimension."""
     if rebuilds_tensors(facts, owner(facts, node)):
@@ -51,7 +51,7 @@ def size(facts: Facts, node: cst.BaseExpression, dim: int) -> Linear:
     return Linear.of((source, dim)) if rows is None else Linear(len(rows))
 
 
-@remembered()
+@query()
 def shape_source(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpression:
     """The earliest expression or binding that is proved to have the node's shape."""
     node = definition(facts, node)
@@ -72,7 +72,7 @@ def shape_source(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpression:
     return sole_binding(facts, node) or node
 
 
-@remembered()
+@query()
 def rank(facts: Facts, node: cst.BaseExpression) -> int | None:
     """The rank, if it is proved, or is the same for all that the file passes or assigns."""
     known = exact_rank(facts, node)

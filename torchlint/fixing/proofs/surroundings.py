@@ -9,7 +9,7 @@ from torchlint.knowledge.switches import Switch
 from torchlint.project.modules import OTHER_CODE, UNREAD_CODE
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import ask, number, own_switches
+from torchlint.semantic.heat.project import ask, number, own_switches
 
 
 def is_whole_project(facts: Facts) -> bool:

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.proofs.ancestry import alternatives
 from torchlint.fixing.proofs.kinds import is_tensor
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.knowledge import dtypes, ops
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import assigned, attribute_values, may_be_none, sources
 from torchlint.semantic.bindings.variables import owner, reach
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
-from torchlint.semantic.model.values import Kind, Place, Role
 from torchlint.syntax.nodes import indices
+from torchlint.values import Kind, Place, Role
 
 _SELECTS = ops.waiting_for(ops.Cause.SHAPE) - {*ops.WAITS_UNLESS, *ops.UNSEEN_WAITS}
 
@@ -51,7 +51,7 @@ def _is_dtype(facts: Facts, node: cst.BaseExpression, may_be_legacy: bool) -> bo
     return node.attr.value == "dtype" and (is_usual or is_tensor(facts, node.value))
 
 
-@remembered(False)
+@query(False)
 def is_one_import(facts: Facts, node: cst.BaseExpression) -> bool:
     """Whether it is the same function or module of a library on every path, and not one of two that are alike."""
     if type(node) is cst.Attribute:
@@ -92,7 +92,7 @@ def visible_dtypes(facts: Facts, node: cst.BaseExpression) -> set[str | None]:
     return {facts.value(source).dtype for source in (node, *sources(facts, node))} - {None}
 
 
-@remembered(False)
+@query(False)
 def may_be_mask(facts: Facts, node: cst.BaseExpression) -> bool:
     """Whether the file shows the tensor to be bool on some path, or to be made of bool tensors alone."""
     if any(map(dtypes.is_mask, visible_dtypes(facts, node))):
@@ -141,7 +141,7 @@ def _has_no_size(facts: Facts, call: Call) -> bool:
     return is_sized and first is not None and any(constant(facts, size) == 0 for size in sources(facts, first))
 
 
-@remembered()
+@query()
 def rebuilds_tensors(facts: Facts, scope: Scope) -> bool:
     """Whether the function, or one that it calls, gives some tensor another shape or dtype in place."""
     if mentions(facts, Topic.DATA_ATTRIBUTE) and any(

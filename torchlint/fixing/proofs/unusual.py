@@ -6,19 +6,19 @@ import re
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.files.lexing import without_prose
 from torchlint.fixing.proofs.ancestry import ancestry, is_ancestry_whole
 from torchlint.fixing.proofs.callers import are_all_arguments_seen, stores_of
 from torchlint.fixing.proofs.kinds import is_torch_layer
 from torchlint.fixing.proofs.surroundings import is_whole_project, may_be_anywhere
 from torchlint.knowledge.switches import Switch
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import given
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import own_switches
+from torchlint.semantic.heat.project import own_switches
 from torchlint.semantic.model.scopes import Class
-from torchlint.semantic.model.values import Kind, Role
+from torchlint.values import Kind, Role
 
 _UNUSUAL = (
     Switch.SPARSE_TENSORS,
@@ -52,7 +52,7 @@ def is_seen_unusual(facts: Facts, node: cst.BaseExpression) -> bool:
     return any(_shows(facts, place, "|".join(patterns)) for place in places)
 
 
-@remembered()
+@query()
 def _shows(facts: Facts, place: cst.CSTNode, pattern: str) -> bool:
     return re.search(pattern, without_prose(facts.source.code(place))) is not None
 

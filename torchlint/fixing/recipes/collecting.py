@@ -20,8 +20,8 @@ from torchlint.semantic.bindings.uses import uses
 from torchlint.semantic.bindings.variables import last_certain, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Kind, Place
 from torchlint.syntax.nodes import indices
+from torchlint.values import Kind, Place
 
 
 def collect_tensors(facts: Facts, statement: cst.CSTNode) -> Rewrite | None:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.editing.text import quoted
 from torchlint.fixing.proofs.ancestry import alternatives
 from torchlint.fixing.proofs.callers import by_name
@@ -14,15 +13,16 @@ from torchlint.fixing.proofs.edits import is_edited
 from torchlint.fixing.proofs.effects import holds, is_generator
 from torchlint.fixing.proofs.memory import has_other_holder, is_handed_over, is_new, roots
 from torchlint.knowledge import ops
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import sole_binding, sources
 from torchlint.semantic.bindings.uses import uses_under
 from torchlint.semantic.bindings.variables import is_bound_before, is_private, owner, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import indices, last_name, only_index, path, shape_key
 from torchlint.syntax.tree import children
+from torchlint.values import Kind
 
 _CUTS = ("narrow", "select", "split", "chunk", "unbind", "diagonal", "tensor_split", "unfold")
 Tolerance = Callable[[Facts, list[cst.BaseExpression]], bool]
@@ -66,7 +66,7 @@ def needs_copy(facts: Facts, part: cst.BaseExpression, loop: Loop) -> bool:
     return is_changed or is_handed_over(facts, part, loop.node)
 
 
-@remembered(False)
+@query(False)
 def _is_cut_from_more(facts: Facts, part: cst.BaseExpression, loop: Loop) -> bool:
     """Whether it may be a view of a piece of what only this iteration needs."""
     for source in alternatives(facts, part):
@@ -128,7 +128,7 @@ def _other_users(facts: Facts, store: cst.Attribute) -> set[Scope]:
     return {owner(facts, node) for node in same if owner(facts, node) is not own or _is_in_lambda(facts, node)}
 
 
-@remembered(False)
+@query(False)
 def _may_run_in(facts: Facts, scope: Scope, loop: Loop) -> bool:
     """Whether the loop may call the function, also by way of a hook, a callback, a property or a generator."""
     if scope.parent is None or scope.name == "__init__":
@@ -164,7 +164,7 @@ def _is_carried_over(facts: Facts, part: cst.BaseExpression, start: int) -> bool
     return type(part) is not cst.Call and is_edited(facts, part, start, facts.tree.last(part))
 
 
-@remembered()
+@query()
 def _is_unobserved(facts: Facts, loop: Loop, name: str, field: str | None, tolerates: Tolerance) -> bool:
     if field is None:
         found = [use.node for use in uses_under(facts, loop.node, name)]
@@ -173,7 +173,7 @@ def _is_unobserved(facts: Facts, loop: Loop, name: str, field: str | None, toler
     return fields is not None and tolerates(facts, fields[field])
 
 
-@remembered()
+@query()
 def _fields(facts: Facts, loop: Loop, name: str) -> dict[str, list[cst.BaseExpression]] | None:
     """The loop's uses of each field of an object or a dict. None if anything else could look at the fields."""
     tree, found = facts.tree, uses_under(facts, loop.node, name)
@@ -209,7 +209,7 @@ def _cannot_look(facts: Facts, member: cst.CSTNode) -> bool:
     return call is None or (call.runs_model and facts.value(member).kind is not Kind.FUNCTION)
 
 
-@remembered(False)
+@query(False)
 def _may_be_caught(facts: Facts, scope: Scope) -> bool:
     """Whether a caller in the file goes on after an exception of the function."""
     calls = [*facts.callers(scope), *(call for call in facts.calls_named([scope.name]) if not call.callees)]

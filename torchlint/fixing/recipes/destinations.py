@@ -21,10 +21,10 @@ from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.sources import attribute_values, sources
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import captures_of, own_switches
+from torchlint.semantic.heat.project import captures_of, own_switches
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import last_name
+from torchlint.values import Kind
 
 _DEVICE_KINDS = (Kind.DEVICE, Kind.STRING, Kind.NUMBER, Kind.NONE)
 _USUAL_SPELLING = {"int64": "long"}

@@ -27,8 +27,8 @@ from torchlint.semantic.bindings.variables import home, owner
 from torchlint.semantic.effects.transfers import data_of
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import descendants, path, shape_key
+from torchlint.values import Kind
 
 _OPTIONS = ("dtype", "device", "requires_grad")
 

@@ -6,7 +6,6 @@ from collections.abc import Hashable
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.editing.lines import insert_before, remove
 from torchlint.fixing.editing.names import fresh_name, stem
 from torchlint.fixing.editing.text import Text, quoted, replace, written
@@ -17,6 +16,7 @@ from torchlint.fixing.proofs.memory import kept
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.captures import Capture
+from torchlint.queries import query
 from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.sources import may_be_none, sources
 from torchlint.semantic.bindings.uses import Access, is_changed, uses_under
@@ -25,8 +25,8 @@ from torchlint.semantic.effects.copies.guards import may_guard_copy
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Grad, Kind
 from torchlint.syntax.nodes import COMPREHENSIONS, descendants, indices, path, shape_key
+from torchlint.values import Grad, Kind
 
 _SUFFIXES = {dtype: method for method, dtype in dtypes.CAST_METHODS.items()}
 
@@ -82,7 +82,7 @@ def hoist(facts: Facts, call: Call) -> Rewrite | None:
     return _rewrite(facts, action, call, [named, replace(facts, call.node, Text(name))], group)
 
 
-@remembered()
+@query()
 def _kept_repeats(facts: Facts) -> dict[Call, Call]:
     """For each first conversion, the one repeat that may both reuse it and be handed out."""
     return {}
@@ -161,7 +161,7 @@ def _may_be_missing(facts: Facts, node: cst.BaseExpression, loop: Loop) -> bool:
     return may_be_none(facts, node) or _is_compared(facts, loop, path(node) or "")
 
 
-@remembered()
+@query()
 def _is_compared(facts: Facts, loop: Loop, name: str) -> bool:
     return any(type(facts.tree.parent(use.node)) is cst.Comparison for use in uses_under(facts, loop.node, name))
 

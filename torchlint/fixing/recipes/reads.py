@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.editing.lines import remove
 from torchlint.fixing.editing.text import Text, written
 from torchlint.fixing.proofs.autograd import needs_no_grad
@@ -16,6 +15,7 @@ from torchlint.fixing.proofs.kinds import is_likely_tensor, is_tensor
 from torchlint.fixing.proofs.number_types import FLOAT, INT, Types, gives_float, number_types
 from torchlint.fixing.proofs.tensors import exact_rank, may_be_on_host, visible_dtypes
 from torchlint.fixing.rewrite import Replacement
+from torchlint.queries import query
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.bindings.sources import single_use
 from torchlint.semantic.bindings.variables import readers
@@ -23,8 +23,8 @@ from torchlint.semantic.effects.syncs import scalar_reads
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Role
 from torchlint.syntax.nodes import descendants, path
+from torchlint.values import Role
 
 
 class NumberRead(NamedTuple):
@@ -106,7 +106,7 @@ def rivals(facts: Facts, read: NumberRead) -> list[cst.CSTNode]:
     return [statement for name in (None, *names) for statement in found.get(name, ())]
 
 
-@remembered()
+@query()
 def _reads_of_pass(facts: Facts, loop: Loop) -> dict[str | None, list[cst.CSTNode]]:
     """The statements that read each tensor, and under None those that read any on every pass."""
     found: dict[str | None, list[cst.CSTNode]] = {}
@@ -131,7 +131,7 @@ def _reader(facts: Facts, node: cst.CSTNode) -> cst.CSTNode:
     return statement if last is None else user_of(facts, last)
 
 
-@remembered()
+@query()
 def is_timed(facts: Facts, loop: Loop) -> bool:
     """A clock that each pass reads may rely on the read to wait for the device."""
     clocks = (call for call in facts.calls_in(loop) if facts.value(call.node).role is Role.CLOCK)

@@ -21,8 +21,8 @@ from torchlint.semantic.bindings.uses import Access, access_of, uses
 from torchlint.semantic.bindings.variables import last_certain, owner
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import path
+from torchlint.values import Kind
 
 _MAKE_ZERO = {"builtins.float": FLOAT, "builtins.int": INT}
 

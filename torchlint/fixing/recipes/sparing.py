@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.recipes.collecting import collect_tensors, store_tensor
 from torchlint.fixing.recipes.reads import read_of, rivals, user_of
 from torchlint.fixing.recipes.totals import keep_total
 from torchlint.fixing.rewrite import Rewrite
+from torchlint.queries import query
 from torchlint.semantic.effects.copies.guards import may_guard_copy
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
@@ -22,6 +22,6 @@ def spare_read(facts: Facts, read: Call) -> Rewrite | None:
     return made if all(_spared(facts, other) for other in rivals(facts, found)) else None
 
 
-@remembered()
+@query()
 def _spared(facts: Facts, statement: cst.CSTNode) -> Rewrite | None:
     return store_tensor(facts, statement) or keep_total(facts, statement) or collect_tensors(facts, statement)

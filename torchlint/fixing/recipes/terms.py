@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.editing.text import SYMBOLS, Text, binary, quoted, unary, written
 from torchlint.fixing.proofs.ancestry import alternatives, ancestry
 from torchlint.fixing.proofs.number_types import FLOAT, INT, Types, combined, gives_float, number_types
 from torchlint.fixing.recipes.deferring import is_same_place
 from torchlint.fixing.recipes.reads import NumberRead, detached, read_of, read_types
 from torchlint.knowledge import dtypes, ops
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import attribute_values
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import descendants, last_name
+from torchlint.values import Kind
 
 _ARITHMETIC = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.Power)
 Reads = dict[cst.CSTNode, NumberRead]
@@ -31,7 +31,7 @@ class Update(NamedTuple):
     """By the part of the term that they are. None at all if it is Python's numbers alone."""
 
 
-@remembered()
+@query()
 def update_of(facts: Facts, statement: cst.CSTNode) -> Update | None:
     parts = _parts(statement)
     if parts is None:

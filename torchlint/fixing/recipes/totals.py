@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.editing.imports import is_builtin, spell
 from torchlint.fixing.editing.lines import indented, insert_after, insert_before
 from torchlint.fixing.editing.names import fresh_name
@@ -33,14 +32,15 @@ from torchlint.fixing.recipes.terms import (
     widened,
 )
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
+from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import assigned, sources
 from torchlint.semantic.bindings.uses import Access, access_of, uses_under
 from torchlint.semantic.bindings.variables import is_bound_before, is_private, last_certain, owner, reach, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Cooling, Loop
-from torchlint.semantic.model.values import Kind, Role
 from torchlint.syntax.nodes import descendants, path
+from torchlint.values import Kind, Role
 
 _FLOAT_FORMATS = tuple("eEfFgG%")
 
@@ -114,7 +114,7 @@ def _number_given(facts: Facts, target: cst.BaseExpression) -> cst.BaseExpressio
     return given if given is not None and facts.value(given).kind is Kind.NUMBER else None
 
 
-@remembered()
+@query()
 def _keep(facts: Facts, loop: Loop, name: str, field: str | None) -> Rewrite | None:
     """One rewrite for all the statements of the loop that add to the total."""
     total = _total(facts, loop, name, field)

@@ -17,7 +17,7 @@ from torchlint.fixing.vectoriser.nest import Nest
 from torchlint.fixing.vectoriser.terms import Term, aligned, elementwise
 from torchlint.knowledge import dtypes
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.model.values import Place
+from torchlint.values import Place
 
 
 def read(nest: Nest, access: Access) -> Term:

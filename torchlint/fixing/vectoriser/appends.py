@@ -14,8 +14,8 @@ from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.sources import sole_binding
 from torchlint.semantic.bindings.uses import uses_under
 from torchlint.semantic.bindings.variables import is_private, last_certain, owner, readers
-from torchlint.semantic.model.values import LIST
 from torchlint.syntax.nodes import path
+from torchlint.values import LIST
 
 
 def run_append(nest: Nest, statement: cst.Expr) -> None:

@@ -19,8 +19,8 @@ from torchlint.fixing.vectoriser.dependence import Access, Counter
 from torchlint.fixing.vectoriser.nest import Meaning, Nest
 from torchlint.knowledge.ops import METADATA
 from torchlint.semantic.bindings.sources import plain_elements, sole_binding
-from torchlint.semantic.model.values import Kind, Place
 from torchlint.syntax.nodes import int_literal, path
+from torchlint.values import Kind, Place
 
 
 def loop_axis(nest: Nest, loop: cst.For | cst.CompFor) -> tuple[Axis, dict[str, Meaning]]:

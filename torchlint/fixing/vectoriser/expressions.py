@@ -25,8 +25,8 @@ from torchlint.fixing.vectoriser.terms import Term, aligned, arithmetic, element
 from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.bindings.uses import reads_only_metadata
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind, Place
 from torchlint.syntax.nodes import last_name, path
+from torchlint.values import Kind, Place
 
 _BOOL = frozenset({"bool"})
 _ALWAYS_FINITE = ("abs", "neg", "relu", "tanh", "sigmoid", "sin", "cos", "clamp", "item", "float", "min", "max")

@@ -20,8 +20,8 @@ from torchlint.fixing.vectoriser.terms import Term
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.uses import uses_under
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.model.values import Kind, Place
 from torchlint.syntax.nodes import descendants, names_in, path
+from torchlint.values import Kind, Place
 from torchlint.wording import plural
 
 

@@ -17,9 +17,9 @@ from torchlint.fixing.vectoriser.nest import Nest
 from torchlint.fixing.vectoriser.terms import Term
 from torchlint.knowledge import dtypes
 from torchlint.semantic.bindings.sources import sources
-from torchlint.semantic.model.values import Kind, Place
 from torchlint.syntax.nodes import descendants, int_literal, last_name, path
 from torchlint.syntax.tree import children
+from torchlint.values import Kind, Place
 
 _GIVE_SEVERAL = ("topk", "sort", "argsort", "multinomial")
 

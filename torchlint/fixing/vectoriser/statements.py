@@ -25,8 +25,8 @@ from torchlint.knowledge import dtypes
 from torchlint.semantic.bindings.sources import single_use
 from torchlint.semantic.bindings.uses import uses_under
 from torchlint.semantic.bindings.variables import is_private, last_certain, owner, readers
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import int_literal, last_name, path, shape_key, small_statements
+from torchlint.values import Kind
 
 _IN_PLACE = {"+": "add_", "-": "sub_", "*": "mul_", "/": "div_"}
 _NOTHING = Term(Text("0"), is_python=True)

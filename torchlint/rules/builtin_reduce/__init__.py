@@ -11,7 +11,7 @@ from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind, Place
+from torchlint.values import Kind, Place
 from torchlint.wording import plural
 
 _METHODS = {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.editing.imports import is_builtin, spell
 from torchlint.fixing.editing.text import Text, binary, called, quoted, replace, written
 from torchlint.fixing.proofs.callers import assumed_to_raise_nothing
@@ -15,6 +14,7 @@ from torchlint.fixing.proofs.sizes import rank
 from torchlint.fixing.proofs.tensors import exact_dtype, exact_rank, may_be_empty, visible_dtypes
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.effects.syncs import is_truth_tested
@@ -95,7 +95,7 @@ def _ordered(facts: Facts, call: Call, tensor: cst.BaseExpression) -> _Reduced:
     return called("list", own.then(f".sort(dim=0{order}).values")), assumed
 
 
-@remembered()
+@query()
 def _mentions_nan(facts: Facts, scope: Scope) -> bool:
     return any(
         last_name(node) in ("nan", "isnan") or (type(node) is cst.SimpleString and node.raw_value.lower() == "nan")

@@ -8,7 +8,7 @@ from torchlint.knowledge.ops import JOINS
 from torchlint.rules import Rule
 from torchlint.rules.cat_in_loop.growth import growth
 from torchlint.semantic.heat.levels import heat
-from torchlint.semantic.heat.steps import reads_loader, trains
+from torchlint.semantic.heat.project import reads_loader, trains
 from torchlint.semantic.model.calls import Call
 from torchlint.wording import size
 

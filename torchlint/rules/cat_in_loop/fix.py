@@ -27,8 +27,8 @@ from torchlint.semantic.bindings.variables import is_bound_before, last_certain,
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import int_literal, path, small_statements
+from torchlint.values import Kind
 
 _KEEP_RANK = ("cat", "concat", "concatenate")
 _ASSOCIATIVE = (*_KEEP_RANK, "hstack", "vstack", "dstack", "column_stack")

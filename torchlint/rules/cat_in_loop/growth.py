@@ -7,11 +7,11 @@ from typing import NamedTuple
 import libcst as cst
 
 from torchlint.knowledge.ops import JOINS
-from torchlint.project.steps import Pace
+from torchlint.project.loops import Pace
 from torchlint.semantic.bindings.flow import precedes
 from torchlint.semantic.bindings.uses import Access, Use, reads_only_metadata, uses, uses_under
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import pace
+from torchlint.semantic.heat.project import pace
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import path

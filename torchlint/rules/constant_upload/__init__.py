@@ -13,7 +13,7 @@ from torchlint.semantic.effects.remedies import for_data, is_one_number
 from torchlint.semantic.effects.transfers import data_of, is_constant, slow_content
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind, Place
+from torchlint.values import Kind, Place
 
 
 class ConstantUpload(Rule):

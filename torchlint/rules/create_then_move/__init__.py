@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.evidence.criteria import (
     Criterion,
     made_uploads,
@@ -13,6 +12,7 @@ from torchlint.findings import Severity
 from torchlint.knowledge import dtypes, names, ops
 from torchlint.knowledge.ops import MOVES, Cause
 from torchlint.project.context import Level
+from torchlint.queries import query
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.chains import chain, value_of
 from torchlint.semantic.bindings.consumers import reads_of
@@ -29,10 +29,10 @@ from torchlint.semantic.effects.transfers import (
 )
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
-from torchlint.semantic.heat.steps import holds_step_loop
+from torchlint.semantic.heat.project import holds_step_loop
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind, Role
 from torchlint.syntax.nodes import int_literal, last_name, path
+from torchlint.values import Kind, Role
 
 
 class CreateThenMove(Rule):
@@ -114,7 +114,7 @@ def _is_helper(call: Call) -> bool:
     return not (is_known or call.runs_model or call.receiver)
 
 
-@remembered(False)
+@query(False)
 def _is_from_nothing(facts: Facts, node: cst.BaseExpression) -> bool:
     """Whether the node is computed on the host from factories that take no data, and from numbers."""
     value, call = facts.value(node), facts.call(node)

@@ -32,9 +32,9 @@ from torchlint.semantic.bindings.variables import is_bound_before, is_live_after
 from torchlint.semantic.effects.transfers import content_of
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import descendants, names_in, path, small_statements
 from torchlint.syntax.positions import Span
+from torchlint.values import Kind
 
 _ROUNDING = "the device may round differently"
 _RANDOM = "the numbers may come from the device's generator, which also changes later draws on the host"

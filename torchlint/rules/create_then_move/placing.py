@@ -17,7 +17,7 @@ from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
+from torchlint.values import Kind
 
 _FILLED_BY = {"zero_": "zeros", "normal_": "randn", "uniform_": "rand"}
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge.ops import LAYERS, VIEWS, Cause
 from torchlint.project.context import Level
-from torchlint.project.steps import Pace
+from torchlint.project.loops import Pace
+from torchlint.queries import query
 from torchlint.rules.element_loop.indexing import (
     count_of,
     counts_few,
@@ -31,10 +31,10 @@ from torchlint.semantic.effects.syncs import (
 )
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
-from torchlint.semantic.heat.steps import holds_step_loop, pace, reads_loader, trains
+from torchlint.semantic.heat.project import holds_step_loop, pace, reads_loader, trains
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Kind, Role, is_moved
 from torchlint.syntax.nodes import names_in, only_index, path
+from torchlint.values import Kind, Role, is_moved
 
 
 class Elements(NamedTuple):
@@ -44,7 +44,7 @@ class Elements(NamedTuple):
     """Whether each iteration also reads an element into Python."""
 
 
-@remembered()
+@query()
 def elements(facts: Facts, loop: Loop) -> Elements | None:
     """What the loop takes apart, if it is one that whole-tensor code could replace."""
     iterated = [] if loop.iterable is None else iterated_tensors(facts, loop.iterable)

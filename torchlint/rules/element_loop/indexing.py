@@ -12,9 +12,9 @@ from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.effects.type_tests import is_tested_list
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Kind, Place, Role, is_moved
-from torchlint.semantic.summary.steps import SHORT
+from torchlint.semantic.summary.evidence import SHORT
 from torchlint.syntax.nodes import descendants, indices, int_literal, path, shape_key
+from torchlint.values import Kind, Place, Role, is_moved
 
 _COORDINATES = 4
 _WRAPPERS = {"enumerate", "zip", "reversed", "list"}

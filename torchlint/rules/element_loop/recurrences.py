@@ -10,8 +10,8 @@ from torchlint.semantic.bindings.flow import precedes
 from torchlint.semantic.bindings.uses import Access, uses_under
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import descendants, indices, names_in, path
+from torchlint.values import Kind
 
 
 def carries_state(facts: Facts, loop: Loop, picks: list[cst.Subscript]) -> bool:

@@ -23,8 +23,8 @@ from torchlint.semantic.bindings.variables import is_bound_before, is_private, o
 from torchlint.semantic.effects.pairs import used_half
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import descendants, int_literal, path, shape_key
+from torchlint.values import Kind
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:

@@ -20,7 +20,7 @@ from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.effects.syncs import is_tensor_test, may_wait
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import place_of
-from torchlint.semantic.heat.steps import (
+from torchlint.semantic.heat.project import (
     has_switch,
     may_be_compiled,
     region_of,

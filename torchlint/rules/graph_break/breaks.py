@@ -17,8 +17,8 @@ from torchlint.semantic.effects.syncs import is_tensor_test, mask_index, op_wait
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.inference.python_results import CLOCKS
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Grad, Kind
 from torchlint.syntax.nodes import last_name
+from torchlint.values import Grad, Kind
 
 _ON_HOST = "Keep the value as a Python number, or compute with the detached tensor"
 _OUTSIDE = "Do it outside the compiled function"

@@ -29,7 +29,7 @@ from torchlint.semantic.effects.syncs import op_wait
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Grad
+from torchlint.values import Grad
 
 
 class HiddenSync(Rule):

@@ -9,10 +9,10 @@ from torchlint.knowledge.switches import Switch
 from torchlint.rules.hidden_sync.waits import Wait, is_error_caught
 from torchlint.semantic.effects.places import may_be_on_device
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import has_switch, is_always_compiled
+from torchlint.semantic.heat.project import has_switch, is_always_compiled
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class
-from torchlint.semantic.model.values import Kind
+from torchlint.values import Kind
 
 NESTING = ("Multinomial", "StudentT", "OneHotCategorical", "Relaxed")
 """How the names start of those that make other distributions, which validate whatever they are told."""

@@ -15,9 +15,9 @@ from torchlint.rules.hidden_sync.indices import place_index
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, GradMode
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import last_name
 from torchlint.syntax.positions import Span
+from torchlint.values import Kind
 
 _TAKE_NO_FLAG = ("MultivariateNormal", "Wishart", *NESTING)
 

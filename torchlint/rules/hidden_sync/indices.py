@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.editing.calls import add_arguments
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.lines import insert_after, insert_before
@@ -17,6 +16,7 @@ from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import ops
 from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.switches import Switch
+from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import consuming_call, is_contained
 from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.sources import assigned, may_be_none, sole_binding, sources
@@ -24,9 +24,9 @@ from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import is_bound_before, owner, readers
 from torchlint.semantic.effects.indexing import Index, index_wait
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import has_switch
-from torchlint.semantic.model.values import Kind
+from torchlint.semantic.heat.project import has_switch
 from torchlint.syntax.nodes import descendants, indices, last_name, path, small_statements
+from torchlint.values import Kind
 
 # A trace would keep the device that it saw, where an index on the host serves any.
 _SURVIVES = Capture.COMPILE | Capture.SCRIPT
@@ -89,7 +89,7 @@ def _count_on_device(
     return rewrite("Create the index on the device", edits, assumed, "device", survives=_SURVIVES, drops_upload=True)
 
 
-@remembered()
+@query()
 def _place_variable(facts: Facts, target: cst.Name, kind: Index) -> Rewrite | None:
     reads = readers(facts, target)
     indexed = [_indexed_by(facts, read) for read in reads if not _is_measured(facts, read)]
@@ -130,7 +130,7 @@ def _place_variable(facts: Facts, target: cst.Name, kind: Index) -> Rewrite | No
     return edit and rewrite("Upload the index once", [*torch.imports, edit], assumed, drops_upload=True)
 
 
-@remembered(True)
+@query(True)
 def _holds_positions(facts: Facts, array: cst.BaseExpression) -> bool:
     """False if it may be a tuple of arrays, or of a dtype that torch takes as an index only from NumPy."""
     return all(_makes_positions(facts, source) for source in sources(facts, array))

@@ -27,12 +27,12 @@ from torchlint.semantic.bindings.chains import makers
 from torchlint.semantic.bindings.sources import definition
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import has_switch
+from torchlint.semantic.heat.project import has_switch
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import place_of_device
 from torchlint.semantic.model.scopes import Class
-from torchlint.semantic.model.values import Kind, Place, Role
 from torchlint.syntax.nodes import last_name
+from torchlint.values import Kind, Place, Role
 
 _LOGGED = Wait("to read the tensor that it is given", LOG_RARELY)
 # Each mask that a layer compares with the causal one, and the flag that spares that, by keyword and by position.

@@ -13,7 +13,7 @@ from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.effects.syncs import host_copy, is_stop_test
 from torchlint.semantic.heat.levels import heat, is_in_training
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Role
+from torchlint.values import Role
 
 _ADVICE = {
     Fate.RETURNS: "The result goes back to the GPU, so compute it there, if torch has the ops for it",

@@ -15,8 +15,8 @@ from torchlint.semantic.effects.remedies import is_collected
 from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Place
 from torchlint.syntax.nodes import path
+from torchlint.values import Place
 
 _MAX_HOPS = 4
 _MAX_READS = 8

@@ -21,8 +21,8 @@ from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat, is_usual
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import int_literal, path
+from torchlint.values import Kind
 from torchlint.wording import plural
 
 _MOST_READS = 8

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.evidence.criteria import (
     Criterion,
     grows_with_laps,
@@ -12,6 +11,7 @@ from torchlint.evidence.criteria import (
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes, names, ops
 from torchlint.project.context import Level
+from torchlint.queries import query
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.chains import mentions
 from torchlint.semantic.bindings.sources import definition, plain_elements
@@ -20,8 +20,8 @@ from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Kind, Place, Role
 from torchlint.syntax.nodes import descendants, last_name, names_in, path
+from torchlint.values import Kind, Place, Role
 
 _LISTINGS = ("parameters", "named_parameters", "state_dict")
 _FREE = (
@@ -71,7 +71,7 @@ def _lists_parameters(facts: Facts, node: cst.For | cst.CompFor) -> bool:
     return any(call is not None and call.name in _LISTINGS for call in listings)
 
 
-@remembered()
+@query()
 def _lists_any(facts: Facts, scope: Scope) -> bool:
     return any(call.site.scope is scope for call in facts.calls_named(_LISTINGS))
 

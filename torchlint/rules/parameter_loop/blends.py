@@ -13,8 +13,8 @@ from torchlint.knowledge import ops
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import GradMode
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import last_name, names_in, path, small_statements
+from torchlint.values import Kind
 
 ONE = Text("1")
 _Sum = dict[str, Text]

@@ -19,9 +19,9 @@ from torchlint.semantic.bindings.sources import plain_elements, sources
 from torchlint.semantic.bindings.variables import is_live_after
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import GradMode
-from torchlint.semantic.model.values import Kind
-from torchlint.semantic.summary.steps import is_backward
+from torchlint.semantic.summary.evidence import is_backward
 from torchlint.syntax.nodes import last_name, path, shape_key, small_statements
+from torchlint.values import Kind
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:

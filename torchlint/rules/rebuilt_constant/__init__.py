@@ -17,7 +17,7 @@ from torchlint.findings import Severity
 from torchlint.knowledge import layers, names, ops
 from torchlint.knowledge.advice import CLONE_IF_EDITED
 from torchlint.project.context import Level
-from torchlint.project.steps import Pace
+from torchlint.project.loops import Pace
 from torchlint.rules import Rule
 from torchlint.rules.rebuilt_constant.tables import MASK_MAKER, STARTS, is_mask, table_from
 from torchlint.semantic.bindings.chains import takers
@@ -27,12 +27,12 @@ from torchlint.semantic.effects.changes import is_unchanged
 from torchlint.semantic.effects.transfers import is_bound_for_device, is_only_read
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat, heat, is_usual
-from torchlint.semantic.heat.steps import ask, is_always_compiled, pace
+from torchlint.semantic.heat.project import ask, is_always_compiled, pace
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class
-from torchlint.semantic.model.values import Kind, Place
-from torchlint.semantic.summary.steps import is_optimizer
+from torchlint.semantic.summary.evidence import is_optimizer
 from torchlint.syntax.nodes import only_index
+from torchlint.values import Kind, Place
 from torchlint.wording import plural
 
 

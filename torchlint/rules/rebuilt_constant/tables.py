@@ -6,17 +6,17 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import dtypes, names, ops
+from torchlint.queries import query
 from torchlint.semantic.bindings.chains import takers, value_of
 from torchlint.semantic.bindings.sources import sole_binding
 from torchlint.semantic.bindings.variables import readers
 from torchlint.semantic.effects.changes import is_set_once
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Grad, Kind, Role
 from torchlint.syntax.nodes import last_name, path, words
 from torchlint.syntax.tree import children
+from torchlint.values import Grad, Kind, Role
 
 STARTS = ops.FACTORIES - ops.RANDOM - ops.NO_KERNEL
 MASK_MAKER = "generate_square_subsequent_mask"
@@ -61,7 +61,7 @@ def _outer(facts: Facts, node: cst.CSTNode) -> cst.BaseExpression | None:
     return None
 
 
-@remembered()
+@query()
 def _ops_in(facts: Facts, node: cst.CSTNode) -> Ops | None:
     """The ops that go into it. None if it can change."""
     value, call = facts.value(node), facts.call(node)
@@ -119,7 +119,7 @@ def _is_on_numbers(call: Call) -> bool:
     return call.qualified.startswith(("math.", "numpy.log", "numpy.sqrt", "builtins.int", "builtins.float"))
 
 
-@remembered()
+@query()
 def _is_used_as_number(facts: Facts, parameter: cst.Name) -> bool:
     """Whether it is a factory's size, is given to `math`, or is halved."""
     for read in readers(facts, parameter):

@@ -7,23 +7,23 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import dtypes
-from torchlint.project.steps import Pace
+from torchlint.project.loops import Pace
+from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.flow import is_unconditional, precedes
 from torchlint.semantic.effects.changes import inputs, is_invariant, is_set_once, is_unchanged
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import pace
+from torchlint.semantic.heat.project import pace
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import Conversion
 from torchlint.semantic.model.scopes import Scope
-from torchlint.semantic.model.values import Kind, Role
 from torchlint.syntax.nodes import (
     last_name,
     path,
     shape_key,
 )
+from torchlint.values import Kind, Role
 
 _TAKES_DTYPE = ("softmax", "log_softmax", "sum")
 
@@ -107,7 +107,7 @@ def _is_frozen_otherwise(facts: Facts, tensor: cst.BaseExpression, asked: Conver
     )
 
 
-@remembered()
+@query()
 def _frozen_makers(facts: Facts) -> dict[tuple[object, object], Call]:
     """By class and attribute."""
     found: dict[tuple[object, object], Call] = {}
@@ -163,7 +163,7 @@ def _target(facts: Facts, call: Call) -> object:
     return tuple(shape_key(argument.value) for argument in call.node.args)
 
 
-@remembered()
+@query()
 def _first_casts(facts: Facts, scope: Scope) -> dict[Call, Call]:
     """For each cast that repeats an earlier one of the same unchanged value, that earlier one."""
     tree = facts.tree

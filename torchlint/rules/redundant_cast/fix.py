@@ -23,8 +23,8 @@ from torchlint.rules.redundant_cast.casts import Reason, pure_cast, redundancy
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import path, shape_key
+from torchlint.values import Kind
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:

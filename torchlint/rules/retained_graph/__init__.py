@@ -19,10 +19,10 @@ from torchlint.rules import Rule
 from torchlint.rules.retained_graph.lifetimes import backpropagated, is_given_loss, may_be_needed, outlives_step
 from torchlint.semantic.effects.gradients import records_graph
 from torchlint.semantic.heat.levels import heat
-from torchlint.semantic.heat.steps import trains
+from torchlint.semantic.heat.project import trains
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Grad, Role
 from torchlint.syntax.nodes import last_name, names_in, only_index, path
+from torchlint.values import Grad, Role
 
 
 class RetainedGraph(Rule):

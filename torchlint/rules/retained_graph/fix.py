@@ -6,12 +6,12 @@ from functools import partial
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.editing.text import replace, written
 from torchlint.fixing.proofs.edits import ONLY_LOOK
 from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
+from torchlint.queries import query
 from torchlint.rules.retained_graph.lifetimes import backpropagated, handed_on, is_given_loss
 from torchlint.semantic.bindings.consumers import feeding
 from torchlint.semantic.bindings.variables import is_private
@@ -19,8 +19,8 @@ from torchlint.semantic.effects.gradients import may_carry_gradient
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import descendants, path
+from torchlint.values import Kind
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
@@ -61,7 +61,7 @@ def _may_need_graph(facts: Facts, scope: Scope, name: str) -> bool:
     return not is_private(facts, scope, name) and name.rpartition(".")[2] in _used_elsewhere(facts, "." in name)
 
 
-@remembered()
+@query()
 def _given_away(facts: Facts, scope: Scope) -> set[str]:
     """The variables and attributes that are returned, stored in an object or passed to unseen code, with a graph."""
     calls = (call for call in facts.calls_in(scope) if _is_unseen(call))
@@ -82,12 +82,12 @@ def _is_unseen(call: Call) -> bool:
     return not is_library and call.name not in ONLY_LOOK and call.name != "format"
 
 
-@remembered()
+@query()
 def _watches_gradients(facts: Facts, scope: Scope) -> bool:
     return any(call.name in ("retain_grad", "register_hook") for call in facts.calls_in(scope))
 
 
-@remembered()
+@query()
 def _used_elsewhere(facts: Facts, attributes: bool) -> set[str]:
     """The attributes, or else the shared variables, that any function backpropagates or gives away."""
     found: set[str] = set()

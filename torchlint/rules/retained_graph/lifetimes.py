@@ -6,9 +6,9 @@ from functools import partial
 
 import libcst as cst
 
-from torchlint.answers import remembered
-from torchlint.project.steps import Pace
-from torchlint.project.summary import Does
+from torchlint.project.loops import Pace
+from torchlint.project.summary import Effects
+from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import feeding
 from torchlint.semantic.bindings.flow import precedes
 from torchlint.semantic.bindings.sources import argument_for, sole_binding
@@ -20,7 +20,7 @@ from torchlint.semantic.effects.gradients import (
     takes_gradient,
 )
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import (
+from torchlint.semantic.heat.project import (
     ask,
     call_does,
     number,
@@ -31,18 +31,20 @@ from torchlint.semantic.heat.steps import (
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Grad
 from torchlint.syntax.nodes import descendants, names_in, path
+from torchlint.values import Grad
 
 _KEEP_GRAPH = frozenset({"cpu", "to", "float", "double", "clone", "mean", "sum"})
 
 
-@remembered(set())
+@query(set())
 def backpropagated(facts: Facts, scope: Scope) -> set[str]:
     """The variables and attributes whose values may reach a `backward` of this function."""
     calls = facts.calls_in(scope)
     roots: list[cst.CSTNode] = [call.node for call in calls if takes_gradient(call)]
-    roots += (given for call in calls if call_does(facts, call, Does.TRAINS) for given in _differentiated(facts, call))
+    roots += (
+        given for call in calls if call_does(facts, call, Effects.TRAINS) for given in _differentiated(facts, call)
+    )
     return feeding(facts, roots, partial(may_carry_gradient, facts))
 
 
@@ -59,7 +61,7 @@ def _differentiated(facts: Facts, call: Call) -> list[cst.BaseExpression]:
     return call.args if call.unpacks_args else list(filter(None, taken))
 
 
-@remembered()
+@query()
 def handed_on(facts: Facts, scope: Scope) -> set[str]:
     """The variables and attributes that leave the function with their graph, in its result."""
     results = [node for node in facts.tree.under(scope.node) if type(node) in (cst.Return, cst.Yield)]
@@ -109,7 +111,7 @@ def _calls_eval(facts: Facts, scope: Scope) -> bool:
     return any(call.site.scope is scope for call in facts.calls_named(["eval"]))
 
 
-@remembered()
+@query()
 def _takes_batches(facts: Facts, loop: Loop) -> bool:
     moved = {
         path(call.receiver) for call in facts.calls_in(loop) if (asked := facts.conversion(call.node)) and asked.uploads
@@ -117,7 +119,7 @@ def _takes_batches(facts: Facts, loop: Loop) -> bool:
     return reads_loader(facts, loop) or bool(moved & names_in(loop.target))
 
 
-@remembered()
+@query()
 def _resets(facts: Facts, scope: Scope, loop: Loop | None, name: str) -> list[cst.Assign]:
     found = uses(facts, scope, name) if loop is None else uses_under(facts, loop.node, name)
     statements = (facts.tree.statement(use.node) for use in found if use.access is Access.BIND)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.recipes.listing import to_list
 from torchlint.fixing.recipes.sparing import spare_read
 from torchlint.fixing.rewrite import Rewrite
+from torchlint.queries import query
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import names_in
@@ -23,7 +23,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     return spare_read(facts, call)
 
 
-@remembered()
+@query()
 def _listed(facts: Facts, loop: Loop) -> Rewrite | None:
     return to_list(facts, loop)
 

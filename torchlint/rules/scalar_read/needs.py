@@ -8,8 +8,8 @@ from torchlint.knowledge import names
 from torchlint.semantic.effects.remedies import gives_size, variable_reads
 from torchlint.semantic.effects.syncs import Read, is_tensor_test
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import reads_loader, trains
-from torchlint.semantic.heat.worth import is_check
+from torchlint.semantic.heat.project import reads_loader, trains
+from torchlint.semantic.heat.severity import is_check
 from torchlint.semantic.model.scopes import GradMode
 from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import last_name

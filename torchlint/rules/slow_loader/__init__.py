@@ -16,11 +16,11 @@ from torchlint.semantic.effects.copies.guards import can_be_non_blocking, hands_
 from torchlint.semantic.effects.trainers import trainer_options
 from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.heat.levels import heat, is_in_training
-from torchlint.semantic.heat.steps import loader_use
+from torchlint.semantic.heat.project import loader_use
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Role
-from torchlint.semantic.summary.steps import counts_epochs
+from torchlint.semantic.summary.evidence import counts_epochs
 from torchlint.syntax.nodes import last_name
+from torchlint.values import Role
 from torchlint.wording import plural
 
 _PAGEABLE = "This loader's batches go to a device from pageable memory, so no upload overlaps with work"

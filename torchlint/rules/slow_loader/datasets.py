@@ -6,21 +6,21 @@ from collections.abc import Iterable, Iterator
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import names
 from torchlint.knowledge.switches import Switch
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import assigned, sources
 from torchlint.semantic.bindings.uses import Access, access_of, is_changed
 from torchlint.semantic.bindings.variables import owner, reach
 from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import ask, has_switch, has_switch_elsewhere, number
+from torchlint.semantic.heat.project import ask, has_switch, has_switch_elsewhere, number
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.semantic.model.sites import Cooling
-from torchlint.semantic.model.values import Kind, Place
 from torchlint.semantic.summary.terms import is_library
 from torchlint.syntax.nodes import last_name, names_in, path
+from torchlint.values import Kind, Place
 
 _FETCHES = ("__getitem__", "__getitems__", "__iter__", "__next__", "__call__")
 _OWNED_BY_A_PROCESS = frozenset(
@@ -190,7 +190,7 @@ def may_run_on_import(facts: Facts, node: cst.CSTNode) -> bool:
     return not (facts.source.cells or _is_under_guard(facts, node)) and _may_be_imported(facts, owner(facts, node))
 
 
-@remembered(False)
+@query(False)
 def _may_be_imported(facts: Facts, scope: Scope) -> bool:
     callers = facts.callers(scope)
     if not callers or ask(facts, "is used elsewhere", number(facts, scope)):

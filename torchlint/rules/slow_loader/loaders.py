@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import names
+from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import consuming_call, later_reads
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import reach
@@ -16,8 +16,8 @@ from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.semantic.model.values import Kind, Place
 from torchlint.syntax.nodes import only_index
+from torchlint.values import Kind, Place
 
 Keywords = dict[str, cst.BaseExpression]
 
@@ -99,7 +99,7 @@ def decodes(facts: Facts, dataset: cst.BaseExpression | None) -> bool:
     return value.kind is Kind.DATASET and value.text.startswith(("torchvision.datasets.", "torchaudio.datasets."))
 
 
-@remembered(False)
+@query(False)
 def _decodes(facts: Facts, scope: Scope) -> bool:
     return any(
         call.name.lower() in names.DECODING or any(_decodes(facts, callee) for callee in call.callees)
@@ -107,7 +107,7 @@ def _decodes(facts: Facts, scope: Scope) -> bool:
     )
 
 
-@remembered()
+@query()
 def edits_batches_in_flight(facts: Facts) -> bool:
     """Whether the file may edit a batch after a non-blocking upload, which is safe only while batches are pageable."""
     sources = (copy.source for copy in non_blocking(facts))
@@ -117,7 +117,7 @@ def edits_batches_in_flight(facts: Facts) -> bool:
     )
 
 
-@remembered()
+@query()
 def can_move_without_waiting(facts: Facts) -> bool:
     """Whether the file has blocking uploads of batches, and each can be made non-blocking."""
     copies = (transfer(facts, call) for call in facts.calls_named(["to", "cuda"]) if is_upload(facts, call))

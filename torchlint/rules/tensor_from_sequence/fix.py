@@ -38,8 +38,8 @@ from torchlint.semantic.effects.transfers import Content, data_of, is_upload, sl
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import LIST, Kind, Role, element
 from torchlint.syntax.nodes import path
+from torchlint.values import LIST, Kind, Role, element
 
 _INFERRED = {dtypes.FLOAT: dtypes.DEFAULT, dtypes.INT: "int64", "bool": "bool"}
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.evidence.criteria import (
     CONFIRMED,
     Criterion,
@@ -14,6 +13,7 @@ from torchlint.evidence.criteria import (
 )
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes, names
+from torchlint.queries import query
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.chains import makers, mentions, takers, value_of
 from torchlint.semantic.bindings.sources import assigned
@@ -23,8 +23,8 @@ from torchlint.semantic.effects.places import may_be_on_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Role
 from torchlint.syntax.nodes import int_literal, last_name, path, words
+from torchlint.values import Role
 from torchlint.wording import plural
 
 _PRODUCTS = frozenset({"matmul", "bmm", "baddbmm", "einsum"})
@@ -74,7 +74,7 @@ def _is_attention(facts: Facts, call: Call) -> bool:
     return is_alone and not mentions(facts, call.node, names.FUSED_ATTENTION)
 
 
-@remembered(False)
+@query(False)
 def _is_product(facts: Facts, node: cst.BaseExpression, steps: int) -> bool:
     """Whether it is a matrix product that has at most been scaled, biased and masked."""
     if not steps:
@@ -106,7 +106,7 @@ def _has_weight(facts: Facts, operands: list[cst.BaseExpression]) -> bool:
     return any(facts.value(root).role is Role.STATE or (path(root) or "").startswith("self.") for root in roots)
 
 
-@remembered(False)
+@query(False)
 def _is_only_applied(facts: Facts, node: cst.CSTNode, steps: int) -> bool:
     """Whether all that becomes of the weights, after dropout and casts, is one product with the values."""
     reads = takers(facts, node)

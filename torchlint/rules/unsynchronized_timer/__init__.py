@@ -11,8 +11,8 @@ from torchlint.knowledge.switches import Switch
 from torchlint.rules import Rule
 from torchlint.rules.unsynchronized_timer.hooks import starting_method
 from torchlint.rules.unsynchronized_timer.intervals import interval_flaw
-from torchlint.semantic.heat.steps import has_switch, reads_loader, trains
-from torchlint.semantic.model.values import Role
+from torchlint.semantic.heat.project import has_switch, reads_loader, trains
+from torchlint.values import Role
 
 
 class UnsynchronizedTimer(Rule):

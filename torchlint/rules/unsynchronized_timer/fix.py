@@ -6,7 +6,6 @@ from pathlib import Path
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.lines import indented, insert_before
 from torchlint.fixing.proofs.mentions import Topic, mentions
@@ -16,16 +15,17 @@ from torchlint.knowledge import names
 from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.switches import Switch
 from torchlint.project.context import Level
-from torchlint.project.summary import Does
+from torchlint.project.summary import Effects
+from torchlint.queries import query
 from torchlint.rules.unsynchronized_timer.intervals import interval_flaw
 from torchlint.semantic.bindings.consumers import later_reads
 from torchlint.semantic.bindings.flow import branch_of, precedes
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat, is_called_through
-from torchlint.semantic.heat.steps import call_does, has_switch, reads_loader
+from torchlint.semantic.heat.project import call_does, has_switch, reads_loader
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.summary.steps import is_optimizer_step
+from torchlint.semantic.summary.evidence import is_optimizer_step
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
@@ -70,7 +70,9 @@ def _is_benchmark(facts: Facts, reading: cst.CSTNode, work: cst.CSTNode) -> bool
 
 
 def _updates(facts: Facts, loop: Loop) -> bool:
-    return any(call_does(facts, call, Does.UPDATES) or is_optimizer_step(facts, call) for call in facts.calls_in(loop))
+    return any(
+        call_does(facts, call, Effects.UPDATES) or is_optimizer_step(facts, call) for call in facts.calls_in(loop)
+    )
 
 
 def _has_used_cuda(facts: Facts, statement: cst.CSTNode) -> bool:
@@ -78,7 +80,7 @@ def _has_used_cuda(facts: Facts, statement: cst.CSTNode) -> bool:
     return first is not None and precedes(facts, first, statement) and not is_guarded(facts, first)
 
 
-@remembered()
+@query()
 def _first_use_of_cuda(facts: Facts, scope: Scope) -> cst.Call | None:
     calls = facts.calls_in(scope)
     uses = (call.node for call in calls if call.qualified == "torch.cuda.synchronize" or call.op == "cuda")

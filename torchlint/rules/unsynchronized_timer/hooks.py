@@ -10,7 +10,7 @@ from torchlint.semantic.effects.queue import Effect, last_event_between
 from torchlint.semantic.effects.syncs import may_wait
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.semantic.model.values import Place, Role
+from torchlint.values import Place, Role
 
 
 def starting_method(facts: Facts, node: cst.BinaryOperation) -> Scope | None:

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge.ops import FACTORIES, LIKE_FACTORIES
-from torchlint.project.steps import Pace
+from torchlint.project.loops import Pace
+from torchlint.queries import query
 from torchlint.semantic.effects.queue import Effect, Event, events, last_event_between
 from torchlint.semantic.effects.syncs import may_wait
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import holds_step_loop, pace, reads_loader
+from torchlint.semantic.heat.project import holds_step_loop, pace, reads_loader
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Place, Role
+from torchlint.values import Place, Role
 
 
 class _Marks(NamedTuple):
@@ -74,7 +74,7 @@ def _waits_in_its_branch(facts: Facts, reading: Call) -> bool:
     return any(may_wait(facts, node) for node in before)
 
 
-@remembered()
+@query()
 def _uses_device(facts: Facts) -> bool:
     return any(
         facts.value(call.node).place is Place.DEVICE or call.qualified.startswith("torch.cuda.")
@@ -104,7 +104,7 @@ def _spans_epoch(facts: Facts, start: Call, first: int, last: int) -> bool:
     return _count(marks.paced, first, last) > in_loops_around
 
 
-@remembered()
+@query()
 def _marks(facts: Facts, scope: Scope) -> _Marks:
     marks = _Marks([], [], {})
     for order, effect, node in events(facts, scope):

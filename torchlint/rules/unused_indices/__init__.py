@@ -15,8 +15,8 @@ from torchlint.semantic.effects.places import on_device, works_on_host
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Grad, Kind
 from torchlint.syntax.nodes import last_name
+from torchlint.values import Grad, Kind
 from torchlint.wording import plural
 
 

@@ -23,7 +23,7 @@ from torchlint.semantic.effects.pairs import Half, used_half
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
+from torchlint.values import Kind
 
 _KEYWORDS = frozenset({"input", "dim", "axis", "keepdim", "keepdims"})
 _GIVE_FLOATS = ("Linear", "Conv", "Softmax", "LogSoftmax")

@@ -21,9 +21,9 @@ from torchlint.semantic.effects.transfers import uploaded
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Place
 from torchlint.syntax.nodes import last_name
 from torchlint.syntax.tree import children
+from torchlint.values import Place
 from torchlint.wording import plural
 
 _WIDE = frozenset({"float32", "float64", dtypes.DEFAULT})

@@ -19,8 +19,8 @@ from torchlint.semantic.bindings.chains import chain
 from torchlint.semantic.effects.transfers import data_of
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import last_name
+from torchlint.values import Kind
 
 _ASSUMED = ("the data are bytes", "the device may round differently")
 _ARITHMETIC = ("div", "div_", "mul", "mul_", "sub", "sub_", "add", "add_")

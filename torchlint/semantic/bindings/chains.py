@@ -6,16 +6,16 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.names import Names
+from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import later_reads
 from torchlint.semantic.bindings.sources import assigned, sole_binding, sources
 from torchlint.semantic.bindings.uses import is_changed
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import last_name
+from torchlint.values import Kind
 
 _MOST_STEPS = 24
 _DATA = (Kind.TENSOR, Kind.MAYBE, Kind.ARRAY)
@@ -79,6 +79,6 @@ def mentions(facts: Facts, node: cst.CSTNode, table: Names) -> bool:
     return _mentions(facts, around, table)
 
 
-@remembered()
+@query()
 def _mentions(facts: Facts, around: cst.CSTNode, table: Names) -> bool:
     return any(last_name(part) in table for part in facts.tree.under(around) if type(part) in (cst.Name, cst.Attribute))

@@ -11,9 +11,9 @@ from torchlint.semantic.bindings.uses import Access, access_of, reads_only_metad
 from torchlint.semantic.bindings.variables import is_binding, is_private, owner, reach, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import path
 from torchlint.syntax.tree import children
+from torchlint.values import Kind
 
 
 def consuming_call(facts: Facts, node: cst.CSTNode) -> Call | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
+from torchlint.queries import query
 from torchlint.semantic.facts import Facts
 from torchlint.syntax.nodes import COMPREHENSIONS
 
@@ -61,7 +61,7 @@ def runs_on_every_pass(facts: Facts, node: cst.CSTNode) -> bool:
     return is_unconditional(facts, node) and (first is None or facts.tree.order(node) <= facts.tree.last(first))
 
 
-@remembered()
+@query()
 def _first_exits(facts: Facts) -> dict[object, cst.CSTNode]:
     """By the loop or function whose pass it ends. A `return` ends its loop too, which leaves no pass to miss."""
     exits: list[cst.CSTNode] = [*facts.tree.of(cst.Continue), *facts.tree.of(cst.Return)]

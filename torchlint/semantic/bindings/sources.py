@@ -6,20 +6,20 @@ from itertools import dropwhile
 
 import libcst as cst
 
-from torchlint.answers import remembered
+from torchlint.queries import query
 from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import is_binding, is_private, owner, reach, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import last_name
+from torchlint.values import Kind
 
 _MAX_STEPS = 48
 
 
-@remembered()
+@query()
 def sources(facts: Facts, node: cst.BaseExpression) -> list[cst.BaseExpression]:
     """What the node may be. Where the file does not show all of that, the list holds a name or attribute too.
 
@@ -119,7 +119,7 @@ def given(facts: Facts, target: cst.Name) -> tuple[list[cst.BaseExpression], boo
     return [], False
 
 
-@remembered()
+@query()
 def _passed(facts: Facts, scope: Scope, parameter: cst.Param) -> tuple[list[cst.BaseExpression], bool]:
     calls = facts.callers(scope)
     values = [argument_for(call, scope, parameter) for call in calls[:_MAX_STEPS]]
@@ -140,7 +140,7 @@ def argument_for(call: Call, callee: Scope, parameter: cst.Param) -> cst.BaseExp
     return call.keywords.get(parameter.name.value)
 
 
-@remembered()
+@query()
 def _is_only_called(facts: Facts, scope: Scope) -> bool:
     """Whether this is an inner function whose every use is a plain call, so that all its arguments are seen."""
     is_wrapped = not all(name in ("torch.no_grad", "torch.inference_mode") for name in scope.decorators)
@@ -152,12 +152,12 @@ def _is_only_called(facts: Facts, scope: Scope) -> bool:
     return bool(calls) and len(reads) == len(calls) and all(id(read) in plain for read in reads)
 
 
-@remembered()
+@query()
 def _reads(facts: Facts, scope: Scope, name: str) -> list[cst.BaseExpression]:
     return [use.node for use in uses(facts, scope, name) if use.access is not Access.BIND]
 
 
-@remembered()
+@query()
 def attribute_values(facts: Facts) -> dict[str, list[cst.BaseExpression]]:
     """What the file assigns to attributes of each name, of whatever object."""
     found: dict[str, list[cst.BaseExpression]] = {}

@@ -8,9 +8,9 @@ from typing import NamedTuple, cast
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import containers
 from torchlint.knowledge.ops import METADATA, VIEWS, is_in_place
+from torchlint.queries import query
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import Scope
 
@@ -40,7 +40,7 @@ class _Index(NamedTuple):
     binds: dict[str, list[int]]
 
 
-@remembered()
+@query()
 def _occurrences(facts: Facts) -> dict[str, list[int]]:
     """For each name in the file, the indices of its nodes."""
     found: dict[str, list[int]] = {}
@@ -49,7 +49,7 @@ def _occurrences(facts: Facts) -> dict[str, list[int]]:
     return found
 
 
-@remembered()
+@query()
 def _index(facts: Facts, scope: Scope, variable: str) -> _Index:
     """The uses of a variable and of the paths that start with it.
 

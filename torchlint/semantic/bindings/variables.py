@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import containers
+from torchlint.queries import query
 from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.uses import Access, Use, uses
 from torchlint.semantic.facts import Facts
@@ -53,7 +53,7 @@ def home(facts: Facts, scope: Scope | None, name: str) -> Scope | None:
     return scope
 
 
-@remembered()
+@query()
 def _is_bound(facts: Facts, scope: Scope, name: str) -> bool:
     """Whether `_variable` has targets. It stops at the first, where a module's `torch` has hundreds of reads."""
     return any(_is_target(facts, scope, use) for use in uses(facts, scope, name))
@@ -80,7 +80,7 @@ def is_binding(facts: Facts, node: cst.Name) -> bool:
     return _inner_binding(facts, node) is node or node in _targets(facts, owner(facts, node), node.value)
 
 
-@remembered()
+@query()
 def _targets(facts: Facts, scope: Scope, name: str) -> frozenset[cst.Name]:
     return frozenset(bindings(facts, scope, name))
 
@@ -92,7 +92,7 @@ def is_private(facts: Facts, scope: Scope, name: str) -> bool:
     return bool(variable.targets) and not shared
 
 
-@remembered()
+@query()
 def inspects_variables(facts: Facts, scope: Scope) -> bool:
     return any(
         call.qualified in ("builtins.locals", "builtins.eval", "builtins.exec")
@@ -101,7 +101,7 @@ def inspects_variables(facts: Facts, scope: Scope) -> bool:
     )
 
 
-@remembered()
+@query()
 def reach(facts: Facts, read: cst.Name) -> Reach:
     inner = _inner_binding(facts, read)
     if inner is not None:
@@ -127,7 +127,7 @@ def readers(facts: Facts, target: cst.Name) -> list[cst.Name]:
     return _readers(facts, owner(facts, target), target.value).get(target, [])
 
 
-@remembered()
+@query()
 def _readers(facts: Facts, scope: Scope, name: str) -> dict[cst.Name, list[cst.Name]]:
     found: dict[cst.Name, list[cst.Name]] = {}
     for read in _variable(facts, scope, name).reads:
@@ -161,7 +161,7 @@ def is_live_after(facts: Facts, statement: cst.CSTNode, name: str) -> bool:
     return position > 0 and farthest[position - 1] > facts.tree.last(statement)
 
 
-@remembered()
+@query()
 def _exposures(facts: Facts, scope: Scope, name: str) -> tuple[list[int], list[int]]:
     """The start of each read's exposure, in order, and the farthest end among those up to it."""
     variable = _variable(facts, scope, name)
@@ -209,7 +209,7 @@ def _may_swallow(facts: Facts, block: cst.With) -> bool:
     return not all(call is not None and call.qualified.startswith(("torch.", "builtins.open")) for call in calls)
 
 
-@remembered()
+@query()
 def _variable(facts: Facts, scope: Scope, name: str) -> _Variable:
     orders, targets, read, is_captured = [], [], [], False
     for use in uses(facts, scope, name):

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge.ops import METADATA, VIEWS
+from torchlint.queries import query
 from torchlint.semantic.bindings.uses import _index, is_changed
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import trains
+from torchlint.semantic.heat.project import trains
 from torchlint.semantic.model.scopes import Class
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Grad, Kind, Role
 from torchlint.syntax.nodes import path
 from torchlint.syntax.tree import children
+from torchlint.values import Grad, Kind, Role
 
 _PURE_BUILTINS = frozenset({"builtins.len", "builtins.int", "builtins.float", "builtins.min", "builtins.max"})
 
@@ -72,7 +72,7 @@ def is_set_once(facts: Facts, attribute: cst.Attribute) -> bool:
     )
 
 
-@remembered()
+@query()
 def _changed_attributes(facts: Facts, cls: Class) -> set[str]:
     methods = [method for owner in (cls, *cls.ancestors) for method in owner.methods.values()]
     return {

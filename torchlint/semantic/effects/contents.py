@@ -6,19 +6,19 @@ from collections import defaultdict
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import containers
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.uses import Access, access_of
 from torchlint.semantic.bindings.variables import home, is_private, owner
 from torchlint.semantic.effects.copies.buffers import Buffer, buffer_of, is_unseen
 from torchlint.semantic.effects.copies.calls import VIEW_ATTRIBUTES, shared_operand
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import ask, is_reached_elsewhere, number
+from torchlint.semantic.heat.project import ask, is_reached_elsewhere, number
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import descendants, last_name, names_in, path
+from torchlint.values import Kind
 
 _LEND = frozenset({"numpy", "__array__", "data_ptr", "storage", "untyped_storage", "share_memory_", "__dlpack__"})
 _BORROW = frozenset({"frombuffer", "from_dlpack", "from_file", "memmap", "ndarray", "as_array"})
@@ -51,7 +51,7 @@ def _is_moved(facts: Facts, node: cst.CSTNode) -> bool:
     return asked is not None and asked.uploads
 
 
-@remembered()
+@query()
 def _aliases(facts: Facts) -> dict[Buffer, list[cst.BaseExpression]]:
     found: dict[Buffer, list[cst.BaseExpression]] = defaultdict(list)
     for node in facts.tree.of(cst.Name, cst.Attribute, cst.Subscript, cst.Call, *_GROUPS):
@@ -107,7 +107,7 @@ def _lends(facts: Facts, call: Call, alias: cst.BaseExpression) -> bool:
     return not call.qualified.startswith(_READERS) or call.name == "memoryview"
 
 
-@remembered()
+@query()
 def _looked_up(facts: Facts) -> set[str]:
     """The attributes that the file reaches by a string."""
     return {facts.value(call.argument(1)).text for call in facts.calls_named(["getattr", "setattr"])}

@@ -6,24 +6,24 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import layers, names, ops
-from torchlint.project.steps import Pace
-from torchlint.project.summary import Does
+from torchlint.project.loops import Pace
+from torchlint.project.summary import Effects
+from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import consuming_call, feeding, later_reads
 from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.bindings.uses import Access, access_of, uses
 from torchlint.semantic.bindings.variables import home, is_private, owner
 from torchlint.semantic.effects.pairs import used_half
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import ask, call_does, is_reached_elsewhere, number, pace, trains
+from torchlint.semantic.heat.project import ask, call_does, is_reached_elsewhere, number, pace, trains
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import GradMode, Scope
 from torchlint.semantic.model.sites import Site
-from torchlint.semantic.model.values import UNKNOWN, Grad, Kind, Role
-from torchlint.semantic.summary.steps import is_backward, is_optimizer_step
+from torchlint.semantic.summary.evidence import is_backward, is_optimizer_step
 from torchlint.syntax.nodes import last_name, path
+from torchlint.values import UNKNOWN, Grad, Kind, Role
 
 
 def records_graph(facts: Facts, site: Site) -> bool:
@@ -33,7 +33,7 @@ def records_graph(facts: Facts, site: Site) -> bool:
     return not _switches_grad_off(facts) and not ask(facts, "is called without grad", number(facts, site.scope))
 
 
-@remembered()
+@query()
 def _switches_grad_off(facts: Facts) -> bool:
     return any(
         call.name == "set_grad_enabled"
@@ -47,7 +47,7 @@ def takes_gradient(call: Call) -> bool:
     return is_backward(call) or call.qualified.startswith(("torch.autograd.", "torch.func."))
 
 
-@remembered(False)
+@query(False)
 def differentiates(facts: Facts, scope: Scope) -> bool:
     """Whether the function, or one that it calls, takes a gradient or asks for one."""
     return any(
@@ -60,7 +60,7 @@ def differentiates(facts: Facts, scope: Scope) -> bool:
     )
 
 
-@remembered()
+@query()
 def _freezes_parameters(facts: Facts) -> bool:
     return any(
         node.attr.value in ("requires_grad", "requires_grad_", "freeze")
@@ -77,7 +77,7 @@ def _asks_for_grad(facts: Facts, node: cst.Attribute) -> bool:
     return facts.value(node).const is True
 
 
-@remembered()
+@query()
 def evaluated_with_grad(facts: Facts, scope: Scope) -> list[Call]:
     """For each model that the function puts in `eval()` mode, its first run with autograd on and nothing to use it."""
     calls = facts.calls_in(scope)
@@ -112,7 +112,7 @@ def may_carry_gradient(facts: Facts, node: cst.CSTNode) -> bool:
     return type(node) is cst.Name or not (value.grad is Grad.NO or value.kind in (Kind.NUMBER, Kind.STRING))
 
 
-@remembered(False)
+@query(False)
 def may_be_differentiated_outside(facts: Facts, node: cst.CSTNode) -> bool:
     """Whether the value leaves its function with its graph, for another file or for code that takes a gradient of it.
 
@@ -146,7 +146,7 @@ def may_be_differentiated_outside(facts: Facts, node: cst.CSTNode) -> bool:
 def _may_be_differentiated(facts: Facts, node: cst.CSTNode) -> bool:
     calls = facts.calls_in(owner(facts, node))
     roots = [call.node for call in calls if takes_gradient(call) and call.name != "Variable"]
-    roots += (call.node for call in calls if call_does(facts, call, Does.TRAINS))
+    roots += (call.node for call in calls if call_does(facts, call, Effects.TRAINS))
     return _goes_into(facts, node, roots) or may_be_differentiated_outside(facts, node)
 
 
@@ -167,7 +167,7 @@ def _goes_into(facts: Facts, node: cst.CSTNode, roots: Sequence[cst.CSTNode]) ->
     return id(node) in met
 
 
-@remembered()
+@query()
 def _lasting_stores(facts: Facts, scope: Scope) -> list[cst.BaseExpression]:
     """A mention of each attribute, and of each variable that is not the function's alone, that it changes."""
     found: dict[str, cst.BaseExpression] = {}
@@ -267,12 +267,12 @@ def _cuts(call: Call) -> bool:
     return call.name in ("detach", "item", "tolist") or ops.RESULTS.get(call.op) is ops.Returns.INDEX
 
 
-@remembered()
+@query()
 def _scopes_with_data(facts: Facts) -> set[Scope]:
     return {facts.site(node).scope for node in facts.tree.of(cst.Attribute) if node.attr.value == "data"}
 
 
-@remembered(False)
+@query(False)
 def _is_cut_off(facts: Facts, node: cst.CSTNode) -> bool:
     """Whether the value is used, and every use of it ends in something that has no graph."""
     parent, pair = facts.tree.parent(node), facts.call(node)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import dtypes, ops
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import definition, sources
 from torchlint.semantic.effects.places import on_device, uses_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.conventions import runs_per_step
-from torchlint.semantic.model.values import LIST, Kind, Place, Role, Value, is_moved
 from torchlint.syntax.nodes import indices, last_name, only_index, path
+from torchlint.values import LIST, Kind, Place, Role, Value, is_moved
 
 _BITWISE = (cst.BitAnd, cst.BitOr, cst.BitXor)
 _BOOLS = ("bool", "bool_")
@@ -63,7 +63,7 @@ def _indexes_device(facts: Facts, node: cst.Subscript, by_array: bool) -> bool:
     return is_moved(base) or on_device(facts, node.value)
 
 
-@remembered(False)
+@query(False)
 def _is_foreign_mask(facts: Facts, node: cst.BaseExpression) -> bool:
     value = facts.value(node)
     if value.tensor_like or value.kind is Kind.NUMBER:

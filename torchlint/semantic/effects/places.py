@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import names
 from torchlint.project.context import Level
+from torchlint.queries import query
 from torchlint.semantic.effects.type_tests import is_doubted
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import scope_heat
-from torchlint.semantic.heat.steps import holds_step_loop
+from torchlint.semantic.heat.project import holds_step_loop
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.scopes import Scope
-from torchlint.semantic.model.values import Kind, Place, Value
-from torchlint.semantic.summary.steps import is_backward
+from torchlint.semantic.summary.evidence import is_backward
+from torchlint.values import Kind, Place, Value
 
 
-@remembered(False)
+@query(False)
 def works_on_host(facts: Facts, scope: Scope) -> bool:
     """Whether the function's tensors are on the host unless shown otherwise: it builds, loads or prepares."""
     if scope.parent is None or facts.converts_weights:
@@ -51,7 +51,7 @@ def may_be_on_device(facts: Facts, node: cst.CSTNode, value: Value) -> bool:
     return value.place is Place.DEVICE
 
 
-@remembered()
+@query()
 def uses_device(facts: Facts, scope: Scope) -> bool:
     """Whether the function is seen to run a model, or to put something on a device."""
     return any(

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import names, ops
-from torchlint.project.summary import Does
+from torchlint.project.summary import Effects
+from torchlint.queries import query
 from torchlint.semantic.effects.syncs import may_wait
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import call_does
+from torchlint.semantic.heat.project import call_does
 from torchlint.semantic.model.scopes import Scope
-from torchlint.semantic.model.values import Kind, Place, Role
-from torchlint.semantic.summary.steps import is_backward, is_optimizer_step
+from torchlint.semantic.summary.evidence import is_backward, is_optimizer_step
+from torchlint.values import Kind, Place, Role
 
 
 class Effect(Enum):
@@ -32,7 +32,7 @@ class Event(NamedTuple):
     node: cst.CSTNode
 
 
-@remembered()
+@query()
 def events(facts: Facts, scope: Scope) -> list[Event]:
     """What the function does to the device's queue, in the order of its text."""
     found = []
@@ -62,13 +62,13 @@ def _effects(facts: Facts, node: cst.CSTNode) -> list[Effect]:
     if call.op:
         launches = call.op not in ops.VIEWS and call.op not in ops.NO_KERNEL and not facts.conversion(node)
         return [Effect.QUEUES] if launches and value.kind is Kind.TENSOR and value.place is Place.DEVICE else []
-    if call_does(facts, call, Does.WAITS):
+    if call_does(facts, call, Effects.WAITS):
         return [Effect.WAITS, Effect.UNSEEN]
     is_quick = call.name in names.BOOKKEEPING or call.qualified.startswith(("builtins.", "torch.", "math.", "tqdm."))
     return [] if is_quick or value.role is Role.CLOCK else [Effect.UNSEEN]
 
 
-@remembered(False)
+@query(False)
 def _bottoms_out(facts: Facts, scope: Scope) -> bool:
     """False if the function leads to a recursion, in which no event is certainly the last."""
     return all(_bottoms_out(facts, call.callees[0]) for call in facts.calls_in(scope) if call.callees)

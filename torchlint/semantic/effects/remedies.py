@@ -9,12 +9,12 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import advice, dtypes, names, ops
 from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.switches import Switch
 from torchlint.project.context import Level
-from torchlint.project.steps import Pace
+from torchlint.project.loops import Pace
+from torchlint.queries import query
 from torchlint.semantic.bindings.chains import value_of
 from torchlint.semantic.bindings.consumers import consuming_call, later_reads
 from torchlint.semantic.bindings.sources import definition, plain_elements, sole_binding
@@ -27,10 +27,10 @@ from torchlint.semantic.effects.syncs import is_stop_test, is_synchronize, store
 from torchlint.semantic.effects.transfers import is_constant, is_only_read
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
-from torchlint.semantic.heat.steps import captures_of, own_switches, pace
-from torchlint.semantic.model.values import Kind, Place, Role
+from torchlint.semantic.heat.project import captures_of, own_switches, pace
 from torchlint.syntax.nodes import descendants, last_name, path, shape_key, small_statements
 from torchlint.syntax.tree import children
+from torchlint.values import Kind, Place, Role
 
 _Branch = cst.If | cst.While | cst.Assert | cst.IfExp | cst.CompIf
 _ELEMENTWISE = ops.POINTWISE | {*dtypes.CAST_METHODS, "to", "type_as", "detach", "clone"}
@@ -127,7 +127,7 @@ def gives_size(facts: Facts, node: cst.CSTNode) -> bool:
     )
 
 
-@remembered(False)
+@query(False)
 def is_collected(facts: Facts, node: cst.CSTNode) -> bool:
     """Whether all that becomes of the value, after torch's own ops, is a place in a list or a dict."""
     for outer in facts.tree.ancestors(node):
@@ -175,7 +175,7 @@ def _is_callers_to_give(facts: Facts, node: cst.CSTNode) -> bool:
     )
 
 
-@remembered(False)
+@query(False)
 def _is_from_arguments(facts: Facts, node: cst.CSTNode) -> bool:
     call = facts.call(node)
     if call is not None:

@@ -8,20 +8,20 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.names import SYNCHRONIZERS
 from torchlint.knowledge.ops import Cause
-from torchlint.project.steps import Pace
+from torchlint.project.loops import Pace
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import may_be_none, plain_elements, sources
 from torchlint.semantic.effects.indexing import foreign_mask, index_wait
 from torchlint.semantic.effects.places import may_be_on_device, on_device, uses_device
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import pace, reads_loader, trains
+from torchlint.semantic.heat.project import pace, reads_loader, trains
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
-from torchlint.semantic.model.values import Kind, Place, Role
 from torchlint.syntax.nodes import indices, int_literal, last_name, path, small_statements
+from torchlint.values import Kind, Place, Role
 
 _FORMATTERS = frozenset({"builtins.print", "builtins.str", "builtins.repr", "builtins.format"})
 _CONVERTERS = frozenset({"builtins.float", "builtins.int"})
@@ -126,7 +126,7 @@ def _is_read_from_device(facts: Facts, call: Call, receiver: cst.BaseExpression)
     return uses_device(facts, call.site.scope) or (facts.uses_torch and not _uses_numpy(facts, call.site.scope))
 
 
-@remembered()
+@query()
 def _uses_numpy(facts: Facts, scope: Scope) -> bool:
     return any(call.qualified.startswith("numpy.") or call.name == "numpy" for call in facts.calls_in(scope))
 

@@ -6,11 +6,11 @@ from enum import Enum, auto
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.ops import FROM_DATA, VIEWS
 from torchlint.project.context import Level
-from torchlint.project.steps import Pace
+from torchlint.project.loops import Pace
+from torchlint.queries import query
 from torchlint.semantic.bindings.chains import value_of
 from torchlint.semantic.bindings.consumers import consuming_call, later_reads
 from torchlint.semantic.bindings.flow import is_unconditional
@@ -20,11 +20,11 @@ from torchlint.semantic.effects.changes import inputs, is_invariant, is_set_once
 from torchlint.semantic.effects.places import may_be_on_device, on_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
-from torchlint.semantic.heat.steps import pace
+from torchlint.semantic.heat.project import pace
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind, Place, Role
 from torchlint.syntax.nodes import indices, last_name, names_in, path
+from torchlint.values import Kind, Place, Role
 
 _READERS = (cst.BinaryOperation, cst.UnaryOperation, cst.Comparison, cst.ComparisonTarget, cst.Index)
 
@@ -56,7 +56,7 @@ def is_upload(facts: Facts, call: Call) -> bool:
     return asked.like is None or may_be_on_device(facts, asked.like, facts.value(asked.like))
 
 
-@remembered()
+@query()
 def _uploads_by_origin(facts: Facts) -> dict[int, Call]:
     calls = (call for call in facts.tables.calls.values() if call.op and call.receiver is not None)
     return {
@@ -156,7 +156,7 @@ def is_constant(facts: Facts, node: cst.BaseExpression) -> bool:
     return loop is not None and pace(facts, loop) is Pace.STEP and is_invariant(facts, node, loop)
 
 
-@remembered(False)
+@query(False)
 def is_only_read(facts: Facts, node: cst.CSTNode) -> bool:
     """Whether one tensor could serve every run of the expression: nothing edits it, keeps it or hands it back."""
     parent, own = facts.tree.parent(node), facts.call(node)

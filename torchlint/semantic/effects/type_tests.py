@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import libcst as cst
 
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.model.values import Grad, Kind
 from torchlint.syntax.nodes import descendants, last_name
+from torchlint.values import Grad, Kind
 
 
 def is_doubted(facts: Facts, node: cst.CSTNode) -> bool:

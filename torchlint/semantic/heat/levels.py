@@ -11,7 +11,7 @@ from torchlint.project.context import Hop, Level
 from torchlint.project.summary import Spot
 from torchlint.semantic.bindings.flow import runs_on_every_pass
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import ask
+from torchlint.semantic.heat.project import ask
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Site
 from torchlint.semantic.summary.options import is_optional

@@ -7,12 +7,12 @@ from functools import lru_cache
 
 import libcst as cst
 
+from torchlint import values
 from torchlint.knowledge import dtypes
 from torchlint.semantic.inference.objects import instance_of
-from torchlint.semantic.model import values
 from torchlint.semantic.model.scopes import Class
-from torchlint.semantic.model.values import UNKNOWN, Kind, Value, join_all, mapping, sequence
 from torchlint.syntax.nodes import indices, path
+from torchlint.values import UNKNOWN, Kind, Value, join_all, mapping, sequence
 
 Lookup = Callable[[str], Value]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint import values
 from torchlint.knowledge import dtypes, layers, names, ops
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.inference.objects import holds_object, instance_of
@@ -16,12 +17,11 @@ from torchlint.semantic.inference.python_results import (
     update,
 )
 from torchlint.semantic.inference.tensor_results import op_result
-from torchlint.semantic.model import values
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import combined_place, conversion, place_of_device
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.semantic.model.values import UNKNOWN, Grad, Kind, Place, Role, Value, fixed_sequence, likely, sequence
 from torchlint.syntax.nodes import int_literal, last_name, only_index, path, words
+from torchlint.values import UNKNOWN, Grad, Kind, Place, Role, Value, fixed_sequence, likely, sequence
 
 _MASK = Value(Kind.TENSOR, dtype=dtypes.MASK)
 _FUNCTIONS = ops.FUNCTIONS | dtypes.LEGACY_TYPES.keys()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from torchlint.semantic.model.values import Value, join, join_all
+from torchlint.values import Value, join, join_all
 
 
 class Branch(NamedTuple):

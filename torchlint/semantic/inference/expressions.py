@@ -8,21 +8,21 @@ from typing import Any
 
 import libcst as cst
 
+from torchlint import values
 from torchlint.knowledge import dtypes
 from torchlint.semantic.inference import guards, operators
 from torchlint.semantic.inference.call_results import call_result
+from torchlint.semantic.inference.cross_file import improved
 from torchlint.semantic.inference.environment import NO_CHANGE
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.inference.python_results import grow, update
-from torchlint.semantic.inference.told import improved
-from torchlint.semantic.model import values
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import place_of_text
 from torchlint.semantic.model.scopes import GradMode
 from torchlint.semantic.model.sites import Cooling, Loop, Site
-from torchlint.semantic.model.values import UNKNOWN, Grad, Kind, Place, Role, Value, element, join, join_all
 from torchlint.syntax.nodes import int_literal, last_name, names_in, only_index, path, spelling
 from torchlint.syntax.tree import children
+from torchlint.values import UNKNOWN, Grad, Kind, Place, Role, Value, element, join, join_all
 
 _MAX_CONSTANT = 64
 

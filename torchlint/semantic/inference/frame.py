@@ -14,9 +14,9 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.constants import Constants
 from torchlint.semantic.model.scopes import Class, Definitions, GradMode, Scope, Slot
 from torchlint.semantic.model.sites import Cooling, Loop, Site
-from torchlint.semantic.model.values import LOADER, NONE, NUMBER, UNKNOWN, Kind, Value, likely, named, shared
 from torchlint.settings.options import Options
 from torchlint.syntax.nodes import path
+from torchlint.values import LOADER, NONE, NUMBER, UNKNOWN, Kind, Value, likely, named, shared
 
 View = Callable[[Value | None], Value]
 Reading = tuple[Value | None, View | None]

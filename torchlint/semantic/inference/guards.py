@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint import values
 from torchlint.knowledge import names
 from torchlint.semantic.inference.annotations import annotated
 from torchlint.semantic.inference.frame import Frame
-from torchlint.semantic.model import values
 from torchlint.semantic.model.sites import Cooling, Loop
-from torchlint.semantic.model.values import UNKNOWN, Kind, Place, Role, Value
 from torchlint.syntax.nodes import descendants, int_literal, last_name, names_in, path, small_statements
+from torchlint.values import UNKNOWN, Kind, Place, Role, Value
 
 _MOST_ACCUMULATED = 128
 # Layers alternate in short patterns. With a longer period, something unseen counts.

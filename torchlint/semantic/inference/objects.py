@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.semantic.model.values import Kind, Place, Role, Value, join, likely, shared
+from torchlint.values import Kind, Place, Role, Value, join, likely, shared
 
 if TYPE_CHECKING:
     from torchlint.semantic.inference.frame import Frame

@@ -6,15 +6,16 @@ from functools import lru_cache
 
 import libcst as cst
 
+from torchlint import values
 from torchlint.knowledge import dtypes, names
+from torchlint.semantic.inference.cross_file import Record
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.inference.objects import member
 from torchlint.semantic.inference.tensor_results import broadcast_rank, derive, shape_of
-from torchlint.semantic.inference.told import Record
-from torchlint.semantic.model import values
 from torchlint.semantic.model.placement import combined_place
 from torchlint.semantic.model.scopes import Class
-from torchlint.semantic.model.values import (
+from torchlint.syntax.nodes import int_literal, only_index
+from torchlint.values import (
     UNKNOWN,
     Grad,
     Kind,
@@ -27,7 +28,6 @@ from torchlint.semantic.model.values import (
     join,
     sequence,
 )
-from torchlint.syntax.nodes import int_literal, only_index
 
 _BITWISE = {cst.BitAnd, cst.BitOr, cst.BitXor, cst.BitAndAssign, cst.BitOrAssign, cst.BitXorAssign}
 _DIVIDE = {cst.Divide, cst.DivideAssign}

@@ -6,11 +6,11 @@ from functools import partial
 
 import libcst as cst
 
+from torchlint import values
 from torchlint.knowledge import dtypes
 from torchlint.semantic.inference.annotations import annotated
 from torchlint.semantic.inference.frame import Frame
-from torchlint.semantic.model import values
-from torchlint.semantic.model.values import UNKNOWN, Kind, Place, Value, likely
+from torchlint.values import UNKNOWN, Kind, Place, Value, likely
 
 _CONTAINERS = (Kind.SEQUENCE, Kind.MAPPING, Kind.LOADER)
 

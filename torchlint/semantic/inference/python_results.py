@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint import values
 from torchlint.knowledge import containers, names
 from torchlint.knowledge.ops import REDUCTIONS
 from torchlint.semantic.inference.frame import Frame
-from torchlint.semantic.model import values
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import (
+from torchlint.syntax.nodes import path
+from torchlint.values import (
     UNKNOWN,
     Kind,
     Place,
@@ -23,7 +24,6 @@ from torchlint.semantic.model.values import (
     mapping,
     sequence,
 )
-from torchlint.syntax.nodes import path
 
 CLOCKS = frozenset(
     {f"time.{name}{unit}" for name in ("time", "perf_counter", "monotonic") for unit in ("", "_ns")}

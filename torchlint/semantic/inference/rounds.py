@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint import values
 from torchlint.project.context import Context
 from torchlint.semantic.inference.annotations import annotated
+from torchlint.semantic.inference.cross_file import fill_slots
 from torchlint.semantic.inference.frame import Frame, Reading, Tables
 from torchlint.semantic.inference.objects import instance_of
 from torchlint.semantic.inference.parameters import parameter_value
 from torchlint.semantic.inference.statements import run_block
-from torchlint.semantic.inference.told import fill_slots
-from torchlint.semantic.model import conventions, values
+from torchlint.semantic.model import conventions
 from torchlint.semantic.model.constants import Constants
 from torchlint.semantic.model.scopes import Definitions, GradMode, Scope, Slot
-from torchlint.semantic.model.values import UNKNOWN, Kind, Place, Role, Value, likely
 from torchlint.settings.options import Options
 from torchlint.syntax.nodes import last_name
 from torchlint.syntax.parsing import Source
+from torchlint.values import UNKNOWN, Kind, Place, Role, Value, likely
 
 _MAX_ROUNDS = 4
 _MAX_CALL_DEPTH = 24

@@ -7,6 +7,7 @@ from typing import Any
 
 import libcst as cst
 
+from torchlint import values
 from torchlint.knowledge import names, ops
 from torchlint.semantic.inference import guards, operators
 from torchlint.semantic.inference.annotations import annotated
@@ -15,11 +16,10 @@ from torchlint.semantic.inference.expressions import as_condition, assign, enter
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.inference.objects import functions
 from torchlint.semantic.inference.python_results import update
-from torchlint.semantic.model import values
 from torchlint.semantic.model.scopes import Class, GradMode
 from torchlint.semantic.model.sites import Cooling, Loop, Site
-from torchlint.semantic.model.values import UNKNOWN, Kind, Place, Role, Value, element
 from torchlint.syntax.nodes import descendants, last_name, path
+from torchlint.values import UNKNOWN, Kind, Place, Role, Value, element
 
 # Each level of nesting multiplies the passes over a loop, so deeper loops give up proof instead.
 _MAX_REPEATED_DEPTH = 3

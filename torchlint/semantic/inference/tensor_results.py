@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint import values
 from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.ops import Returns
 from torchlint.semantic.inference.frame import Frame
-from torchlint.semantic.model import values
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import combined_place, conversion, dtype_of, place_of_device
-from torchlint.semantic.model.values import UNKNOWN, Grad, Kind, Place, Role, Value, fixed_sequence, sequence
 from torchlint.syntax.nodes import int_literal
+from torchlint.values import UNKNOWN, Grad, Kind, Place, Role, Value, fixed_sequence, sequence
 
 _NO_GRAD_DTYPES = dtypes.INTEGERS | {"bool"}
 _SHAPED = frozenset({"view", "reshape", "expand", "repeat"})

@@ -10,8 +10,8 @@ import libcst as cst
 from torchlint.knowledge import dtypes, names
 from torchlint.knowledge.ops import MOVES
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import UNKNOWN, Kind, Place, Value
 from torchlint.syntax.nodes import last_name, words
+from torchlint.values import UNKNOWN, Kind, Place, Value
 
 
 class Conversion(NamedTuple):

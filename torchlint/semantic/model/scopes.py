@@ -9,9 +9,9 @@ import libcst as cst
 
 from torchlint.knowledge import names
 from torchlint.project.context import Facts
-from torchlint.semantic.model.enums import Symbol, auto
-from torchlint.semantic.model.values import Value, join, join_all
+from torchlint.symbols import Symbol, auto
 from torchlint.syntax.tree import Tree
+from torchlint.values import Value, join, join_all
 
 
 class GradMode(Symbol):

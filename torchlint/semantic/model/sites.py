@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.semantic.model.enums import Symbol, auto
 from torchlint.semantic.model.scopes import GradMode, Scope
+from torchlint.symbols import Symbol, auto
 
 
 class Cooling(Symbol):

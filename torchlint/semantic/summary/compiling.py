@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import names
 from torchlint.knowledge.captures import OF_METHODS, Capture, capture_by
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import definition
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
@@ -95,7 +95,7 @@ def is_opaque(facts: Facts, scope: Scope) -> bool:
     return any(name in names.UNCOMPILED for name in scope.decorators) or scope in _disabled(facts)
 
 
-@remembered()
+@query()
 def _disabled(facts: Facts) -> set[Scope]:
     calls = (call for call in facts.calls_named(["disable", "allow_in_graph"]) if call.qualified in names.UNCOMPILED)
     return {scope for call in calls for scope in call.handed}
@@ -106,7 +106,7 @@ def is_eager(facts: Facts, node: cst.CSTNode) -> bool:
     return any(first <= facts.tree.order(node) <= last for first, last in _eager_spans(facts))
 
 
-@remembered()
+@query()
 def _eager_spans(facts: Facts) -> list[tuple[int, int]]:
     tree, spans = facts.tree, []
     tests: list[cst.If | cst.IfExp | cst.BooleanOperation] = []
@@ -127,7 +127,7 @@ def _eager_spans(facts: Facts) -> list[tuple[int, int]]:
     return spans
 
 
-@remembered()
+@query()
 def _under_compile(facts: Facts, test: cst.BaseExpression) -> bool | None:
     """How the test comes out while it is compiled, if that is known."""
     if type(test) is cst.UnaryOperation:

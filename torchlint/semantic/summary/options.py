@@ -6,8 +6,8 @@ import libcst as cst
 
 from torchlint.knowledge import names
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import last_name, only_index, path
+from torchlint.values import Kind
 
 _BOUNDS: tuple[type[cst.CSTNode], ...] = (cst.If, cst.FunctionDef, cst.For, cst.While)
 

@@ -12,24 +12,24 @@ from sys import intern
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import names
 from torchlint.project import summary
-from torchlint.project.summary import NOTHING, Nature, Spot, Summary
+from torchlint.project.summary import NOTHING, Spot, Summary
+from torchlint.queries import query
 from torchlint.semantic.bindings.flow import is_unconditional, runs_on_every_pass
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.inference.told import is_guess
-from torchlint.semantic.model import conventions
+from torchlint.semantic.inference.cross_file import is_guess
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, GradMode, Scope
 from torchlint.semantic.model.sites import Loop, Site
-from torchlint.semantic.model.values import Kind, Role
-from torchlint.semantic.summary import compiling, steps
+from torchlint.semantic.summary import compiling, evidence
+from torchlint.semantic.summary.function_kinds import function_kind
 from torchlint.semantic.summary.options import is_optional
 from torchlint.semantic.summary.rows import Rows
 from torchlint.semantic.summary.terms import Terms, is_library
 from torchlint.syntax.nodes import last_name, spelling
+from torchlint.values import Kind, Role
 
 _HAVE_NO_METHODS_HERE = (Kind.TENSOR, Kind.ARRAY, Kind.STRING, Kind.NUMBER, Kind.SEQUENCE, Kind.MAPPING, Kind.DEVICE)
 _UNTOLD = (Kind.UNKNOWN, Kind.MAYBE, Kind.SEQUENCE, Kind.LOADER)
@@ -38,7 +38,7 @@ _NO_KEYWORDS: dict[str, int] = {}
 _FORMS = {cst.For: "for", cst.While: "while"}
 
 
-@remembered()
+@query()
 def records(facts: Facts) -> Records:
     return Records(facts)
 
@@ -64,7 +64,7 @@ class Records:
         self._stores: dict[Class, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         self._note_stores()
         others = (call for call in tables.calls.values() if call not in self.numbers)
-        deeds = dict.fromkeys((self.spot(call.site), does) for call in others if (does := steps.does(facts, call)))
+        deeds = dict.fromkeys((self.spot(call.site), does) for call in others if (does := evidence.does(facts, call)))
         self.summary = Summary(
             list(map(self._function, scopes)),
             [self._loop(*pair) for pair in loops],
@@ -127,7 +127,7 @@ class Records:
             scope.title,
             1 if scope.parent is None else self._rows.of(scope.node),
             self.numbers.get(scope.owner, NOTHING),
-            _nature(facts, scope).value,
+            function_kind(facts, scope).value,
             scope.is_private,
             scope.is_property,
             scope.name in names.EVALUATION_HOOKS,
@@ -148,16 +148,16 @@ class Records:
         may_be_loader = (
             facts.value(iterable).kind in (Kind.UNKNOWN, Kind.LOADER) or facts.value(iterable).role is Role.RESULT
         )
-        is_left_early = steps.is_left_early(facts, loop)
+        is_left_early = evidence.is_left_early(facts, loop)
         return summary.Loop(
             self.spot(loop.site),
             self._rows.of(node),
             runs_on_every_pass(facts, loop.node),
             is_optional(facts, loop.node),
             _FORMS.get(type(node), "comprehension"),
-            not is_left_early and steps.names_loader(facts, loop),
-            steps.counts_epochs(loop),
-            is_left_early or steps.is_short(facts, loop),
+            not is_left_early and evidence.names_loader(facts, loop),
+            evidence.counts_epochs(loop),
+            is_left_early or evidence.is_short(facts, loop),
             self._terms.of(iterable) if may_be_loader and not is_left_early else NOTHING,
         )
 
@@ -175,7 +175,7 @@ class Records:
         guards = map(self._number_of_result, _guards(facts, call) if is_branch else ())
         return summary.Call(
             self.spot(call.site),
-            steps.does(facts, call),
+            evidence.does(facts, call),
             0 if is_set_up else self._rows.of(call.node),
             is_direct,
             is_direct and runs_on_every_pass(facts, call.node),
@@ -191,8 +191,8 @@ class Records:
             tuple(number for number in guards if number != NOTHING),
             value.kind.name if runs and is_open and is_used else "",
             not is_set_up and compiling.is_eager(facts, call.node),
-            not is_set_up and steps.follows_eval(facts, call),
-            () if is_set_up else steps.passed_losses(facts, call),
+            not is_set_up and evidence.follows_eval(facts, call),
+            () if is_set_up else evidence.passed_losses(facts, call),
             is_used,
         )
 
@@ -267,21 +267,3 @@ def _name(facts: Facts, node: cst.BaseExpression) -> str:
     if value.kind is Kind.FUNCTION and isinstance(value.const, tuple):
         return str(value.const[0].name)
     return value.text.rpartition(".")[2] if value.kind is Kind.IMPORT else last_name(node)
-
-
-def _nature(facts: Facts, scope: Scope) -> Nature:
-    if scope.parent is None:
-        return Nature.NEVER if facts.is_test_file else Nature.PLAIN
-    if conventions.matches(scope, facts.options.cold):
-        return Nature.NEVER
-    if conventions.matches(scope, facts.options.hot):
-        return Nature.HOOK
-    if facts.is_in_test(scope) or conventions.is_debugging(scope, facts.filename):
-        return Nature.NEVER
-    if conventions.runs_once(scope) or conventions.is_in_data_class(scope) or facts.converts_weights:
-        return Nature.ONCE
-    if conventions.runs_per_step(scope):
-        return Nature.HOOK if conventions.is_hook(scope) else Nature.STEP
-    if conventions.may_compute(scope) or conventions.prepares_data(scope):
-        return Nature.COMPUTES
-    return Nature.SET_UP if conventions.is_set_up(scope) or conventions.loads_weights(scope) else Nature.PLAIN

@@ -17,8 +17,8 @@ from torchlint.semantic.bindings.variables import reach
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.semantic.model.values import UNKNOWN, Grad, Kind, Place, Role, Value
 from torchlint.syntax.nodes import indices, int_literal, last_name, only_index
+from torchlint.values import UNKNOWN, Grad, Kind, Place, Role, Value
 
 _OPEN = (Kind.UNKNOWN, Kind.MAYBE, Kind.MODULE, Kind.INSTANCE, Kind.DATASET, Kind.OPTIMIZER)
 """Kinds of which the expression's origin may tell more."""

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import containers, names, ops
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import argument_for, given
 from torchlint.semantic.bindings.variables import home, owner
 from torchlint.semantic.effects.copies import calls
@@ -21,10 +21,10 @@ from torchlint.semantic.effects.copies.graph import possible_callees
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
-from torchlint.semantic.model.values import Kind, Place, Role
 from torchlint.semantic.summary.terms import is_library
 from torchlint.syntax.nodes import last_name, only_index
 from torchlint.syntax.tree import children
+from torchlint.values import Kind, Place, Role
 
 _DATA = (Kind.UNKNOWN, Kind.TENSOR, Kind.MAYBE, Kind.ARRAY, Kind.SEQUENCE, Kind.MAPPING, Kind.NONE)
 _HOLD_THEIR_PARTS = (
@@ -81,7 +81,7 @@ def is_unseen(facts: Facts, call: Call) -> bool:
     return call.name not in containers.EDITS and call.name not in _TAKE_OUT and call.name != "pin_memory"
 
 
-@remembered()
+@query()
 def _buffers(facts: Facts) -> dict[int, Buffer]:
     """By the id of each expression."""
     leaders: dict[Hashable, Hashable] = {}
@@ -122,7 +122,7 @@ def _may_be_on_cpu(facts: Facts, node: cst.CSTNode) -> bool:
     return value.kind in _DATA and not is_on_gpu
 
 
-@remembered()
+@query()
 def _hides_download(facts: Facts) -> bool:
     """Whether inference takes for an upload what may be a download, so that its places cannot be trusted."""
     return any(

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import dtypes, names, ops
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import attribute_values, given, sources
 from torchlint.semantic.bindings.variables import reach
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.values import Kind, Place
 from torchlint.syntax.nodes import descendants, last_name, words
+from torchlint.values import Kind, Place
 
 VIEW_ATTRIBUTES = frozenset({"data", "T", "mT", "real", "imag"})
 _FLAG_POSITIONS = {"to": 2, "cuda": 1, "type": 1, "copy_": 1, "_foreach_copy_": 2}
@@ -82,7 +82,7 @@ def asks_for_gpu(node: cst.CSTNode) -> bool:
     return any(name.lower() in names.ON_GPU or name == "is_available" for name in named)
 
 
-@remembered()
+@query()
 def non_blocking(facts: Facts) -> list[Transfer]:
     """The file's transfers that may not wait."""
     calls = facts.tables.calls.values() if "non_blocking" in facts.source.text else facts.calls_named(_FLAG_POSITIONS)
@@ -97,7 +97,7 @@ def may_download(facts: Facts, copy: Transfer) -> bool:
     return copy.device is None or may_be_cpu(facts, copy.device)
 
 
-@remembered(False)
+@query(False)
 def may_be_cpu(facts: Facts, device: cst.BaseExpression) -> bool:
     """Whether a device argument may be the CPU on a machine that has a GPU."""
     value, named, call = facts.value(device), words(last_name(device)), facts.call(device)

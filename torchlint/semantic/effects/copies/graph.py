@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import libcst as cst
 
-from torchlint.answers import remembered
+from torchlint.queries import query
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
@@ -23,7 +23,7 @@ def possible_callees(facts: Facts, call: Call) -> tuple[Scope, ...]:
     return _methods(facts).get(call.name, ())
 
 
-@remembered()
+@query()
 def _methods(facts: Facts) -> dict[str, tuple[Scope, ...]]:
     found: dict[str, tuple[Scope, ...]] = {}
     for scope in facts.tables.definitions.functions.values():
@@ -32,7 +32,7 @@ def _methods(facts: Facts) -> dict[str, tuple[Scope, ...]]:
     return found
 
 
-@remembered()
+@query()
 def generators(facts: Facts) -> set[Scope]:
     return {owner(facts, node) for node in facts.tree.of(cst.Yield)}
 
@@ -51,7 +51,7 @@ def with_callers(facts: Facts, scopes: Iterable[Scope]) -> set[Scope]:
     return _closure(scopes, _edges(facts)[1])
 
 
-@remembered()
+@query()
 def _edges(facts: Facts) -> tuple[Edges, Edges]:
     """To callees, and to callers. A function may also run those that it defines."""
     callees: Edges = defaultdict(set)

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import names
 from torchlint.knowledge.switches import Switch
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import attribute_values
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.effects.copies import calls
@@ -21,10 +21,10 @@ from torchlint.semantic.effects.copies.buffers import Buffer, buffer_of, is_unse
 from torchlint.semantic.effects.copies.graph import generators, with_callees, with_callers, with_siblings
 from torchlint.semantic.effects.syncs import is_synchronize
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import has_switch, has_switch_elsewhere
+from torchlint.semantic.heat.project import has_switch, has_switch_elsewhere
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
-from torchlint.semantic.model.values import Kind, Place
+from torchlint.values import Kind, Place
 
 _STREAM_CALLS = frozenset({"stream", "Stream", "set_stream"})
 
@@ -93,7 +93,7 @@ def may_be_refilled(facts: Facts, source: cst.BaseExpression) -> bool:
     return may_be_pinned and any(_may_follow(facts, buffer, source, edit) for edit in buffer.edits)
 
 
-@remembered()
+@query()
 def hands_out_reused_memory(facts: Facts) -> bool:
     """Whether the file gives away pinned memory that it keeps and may edit, as a `collate_fn` with one buffer does.
 
@@ -145,7 +145,7 @@ def _outlives_call(buffer: Buffer) -> bool:
     return buffer.is_attribute or buffer.is_captured
 
 
-@remembered()
+@query()
 def unsettled(facts: Facts) -> list[tuple[Call, Buffer]]:
     """The file's copies that need a later wait, each with its CPU memory."""
     found = []
@@ -193,7 +193,7 @@ def _is_moved(facts: Facts, node: cst.BaseExpression) -> bool:
     return any((asked := facts.conversion(part)) and asked.downloads for part in facts.tree.under(node))
 
 
-@remembered()
+@query()
 def _exposed(facts: Facts) -> set[Scope]:
     """The functions that can run while something of this file is in flight."""
     started = [*unsettled(facts), *_started_unseen(facts)]

@@ -16,10 +16,10 @@ from torchlint.semantic.effects.copies.races.frames import enter
 from torchlint.semantic.effects.copies.races.memory import Objects, Race, State, Thing, TooLong, Walk, new
 from torchlint.semantic.effects.copies.races.statements import run_block
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.steps import ask, number
+from torchlint.semantic.heat.project import ask, number
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.semantic.model.values import Place
+from torchlint.values import Place
 
 
 def races(facts: Facts) -> list[Race]:

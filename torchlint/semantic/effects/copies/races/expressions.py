@@ -25,9 +25,9 @@ from torchlint.semantic.effects.copies.races.memory import (
     new,
 )
 from torchlint.semantic.effects.syncs import may_wait
-from torchlint.semantic.model.values import Kind
 from torchlint.syntax.nodes import last_name, path, shape_key
 from torchlint.syntax.tree import children
+from torchlint.values import Kind
 
 _GATHERS = (Kind.TENSOR, Kind.ARRAY, Kind.SEQUENCE)
 _IDENTITY = (cst.Is, cst.IsNot)

@@ -11,9 +11,9 @@ import libcst as cst
 
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.enums import Symbol, auto
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.semantic.model.values import Place
+from torchlint.symbols import Symbol, auto
+from torchlint.values import Place
 
 _MOST_STEPS = 50_000
 _MOST_OBJECTS = 32

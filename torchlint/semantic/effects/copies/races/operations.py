@@ -26,10 +26,10 @@ from torchlint.semantic.effects.syncs import may_wait
 from torchlint.semantic.effects.transfers import data_of
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.semantic.model.values import Grad, Kind, Place, Role, Value
-from torchlint.semantic.summary.steps import is_backward, is_optimizer_step
+from torchlint.semantic.summary.evidence import is_backward, is_optimizer_step
 from torchlint.semantic.summary.terms import is_library
 from torchlint.syntax.nodes import last_name, path, words
+from torchlint.values import Grad, Kind, Place, Role, Value
 
 Given = Mapping[int, Objects]
 """The objects of a call's receiver or callee, and of its arguments, by the id of each node."""

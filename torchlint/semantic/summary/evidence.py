@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge import names
-from torchlint.project.summary import Does
+from torchlint.project.summary import Effects
+from torchlint.queries import query
 from torchlint.semantic.bindings.flow import runs_on_every_pass
 from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.bindings.uses import Access, uses_under
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
-from torchlint.semantic.model.values import LIST, Kind, Role
 from torchlint.syntax.nodes import descendants, int_literal, last_name, names_in, path, small_statements, words
+from torchlint.values import LIST, Kind, Role
 
 SHORT = 8
 """A loop over at most this many things that are written out is no evidence of heat."""
@@ -32,7 +32,7 @@ def is_optimizer_step(facts: Facts, call: Call) -> bool:
     return call.name == "step" and is_optimizer(facts, call.receiver)
 
 
-@remembered()
+@query()
 def _layer_names(facts: Facts, loop: Loop) -> set[str]:
     """The loop's variables, and those that its body picks by them."""
     found = names_in(loop.target)
@@ -58,7 +58,7 @@ def names_loader(facts: Facts, loop: Loop) -> bool:
     )
 
 
-@remembered()
+@query()
 def _loops_that_draw(facts: Facts) -> set[Loop]:
     """The `while` loops that take their batches with `next`."""
     draws = (
@@ -129,19 +129,19 @@ def does(facts: Facts, call: Call) -> int:
             is_same = _layer_names(facts, loop).isdisjoint(names_in(call.node.func))
         # An object that is called with a tensor and an optimizer is a scaler, or a step. `opt` is as often the options.
         trains = any(is_optimizer(facts, given) and last_name(given) != "opt" for given in call.args[1:])
-        return int(Does.RUNS_MODEL | Does.RUNS_SAME_MODEL * is_same | Does.TRAINS * trains)
+        return int(Effects.RUNS_MODEL | Effects.RUNS_SAME_MODEL * is_same | Effects.TRAINS * trains)
     if call.name == "step":
-        found |= (Does.TRAINS | Does.UPDATES) * is_optimizer_step(facts, call) | Does.STEPS * bool(call.args)
+        found |= (Effects.TRAINS | Effects.UPDATES) * is_optimizer_step(facts, call) | Effects.STEPS * bool(call.args)
     elif is_backward(call):
-        found |= Does.TRAINS
+        found |= Effects.TRAINS
     elif call.name in names.HOOK_REGISTRARS:
-        found |= Does.REGISTERS_HOOK
+        found |= Effects.REGISTERS_HOOK
     elif call.name == "DistributedDataParallel":
-        found |= Does.WRAPS
+        found |= Effects.WRAPS
     elif call.qualified in names.SYNCHRONIZERS:
-        found |= Does.WAITS
+        found |= Effects.WAITS
     elif call.site.loop is not None and (asked := facts.conversion(call.node)) is not None and asked.uploads:
-        found |= Does.UPLOADS
+        found |= Effects.UPLOADS
     return int(found)
 
 
@@ -152,7 +152,7 @@ def follows_eval(facts: Facts, call: Call) -> bool:
     return before[-1:] == ["eval"]
 
 
-@remembered()
+@query()
 def _mode_switches(facts: Facts) -> dict[object, list[Call]]:
     found: dict[object, list[Call]] = {}
     for call in facts.calls_named(["eval", "train"]):
@@ -171,7 +171,7 @@ def passed_losses(facts: Facts, call: Call) -> tuple[int, ...]:
     return positions
 
 
-@remembered()
+@query()
 def _losses(facts: Facts) -> dict[object, set[str]]:
     """By function and loop, `loss` of `loss.backward()`, `scaler.scale(loss).backward()` and `it.backward(loss)`."""
     found: dict[object, set[str]] = {}

@@ -6,14 +6,14 @@ from typing import Any
 
 import libcst as cst
 
-from torchlint.answers import remembered
 from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.switches import Switch, switches_in
 from torchlint.project.context import LoaderUse, Region
 from torchlint.project.linker import Linker
 from torchlint.project.linking import QUESTIONS
-from torchlint.project.steps import Pace
-from torchlint.project.summary import NOTHING, Does
+from torchlint.project.loops import Pace
+from torchlint.project.summary import NOTHING, Effects
+from torchlint.queries import query
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
@@ -22,7 +22,7 @@ from torchlint.semantic.summary.compiling import is_eager
 from torchlint.semantic.summary.records import records
 
 
-@remembered()
+@query()
 def _linker(facts: Facts) -> Linker:
     return Linker.of_one(records(facts).summary, facts.context)
 
@@ -38,21 +38,21 @@ def number(facts: Facts, thing: object) -> int:
     return records(facts).numbers.get(thing, NOTHING)
 
 
-def _does(facts: Facts, where: Scope | Loop, deed: Does) -> bool:
+def _does(facts: Facts, where: Scope | Loop, deed: Effects) -> bool:
     scope, loop = (where.site.scope, where) if isinstance(where, Loop) else (where, None)
     return bool(ask(facts, "each pass does", number(facts, scope), number(facts, loop), int(deed)))
 
 
 def trains(facts: Facts, where: Scope | Loop) -> bool:
-    return _does(facts, where, Does.TRAINS)
+    return _does(facts, where, Effects.TRAINS)
 
 
 def holds_step_loop(facts: Facts, where: Scope | Loop, of_batches: bool) -> bool:
     """Whether each pass runs a step loop. With `of_batches`, only one that trains or reads a loader counts."""
-    return _does(facts, where, Does.HOLDS_BATCH_LOOP if of_batches else Does.HOLDS_STEP_LOOP)
+    return _does(facts, where, Effects.HOLDS_BATCH_LOOP if of_batches else Effects.HOLDS_STEP_LOOP)
 
 
-def call_does(facts: Facts, call: Call, deed: Does) -> bool:
+def call_does(facts: Facts, call: Call, deed: Effects) -> bool:
     return number(facts, call) != NOTHING and bool(ask(facts, "call does", number(facts, call), int(deed)))
 
 
@@ -84,7 +84,7 @@ def is_reached_elsewhere(facts: Facts, name: str) -> bool:
     return bool(ask(facts, "is reached", name))
 
 
-@remembered()
+@query()
 def own_switches(facts: Facts) -> tuple[str, ...]:
     return switches_in(facts.code)
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from enum import Enum, auto
 
-from torchlint.answers import remembered
 from torchlint.project.linker import Linker, contents
 from torchlint.project.objects import CALLS, callees, evaluate, fact_of
-from torchlint.project.summary import NOTHING, Does
+from torchlint.project.summary import NOTHING, Effects
+from torchlint.queries import query
 
-_HANDED_UP = Does.TRAINS | Does.UPDATES | Does.RUNS_SAME_MODEL | Does.WAITS
-_LOOPS = Does.HOLDS_STEP_LOOP | Does.HOLDS_BATCH_LOOP
+_HANDED_UP = Effects.TRAINS | Effects.UPDATES | Effects.RUNS_SAME_MODEL | Effects.WAITS
+_LOOPS = Effects.HOLDS_STEP_LOOP | Effects.HOLDS_BATCH_LOOP
 
 
 class Pace(Enum):
@@ -22,7 +22,7 @@ class Pace(Enum):
     OTHER = auto()
 
 
-@remembered(0)
+@query(0)
 def each_pass_does(linker: Linker, file: str, function: int, loop: int) -> int:
     """What is done on every pass through a loop's body or a function. Of inner loops, only that they are there."""
     index, does = contents(linker, file), 0
@@ -30,19 +30,19 @@ def each_pass_does(linker: Linker, file: str, function: int, loop: int) -> int:
         does |= call_does(linker, file, call)
     for inner in index.loops.get((function, loop), ()):
         does |= each_pass_does(linker, file, function, inner) & _LOOPS
-        does |= _LOOPS if takes_batches(linker, file, inner) else Does.HOLDS_STEP_LOOP * _drives(linker, file, inner)
+        does |= _LOOPS if takes_batches(linker, file, inner) else Effects.HOLDS_STEP_LOOP * _drives(linker, file, inner)
     return int(does)
 
 
 def call_does(linker: Linker, file: str, number: int) -> int:
     call = linker.summary(file).calls[number]
     does = call.does | linker.given.does.get((call.spot.function, call.spelled), 0)
-    if call.does & Does.RUNS_MODEL and not call.local:
+    if call.does & Effects.RUNS_MODEL and not call.local:
         return does
     handed = (atom for _, term in call.handed for atom in evaluate(linker, file, term, 0))
     for other, function in (*callees(linker, file, number, CALLS), *(a[1:] for a in handed if a[0] == "function")):
         inner = each_pass_does(linker, other, function, NOTHING)
-        does |= inner & (Does.TRAINS if call.does & Does.RUNS_MODEL else _HANDED_UP | _LOOPS)
+        does |= inner & (Effects.TRAINS if call.does & Effects.RUNS_MODEL else _HANDED_UP | _LOOPS)
     return does
 
 
@@ -68,26 +68,26 @@ def reads_loader(linker: Linker, file: str, loop: int) -> bool:
 
 
 def takes_batches(linker: Linker, file: str, loop: int) -> bool:
-    return bool(_does(linker, file, loop) & Does.TRAINS) or reads_loader(linker, file, loop)
+    return bool(_does(linker, file, loop) & Effects.TRAINS) or reads_loader(linker, file, loop)
 
 
 def _drives(linker: Linker, file: str, loop: int) -> bool:
     record = linker.summary(file).loops[loop]
-    drives = _does(linker, file, loop) & (Does.RUNS_SAME_MODEL | Does.STEPS)
+    drives = _does(linker, file, loop) & (Effects.RUNS_SAME_MODEL | Effects.STEPS)
     return bool(drives) and not record.counts_epochs and not record.is_short
 
 
-@remembered()
+@query()
 def pace(linker: Linker, file: str, loop: int) -> Pace:
     record, does = linker.summary(file).loops[loop], _does(linker, file, loop)
     if reads_loader(linker, file, loop):
         return Pace.STEP
-    if does & Does.HOLDS_BATCH_LOOP:
-        return Pace.STEP if does & Does.TRAINS and not record.counts_epochs else Pace.EPOCH
-    if does & Does.TRAINS or _drives(linker, file, loop):
+    if does & Effects.HOLDS_BATCH_LOOP:
+        return Pace.STEP if does & Effects.TRAINS and not record.counts_epochs else Pace.EPOCH
+    if does & Effects.TRAINS or _drives(linker, file, loop):
         return Pace.STEP
     if record.counts_epochs:
         return Pace.EPOCH
     if record.is_short:
         return Pace.SHORT
-    return Pace.EPOCH if does & Does.HOLDS_STEP_LOOP and record.form != "while" else Pace.OTHER
+    return Pace.EPOCH if does & Effects.HOLDS_STEP_LOOP and record.form != "while" else Pace.OTHER

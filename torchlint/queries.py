@@ -25,7 +25,7 @@ class _Question:
     """Those whose answers rest on the guess."""
 
 
-class Answers:
+class QueryCache:
     """A question that meets itself, as a recursive function's heat does, is first given its starting answer.
 
     Whatever read a guess is asked again when the guess changes, and no answer on a cycle is kept until none does. So
@@ -79,16 +79,16 @@ class Answers:
         question.guess = answer
 
 
-class HasAnswers(Protocol):
-    answers: Answers
+class HasCache(Protocol):
+    answers: QueryCache
 
 
-def remembered(start: object = None) -> Callable[[Question], Question]:
+def query(start: object = None) -> Callable[[Question], Question]:
     """Keeps the answers of `question(holder, *subjects)` in the holder. One that may recur needs a `start`."""
 
     def decorate(question: Question) -> Question:
         @wraps(question)
-        def ask(holder: HasAnswers, *subjects: object) -> Any:
+        def ask(holder: HasCache, *subjects: object) -> Any:
             key, answers = (question, *subjects), holder.answers
             if key in answers.settled:
                 return answers.settled[key]

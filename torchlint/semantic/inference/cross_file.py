@@ -8,7 +8,7 @@ from typing import NamedTuple
 from torchlint.knowledge import dtypes
 from torchlint.project.context import Context, Fact
 from torchlint.semantic.model.scopes import Definitions
-from torchlint.semantic.model.values import LOADER, UNKNOWN, Grad, Kind, Place, Role, Value, join_all
+from torchlint.values import LOADER, UNKNOWN, Grad, Kind, Place, Role, Value, join_all
 
 
 class Record(NamedTuple):

@@ -9,11 +9,11 @@ from torchlint.knowledge import names
 from torchlint.project.context import Level
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat, is_called_through, is_in_training, needs_option
-from torchlint.semantic.model.values import Kind, Role
 from torchlint.syntax.nodes import descendants, int_literal, last_name, small_statements
+from torchlint.values import Kind, Role
 
 
-def worth(facts: Facts, node: cst.CSTNode, heat: Heat, in_a_step: Severity) -> Severity:
+def severity_at(facts: Facts, node: cst.CSTNode, heat: Heat, in_a_step: Severity) -> Severity:
     """Outside a step, only a cost that grows with the data is worth a warning, and only where the code may be hot.
 
     So it is with what a step of inference calls, which is mostly there to bring results to the host.

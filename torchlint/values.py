@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
-
-import libcst as cst
+from typing import TYPE_CHECKING, NamedTuple
 
 from torchlint.knowledge import dtypes
-from torchlint.semantic.model.enums import Symbol, auto
+from torchlint.symbols import Symbol, auto
+
+if TYPE_CHECKING:
+    import libcst as cst
 
 
 class Kind(Symbol):
