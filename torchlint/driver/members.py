@@ -1,9 +1,9 @@
-"""The files of a project as they are now: what each holds, by its digest and its outline."""
+"""The files of a project as they are now: what each holds, by its digest and its outline or its facts."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,8 @@ from torchlint.errors import UsageError
 from torchlint.files.code import Code, Unreadable, with_line_feeds
 from torchlint.files.discovery import SUFFIXES, is_excluded, project_files
 from torchlint.files.documents import decode_document, read_file
+from torchlint.files.yaml_data import MAX_BYTES
+from torchlint.project.configs import Config, read_config
 from torchlint.project.outline import Outline, outline
 from torchlint.settings import Resolver, Settings
 
@@ -35,7 +37,11 @@ class Members:
         """The digest of each file, with its status when it was read. Only this process's own reading is trusted."""
         self._outlines: dict[str, Outline] | None = None
         self.is_whole = True
-        """Whether the last search left nothing out."""
+        """Whether the last search left no code out."""
+        self._configs: dict[str, Config] | None = None
+        self.configs: dict[str, Config] = {}
+        """The YAML configs that the last search found to say something, by their names."""
+        self.configs_digest = b""
 
     def name(self, path: Path) -> str:
         return path.relative_to(self._root).as_posix()
@@ -43,7 +49,9 @@ class Members:
     def now(self, resolver: Resolver, unsaved: Mapping[Path, Code]) -> dict[str, Member]:
         """By their names. Raises `TooLarge`."""
         self._unsaved, slot = unsaved, f"outlines {self._root}"
-        paths = project_files(self._root, resolver)
+        self.configs, self.configs_digest = {}, b""
+        paths, configs = project_files(self._root, resolver)
+        self._read_configs(configs)
         paths += sorted(path for path in unsaved if self._is_new(path, resolver))
         if self._outlines is None:
             stored = self._cache and self._cache.load(slot, b"")
@@ -67,6 +75,25 @@ class Members:
     def code(self, path: Path) -> Code:
         """Raises `Unreadable`."""
         return self._unsaved.get(path) or decode_document(path, read_file(path)).code
+
+    def _read_configs(self, paths: Sequence[Path]) -> None:
+        slot, by_content, digests = f"configs {self._root}", {}, []
+        if self._configs is None:
+            stored = self._cache and self._cache.load(slot, b"")
+            self._configs = {content: Config.from_json(row) for content, row in (stored or {}).items()}
+        for path in paths:
+            with suppress(Unreadable, OSError):
+                if os.stat(path).st_size > MAX_BYTES:
+                    continue
+                name, folder = self.name(path), path.parent.name
+                content = digest(os.fsencode(name), self._content(path)).hex()
+                config = by_content[content] = self._configs.get(content) or read_config(read_file(path), folder)
+                if config.targets or config.values:
+                    self.configs[name] = config
+                    digests.append(content)
+        if self._cache and by_content.keys() != self._configs.keys():
+            self._cache.store(slot, b"", by_content)
+        self._configs, self.configs_digest = by_content, digest(*map(str.encode, digests))
 
     def _is_new(self, path: Path, resolver: Resolver) -> bool:
         """Whether it is a file that a search would find once it was saved."""

@@ -56,7 +56,7 @@ class Project:
                 yield job, result
             return
         digests = [(name, member.digest) for name, member in self._members.items()]
-        whole = digest(ascii((digests, self._modules.is_whole)).encode())
+        whole = digest(ascii((digests, self._modules.is_whole)).encode(), self._files.configs_digest)
         for name, job in list(named.items()):
             if (outcome := checker.cached(job, whole)) is not None:
                 del named[name]

@@ -6,8 +6,8 @@ import codecs
 import os
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from torchlint.errors import UsageError, suggestion
 from torchlint.files.gitignore import GitIgnores
@@ -15,6 +15,7 @@ from torchlint.settings import Resolver, Settings
 from torchlint.settings.resolver import marked_root
 
 SUFFIXES = (".py", ".ipynb")
+CONFIG_SUFFIXES = (".yaml", ".yml")
 _SKIPPED_FOLDERS = frozenset(
     {
         *(".git", ".hg", ".svn", ".bzr", ".ipynb_checkpoints", "__pycache__", "node_modules"),
@@ -33,6 +34,11 @@ class TooLarge(Exception):
     """A folder is past the limit of a project."""
 
 
+class ProjectFiles(NamedTuple):
+    code: list[Path]
+    configs: list[Path]
+
+
 def find_files(names: Iterable[str | Path], resolver: Resolver) -> list[Path]:
     """Absolute paths in order, each file once. A folder that cannot be listed is among them, to be reported.
 
@@ -46,7 +52,7 @@ def find_files(names: Iterable[str | Path], resolver: Resolver) -> list[Path]:
         is_folder = os.path.isdir(path)
         settings = resolver.for_folder(path if is_folder else path.parent)
         if not (settings.force_exclude and is_excluded(path, resolver)):
-            found += _walk(path, resolver) if is_folder else [path]
+            found += _walk(path, resolver, SUFFIXES) if is_folder else [path]
     # Two names for one file would be fixed twice. The name that goes through no link wins.
     by_target: dict[str, Path] = {}
     for path in sorted(found):
@@ -56,12 +62,18 @@ def find_files(names: Iterable[str | Path], resolver: Resolver) -> list[Path]:
     return sorted(by_target.values())
 
 
-def project_files(root: Path, resolver: Resolver) -> list[Path]:
+def project_files(root: Path, resolver: Resolver) -> ProjectFiles:
     """What a search of the root finds, in order. It gives up at the limit, so that a home folder is not crawled."""
-    found = list(islice(_walk(root, resolver, is_for_facts=True), MAX_PROJECT_FILES + 1))
-    if len(found) > MAX_PROJECT_FILES:
-        raise TooLarge(f"more than {MAX_PROJECT_FILES:,} Python files")
-    return sorted(found, key=str)
+    code, configs = [], []
+    for path in _walk(root, resolver, SUFFIXES + CONFIG_SUFFIXES, is_for_facts=True):
+        if not path.name.endswith(CONFIG_SUFFIXES):
+            code.append(path)
+        # Hidden files and folders are those of other tools, such as CI, or the records of past runs.
+        elif not any(part.startswith(".") for part in path.parts[len(root.parts) :]):
+            configs.append(path)
+        if len(code) > MAX_PROJECT_FILES:
+            raise TooLarge(f"more than {MAX_PROJECT_FILES:,} Python files")
+    return ProjectFiles(sorted(code, key=str), sorted(configs, key=str))
 
 
 def absolute(name: str | Path, cwd: Path) -> Path:
@@ -84,7 +96,7 @@ def _excludes(settings: Settings, path: Path) -> bool:
     return any(globs.matches(path) for globs in settings.exclude)
 
 
-def _walk(top: Path, resolver: Resolver, is_for_facts: bool = False) -> Iterator[Path]:
+def _walk(top: Path, resolver: Resolver, suffixes: tuple[str, ...], is_for_facts: bool = False) -> Iterator[Path]:
     """Links to folders are not followed, so there is no loop to fall into.
 
     In a search for a project's facts, a folder with bad settings is treated like one that cannot be listed.
@@ -98,7 +110,7 @@ def _walk(top: Path, resolver: Resolver, is_for_facts: bool = False) -> Iterator
         except OSError:
             yield folder
             continue
-        found = [(name, entry) for name, entry in entries.items() if _is_searched(entry)]
+        found = [(name, entry) for name, entry in entries.items() if _is_searched(entry, suffixes)]
         if not found:
             continue
         if folder != top:
@@ -118,15 +130,15 @@ def _walk(top: Path, resolver: Resolver, is_for_facts: bool = False) -> Iterator
                 continue
             if is_folder:
                 pending.append((path, ignores))
-            elif name.endswith(SUFFIXES) or _has_python_shebang(path):
+            elif name.endswith(suffixes) or _has_python_shebang(path):
                 yield path
 
 
-def _is_searched(entry: os.DirEntry[str]) -> bool:
+def _is_searched(entry: os.DirEntry[str], suffixes: tuple[str, ...]) -> bool:
     """A broken link counts, to be reported. A pipe or a device, whose reading would block, does not."""
     if entry.is_dir(follow_symlinks=False):
         return entry.name not in _SKIPPED_FOLDERS
-    if entry.name.endswith(SUFFIXES):
+    if entry.name.endswith(suffixes):
         return os.path.isfile(entry) or not os.path.exists(entry)
     return "." not in entry.name and os.path.isfile(entry)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from lsprotocol import types
 
-from torchlint.files.discovery import SUFFIXES
+from torchlint.files.discovery import CONFIG_SUFFIXES, SUFFIXES
 from torchlint.server.actions import FIX_ALL, FIX_NOTEBOOK, QUICK_FIX, Actions, is_wanted
 from torchlint.server.hover import hover
 from torchlint.server.session import Session
@@ -16,6 +16,7 @@ from torchlint.server.worker import Worker
 from torchlint.settings import SETTINGS_FILES
 
 Handler = Callable[[Session, Any], object]
+_PROJECT_SUFFIXES = SUFFIXES + CONFIG_SUFFIXES
 
 
 def serve(worker: Worker) -> int:
@@ -39,7 +40,7 @@ def _initialize(session: Session, params: types.InitializeParams) -> None:
 
 
 def _initialized(session: Session, params: types.InitializedParams) -> None:
-    session.watch(*SETTINGS_FILES, *(f"*{suffix}" for suffix in SUFFIXES))
+    session.watch(*SETTINGS_FILES, *(f"*{suffix}" for suffix in _PROJECT_SUFFIXES))
 
 
 def _shutdown(session: Session, params: None) -> None:
@@ -52,7 +53,7 @@ def _settings_changed(session: Session, params: object) -> None:
 
 
 def _files_changed(session: Session, params: types.DidChangeWatchedFilesParams) -> None:
-    if params.changes and all(change.uri.endswith(SUFFIXES) for change in params.changes):
+    if params.changes and all(change.uri.endswith(_PROJECT_SUFFIXES) for change in params.changes):
         session.project_changed()
     else:
         session.settings_changed()
