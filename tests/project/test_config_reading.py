@@ -6,7 +6,8 @@ import pytest
 import yaml
 
 from torchlint.files.yaml_data import MAX_BYTES, documents
-from torchlint.project.configs import Config, Entry, Target, read_config
+from torchlint.project.configs import Config, Target, read_config
+from torchlint.settings.config_values import Entry
 
 EMPTY = Config([], {})
 

@@ -60,3 +60,15 @@ async def test_a_file_that_was_never_saved_calls_into_the_project(editor, projec
     assert await editor.open(helper, HELPER) == []
     await editor.open(train, TRAIN)
     assert summary(await editor.diagnostics(helper)) == ["4 TL101"]
+
+
+async def test_a_change_to_a_config_is_followed(editor, project):
+    text = "for i, x in enumerate(loader):\n    if i % cfg.log_every == 0:\n        print(x.cuda().sum().item())\n"
+    _, train = uris(project.write({"train.py": text, "run.yaml": "log_every: 100"}))
+    assert await editor.open(train, text) == []
+    editor.file_changed(project.write({"run.yaml": "log_every: 1"}).root / "run.yaml")
+    assert summary(await editor.diagnostics(train)) == ["2 TL101"]
+    (project.root / "run.yaml").unlink()
+    editor.file_changed(project.root / "run.yaml")
+    assert await editor.diagnostics(train) == []
+    assert {"**/*.yaml", "**/*.yml"} <= set(editor.watched)

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from torchlint.driver.cache import Cache, digest, digest_of_code, digest_of_settings
 from torchlint.errors import UsageError
 from torchlint.files.code import Code, Unreadable, with_line_feeds
-from torchlint.files.discovery import SUFFIXES, is_excluded, project_files
+from torchlint.files.discovery import SUFFIXES, TooLarge, is_excluded, project_files
 from torchlint.files.documents import decode_document, read_file
 from torchlint.files.yaml_data import MAX_BYTES
+from torchlint.project.config_index import ConfigIndex
 from torchlint.project.configs import Config, read_config
 from torchlint.project.outline import Outline, outline
 from torchlint.settings import Resolver, Settings
+from torchlint.settings.config_values import ConfigValues
+
+Found = TypeVar("Found")
+_WORD = re.compile(r"\w+")
 
 
 class Member(NamedTuple):
@@ -27,6 +34,27 @@ class Member(NamedTuple):
     outline: Outline
 
 
+class _ByContent(Generic[Found]):
+    """What has been worked out from the contents of files. It is kept between searches, and in the cache."""
+
+    def __init__(self, cache: Cache | None, slot: str, from_json: Callable[[Any], Found], key: bytes = b"") -> None:
+        self._cache, self._slot, self._key = cache, slot, key
+        stored = cache and cache.load(slot, key)
+        self._known = {content: from_json(row) for content, row in (stored or {}).items()}
+        self._used: dict[str, Found] = {}
+
+    def get(self, content: bytes, work_out: Callable[[Path], Found], path: Path) -> Found:
+        key = content.hex()
+        found = self._used[key] = self._known[key] if key in self._known else work_out(path)
+        return found
+
+    def end_search(self) -> None:
+        """Keeps only what this search asked for."""
+        if self._cache and self._used.keys() != self._known.keys():
+            self._cache.store(self._slot, self._key, self._used)
+        self._known, self._used = self._used, {}
+
+
 class Members:
     """A file that cannot be read, or whose settings cannot, is left out. It is reported only where it is named."""
 
@@ -35,10 +63,13 @@ class Members:
         self._unsaved: Mapping[Path, Code] = {}
         self._contents: dict[Path, tuple[object, bytes]] = {}
         """The digest of each file, with its status when it was read. Only this process's own reading is trusted."""
-        self._outlines: dict[str, Outline] | None = None
+        self._outlines = _ByContent(cache, f"outlines {root}", lambda row: Outline(*row))
+        self._configs = _ByContent(cache, f"configs {root}", Config.from_json)
+        self._mentions = _ByContent(None, "", str)
+        self._index = ConfigIndex({})
+        self._config_values: dict[str, ConfigValues] = {}
         self.is_whole = True
         """Whether the last search left no code out."""
-        self._configs: dict[str, Config] | None = None
         self.configs: dict[str, Config] = {}
         """The YAML configs that the last search found to say something, by their names."""
         self.configs_digest = b""
@@ -48,52 +79,66 @@ class Members:
 
     def now(self, resolver: Resolver, unsaved: Mapping[Path, Code]) -> dict[str, Member]:
         """By their names. Raises `TooLarge`."""
-        self._unsaved, slot = unsaved, f"outlines {self._root}"
-        self.configs, self.configs_digest = {}, b""
-        paths, configs = project_files(self._root, resolver)
+        self._unsaved, self._config_values = unsaved, {}
+        try:
+            paths, configs = project_files(self._root, resolver)
+        except TooLarge:
+            self._read_configs([])
+            raise
         self._read_configs(configs)
         paths += sorted(path for path in unsaved if self._is_new(path, resolver))
-        if self._outlines is None:
-            stored = self._cache and self._cache.load(slot, b"")
-            self._outlines = {content: Outline(*row) for content, row in (stored or {}).items()}
-        members, outlines, self.is_whole = {}, {}, True
+        members, self.is_whole = {}, True
         for path in paths:
             try:
                 settings, content = resolver.for_file(path), self._content(path)
-                found = self._outlines.get(content.hex()) or _outline(self.code(path))
+                found = self._outlines.get(content, self._outline, path)
+                mentioned = self._mentions.get(content, self._mentioned, path) if self._index.names else ""
             except (Unreadable, UsageError, OSError):
                 self.is_whole = False
                 continue
-            outlines[content.hex()] = found
-            whole = digest(content, digest_of_settings(settings, str(path))).hex()
-            members[self.name(path)] = Member(path, settings, whole, found)
-        if self._cache and outlines.keys() != self._outlines.keys():
-            self._cache.store(slot, b"", outlines)
-        self._outlines = outlines
+            name = self.name(path)
+            if mentioned:
+                self._config_values[str(path)] = self._index.values(name, mentioned.split())
+                settings = self.configured(settings, str(path))
+            members[name] = Member(
+                path, settings, digest(content, digest_of_settings(settings, str(path))).hex(), found
+            )
+        self._outlines.end_search()
+        self._mentions.end_search()
         return members
+
+    def configured(self, settings: Settings, filename: str) -> Settings:
+        """The file's settings, with the values that configs give to the names that it mentions."""
+        values = self._config_values.get(filename)
+        return replace(settings, options=replace(settings.options, config_values=values)) if values else settings
 
     def code(self, path: Path) -> Code:
         """Raises `Unreadable`."""
         return self._unsaved.get(path) or decode_document(path, read_file(path)).code
 
+    def _outline(self, path: Path) -> Outline:
+        return outline(with_line_feeds("\n".join(self.code(path).cells)))
+
+    def _mentioned(self, path: Path) -> str:
+        """The names in configs that the file's text has too, with a space between them."""
+        return " ".join(sorted(self._index.names.intersection(_WORD.findall("\n".join(self.code(path).cells)))))
+
     def _read_configs(self, paths: Sequence[Path]) -> None:
-        slot, by_content, digests = f"configs {self._root}", {}, []
-        if self._configs is None:
-            stored = self._cache and self._cache.load(slot, b"")
-            self._configs = {content: Config.from_json(row) for content, row in (stored or {}).items()}
+        self.configs, contents = {}, []
         for path in paths:
             with suppress(Unreadable, OSError):
-                if os.stat(path).st_size > MAX_BYTES:
-                    continue
-                name, folder = self.name(path), path.parent.name
-                content = digest(os.fsencode(name), self._content(path)).hex()
-                config = by_content[content] = self._configs.get(content) or read_config(read_file(path), folder)
-                if config.targets or config.values:
-                    self.configs[name] = config
-                    digests.append(content)
-        if self._cache and by_content.keys() != self._configs.keys():
-            self._cache.store(slot, b"", by_content)
-        self._configs, self.configs_digest = by_content, digest(*map(str.encode, digests))
+                if os.stat(path).st_size <= MAX_BYTES:
+                    content = digest(os.fsencode(path), self._content(path))
+                    config = self._configs.get(content, _read_config, path)
+                    if config.targets or config.values:
+                        self.configs[self.name(path)] = config
+                        contents.append(content)
+        self._configs.end_search()
+        if (whole := digest(*contents)) != self.configs_digest:
+            before, self._index, self.configs_digest = self._index, ConfigIndex(self.configs), whole
+            if self._index.names != before.names:
+                key = digest(ascii(sorted(self._index.names)).encode())
+                self._mentions = _ByContent(self._cache, f"mentions {self._root}", str, key)
 
     def _is_new(self, path: Path, resolver: Resolver) -> bool:
         """Whether it is a file that a search would find once it was saved."""
@@ -113,5 +158,5 @@ class Members:
         return self._contents[path][1]
 
 
-def _outline(code: Code) -> Outline:
-    return outline(with_line_feeds("\n".join(code.cells)))
+def _read_config(path: Path) -> Config:
+    return read_config(read_file(path), path.parent.name)

@@ -49,6 +49,7 @@ class Project:
     ) -> Results:
         """`on_read` is called once for each job, when most of its work is done."""
         self._refresh(resolver, unsaved)
+        jobs = [replace(job, settings=self._files.configured(job.settings, job.filename)) for job in jobs]
         named = {self._files.name(Path(job.filename)): job for job in jobs}
         if not self._needs_linking(named):
             for job, result in checker.run(jobs):

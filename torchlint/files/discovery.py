@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +27,8 @@ _SKIPPED_FOLDERS = frozenset(
 # What marks a virtual or conda environment of any name.
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 MAX_PROJECT_FILES = 10_000
+MAX_CONFIGS_IN_FOLDER = 1_000
+"""A folder with more YAML files holds a data set."""
 _SHEBANG = re.compile(rb"#!.*\b(?:python|pypy|uv run)")
 _LONGEST_SHEBANG = 256
 
@@ -64,16 +67,17 @@ def find_files(names: Iterable[str | Path], resolver: Resolver) -> list[Path]:
 
 def project_files(root: Path, resolver: Resolver) -> ProjectFiles:
     """What a search of the root finds, in order. It gives up at the limit, so that a home folder is not crawled."""
-    code, configs = [], []
+    code, configs = [], defaultdict(list)
     for path in _walk(root, resolver, SUFFIXES + CONFIG_SUFFIXES, is_for_facts=True):
         if not path.name.endswith(CONFIG_SUFFIXES):
             code.append(path)
         # Hidden files and folders are those of other tools, such as CI, or the records of past runs.
         elif not any(part.startswith(".") for part in path.parts[len(root.parts) :]):
-            configs.append(path)
+            configs[path.parent].append(path)
         if len(code) > MAX_PROJECT_FILES:
             raise TooLarge(f"more than {MAX_PROJECT_FILES:,} Python files")
-    return ProjectFiles(sorted(code, key=str), sorted(configs, key=str))
+    kept = (path for paths in configs.values() if len(paths) <= MAX_CONFIGS_IN_FOLDER for path in paths)
+    return ProjectFiles(sorted(code, key=str), sorted(kept, key=str))
 
 
 def absolute(name: str | Path, cwd: Path) -> Path:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from torchlint.files.yaml_data import Data, documents
+from torchlint.settings.config_values import Entry
 
 _DOTTED_KEYS = ("_target_", "class_path", "target")
 _REGISTRY_KEYS = ("type", "name", "NAME")
@@ -46,18 +47,6 @@ class Target(NamedTuple):
     """For each keyword, the outermost targets under it, by their indices in `Config.targets`."""
 
 
-class Entry(NamedTuple):
-    """A value that a config gives to a name, and where it does so."""
-
-    value: bool | int | float | None
-    """None for anything else, such as text, a list or a reference to another entry."""
-    section: str
-    """As `Target.key`, of the mapping that holds the entry."""
-    is_top_level: bool
-    target: str
-    """The last part of the import path of what is called with the entry, if anything is."""
-
-
 class Config(NamedTuple):
     targets: Sequence[Target]
     """Each comes after those that it is given."""
@@ -93,7 +82,8 @@ class _Reader:
         naming = _naming_key(data)
         name, is_dotted = str(data[naming]) if naming else "", naming in _DOTTED_KEYS
         entries = _arguments(data, naming) if naming else data
-        owner = name.rpartition(".")[2] if is_dotted else ""
+        # A bare name in lower case is as often a label, such as that of a run.
+        owner = name.rpartition(".")[2] if is_dotted or name[:1].isupper() else ""
         for keyword, value in entries.items():
             if (option := keyword.replace("-", "_")).isidentifier():
                 entry = Entry(value if isinstance(value, (int, float)) else None, key, is_top_level, owner)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from torchlint.settings.config_values import ConfigValues
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,3 +15,5 @@ class Options:
     """Globs of the functions that run once or seldom. They win over all other evidence."""
     sync_functions: tuple[str, ...] = ()
     """Globs of the project's own wrappers around `synchronize`, matched against the name that is called."""
+    config_values: ConfigValues = field(default_factory=ConfigValues)
+    """No setting: the driver fills it in for each file of a project."""

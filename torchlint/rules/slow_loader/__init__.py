@@ -26,6 +26,7 @@ from torchlint.wording import plural
 _PAGEABLE = "This loader's batches go to a device from pageable memory, so no upload overlaps with work"
 _RESTARTS = "This loader starts its workers again for every epoch"
 _AND_MOVE = ", and move with `non_blocking=True`"
+_IN_CONFIGS = " in the YAML config"
 _UNLESS_NONE = ". Make that `num_workers > 0`, since a loader with no workers rejects it"
 _GUARD = '. Load batches only under `if __name__ == "__main__":`, since workers import the script on Windows and macOS'
 _TRAINER_DATA = ("train_dataset", "eval_dataset", "data_collator")
@@ -96,9 +97,9 @@ class SlowLoader(Rule):
         if call.site.default_device or pipeline.may_use_gpu():
             return
         workers, pins = options.get("num_workers"), options.get("pin_memory")
-        has_workers = workers is not None and facts.value(workers).const != 0
+        has_workers = workers is not None and facts.value(workers).const != 0 and not self._is_off(workers)
         feeds_device, every_epoch, is_looped_over, trains = loader_use(facts, call)
-        is_pageable = feeds_device and (pins is None or facts.value(pins).const is False)
+        is_pageable = feeds_device and (pins is None or facts.value(pins).const is False or self._is_off(pins))
         should_pin = is_pageable and not (loaders.edits_batches_in_flight(facts) or hands_out_reused_memory(facts))
         if (
             not has_workers
@@ -107,26 +108,30 @@ class SlowLoader(Rule):
             and (is_looped_over or not loaders.gives_one_batch(facts, call))
             and pipeline.can_have_workers()
         ):
-            self._ask_for_workers(call, pipeline, should_pin)
+            self._ask_for_workers(call, pipeline, should_pin, _IN_CONFIGS if self._is_off(workers) else "")
         elif should_pin:
-            advice = "Pass `pin_memory=True`"
+            advice = "Set `pin_memory` to true in the YAML config" if self._is_off(pins) else "Pass `pin_memory=True`"
             if loaders.can_move_without_waiting(facts):
                 advice += _AND_MOVE
             self.report(call.node, _severity(trains), _PAGEABLE, advice)
         elif workers and has_workers and "persistent_workers" not in options and every_epoch:
             self._ask_to_keep_workers(call, pipeline, workers)
 
-    def _ask_for_workers(self, call: Call, pipeline: Pipeline, should_pin: bool) -> None:
+    def _is_off(self, option: cst.BaseExpression | None) -> bool:
+        """Whether the option comes from configs, and each of them makes it 0 or false."""
+        return option is not None and set(self.facts.tables.constants.configured(option)) == {0}
+
+    def _ask_for_workers(self, call: Call, pipeline: Pipeline, should_pin: bool, where: str) -> None:
         if not pipeline.can_be_pickled():
             advice = (
                 "Move its classes, functions and lambdas to the top level of a .py file, so that workers can import "
-                "them. Then set `num_workers`"
+                f"them. Then set `num_workers`{where}"
             )
         elif should_pin and loaders.can_move_without_waiting(self.facts):
-            advice = "Set `num_workers` and `pin_memory=True`"
+            advice = f"Set `num_workers`{where} and `pin_memory=True`"
             advice += _AND_MOVE
         else:
-            advice = "Set `num_workers`"
+            advice = f"Set `num_workers`{where}"
         summary = "This loader reads and decodes each batch in the main process, while the device waits"
         if datasets.may_run_on_import(self.facts, call.node):
             advice += _GUARD

@@ -32,9 +32,8 @@ class _Inference:
     def __init__(self, source: Source, options: Options, context: Context) -> None:
         self._definitions = Definitions(source.tree)
         fill_slots(self._definitions, context)
-        self._tables = Tables(
-            self._definitions, Constants(source.tree), options, self._request, _sets_default_device(source)
-        )
+        constants = Constants(source.tree, options.config_values)
+        self._tables = Tables(self._definitions, constants, options, self._request, _sets_default_device(source))
         self._seen: dict[Scope, dict[Slot, Reading]] = {}
         self._hinted: set[Scope] = set()
         self._running: set[Scope] = set()

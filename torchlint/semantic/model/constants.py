@@ -1,4 +1,4 @@
-"""What a file's text shows to be fixed, for the conditions that are judged while its values are still inferred."""
+"""The values of options, by a file's defaults and its project's configs. They are known before any inference."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from functools import cached_property
 
 import libcst as cst
 
+from torchlint.semantic.model.configured import Configured
+from torchlint.settings.config_values import ConfigValues, Scalar
 from torchlint.syntax.nodes import int_literal, last_name
 from torchlint.syntax.tree import Tree
 
@@ -14,8 +16,8 @@ _MOST = 16
 
 
 class Constants:
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+    def __init__(self, tree: Tree, config_values: ConfigValues) -> None:
+        self._tree, self._configured = tree, Configured(tree, config_values.entries)
 
     @cached_property
     def fixed_attributes(self) -> set[str]:
@@ -37,14 +39,25 @@ class Constants:
         return fixed - changed
 
     def number(self, option: cst.BaseExpression) -> int | None:
-        """The int that an option defaults to, where all of its name agree."""
+        """The least positive int that a config gives an option. Failing that its default, if all of its name agree."""
+        if given := [value for value in self.configured(option) if type(value) is int and value > 0]:
+            return min(given)
         known = set(map(int_literal, self._of(option))) - {None}
         return known.pop() or None if len(known) == 1 else None
 
     def flag(self, option: cst.BaseExpression) -> bool | None:
-        """Likewise, whether it is true."""
+        """Whether any config switches an option on. If none says, whether it is on by default."""
+        given = self.configured(option)
+        if any(given) or (given and None not in given):
+            return any(given)
         known = set(map(_truth, self._of(option))) - {None}
         return known.pop() if len(known) == 1 else None
+
+    def configured(self, option: cst.BaseExpression) -> list[Scalar | None]:
+        """The values that configs give an option. None stands for one that is neither a number nor a truth value."""
+        entries = self._configured.entries(option)
+        is_parsed = entries and type(option) is cst.Attribute and last_name(option.value) == "args"
+        return [] if is_parsed and last_name(option) in self._flags else [entry.value for entry in entries]
 
     def _of(self, option: cst.BaseExpression) -> list[cst.BaseExpression | None]:
         name = last_name(option)
@@ -69,6 +82,13 @@ class Constants:
                 found[parameter.name.value].append(parameter.default)
         for field in self._tree.of(cst.AnnAssign):
             found[last_name(field.target)].append(field.value)
+        for name, defaults in self._flags.items():
+            found[name] += defaults
+        return found
+
+    @cached_property
+    def _flags(self) -> dict[str, list[cst.BaseExpression | None]]:
+        found = defaultdict(list)
         for call in [call for call in self._tree.of(cst.Call) if last_name(call) == "add_argument"]:
             given = {last_name(part.keyword): part.value for part in call.args}  # The last flag has no keyword.
             name, action = (

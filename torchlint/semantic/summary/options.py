@@ -1,4 +1,4 @@
-"""Which code an ordinary run of training passes by. An option is taken to be off unless its default is seen."""
+"""Which code an ordinary run of training passes by. An option is off unless a default or a config has it on."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def _needs_option(facts: Facts, test: cst.BaseExpression, outcome: bool) -> bool
         return not outcome
     if not outcome or facts.value(test).kind not in (Kind.UNKNOWN, Kind.NUMBER):
         return False
-    if type(test) is cst.Name:
+    if type(test) is cst.Name or (type(test) is cst.Call and constants.configured(test)):
         return constants.flag(test) is False
     is_setting = type(test) is cst.Attribute or (
         type(test) is cst.Subscript and type(only_index(test)) is cst.SimpleString
