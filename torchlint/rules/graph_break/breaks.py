@@ -13,7 +13,7 @@ from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.chains import chain
 from torchlint.semantic.effects.indexing import Index, index_wait
 from torchlint.semantic.effects.remedies import for_scalar_index
-from torchlint.semantic.effects.syncs import is_tensor_test, mask_index, op_wait, scalar_reads
+from torchlint.semantic.effects.syncs import ReadAs, is_tensor_test, mask_index, op_wait, scalar_reads
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.inference.python_results import CLOCKS
 from torchlint.semantic.model.calls import Call
@@ -90,7 +90,8 @@ def of_subscript(facts: Facts, node: cst.Subscript) -> Break | None:
     if mask_index(facts, node) is not None and type(facts.tree.parent(node)) is not cst.AssignTarget:
         return Break(node, "Indexing with a mask", _FIXED, Switch.CAPTURES_SHAPES)
     for read in scalar_reads(facts, node):
-        return Break(read.node, read.how, _ON_HOST, Switch.CAPTURES_SCALARS if "slice" in read.how else None)
+        option = Switch.CAPTURES_SCALARS if read.kind is ReadAs.SLICE_BOUND else None
+        return Break(read.node, read.how, _ON_HOST, option)
     wait = index_wait(facts, node)
     if wait is not None and wait.kind is Index.SCALAR:
         return Break(node, "A 0-dim tensor as an index", for_scalar_index(facts, node))

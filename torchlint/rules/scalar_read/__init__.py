@@ -13,7 +13,7 @@ from torchlint.rules import Rule
 from torchlint.rules.scalar_read.needs import is_hard_to_avoid
 from torchlint.semantic.effects.changes import is_invariant
 from torchlint.semantic.effects.remedies import for_read, for_text
-from torchlint.semantic.effects.syncs import READING_CALLS, is_stop_test, scalar_reads
+from torchlint.semantic.effects.syncs import READING_CALLS, Read, ReadAs, is_stop_test, scalar_reads
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 
@@ -39,22 +39,22 @@ class ScalarRead(Rule):
         for read in scalar_reads(self.facts, node):
             hot = heat(self.facts, node)
             # Outside a step, a loop that lists each result is the one copy at the end.
-            is_result = hot.level is Level.LOOP and read.how == "`.tolist()`" and not self._is_repeated(read.tensor)
+            is_result = hot.level is Level.LOOP and read.kind is ReadAs.LIST and not self._is_repeated(read.tensor)
             if hot.is_hot and not is_result and not is_stop_test(self.facts, node):
                 summary = f"{read.how} makes Python wait for the device"
                 severity = Severity.INFO if is_hard_to_avoid(self.facts, read) else Severity.WARNING
-                self.report_sync(read.node, severity, summary, self._advice(read.node, read.how), hot)
+                self.report_sync(read.node, severity, summary, self._advice(read), hot)
 
     def _is_repeated(self, tensor: cst.BaseExpression) -> bool:
         loop = self.facts.site(tensor).loop
         return loop is not None and is_invariant(self.facts, tensor, loop)
 
-    def _advice(self, node: cst.CSTNode, how: str) -> str:
-        if how.endswith("factor"):
+    def _advice(self, read: Read) -> str:
+        if read.kind is ReadAs.FACTOR:
             return "Multiply by the tensor instead"
-        if how.startswith("A tensor as"):
+        if read.kind in (ReadAs.SIZE, ReadAs.SLICE_BOUND):
             return PLAIN_SIZES
-        return for_text(self.facts, node) if how.endswith("a tensor") else for_read(self.facts, node)
+        return for_text(self.facts, read.node) if read.kind is ReadAs.TEXT else for_read(self.facts, read.node)
 
 
 CRITERION = syncs_from(Cause.READ, Cause.DOWNLOAD)

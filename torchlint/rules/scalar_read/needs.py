@@ -6,7 +6,7 @@ import libcst as cst
 
 from torchlint.knowledge import names
 from torchlint.semantic.effects.remedies import gives_size, variable_reads
-from torchlint.semantic.effects.syncs import Read, is_tensor_test
+from torchlint.semantic.effects.syncs import Read, ReadAs, is_tensor_test
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.project import reads_loader, trains
 from torchlint.semantic.heat.severity import is_check
@@ -22,7 +22,7 @@ def is_hard_to_avoid(facts: Facts, read: Read) -> bool:
         return True
     if site.loop is not None:
         return _is_result_of_batch(facts, read, site.loop)
-    if read.how == "`.tolist()`" or (read.how.startswith("A tensor as") and not read.how.endswith("factor")):
+    if read.kind in (ReadAs.LIST, ReadAs.SIZE, ReadAs.SLICE_BOUND):
         return True
     is_report = type(facts.tree.statement(read.node)) is cst.Return and trains(facts, site.scope)
     return is_report or gives_size(facts, read.node)
@@ -42,7 +42,7 @@ def _is_complaint(facts: Facts, read: Read) -> bool:
     """Whether a tensor is put in a warning, or printed once a test of one has found something and waited already."""
     if any(last_name(call) in names.COMPLAINTS for call in facts.tree.around(read.node, cst.Call)):
         return True
-    branch = facts.tree.enclosing(read.node, cst.If) if read.how.endswith("a tensor") else None
+    branch = facts.tree.enclosing(read.node, cst.If) if read.kind is ReadAs.TEXT else None
     return branch is not None and is_tensor_test(facts, branch.test)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -37,12 +38,25 @@ READING_CALLS = frozenset(
 _TESTED = (cst.If, cst.While, cst.Assert, cst.IfExp, cst.CompIf)
 
 
+class ReadAs(Enum):
+    """What Python makes of a tensor that it reads."""
+
+    NUMBER = auto()
+    LIST = auto()
+    TEXT = auto()
+    FACTOR = auto()
+    SIZE = auto()
+    """Also a bound of `range`, or an index into a list."""
+    SLICE_BOUND = auto()
+
+
 class Read(NamedTuple):
     node: cst.CSTNode
     """What to point at."""
     tensor: cst.BaseExpression
+    kind: ReadAs
     how: str
-    """The subject of a sentence: "`.item()`", "Printing a tensor"."""
+    """The subject of a sentence: "`.item()`", "Printing a tensor". It is only for messages."""
 
 
 def scalar_reads(facts: Facts, node: cst.CSTNode) -> Iterator[Read]:
@@ -53,11 +67,15 @@ def scalar_reads(facts: Facts, node: cst.CSTNode) -> Iterator[Read]:
             yield from _call_reads(facts, call)
     elif type(node) is cst.FormattedStringExpression:
         if _holds_tensor(facts, node.expression):
-            yield Read(node.expression, node.expression, "Formatting a tensor")
+            yield Read(node.expression, node.expression, ReadAs.TEXT, "Formatting a tensor")
     elif type(node) is cst.BinaryOperation:
         if type(node.operator) is cst.Modulo and facts.value(node.left).kind is Kind.STRING:
             fields = [part.value for part in node.right.elements] if type(node.right) is cst.Tuple else [node.right]
-            yield from (Read(field, field, "Formatting a tensor") for field in fields if _holds_tensor(facts, field))
+            yield from (
+                Read(field, field, ReadAs.TEXT, "Formatting a tensor")
+                for field in fields
+                if _holds_tensor(facts, field)
+            )
     elif type(node) is cst.Subscript:
         yield from _subscript_reads(facts, node)
 
@@ -65,28 +83,29 @@ def scalar_reads(facts: Facts, node: cst.CSTNode) -> Iterator[Read]:
 def _call_reads(facts: Facts, call: Call) -> Iterator[Read]:
     if call.op in _LISTS:
         if call.receiver is not None and not call.args and _is_read_from_device(facts, call, call.receiver):
-            yield Read(call.node, call.receiver, f"`.{call.op}()`")
+            kind = ReadAs.LIST if call.op == "tolist" else ReadAs.NUMBER
+            yield Read(call.node, call.receiver, kind, f"`.{call.op}()`")
     elif call.qualified in _CONVERTERS or (call.name in _MATH and call.qualified.startswith("math.")):
         if call.args and _is_device_number(facts, call):
-            yield Read(call.node, call.args[0], f"`{call.qualified.removeprefix('builtins.')}()`")
+            yield Read(call.node, call.args[0], ReadAs.NUMBER, f"`{call.qualified.removeprefix('builtins.')}()`")
     elif call.qualified in _FORMATTERS or (call.name == "format" and facts.value(call.receiver).kind is Kind.STRING):
         how = "Printing a tensor" if call.name == "print" else "Formatting a tensor"
         given = [*call.args, *call.keywords.values()]
-        yield from (Read(argument, argument, how) for argument in given if _holds_tensor(facts, argument))
+        yield from (Read(argument, argument, ReadAs.TEXT, how) for argument in given if _holds_tensor(facts, argument))
     elif call.name == "info" and len(call.args) > 1 and "log" in (path(call.node.func) or "").lower():
-        yield from (Read(a, a, "Formatting a tensor") for a in call.args[1:] if _holds_tensor(facts, a))
+        yield from (Read(a, a, ReadAs.TEXT, "Formatting a tensor") for a in call.args[1:] if _holds_tensor(facts, a))
     elif call.op in ops.TAKES_FACTOR:
         factors = (call.keywords[name] for name in ("alpha", "value") if name in call.keywords)
-        yield from (Read(f, f, "A tensor as a scalar factor") for f in factors if on_device(facts, f))
+        yield from (Read(f, f, ReadAs.FACTOR, "A tensor as a scalar factor") for f in factors if on_device(facts, f))
     elif call.qualified == "builtins.range":
-        yield from (Read(a, a, "A tensor as a `range` bound") for a in call.args if on_device(facts, a))
+        yield from (Read(a, a, ReadAs.SIZE, "A tensor as a `range` bound") for a in call.args if on_device(facts, a))
     elif call.op in ops.TAKES_SIZES:
         sizes = call.args[:1] if call.op in ("full", "new_full") else call.args
         if call.op not in ops.FACTORIES and call.receiver is None:
             sizes = sizes[1:]
         for size in sizes:
             parts = [part.value for part in size.elements] if isinstance(size, (cst.Tuple, cst.List)) else [size]
-            yield from (Read(part, part, "A tensor as a size") for part in parts if on_device(facts, part))
+            yield from (Read(part, part, ReadAs.SIZE, "A tensor as a size") for part in parts if on_device(facts, part))
 
 
 def _subscript_reads(facts: Facts, node: cst.Subscript) -> Iterator[Read]:
@@ -94,11 +113,11 @@ def _subscript_reads(facts: Facts, node: cst.Subscript) -> Iterator[Read]:
         if type(part.slice) is cst.Slice:
             for bound in (part.slice.lower, part.slice.upper, part.slice.step):
                 if bound is not None and on_device(facts, bound):
-                    yield Read(bound, bound, "A tensor as a slice bound")
+                    yield Read(bound, bound, ReadAs.SLICE_BOUND, "A tensor as a slice bound")
         elif type(part.slice) is cst.Index and on_device(facts, part.slice.value):
             index, base = part.slice.value, facts.value(node.value)
             if base.kind is Kind.SEQUENCE and base.proven:
-                yield Read(index, index, "A tensor as a list's index")
+                yield Read(index, index, ReadAs.SIZE, "A tensor as a list's index")
 
 
 def _holds_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
