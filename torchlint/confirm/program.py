@@ -114,10 +114,12 @@ def _remedy(confirmed: dict[Finding, Claim], lines: dict[tuple[str, int], Counts
         return remedies.library_remedy(wait) or _UNEXPECTED
     wait = wait.origin or wait
     flagged = [
-        (claim.span.start, finding.advice)
+        finding
         for finding, claim in confirmed.items()
         if Cause(wait.cause) in claim.criterion.removes and finding.advice and wait.at and is_about(wait.at, claim)
     ]
     counts = lines.get((wait.at.filename, wait.at.row), Counts()) if wait.at else Counts()
-    # The last to start is the innermost.
-    return remedies.remedy_for(wait, counts, max(flagged)[1] if flagged else "")
+    # The innermost is the last to start, and of those the first to end.
+    flagged.sort(key=lambda finding: (confirmed[finding].span.end, finding.code))
+    innermost = max(flagged, key=lambda finding: confirmed[finding].span.start, default=None)
+    return remedies.remedy_for(wait, counts, innermost.advice if innermost else "")

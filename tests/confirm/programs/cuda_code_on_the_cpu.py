@@ -38,7 +38,7 @@ def cross_check():
 
 def budget(tracer):
     """The tracer knows that the mask waits, and only a warning says that the resize does."""
-    recorder, x, mask = tracer.recorder, torch.ones(2), torch.ones(2, dtype=torch.uint8)
+    recorder, x, mask = tracer.meter.recorder, torch.ones(2), torch.ones(2, dtype=torch.uint8)
     recorder.reset([__file__])
     with tracer.tracing():
         for _ in range(4):

@@ -7,9 +7,7 @@ second stream, the ops on GPU memory are numbered and landed in the same way.
 
 from __future__ import annotations
 
-import ctypes
 import threading
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import count
@@ -21,10 +19,8 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 from ...evidence.counts import Counts
 from . import arrays, notes
+from .copies import Copy, Progress, Work, checksum
 from .operators import wraps_tensors
-
-Progress = dict[int, int]
-"""For each stream, the number of the last of its copies that precedes some point."""
 
 # A data set that is uploaded slice by slice would otherwise have a note that grows without end.
 _MOST_COPIES = 256
@@ -32,42 +28,6 @@ _MOST_COPIES = 256
 
 def current_stream() -> int:
     return int(torch.cuda.current_stream().stream_id) if torch.cuda.is_initialized() else 0  # type: ignore[no-untyped-call]
-
-
-class Copy:
-    def __init__(self, span: range, is_download: bool, stream: int, number: int, counts: Counts) -> None:
-        self.span, self.is_download, self.stream, self.number, self.counts = span, is_download, stream, number, counts
-        self.guard: Counts | None = None
-        """Once it has landed, the sync that later accesses rely on."""
-        self.raced_at: set[int] = set()
-        self.is_lent = False
-        """Whether NumPy has the memory, and may have handed it to code whose accesses are unseen."""
-        self.digest: tuple[StorageWeakRef, int] | None = None
-        """For an upload of such memory, its storage and a checksum."""
-
-    def precedes(self, progress: Progress) -> bool:
-        return self.number <= progress.get(self.stream, 0)
-
-    def race(self, counts: Counts) -> None:
-        counts.races += id(counts) not in self.raced_at
-        self.raced_at.add(id(counts))
-
-    def check_digest(self) -> None:
-        """The line of such an edit is unknown, so the upload's is charged."""
-        if self.digest is not None and not self.raced_at:
-            reference, checksum = self.digest
-            storage = torch.UntypedStorage._new_with_weak_ptr(reference.cdata)
-            # `share_memory_` moves a storage's bytes.
-            if storage is not None and self.span.start in addresses(storage) and _checksum(self.span) != checksum:
-                self.race(self.counts)
-        self.digest = None
-
-
-class Work(Copy):
-    """An op's read or write of GPU memory. As for a download, `is_download` says that the memory is written."""
-
-    is_upload = False
-    """Whether it writes what an upload in flight brings, or what the upload's stream makes of that."""
 
 
 class Flights:
@@ -97,7 +57,7 @@ class Flights:
                 del flights[next(iter(flights))]
             copy.is_lent = found.lent
             if found.lent and not is_download:
-                copy.digest = StorageWeakRef(host.untyped_storage()), _checksum(span)  # type: ignore[no-untyped-call]
+                copy.digest = StorageWeakRef(host.untyped_storage()), checksum(span)  # type: ignore[no-untyped-call]
             flights[span, is_download] = copy
             self._queue(copy)
 
@@ -222,10 +182,6 @@ class Flights:
                     (self._landed_by_chance.discard if is_final else self._landed_by_chance.add)(copy)
 
 
-def addresses(storage: torch.UntypedStorage) -> range:
-    return range(storage.data_ptr(), storage.data_ptr() + storage.nbytes())
-
-
 def _overlap(one: range, other: range) -> bool:
     return max(one.start, other.start) < min(one.stop, other.stop)
 
@@ -238,7 +194,3 @@ def _span(tensor: torch.Tensor) -> range:
         reach = sum((length - 1) * stride for length, stride in zip(tensor.shape, tensor.stride(), strict=True))
         first = tensor.data_ptr()
         return range(first, first + (reach + 1) * tensor.element_size())
-
-
-def _checksum(span: range) -> int:
-    return zlib.crc32((ctypes.c_char * len(span)).from_address(span.start))

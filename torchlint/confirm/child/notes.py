@@ -7,15 +7,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from ...evidence.counts import Counts
+from .copies import Copy, Work
 from .operators import wraps_tensors
-
-if TYPE_CHECKING:
-    from .flights import Copy, Work
 
 _FEWEST_TO_SWEEP = 4096
 # A weak reference keeps a small block alive between the large ones, which fragments the heap if it stays.

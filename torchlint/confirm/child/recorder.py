@@ -10,10 +10,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from itertools import islice
-from types import CodeType, FrameType
+from types import FrameType
 from typing import TYPE_CHECKING
 
 from ...evidence.counts import Counts
+from .call_paths import Site
 from .load import is_product
 from .protocol import Clock, Frame, LibraryFrame
 from .steps import StepCounter
@@ -65,18 +66,6 @@ def _holds(folder: _Parts, path: _Parts) -> bool:
     return path[: len(folder)] == folder
 
 
-class Site:
-    """A call path, and what happened under it."""
-
-    __slots__ = ("_codes", "counts", "frames")
-
-    def __init__(self, frames: list[FrameType]) -> None:
-        self.frames = tuple(map(_locate, frames))
-        self.counts = Counts()
-        # Sites are looked up by the ids of their code objects, which therefore must stay alive.
-        self._codes: list[CodeType] = [frame.f_code for frame in frames]
-
-
 class Recorder:
     def __init__(self, roots: Iterable[str]) -> None:
         self.reset(roots)
@@ -113,7 +102,9 @@ class Recorder:
                 frames.append(frame)
                 key += (id(code), frame.f_lasti)
             frame = frame.f_back
-        site = self._sites.get(tuple(key)) or self._sites.setdefault(tuple(key), Site(frames))
+        if (site := self._sites.get(tuple(key))) is None:
+            new = Site(tuple(map(_locate, frames)), [each.f_code for each in frames])
+            site = self._sites.setdefault(tuple(key), new)
         self.steps.touched.add(site)
         return site
 

@@ -133,7 +133,7 @@ class Session:
         sys.setrecursionlimit(2 * sys.getrecursionlimit())
         tracer = Tracer(device, self._recorder, self._lines, self._plan.probes)
         if Probe.STEPS in self._plan.probes:
-            watch_steps(tracer, self._limit)
+            watch_steps(tracer.meter, self._limit)
         tracer.trace_every_thread()
         self._trace.device, self._trace.refusal = device, ""
         self._save()

@@ -6,7 +6,7 @@ import functools
 import inspect
 import traceback
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.optim import Optimizer
@@ -16,22 +16,20 @@ from .exits import is_returning
 from .keepers import Keepers, moment
 from .lines import Leaving
 from .load import Depth
+from .meter import Meter
 from .patching import Wrapper, around
 from .protocol import Clock
 from .recorder import TRACER_FOLDER, real_path
 from .step_limit import StepLimit
 from .steps import Keeper, Method
 
-if TYPE_CHECKING:
-    from .tracer import Tracer
-
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
-def watch_steps(tracer: Tracer, limit: StepLimit) -> None:
-    _watch_optimizers(tracer, limit)
-    _watch_backward(tracer, limit)
-    _watch_modules(tracer, limit)
+def watch_steps(meter: Meter, limit: StepLimit) -> None:
+    _watch_optimizers(meter, limit)
+    _watch_backward(meter, limit)
+    _watch_modules(meter, limit)
 
 
 def _within(calls: Depth, function: Wrapper, /, *args: Any, **kwargs: Any) -> Any:
@@ -42,7 +40,7 @@ def _within(calls: Depth, function: Wrapper, /, *args: Any, **kwargs: Any) -> An
         calls.depth -= 1
 
 
-def _watch_optimizers(tracer: Tracer, limit: StepLimit) -> None:
+def _watch_optimizers(meter: Meter, limit: StepLimit) -> None:
     keepers, stepping, hook = Keepers(), Depth(), Optimizer.profile_hook_step
     made = WeakIdKeyDictionary()
 
@@ -72,15 +70,15 @@ def _watch_optimizers(tracer: Tracer, limit: StepLimit) -> None:
     @around(Optimizer, "_patch_step_function")
     def build(original: Wrapper, optimizer: Optimizer) -> None:
         original(optimizer)
-        made[optimizer] = tracer.recorder.site(), moment()
+        made[optimizer] = meter.recorder.site(), moment()
         limit.expect_optimizer()
 
 
-def _watch_backward(tracer: Tracer, limit: StepLimit) -> None:
+def _watch_backward(meter: Meter, limit: StepLimit) -> None:
     @around(torch.autograd, "_engine_run_backward")
     def run(original: Wrapper, /, *args: Any, **kwargs: Any) -> Any:
         result = original(*args, **kwargs)
-        if tracer.recorder.steps.clock <= Clock.BACKWARD and torch._C._current_graph_task_id() == -1:
+        if meter.recorder.steps.clock <= Clock.BACKWARD and torch._C._current_graph_task_id() == -1:
             limit.end_step(Clock.BACKWARD, Keeper())
         return result
 
@@ -101,9 +99,9 @@ def _calling_method(layer: torch.nn.Module) -> Method | None:
     return None
 
 
-def _watch_modules(tracer: Tracer, limit: StepLimit) -> None:
+def _watch_modules(meter: Meter, limit: StepLimit) -> None:
     """Not a global hook, which would take every module off its fast path."""
-    keepers, recorder = Keepers(), tracer.recorder
+    keepers, recorder = Keepers(), meter.recorder
     clocks: dict[Keeper, Clock] = {}
 
     def called(model: torch.nn.Module, launches: int) -> None:
@@ -129,7 +127,7 @@ def _watch_modules(tracer: Tracer, limit: StepLimit) -> None:
         if recorder.steps.clock > Clock.MODULE:
             # Each frame of this wrapper makes the stack longer to walk.
             torch.nn.Module._call_impl = original  # type: ignore[method-assign]
-            tracer.lines.on_forward = None
+            meter.lines.on_forward = None
         if recorder.load.models.depth:
             return original(model, *args, **kwargs)
         launches = recorder.steps.launches
@@ -154,4 +152,4 @@ def _watch_modules(tracer: Tracer, limit: StepLimit) -> None:
 
         return leave
 
-    tracer.lines.on_forward = forward
+    meter.lines.on_forward = forward

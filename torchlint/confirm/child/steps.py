@@ -10,15 +10,13 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from .call_paths import Site
 from .intervals import Interval, joined
 from .load import Load
 from .protocol import FEWEST_LAPS, Clock, Rhythm, Steps, Tally, Timeline, Wait, Work
 from .rounds import calls_a_round
-
-if TYPE_CHECKING:
-    from .recorder import Site
 
 _MOST_IN_A_ROUND = 10
 """How often an optimizer may step before a second step of the first shows it to be a critic's."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
@@ -15,27 +15,26 @@ from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 from ...evidence.counts import Counts
 from ...knowledge.names import COLLECTIVES
 from ...knowledge.ops import Cause
-from .flights import Flights, Progress, addresses, current_stream
+from .copies import Progress, addresses
+from .flights import Flights, current_stream
+from .meter import Meter
 from .notes import storage_note
 from .patching import Wrapper, after, around
 
-if TYPE_CHECKING:
-    from .tracer import Tracer
 
-
-def watch_explicit_syncs(tracer: Tracer) -> None:
+def watch_explicit_syncs(meter: Meter) -> None:
     def synchronized(progress: Progress | None = None) -> None:
-        counts = tracer.counts()
-        tracer.flights.land(progress, counts, is_explicit=True)
-        tracer.sync(counts, Cause.EXPLICIT)
+        counts = meter.counts()
+        meter.flights.land(progress, counts, is_explicit=True)
+        meter.sync(counts, Cause.EXPLICIT)
 
     def emptied() -> None:
-        tracer.counts().cleanups += 1
+        meter.counts().cleanups += 1
 
     accelerator = getattr(torch, "accelerator", None)
     for owner in (torch.cuda, accelerator):
         after(owner, "synchronize", synchronized)
-    _watch_streams(tracer.flights, synchronized)
+    _watch_streams(meter.flights, synchronized)
     for owner in (torch.cuda, torch.cuda.memory, accelerator, getattr(accelerator, "memory", None)):
         after(owner, "empty_cache", emptied)
     if torch.distributed.is_available():
@@ -45,7 +44,7 @@ def watch_explicit_syncs(tracer: Tracer) -> None:
             work = original(group, *args, **kwargs)
             # NCCL's barrier is a reduction on the device, which the host waits for.
             if torch.distributed.distributed_c10d._world.pg_map.get(group, [""])[0] == "nccl":
-                synchronized(tracer.flights.progress())
+                synchronized(meter.flights.progress())
             return work
 
 
@@ -81,18 +80,18 @@ def _watch_streams(flights: Flights, synchronized: Callable[[Progress], None]) -
         around(owner, "query")(query)
 
 
-def watch_saving(tracer: Tracer) -> None:
+def watch_saving(meter: Meter) -> None:
     """`save` and pickles read whole storages, and ask where each is."""
 
     @around(torch.serialization, "location_tag")
     def tag(original: Wrapper, storage: Any) -> Any:
-        if tracer.flights.is_used:
+        if meter.flights.is_used:
             memory = getattr(storage, "_untyped_storage", storage)
-            tracer.flights.touch(storage_note(memory), addresses(memory), tracer.counts(), False, {})
+            meter.flights.touch(storage_note(memory), addresses(memory), meter.counts(), False, {})
         return original(storage)
 
 
-def watch_loaders(tracer: Tracer) -> None:
+def watch_loaders(meter: Meter) -> None:
     """Charge a loader's batches to the line that built it, where its options are."""
     built_at: WeakKeyDictionary[object, Counts] = WeakKeyDictionary()
     started: set[tuple[int, int]] = set()
@@ -100,7 +99,7 @@ def watch_loaders(tracer: Tracer) -> None:
     @around(DataLoader, "__init__")
     def build(original: Wrapper, loader: object, /, *args: Any, **kwargs: Any) -> None:
         original(loader, *args, **kwargs)
-        built_at[loader] = tracer.counts()
+        built_at[loader] = meter.counts()
 
     @around(DataLoader, "_get_iterator")
     def start(original: Wrapper, loader: DataLoader[Any]) -> Any:
@@ -123,13 +122,13 @@ def watch_loaders(tracer: Tracer) -> None:
         return batch
 
 
-def watch_ranks(tracer: Tracer) -> None:
+def watch_ranks(meter: Meter) -> None:
     """DDP decides in the forward pass whether the next backward pass reduces."""
     will_reduce = False
     last: Counts | None = None
 
     def waited() -> None:
-        tracer.counts().collectives += 1
+        meter.counts().collectives += 1
 
     for name in dir(torch.distributed):
         if name in COLLECTIVES:
@@ -146,7 +145,7 @@ def watch_ranks(tracer: Tracer) -> None:
         if will_reduce:
             if last is not None:
                 last.early_reductions += 1
-            will_reduce, last = False, tracer.counts()
+            will_reduce, last = False, meter.counts()
             last.reductions += 1
 
     def stepped(*_: object) -> None:
@@ -157,13 +156,13 @@ def watch_ranks(tracer: Tracer) -> None:
     register_optimizer_step_post_hook(stepped)
 
 
-def watch_profiler(tracer: Tracer) -> None:
+def watch_profiler(meter: Meter) -> None:
     @around(profile, "_start_trace")
     def start(original: Wrapper, profiler: profile) -> None:
         original(profiler)
-        tracer.profiler_is_blind = profiler.use_device != "cuda"
+        meter.profiler_is_blind = profiler.use_device != "cuda"
 
     def stopped() -> None:
-        tracer.profiler_is_blind = False
+        meter.profiler_is_blind = False
 
     after(profile, "__exit__", stopped)

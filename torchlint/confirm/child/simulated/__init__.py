@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING
 
 import torch
 
+from ..meter import Meter
 from . import autocast, cuda_api, foreign, legacy, libraries, ranks, rivals, storages, sync_norm
 from .placement import SimulatedDevice
 from .unsimulated import Unsimulated
 
-if TYPE_CHECKING:
-    from ..tracer import Tracer
 
-
-def simulate(tracer: Tracer) -> SimulatedDevice:
+def simulate(meter: Meter) -> SimulatedDevice:
     """Make this process believe that it has one CUDA device."""
     if torch.__version__ < "2.7":
         # Its import, which every optimizer sets off, checks the classes of `torch.cuda`.
@@ -25,10 +22,10 @@ def simulate(tracer: Tracer) -> SimulatedDevice:
     autocast.install()
     legacy.install()
     libraries.install()
-    unsimulated = Unsimulated(tracer.counts)
+    unsimulated = Unsimulated(meter.counts)
     unsimulated.install()
     foreign.install(unsimulated)
-    ranks.install(tracer, unsimulated)
+    ranks.install(meter, unsimulated)
     sync_norm.install()
-    storages.install(tracer)
-    return SimulatedDevice(tracer, unsimulated)
+    storages.install(meter)
+    return SimulatedDevice(meter, unsimulated)

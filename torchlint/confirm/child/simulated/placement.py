@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,13 +12,11 @@ from torch.utils import _device as default_device
 from ....knowledge.ops import Cause
 from .. import notes
 from ..device import Call, Device
+from ..meter import Meter
 from ..operators import Operator, tensors_in
 from . import autocast, legacy, moves
 from .sides import CPU, asks_for_cuda, for_cpu, holds, is_stray, lose, names_cuda, own, put
-
-if TYPE_CHECKING:
-    from ..tracer import Tracer
-    from .unsimulated import Unsimulated
+from .unsimulated import Unsimulated
 
 # What the questions about a tensor's side answer on the device.
 _ANSWERS: dict[Any, Callable[[], Any]] = {
@@ -39,8 +37,8 @@ class SimulatedDevice(Device):
     holds = staticmethod(holds)
     is_stray = staticmethod(is_stray)
 
-    def __init__(self, tracer: Tracer, unsimulated: Unsimulated) -> None:
-        self._tracer, self._unsimulated = tracer, unsimulated
+    def __init__(self, meter: Meter, unsimulated: Unsimulated) -> None:
+        self._meter, self._unsimulated = meter, unsimulated
         self._handlers: dict[Any, Callable[[Call], Any]] = {
             **moves.HANDLERS,
             **dict.fromkeys(_ANSWERS, _answer),
@@ -134,7 +132,7 @@ class SimulatedDevice(Device):
         """The CPU reads the extremes to check them. CUDA reads one only where it must find the width."""
         result = self._unchecked(call)
         if holds(result) and (call.args[1] if len(call.args) > 1 else call.kwargs.get("num_classes", -1)) == -1:
-            self._tracer.sync(self._tracer.counts(), Cause.SHAPE)
+            self._meter.sync(self._meter.counts(), Cause.SHAPE)
         return result
 
     def _unchecked(self, call: Call) -> Any:
@@ -142,14 +140,14 @@ class SimulatedDevice(Device):
         call.muted = holds(call.args[0] if call.args else call.kwargs["input"])
         result = call.func(*call.args, **call.kwargs)
         if call.muted:
-            self._tracer.launch(self._tracer.counts())
+            self._meter.launch(self._meter.counts())
         return result
 
     def _pin(self, call: Call) -> Tensor:
         tensor: Tensor = call.args[0]
         if holds(tensor):
             # CUDA would raise.
-            self._tracer.counts().mixed += 1
+            self._meter.counts().mixed += 1
         elif not self.is_pinned(tensor):
             tensor = tensor.clone()
             notes.note(tensor).pinned = True
@@ -165,7 +163,7 @@ class SimulatedDevice(Device):
         if not holds(tensor):
             return call.func(*call.args, **call.kwargs)
         # CUDA would raise without `force`. Going on gives the rest of the report, which names this line.
-        self._tracer.counts().mixed += not call.kwargs.get("force")
+        self._meter.counts().mixed += not call.kwargs.get("force")
         return call.func(moves.move(call, tensor, to_device=False), *call.args[1:], **call.kwargs)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -12,12 +12,10 @@ from torch.nn.parallel.distributed import _find_tensors
 
 from ....knowledge.ops import Cause
 from ..device import Call, Running
+from ..meter import Meter
 from ..patching import Wrapper, around
 from .sides import CPU, choose, holds, holds_any
-
-if TYPE_CHECKING:
-    from ..tracer import Tracer
-    from .unsimulated import Unsimulated
+from .unsimulated import Unsimulated
 
 _NCCL = "nccl"
 _COLLECTIVES = (
@@ -32,12 +30,12 @@ _COLLECTIVES = (
 )
 
 
-def install(tracer: Tracer, unsimulated: Unsimulated) -> None:
+def install(meter: Meter, unsimulated: Unsimulated) -> None:
     if dist.is_available():
         _groups_on_gloo(dist.distributed_c10d)
-        _hide_gloo(tracer.running)
-        _bucket_on_the_device(tracer.running)
-        _wait_for_unused_parameters(tracer)
+        _hide_gloo(meter.running)
+        _bucket_on_the_device(meter.running)
+        _wait_for_unused_parameters(meter)
         _name_gloo_on_the_device(unsimulated)
 
 
@@ -129,7 +127,7 @@ def _bucket_on_the_device(running: Running) -> None:
         around(DistributedDataParallel, name)(allocate)
 
 
-def _wait_for_unused_parameters(tracer: Tracer) -> None:
+def _wait_for_unused_parameters(meter: Meter) -> None:
     """A rank that left a parameter out downloads which ones the others used. It is charged to the forward pass."""
 
     @around(DistributedDataParallel, "_post_forward")
@@ -138,7 +136,7 @@ def _wait_for_unused_parameters(tracer: Tracer) -> None:
         if reduces and model.find_unused_parameters and not model.static_graph:
             used = _leaves_of(list(_find_tensors(output)))  # type: ignore[no-untyped-call]
             if any(each.requires_grad and holds(each) and id(each) not in used for each in model.parameters()):
-                tracer.sync(tracer.counts(), Cause.DOWNLOAD)
+                meter.sync(meter.counts(), Cause.DOWNLOAD)
         return original(model, output)
 
 

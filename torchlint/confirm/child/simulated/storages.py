@@ -3,34 +3,32 @@
 from __future__ import annotations
 
 from multiprocessing.reduction import ForkingPickler
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import UntypedStorage
 from torch.multiprocessing.reductions import reduce_storage
 
 from ....knowledge.ops import Cause
+from ..meter import Meter
 from ..notes import storage_note
 from ..patching import Wrapper, around
 from .memory import hold
 from .sides import means_cuda, own
 
-if TYPE_CHECKING:
-    from ..tracer import Tracer
 
-
-def install(tracer: Tracer) -> None:
+def install(meter: Meter) -> None:
     def tag(storage: Any) -> str | None:
         storage = getattr(storage, "_untyped_storage", storage)
         if not storage_note(storage).on_device:
             return None
-        tracer.transfer(tracer.counts(), Cause.DOWNLOAD, storage.nbytes(), blocking=True)
+        meter.transfer(meter.counts(), Cause.DOWNLOAD, storage.nbytes(), blocking=True)
         return str(own())
 
     def restore(storage: Any, location: str) -> Any:
         if not means_cuda(location):
             return None
-        tracer.transfer(tracer.counts(), Cause.UPLOAD, storage.nbytes(), blocking=True)
+        meter.transfer(meter.counts(), Cause.UPLOAD, storage.nbytes(), blocking=True)
         hold(storage_note(storage), True)
         return storage
 
