@@ -18,7 +18,7 @@ from typing import BinaryIO
 
 from torchlint import catalogue
 from torchlint.confirm import process
-from torchlint.confirm.child.protocol import Plan
+from torchlint.confirm.child.protocol import TracePlan
 from torchlint.confirm.costs import costs
 from torchlint.confirm.tracing import trace_command
 from torchlint.errors import UsageError
@@ -47,7 +47,7 @@ def write_examples(folder: Path) -> dict[str, list[Path]]:
 
 def write_counts(examples: dict[str, list[Path]], device: str, results: BinaryIO) -> bool:
     names = tuple(str(path) for paths in examples.values() for path in paths)
-    run = trace_command([*RUN_EXAMPLES, *names], Plan(device, os.getpid(), names), COUNT_SECONDS)
+    run = trace_command([*RUN_EXAMPLES, *names], TracePlan(device, os.getpid(), names), COUNT_SECONDS)
     totals = dict.fromkeys(names, Counts())
     for frames, counts in run.trace.sites:
         if frames:

@@ -8,7 +8,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from torchlint.confirm.child.protocol import Plan
+from torchlint.confirm.child.protocol import TracePlan
 from torchlint.confirm.tracing import trace_command
 from torchlint.evidence.counts import Counts
 
@@ -28,7 +28,7 @@ def expected_costs():
 
 
 def traced(program, device, *args):
-    run = trace_command([sys.executable, str(program), *args], Plan(device, os.getpid(), (str(program),)), 300)
+    run = trace_command([sys.executable, str(program), *args], TracePlan(device, os.getpid(), (str(program),)), 300)
     assert (run.ending.fault, run.trace.device) == ("", device)
     return run
 

@@ -15,7 +15,7 @@ from known_programs import PROGRAMS
 
 from torchlint.confirm import program, tracing
 from torchlint.confirm.child.launchers import with_tracer
-from torchlint.confirm.child.protocol import PLAN_FILE, Plan
+from torchlint.confirm.child.protocol import PLAN_FILE, TracePlan
 from torchlint.confirm.formats import full
 from torchlint.confirm.formats import json as json_format
 from torchlint.confirm.process import Ending
@@ -31,7 +31,7 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs fork")
 def traced(cases, folder, most_steps=None, prelude=PRELUDE):
     """The results of each program. All are forks of one process, and so each is judged on its part of the trace."""
     scripts = {name: write(folder / f"{n}.py", prelude, case.source) for n, (name, case) in enumerate(cases.items())}
-    plan = Plan("simulated", os.getpid(), (str(folder),), probes=(Probe.STEPS,), most_steps=most_steps)
+    plan = TracePlan("simulated", os.getpid(), (str(folder),), probes=(Probe.STEPS,), most_steps=most_steps)
     write(folder / PLAN_FILE, plan.dumps())
     command = [sys.executable, PROGRAMS / "each_in_a_fork.py", *scripts.values()]
     done = subprocess.run(command, env=with_tracer(os.environ, str(folder)), capture_output=True, text=True, check=True)

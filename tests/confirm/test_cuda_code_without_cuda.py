@@ -18,7 +18,7 @@ from torchlint.confirm.child.protocol import Watch
 from torchlint.confirm.claims import Claim
 from torchlint.confirm.formats import full
 from torchlint.confirm.formats import json as json_format
-from torchlint.confirm.results import Confirmation, FixCheck, Results
+from torchlint.confirm.results import Confirmation, ConfirmResults, FixCheck
 from torchlint.confirm.syntax import Extent, Point
 from torchlint.confirm.verdicts import judge
 from torchlint.driver.report import FileReport
@@ -78,7 +78,7 @@ def test_both_formats_show_the_times():
     finding = Finding("TL101", "scalar-read", Severity.INFO, "Read", Location(1, 1), Location(1, 2), filename="a.py")
     timings = timing.Timing(30e-6, 2e-6), timing.Timing(10e-6, 1e-6)
     check = FixCheck(True, "The results agree.", Counts(ops=3), Counts(ops=1), timings)
-    results = Results("cuda", [(finding, Confirmation(Verdict.CONFIRMED, "It ran.", fix=check))], {}, True)
+    results = ConfirmResults("cuda", [(finding, Confirmation(Verdict.CONFIRMED, "It ran.", fix=check))], {}, True)
     arguments = results, [FileReport(Path("a.py"), [finding], Code.script("x"))], View(Path.cwd())
     assert "Before: 3 ops in 30 ± 2 µs. After: 1 op in 10 ± 1 µs." in "\n".join(full.render(*arguments))
     fix = json.loads("".join(json_format.render(*arguments)))["findings"][0]["confirmation"]["fix"]

@@ -13,15 +13,15 @@ from confirm_command import report, run, verdicts, write
 from known_programs import PROGRAMS
 
 from torchlint.confirm import program
-from torchlint.confirm.child.protocol import Clock, Plan, Wait
+from torchlint.confirm.child.protocol import Clock, TracedWait, TracePlan
 from torchlint.confirm.child.recorder import Recorder
 from torchlint.confirm.child.step_limit import StepLimit
 from torchlint.confirm.child.steps import Keeper
 from torchlint.confirm.comparing import compared, read_report
 from torchlint.confirm.formats import full
 from torchlint.confirm.formats import json as json_format
-from torchlint.confirm.profile import OUTSIDE, Phase, Place, profile_of
-from torchlint.confirm.results import Gap, Results
+from torchlint.confirm.profile import OUTSIDE, CodeLine, Phase, profile_of
+from torchlint.confirm.results import ConfirmResults, Gap
 from torchlint.confirm.tracing import trace_command
 from torchlint.errors import UsageError
 from torchlint.evidence.counts import Probe
@@ -36,7 +36,7 @@ WAITING_ROWS = {11, *range(14, 22)}
 
 @pytest.fixture(scope="module")
 def processes():
-    plan = Plan("simulated", os.getpid(), (str(KINDS),), probes=(Probe.STEPS,))
+    plan = TracePlan("simulated", os.getpid(), (str(KINDS),), probes=(Probe.STEPS,))
     traced = trace_command([sys.executable, str(KINDS)], plan, 300)
     assert (traced.ending.fault, traced.failed) == ("", [])
     return [trace.phases[0] for trace in traced.processes if trace.phases[0].waits]
@@ -45,7 +45,7 @@ def processes():
 def profile(*steps):
     return profile_of(
         [[each] for each in steps],
-        lambda at: Place(*at[:2]) if at else OUTSIDE,
+        lambda at: CodeLine(*at[:2]) if at else OUTSIDE,
         lambda wait: program._remedy({}, {}, wait),
     )
 
@@ -56,7 +56,7 @@ def with_clock(processes, clock):
 
 
 def shown(found, **fields):
-    return "\n".join(full.render(Results("simulated", [], {}, profile=found, **fields), [], View(PROGRAMS)))
+    return "\n".join(full.render(ConfirmResults("simulated", [], {}, profile=found, **fields), [], View(PROGRAMS)))
 
 
 def test_what_ends_a_step_and_which_lines_belong_to_one(processes):
@@ -97,18 +97,22 @@ def test_a_sync_that_no_project_line_called_is_shown(processes):
     steps = with_clock(processes, Clock.BACKWARD)
     found = profile(replace(steps, waits=[(wait._replace(at=None), tally) for wait, tally in steps.waits]))
     assert re.search(r"1 +#+ +\(no project line\) +read", shown(found))
-    document = json.loads("".join(json_format.render(Results("simulated", [], {}, profile=found), [], View(Path()))))
+    document = json.loads(
+        "".join(json_format.render(ConfirmResults("simulated", [], {}, profile=found), [], View(Path())))
+    )
     assert [(each["syncs"], each["syncs_per_step"]) for each in document["outside"]] == [(4, 1)]
 
 
 def test_an_explicit_sync_that_no_rule_flagged_is_not_said_to_be_removable():
-    assert not program._remedy({}, {}, Wait(None, Cause.EXPLICIT.value, "")).removes
+    assert not program._remedy({}, {}, TracedWait(None, Cause.EXPLICIT.value, "")).removes
 
 
 def test_a_budget_needs_a_step_and_a_program_that_ran(processes):
     none, one = (profile(with_clock(processes, clock)) for clock in (Clock.NONE, Clock.BACKWARD))
     cases = (none, ""), (one, "exited with status 1"), (one, "")
-    passes = [Results("simulated", [], {}, fault=fault, profile=found, budget=1).passes for found, fault in cases]
+    passes = [
+        ConfirmResults("simulated", [], {}, fault=fault, profile=found, budget=1).passes for found, fault in cases
+    ]
     assert passes == [False, False, True]
     text = shown(one, budget=1, gaps=[Gap("Not traced."), Gap("Little.", 1)])
     assert text.endswith(

@@ -10,7 +10,7 @@ from confirm_command import write
 
 from torchlint.confirm import process, remedies
 from torchlint.confirm.child import recorder
-from torchlint.confirm.child.protocol import LibraryFrame, Wait
+from torchlint.confirm.child.protocol import LibraryFrame, TracedWait
 from torchlint.confirm.frames import short_name
 
 
@@ -50,7 +50,7 @@ def test_a_sync_in_a_library_gets_the_same_remedy():
     def wait(library, separator):
         names = "site-packages/torch/_tensor.py", "contextlib.py", "logging/__init__.py"
         frames = (LibraryFrame(f"{library}/{name}".replace("/", separator), 1, "f") for name in names)
-        return Wait(None, "read", "__repr__", tuple(frames))
+        return TracedWait(None, "read", "__repr__", tuple(frames))
 
     windows, linux = wait("C:/Python311/Lib", "\\"), wait("/usr/lib/python3.11", "/")
     assert remedies.library_remedy(windows) == remedies.library_remedy(linux)

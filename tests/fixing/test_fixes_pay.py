@@ -13,7 +13,7 @@ import torch
 from equivalence import CLOSE, assert_same, fixed
 from fix_programs import programs
 
-from torchlint.confirm.child.protocol import Plan
+from torchlint.confirm.child.protocol import TracePlan
 from torchlint.confirm.tracing import trace_command
 from torchlint.evidence.counts import Counts, Probe
 
@@ -50,7 +50,7 @@ def traced():
         given, saved = Path(folder, "sources.json"), Path(folder, "results.pt")
         given.write_text(json.dumps(sources))
         command = [sys.executable, str(Path(__file__).with_name("on_device.py")), str(given), str(saved)]
-        plan = Plan("simulated", os.getpid(), tuple(f"<{label}>" for label in sources), probes=tuple(Probe))
+        plan = TracePlan("simulated", os.getpid(), tuple(f"<{label}>" for label in sources), probes=tuple(Probe))
         run = trace_command(command, plan, 300)
         assert (run.ending.fault, run.trace.device) == ("", "simulated")
         results = torch.load(saved, weights_only=False)

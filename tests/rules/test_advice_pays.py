@@ -17,7 +17,7 @@ import pytest
 import torchlint
 from torchlint import catalogue, rules
 from torchlint.confirm import remedies
-from torchlint.confirm.child.protocol import Plan
+from torchlint.confirm.child.protocol import TracePlan
 from torchlint.confirm.tracing import trace_command
 from torchlint.evidence.counts import Counts, Probe
 from torchlint.knowledge import advice as shared_advice
@@ -112,7 +112,7 @@ def ran(*, traced):
             subprocess.run(command, check=True, timeout=600, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
             return json.loads(file.read_text())
         roots = (str(FOLDER), *(f"<{name}>" for name in names))
-        run = trace_command(command, Plan("simulated", os.getpid(), roots, probes=tuple(Probe)), 600)
+        run = trace_command(command, TracePlan("simulated", os.getpid(), roots, probes=tuple(Probe)), 600)
         assert (run.ending.fault, run.trace.device) == ("", "simulated")
         outcomes = json.loads(file.read_text())
     totals, places = defaultdict(Counts), defaultdict(set)

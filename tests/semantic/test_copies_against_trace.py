@@ -12,7 +12,7 @@ import libcst as cst
 import pytest
 
 from torchlint import lint_source
-from torchlint.confirm.child.protocol import Plan
+from torchlint.confirm.child.protocol import TracePlan
 from torchlint.confirm.tracing import trace_command
 from torchlint.evidence.counts import Counts
 from torchlint.semantic.effects.copies.guards import can_be_non_blocking, may_guard_copy
@@ -66,7 +66,7 @@ def traced():
         for name, text in programs.items():
             Path(name).write_text(text)
         (main := Path(folder, "main.py")).write_text("import written, generated")
-        run = trace_command([sys.executable, str(main)], Plan("simulated", os.getpid(), (folder,)), 300)
+        run = trace_command([sys.executable, str(main)], TracePlan("simulated", os.getpid(), (folder,)), 300)
     assert not run.ending.fault
     rows = {text: defaultdict(Counts) for text in programs.values()}
     for frames, counts in run.trace.sites:

@@ -15,9 +15,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from torchlint.confirm import branches, light_code, stages
-from torchlint.confirm.child.protocol import Progress, Wait
+from torchlint.confirm.child.protocol import Progress, TracedWait
 from torchlint.confirm.lifting.hints import Knowledge
-from torchlint.confirm.profile import Place
+from torchlint.confirm.profile import CodeLine
 from torchlint.confirm.syntax import COMPREHENSIONS, FUNCTIONS, LOOPS, Syntax, blocks, dotted, header, last_name
 from torchlint.knowledge import names
 from torchlint.settings.options import Options
@@ -41,12 +41,12 @@ class Ahead:
         """The analysis is asked only about the files that were `linted`, which are within its limits."""
         self._linted = linted
         self._knowledge: dict[str, Knowledge] = {}
-        self._ran: Counter[Place] = Counter()
+        self._ran: Counter[CodeLine] = Counter()
         for name, rows in (item for each in processes for item in each.ran.items()):
-            self._ran |= Counter({Place(name, row): runs for row, runs in rows})
-        self._drivers = [Place(*frame) for each in processes for frame in each.drivers]
+            self._ran |= Counter({CodeLine(name, row): runs for row, runs in rows})
+        self._drivers = [CodeLine(*frame) for each in processes for frame in each.drivers]
         self._modules: dict[str, ast.Module] = {}
-        recent = {Place(name, row) for each in processes for name, rows in each.recent.items() for row in rows}
+        recent = {CodeLine(name, row) for each in processes for name, rows in each.recent.items() for row in rows}
         self._recurring = {code for place in recent if (code := self._function_at(place))}
         """The functions that the steps call, and the loops that the program was in."""
         self._following: list[_Code] = []
@@ -55,28 +55,28 @@ class Ahead:
         self._outer_loops: list[_Code] = []
         """Those among them that lie around another."""
         for stack in (stack for each in processes for stack in each.stacks):
-            self._add_stack([Place(*frame) for frame in stack])
+            self._add_stack([CodeLine(*frame) for frame in stack])
 
-    def library_loop(self) -> Place | None:
+    def library_loop(self) -> CodeLine | None:
         """A loop of a library that takes the steps. What else it does in time, such as to validate, cannot be read."""
         return next((at for at in self._drivers if any(isinstance(each, LOOPS) for each in self._around(at))), None)
 
-    def unseen(self, steps: int) -> dict[Place, float]:
+    def unseen(self, steps: int) -> dict[CodeLine, float]:
         """The statements that have not run, with the most syncs a step that each may add."""
         scans = [self._scan(name, blocks(statement)[0], 1 / steps) for name, statement in self._recurring]
         scans += [self._scan(name, [statement], 0) for name, statement in self._following]
-        found: dict[Place, float] = {}
+        found: dict[CodeLine, float] = {}
         for place, syncs in (each for scan in scans for each in scan):
             if syncs > found.get(place, 0):
                 found[place] = syncs
         return found
 
-    def later_stages(self) -> Iterator[Place]:
+    def later_stages(self) -> Iterator[CodeLine]:
         """The loops around the steps whose later passes may cost more than those that have run."""
         recurring = {node: code.filename for code in self._recurring for node in ast.walk(code.statement)}
         roots = [code.statement for code in self._recurring]
         for filename, statement in self._outer_loops:
-            place = Place(filename, statement.lineno)
+            place = CodeLine(filename, statement.lineno)
             # The first row of a longer header runs once more, at the start.
             begun = self._ran[place] - (header(statement).end.row > place.row) if blocks(statement) else 1
             for loop in stages.loops_of(statement):
@@ -86,7 +86,7 @@ class Ahead:
                 ):
                     yield place
 
-    def may_be_called(self, unreached: Iterable[Place]) -> Iterator[Place]:
+    def may_be_called(self, unreached: Iterable[CodeLine]) -> Iterator[CodeLine]:
         """Those in a function that has not run, and that the steps hold as a value, as they do a later criterion."""
         modules = [self._module(filename) for filename in {place.filename for place in self._ran}]
         live = [code.statement for code in self._recurring]
@@ -104,15 +104,15 @@ class Ahead:
         owner = next((each.name for each in classes if function.statement in each.body), name)
         return owner if name in ("forward", "__call__") else name
 
-    def may_come_round(self, wait: Wait, is_loop: bool) -> bool:
+    def may_come_round(self, wait: TracedWait, is_loop: bool) -> bool:
         """For a sync of the set-up: whether it is in code that recurs, and fills no cache, as no loop is taken to."""
-        places = (Place(frame.filename, frame.row) for frame in wait.path)
+        places = (CodeLine(frame.filename, frame.row) for frame in wait.path)
         around = [_Code(place.filename, each) for place in places for each in self._around(place)]
         is_kept = any(frame.function in _KEEP_WHAT_THEY_MAKE for frame in wait.via)
         is_once = is_kept or any(branches.runs_once(code.statement) for code in around)
         return (is_loop or not is_once) and not self._recurring.isdisjoint(around)
 
-    def _add_stack(self, stack: list[Place]) -> None:
+    def _add_stack(self, stack: list[CodeLine]) -> None:
         is_in_loop, first = False, None
         nest = [_Code(place.filename, each) for place in stack for each in self._around(place) if _is_loop(each)]
         self._nest |= {code.statement for code in nest}
@@ -132,10 +132,10 @@ class Ahead:
             outers: list[ast.AST] = [*around] if function else [self._module(place.filename), *around]
             self._following += [_Code(place.filename, each) for pair in pairwise(outers) for each in _after(*pair)]
 
-    def _scan(self, filename: str, block: Iterable[ast.stmt], pace: float) -> Iterator[tuple[Place, float]]:
+    def _scan(self, filename: str, block: Iterable[ast.stmt], pace: float) -> Iterator[tuple[CodeLine, float]]:
         """`pace` is the most runs a step of a statement that has not run yet, or 0 if it runs once at most."""
         for statement in block:
-            code, place = _Code(filename, statement), Place(filename, statement.lineno)
+            code, place = _Code(filename, statement), CodeLine(filename, statement.lineno)
             if isinstance(statement, _DEFINITIONS):
                 continue
             if not self._has_run(code):
@@ -155,7 +155,7 @@ class Ahead:
         owner, last = code.statement, block[-1]
         if isinstance(last, ast.Raise) or any(block is each.body for each in getattr(owner, "handlers", ())):
             return None
-        place = Place(code.filename, owner.lineno)
+        place = CodeLine(code.filename, owner.lineno)
         if not isinstance(owner, (ast.If, *LOOPS)):
             return pace
         test = owner.test if isinstance(owner, (ast.If, ast.While)) else owner.iter
@@ -170,7 +170,7 @@ class Ahead:
         is_periodic = any(isinstance(node, ast.Mod) for node in ast.walk(owner.test))
         return pace if is_periodic or not pace else 1
 
-    def _changing_at(self, place: Place) -> set[str]:
+    def _changing_at(self, place: CodeLine) -> set[str]:
         around = (each for each in self._around(place) if _Code(place.filename, each) in self._recurring)
         return branches.variables(around) | self._shared_state
 
@@ -234,13 +234,13 @@ class Ahead:
         return found
 
     def _has_run(self, code: _Code) -> bool:
-        return any(Place(code.filename, row) in self._ran for row in _rows(code.statement))
+        return any(CodeLine(code.filename, row) in self._ran for row in _rows(code.statement))
 
-    def _function_at(self, place: Place) -> _Code | None:
+    def _function_at(self, place: CodeLine) -> _Code | None:
         outermost = self._around(place)[:1]
         return next((_Code(place.filename, each) for each in outermost if isinstance(each, FUNCTIONS)), None)
 
-    def _around(self, place: Place) -> list[ast.stmt]:
+    def _around(self, place: CodeLine) -> list[ast.stmt]:
         """The statements that hold a row, from its function inwards."""
         found: list[ast.stmt] = []
         outer: ast.AST = self._module(place.filename)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torchlint.confirm.child.protocol import Clock, Trace
 from torchlint.confirm.gaps import model_work, places
-from torchlint.confirm.results import Gap, Results
+from torchlint.confirm.results import ConfirmResults, Gap
 from torchlint.confirm.tracing import Run
 from torchlint.confirm.verdicts import expected_of_cuda, saw_device
 from torchlint.evidence.counts import Counts
@@ -48,7 +48,7 @@ def doubt_of_refutation(run: Run, total: Counts) -> str:
     return "the program's model ran on the CPU" if has_steps and on_host and not on_device else ""
 
 
-def gaps(run: Run, total: Counts, results: Results) -> Iterator[Gap]:
+def gaps(run: Run, total: Counts, results: ConfirmResults) -> Iterator[Gap]:
     """What the tracer may have missed. Each is a note too."""
     if not run.processes:
         yield Gap(f"The tracer never started: the command must run {_HOW_TO_ENTER}.")
@@ -91,7 +91,7 @@ def gaps(run: Run, total: Counts, results: Results) -> Iterator[Gap]:
             yield Gap(f"The program killed {_process(trace)} that used the device. Let it end by itself.")
 
 
-def notes(run: Run, total: Counts, results: Results) -> Iterator[str]:
+def notes(run: Run, total: Counts, results: ConfirmResults) -> Iterator[str]:
     """Besides the gaps."""
     failures = [run.ending.fault] if run.ending.fault else sorted({f"had {_failure(trace)}" for trace in run.failed})
     for failure in failures:
@@ -106,7 +106,7 @@ def notes(run: Run, total: Counts, results: Results) -> Iterator[str]:
             yield f"CUDA's own report of syncs disagrees with the tracer at {places(disputed)}."
 
 
-def _where(results: Results, count: str) -> str:
+def _where(results: ConfirmResults, count: str) -> str:
     return places(place for place, counts in results.lines.items() if getattr(counts, count))
 
 

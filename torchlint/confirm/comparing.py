@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchlint.confirm.child.protocol import Work
-from torchlint.confirm.profile import Place, Profile
+from torchlint.confirm.profile import CodeLine, Profile
 from torchlint.errors import UsageError, cause
 
 _MEANS = ("syncs", *Work._fields)
@@ -18,7 +18,7 @@ _LEAST_CHANGE = 1e-6
 
 
 class Line(NamedTuple):
-    place: Place
+    place: CodeLine
     code: str
     before: float
     after: float
@@ -42,7 +42,7 @@ def read_report(name: str) -> Comparison:
         if report["mode"] != "program":
             raise UsageError(f"{name} is a report of snippets. --compare needs one of a traced program.")
         rows = [*report["lines"], *report.get("outside", ())]
-        places = (Place(str(row.get("filename", "")), int(row.get("row", 0))) for row in rows)
+        places = (CodeLine(str(row.get("filename", "")), int(row.get("row", 0))) for row in rows)
         lines = [
             Line(place, str(row.get("code", "")), float(row.get("syncs_per_step", 0)), 0)
             for place, row in zip(places, rows, strict=True)

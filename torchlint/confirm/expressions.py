@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import libcst as cst
 
-from torchlint.confirm.child.protocol import Frame
+from torchlint.confirm.child.protocol import ProjectFrame
 from torchlint.files.code import Code, Unreadable
 from torchlint.findings import Location
 from torchlint.semantic.facts import Facts
@@ -20,7 +20,7 @@ from torchlint.syntax.tree import children
 Answer = TypeVar("Answer")
 
 
-def ask_at(frame: Frame | None, question: Callable[[Facts, cst.BaseExpression], Answer | None]) -> Answer | None:
+def ask_at(frame: ProjectFrame | None, question: Callable[[Facts, cst.BaseExpression], Answer | None]) -> Answer | None:
     """None where the code cannot be read, and under Python 3.10, whose frames have no columns."""
     if frame is None or frame.column is None or frame.end_column is None:
         return None

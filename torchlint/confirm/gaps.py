@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from torchlint.confirm import rates
 from torchlint.confirm.ahead import Ahead
-from torchlint.confirm.child.protocol import FEWEST_LAPS, LibraryFrame, Steps, Tally, Wait
+from torchlint.confirm.child.protocol import FEWEST_LAPS, LibraryFrame, Steps, Tally, TracedWait
 from torchlint.confirm.frames import short_name
-from torchlint.confirm.profile import Place, mean_syncs
+from torchlint.confirm.profile import CodeLine, mean_syncs
 from torchlint.confirm.results import Gap
 from torchlint.confirm.tracing import Run
 from torchlint.wording import mean, plural
@@ -31,7 +31,7 @@ class _Extra(NamedTuple):
     per_step: float
 
 
-def of_steps(run: Run, linted: Collection[str], unreached: Collection[Place]) -> Iterator[Gap]:
+def of_steps(run: Run, linted: Collection[str], unreached: Collection[CodeLine]) -> Iterator[Gap]:
     """`unreached` are the findings of syncs that never ran. It reads code, so use it on the large stack."""
     phases = [steps for trace in run.processes for steps in trace.phases]
     measured = [steps for steps in phases if steps.count > 1]
@@ -62,7 +62,7 @@ def model_work(run: Run) -> tuple[int, int]:
     return next(((host, device) for host, device in reversed(sides) if host or device), (0, 0))
 
 
-def _unseen(ahead: Ahead, steps: int, unreached: Collection[Place]) -> Iterator[_Extra]:
+def _unseen(ahead: Ahead, steps: int, unreached: Collection[CodeLine]) -> Iterator[_Extra]:
     if loop := ahead.library_loop():
         name = short_name(LibraryFrame(loop.filename, loop.row, ""))
         what = f"--steps ended a library's loop ({name}:{loop.row}), which may yet validate, log or save"
@@ -105,10 +105,10 @@ def _outside(steps: Steps, paced_by: Steps, ahead: Ahead | None, unseen: list[_E
     yield from _with(paced_by, extras, unseen)
 
 
-def _loops(tallies: dict[Wait, Tally], steps: Steps) -> list[dict[Wait, Tally]]:
+def _loops(tallies: dict[TracedWait, Tally], steps: Steps) -> list[dict[TracedWait, Tally]]:
     """The waits that recur around a model, or around more ops than the steps have. Those that take turns are one."""
     most_ops = max(sum(work.ops for _, work in steps.work), FEWEST_LAPS)
-    loops: list[dict[Wait, Tally]] = []
+    loops: list[dict[TracedWait, Tally]] = []
     end = -1
     for wait, tally in sorted(tallies.items(), key=lambda item: item[1].start):
         if tally.laps >= FEWEST_LAPS or (tally.bursts >= FEWEST_LAPS and tally.end - tally.start > most_ops):
@@ -139,8 +139,8 @@ def _with(steps: Steps, extras: Sequence[_Extra], besides: Sequence[_Extra] = ()
             yield Gap(f"{what}. {remedy}.")
 
 
-def _places_of(waits: Iterable[Wait]) -> str:
-    return places(Place(wait.at.filename, wait.at.row) for wait in waits if wait.at)
+def _places_of(waits: Iterable[TracedWait]) -> str:
+    return places(CodeLine(wait.at.filename, wait.at.row) for wait in waits if wait.at)
 
 
 def places(found: Iterable[tuple[str, int]]) -> str:

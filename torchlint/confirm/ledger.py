@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from torchlint.confirm.child.protocol import Frame, Trace
+from torchlint.confirm.child.protocol import ProjectFrame, Trace
 from torchlint.confirm.claims import Claim
 from torchlint.confirm.syntax import Extent, Point
 from torchlint.evidence.counts import Counts, Visits
@@ -16,7 +16,7 @@ class Ledger:
 
     def __init__(self, trace: Trace) -> None:
         self.total = sum((counts for _, counts in trace.sites), Counts())
-        self._sites: dict[str, list[tuple[tuple[Frame, ...], Counts]]] = defaultdict(list)
+        self._sites: dict[str, list[tuple[tuple[ProjectFrame, ...], Counts]]] = defaultdict(list)
         self.lines: dict[tuple[str, int], Counts] = defaultdict(Counts)
         """By the file and the row of the innermost project frame."""
         for frames, counts in trace.sites:
@@ -43,20 +43,20 @@ class Ledger:
         return Evidence(visits, inside, around, inclusive, clocks, self.total)
 
 
-def is_about(frame: Frame, claim: Claim) -> bool:
+def is_about(frame: ProjectFrame, claim: Claim) -> bool:
     """Whether the instruction is the claim's own, or takes its value."""
     watch = claim.watch
     is_near = frame.filename == watch.filename and watch.first_row <= frame.row <= watch.last_row
     return is_near and _extent(frame).overlaps(claim.span)
 
 
-def _is_within(frame: Frame, span: Extent) -> bool:
+def _is_within(frame: ProjectFrame, span: Extent) -> bool:
     if frame.column is None:
         return span.start.row <= frame.row <= span.end.row
     return span.contains(_extent(frame))
 
 
-def _extent(frame: Frame) -> Extent:
+def _extent(frame: ProjectFrame) -> Extent:
     """Without columns, an instruction may be about any later row of its statement."""
     if frame.column is None or frame.end_column is None:
         return Extent(Point(frame.row, 0), Point(1 << 31, 0))

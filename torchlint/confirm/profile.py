@@ -10,11 +10,11 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from torchlint.confirm import rates, remedies
-from torchlint.confirm.child.protocol import Clock, Frame, LibraryFrame, Steps, Timeline, Wait, Work
+from torchlint.confirm.child.protocol import Clock, LibraryFrame, ProjectFrame, Steps, Timeline, TracedWait, Work
 from torchlint.confirm.remedies import Remedy
 
 
-class Place(NamedTuple):
+class CodeLine(NamedTuple):
     """A line. `OUTSIDE` stands for work that no line of the project called."""
 
     filename: str
@@ -25,7 +25,7 @@ class Place(NamedTuple):
         return linecache.getline(self.filename, self.row).strip()
 
 
-OUTSIDE = Place("", 0)
+OUTSIDE = CodeLine("", 0)
 _PLACES = 9
 """Ten lines of 0.1 syncs a step must meet a budget of 1."""
 
@@ -41,10 +41,10 @@ class Phase(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class SyncSource:
     """The syncs of one line that have one cause and one remedy."""
 
-    place: Place
+    place: CodeLine
     phase: Phase
     cause: str
     via: LibraryFrame | None
@@ -61,7 +61,7 @@ class Source:
 class Change(NamedTuple):
     remedy: Remedy
     syncs: float
-    sources: list[Source]
+    sources: list[SyncSource]
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,8 +76,8 @@ class Profile:
     phases: int = 0
     """How many had steps."""
     syncs: float = 0
-    work: dict[Place, Work] = field(default_factory=dict)
-    sources: list[Source] = field(default_factory=list)
+    work: dict[CodeLine, Work] = field(default_factory=dict)
+    sources: list[SyncSource] = field(default_factory=list)
     """Costliest first."""
     calls: float = 1
     """How often a step calls the keeper."""
@@ -98,7 +98,7 @@ class Profile:
 
     def changes(self, phase: Phase) -> list[Change]:
         """Its syncs by remedy, costliest first."""
-        groups: dict[Remedy, list[Source]] = defaultdict(list)
+        groups: dict[Remedy, list[SyncSource]] = defaultdict(list)
         for source in self.sources:
             if source.phase is phase:
                 groups[source.remedy].append(source)
@@ -107,7 +107,9 @@ class Profile:
 
 
 def profile_of(
-    processes: Sequence[Sequence[Steps]], place: Callable[[Frame | None], Place], remedy: Callable[[Wait], Remedy]
+    processes: Sequence[Sequence[Steps]],
+    place: Callable[[ProjectFrame | None], CodeLine],
+    remedy: Callable[[TracedWait], Remedy],
 ) -> Profile:
     """Each process is given as its phases."""
     phases = (steps for process in processes for steps in process)
@@ -115,8 +117,8 @@ def profile_of(
         phases, key=lambda steps: (steps.count > 1, mean_syncs(steps), bool(steps.work), steps.clock, steps.count)
     )
     busiest = ranked[-1] if ranked else Steps()
-    totals: Counter[Wait] = Counter()
-    in_steps: dict[Wait, tuple[Phase, float]] = {}
+    totals: Counter[TracedWait] = Counter()
+    in_steps: dict[TracedWait, tuple[Phase, float]] = {}
     for steps in ranked:
         for wait, timeline in steps.waits:
             totals[wait] += timeline.total
@@ -127,8 +129,8 @@ def profile_of(
     for wait, total in totals.items():
         phase, per_step = in_steps.get(wait, (Phase.SET_UP, 0))
         cause, via = remedies.cause_of(wait), remedies.library_frame(wait)
-        sources.append(Source(place(wait.at), phase, cause, via, remedy(wait), total, per_step))
-    work: dict[Place, Work] = defaultdict(Work)
+        sources.append(SyncSource(place(wait.at), phase, cause, via, remedy(wait), total, per_step))
+    work: dict[CodeLine, Work] = defaultdict(Work)
     for at, each in busiest.work if busiest.count > 1 else ():
         work[place(at)] = work[place(at)].plus(each, busiest.calls / (busiest.count - 1))
     stepping = [sum(steps.count > 1 for steps in process) for process in processes]
@@ -156,8 +158,8 @@ def _phase(timeline: Timeline, steps: Steps) -> Phase:
     return Phase.EVERY_STEP if 2 * runs * steps.calls > steps.count - 1 else Phase.OCCASIONAL
 
 
-def _merged(sources: Iterable[Source]) -> list[Source]:
-    alike: dict[Source, list[Source]] = defaultdict(list)
+def _merged(sources: Iterable[SyncSource]) -> list[SyncSource]:
+    alike: dict[SyncSource, list[SyncSource]] = defaultdict(list)
     for source in sources:
         alike[replace(source, total=0, per_step=0)].append(source)
     merged = (

@@ -11,12 +11,12 @@ from pathlib import Path
 from torchlint import rules
 from torchlint.catalogue import UNREADABLE
 from torchlint.confirm import caveats, gaps, remedies
-from torchlint.confirm.child.protocol import REPORTED, Frame, Plan, Wait
+from torchlint.confirm.child.protocol import REPORTED, ProjectFrame, TracedWait, TracePlan
 from torchlint.confirm.claims import Claim, claim_for
 from torchlint.confirm.ledger import Ledger, is_about
-from torchlint.confirm.profile import OUTSIDE, Place, profile_of
+from torchlint.confirm.profile import OUTSIDE, CodeLine, profile_of
 from torchlint.confirm.remedies import Remedy
-from torchlint.confirm.results import Confirmation, Results
+from torchlint.confirm.results import Confirmation, ConfirmResults
 from torchlint.confirm.syntax import Syntax
 from torchlint.confirm.tracing import trace_command
 from torchlint.confirm.verdicts import NOT_A_COST, judge, probes_for, saw_device
@@ -42,12 +42,12 @@ def confirm_by_tracing(
     device: str,
     timeout: float,
     most_steps: int | None = None,
-) -> Results:
+) -> ConfirmResults:
     """`roots` hold the project's own code, besides the files of `reports`."""
     claims = dict(_claims(reports))
     own = {*map(os.path.realpath, roots), *(claim.watch.filename for claim in claims.values())}
     watches, probes = tuple(claim.watch for claim in claims.values()), (*probes_for(claims.values()), Probe.STEPS)
-    run = trace_command(command, Plan(device, os.getpid(), tuple(own), watches, probes, most_steps), timeout)
+    run = trace_command(command, TracePlan(device, os.getpid(), tuple(own), watches, probes, most_steps), timeout)
 
     device = run.trace.device or ("cuda" if device == "cuda" else "simulated")
     ledger, judged = Ledger(run.trace), {}
@@ -68,18 +68,18 @@ def confirm_by_tracing(
     names = {os.path.realpath(report.path): str(report.path) for report in reports}
     lines = {(names.get(filename, filename), row): counts for (filename, row), counts in ledger.lines.items()}
 
-    def place(frame: Frame | None) -> Place:
-        return Place(names.get(frame.filename, frame.filename), frame.row) if frame else OUTSIDE
+    def place(frame: ProjectFrame | None) -> CodeLine:
+        return CodeLine(names.get(frame.filename, frame.filename), frame.row) if frame else OUTSIDE
 
     confirmed = {finding: claim for finding, claim in claims.items() if judged[finding].verdict is Verdict.CONFIRMED}
     profile = profile_of([trace.phases for trace in run.processes], place, partial(_remedy, confirmed, ledger.lines))
-    results = Results(device, findings, lines, fault=caveats.fault(run), profile=profile)
+    results = ConfirmResults(device, findings, lines, fault=caveats.fault(run), profile=profile)
     of_tracer = list(caveats.gaps(run, ledger.total, results))
     linted = {
         os.path.realpath(report.path) for report in reports if all(each.code != UNREADABLE for each in report.findings)
     }
     unreached = [
-        Place(claim.watch.filename, claim.span.start.row)
+        CodeLine(claim.watch.filename, claim.span.start.row)
         for finding, claim in claims.items()
         if claim.criterion.removes and not judged[finding].hits
     ]
@@ -108,7 +108,7 @@ def _stopped(found: Confirmation, claim: Claim, steps: int) -> Confirmation:
     return found
 
 
-def _remedy(confirmed: dict[Finding, Claim], lines: dict[tuple[str, int], Counts], wait: Wait) -> Remedy:
+def _remedy(confirmed: dict[Finding, Claim], lines: dict[tuple[str, int], Counts], wait: TracedWait) -> Remedy:
     """A sync of a backward pass goes with that of its forward op."""
     if wait.cause == REPORTED:
         return remedies.library_remedy(wait) or _UNEXPECTED

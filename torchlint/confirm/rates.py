@@ -1,4 +1,4 @@
-"""How many syncs a step one `Wait` comes to, wherever in its round the run began and ended."""
+"""How often a sync happens in a step, on average, wherever in a round of steps the run began and ended."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.confirm.child.protocol import ANOMALY_CHECK, LibraryFrame, Wait
+from torchlint.confirm.child.protocol import ANOMALY_CHECK, LibraryFrame, TracedWait
 from torchlint.confirm.expressions import ask_at
 from torchlint.confirm.frames import short_name
 from torchlint.evidence.counts import Counts
@@ -109,18 +109,18 @@ def _code(frame: LibraryFrame) -> str:
     return " ".join(linecache.getline(frame.filename, frame.row + below).strip() for below in (0, 1))
 
 
-def library_frame(wait: Wait) -> LibraryFrame | None:
+def library_frame(wait: TracedWait) -> LibraryFrame | None:
     """The innermost frame that has a say in the sync."""
     frames = [frame for frame in wait.via if not _PLUMBING.match(short_name(frame))]
     return min(frames, key=lambda frame: short_name(frame) in _OP_FILES, default=None)
 
 
-def cause_of(wait: Wait) -> str:
+def cause_of(wait: TracedWait) -> str:
     """In a few words."""
     return f"{wait.cause} in backward" if wait.is_backward else wait.cause
 
 
-def remedy_for(wait: Wait, counts: Counts, flagged: str = "") -> Remedy:
+def remedy_for(wait: TracedWait, counts: Counts, flagged: str = "") -> Remedy:
     """`counts` are those of its line, and `flagged` is the advice of a confirmed finding there."""
     if counts.guards:
         return Remedy(
@@ -136,7 +136,7 @@ def _remedy(advice: str) -> Remedy:
     return Remedy(advice, advice not in _MAY_STAY)
 
 
-def library_remedy(wait: Wait) -> Remedy | None:
+def library_remedy(wait: TracedWait) -> Remedy | None:
     """None for a sync that the project's line makes itself."""
     frames = "\n".join(f"{short_name(frame)}:{frame.function}:{_code(frame)}" for frame in wait.via)
     for pattern, sentence in _IN_LIBRARIES.items():
@@ -148,7 +148,7 @@ def library_remedy(wait: Wait) -> Remedy | None:
     return _remedy(_IN_LIBRARY)
 
 
-def op_remedy(wait: Wait) -> Remedy:
+def op_remedy(wait: TracedWait) -> Remedy:
     if wait.is_backward:
         op = wait.op.partition("Backward")[0]
         return Remedy(f"The backward pass of `{op}` syncs: use another op for it, if one gives the same result", False)
@@ -157,7 +157,7 @@ def op_remedy(wait: Wait) -> Remedy:
     return _remedy(ask_at(wait.at, partial(_from_code, wait)) or _from_op(wait))
 
 
-def _from_code(wait: Wait, facts: Facts, node: cst.BaseExpression) -> str | None:
+def _from_code(wait: TracedWait, facts: Facts, node: cst.BaseExpression) -> str | None:
     cause, call = Cause(wait.cause), facts.call(node)
     if wait.op in _SUBSCRIPTS and type(node) is cst.Subscript:
         return remedies.for_index(facts, node) or (
@@ -177,7 +177,7 @@ def _from_code(wait: Wait, facts: Facts, node: cst.BaseExpression) -> str | None
     return _NON_BLOCKING if call.name in _TAKE_FLAG and can_be_non_blocking(facts, call) else None
 
 
-def _from_op(wait: Wait) -> str:
+def _from_op(wait: TracedWait) -> str:
     op = wait.op.replace("linalg_", "linalg.")
     match Cause(wait.cause):
         case Cause.DOWNLOAD:

@@ -46,7 +46,7 @@ class Gap(NamedTuple):
 
 
 @dataclass(slots=True)
-class Results:
+class ConfirmResults:
     device: str
     findings: list[tuple[Finding, Confirmation]]
     lines: dict[tuple[str, int], Counts]

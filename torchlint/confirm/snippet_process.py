@@ -14,11 +14,18 @@ from pathlib import Path
 import torchlint
 from torchlint.confirm import process
 from torchlint.confirm.child import snippets
-from torchlint.confirm.child.snippets.job import DEVICE_FILE, JOB_FILE, OUTCOME_SUFFIX, REFUSAL_FILE, Job, Outcome
+from torchlint.confirm.child.snippets.job import (
+    DEVICE_FILE,
+    JOB_FILE,
+    OUTCOME_SUFFIX,
+    REFUSAL_FILE,
+    SnippetJob,
+    SnippetOutcome,
+)
 from torchlint.errors import UsageError
 
 
-def run_snippets(job: Job, timeout: float) -> tuple[str, dict[int, Outcome]]:
+def run_snippets(job: SnippetJob, timeout: float) -> tuple[str, dict[int, SnippetOutcome]]:
     """The device, and an outcome for every snippet. Raises `UsageError` if torch or the device is unfit."""
     deadline = time.monotonic() + timeout
     device, outcomes, is_stopped = _run_all(job, deadline, timeout)
@@ -34,9 +41,9 @@ def run_snippets(job: Job, timeout: float) -> tuple[str, dict[int, Outcome]]:
     return device, outcomes | _run_all(replace(job, snippets=rehearsed), deadline, timeout)[1]
 
 
-def _run_all(job: Job, deadline: float, timeout: float) -> tuple[str, dict[int, Outcome], bool]:
+def _run_all(job: SnippetJob, deadline: float, timeout: float) -> tuple[str, dict[int, SnippetOutcome], bool]:
     """Also says whether the run was stopped."""
-    outcomes: dict[int, Outcome] = {}
+    outcomes: dict[int, SnippetOutcome] = {}
     while True:
         waiting = {number: snippet for number, snippet in job.snippets.items() if number not in outcomes}
         device, finished, ending = _run_once(replace(job, snippets=waiting), max(deadline - time.monotonic(), 0.001))
@@ -44,15 +51,15 @@ def _run_all(job: Job, deadline: float, timeout: float) -> tuple[str, dict[int, 
         left = [number for number in waiting if number not in finished]
         if ending.stopped:
             stopped = ending.stopped if time.monotonic() < deadline else f"reached the time limit of {timeout:g} s"
-            return device, outcomes | dict.fromkeys(left, Outcome(failure=f"the run {stopped}")), True
+            return device, outcomes | dict.fromkeys(left, SnippetOutcome(failure=f"the run {stopped}")), True
         # A process that has lost its CUDA context ends well, after the outcome of the snippet that was to blame.
         if left and (ending.fault or not finished):
-            outcomes[left.pop(0)] = Outcome(failure=f"its process {ending.fault or 'ended'}")
+            outcomes[left.pop(0)] = SnippetOutcome(failure=f"its process {ending.fault or 'ended'}")
         if not left:
             return device, outcomes, False
 
 
-def _run_once(job: Job, timeout: float) -> tuple[str, dict[int, Outcome], process.Ending]:
+def _run_once(job: SnippetJob, timeout: float) -> tuple[str, dict[int, SnippetOutcome], process.Ending]:
     with tempfile.TemporaryDirectory(prefix="torchlint-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         (folder / JOB_FILE).write_bytes(pickle.dumps(job))

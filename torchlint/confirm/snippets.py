@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from torchlint import rules
-from torchlint.confirm.child.snippets.job import Job, Outcome, Snippet
+from torchlint.confirm.child.snippets.job import Snippet, SnippetJob, SnippetOutcome
 from torchlint.confirm.claims import Claim, claim_for
 from torchlint.confirm.ledger import Ledger
 from torchlint.confirm.lifting.lifter import CannotLift, Lifter
 from torchlint.confirm.lifting.scripts import as_script
-from torchlint.confirm.results import Confirmation, FixCheck, Results
+from torchlint.confirm.results import Confirmation, ConfirmResults, FixCheck
 from torchlint.confirm.snippet_process import run_snippets
 from torchlint.confirm.verdicts import NOT_A_COST, judge, probes_for
 from torchlint.driver.report import FileReport
@@ -33,17 +33,19 @@ class _Lifted:
     snippet: Snippet
 
 
-def confirm_by_snippets(reports: Sequence[FileReport], resolver: Resolver, device: str, timeout: float) -> Results:
+def confirm_by_snippets(
+    reports: Sequence[FileReport], resolver: Resolver, device: str, timeout: float
+) -> ConfirmResults:
     findings = [finding for report in reports for finding in report.findings]
     prepared = [
         each for report in reports for each in on_large_stack(partial(_lift, report, resolver.for_file(report.path)))
     ]
     lifted = {number: each for number, each in enumerate(prepared) if isinstance(each, _Lifted)}
     probes = probes_for(each.claim for each in lifted.values())
-    job = Job(device, os.getpid(), probes, {number: each.snippet for number, each in lifted.items()})
+    job = SnippetJob(device, os.getpid(), probes, {number: each.snippet for number, each in lifted.items()})
     used, outcomes = run_snippets(job, timeout)
 
-    results = Results(used or ("cuda" if device == "cuda" else "simulated"), [], {}, from_snippets=True)
+    results = ConfirmResults(used or ("cuda" if device == "cuda" else "simulated"), [], {}, from_snippets=True)
     for number, (finding, each) in enumerate(zip(findings, prepared, strict=True)):
         if isinstance(each, _Lifted):
             results.findings.append((finding, _confirm(each.claim, outcomes[number], results.device)))
@@ -74,7 +76,7 @@ def _lift_one(lifter: Lifter, finding: Finding, filename: str) -> _Lifted | Conf
         return Confirmation(Verdict.INCONCLUSIVE, f"It cannot be lifted, since {why}. {_TRACE_INSTEAD}")
 
 
-def _confirm(claim: Claim, outcome: Outcome, device: str) -> Confirmation:
+def _confirm(claim: Claim, outcome: SnippetOutcome, device: str) -> Confirmation:
     if outcome.trace is None:
         return Confirmation(Verdict.INCONCLUSIVE, f"Its snippet did not run: {outcome.failure}. {_TRACE_INSTEAD}")
     ledger = Ledger(outcome.trace)
@@ -96,7 +98,7 @@ def _assumed(assumptions: Sequence[str]) -> str:
     return f"Assumed: {'; '.join(assumptions[-_MOST_ASSUMPTIONS:])}{f'; and {more} more' if more > 0 else ''}."
 
 
-def _own_lines(finding: Finding, claim: Claim, outcome: Outcome) -> dict[tuple[str, int], Counts]:
+def _own_lines(finding: Finding, claim: Claim, outcome: SnippetOutcome) -> dict[tuple[str, int], Counts]:
     """Only the finding's own rows, since other snippets run the rows before it too."""
     shift = finding.location.row - claim.span.start.row
     lines = Ledger(outcome.trace).lines if outcome.trace else {}

@@ -9,20 +9,20 @@ from torchlint.confirm import branches
 from torchlint.confirm.child.protocol import FEWEST_LAPS
 from torchlint.confirm.syntax import COMPREHENSIONS, FUNCTIONS, blocks, last_name
 
-Loop = ast.For | ast.AsyncFor | ast.comprehension
+ForClause = ast.For | ast.AsyncFor | ast.comprehension
 _COUNTERS = ("range", "trange", "count", "repeat")
 _WRAPPERS = ("enumerate", "tqdm", "track", "reversed", "sorted", "list", "iter", "zip")
 _VIEWS = ("items", "values", "keys")
 
 
-def loops_of(statement: ast.stmt) -> list[Loop]:
+def loops_of(statement: ast.stmt) -> list[ForClause]:
     """The statement if it is a `for`, or else the clauses of its comprehensions."""
     if blocks(statement):
         return [statement] if isinstance(statement, (ast.For, ast.AsyncFor)) else []
     return [each for node in ast.walk(statement) if isinstance(node, COMPREHENSIONS) for each in node.generators]
 
 
-def has_other_passes(loop: Loop, module: ast.Module, begun: int) -> bool:
+def has_other_passes(loop: ForClause, module: ast.Module, begun: int) -> bool:
     """Whether items are left that those so far do not stand for. What goes round unlisted is taken for data."""
     match _source(loop.iter, module):
         case ast.Call() as call if last_name(call) in _COUNTERS:
@@ -33,7 +33,7 @@ def has_other_passes(loop: Loop, module: ast.Module, begun: int) -> bool:
     return begun < FEWEST_LAPS and last_name(loop.target) != "epoch"
 
 
-def growing_loops(loop: Loop, code: Iterable[ast.AST]) -> Iterator[ast.AST]:
+def growing_loops(loop: ForClause, code: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """The loops in `code` whose length follows the variables of `loop`, as that of `range(epoch)` does."""
     nodes = [node for each in code for node in ast.walk(each)]
     functions = {node.name: node for node in nodes if isinstance(node, FUNCTIONS)}

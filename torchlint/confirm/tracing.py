@@ -15,7 +15,7 @@ from pathlib import Path
 
 from torchlint.confirm import process
 from torchlint.confirm.child.launchers import with_tracer
-from torchlint.confirm.child.protocol import FOLDER_VARIABLE, PLAN_FILE, TRACE_SUFFIX, Plan, Stage, Trace
+from torchlint.confirm.child.protocol import FOLDER_VARIABLE, PLAN_FILE, TRACE_SUFFIX, Stage, Trace, TracePlan
 from torchlint.confirm.child.support import is_alive
 from torchlint.confirm.descendants import Descendants
 from torchlint.errors import UsageError
@@ -67,7 +67,7 @@ def _run_folder() -> Iterator[str]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def trace_command(command: Sequence[str], plan: Plan, timeout: float) -> Run:
+def trace_command(command: Sequence[str], plan: TracePlan, timeout: float) -> Run:
     """Raises `UsageError` if the command, its torch or the device is unfit."""
     with _run_folder() as folder:
         Path(folder, PLAN_FILE).write_text(plan.dumps(), encoding="utf-8")
@@ -116,7 +116,7 @@ def _failed(traces: list[Trace], gone: set[int]) -> list[Trace]:
     return found
 
 
-def _merge(traces: list[Trace], plan: Plan) -> Trace:
+def _merge(traces: list[Trace], plan: TracePlan) -> Trace:
     return Trace(
         sites=[site for trace in traces for site in trace.sites],
         visits=[sum((trace.visits[i] for trace in traces), Visits()) for i in range(len(plan.watches))],

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torchlint.files.code import Code
 from torchlint.findings import Finding
-from torchlint.fixing.applying.diff import Change
+from torchlint.fixing.applying.diff import ChangedText
 
 NO_CODE = Code((), is_notebook=False)
 
@@ -22,7 +22,7 @@ class FileReport:
     """The text that the findings point into. It has no cells if it could not be read."""
     fixed: Counter[str] = field(default_factory=Counter)
     """How many findings of each rule were fixed, or would be under `--diff`."""
-    proposed: list[Change] = field(default_factory=list)
+    proposed: list[ChangedText] = field(default_factory=list)
     """What `--diff` shows."""
     warning: str = ""
     """Why the fixes could not be written."""

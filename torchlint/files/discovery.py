@@ -37,7 +37,7 @@ class TooLarge(Exception):
     """A folder is past the limit of a project."""
 
 
-class ProjectFiles(NamedTuple):
+class FoundFiles(NamedTuple):
     code: list[Path]
     configs: list[Path]
 
@@ -65,7 +65,7 @@ def find_files(names: Iterable[str | Path], resolver: Resolver) -> list[Path]:
     return sorted(by_target.values())
 
 
-def project_files(root: Path, resolver: Resolver) -> ProjectFiles:
+def project_files(root: Path, resolver: Resolver) -> FoundFiles:
     """What a search of the root finds, in order. It gives up at the limit, so that a home folder is not crawled."""
     code, configs = [], defaultdict(list)
     for path in _walk(root, resolver, SUFFIXES + CONFIG_SUFFIXES, is_for_facts=True):
@@ -77,7 +77,7 @@ def project_files(root: Path, resolver: Resolver) -> ProjectFiles:
         if len(code) > MAX_PROJECT_FILES:
             raise TooLarge(f"more than {MAX_PROJECT_FILES:,} Python files")
     kept = (path for paths in configs.values() if len(paths) <= MAX_CONFIGS_IN_FOLDER for path in paths)
-    return ProjectFiles(sorted(code, key=str), sorted(kept, key=str))
+    return FoundFiles(sorted(code, key=str), sorted(kept, key=str))
 
 
 def absolute(name: str | Path, cwd: Path) -> Path:

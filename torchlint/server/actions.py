@@ -13,8 +13,8 @@ from torchlint.files.code import Code
 from torchlint.findings import Applicability, Edit, Finding, Fix
 from torchlint.server.diagnostics import diagnostic
 from torchlint.server.ignoring import Statements
-from torchlint.server.reviews import Review
-from torchlint.server.text import Text
+from torchlint.server.reviews import DocumentReview
+from torchlint.server.text import Buffer
 
 QUICK_FIX = types.CodeActionKind.QuickFix.value
 FIX_ALL = "source.fixAll.torchlint"
@@ -32,11 +32,11 @@ def is_wanted(kind: str, context: types.CodeActionContext) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Actions:
-    review: Review
+    review: DocumentReview
     names_versions: bool
     """Whether the editor takes edits that name a version, which it refuses once the text has moved on."""
 
-    def quick_fixes(self, text: Text, selection: types.Range) -> Iterator[types.CodeAction]:
+    def quick_fixes(self, text: Buffer, selection: types.Range) -> Iterator[types.CodeAction]:
         """For the findings on the selection's lines: the fixes first, since an editor offers them in this order."""
         first = selection.start.line + 1
         last = max(first, selection.end.line + (selection.end.character > 0))
@@ -63,7 +63,7 @@ class Actions:
 
     def _quick_fix(self, title: str, finding: Finding, edits: Iterable[Edit], is_preferred: bool) -> types.CodeAction:
         document = self.review.document
-        by_text: dict[Text, list[types.TextEdit]] = defaultdict(list)
+        by_text: dict[Buffer, list[types.TextEdit]] = defaultdict(list)
         for edit in edits:
             text = document.text(edit.cell)
             by_text[text].append(text.edit(edit))
@@ -75,7 +75,7 @@ class Actions:
             edit=self._workspace_edit(by_text),
         )
 
-    def _workspace_edit(self, by_text: dict[Text, list[types.TextEdit]]) -> types.WorkspaceEdit:
+    def _workspace_edit(self, by_text: dict[Buffer, list[types.TextEdit]]) -> types.WorkspaceEdit:
         if not self.names_versions:
             return types.WorkspaceEdit(changes={text.uri: edits for text, edits in by_text.items()})
         return types.WorkspaceEdit(

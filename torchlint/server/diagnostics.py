@@ -8,7 +8,7 @@ from lsprotocol import types
 
 from torchlint import catalogue
 from torchlint.findings import Finding, Related, Severity
-from torchlint.server.text import Text
+from torchlint.server.text import Buffer
 
 _SEVERITIES = {
     Severity.ERROR: types.DiagnosticSeverity.Error,
@@ -17,7 +17,7 @@ _SEVERITIES = {
 }
 
 
-def diagnostic(finding: Finding, text: Text) -> types.Diagnostic:
+def diagnostic(finding: Finding, text: Buffer) -> types.Diagnostic:
     return types.Diagnostic(
         range=text.range(finding.location, finding.end_location),
         message=finding.message,

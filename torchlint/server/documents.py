@@ -9,29 +9,29 @@ from functools import cached_property
 from lsprotocol import types
 
 from torchlint.files.code import Code
-from torchlint.server.text import Text
+from torchlint.server.text import Buffer
 
 # How VS Code names a cell, also where it sends one as a document of its own.
 _CELL_SCHEME = "vscode-notebook-cell:"
 
 
 @dataclass(frozen=True)
-class Document:
+class OpenDocument:
     """What is linted as a whole, at one moment: a script, or the Python cells of a notebook."""
 
     uri: str
-    texts: tuple[Text, ...]
+    texts: tuple[Buffer, ...]
     is_notebook: bool
 
     @cached_property
     def code(self) -> Code:
         return Code(tuple(text.source for text in self.texts), self.is_notebook)
 
-    def text(self, cell: int | None) -> Text:
+    def text(self, cell: int | None) -> Buffer:
         """The script, or the cell that a finding or an edit names."""
         return self.texts[(cell or 1) - 1]
 
-    def named(self, uri: str) -> Text | None:
+    def named(self, uri: str) -> Buffer | None:
         return next((text for text in self.texts if text.uri == uri), None)
 
 
@@ -40,12 +40,12 @@ class Documents:
 
     def __init__(self) -> None:
         self.encoding = "utf-16"
-        self._texts: dict[str, Text] = {}
+        self._texts: dict[str, Buffer] = {}
         self._notebooks: dict[str, list[types.NotebookCell]] = {}
 
     def open(self, items: Iterable[types.TextDocumentItem]) -> None:
         for item in items:
-            self._texts[item.uri] = Text(item.uri, item.version, item.language_id, item.text, self.encoding)
+            self._texts[item.uri] = Buffer(item.uri, item.version, item.language_id, item.text, self.encoding)
 
     def change(
         self, name: types.VersionedTextDocumentIdentifier, changes: Iterable[types.TextDocumentContentChangeEvent]
@@ -83,18 +83,18 @@ class Documents:
         owners = (name for name, cells in self._notebooks.items() if any(cell.document == uri for cell in cells))
         return next(owners, uri)
 
-    def all(self) -> list[Document]:
+    def all(self) -> list[OpenDocument]:
         return list(filter(None, map(self.get, dict.fromkeys(map(self.owner, self._texts)))))
 
-    def get(self, uri: str) -> Document | None:
+    def get(self, uri: str) -> OpenDocument | None:
         """None for what is closed, or holds no Python."""
         if uri in self._notebooks:
             names = [cell.document for cell in self._notebooks[uri] if cell.kind == types.NotebookCellKind.Code]
         else:
             names = [uri]
         texts = tuple(text for name in names if (text := self._texts.get(name)) and _is_python(text))
-        return Document(uri, texts, uri in self._notebooks or uri.startswith(_CELL_SCHEME)) if texts else None
+        return OpenDocument(uri, texts, uri in self._notebooks or uri.startswith(_CELL_SCHEME)) if texts else None
 
 
-def _is_python(text: Text) -> bool:
+def _is_python(text: Buffer) -> bool:
     return "python" in text.language.lower() or text.uri.endswith(".py")

@@ -8,13 +8,15 @@ from lsprotocol import types
 
 from torchlint import catalogue
 from torchlint.findings import Finding, Location
-from torchlint.server.text import Text
+from torchlint.server.text import Buffer
 
 _WORD = re.compile(r"[\w-]+")
 _SUPPRESSION = re.compile(r"#[ \t]*(?:torchlint|noqa)[ \t]*:", re.IGNORECASE)
 
 
-def hover(text: Text, findings: list[Finding], position: types.Position, kind: types.MarkupKind) -> types.Hover | None:
+def hover(
+    text: Buffer, findings: list[Finding], position: types.Position, kind: types.MarkupKind
+) -> types.Hover | None:
     here = text.location(position)
     spans = _named_rules(text, here.row) + [(found.location, found.end_location, found.code) for found in findings]
     under = [(start, end, code) for start, end, code in spans if start <= here < end]
@@ -26,7 +28,7 @@ def hover(text: Text, findings: list[Finding], position: types.Position, kind: t
     return types.Hover(types.MarkupContent(kind, "\n---\n\n".join(pages)), text.range(*under[0][:2]))
 
 
-def _named_rules(text: Text, row: int) -> list[tuple[Location, Location, str]]:
+def _named_rules(text: Buffer, row: int) -> list[tuple[Location, Location, str]]:
     line = text.line(row)
     if not (comment := _SUPPRESSION.search(line)):
         return []

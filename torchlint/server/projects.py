@@ -14,7 +14,7 @@ from torchlint.driver.jobs import Job
 from torchlint.errors import UsageError
 from torchlint.files.code import Code
 from torchlint.files.discovery import is_excluded
-from torchlint.server.documents import Document
+from torchlint.server.documents import OpenDocument
 from torchlint.settings import Resolver, Settings
 
 # Where "go to definition" leads, outside of any project.
@@ -37,7 +37,7 @@ class Projects:
     def __init__(self) -> None:
         self._baselines: dict[Path, tuple[object, Baseline]] = {}
 
-    def plan(self, document: Document, folders: Sequence[str]) -> Plan:
+    def plan(self, document: OpenDocument, folders: Sequence[str]) -> Plan:
         """`folders` are the URIs of the workspace, which stand for the command's working directory."""
         path = _path(document.uri)
         resolver = Resolver(_working_folder(path, folders))
@@ -63,7 +63,7 @@ class Projects:
         return self._baselines[path][1]
 
 
-def unsaved(documents: Iterable[Document]) -> dict[Path, Code]:
+def unsaved(documents: Iterable[OpenDocument]) -> dict[Path, Code]:
     return {path: document.code for document in documents if (path := _path(document.uri))}
 
 

@@ -14,19 +14,19 @@ from torchlint.files.code import Code, Unreadable
 from torchlint.files.limits import MAX_SIZE, too_large
 from torchlint.findings import Finding
 from torchlint.fixing.applying.passes import is_fixable
-from torchlint.server.documents import Document
+from torchlint.server.documents import OpenDocument
 from torchlint.server.projects import Plan
-from torchlint.server.text import Text
+from torchlint.server.text import Buffer
 from torchlint.server.worker import Request, Worker
 
 
 @dataclass(frozen=True, slots=True)
-class Review:
-    document: Document
+class DocumentReview:
+    document: OpenDocument
     plan: Plan
     findings: list[Finding]
 
-    def findings_in(self, text: Text) -> list[Finding]:
+    def findings_in(self, text: Buffer) -> list[Finding]:
         return [finding for finding in self.findings if self.document.text(finding.cell) is text]
 
 
@@ -36,13 +36,13 @@ class Reviewer:
     report_fault: Callable[[str], None]
     unsaved: Callable[[], Mapping[Path, Code]]
 
-    async def review(self, document: Document, plan: Plan) -> Review:
+    async def review(self, document: OpenDocument, plan: Plan) -> DocumentReview:
         if plan.job is None:
-            return Review(document, plan, [])
+            return DocumentReview(document, plan, [])
         outcome = await self._run(plan.job, plan.cwd)
-        return Review(document, plan, new_findings(plan.job.recorded, document.code, outcome.findings))
+        return DocumentReview(document, plan, new_findings(plan.job.recorded, document.code, outcome.findings))
 
-    async def fix(self, review: Review) -> Code | None:
+    async def fix(self, review: DocumentReview) -> Code | None:
         """The code after every safe fix, if there is any."""
         job = review.plan.job
         # Without the project's settings, this could change what the project has excluded or accepted.

@@ -10,7 +10,7 @@ from torchlint.server.diagnostics import diagnostic
 from torchlint.server.documents import Documents
 from torchlint.server.projects import Projects, unsaved
 from torchlint.server.protocol import StrictProtocol
-from torchlint.server.reviews import Review, Reviewer
+from torchlint.server.reviews import DocumentReview, Reviewer
 from torchlint.server.schedule import Schedule
 from torchlint.server.worker import Worker
 
@@ -29,13 +29,13 @@ class Session(LanguageServer):
         self._projects = Projects()
         self._published: dict[str, set[str]] = {}
         """For each document, the texts whose diagnostics the editor holds."""
-        self._reviews: dict[str, Review] = {}
+        self._reviews: dict[str, DocumentReview] = {}
         self._only_if_changed: set[str] = set()
         """The documents that are being linted again for what happened to others."""
         self._watched: set[str] = set()
         self._told: set[str] = set()
 
-    async def review_of(self, uri: str) -> Review | None:
+    async def review_of(self, uri: str) -> DocumentReview | None:
         """Of the script, or the notebook around a cell, as it is now. None if it changes before that is known."""
         owner = self.documents.owner(uri)
         asked_about = self.documents.get(owner)
@@ -71,7 +71,7 @@ class Session(LanguageServer):
         registration = types.Registration(f"torchlint {new[0]}", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
         self.client_register_capability(types.RegistrationParams([registration]))
 
-    async def _lint(self, uri: str) -> Review | None:
+    async def _lint(self, uri: str) -> DocumentReview | None:
         if (document := self.documents.get(uri)) is None:
             self._keep_only(uri, set())
             return None

@@ -21,7 +21,7 @@ _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32
 
 
 @dataclass(frozen=True)
-class Text:
+class Buffer:
     """One version of a script, or of a notebook's cell."""
 
     uri: str
@@ -36,7 +36,7 @@ class Text:
         """The content as Python reads it. Some editors send the byte order mark, and count it in positions."""
         return self.content.removeprefix(_BOM)
 
-    def changed(self, changes: Iterable[types.TextDocumentContentChangeEvent], version: int) -> Text:
+    def changed(self, changes: Iterable[types.TextDocumentContentChangeEvent], version: int) -> Buffer:
         text = replace(self, version=version)
         for change in changes:
             content = change.text

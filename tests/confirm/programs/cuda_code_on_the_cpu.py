@@ -15,8 +15,8 @@ from torchlint.confirm.child.snippets import runner
 from torchlint.confirm.child.snippets.job import Lifting, Snippet, Variant
 from torchlint.confirm.child.steps import Keeper
 from torchlint.confirm.child.tracer import Tracer
-from torchlint.confirm.profile import Place, profile_of
-from torchlint.confirm.results import Results
+from torchlint.confirm.profile import CodeLine, profile_of
+from torchlint.confirm.results import ConfirmResults
 
 
 def cross_check():
@@ -47,12 +47,12 @@ def budget(tracer):
             recorder.steps.end(Clock.BACKWARD, Keeper())
     ((_, read), (_, resize)) = recorder.snapshot()
     assert (read.syncs, read.cuda_syncs, resize.syncs, resize.cuda_syncs) == (4, 4, 0, 4), (read, resize)
-    profile = profile_of([recorder.steps.snapshot()], lambda at: Place(*at[:2]), partial(program._remedy, {}, {}))
+    profile = profile_of([recorder.steps.snapshot()], lambda at: CodeLine(*at[:2]), partial(program._remedy, {}, {}))
     found = [(source.place.code, source.cause, source.per_step) for source in profile.sources]
     assert found == [("x[mask]", "dynamic shape", 1), ("torch.neg(x, out=torch.empty(1))", "reported by CUDA", 1)], (
         found
     )
-    assert [Results("cuda", [], {}, profile=profile, budget=most).passes for most in (1, 2)] == [False, True]
+    assert [ConfirmResults("cuda", [], {}, profile=profile, budget=most).passes for most in (1, 2)] == [False, True]
 
 
 def timing_of_a_fix():
@@ -63,7 +63,7 @@ def timing_of_a_fix():
         return Variant(marshal.dumps(compile(f"raise __return__({text})", __file__, "exec")), {"torch": "torch"})
 
     lifting = Lifting(variant("sum(torch.ones(9))"), variant("torch.ones(9).sum()"), {})
-    outcome = runner.Runner("cuda", Recorder(()), ()).run(Snippet((lifting,), Watch(__file__, 1, 1)))
+    outcome = runner.SnippetRunner("cuda", Recorder(()), ()).run(Snippet((lifting,), Watch(__file__, 1, 1)))
     assert outcome.fix.agrees and len(outcome.fix.timings) == 2, outcome
     assert modes == ["default", "warn"]
 

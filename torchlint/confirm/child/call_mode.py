@@ -14,7 +14,7 @@ from ...evidence.counts import Counts
 from ...knowledge import dtypes, ops
 from ...knowledge.ops import Cause
 from . import notes, syncs, waste
-from .device import Call, Device
+from .device import Device, TorchCall
 from .meter import Meter
 
 _READS = ("tolist", "__repr__", "__format__", "__float__", "__int__", "__index__")
@@ -28,7 +28,7 @@ class CallMode(TorchFunctionMode):
         if types and any(issubclass(kind, Proxy) for kind in types):
             return func(*args, **kwargs or {})  # FX only records the call. It runs with the graph.
         meter = self._meter
-        running, call = meter.running, Call(func, args, dict(kwargs or ()))
+        running, call = meter.running, TorchCall(func, args, dict(kwargs or ()))
         if meter.backward is not None:
             # Deeply nested passes get a thread of autograd's all the same.
             meter.lines.adopt()
@@ -44,7 +44,7 @@ class CallMode(TorchFunctionMode):
             meter.graphs.recorded(result)
         return result
 
-    def _read(self, call: Call) -> Any:
+    def _read(self, call: TorchCall) -> Any:
         """`tolist` and printing read memory directly, and the others do so when a legacy constructor calls them."""
         call.muted = True
         result = self._device.run(call)
@@ -67,7 +67,7 @@ class CallMode(TorchFunctionMode):
         counts.host_reads += 1
         counts.strays += self._device.is_stray(tensor)
 
-    def _share_with_numpy(self, call: Call) -> Any:
+    def _share_with_numpy(self, call: TorchCall) -> Any:
         meter = self._meter
         result, tensor, counts = self._device.run(call), call.args[0], meter.counts()
         if self._device.holds(tensor):
@@ -81,7 +81,7 @@ class CallMode(TorchFunctionMode):
         meter.flights.access(tensor, counts)
         return result
 
-    def _convert(self, call: Call) -> Any:
+    def _convert(self, call: TorchCall) -> Any:
         source, result = call.args[0], self._device.run(call)
         if result is source:
             counts = self._meter.counts()
@@ -91,7 +91,7 @@ class CallMode(TorchFunctionMode):
                 self._read_on_host(source, counts)
         return result
 
-    def _multiply(self, call: Call) -> Any:
+    def _multiply(self, call: TorchCall) -> Any:
         meter = self._meter
         result, counts = self._device.run(call), meter.counts()
         if result.grad_fn is not None and self._device.holds(result):
@@ -99,7 +99,7 @@ class CallMode(TorchFunctionMode):
             result.grad_fn.register_prehook(lambda _: meter.sync(counts, Cause.CHECK, wait))
         return result
 
-    def _cross_entropy(self, call: Call) -> Any:
+    def _cross_entropy(self, call: TorchCall) -> Any:
         meter = self._meter
         result, target = self._device.run(call), call.args[1]
         is_mean = call.kwargs.get("reduction") == "mean" and not target.is_floating_point()
@@ -107,7 +107,7 @@ class CallMode(TorchFunctionMode):
             meter.sync(meter.counts(), Cause.CHECK)
         return result
 
-    def _construct(self, call: Call) -> Any:
+    def _construct(self, call: TorchCall) -> Any:
         is_method = call.func in (Tensor.new_tensor, Tensor.new)
         data = call.args[is_method] if len(call.args) > is_method else call.kwargs.get("data", call.kwargs.get("obj"))
         result = self._device.run(call)
@@ -119,7 +119,7 @@ class CallMode(TorchFunctionMode):
 
 
 # Made on import, so that its keys are torch's own functions, which the simulated device may later wrap.
-_OBSERVERS: dict[Any, Callable[[CallMode, Call], Any]] = {
+_OBSERVERS: dict[Any, Callable[[CallMode, TorchCall], Any]] = {
     **{getattr(Tensor, name): CallMode._read for name in _READS},
     **{getattr(Tensor, name): CallMode._convert for name in (*dtypes.CAST_METHODS, *ops.MOVES - {"cuda"})},
     **dict.fromkeys((Tensor.numpy, Tensor.__array__), CallMode._share_with_numpy),

@@ -10,7 +10,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 from ...evidence.counts import Counts
 
-Progress = dict[int, int]
+StreamPositions = dict[int, int]
 """For each stream, the number of the last of its copies that precedes some point."""
 
 
@@ -25,7 +25,7 @@ class Copy:
         self.digest: tuple[StorageWeakRef, int] | None = None
         """For an upload of such memory, its storage and a checksum."""
 
-    def precedes(self, progress: Progress) -> bool:
+    def precedes(self, progress: StreamPositions) -> bool:
         return self.number <= progress.get(self.stream, 0)
 
     def race(self, counts: Counts) -> None:
@@ -43,7 +43,7 @@ class Copy:
         self.digest = None
 
 
-class Work(Copy):
+class QueuedOp(Copy):
     """An op's read or write of GPU memory. As for a download, `is_download` says that the memory is written."""
 
     is_upload = False

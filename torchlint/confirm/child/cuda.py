@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from .device import Call, Device
+from .device import Device, TorchCall
 from .patching import Wrapper, around
 
 _SYNC_WARNING = "called a synchronizing CUDA operation"
@@ -45,7 +45,7 @@ class CheckedCuda(Device):
         # Deferred, because setting the mode starts CUDA, and the program may want to fork first.
         torch.cuda._lazy_call(lambda: _set_mode("warn"))  # type: ignore[no-untyped-call]
 
-    def run(self, call: Call) -> Any:
+    def run(self, call: TorchCall) -> Any:
         self._warnings.insist()
         return call.func(*call.args, **call.kwargs)
 

@@ -11,10 +11,10 @@ import torch
 
 from .notes import note
 from .operators import Operator, tensors_in
-from .protocol import Wait
+from .protocol import TracedWait
 
 
-class Call:
+class TorchCall:
     """A call of a torch function that the program made, while it runs."""
 
     __slots__ = ("args", "func", "kwargs", "muted", "side_of", "to_device", "wait")
@@ -27,7 +27,7 @@ class Call:
         """On the simulated device, the side that the call asked for, which its ops no longer show."""
         self.side_of: Callable[[torch.Tensor], bool] | None = None
         """The same, where C++ allocates on both sides."""
-        self.wait: Wait | None = None
+        self.wait: TracedWait | None = None
         """Its last sync."""
 
     def was_given(self, tensor: torch.Tensor) -> bool:
@@ -36,10 +36,10 @@ class Call:
 
 
 class Running(threading.local):
-    call: Call | None = None
+    call: TorchCall | None = None
 
     @contextmanager
-    def under(self, call: Call) -> Iterator[None]:
+    def under(self, call: TorchCall) -> Iterator[None]:
         outer, self.call = self.call, call
         try:
             yield
@@ -61,7 +61,7 @@ class Device:
     def is_pinned(self, tensor: torch.Tensor) -> bool:
         return tensor.is_pinned()
 
-    def run(self, call: Call) -> Any:
+    def run(self, call: TorchCall) -> Any:
         return call.func(*call.args, **call.kwargs)
 
     def make(self, func: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -72,10 +72,10 @@ class Device:
         """The result of an op that has raised, or NotImplemented if its error stands."""
         return NotImplemented
 
-    def lift(self, call: Call, tensor: torch.Tensor) -> None:
+    def lift(self, call: TorchCall, tensor: torch.Tensor) -> None:
         """Put a tensor that C++ has built from Python data on its side."""
 
     def place(
-        self, operator: Operator, call: Call | None, inputs: Sequence[torch.Tensor], result: Any, sides: list[bool]
+        self, operator: Operator, call: TorchCall | None, inputs: Sequence[torch.Tensor], result: Any, sides: list[bool]
     ) -> None:
         """Put the new tensors of an op's result on their side. `sides` says which inputs are on the device."""

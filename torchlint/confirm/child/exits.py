@@ -20,7 +20,7 @@ def is_returning(frame: FrameType) -> bool:
     return opcode.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN")
 
 
-class Exit:
+class ExitWatcher:
     def __init__(self, is_project: Callable[[str], bool]) -> None:
         self.failure = ""
         """What went wrong, as a predicate."""

@@ -19,7 +19,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 from ...evidence.counts import Counts
 from . import arrays, notes
-from .copies import Copy, Progress, Work, checksum
+from .copies import Copy, QueuedOp, StreamPositions, checksum
 from .operators import wraps_tensors
 
 # A data set that is uploaded slice by slice would otherwise have a note that grows without end.
@@ -36,7 +36,7 @@ class Flights:
         """Whether there has been a copy to follow. Until then, no access needs a look."""
         self._has_side_stream = False
         self._numbers = count(1)
-        self._streams: dict[int, Progress] = defaultdict(dict)
+        self._streams: dict[int, StreamPositions] = defaultdict(dict)
         # Weak, because a copy matters only while the note of its host memory lasts.
         self._flying: WeakSet[Copy] = WeakSet()
         self._landed_by_chance: WeakSet[Copy] = WeakSet()
@@ -105,7 +105,7 @@ class Flights:
                 queued.pop((span, writes, stream), None)
                 if len(queued) >= _MOST_COPIES:
                     del queued[next(iter(queued))]
-                work = queued[span, writes, stream] = Work(span, writes, stream, number, counts)
+                work = queued[span, writes, stream] = QueuedOp(span, writes, stream, number, counts)
                 # The span of a view with gaps takes in memory that it leaves alone.
                 work.is_upload = is_upload and writes and len(span) == tensor.nbytes
                 self._queue(work)
@@ -116,7 +116,7 @@ class Flights:
         if found is not None and found.flights:
             self.touch(found, _span(host), counts, edits, self.progress() if is_queued else {})
 
-    def touch(self, found: notes.Note, span: range, counts: Counts, edits: bool, after: Progress) -> None:
+    def touch(self, found: notes.Note, span: range, counts: Counts, edits: bool, after: StreamPositions) -> None:
         """The same for some addresses of a storage. The access is ordered `after` these copies."""
         with self._lock:
             for key, copy in list(found.flights.items() if found.flights else ()):
@@ -154,16 +154,16 @@ class Flights:
         # An array that is gone before the wait was used before it, if only by compiled code.
         return arrays.watched(array, used, blame_the_call)
 
-    def progress(self, stream: int | None = None) -> Progress:
+    def progress(self, stream: int | None = None) -> StreamPositions:
         """What precedes the end of a stream, by default the current one."""
         return dict(self._streams[current_stream() if stream is None else stream]) if self.is_used else {}
 
-    def order(self, stream: int, after: Progress) -> None:
+    def order(self, stream: int, after: StreamPositions) -> None:
         with self._lock:
             own = self._streams[stream]
             own.update({other: number for other, number in after.items() if number > own.get(other, 0)})
 
-    def land(self, progress: Progress | None, counts: Counts, is_explicit: bool) -> None:
+    def land(self, progress: StreamPositions | None, counts: Counts, is_explicit: bool) -> None:
         """The CPU has waited for this much, or for the whole device.
 
         Of several syncs between a copy and an access, one is the guard: a blocking copy's own, or the first explicit

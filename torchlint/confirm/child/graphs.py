@@ -24,7 +24,7 @@ class Graphs:
             return
         for tensor in tensors_in(result):
             if tensor.grad_fn is not None:
-                for frame in self._recorder.site().frames:
+                for frame in self._recorder.call_path().frames:
                     for watch, visits in self._lines.at(frame.filename, frame.row):
                         if watch.graphs:
                             _follow(tensor.grad_fn, visits)

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from .protocol import REPORTED, Frame, Tally, Wait, Work
+from .protocol import REPORTED, ProjectFrame, Tally, TracedWait, Work
 
 
 @dataclass(slots=True)
 class Interval:
-    waits: dict[Wait, Tally] = field(default_factory=dict)
-    work: dict[Frame | None, Work] = field(default_factory=dict)
+    waits: dict[TracedWait, Tally] = field(default_factory=dict)
+    work: dict[ProjectFrame | None, Work] = field(default_factory=dict)
     layers: set[object] = field(default_factory=set)
     """The modules that were called from outside any model, and the sites that applied weights there."""
     load: Counter[tuple[int, int]] = field(default_factory=Counter)
@@ -20,10 +20,10 @@ class Interval:
     host_calls: int = 0
     """Those of models that never used the device."""
 
-    def add_wait(self, wait: Wait, tally: Tally) -> None:
+    def add_wait(self, wait: TracedWait, tally: Tally) -> None:
         self.waits[wait] = self.waits.get(wait, Tally()).plus(tally)
 
-    def add_work(self, at: Frame | None, work: Work) -> None:
+    def add_work(self, at: ProjectFrame | None, work: Work) -> None:
         self.work[at] = self.work.get(at, Work()).plus(work)
 
     def extend(self, later: Interval) -> None:

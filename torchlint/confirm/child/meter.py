@@ -11,13 +11,13 @@ import torch
 
 from ...evidence.counts import Counts, Probe
 from ...knowledge.ops import Cause
-from .call_paths import Site
-from .device import Call, Running
+from .call_paths import CallPath
+from .device import Running, TorchCall
 from .flights import Flights
 from .graphs import Graphs
 from .lines import LineCounter
 from .operators import tensors_in
-from .protocol import ANOMALY_CHECK, REPORTED, Wait
+from .protocol import ANOMALY_CHECK, REPORTED, TracedWait
 from .recipes import Recipes
 from .recorder import Recorder
 
@@ -33,20 +33,20 @@ class Meter:
         self.recipes = Recipes(self.counts) if Probe.REBUILDS in probes else None
         self.profiler_is_blind = False
         self._watches_debug_modes = Probe.DEBUG_MODES in probes
-        self.backward: Site | None = None
+        self.backward: CallPath | None = None
         """Where the running backward pass was asked for."""
-        self.backward_call: Call | None = None
+        self.backward_call: TorchCall | None = None
 
     def counts(self) -> Counts:
         """The counts of the running line."""
         return self.call_path().counts
 
-    def call_path(self) -> Site:
-        site = self.recorder.site()
+    def call_path(self) -> CallPath:
+        path = self.recorder.call_path()
         # In a thread of autograd's, the stack does not hold the line that asked for the pass.
-        if not site.frames and self.backward is not None and torch._C._current_graph_task_id() != -1:
+        if not path.frames and self.backward is not None and torch._C._current_graph_task_id() != -1:
             return self.backward
-        return site
+        return path
 
     def launch(self, counts: Counts) -> None:
         self.recorder.steps.launches += 1
@@ -56,10 +56,10 @@ class Meter:
             counts.debug_ops += torch.is_anomaly_enabled() or os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
         self.recorder.queued = True
 
-    def describe(self, cause: Cause) -> Wait:
+    def describe(self, cause: Cause) -> TracedWait:
         """A sync of the running code."""
         call, frames, node = self.running.call, self.call_path().frames, torch._C._current_autograd_node()
-        wait = Wait(frames[0] if frames else None, cause.value, "", self.recorder.library_frames(), path=frames)
+        wait = TracedWait(frames[0] if frames else None, cause.value, "", self.recorder.library_frames(), path=frames)
         # A hook or a custom function makes calls of its own.
         if node is not None and (call is None or call is self.backward_call):
             if cause is Cause.READ and torch.is_anomaly_enabled() and torch.is_anomaly_check_nan_enabled():
@@ -67,14 +67,14 @@ class Meter:
             return wait._replace(op=node.name(), origin=_metadata(node).get(_ORIGIN))
         return wait._replace(op=getattr(call and call.func, "__name__", ""))
 
-    def hand_on(self, call: Call, result: Any) -> None:
+    def hand_on(self, call: TorchCall, result: Any) -> None:
         """Tell the graph of a call's sync, which its backward pass may repeat."""
         with torch._C.DisableTorchFunction():
             for tensor in tensors_in(call.args[:1] if call.func is torch.Tensor.__setitem__ else result):
                 if tensor.grad_fn is not None:
                     _metadata(tensor.grad_fn)[_ORIGIN] = call.wait
 
-    def sync(self, counts: Counts, cause: Cause, wait: Wait | None = None) -> None:
+    def sync(self, counts: Counts, cause: Cause, wait: TracedWait | None = None) -> None:
         """The CPU waits for the current stream. An explicit sync says itself which copies it lands."""
         if cause is not Cause.EXPLICIT:
             self.flights.land(self.flights.progress(), counts, is_explicit=False)
@@ -104,7 +104,7 @@ class Meter:
             self.recorder.queued = True
 
 
-def _metadata(node: Any) -> dict[str, Wait | None]:
+def _metadata(node: Any) -> dict[str, TracedWait | None]:
     """torch's stubs give this attribute as a method."""
-    found: dict[str, Wait | None] = node.metadata
+    found: dict[str, TracedWait | None] = node.metadata
     return found

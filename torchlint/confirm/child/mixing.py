@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from .device import Call, Device
+from .device import Device, TorchCall
 from .operators import Operator, tensors_in
 from .syncs import INDEXING
 
@@ -18,7 +18,7 @@ _READ_ON_HOST = re.compile(
 
 
 def is_rejected(
-    operator: Operator, call: Call | None, args: Sequence[Any], kwargs: dict[str, Any], device: Device
+    operator: Operator, call: TorchCall | None, args: Sequence[Any], kwargs: dict[str, Any], device: Device
 ) -> bool:
     if call is None or operator.name in _TAKE_BOTH_SIDES:
         return False

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from ...evidence.counts import Counts
-from .copies import Copy, Work
+from .copies import Copy, QueuedOp
 from .operators import wraps_tensors
 
 _FEWEST_TO_SWEEP = 4096
@@ -52,7 +52,7 @@ class Note:
         """Whether NumPy has a view of it."""
         self.flights: dict[Hashable, Copy] | None = None
         """The copies between it and the device that an access may race with, or would but for a sync."""
-        self.work: dict[Hashable, Work] | None = None
+        self.work: dict[Hashable, QueuedOp] | None = None
         """For GPU memory, each stream's last read and last write of each part."""
         self.copies: set[Hashable] | None = None
         """The casts that were made of it since it was last written."""

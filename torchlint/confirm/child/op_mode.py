@@ -12,7 +12,7 @@ from ...evidence.counts import Counts
 from ...knowledge import ops
 from ...knowledge.ops import Cause
 from . import mixing, notes, syncs, waste
-from .device import Call, Device
+from .device import Device, TorchCall
 from .meter import Meter
 from .operators import Operator, Operators, rewrap_numbers, run_composite, tensors_in, wraps_tensors
 
@@ -177,7 +177,7 @@ class OpMode(TorchDispatchMode):
             self._device.place(operator, None, [], tensor, [])
 
 
-def _is_fused(call: Call | None, source: torch.Tensor, result: torch.Tensor) -> bool:
+def _is_fused(call: TorchCall | None, source: torch.Tensor, result: torch.Tensor) -> bool:
     """CUDA's softmax widens float16 as it reads, where the CPU's casts first."""
     name = getattr(call and call.func, "__name__", "")
     return name.endswith("softmax") and (source.dtype, result.dtype) == (torch.float16, torch.float32)

@@ -32,7 +32,7 @@ class Stage(Enum):
     PARKED = "parked"
 
 
-class Frame(NamedTuple):
+class ProjectFrame(NamedTuple):
     """The instruction that a project frame was running. Columns count UTF-8 bytes from 0; Python 3.10 has none."""
 
     filename: str
@@ -48,19 +48,19 @@ class LibraryFrame(NamedTuple):
     function: str
 
 
-class Wait(NamedTuple):
+class TracedWait(NamedTuple):
     """What is known of a sync."""
 
-    at: Frame | None
+    at: ProjectFrame | None
     """The innermost project frame."""
     cause: str
     op: str
     """The torch function that was called, or the node that a backward pass was at."""
     via: tuple[LibraryFrame, ...] = ()
     """The frames between `at` and the sync, innermost first."""
-    origin: Wait | None = None
+    origin: TracedWait | None = None
     """In a backward pass, the sync of the forward op that it repeats."""
-    path: tuple[Frame, ...] = ()
+    path: tuple[ProjectFrame, ...] = ()
     """All project frames, innermost first."""
 
     @property
@@ -68,14 +68,14 @@ class Wait(NamedTuple):
         return "Backward" in self.op
 
     @classmethod
-    def from_json(cls, found: list[Any]) -> Wait:
+    def from_json(cls, found: list[Any]) -> TracedWait:
         at, cause, op, via, origin, path = found
-        frames, own = tuple(LibraryFrame(*each) for each in via), tuple(Frame(*each) for each in path)
-        return cls(at and Frame(*at), cause, op, frames, origin and cls.from_json(origin), own)
+        frames, own = tuple(LibraryFrame(*each) for each in via), tuple(ProjectFrame(*each) for each in path)
+        return cls(at and ProjectFrame(*at), cause, op, frames, origin and cls.from_json(origin), own)
 
 
 class Tally(NamedTuple):
-    """The syncs of one `Wait`, in some part of a run."""
+    """The syncs of one `TracedWait`, in some part of a run."""
 
     syncs: int = 0
     bursts: int = 0
@@ -95,7 +95,7 @@ class Tally(NamedTuple):
 
 
 class Rhythm(NamedTuple):
-    """When a `Wait` came, in steps that had ended before it."""
+    """When a `TracedWait` came, in steps that had ended before it."""
 
     times: int = 0
     first: int = 0
@@ -151,9 +151,9 @@ class Steps:
 
     clock: Clock = Clock.NONE
     count: int = 0
-    work: list[tuple[Frame | None, Work]] = field(default_factory=list)
+    work: list[tuple[ProjectFrame | None, Work]] = field(default_factory=list)
     """Of the steps after the first."""
-    waits: list[tuple[Wait, Timeline]] = field(default_factory=list)
+    waits: list[tuple[TracedWait, Timeline]] = field(default_factory=list)
     keeper: str = ""
     """The class of the optimizer or the model."""
     is_steady: bool = False
@@ -179,9 +179,9 @@ class Steps:
         return cls(
             Clock(clock),
             count,
-            [(at and Frame(*at), Work(*each)) for at, each in work],
+            [(at and ProjectFrame(*at), Work(*each)) for at, each in work],
             [
-                (Wait.from_json(wait), Timeline(Tally(*before), Tally(*measured), Tally(*after), Rhythm(*rhythm)))
+                (TracedWait.from_json(wait), Timeline(Tally(*before), Tally(*measured), Tally(*after), Rhythm(*rhythm)))
                 for wait, (before, measured, after, rhythm) in waits
             ],
             *rest,
@@ -217,7 +217,7 @@ class Watch:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class TracePlan:
     device: str
     """`auto`, `cuda` or `simulated`."""
     parent: int
@@ -232,7 +232,7 @@ class Plan:
         return json.dumps(asdict(self))
 
     @classmethod
-    def loads(cls, text: str) -> Plan:
+    def loads(cls, text: str) -> TracePlan:
         found = json.loads(text)
         watches = tuple(Watch(**watch) for watch in found["watches"])
         probes = tuple(map(Probe, found["probes"]))
@@ -243,7 +243,7 @@ class Plan:
 class Trace:
     """All that one process, or one run of a snippet, saw."""
 
-    sites: list[tuple[tuple[Frame, ...], Counts]] = field(default_factory=list)
+    sites: list[tuple[tuple[ProjectFrame, ...], Counts]] = field(default_factory=list)
     """Counts by the project frames on the stack, innermost first. Library work with no project caller has none."""
     visits: list[Visits] = field(default_factory=list)
     """One for each watch of the plan."""
@@ -277,7 +277,7 @@ class Trace:
     """The processes that it sent a signal and, negated, the groups."""
 
     @property
-    def waits(self) -> list[Wait]:
+    def waits(self) -> list[TracedWait]:
         return list(dict.fromkeys(wait for steps in self.phases for wait, _ in steps.waits))
 
     def to_json(self) -> dict[str, Any]:
@@ -289,7 +289,9 @@ class Trace:
 
     @classmethod
     def from_json(cls, found: dict[str, Any]) -> Trace:
-        sites = [(tuple(Frame(*each) for each in stack), Counts.from_json(counts)) for stack, counts in found["sites"]]
+        sites = [
+            (tuple(ProjectFrame(*each) for each in stack), Counts.from_json(counts)) for stack, counts in found["sites"]
+        ]
         visits = [Visits(**each) for each in found["visits"]]
         phases, progress = (
             list(map(Steps.from_json, found["phases"])),

@@ -14,9 +14,9 @@ from types import FrameType
 from typing import TYPE_CHECKING
 
 from ...evidence.counts import Counts
-from .call_paths import Site
+from .call_paths import CallPath
 from .load import is_product
-from .protocol import Clock, Frame, LibraryFrame
+from .protocol import Clock, LibraryFrame, ProjectFrame
 from .steps import StepCounter
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Recorder:
 
     def reset(self, roots: Iterable[str]) -> None:
         self._project = ProjectFiles(roots)
-        self._sites: dict[tuple[int, ...], Site] = {}
+        self._paths: dict[tuple[int, ...], CallPath] = {}
         self.steps = StepCounter()
         self.load = self.steps.load
         self.queued = False
@@ -81,17 +81,17 @@ class Recorder:
     @contextmanager
     def aside(self) -> Iterator[None]:
         """What happens meanwhile is charged to nothing."""
-        sites, queued, self._sites = self._sites, self.queued, {}
+        paths, queued, self._paths = self._paths, self.queued, {}
         try:
             yield
         finally:
-            self._sites, self.queued = sites, queued
+            self._paths, self.queued = paths, queued
 
     def is_project(self, filename: str) -> bool:
         return self._project[filename]
 
-    def site(self) -> Site:
-        """The site of the running code. This is called for every op, so it builds nothing that it can look up."""
+    def call_path(self) -> CallPath:
+        """The call path of the running code. This is called for every op, so it builds nothing that it can look up."""
         project = self._project
         frames: list[FrameType] = []
         key: list[int] = []
@@ -102,11 +102,11 @@ class Recorder:
                 frames.append(frame)
                 key += (id(code), frame.f_lasti)
             frame = frame.f_back
-        if (site := self._sites.get(tuple(key))) is None:
-            new = Site(tuple(map(_locate, frames)), [each.f_code for each in frames])
-            site = self._sites.setdefault(tuple(key), new)
-        self.steps.touched.add(site)
-        return site
+        if (found := self._paths.get(tuple(key))) is None:
+            new = CallPath(tuple(map(_locate, frames)), [each.f_code for each in frames])
+            found = self._paths.setdefault(tuple(key), new)
+        self.steps.touched.add(found)
+        return found
 
     def library_frames(self) -> tuple[LibraryFrame, ...]:
         """Those between the innermost project frame and the tracer, innermost first."""
@@ -120,21 +120,21 @@ class Recorder:
         return tuple(found)
 
     def counts(self) -> Counts:
-        return self.site().counts
+        return self.call_path().counts
 
     def computed(self, name: str, inputs: Iterable[torch.Tensor], on_device: bool, in_backward: bool) -> None:
         """An ATen op has run, other than a copy."""
         if on_device and is_product(name):
             self.steps.products += 1
             if self.steps.clock <= Clock.MODULE and not self.load.models.depth:
-                self.steps.applied(self.site())
+                self.steps.applied(self.call_path())
         self.load.add(name, inputs, on_device, in_backward)
 
-    def snapshot(self) -> list[tuple[tuple[Frame, ...], Counts]]:
-        return [(site.frames, site.counts) for site in list(self._sites.values())]
+    def snapshot(self) -> list[tuple[tuple[ProjectFrame, ...], Counts]]:
+        return [(path.frames, path.counts) for path in list(self._paths.values())]
 
 
-def _locate(frame: FrameType) -> Frame:
+def _locate(frame: FrameType) -> ProjectFrame:
     code, line = frame.f_code, frame.f_lineno or frame.f_code.co_firstlineno
     row = end_row = column = end_column = None
     if sys.version_info >= (3, 11):
@@ -145,4 +145,4 @@ def _locate(frame: FrameType) -> Frame:
             while offset and opcode.opname[code.co_code[offset]] in ("CACHE", "COPY", "EXTENDED_ARG"):
                 offset -= 2
         row, end_row, column, end_column = next(islice(code.co_positions(), offset // 2, None))
-    return Frame(real_path(code.co_filename), row or line, end_row or line, column, end_column)
+    return ProjectFrame(real_path(code.co_filename), row or line, end_row or line, column, end_column)

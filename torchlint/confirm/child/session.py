@@ -20,10 +20,10 @@ from typing import NoReturn
 
 from ...evidence.counts import Probe
 from . import host_probes, launchers
-from .exits import Exit
+from .exits import ExitWatcher
 from .lines import LineCounter
 from .progress import Coverage
-from .protocol import PLAN_FILE, TRACE_SUFFIX, Plan, Trace
+from .protocol import PLAN_FILE, TRACE_SUFFIX, Trace, TracePlan
 from .recorder import Recorder
 from .step_limit import StepLimit
 from .support import Unsupported, choose_device, is_alive, missing_torch
@@ -66,12 +66,12 @@ class _AfterTorchImport:
         return spec
 
 
-class Session:
+class TracedProcess:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         try:
             with open(os.path.join(folder, PLAN_FILE), encoding="utf-8") as file:
-                self._plan = Plan.loads(file.read())
+                self._plan = TracePlan.loads(file.read())
         except FileNotFoundError:
             # The run ended while this process was starting.
             os._exit(1)
@@ -80,7 +80,7 @@ class Session:
         if self._plan.most_steps is not None:
             self._lines.coverage = Coverage(self._recorder)
         self._limit = StepLimit(self._plan.most_steps, folder, self._recorder, self._seal)
-        self._ending = Exit(self._recorder.is_project)
+        self._ending = ExitWatcher(self._recorder.is_project)
         self._trace = Trace()
         self._exit = os._exit
 

@@ -70,7 +70,7 @@ def _watch_optimizers(meter: Meter, limit: StepLimit) -> None:
     @around(Optimizer, "_patch_step_function")
     def build(original: Wrapper, optimizer: Optimizer) -> None:
         original(optimizer)
-        made[optimizer] = meter.recorder.site(), moment()
+        made[optimizer] = meter.recorder.call_path(), moment()
         limit.expect_optimizer()
 
 
@@ -112,7 +112,7 @@ def _watch_modules(meter: Meter, limit: StepLimit) -> None:
             if _has_weights(model):
                 recorder.steps.called_on_host()
             return
-        keeper = keepers.known(model) or keepers.of_model(model, recorder.site())
+        keeper = keepers.known(model) or keepers.of_model(model, recorder.call_path())
         if keeper not in clocks:
             clocks[keeper] = Clock.MODULE if _has_weights(model) else Clock.WEIGHTLESS
             if method := _calling_method(model):

@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from .call_paths import Site
+from .call_paths import CallPath
 from .intervals import Interval, joined
 from .load import Load
-from .protocol import FEWEST_LAPS, Clock, Rhythm, Steps, Tally, Timeline, Wait, Work
+from .protocol import FEWEST_LAPS, Clock, Rhythm, Steps, Tally, Timeline, TracedWait, Work
 from .rounds import calls_a_round
 
 _MOST_IN_A_ROUND = 10
@@ -35,7 +35,7 @@ class Method(NamedTuple):
     filename: str
     rows: range
 
-    def holds(self, wait: Wait) -> bool:
+    def holds(self, wait: TracedWait) -> bool:
         return any(frame.filename == self.filename and frame.row in self.rows for frame in wait.path)
 
 
@@ -43,7 +43,7 @@ class _Phase:
     def __init__(self, keeper: Keeper, first: Interval, began: int) -> None:
         self.keeper, self.began, self.count = keeper, began, 1
         self.set_up, self.measured = first, Interval()
-        self.rhythms: dict[Wait, Rhythm] = {}
+        self.rhythms: dict[TracedWait, Rhythm] = {}
         self.sizes: set[int] = set()
         """How many syncs its measured steps have had."""
         self.on_host = 0
@@ -84,7 +84,7 @@ class StepCounter:
         """The device's ops so far, and those among them that apply a model's weights."""
         self.load = Load()
         self.methods: dict[Keeper, Method] = {}
-        self.touched: set[Site] = set()
+        self.touched: set[CallPath] = set()
         """The sites whose counts may have changed since a step last ended."""
         self.on_first_wait: Callable[[], None] = lambda: None
         self._lock = threading.RLock()
@@ -92,9 +92,9 @@ class StepCounter:
         self._rounds: Counter[Keeper] = Counter()
         """The most steps that a keeper has taken within one step of another."""
         self._open = Interval()
-        self._settled: dict[Site, Work] = {}
-        self._last: Wait | None = None
-        self._products_at: dict[Wait, int] = {}
+        self._settled: dict[CallPath, Work] = {}
+        self._last: TracedWait | None = None
+        self._products_at: dict[TracedWait, int] = {}
 
     @property
     def began(self) -> int:
@@ -102,7 +102,7 @@ class StepCounter:
         with self._lock:
             return next((phase.began for phase in reversed(self._phases) if self._is_own(phase)), self.ends)
 
-    def waited(self, wait: Wait, drained: bool) -> None:
+    def waited(self, wait: TracedWait, drained: bool) -> None:
         with self._lock:
             is_first, is_lap = not self._products_at, self.products > self._products_at.get(wait, 0)
             self._open.add_wait(wait, Tally(1, drained or wait != self._last, is_lap, self.launches, self.launches))
@@ -180,7 +180,7 @@ class StepCounter:
                 before = theirs
             return found
 
-    def _steps(self, phase: _Phase, before: dict[Wait, Tally], after: dict[Wait, Tally]) -> Steps:
+    def _steps(self, phase: _Phase, before: dict[TracedWait, Tally], after: dict[TracedWait, Tally]) -> Steps:
         measured = phase.measured.waits
         tallies = {
             wait: [part.get(wait, Tally()) for part in (before, measured, after)] for wait in before | measured | after
@@ -208,9 +208,9 @@ class StepCounter:
         step, self._open, self._last = self._open.reconciled(), Interval(), None
         step.load = self.load.take()
         while self.touched:
-            site = self.touched.pop()
-            now, before = Work(site.counts.ops, site.counts.casts, site.counts.bytes), self._settled.get(site, Work())
+            path = self.touched.pop()
+            now, before = Work(path.counts.ops, path.counts.casts, path.counts.bytes), self._settled.get(path, Work())
             if now != before:
-                self._settled[site] = now
-                step.add_work(site.frames[0] if site.frames else None, now.plus(before, -1))
+                self._settled[path] = now
+                step.add_work(path.frames[0] if path.frames else None, now.plus(before, -1))
         return step

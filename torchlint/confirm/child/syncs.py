@@ -9,7 +9,7 @@ import torch
 
 from ...knowledge import ops
 from ...knowledge.ops import Cause
-from .device import Call
+from .device import TorchCall
 from .operators import Operator
 
 Holds = Callable[[torch.Tensor], bool]
@@ -19,7 +19,7 @@ INDEXING = frozenset({"index", "index_put", "index_put_", "_index_put_impl_"})
 
 
 def causes(
-    operator: Operator, call: Call | None, args: Sequence[Any], kwargs: dict[str, Any], holds: Holds
+    operator: Operator, call: TorchCall | None, args: Sequence[Any], kwargs: dict[str, Any], holds: Holds
 ) -> list[Cause]:
     """One cause for each sync of an op that has an input on the device. Transfers are counted elsewhere."""
     name = operator.name

@@ -15,7 +15,7 @@ from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 from ...evidence.counts import Counts
 from ...knowledge.names import COLLECTIVES
 from ...knowledge.ops import Cause
-from .copies import Progress, addresses
+from .copies import StreamPositions, addresses
 from .flights import Flights, current_stream
 from .meter import Meter
 from .notes import storage_note
@@ -23,7 +23,7 @@ from .patching import Wrapper, after, around
 
 
 def watch_explicit_syncs(meter: Meter) -> None:
-    def synchronized(progress: Progress | None = None) -> None:
+    def synchronized(progress: StreamPositions | None = None) -> None:
         counts = meter.counts()
         meter.flights.land(progress, counts, is_explicit=True)
         meter.sync(counts, Cause.EXPLICIT)
@@ -48,11 +48,11 @@ def watch_explicit_syncs(meter: Meter) -> None:
             return work
 
 
-def _watch_streams(flights: Flights, synchronized: Callable[[Progress], None]) -> None:
+def _watch_streams(flights: Flights, synchronized: Callable[[StreamPositions], None]) -> None:
     """A stream's `wait_stream`, `wait_event` and `record_event` all come down to an event's methods."""
-    recorded: WeakKeyDictionary[object, Progress] = WeakKeyDictionary()
+    recorded: WeakKeyDictionary[object, StreamPositions] = WeakKeyDictionary()
 
-    def reached(marker: Any) -> Progress:
+    def reached(marker: Any) -> StreamPositions:
         is_event = isinstance(marker, torch.cuda.Event)
         return recorded.get(marker, {}) if is_event else flights.progress(marker.stream_id)
 

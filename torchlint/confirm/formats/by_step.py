@@ -10,8 +10,8 @@ from pathlib import Path
 from torchlint.confirm.child.protocol import Clock, Work
 from torchlint.confirm.comparing import Comparison
 from torchlint.confirm.frames import short_name
-from torchlint.confirm.profile import OUTSIDE, Change, Phase, Place, Profile, Source
-from torchlint.confirm.results import Results
+from torchlint.confirm.profile import OUTSIDE, Change, CodeLine, Phase, Profile, SyncSource
+from torchlint.confirm.results import ConfirmResults
 from torchlint.evidence.criteria import Verdict
 from torchlint.findings import Severity
 from torchlint.output.terminal import BOLD, GREEN, RED, View, printable
@@ -35,7 +35,7 @@ _WIDTH = 120
 _LEAST_CODE = 40
 
 
-def background(results: Results, view: View) -> Iterator[str]:
+def background(results: ConfirmResults, view: View) -> Iterator[str]:
     """What is no sync of every step."""
     profile = results.profile
     set_up = [source for source in profile.sources if source.phase is Phase.SET_UP]
@@ -56,7 +56,7 @@ def background(results: Results, view: View) -> Iterator[str]:
         yield from (*_aligned(rows, ">>><"), "")
 
 
-def answer(results: Results, view: View) -> Iterator[str]:
+def answer(results: ConfirmResults, view: View) -> Iterator[str]:
     profile = results.profile
     changes = profile.changes(Phase.EVERY_STEP if profile.is_measured else Phase.SET_UP)
     first = [change for change in changes if change.remedy.removes][: len(_LEADS)]
@@ -78,14 +78,14 @@ def _groups(changes: list[Change], first: list[Change], view: View, whole: float
         yield from rows.of(change.sources)
 
 
-def _ending(results: Results, first: list[Change], view: View) -> Iterator[str]:
+def _ending(results: ConfirmResults, first: list[Change], view: View) -> Iterator[str]:
     profile = results.profile
     errors = [
-        f"{finding.code} at {_name(Place(finding.filename, finding.location.row), view)}"
+        f"{finding.code} at {_name(CodeLine(finding.filename, finding.location.row), view)}"
         for finding, confirmation in results.findings
         if finding.severity is Severity.ERROR and confirmation.verdict is Verdict.CONFIRMED
     ]
-    raced = [_name(Place(*place), view) for place, counts in sorted(results.lines.items()) if counts.races]
+    raced = [_name(CodeLine(*place), view) for place, counts in sorted(results.lines.items()) if counts.races]
     if raced:
         yield f"{view.paint('Races', RED)}, which give wrong data on a GPU: {', '.join(raced)}."
     if errors:
@@ -104,7 +104,7 @@ def _ending(results: Results, first: list[Change], view: View) -> Iterator[str]:
         yield from _budget(results, results.budget, view)
 
 
-def _budget(results: Results, budget: float, view: View) -> Iterator[str]:
+def _budget(results: ConfirmResults, budget: float, view: View) -> Iterator[str]:
     profile = results.profile
     outcome = view.paint("Budget met:", GREEN) if results.passes else view.paint("Budget not met:", RED)
     why = f"{_syncs(profile.syncs, 3)} a step" if profile.is_measured else "no step was measured"
@@ -152,18 +152,18 @@ def _change(earlier: Comparison, profile: Profile) -> str:
     return ", ".join((syncs, *work, moved))
 
 
-def _work(results: Results, view: View) -> Iterator[str]:
+def _work(results: ConfirmResults, view: View) -> Iterator[str]:
     profile = results.profile
-    whole = {Place(*place): Work(each.ops, each.casts, each.bytes) for place, each in results.lines.items()}
+    whole = {CodeLine(*place): Work(each.ops, each.casts, each.bytes) for place, each in results.lines.items()}
     work = {place: each for place, each in (profile.work if profile.is_measured else whole).items() if any(each)}
     tops = (sorted(work, key=lambda place: (-work[place][kind], place))[:_TOP] for kind in range(len(Work._fields)))
     chosen = {place for kind, top in enumerate(tops) for place in top if work[place][kind]}
     if not chosen:
         return
-    codes: dict[Place, set[str]] = defaultdict(set)
+    codes: dict[CodeLine, set[str]] = defaultdict(set)
     for finding, _ in results.findings:
         for row in range(finding.location.row, finding.end_location.row + 1):
-            codes[Place(finding.filename, row)].add(finding.code)
+            codes[CodeLine(finding.filename, row)].add(finding.code)
     rows = [("ops", "casts", "moved", "line", "flagged", "code")]
     for place in sorted(chosen, key=lambda place: (-work[place].ops, -work[place].bytes, place)):
         ops, casts, moved = work[place]
@@ -177,7 +177,7 @@ def _work(results: Results, view: View) -> Iterator[str]:
 class _Rows:
     """A row for each source, aligned across groups. A library's frame goes under the row."""
 
-    def __init__(self, sources: Sequence[Source], view: View, whole: float = 0) -> None:
+    def __init__(self, sources: Sequence[SyncSource], view: View, whole: float = 0) -> None:
         """With `whole`, each row has a bar for its share of that."""
         cells = [
             (mean(each.syncs), _bar(each.syncs, whole), _name(each.place, view), each.cause, each.place.code)
@@ -186,7 +186,7 @@ class _Rows:
         self._lines = dict(zip(sources, _aligned(cells, "><<<"), strict=True))
         self._indent = " " * (max((len(cell[0]) for cell in cells), default=0) + 7 + (_BAR + 2) * bool(whole))
 
-    def of(self, sources: Sequence[Source]) -> Iterator[str]:
+    def of(self, sources: Sequence[SyncSource]) -> Iterator[str]:
         for source in sources:
             yield self._lines[source]
             if via := source.via:
@@ -209,7 +209,7 @@ def _aligned(rows: Sequence[Sequence[str]], alignments: str) -> Iterator[str]:
         yield (start + (code if len(code) <= room else code[: room - 3] + "...")).rstrip()
 
 
-def _name(place: Place, view: View) -> str:
+def _name(place: CodeLine, view: View) -> str:
     return "(no project line)" if place == OUTSIDE else printable(f"{view.name(Path(place.filename))}:{place.row}")
 
 

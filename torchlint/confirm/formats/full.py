@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torchlint.confirm.costs import costs
 from torchlint.confirm.formats import by_step
-from torchlint.confirm.results import Confirmation, FixCheck, Results
+from torchlint.confirm.results import Confirmation, ConfirmResults, FixCheck
 from torchlint.driver.report import FileReport
 from torchlint.evidence.counts import Counts
 from torchlint.evidence.criteria import Verdict
@@ -21,7 +21,7 @@ _COLOURS = {Verdict.CONFIRMED: RED, Verdict.REFUTED: GREEN, Verdict.NOT_REACHED:
 _DEVICES = {"cuda": "CUDA", "simulated": "a simulated CUDA device (counts, not GPU times)"}
 
 
-def render(results: Results, reports: Sequence[FileReport], view: View) -> Iterator[str]:
+def render(results: ConfirmResults, reports: Sequence[FileReport], view: View) -> Iterator[str]:
     yield from _findings(results, reports, view)
     if not results.from_snippets:
         yield from by_step.background(results, view)
@@ -37,7 +37,7 @@ def render(results: Results, reports: Sequence[FileReport], view: View) -> Itera
         yield from by_step.answer(results, view)
 
 
-def _findings(results: Results, reports: Sequence[FileReport], view: View) -> Iterator[str]:
+def _findings(results: ConfirmResults, reports: Sequence[FileReport], view: View) -> Iterator[str]:
     cells = {str(report.path): [LINE_END.split(cell) for cell in report.code.cells] or [[]] for report in reports}
     unseen = []
     for finding, confirmation in results.findings:
@@ -53,12 +53,12 @@ def _findings(results: Results, reports: Sequence[FileReport], view: View) -> It
         yield from (*unseen, "")
 
 
-def _verdict(verdict: Verdict, results: Results) -> str:
+def _verdict(verdict: Verdict, results: ConfirmResults) -> str:
     is_assumed = results.from_snippets and verdict is not Verdict.INCONCLUSIVE
     return verdict.value + " on assumed inputs" * is_assumed
 
 
-def _confirmation(confirmation: Confirmation, results: Results, view: View) -> Iterator[str]:
+def _confirmation(confirmation: Confirmation, results: ConfirmResults, view: View) -> Iterator[str]:
     verdict = view.paint(_verdict(confirmation.verdict, results) + ":", _COLOURS[confirmation.verdict])
     yield f"{verdict} {printable(confirmation.reason)}"
     if confirmation.verdict is Verdict.CONFIRMED:

@@ -8,17 +8,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from torchlint.confirm.comparing import Comparison
-from torchlint.confirm.profile import OUTSIDE, Phase, Place, Source
-from torchlint.confirm.results import Confirmation, FixCheck, Results
+from torchlint.confirm.profile import OUTSIDE, CodeLine, Phase, SyncSource
+from torchlint.confirm.results import Confirmation, ConfirmResults, FixCheck
 from torchlint.driver.report import FileReport
 from torchlint.evidence.counts import Counts
 from torchlint.output.json import json_item
 from torchlint.output.terminal import View
 
 
-def render(results: Results, reports: Sequence[FileReport], view: View) -> Iterator[str]:
+def render(results: ConfirmResults, reports: Sequence[FileReport], view: View) -> Iterator[str]:
     device, profile = results.device, results.profile
-    sources: dict[tuple[str, int], list[Source]] = defaultdict(list)
+    sources: dict[tuple[str, int], list[SyncSource]] = defaultdict(list)
     for source in profile.sources:
         sources[source.place].append(source)
     document = {
@@ -33,7 +33,7 @@ def render(results: Results, reports: Sequence[FileReport], view: View) -> Itera
             for finding, confirmation in results.findings
         ],
         "lines": [
-            {"filename": filename, "row": row, "code": Place(filename, row).code}
+            {"filename": filename, "row": row, "code": CodeLine(filename, row).code}
             | _counts(counts, device)
             | _in_steps(sources[filename, row], profile.is_measured)
             for filename, row, counts in results.costly_lines()
@@ -44,11 +44,11 @@ def render(results: Results, reports: Sequence[FileReport], view: View) -> Itera
     yield json.dumps(document, indent=2)
 
 
-def _budget(results: Results) -> dict[str, Any]:
+def _budget(results: ConfirmResults) -> dict[str, Any]:
     return {"max_syncs": results.budget, "met": results.passes, "gaps": results.open_gaps}
 
 
-def _in_steps(sources: list[Source], is_measured: bool) -> dict[str, Any]:
+def _in_steps(sources: list[SyncSource], is_measured: bool) -> dict[str, Any]:
     advice = (source.remedy.advice for source in sources if source.phase is not Phase.SET_UP or not is_measured)
     frames = dict.fromkeys(source.via for source in sources if source.via)
     return {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
-from torchlint.confirm.child.snippets.job import INPUT, Hint, Use
+from torchlint.confirm.child.snippets.job import INPUT, Hint, InputUse
 from torchlint.confirm.syntax import dotted, last_name
 from torchlint.knowledge import ops
 from torchlint.knowledge.dtypes import ATTRIBUTES, CAST_METHODS
@@ -14,7 +14,13 @@ _CONSTRUCTORS = ops.FROM_DATA | {"array", "new_tensor", "from_numpy"}
 _JOINS = ops.JOINS | {"pad_sequence"}
 _TAKE_SIZES = (ops.TAKES_SIZES - {"full", "new_full", "topk", "narrow"}) | {"range", "chunk", "split"}
 _TAKE_DIMENSIONS = frozenset({"size", "squeeze", "unsqueeze", "transpose", "permute", "flatten", "softmax", "unbind"})
-_KEYWORDS = {"device": Use.DEVICE, "dtype": Use.DTYPE, "dim": Use.DIMENSION, "axis": Use.DIMENSION, "mask": Use.MASK}
+_KEYWORDS = {
+    "device": InputUse.DEVICE,
+    "dtype": InputUse.DTYPE,
+    "dim": InputUse.DIMENSION,
+    "axis": InputUse.DIMENSION,
+    "mask": InputUse.MASK,
+}
 
 
 class Uses(ast.NodeVisitor):
@@ -51,7 +57,7 @@ class Uses(ast.NodeVisitor):
         super().visit(node)
 
     def visit_Expr(self, node: ast.Expr) -> None:
-        self._use(node.value, Use.DROPPED)
+        self._use(node.value, InputUse.DROPPED)
         self.generic_visit(node)
 
     def visit_Assign(self, node: ast.Assign) -> None:
@@ -81,10 +87,10 @@ class Uses(ast.NodeVisitor):
     def visit_Attribute(self, node: ast.Attribute) -> None:
         self._hint(node.value).attributes.add(node.attr)
         if node.attr == "item":
-            self._use(node.value, Use.SCALAR)
+            self._use(node.value, InputUse.SCALAR)
         elif isinstance(node.value, ast.Subscript) and node.attr != "shape":
             # What has methods called on it is more often a row than an element.
-            self._hint(node.value.value).uses.add(Use.ROWS)
+            self._hint(node.value.value).uses.add(InputUse.ROWS)
         if node.attr in CAST_METHODS:
             self._hint(node.value).cast_to.add(CAST_METHODS[node.attr])
         self.generic_visit(node)
@@ -93,7 +99,7 @@ class Uses(ast.NodeVisitor):
         indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
         match node.value, node.slice:
             case _, ast.Constant(str()):
-                self._use(node.value, Use.KEYED)
+                self._use(node.value, InputUse.KEYED)
             case ast.Attribute(tensor, "shape"), ast.Constant(int(dimension)):
                 self._needs_rank(tensor, dimension + 1)
             case _:
@@ -101,28 +107,28 @@ class Uses(ast.NodeVisitor):
                 self._needs_rank(node.value, len(dimensions))
         for index in indices:
             if isinstance(index, ast.Slice):
-                self._use(index.lower, Use.INDEX)
-                self._use(index.upper, Use.SIZE)
+                self._use(index.lower, InputUse.INDEX)
+                self._use(index.upper, InputUse.SIZE)
             else:
-                self._use(index, Use.INDEX)
+                self._use(index, InputUse.INDEX)
         self.generic_visit(node)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> None:
         if isinstance(node.op, ast.Invert):
-            self._use(node.operand, Use.MASK)
+            self._use(node.operand, InputUse.MASK)
         self.generic_visit(node)
 
     def visit_BinOp(self, node: ast.BinOp) -> None:
         for operand in (node.left, node.right):
             if isinstance(node.op, (ast.BitAnd, ast.BitOr)):
-                self._use(operand, Use.MASK)
+                self._use(operand, InputUse.MASK)
             elif isinstance(node.op, ast.MatMult):
-                self._use(operand, Use.OPERAND)
+                self._use(operand, InputUse.OPERAND)
         self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> None:
         name = last_name(node)
-        self._use(node.func, Use.CALLED)
+        self._use(node.func, InputUse.CALLED)
         for keyword in node.keywords:
             if keyword.arg in _KEYWORDS:
                 self._use(keyword.value, _KEYWORDS[keyword.arg])
@@ -147,7 +153,7 @@ class Uses(ast.NodeVisitor):
                 for member, inner in zip(members, inners, strict=False):
                     self._iterate(member, inner)
             case _:
-                self._use(iterable, Use.ITERATED)
+                self._use(iterable, InputUse.ITERATED)
                 self._bind(target, (path := self.path(iterable)) and path + "[]")
 
     def _bind(self, target: ast.expr, path: str) -> None:
@@ -165,33 +171,33 @@ class Uses(ast.NodeVisitor):
     def _needs_rank(self, node: ast.AST, rank: int) -> None:
         self._hint(node).least_rank = max(self._hint(node).least_rank, rank)
 
-    def _use(self, node: ast.AST | None, use: Use) -> None:
+    def _use(self, node: ast.AST | None, use: InputUse) -> None:
         if node is not None:
             self._hint(node).uses.add(use)
-            if use in (Use.DATA, Use.JOINED):
-                self.hints[self.path(node) + "[]"].uses.add(Use.DATA if use is Use.DATA else Use.OPERAND)
+            if use in (InputUse.DATA, InputUse.JOINED):
+                self.hints[self.path(node) + "[]"].uses.add(InputUse.DATA if use is InputUse.DATA else InputUse.OPERAND)
 
 
-def _argument_use(call: ast.Call, name: str, argument: ast.expr, part: ast.expr) -> Use | None:
+def _argument_use(call: ast.Call, name: str, argument: ast.expr, part: ast.expr) -> InputUse | None:
     """`part` is the argument, or a member of it if it is a tuple or a list."""
     is_first = argument is call.args[0]
     if name in ("to", "type", "cuda"):
-        return Use.DTYPE if name == "type" or _looks_like_dtype(part) else Use.DEVICE
+        return InputUse.DTYPE if name == "type" or _looks_like_dtype(part) else InputUse.DEVICE
     if name in _TAKE_SIZES:
-        return Use.SIZE
+        return InputUse.SIZE
     if name in _TAKE_DIMENSIONS and not (is_first and _is_function(call)):
-        return Use.DIMENSION
+        return InputUse.DIMENSION
     if is_first and (name in _CONSTRUCTORS or name.endswith("Tensor")):
-        return Use.DATA if part is argument else None
+        return InputUse.DATA if part is argument else None
     if is_first and name in _JOINS:
-        return Use.JOINED if part is argument else Use.OPERAND
+        return InputUse.JOINED if part is argument else InputUse.OPERAND
     if is_first and name in ops.TAKES_MASK:
-        return Use.MASK
+        return InputUse.MASK
     if name == "next":
-        return Use.CALLED
+        return InputUse.CALLED
     if name in ("float", "int", "bool"):
-        return Use.SCALAR
-    return Use.OPERAND if (is_first and _is_function(call)) or name in ("type_as", "len") else None
+        return InputUse.SCALAR
+    return InputUse.OPERAND if (is_first and _is_function(call)) or name in ("type_as", "len") else None
 
 
 def _is_function(call: ast.Call) -> bool:

@@ -10,7 +10,7 @@ from torchlint.files.code import Code
 from torchlint.files.documents import Document
 
 
-class Change(NamedTuple):
+class ChangedText(NamedTuple):
     """A script, or one cell of a notebook, before and after its fixes."""
 
     cell: int | None
@@ -18,14 +18,14 @@ class Change(NamedTuple):
     after: bytes
 
 
-def changes(document: Document, fixed: Code) -> list[Change]:
+def changes(document: Document, fixed: Code) -> list[ChangedText]:
     if not fixed.is_notebook:
-        return [Change(None, document.with_code(document.code), document.with_code(fixed))]
+        return [ChangedText(None, document.with_code(document.code), document.with_code(fixed))]
     cells = enumerate(zip(document.code.cells, fixed.cells, strict=True), 1)
-    return [Change(number, _cell_bytes(old), _cell_bytes(new)) for number, (old, new) in cells if old != new]
+    return [ChangedText(number, _cell_bytes(old), _cell_bytes(new)) for number, (old, new) in cells if old != new]
 
 
-def diff_lines(name: str, change: Change) -> Iterator[bytes]:
+def diff_lines(name: str, change: ChangedText) -> Iterator[bytes]:
     """Each line ends in a line feed."""
     from difflib import diff_bytes, unified_diff
 

@@ -21,7 +21,7 @@ from torchlint.semantic.model.sites import Loop
 _MAX_USES = 64
 
 
-class Members(NamedTuple):
+class ListContents(NamedTuple):
     nodes: list[cst.BaseExpression]
     """The expressions that put elements in the list."""
     is_all: bool
@@ -46,15 +46,15 @@ def _has_items(facts: Facts, iterable: cst.BaseExpression) -> bool:
     return members(facts, iterable).is_filled
 
 
-@query(Members([], False, False))
-def members(facts: Facts, node: cst.BaseExpression) -> Members:
+@query(ListContents([], False, False))
+def members(facts: Facts, node: cst.BaseExpression) -> ListContents:
     """What the file shows of the elements of a list or a tuple."""
     found = _members(facts, node)
     # `a = a + b` in a loop gives the same ones again, in an order that depends on where the asking began.
     return found._replace(nodes=sorted(set(found.nodes), key=facts.tree.order))
 
 
-def _members(facts: Facts, node: cst.BaseExpression) -> Members:
+def _members(facts: Facts, node: cst.BaseExpression) -> ListContents:
     column = _column(facts, node)
     if column is not None:
         return column
@@ -62,7 +62,7 @@ def _members(facts: Facts, node: cst.BaseExpression) -> Members:
     nodes = [member for start in starts for member in start.nodes]
     is_all, is_filled = all(start.is_all for start in starts), all(start.is_filled for start in starts)
     if type(node) is not cst.Name:
-        return Members([*nodes, *stored_in(facts, node)], is_all, is_filled)
+        return ListContents([*nodes, *stored_in(facts, node)], is_all, is_filled)
     target = sole_binding(facts, node)
     is_all &= target is not None and facts.tree.statement(definition(facts, node)) is facts.tree.statement(target)
     is_all &= target is not None and owner(facts, target) is owner(facts, node)
@@ -78,10 +78,10 @@ def _members(facts: Facts, node: cst.BaseExpression) -> Members:
         elif use.node is not node and use.node is not target and not _only_looks(facts, use.node, use.access):
             is_all = False
     is_all &= len(found) <= _MAX_USES
-    return Members(nodes, is_all, is_filled and is_all)
+    return ListContents(nodes, is_all, is_filled and is_all)
 
 
-def _column(facts: Facts, node: cst.BaseExpression) -> Members | None:
+def _column(facts: Facts, node: cst.BaseExpression) -> ListContents | None:
     """For a variable of `a, b = zip(*rows)`, which raises if there are no rows."""
     target = sole_binding(facts, node)
     statement = facts.tree.statement(target) if target is not None else None
@@ -93,30 +93,30 @@ def _column(facts: Facts, node: cst.BaseExpression) -> Members | None:
     rows = members(facts, zipped.args[0])
     fields = [plain_elements(definition(facts, row)) or [] for row in rows.nodes]
     nodes = [row[targets.index(target)] for row in fields if len(row) == len(targets)]
-    return Members(nodes, rows.is_all and len(zipped.args) == 1 and len(nodes) == len(fields), True)
+    return ListContents(nodes, rows.is_all and len(zipped.args) == 1 and len(nodes) == len(fields), True)
 
 
-def _initial(facts: Facts, source: cst.BaseExpression) -> Members:
+def _initial(facts: Facts, source: cst.BaseExpression) -> ListContents:
     call = facts.call(source)
     if call is not None and call.qualified in ("builtins.list", "collections.deque") and not call.args:
-        return Members([], not call.unpacks_keywords and "iterable" not in call.keywords, False)
+        return ListContents([], not call.unpacks_keywords and "iterable" not in call.keywords, False)
     if call is not None and call.qualified == "random.sample" and call.args:
         return members(facts, call.args[0])._replace(is_filled=False)
     if isinstance(source, (cst.List, cst.Tuple)):
         nodes = [part.value for part in source.elements if type(part) is cst.Element]
-        return Members(nodes, len(nodes) == len(source.elements), bool(nodes))
+        return ListContents(nodes, len(nodes) == len(source.elements), bool(nodes))
     if type(source) is cst.BinaryOperation and type(source.operator) is cst.Multiply and type(source.left) is cst.List:
         listed = _initial(facts, source.left)
         return listed._replace(is_filled=listed.is_filled and (constant(facts, source.right) or 0) > 0)
     if type(source) is cst.BinaryOperation and type(source.operator) is cst.Add:
         left, right = members(facts, source.left), members(facts, source.right)
-        return Members(left.nodes + right.nodes, left.is_all and right.is_all, left.is_filled or right.is_filled)
+        return ListContents(left.nodes + right.nodes, left.is_all and right.is_all, left.is_filled or right.is_filled)
     if type(source) is not cst.ListComp:
-        return Members([], False, False)
+        return ListContents([], False, False)
     clause: cst.CompFor | None = source.for_in
     while clause is not None and not clause.ifs and _has_items(facts, clause.iter):
         clause = clause.inner_for_in
-    return Members([source.elt], True, clause is None)
+    return ListContents([source.elt], True, clause is None)
 
 
 def _only_looks(facts: Facts, node: cst.BaseExpression, access: Access) -> bool:

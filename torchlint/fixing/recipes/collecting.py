@@ -13,7 +13,7 @@ from torchlint.fixing.proofs.number_types import BOOL, FLOAT, INT, UNSEEN, gives
 from torchlint.fixing.proofs.tensors import may_be_on_host
 from torchlint.fixing.recipes.deferring import assumed_of, deferrable_loop, is_same_place, needs_copy
 from torchlint.fixing.recipes.reads import is_timed, read_of, removals, squeezed
-from torchlint.fixing.recipes.terms import Reads, assumed_numbers, on_device_term, reads_in, term_types, widened
+from torchlint.fixing.recipes.total_updates import Reads, assumed_numbers, on_device_term, reads_in, term_types, widened
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.semantic.bindings.sources import assigned, plain_elements, sources
 from torchlint.semantic.bindings.uses import uses

@@ -9,7 +9,7 @@ import libcst as cst
 from torchlint.fixing.proofs.callers import by_name
 from torchlint.fixing.proofs.number_types import FLOAT, INT, Types, combined, number_types
 from torchlint.fixing.recipes.deferring import field_of
-from torchlint.fixing.recipes.terms import (
+from torchlint.fixing.recipes.total_updates import (
     is_update,
     may_be_no_python_number,
     reads_in,

@@ -21,7 +21,7 @@ from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.recipes.deferring import assumed_of, deferrable_loop, field_of, is_guarded
 from torchlint.fixing.recipes.reads import detached, is_timed, read_types, removals
 from torchlint.fixing.recipes.seeds import seed_types
-from torchlint.fixing.recipes.terms import (
+from torchlint.fixing.recipes.total_updates import (
     Update,
     assumed_numbers,
     is_update,

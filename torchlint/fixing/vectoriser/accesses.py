@@ -11,19 +11,19 @@ from torchlint.fixing.editing.text import Text, called, written
 from torchlint.fixing.proofs.sizes import rank, shape_source, size
 from torchlint.fixing.proofs.tensors import visible_dtypes
 from torchlint.fixing.vectoriser.axes import Axis, Dim, Quantity, Refusal, Rest
+from torchlint.fixing.vectoriser.batched import Batched, aligned, elementwise
 from torchlint.fixing.vectoriser.bounds import check_not_negative
-from torchlint.fixing.vectoriser.dependence import Access, Counter, Index, Slice
+from torchlint.fixing.vectoriser.dependence import AxisIndex, Counter, Slice, TensorAccess
 from torchlint.fixing.vectoriser.nest import Nest
-from torchlint.fixing.vectoriser.terms import Term, aligned, elementwise
 from torchlint.knowledge import dtypes
 from torchlint.semantic.facts import Facts
 from torchlint.values import Place
 
 
-def read(nest: Nest, access: Access) -> Term:
+def read(nest: Nest, access: TensorAccess) -> Batched:
     nest.refer(access)
     nest.places.add(nest.facts.value(access.tensor).place)
-    if any(isinstance(index, Term) for index in access.indices):
+    if any(isinstance(index, Batched) for index in access.indices):
         return _gathered(nest, access)
     term = sliced(nest, access)
     if nest.of_scalars and nest.rank(access.tensor) is None and not is_diagonal(access):
@@ -31,12 +31,12 @@ def read(nest: Nest, access: Access) -> Term:
     return term
 
 
-def sliced(nest: Nest, access: Access) -> Term:
+def sliced(nest: Nest, access: TensorAccess) -> Batched:
     """The view that holds what the access picks in any iteration."""
     axes = [index.axis for index in access.indices if isinstance(index, Counter)]
     if is_diagonal(access) and len(set(axes)) == len(access.indices) - 1 == len(axes) - 1:
         return _diagonal(nest, access, axes)
-    if len(set(axes)) < len(axes) or any(isinstance(index, Term) for index in access.indices):
+    if len(set(axes)) < len(axes) or any(isinstance(index, Batched) for index in access.indices):
         raise Refusal("an index is repeated")
     if not axes and access.indices:
         nest.may_raise = True
@@ -45,22 +45,22 @@ def sliced(nest: Nest, access: Access) -> Term:
         slots.pop()
     kept = [index.axis if isinstance(index, Counter) else None for index in access.indices if not _is_fixed(index)]
     text = written(nest.facts, access.tensor).then(f"[{', '.join(slots)}]" if slots else "")
-    return Term(text, _dims(nest, access, kept), dtypes_of(nest.facts, access.tensor), base=access.tensor)
+    return Batched(text, _dims(nest, access, kept), dtypes_of(nest.facts, access.tensor), base=access.tensor)
 
 
-def rows_of(nest: Nest, access: Access) -> Text:
+def rows_of(nest: Nest, access: TensorAccess) -> Text:
     """The rows that the access's only index runs over, whatever they hold."""
     slot = _slot(nest, access, 0, access.indices[0])
     return written(nest.facts, access.tensor).then("" if slot == ":" else f"[{slot}]")
 
 
-def is_diagonal(access: Access) -> bool:
+def is_diagonal(access: TensorAccess) -> bool:
     return (
         len(access.indices) > 1 and isinstance(access.indices[-1], Counter) and access.indices[-1] == access.indices[-2]
     )
 
 
-def _diagonal(nest: Nest, access: Access, axes: list[Axis]) -> Term:
+def _diagonal(nest: Nest, access: TensorAccess, axes: list[Axis]) -> Batched:
     """For `m[i, i]` and `m[b, i, i]`."""
     known, name = nest.rank(access.tensor), written(nest.facts, access.tensor)
     if known not in (None, len(axes)):
@@ -74,10 +74,10 @@ def _diagonal(nest: Nest, access: Access, axes: list[Axis]) -> Term:
     text = name.then(f"[{', '.join(slots)}]" if slots else "").then(
         ".diagonal()" if len(axes) == 2 else ".diagonal(dim1=-2, dim2=-1)"
     )
-    return Term(text, tuple(axes[:-1]), dtypes_of(nest.facts, access.tensor), base=access.tensor)
+    return Batched(text, tuple(axes[:-1]), dtypes_of(nest.facts, access.tensor), base=access.tensor)
 
 
-def counted(nest: Nest, counter: Counter, as_index: bool = False) -> Term:
+def counted(nest: Nest, counter: Counter, as_index: bool = False) -> Batched:
     """The counter's values, as a tensor."""
     start, stop, step = counter.bounds
     like = written(nest.facts, nest.anchor)
@@ -87,7 +87,7 @@ def counted(nest: Nest, counter: Counter, as_index: bool = False) -> Term:
     bounds = [start, stop, step] if step > 1 else [stop] if start.spelled.value == 0 else [start, stop]
     text = called(nest.torch("arange"), *bounds, dtype, f"device={like.then('.device')}")
     nest.may_raise |= start.proved.value != 0 or stop.proved.constant < 0  # `arange` cannot count down.
-    return Term(text, (counter.axis,), frozenset({"float64" if is_double else "int64"}), is_python=True)
+    return Batched(text, (counter.axis,), frozenset({"float64" if is_double else "int64"}), is_python=True)
 
 
 def dtypes_of(facts: Facts, tensor: cst.BaseExpression) -> frozenset[str]:
@@ -100,11 +100,11 @@ def check_places(nest: Nest) -> None:
         raise Refusal("only a 0-dim tensor on the host may meet one on the device")
 
 
-def _is_fixed(index: Index) -> bool:
+def _is_fixed(index: AxisIndex) -> bool:
     return isinstance(index, Quantity)
 
 
-def _slot(nest: Nest, access: Access, position: int, index: Index) -> str:
+def _slot(nest: Nest, access: TensorAccess, position: int, index: AxisIndex) -> str:
     if not isinstance(index, Counter):
         return index.code if isinstance(index, Slice) else str(index)
     start, stop, step = index.bounds
@@ -125,7 +125,7 @@ def _slot(nest: Nest, access: Access, position: int, index: Index) -> str:
     return " ".join(" : ".join(bounds).split()) if " " in lower + upper else ":".join(bounds)
 
 
-def _dims(nest: Nest, access: Access, kept: Sequence[Dim | None]) -> tuple[Dim, ...]:
+def _dims(nest: Nest, access: TensorAccess, kept: Sequence[Dim | None]) -> tuple[Dim, ...]:
     """Labels a result's dimensions. In `kept`, None is a slice that each iteration took."""
     known, taken = nest.rank(access.tensor), len(access.indices)
     if known is None:
@@ -144,7 +144,7 @@ def _dims(nest: Nest, access: Access, kept: Sequence[Dim | None]) -> tuple[Dim, 
     return dims
 
 
-def _as_scalars(nest: Nest, access: Access, term: Term) -> Term:
+def _as_scalars(nest: Nest, access: TensorAccess, term: Batched) -> Batched:
     """A column of shape (n, 1) gives single elements too."""
     if len(access.indices) > 1:
         nest.assumed.append(f"`{written(nest.facts, access.tensor)}` has {len(access.indices)} dimensions")
@@ -152,7 +152,7 @@ def _as_scalars(nest: Nest, access: Access, term: Term) -> Term:
     return replace(term.then(".flatten()" if term.axes else ".squeeze()", term.dims[:-1]), base=term.base)
 
 
-def _gathered(nest: Nest, access: Access) -> Term:
+def _gathered(nest: Nest, access: TensorAccess) -> Batched:
     if nest.conditions:
         raise Refusal("the condition may keep an index in range")
     indices = []
@@ -162,7 +162,7 @@ def _gathered(nest: Nest, access: Access) -> Term:
         if isinstance(index, Counter):
             index = counted(nest, index, as_index=True)
         elif isinstance(index, Quantity):
-            index = Term(Text(str(index)), is_python=True)
+            index = Batched(Text(str(index)), is_python=True)
         elif index.own_dims or not index.axes or not index.dtypes <= {"int64", "int32", dtypes.INTEGRAL}:
             raise Refusal("the index is not one integer")
         elif not index.dtypes:
@@ -171,4 +171,4 @@ def _gathered(nest: Nest, access: Access) -> Term:
     together = elementwise(indices, lambda texts: texts[0])
     slots = ", ".join(str(aligned(index, together.dims)) for index in indices)
     text = written(nest.facts, access.tensor).then(f"[{slots}]")
-    return Term(text, _dims(nest, access, list(together.dims)), dtypes_of(nest.facts, access.tensor))
+    return Batched(text, _dims(nest, access, list(together.dims)), dtypes_of(nest.facts, access.tensor))

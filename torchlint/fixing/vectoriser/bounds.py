@@ -15,7 +15,7 @@ from torchlint.fixing.proofs.linear import Linear
 from torchlint.fixing.proofs.numbers import is_count, may_be_negative, shape_entry
 from torchlint.fixing.proofs.sizes import extent, size
 from torchlint.fixing.vectoriser.axes import ZERO, Axis, Quantity, Refusal
-from torchlint.fixing.vectoriser.dependence import Access, Counter
+from torchlint.fixing.vectoriser.dependence import Counter, TensorAccess
 from torchlint.fixing.vectoriser.nest import Meaning, Nest
 from torchlint.knowledge.ops import METADATA
 from torchlint.semantic.bindings.sources import plain_elements, sole_binding
@@ -38,7 +38,7 @@ def loop_axis(nest: Nest, loop: cst.For | cst.CompFor) -> tuple[Axis, dict[str, 
     variables: dict[str, Meaning] = {}
     for name, iterable in pairs:
         whole = None if iterable is None or _is_range(nest, iterable) else leading_access(nest, iterable)
-        variables[name] = axis if whole is None else Access(whole.tensor, (*whole.indices, Counter(axis, ZERO)))
+        variables[name] = axis if whole is None else TensorAccess(whole.tensor, (*whole.indices, Counter(axis, ZERO)))
     return axis, variables
 
 
@@ -61,21 +61,21 @@ def affine(nest: Nest, node: cst.BaseExpression) -> Counter | Quantity | None:
     return _quantity(nest, node)
 
 
-def leading_access(nest: Nest, node: cst.BaseExpression) -> Access:
+def leading_access(nest: Nest, node: cst.BaseExpression) -> TensorAccess:
     """A tensor from outside the nest, or a part of one that counters and ints pick from its first dimensions."""
-    if type(node) is cst.Name and isinstance(meaning := nest.meanings.get(node.value), Access):
+    if type(node) is cst.Name and isinstance(meaning := nest.meanings.get(node.value), TensorAccess):
         return meaning
     if type(node) is cst.Subscript:
         whole, parts = leading_access(nest, node.value), [part.slice for part in node.slice]
         found = [affine(nest, part.value) if type(part) is cst.Index else None for part in parts]
         if None not in found:
-            return Access(whole.tensor, (*whole.indices, *(index for index in found if index is not None)))
+            return TensorAccess(whole.tensor, (*whole.indices, *(index for index in found if index is not None)))
     elif path(node) is not None and not nest.varies(node):
         if is_likely_tensor(nest.facts, node):
-            return Access(node)
+            return TensorAccess(node)
         if _is_bare_parameter(nest, node):
             nest.assumed.append(f"`{path(node)}` is a tensor")
-            return Access(node)
+            return TensorAccess(node)
     raise Refusal("something other than a tensor is taken apart")
 
 
@@ -156,7 +156,7 @@ def _is_plain_bound(nest: Nest, node: cst.BaseExpression) -> bool:
     return nest.varies(node) or is_count(nest.facts, node) or not may_be_negative(nest.facts, node)
 
 
-def _size(nest: Nest, access: Access, dim: int) -> Quantity:
+def _size(nest: Nest, access: TensorAccess, dim: int) -> Quantity:
     facts, position = nest.facts, len(access.indices) + dim if dim >= 0 else dim
     name = path(access.tensor)
     code = f"len({name})" if position == 0 and is_builtin(facts, nest.node, "len") else f"{name}.shape[{position}]"

@@ -12,7 +12,7 @@ import libcst as cst
 
 from torchlint.fixing.proofs.memory import may_share
 from torchlint.fixing.vectoriser.axes import Axis, Quantity, Refusal
-from torchlint.fixing.vectoriser.terms import Term
+from torchlint.fixing.vectoriser.batched import Batched
 from torchlint.knowledge import ops
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.facts import Facts
@@ -42,18 +42,18 @@ class Slice(NamedTuple):
     code: str
 
 
-Index = Counter | Quantity | Slice | Term
-"""A `Term` is an index that is read from another tensor."""
+AxisIndex = Counter | Quantity | Slice | Batched
+"""A `Batched` is an index that is read from another tensor."""
 
 
-class Access(NamedTuple):
+class TensorAccess(NamedTuple):
     tensor: cst.BaseExpression
     """A variable or an attribute."""
-    indices: tuple[Index, ...] = ()
+    indices: tuple[AxisIndex, ...] = ()
 
 
 class Reference(NamedTuple):
-    access: Access
+    access: TensorAccess
     loops: tuple[Axis, ...]
     is_write: bool
 
@@ -79,7 +79,7 @@ def _may_conflict(facts: Facts, write: Reference, other: Reference) -> bool:
     return any(axis in other.loops and axis not in pinned for axis in write.loops)
 
 
-def _distance(ours: Index, theirs: Index) -> int | None:
+def _distance(ours: AxisIndex, theirs: AxisIndex) -> int | None:
     """How far apart two indices are in every iteration, if they move together."""
     if (
         isinstance(ours, Counter)
@@ -90,7 +90,7 @@ def _distance(ours: Index, theirs: Index) -> int | None:
     return None
 
 
-def _are_apart(ours: Index, theirs: Index) -> bool:
+def _are_apart(ours: AxisIndex, theirs: AxisIndex) -> bool:
     """Whether the two never meet, in any iterations: as 0 and 1, or as `2 * i` and `2 * i + 1`."""
     if isinstance(ours, Counter):
         return (_distance(ours, theirs) or 0) % ours.bounds[2] != 0

@@ -17,11 +17,11 @@ from torchlint.fixing.proofs.sizes import rank
 from torchlint.fixing.vectoriser import functions
 from torchlint.fixing.vectoriser.accesses import counted, dtypes_of, read
 from torchlint.fixing.vectoriser.axes import ZERO, Axis, Quantity, Refusal
+from torchlint.fixing.vectoriser.batched import Batched, aligned, arithmetic, elementwise, mixes_types
 from torchlint.fixing.vectoriser.bounds import affine, leading_access, loop_axis
-from torchlint.fixing.vectoriser.dependence import Access, Counter, Index, Slice
+from torchlint.fixing.vectoriser.dependence import AxisIndex, Counter, Slice, TensorAccess
 from torchlint.fixing.vectoriser.nest import Nest, Temporary
 from torchlint.fixing.vectoriser.sums import summed
-from torchlint.fixing.vectoriser.terms import Term, aligned, arithmetic, elementwise, mixes_types
 from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.bindings.uses import reads_only_metadata
 from torchlint.semantic.model.calls import Call
@@ -32,7 +32,7 @@ _BOOL = frozenset({"bool"})
 _ALWAYS_FINITE = ("abs", "neg", "relu", "tanh", "sigmoid", "sin", "cos", "clamp", "item", "float", "min", "max")
 
 
-def evaluate(nest: Nest, node: cst.BaseExpression) -> Term:
+def evaluate(nest: Nest, node: cst.BaseExpression) -> Batched:
     if not nest.varies(node):
         return _invariant(nest, node)
     if type(node) is cst.Name:
@@ -55,16 +55,16 @@ def evaluate(nest: Nest, node: cst.BaseExpression) -> Term:
     raise Refusal("the expression has no whole-tensor form")
 
 
-def access_of(nest: Nest, node: cst.BaseExpression) -> Access:
+def access_of(nest: Nest, node: cst.BaseExpression) -> TensorAccess:
     if type(node) is not cst.Subscript:
         return leading_access(nest, node)
     whole = access_of(nest, node.value)
     if any(isinstance(index, Slice) for index in whole.indices):
         raise Refusal("a slice is indexed again")
-    return Access(whole.tensor, (*whole.indices, *(_index(nest, part.slice) for part in node.slice)))
+    return TensorAccess(whole.tensor, (*whole.indices, *(_index(nest, part.slice) for part in node.slice)))
 
 
-def condition(nest: Nest, node: cst.BaseExpression) -> Term:
+def condition(nest: Nest, node: cst.BaseExpression) -> Batched:
     """The mask of the iterations in which a test holds."""
     if type(node) is cst.UnaryOperation and type(node.operator) is cst.Not:
         return elementwise([condition(nest, node.expression)], lambda texts: unary("~", texts[0]))
@@ -83,7 +83,7 @@ def condition(nest: Nest, node: cst.BaseExpression) -> Term:
     # A test of the counter may be what keeps an index in range. `is_python` marks that.
     counters = (part for part in nest.facts.tree.under(node) if isinstance(nest.meanings.get(path(part) or ""), Axis))
     tests_counter = any(nest.facts.tree.enclosing(part, cst.Subscript) is None for part in counters)
-    return Term(text, term.dims, _BOOL, is_python=tests_counter or term.is_python)
+    return Batched(text, term.dims, _BOOL, is_python=tests_counter or term.is_python)
 
 
 def _is_of_target(nest: Nest, test: cst.BaseExpression) -> bool:
@@ -108,7 +108,7 @@ def _whole(node: cst.BaseExpression) -> cst.BaseExpression:
 
 
 @contextmanager
-def only_where(nest: Nest, test: Term, *arms: cst.CSTNode) -> Iterator[None]:
+def only_where(nest: Nest, test: Batched, *arms: cst.CSTNode) -> Iterator[None]:
     """Runs code that the loop ran in some iterations, and whole-tensor code runs in all."""
     for part in (part for arm in arms for part in nest.facts.tree.under(arm)):
         if isinstance(part, cst.BaseExpression) and _may_blow_up(nest, part):
@@ -118,7 +118,7 @@ def only_where(nest: Nest, test: Term, *arms: cst.CSTNode) -> Iterator[None]:
     nest.conditions.pop()
 
 
-def choose(nest: Nest, test: Term, chosen: Term, otherwise: Term) -> Term:
+def choose(nest: Nest, test: Batched, chosen: Batched, otherwise: Batched) -> Batched:
     values = [chosen, otherwise]
     nest.mixes_types |= mixes_types(values)
     mask = replace(test, dtypes=frozenset(), is_python=all(value.is_python for value in values))
@@ -131,7 +131,7 @@ def is_plain_stack(nest: Nest, call: Call) -> bool:
     return call.op == "stack" and is_leading and len(call.node.args) == 1 + (dim is not None)
 
 
-def stacked(nest: Nest, term: Term, axis: Axis) -> Term:
+def stacked(nest: Nest, term: Batched, axis: Axis) -> Batched:
     """What `torch.stack` makes of the term's values along the axis."""
     own = term.own_dims
     if axis not in term.dims or term.is_python or nest.of_scalars or axis.runs_backwards:
@@ -142,14 +142,14 @@ def stacked(nest: Nest, term: Term, axis: Axis) -> Term:
     dims = (*outer, axis, *own)
     text = aligned(term, dims)
     if outer:
-        return Term(text, (*outer, -len(own) - 1, *own), term.dtypes, base=term.base)
+        return Batched(text, (*outer, -len(own) - 1, *own), term.dtypes, base=term.base)
     # `stack` gives a new, contiguous tensor, on which `view` may count.
     needs_order = bool(own) and (dims != term.dims or mentions(nest.facts, Topic.VIEW))
     text = text.then(".clone()" if term.base else "").then(".contiguous()" if needs_order else "")
-    return Term(text, (-len(own) - 1, *own), term.dtypes)
+    return Batched(text, (-len(own) - 1, *own), term.dtypes)
 
 
-def _variable(nest: Nest, node: cst.Name) -> Term:
+def _variable(nest: Nest, node: cst.Name) -> Batched:
     meaning = nest.meanings.get(node.value)
     if isinstance(meaning, Temporary):
         return meaning.term
@@ -158,7 +158,7 @@ def _variable(nest: Nest, node: cst.Name) -> Term:
     return counted(nest, Counter(meaning, ZERO)) if isinstance(meaning, Axis) else read(nest, meaning)
 
 
-def _index(nest: Nest, index: cst.BaseSlice) -> Index:
+def _index(nest: Nest, index: cst.BaseSlice) -> AxisIndex:
     if isinstance(index, cst.Slice):
         bounds = [bound for bound in (index.lower, index.upper, index.step) if bound is not None]
         if not all(isinstance(affine(nest, bound), Quantity) and not nest.varies(bound) for bound in bounds):
@@ -170,7 +170,7 @@ def _index(nest: Nest, index: cst.BaseSlice) -> Index:
     return affine(nest, index.value) or position(nest, index.value)
 
 
-def position(nest: Nest, node: cst.BaseExpression) -> Term:
+def position(nest: Nest, node: cst.BaseExpression) -> Batched:
     """An index or a bound that is read from a tensor, with or without `.item()` and `int()`."""
     node = nest.named_places.get(node, node)
     call = nest.facts.call(node)
@@ -181,17 +181,17 @@ def position(nest: Nest, node: cst.BaseExpression) -> Term:
     return evaluate(nest, node)
 
 
-def _invariant(nest: Nest, node: cst.BaseExpression) -> Term:
+def _invariant(nest: Nest, node: cst.BaseExpression) -> Batched:
     facts, value = nest.facts, nest.facts.value(node)
     if not is_pure(facts, node) or not (value.tensor_like or value.kind in (Kind.NUMBER, Kind.UNKNOWN)):
         raise Refusal("an operand is neither a tensor nor a number")
     parts = facts.tree.under(node)
     for part in parts:
         if isinstance(part, cst.BaseExpression) and path(part) and not reads_only_metadata(facts, part):
-            nest.refer(Access(part))
+            nest.refer(TensorAccess(part))
     nest.may_raise |= constant(facts, node) is None and any(_may_fail(part) for part in parts)
     if value.kind is Kind.NUMBER:
-        return Term(written(facts, node), dtypes=_number_dtypes(value.dtype), is_python=True)
+        return Batched(written(facts, node), dtypes=_number_dtypes(value.dtype), is_python=True)
     known = rank(facts, node) if value.tensor_like else None
     if known is None:
         if value.kind is Kind.TENSOR and not nest.of_scalars:
@@ -204,7 +204,7 @@ def _invariant(nest: Nest, node: cst.BaseExpression) -> Term:
     is_view = value.tensor_like and type(node) is not cst.BinaryOperation and not _is_made_here(nest, node)
     is_python = not value.tensor_like and value.place is not Place.DEVICE
     dims = tuple(range(-(known or 0), 0))
-    return Term(written(facts, node), dims, dtypes_of(facts, node), is_python, node if is_view else None)
+    return Batched(written(facts, node), dims, dtypes_of(facts, node), is_python, node if is_view else None)
 
 
 def _number_dtypes(dtype: str | None) -> frozenset[str]:
@@ -237,7 +237,7 @@ def _may_blow_up(nest: Nest, node: cst.BaseExpression) -> bool:
     return not nest.varies(node) or not all(needs_no_grad(facts, tensor) for tensor in tensors)
 
 
-def _comparison(nest: Nest, left: cst.BaseExpression, target: cst.ComparisonTarget) -> Term:
+def _comparison(nest: Nest, left: cst.BaseExpression, target: cst.ComparisonTarget) -> Batched:
     symbol = SYMBOLS.get(type(target.operator))
     if symbol is None:
         raise Refusal("`is` and `in` are not elementwise")
@@ -245,13 +245,13 @@ def _comparison(nest: Nest, left: cst.BaseExpression, target: cst.ComparisonTarg
     return replace(elementwise(operands, lambda texts: binary(texts[0], symbol, texts[1])), dtypes=_BOOL)
 
 
-def _call(nest: Nest, node: cst.Call) -> Term:
+def _call(nest: Nest, node: cst.Call) -> Batched:
     call = nest.facts.call(node)
     if call is None or call.unpacks_args or call.unpacks_keywords:
         raise Refusal("the arguments are not known")
     measure = affine(nest, node) if call.name in ("len", "size") else None
     if isinstance(measure, Quantity):
-        return Term(Text(str(measure)), is_python=True)
+        return Batched(Text(str(measure)), is_python=True)
     if call.args and isinstance(over := call.args[0], (cst.ListComp, cst.GeneratorExp)):
         if call.qualified == "builtins.sum" and len(node.args) == 1:
             return _comprehension(nest, over, lambda term, axis: _builtin_sum(nest, term, axis))
@@ -262,7 +262,9 @@ def _call(nest: Nest, node: cst.Call) -> Term:
     return functions.applied(nest, call, lambda operand: evaluate(nest, operand))
 
 
-def _comprehension(nest: Nest, node: cst.ListComp | cst.GeneratorExp, join: Callable[[Term, Axis], Term]) -> Term:
+def _comprehension(
+    nest: Nest, node: cst.ListComp | cst.GeneratorExp, join: Callable[[Batched, Axis], Batched]
+) -> Batched:
     if node.for_in.ifs or node.for_in.inner_for_in is not None:
         raise Refusal("the comprehension is not one plain loop")
     axis, variables = loop_axis(nest, node.for_in)
@@ -270,7 +272,7 @@ def _comprehension(nest: Nest, node: cst.ListComp | cst.GeneratorExp, join: Call
         return join(evaluate(nest, node.elt), axis)
 
 
-def _builtin_sum(nest: Nest, term: Term, axis: Axis) -> Term:
+def _builtin_sum(nest: Nest, term: Batched, axis: Axis) -> Batched:
     if len(nest.loops) == 1 and not term.is_python and not axis.has_items:
         nest.assumed.append("the sum has at least one term")
     if term.is_python and (nest.strays_from_python or nest.mixes_types):

@@ -10,14 +10,14 @@ import libcst as cst
 from torchlint.fixing.editing.text import Text, binary, called
 from torchlint.fixing.proofs.autograd import needs_no_grad
 from torchlint.fixing.vectoriser.axes import ZERO, Axis, Dim, Refusal
+from torchlint.fixing.vectoriser.batched import NARROW_INTEGERS, Batched, arithmetic, elementwise, mixes_types
 from torchlint.fixing.vectoriser.nest import Nest
 from torchlint.fixing.vectoriser.sums import reduced, summed
-from torchlint.fixing.vectoriser.terms import NARROW_INTEGERS, Term, arithmetic, elementwise, mixes_types
 from torchlint.knowledge import dtypes, ops
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import int_literal
 
-Evaluate = Callable[[cst.BaseExpression], Term]
+Evaluate = Callable[[cst.BaseExpression], Batched]
 
 _MATH = frozenset({"exp", "log", "log2", "log10", "log1p", "sqrt", "sin", "cos", "tan", "tanh", "atan", "erf"})
 _POINTWISE = ops.POINTWISE | dtypes.CAST_METHODS.keys()
@@ -28,7 +28,7 @@ _OF_ONE_DIMENSION = ("argmax", "argmin", "prod")
 _ALONG_DIMENSION = ("softmax", "log_softmax", "cumsum", "cumprod")
 
 
-def applied(nest: Nest, call: Call, evaluate: Evaluate) -> Term:
+def applied(nest: Nest, call: Call, evaluate: Evaluate) -> Batched:
     if "out" in call.keywords or "inplace" in call.keywords:
         raise Refusal("the call works in place")
     if call.op == "item" or call.qualified in ("builtins.float", "builtins.int"):
@@ -54,7 +54,7 @@ def applied(nest: Nest, call: Call, evaluate: Evaluate) -> Term:
     raise Refusal("the call has no whole-tensor form")
 
 
-def product(nest: Nest, left: Term, right: Term) -> Term:
+def product(nest: Nest, left: Batched, right: Batched) -> Batched:
     """`left @ right` of each iteration's vectors or matrices."""
     if not all(term.own_dims in ([-1], [-2, -1]) for term in (left, right)):
         raise Refusal("the operands of a product are not vectors or matrices")
@@ -65,17 +65,17 @@ def product(nest: Nest, left: Term, right: Term) -> Term:
     return _relabelled(result, {column: -1, row: -2 if column in result.dims else -1})
 
 
-def _are_rows_of_two(factors: tuple[Term, ...]) -> bool:
+def _are_rows_of_two(factors: tuple[Batched, ...]) -> bool:
     """Whether they are two vectors that vary with different loops, whose products would fill a cube."""
     are_vectors = len(factors) == 2 and all(factor.own_dims == [-1] and factor.axes for factor in factors)
     return are_vectors and set(factors[0].axes) != set(factors[1].axes)
 
 
-def _relabelled(term: Term, labels: dict[Dim, Dim]) -> Term:
+def _relabelled(term: Batched, labels: dict[Dim, Dim]) -> Batched:
     return replace(term, dims=tuple(labels.get(dim, dim) for dim in term.dims), factors=())
 
 
-def _as_number(nest: Nest, call: Call, evaluate: Evaluate) -> Term:
+def _as_number(nest: Nest, call: Call, evaluate: Evaluate) -> Batched:
     """An element that was read into Python stays in its tensor, without its graph."""
     if len(call.operands) != 1 or call.keywords:
         raise Refusal("the call is not a read")
@@ -92,7 +92,7 @@ def _as_number(nest: Nest, call: Call, evaluate: Evaluate) -> Term:
     return replace(term, text=term.text.then("" if is_detached else ".detach()"), is_python=True, factors=())
 
 
-def _extreme(nest: Nest, name: str, operands: list[Term]) -> Term:
+def _extreme(nest: Nest, name: str, operands: list[Batched]) -> Batched:
     if any(operand.own_dims for operand in operands):
         raise Refusal("the builtin compares single elements")
     nest.mixes_types |= mixes_types(operands)
@@ -108,7 +108,7 @@ def _extreme(nest: Nest, name: str, operands: list[Term]) -> Term:
     return elementwise(operands, lambda texts: texts[0].then(f".clamp({bound}={texts[1]})"))
 
 
-def _pointwise(nest: Nest, call: Call, evaluate: Evaluate) -> Term:
+def _pointwise(nest: Nest, call: Call, evaluate: Evaluate) -> Batched:
     nodes = [*call.operands, *call.keywords.values()]
     operands = [evaluate(node) for node in nodes]
     if any(operand.is_python and operand.dims for operand in operands):
@@ -133,7 +133,7 @@ def _pointwise(nest: Nest, call: Call, evaluate: Evaluate) -> Term:
     return replace(result, is_python=False, base=operands[0].base if passes_on else None)
 
 
-def _over_own_dims(nest: Nest, call: Call, term: Term) -> Term:
+def _over_own_dims(nest: Nest, call: Call, term: Batched) -> Batched:
     own, given = term.own_dims, call.argument(1, "dim")
     if not own or not all(isinstance(dim, int) for dim in own):
         raise Refusal("the rank is not known")

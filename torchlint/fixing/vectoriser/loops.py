@@ -11,11 +11,11 @@ from torchlint.fixing.proofs.tensors import may_be_empty
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.fixing.vectoriser.accesses import check_places
 from torchlint.fixing.vectoriser.axes import Refusal
+from torchlint.fixing.vectoriser.batched import aligned
 from torchlint.fixing.vectoriser.dependence import check_independence
 from torchlint.fixing.vectoriser.expressions import evaluate
 from torchlint.fixing.vectoriser.nest import Nest, Unknown
 from torchlint.fixing.vectoriser.statements import run_loop
-from torchlint.fixing.vectoriser.terms import aligned
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.captures import Capture
 from torchlint.semantic.bindings.consumers import consuming_call

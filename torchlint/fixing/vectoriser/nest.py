@@ -15,8 +15,8 @@ from torchlint.fixing.editing.text import string
 from torchlint.fixing.proofs.sizes import rank
 from torchlint.fixing.rewrite import Replacement
 from torchlint.fixing.vectoriser.axes import Axis, Refusal
-from torchlint.fixing.vectoriser.dependence import Access, Reference
-from torchlint.fixing.vectoriser.terms import Term
+from torchlint.fixing.vectoriser.batched import Batched
+from torchlint.fixing.vectoriser.dependence import Reference, TensorAccess
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.uses import uses_under
 from torchlint.semantic.facts import Facts
@@ -26,12 +26,12 @@ from torchlint.wording import plural
 
 
 class Temporary(NamedTuple):
-    term: Term
+    term: Batched
     depth: int
     """How many loops are around its assignment."""
 
 
-Meaning = Axis | Access | Temporary
+Meaning = Axis | TensorAccess | Temporary
 """What a variable of the nest stands for: a counter, an element of a tensor, or a value of one iteration."""
 
 
@@ -67,7 +67,7 @@ class Nest:
         """Whether tensors take over arithmetic on Python's numbers, in a dtype that may not hold its results."""
         self.mixes_types = False
         """Whether an iteration chose between a float and an int."""
-        self.conditions: list[Term] = []
+        self.conditions: list[Batched] = []
         self.assigned = {
             part.value
             for binder in descendants(node)
@@ -102,7 +102,7 @@ class Nest:
         self.loops = self.loops[:-1]
         self.meanings = {name: meaning for name, meaning in self.meanings.items() if name in before}
 
-    def refer(self, access: Access, is_write: bool = False) -> None:
+    def refer(self, access: TensorAccess, is_write: bool = False) -> None:
         self.references.append(Reference(access, self.loops, is_write))
 
     def torch(self, name: str) -> str:

@@ -10,11 +10,11 @@ from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.numbers import may_be_negative
 from torchlint.fixing.vectoriser.accesses import counted, dtypes_of, rows_of
 from torchlint.fixing.vectoriser.axes import Refusal
+from torchlint.fixing.vectoriser.batched import Batched
 from torchlint.fixing.vectoriser.bounds import affine, leading_access
-from torchlint.fixing.vectoriser.dependence import Access, Counter
+from torchlint.fixing.vectoriser.dependence import Counter, TensorAccess
 from torchlint.fixing.vectoriser.expressions import position
 from torchlint.fixing.vectoriser.nest import Nest
-from torchlint.fixing.vectoriser.terms import Term
 from torchlint.knowledge import dtypes
 from torchlint.semantic.bindings.sources import sources
 from torchlint.syntax.nodes import descendants, int_literal, last_name, path
@@ -24,7 +24,7 @@ from torchlint.values import Kind, Place
 _GIVE_SEVERAL = ("topk", "sort", "argsort", "multinomial")
 
 
-def store_in_rows(nest: Nest, target: cst.Subscript, symbol: str, value: Term) -> bool:
+def store_in_rows(nest: Nest, target: cst.Subscript, symbol: str, value: Batched) -> bool:
     """False if the target is not of the form `x[i, places[i]]`, `x[i, :ends[i]]` or `x[i, ends[i]:]`."""
     *outer, last = (part.slice for part in target.slice)
     bounds = [part for part in children(last) if isinstance(part, cst.BaseExpression)]
@@ -34,7 +34,7 @@ def store_in_rows(nest: Nest, target: cst.Subscript, symbol: str, value: Term) -
     given = [*whole.indices, *(affine(nest, part.value) if type(part) is cst.Index else None for part in outer)]
     if len(given) != 1 or not isinstance(row := given[0], Counter) or nest.loops != (row.axis,) or nest.conditions:
         raise Refusal("the rows are not those of one loop")
-    access = Access(whole.tensor, (row,))
+    access = TensorAccess(whole.tensor, (row,))
     nest.refer(access, is_write=True)
     rows, others = rows_of(nest, access), set(nest.places)
     places = position(nest, bounds[0])
@@ -56,7 +56,7 @@ def store_in_rows(nest: Nest, target: cst.Subscript, symbol: str, value: Term) -
 
 
 def _fill_by_length(
-    nest: Nest, access: Access, rows: Text, cut: cst.Slice, ends: Term, symbol: str, value: Term
+    nest: Nest, access: TensorAccess, rows: Text, cut: cst.Slice, ends: Batched, symbol: str, value: Batched
 ) -> str:
     if symbol or not value.is_number or cut.step is not None:
         raise Refusal("only a number can be stored through a mask without a wait")
@@ -70,7 +70,7 @@ def _fill_by_length(
     return f"{rows.then(f'[{mask}]')} = {value.text}"
 
 
-def _scatter(nest: Nest, access: Access, rows: Text, places: Term, symbol: str, value: Term) -> str:
+def _scatter(nest: Nest, access: TensorAccess, rows: Text, places: Batched, symbol: str, value: Batched) -> str:
     known = nest.rank(access.tensor)
     if known not in (None, 2) or value.own_dims:
         raise Refusal("the target is no matrix")
@@ -106,14 +106,14 @@ def _marks_rows(nest: Nest, node: cst.CSTNode) -> bool:
     return is_data and (int_literal(node) or 0) < 0
 
 
-def _column(nest: Nest, access: Access, term: Term, what: str) -> Text:
+def _column(nest: Nest, access: TensorAccess, term: Batched, what: str) -> Text:
     if not term.own_dims:
         return _on_device(nest, access, term).then("[:, None]")
     nest.assumed.append(f"there is one {what} for each row")
     return _on_device(nest, access, term).then(".reshape(-1, 1)")
 
 
-def _on_device(nest: Nest, access: Access, term: Term) -> Text:
+def _on_device(nest: Nest, access: TensorAccess, term: Batched) -> Text:
     """As single indices, they could have been a list, or on the host."""
     facts, base = nest.facts, term.base or nest.references[-1].access.tensor
     made = (path(part) for source in sources(facts, access.tensor) for part in descendants(source))

@@ -14,13 +14,13 @@ from torchlint.fixing.proofs.autograd import needs_no_grad
 from torchlint.fixing.vectoriser.accesses import is_diagonal, sliced
 from torchlint.fixing.vectoriser.appends import run_append
 from torchlint.fixing.vectoriser.axes import Axis, Refusal, Rest
+from torchlint.fixing.vectoriser.batched import Batched, aligned, arithmetic
 from torchlint.fixing.vectoriser.bounds import loop_axis
-from torchlint.fixing.vectoriser.dependence import Access
+from torchlint.fixing.vectoriser.dependence import TensorAccess
 from torchlint.fixing.vectoriser.expressions import access_of, choose, condition, evaluate, only_where
 from torchlint.fixing.vectoriser.nest import Nest, Temporary
 from torchlint.fixing.vectoriser.rows import store_in_rows
 from torchlint.fixing.vectoriser.sums import summed
-from torchlint.fixing.vectoriser.terms import Term, aligned, arithmetic
 from torchlint.knowledge import dtypes
 from torchlint.semantic.bindings.sources import single_use
 from torchlint.semantic.bindings.uses import uses_under
@@ -29,7 +29,7 @@ from torchlint.syntax.nodes import int_literal, last_name, path, shape_key, smal
 from torchlint.values import Kind
 
 _IN_PLACE = {"+": "add_", "-": "sub_", "*": "mul_", "/": "div_"}
-_NOTHING = Term(Text("0"), is_python=True)
+_NOTHING = Batched(Text("0"), is_python=True)
 
 
 class _Assignment(NamedTuple):
@@ -143,10 +143,10 @@ def _is_complete(statement: cst.If) -> bool:
     return _is_complete(statement.orelse) if type(statement.orelse) is cst.If else statement.orelse is not None
 
 
-def _chosen(nest: Nest, branch: cst.If | cst.Else | None, first: _Assignment) -> Term:
+def _chosen(nest: Nest, branch: cst.If | cst.Else | None, first: _Assignment) -> Batched:
     if branch is None:
         if first.symbol and first.symbol not in "+-":
-            return Term(Text("1"), is_python=True)
+            return Batched(Text("1"), is_python=True)
         return _NOTHING if first.symbol else evaluate(nest, first.target)
     own = _assignment(_only(branch.body))
     if own.symbol != first.symbol or shape_key(own.target) != shape_key(first.target):
@@ -160,7 +160,7 @@ def _chosen(nest: Nest, branch: cst.If | cst.Else | None, first: _Assignment) ->
         return choose(nest, test, evaluate(nest, own.value), _chosen(nest, branch.orelse, first))
 
 
-def _assign(nest: Nest, assignment: _Assignment, value: Term, is_sometimes: bool = False) -> None:
+def _assign(nest: Nest, assignment: _Assignment, value: Batched, is_sometimes: bool = False) -> None:
     target = assignment.target
     if type(target) is cst.Subscript and store_in_rows(nest, target, assignment.symbol, value):
         return None
@@ -169,9 +169,9 @@ def _assign(nest: Nest, assignment: _Assignment, value: Term, is_sometimes: bool
     if type(target) is not cst.Name:
         raise Refusal("the target is neither a variable nor an element")
     meaning = nest.meanings.get(target.value)
-    if isinstance(meaning, Access) and assignment.is_in_place:
+    if isinstance(meaning, TensorAccess) and assignment.is_in_place:
         return _store(nest, meaning, assignment, value)
-    if isinstance(meaning, (Access, Axis)):
+    if isinstance(meaning, (TensorAccess, Axis)):
         raise Refusal("the loop's variable is assigned")
     if meaning is None and assignment.symbol:
         return _add_to_total(nest, target, assignment, value, is_sometimes)
@@ -184,17 +184,19 @@ def _assign(nest: Nest, assignment: _Assignment, value: Term, is_sometimes: bool
     return _define(nest, target.value, value, len(nest.loops) if meaning is None else meaning.depth)
 
 
-def _define(nest: Nest, name: str, value: Term, depth: int) -> None:
+def _define(nest: Nest, name: str, value: Batched, depth: int) -> None:
     nest.temporaries.add(name)
     if value.base is not None and path(value.base):
-        nest.refer(Access(value.base))  # A view is read whenever the variable is, so nothing may write to its tensor.
+        nest.refer(
+            TensorAccess(value.base)
+        )  # A view is read whenever the variable is, so nothing may write to its tensor.
     if not (value.is_number and value.text.code.replace(".", "", 1).isdigit()):
         nest.lines.append(f"{name} = {value.text}")
         value = replace(value, text=Text(name), factors=())
     nest.meanings[name] = Temporary(value, depth)
 
 
-def _updated(nest: Nest, name: str, old: Temporary, assignment: _Assignment, change: Term) -> Term:
+def _updated(nest: Nest, name: str, old: Temporary, assignment: _Assignment, change: Batched) -> Batched:
     """A temporary after `+=` and its kin. In loops inside its own, it can only add up."""
     if assignment.is_in_place and old.term.base is not None and not old.term.is_python:
         raise Refusal("the update goes through to a tensor")
@@ -216,7 +218,7 @@ def _check_only_adds_up(nest: Nest, name: str, assignment: _Assignment, loops: i
             raise Refusal("a partial result is read")
 
 
-def _add_to_total(nest: Nest, total: cst.Name, assignment: _Assignment, change: Term, is_sometimes: bool) -> None:
+def _add_to_total(nest: Nest, total: cst.Name, assignment: _Assignment, change: Batched, is_sometimes: bool) -> None:
     """For a variable from before the nest, which is a sum over all its loops."""
     facts, name = nest.facts, total.value
     _check_only_adds_up(nest, name, assignment, len(nest.loops))
@@ -224,7 +226,7 @@ def _add_to_total(nest: Nest, total: cst.Name, assignment: _Assignment, change: 
     if not (start.tensor_like or start.kind is Kind.NUMBER):
         raise Refusal("the total is neither a number nor a tensor")
     if assignment.is_in_place and start.tensor_like:
-        nest.refer(Access(total), is_write=True)
+        nest.refer(TensorAccess(total), is_write=True)
     update = f"{name} {assignment.symbol}=" if assignment.is_in_place else f"{name} = {name} {assignment.symbol}"
     if change.is_python:
         if set(change.dims) != set(nest.loops) or not is_builtin(facts, total, "sum", "int"):
@@ -245,13 +247,13 @@ def _add_to_total(nest: Nest, total: cst.Name, assignment: _Assignment, change: 
     nest.lines += indented(facts, f"if {' and '.join(tests)}:", [line]) if tests else [line]
 
 
-def _python_sum(change: Term) -> str:
+def _python_sum(change: Batched) -> str:
     if change.dtypes == {"bool"}:
         return str(change.text.then(".sum().item()"))
     return f"sum({change.text.then('.tolist()' if len(change.dims) == 1 else '.flatten().tolist()')})"
 
 
-def _store(nest: Nest, access: Access, assignment: _Assignment, value: Term) -> None:
+def _store(nest: Nest, access: TensorAccess, assignment: _Assignment, value: Batched) -> None:
     facts, target = nest.facts, sliced(nest, access)
     if nest.of_scalars and nest.rank(access.tensor) is None and not is_diagonal(access):
         raise Refusal("nothing shows that the values are single elements")

@@ -11,13 +11,13 @@ from torchlint.fixing.editing.text import binary, called
 from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.vectoriser.axes import Axis, Dim, Refusal, Rest, in_order
+from torchlint.fixing.vectoriser.batched import NARROW_INTEGERS, Batched, aligned, arithmetic
 from torchlint.fixing.vectoriser.nest import Nest
-from torchlint.fixing.vectoriser.terms import NARROW_INTEGERS, Term, aligned, arithmetic
 from torchlint.knowledge import dtypes
 from torchlint.syntax.nodes import last_name
 
 
-def summed(nest: Nest, term: Term, over: Collection[Dim]) -> Term:
+def summed(nest: Nest, term: Batched, over: Collection[Dim]) -> Batched:
     if not over:
         return term
     if term.dtypes & (NARROW_INTEGERS | dtypes.HALVES):
@@ -33,7 +33,7 @@ def summed(nest: Nest, term: Term, over: Collection[Dim]) -> Term:
     return replace(reduce(lambda left, right: arithmetic(left, "*", right), outer, result), factors=())
 
 
-def reduced(term: Term, method: str, over: Collection[Dim]) -> Term:
+def reduced(term: Batched, method: str, over: Collection[Dim]) -> Batched:
     """For a method that takes `dim=`."""
     if not set(over) <= set(term.dims) or any(isinstance(dim, Rest) for dim in over):
         raise Refusal("the term does not span what it is reduced over")
@@ -45,7 +45,7 @@ def reduced(term: Term, method: str, over: Collection[Dim]) -> Term:
     return replace(result, dtypes=frozenset({"int64"})) if method == "sum" and term.dtypes == {"bool"} else result
 
 
-def _can_contract(nest: Nest, factors: Sequence[Term]) -> bool:
+def _can_contract(nest: Nest, factors: Sequence[Batched]) -> bool:
     """`@` promotes nothing, has no integer kernels on a GPU, and is halved by autocast."""
     if len(factors) < 2 or mentions(nest.facts, Topic.AUTOCAST) or any(factor.is_number for factor in factors):
         return False
@@ -62,7 +62,7 @@ def _can_contract(nest: Nest, factors: Sequence[Term]) -> bool:
     return not is_row_by_row and sum(bool(factor.own_dims) for factor in factors) < 2
 
 
-def _matrix_product(factors: Sequence[Term], over: Collection[Dim]) -> Term | None:
+def _matrix_product(factors: Sequence[Batched], over: Collection[Dim]) -> Batched | None:
     if len(factors) != 2 or len(over) != 1 or any(len(factor.dims) > 2 for factor in factors):
         return None
     (shared,), (left, right) = over, factors
@@ -76,10 +76,10 @@ def _matrix_product(factors: Sequence[Term], over: Collection[Dim]) -> Term | No
     if is_swapped:
         left, right, rows, columns = right, left, columns, rows
     text = binary(aligned(left, [*rows, shared]), "@", aligned(right, [shared, *columns]))
-    return Term(text, (*rows, *columns), left.dtypes | right.dtypes)
+    return Batched(text, (*rows, *columns), left.dtypes | right.dtypes)
 
 
-def _einsum(nest: Nest, factors: Sequence[Term], over: Collection[Dim]) -> Term:
+def _einsum(nest: Nest, factors: Sequence[Batched], over: Collection[Dim]) -> Batched:
     dims = in_order({dim for factor in factors for dim in factor.dims})
     letters: dict[Dim, str] = {}
     for dim in dims:
@@ -88,4 +88,4 @@ def _einsum(nest: Nest, factors: Sequence[Term], over: Collection[Dim]) -> Term:
     left = tuple(dim for dim in dims if dim not in over)
     *inputs, output = ("".join(map(letters.__getitem__, part)) for part in (*(f.dims for f in factors), left))
     text = called(nest.torch("einsum"), nest.string(f"{','.join(inputs)}->{output}"), *(f.text for f in factors))
-    return Term(text, left, frozenset(dtype for factor in factors for dtype in factor.dtypes))
+    return Batched(text, left, frozenset(dtype for factor in factors for dtype in factor.dtypes))

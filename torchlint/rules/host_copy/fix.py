@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.fixing.recipes.sparing import spare_read
+from torchlint.fixing.recipes.defer_reads import defer_read
 from torchlint.fixing.rewrite import Rewrite
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.facts import Facts
@@ -16,4 +16,4 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         read = consuming_call(facts, read.node)
     if copy is None or copy.op != "cpu" or read is None or read.op != "item" or read.site.loop is None:
         return None
-    return spare_read(facts, read)
+    return defer_read(facts, read)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.fixing.recipes.defer_reads import defer_read
 from torchlint.fixing.recipes.listing import to_list
-from torchlint.fixing.recipes.sparing import spare_read
 from torchlint.fixing.rewrite import Rewrite
 from torchlint.queries import query
 from torchlint.semantic.facts import Facts
@@ -20,7 +20,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     listed = None if call.site.loop is None else _listed(facts, call.site.loop)
     if listed is not None and _changes(facts, listed, call.node):
         return listed
-    return spare_read(facts, call)
+    return defer_read(facts, call)
 
 
 @query()

@@ -26,7 +26,7 @@ def _start() -> None:
     sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
     folder = os.environ.get(importlib.import_module(f"{_PACKAGE}.confirm.child.protocol").FOLDER_VARIABLE)
     if folder:
-        importlib.import_module(f"{_PACKAGE}.confirm.child.session").Session(folder).start()
+        importlib.import_module(f"{_PACKAGE}.confirm.child.session").TracedProcess(folder).start()
 
 
 try:

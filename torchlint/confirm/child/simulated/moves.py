@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .. import notes
-from ..device import Call
+from ..device import TorchCall
 from . import legacy
 from .sides import CPU, CUDA, asks_for_cuda, holds, own, put
 
@@ -32,7 +32,7 @@ class _Crossing(torch.autograd.Function):
         return gradients[0].to(*ctx.origin), None
 
 
-def move(call: Call, tensor: Tensor, to_device: bool, copy: bool = False, **options: Any) -> Tensor:
+def move(call: TorchCall, tensor: Tensor, to_device: bool, copy: bool = False, **options: Any) -> Tensor:
     """`tensor.to(side, **options)`."""
     options = {name: value for name, value in options.items() if value is not None}
     if tensor.is_meta or holds(tensor) == to_device:
@@ -44,7 +44,7 @@ def move(call: Call, tensor: Tensor, to_device: bool, copy: bool = False, **opti
     return tensor.to(copy=True, **options)
 
 
-def _parse_to(call: Call) -> Any:
+def _parse_to(call: TorchCall) -> Any:
     return _parse(call.args, call.kwargs)
 
 
@@ -63,7 +63,7 @@ def _parse(args: Any, kwargs: dict[str, Any]) -> Any:
     return own() if isinstance(like, Tensor) and holds(like) else device, *rest
 
 
-def _to(call: Call) -> Any:
+def _to(call: TorchCall) -> Any:
     (tensor, *args), kwargs = call.args, dict(call.kwargs)
     copy = kwargs.pop("copy", False)
     if len(args) > 1 and isinstance(args[-1], bool) and isinstance(args[-2], bool):
@@ -75,7 +75,7 @@ def _to(call: Call) -> Any:
     return move(call, tensor, to_device, copy, dtype=dtype, non_blocking=non_blocking, memory_format=layout)
 
 
-def _cuda(call: Call) -> Tensor:
+def _cuda(call: TorchCall) -> Tensor:
     def cuda(tensor: Tensor, device: object = None, non_blocking: bool = False, **options: Any) -> Tensor:
         asks_for_cuda(device)
         return move(call, tensor, True, non_blocking=non_blocking, **options)
@@ -83,16 +83,16 @@ def _cuda(call: Call) -> Tensor:
     return cuda(*call.args, **call.kwargs)
 
 
-def _cpu(call: Call) -> Tensor:
+def _cpu(call: TorchCall) -> Tensor:
     return move(call, call.args[0], False, **call.kwargs)
 
 
-def _type_as(call: Call) -> Tensor:
+def _type_as(call: TorchCall) -> Tensor:
     tensor, like = (*call.args, *call.kwargs.values())
     return tensor.type_as(like) if like.is_meta else move(call, tensor, holds(like), dtype=like.dtype)
 
 
-def _type(call: Call) -> Any:
+def _type(call: TorchCall) -> Any:
     def convert(tensor: Tensor, dtype: Any = None, non_blocking: bool = False, **options: Any) -> Any:
         if dtype is None:
             return tensor.type().replace("torch.", "torch.cuda.", holds(tensor))
@@ -104,7 +104,7 @@ def _type(call: Call) -> Any:
     return convert(*call.args, **call.kwargs)
 
 
-def _construct(call: Call) -> Tensor:
+def _construct(call: TorchCall) -> Tensor:
     """`tensor`, `as_tensor` and their kin build on the host and then upload, as they do for CUDA."""
     kwargs = dict(call.kwargs)
     given = [*call.args, *(kwargs[name] for name in ("data", "obj") if name in kwargs)]
@@ -122,7 +122,7 @@ def _construct(call: Call) -> Tensor:
     return built.requires_grad_() if requires_grad else built
 
 
-def _new(call: Call) -> Tensor:
+def _new(call: TorchCall) -> Tensor:
     """`x.new(3)` allocates, and `x.new([3])` uploads."""
     like, *args = call.args
     built: Tensor = like.new(*args)
@@ -133,7 +133,7 @@ def _new(call: Call) -> Tensor:
     return built
 
 
-HANDLERS: dict[Any, Callable[[Call], Any]] = {
+HANDLERS: dict[Any, Callable[[TorchCall], Any]] = {
     Tensor.to: _to,
     Tensor.cuda: _cuda,
     Tensor.cpu: _cpu,

@@ -11,7 +11,7 @@ from torch.utils import _device as default_device
 
 from ....knowledge.ops import Cause
 from .. import notes
-from ..device import Call, Device
+from ..device import Device, TorchCall
 from ..meter import Meter
 from ..operators import Operator, tensors_in
 from . import autocast, legacy, moves
@@ -39,7 +39,7 @@ class SimulatedDevice(Device):
 
     def __init__(self, meter: Meter, unsimulated: Unsimulated) -> None:
         self._meter, self._unsimulated = meter, unsimulated
-        self._handlers: dict[Any, Callable[[Call], Any]] = {
+        self._handlers: dict[Any, Callable[[TorchCall], Any]] = {
             **moves.HANDLERS,
             **dict.fromkeys(_ANSWERS, _answer),
             **dict.fromkeys(_LENGTHS_ON_HOST, _keep_lengths_on_host),
@@ -56,12 +56,12 @@ class SimulatedDevice(Device):
     def is_pinned(self, tensor: Tensor) -> bool:
         return notes.note(tensor).pinned
 
-    def run(self, call: Call) -> Any:
+    def run(self, call: TorchCall) -> Any:
         if torch.is_autocast_enabled("cpu"):
             return autocast.apart_from_the_cpus(lambda: self._run(call), [*call.args, *call.kwargs.values()])
         return self._run(call)
 
-    def _run(self, call: Call) -> Any:
+    def _run(self, call: TorchCall) -> Any:
         func, kwargs = call.func, call.kwargs
         # The mode that supplies the default device lies under the tracer's, where it would ask the CPU for CUDA.
         if default_device.CURRENT_DEVICE is not None and func in _FACTORIES and kwargs.get("device") is None:
@@ -102,14 +102,14 @@ class SimulatedDevice(Device):
             self._unsimulated.refuse(f"the CUDA kernel {func.name()}")
         return NotImplemented
 
-    def lift(self, call: Call, tensor: Tensor) -> None:
+    def lift(self, call: TorchCall, tensor: Tensor) -> None:
         """A list or an array in an index is built beside the indexed tensor. A number that is stored is not."""
         if call.func in _SUBSCRIPTS and holds(call.args[0]):
             stores_number = len(call.args) > 2 and not isinstance(call.args[2], Tensor)
             put(tensor, tensor.dim() > 0 or not stores_number)
 
     def place(
-        self, operator: Operator, call: Call | None, inputs: Sequence[Tensor], result: Any, sides: list[bool]
+        self, operator: Operator, call: TorchCall | None, inputs: Sequence[Tensor], result: Any, sides: list[bool]
     ) -> None:
         from_device = True in sides
         if call is not None and call.to_device is not None:
@@ -128,14 +128,14 @@ class SimulatedDevice(Device):
             # Compiled code asks for the device of one of its tensors, and is told the CPU.
             lose(result)
 
-    def _one_hot(self, call: Call) -> Any:
+    def _one_hot(self, call: TorchCall) -> Any:
         """The CPU reads the extremes to check them. CUDA reads one only where it must find the width."""
         result = self._unchecked(call)
         if holds(result) and (call.args[1] if len(call.args) > 1 else call.kwargs.get("num_classes", -1)) == -1:
             self._meter.sync(self._meter.counts(), Cause.SHAPE)
         return result
 
-    def _unchecked(self, call: Call) -> Any:
+    def _unchecked(self, call: TorchCall) -> Any:
         """One op, where the CPU also reads values for a check that CUDA leaves out."""
         call.muted = holds(call.args[0] if call.args else call.kwargs["input"])
         result = call.func(*call.args, **call.kwargs)
@@ -143,7 +143,7 @@ class SimulatedDevice(Device):
             self._meter.launch(self._meter.counts())
         return result
 
-    def _pin(self, call: Call) -> Tensor:
+    def _pin(self, call: TorchCall) -> Tensor:
         tensor: Tensor = call.args[0]
         if holds(tensor):
             # CUDA would raise.
@@ -153,12 +153,12 @@ class SimulatedDevice(Device):
             notes.note(tensor).pinned = True
         return tensor
 
-    def _to_cuda_array(self, call: Call) -> Any:
+    def _to_cuda_array(self, call: TorchCall) -> Any:
         if holds(call.args[0]):
             self._unsimulated.note("code that takes GPU memory from torch, such as CuPy or Numba")
         return call.func(*call.args)
 
-    def _to_numpy(self, call: Call) -> Any:
+    def _to_numpy(self, call: TorchCall) -> Any:
         tensor = call.args[0]
         if not holds(tensor):
             return call.func(*call.args, **call.kwargs)
@@ -167,7 +167,7 @@ class SimulatedDevice(Device):
         return call.func(moves.move(call, tensor, to_device=False), *call.args[1:], **call.kwargs)
 
 
-def _inherits_side(call: Call) -> bool:
+def _inherits_side(call: TorchCall) -> bool:
     """Whether an op with no tensor input is the scratch space of a call on device tensors, as in `one_hot`."""
     if call.func in _FACTORIES:
         return False
@@ -179,17 +179,17 @@ def _default_device() -> torch.device | None:
     return next((mode.device for mode in modes if isinstance(mode, default_device.DeviceContext)), None)
 
 
-def _answer(call: Call) -> Any:
+def _answer(call: TorchCall) -> Any:
     return _ANSWERS[call.func]() if holds(call.args[0]) else call.func(*call.args)
 
 
-def _name_device(call: Call) -> torch.device:
+def _name_device(call: TorchCall) -> torch.device:
     if len(call.args) == 1 and type(call.args[0]) is int:
         return torch.device("cuda", call.args[0])
     return torch.device(*call.args, **call.kwargs)
 
 
-def _show(call: Call) -> str:
+def _show(call: TorchCall) -> str:
     text: str = call.func(*call.args, **call.kwargs)
     if not holds(call.args[0]):
         return text
@@ -197,7 +197,7 @@ def _show(call: Call) -> str:
     return f"{text[:end]}, device='{own()}'{text[end:]}"
 
 
-def _keep_lengths_on_host(call: Call) -> Any:
+def _keep_lengths_on_host(call: TorchCall) -> Any:
     data, lengths = call.func(*call.args, **call.kwargs)
     put(lengths, False)
     return data, lengths

@@ -11,7 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.nn.parallel.distributed import _find_tensors
 
 from ....knowledge.ops import Cause
-from ..device import Call, Running
+from ..device import Running, TorchCall
 from ..meter import Meter
 from ..patching import Wrapper, around
 from .sides import CPU, choose, holds, holds_any
@@ -76,7 +76,7 @@ def _hide_gloo(running: Running) -> None:
     """gloo finishes some collectives with copies from scratch memory, which would look like uploads."""
 
     def unseen(original: Wrapper, /, *args: Any, **kwargs: Any) -> Any:
-        call = Call(unseen, (), {})
+        call = TorchCall(unseen, (), {})
         call.muted = True
         with running.under(call):
             return original(*args, **kwargs)
@@ -118,7 +118,7 @@ def _bucket_on_the_device(running: Running) -> None:
             """Its integers, which say what was used, are read on the host."""
             return (tensor.is_floating_point() or tensor.is_complex()) and any(map(holds, model.module.parameters()))
 
-        call = Call(original, (), {})
+        call = TorchCall(original, (), {})
         call.side_of = is_bucket
         with running.under(call):
             return original(model, *args, **kwargs)

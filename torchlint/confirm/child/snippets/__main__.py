@@ -12,14 +12,14 @@ from pathlib import Path
 from .. import host_probes
 from ..recorder import Recorder
 from ..support import Unsupported, choose_device, is_alive, missing_torch
-from .job import DEVICE_FILE, JOB_FILE, OUTCOME_SUFFIX, REFUSAL_FILE, Job, Outcome
+from .job import DEVICE_FILE, JOB_FILE, OUTCOME_SUFFIX, REFUSAL_FILE, SnippetJob, SnippetOutcome
 from .limits import limit_memory
 
 _HANG_SECONDS = 120
 
 
 def main(folder: Path) -> None:
-    job: Job = pickle.loads((folder / JOB_FILE).read_bytes())
+    job: SnippetJob = pickle.loads((folder / JOB_FILE).read_bytes())
     try:
         device = choose_device(job.device)
     except (ImportError, Unsupported) as error:
@@ -29,13 +29,13 @@ def main(folder: Path) -> None:
 
     import torch
 
-    from .runner import Runner
+    from .runner import SnippetRunner
 
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     recorder = Recorder(())
     host_probes.install(recorder, job.probes)
-    runner = Runner(device if job.is_rehearsed else "simulated", recorder, job.probes)
+    runner = SnippetRunner(device if job.is_rehearsed else "simulated", recorder, job.probes)
     torch.cuda.init()  # type: ignore[no-untyped-call]
     limit_memory()
     (folder / DEVICE_FILE).write_text(device)
@@ -46,7 +46,7 @@ def main(folder: Path) -> None:
         faulthandler.dump_traceback_later(_HANG_SECONDS, exit=True)
         outcome, lost = runner.run(snippet), runner.lost_device()
         partial = folder / str(number)
-        partial.write_bytes(pickle.dumps(Outcome(failure=lost) if lost else outcome))
+        partial.write_bytes(pickle.dumps(SnippetOutcome(failure=lost) if lost else outcome))
         os.replace(partial, partial.with_suffix(OUTCOME_SUFFIX))
         if lost:
             # The parent starts another process for the rest. Tearing this context down could only fail again.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 
-from .job import Hint, Sort, Use
+from .job import Hint, InputUse, Sort
 
 EXTENT = 4
 """The size of every dimension, so that any two inputs fit together. It exceeds the laps of a lifted loop."""
@@ -65,31 +65,31 @@ def guesses(hint: Hint) -> list[Guess]:
 
 def _from_uses(hint: Hint) -> list[Guess]:
     uses = hint.uses
-    if uses == {Use.DROPPED}:
+    if uses == {InputUse.DROPPED}:
         return _PLAIN[Sort.NONE]
-    if uses & {Use.CALLED, Use.KEYED} or not all(hasattr(torch.Tensor, name) for name in hint.attributes):
+    if uses & {InputUse.CALLED, InputUse.KEYED} or not all(hasattr(torch.Tensor, name) for name in hint.attributes):
         return [_list(hint)] if hint.attributes and hint.attributes <= set(dir(list)) else [_STAND_IN, *_arrays(hint)]
-    if Use.JOINED in uses or (hint.length is not None and not hint.least_rank):
+    if InputUse.JOINED in uses or (hint.length is not None and not hint.least_rank):
         return [_list(hint), *_tensors(hint)]
     tensors, numbers = _tensors(hint), [*_ints(hint), _FLOAT]
     rest = [_list(hint), _STAND_IN, *_shapes(hint)[:2], *_PLAIN[Sort.BOOL], *_PLAIN[Sort.STRING], *_PLAIN[Sort.NONE]]
-    if Use.DEVICE in uses and not hint.least_rank:
+    if InputUse.DEVICE in uses and not hint.least_rank:
         return [*_PLAIN[Sort.DEVICE], *tensors[:1]]
-    if Use.DTYPE in uses and not hint.least_rank:
+    if InputUse.DTYPE in uses and not hint.least_rank:
         return [*_PLAIN[Sort.DTYPE], *tensors[:1]]
-    if hint.attributes or hint.least_rank or (hint.likely_tensor and not uses & {Use.SIZE, Use.DIMENSION}):
+    if hint.attributes or hint.least_rank or (hint.likely_tensor and not uses & {InputUse.SIZE, InputUse.DIMENSION}):
         return [*tensors, *numbers, *rest]
-    if Use.DATA in uses:
+    if InputUse.DATA in uses:
         return [*_arrays(hint), *numbers, *rest]
-    if uses & {Use.OPERAND, Use.MASK, Use.ITERATED} and not uses & {Use.SIZE, Use.DIMENSION}:
+    if uses & {InputUse.OPERAND, InputUse.MASK, InputUse.ITERATED} and not uses & {InputUse.SIZE, InputUse.DIMENSION}:
         return [*tensors, *numbers, *rest]
     return [*numbers[:2], *tensors[:4], *numbers[2:], *rest, *tensors[4:]]
 
 
 def _tensors(hint: Hint) -> list[Guess]:
     dtypes = hint.dtypes or _DTYPES
-    if not hint.dtypes and hint.uses & {Use.MASK, Use.INDEX, Use.SIZE}:
-        dtypes = ("bool", "int64", "float32") if Use.MASK in hint.uses else ("int64", "bool", "int32", "float32")
+    if not hint.dtypes and hint.uses & {InputUse.MASK, InputUse.INDEX, InputUse.SIZE}:
+        dtypes = ("bool", "int64", "float32") if InputUse.MASK in hint.uses else ("int64", "bool", "int32", "float32")
     # A guess must not be the reason why a cast changes nothing.
     dtypes = tuple(dtype for dtype in dtypes if dtype not in hint.cast_to) or dtypes
     shapes = _tensor_shapes(hint)
@@ -98,10 +98,10 @@ def _tensors(hint: Hint) -> list[Guess]:
 
 
 def _tensor_shapes(hint: Hint) -> list[tuple[int, ...]]:
-    ranks: tuple[int, ...] = (0, *_RANKS) if hint.uses & {Use.SCALAR, Use.SIZE} else _RANKS
+    ranks: tuple[int, ...] = (0, *_RANKS) if hint.uses & {InputUse.SCALAR, InputUse.SIZE} else _RANKS
     if hint.least_rank:
         ranks = (hint.least_rank, *(rank for rank in _RANKS if rank > hint.least_rank))
-        ranks = (hint.least_rank + 1, *ranks) if Use.ROWS in hint.uses else ranks
+        ranks = (hint.least_rank + 1, *ranks) if InputUse.ROWS in hint.uses else ranks
     shapes = [(EXTENT,) * rank for rank in dict.fromkeys(ranks if hint.rank is None else (hint.rank,))]
     if hint.length is not None:
         return [(hint.length, *shape[1:]) for shape in shapes if shape] or shapes
@@ -114,7 +114,7 @@ def _arrays(hint: Hint) -> list[Guess]:
 
 
 def _ints(hint: Hint) -> list[Guess]:
-    return [*_INTS[1:], _INTS[0]] if hint.uses & {Use.INDEX, Use.DIMENSION} else _INTS
+    return [*_INTS[1:], _INTS[0]] if hint.uses & {InputUse.INDEX, InputUse.DIMENSION} else _INTS
 
 
 def _shapes(hint: Hint) -> list[Guess]:

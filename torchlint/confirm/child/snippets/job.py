@@ -42,7 +42,7 @@ class Sort(Enum):
     STAND_IN = auto()
 
 
-class Use(Enum):
+class InputUse(Enum):
     """What the code does with a value."""
 
     DROPPED = auto()
@@ -80,7 +80,7 @@ class Hint:
     length: int | None = None
     cast_to: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)
-    uses: set[Use] = field(default_factory=set)
+    uses: set[InputUse] = field(default_factory=set)
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,7 +123,7 @@ class Snippet:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class SnippetJob:
     device: str
     parent: int
     probes: tuple[Probe, ...]
@@ -144,7 +144,7 @@ class FixOutcome:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class SnippetOutcome:
     trace: Trace | None = None
     """None if the snippet ran on no inputs."""
     failure: str = ""

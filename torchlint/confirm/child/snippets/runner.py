@@ -21,7 +21,7 @@ from .blanks import FilledMemory
 from .comparison import compare
 from .harness import Harness
 from .inputs import Inputs
-from .job import FixOutcome, Lifting, Outcome, Rehearsal, Snippet, Variant
+from .job import FixOutcome, Lifting, Rehearsal, Snippet, SnippetOutcome, Variant
 from .limits import TooSlow, limited_time
 from .search import Choices, search
 
@@ -41,13 +41,13 @@ class _Attempt:
         return {path: len(guesses) for path, guesses in self.harness.inputs.options.items()}
 
 
-class Runner:
+class SnippetRunner:
     def __init__(self, device: str, recorder: Recorder, probes: Collection[Probe]) -> None:
         self._is_real = device == "cuda"
         self._recorder, self._lines = recorder, LineCounter(())
         self._tracer = Tracer(device, recorder, self._lines, probes)
 
-    def run(self, snippet: Snippet) -> Outcome:
+    def run(self, snippet: Snippet) -> SnippetOutcome:
         if snippet.rehearsal is not None:
             return self._perform(snippet, snippet.rehearsal)
         failure = ""
@@ -58,21 +58,21 @@ class Runner:
                 after = self._attempt(snippet, lifting, lifting.fixed, choices) if lifting.fixed else None
                 return self._outcome(before, after, Rehearsal(number, choices, after.error if after else ""))
             failure = before.error
-        return Outcome(failure=failure)
+        return SnippetOutcome(failure=failure)
 
-    def _perform(self, snippet: Snippet, rehearsal: Rehearsal) -> Outcome:
+    def _perform(self, snippet: Snippet, rehearsal: Rehearsal) -> SnippetOutcome:
         lifting = snippet.liftings[rehearsal.lifting]
         before = self._attempt(snippet, lifting, lifting.original, rehearsal.choices)
         if before.error:
-            return Outcome(failure=before.error)
+            return SnippetOutcome(failure=before.error)
         if rehearsal.failed_fix:
             return self._outcome(before, replace(before, trace=Trace(), error=rehearsal.failed_fix), rehearsal)
         after = self._attempt(snippet, lifting, lifting.fixed, rehearsal.choices) if lifting.fixed else None
         return self._outcome(before, after, rehearsal)
 
-    def _outcome(self, before: _Attempt, after: _Attempt | None, rehearsal: Rehearsal) -> Outcome:
+    def _outcome(self, before: _Attempt, after: _Attempt | None, rehearsal: Rehearsal) -> SnippetOutcome:
         fix = self._check(before, after) if after else None
-        return Outcome(before.trace, "", before.harness.inputs.assumptions(), fix, rehearsal)
+        return SnippetOutcome(before.trace, "", before.harness.inputs.assumptions(), fix, rehearsal)
 
     def lost_device(self) -> str:
         """The error after which CUDA runs nothing more in this process, if there was one."""

@@ -1,4 +1,4 @@
-"""The ways to spare a read that a loop makes on every pass."""
+"""Defers a read that a loop makes on every pass, by keeping the number on the device until the loop has ended."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 
 
-def spare_read(facts: Facts, read: Call) -> Rewrite | None:
+def defer_read(facts: Facts, read: Call) -> Rewrite | None:
     """None where a copy in flight may count on the wait, or each pass would still wait for another read."""
     found = read_of(facts, read.node)
-    if found is None or (made := _spared(facts, user_of(facts, read))) is None or may_guard_copy(facts, read.node):
+    if found is None or (made := _deferred(facts, user_of(facts, read))) is None or may_guard_copy(facts, read.node):
         return None
-    return made if all(_spared(facts, other) for other in rivals(facts, found)) else None
+    return made if all(_deferred(facts, other) for other in rivals(facts, found)) else None
 
 
 @query()
-def _spared(facts: Facts, statement: cst.CSTNode) -> Rewrite | None:
+def _deferred(facts: Facts, statement: cst.CSTNode) -> Rewrite | None:
     return store_tensor(facts, statement) or keep_total(facts, statement) or collect_tensors(facts, statement)

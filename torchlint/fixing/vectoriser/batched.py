@@ -15,7 +15,7 @@ NARROW_INTEGERS = dtypes.INTEGERS - {"int64"}
 
 
 @dataclass(frozen=True)
-class Term:
+class Batched:
     text: Text
     dims: tuple[Dim, ...] = ()
     dtypes: frozenset[str] = frozenset()
@@ -24,7 +24,7 @@ class Term:
     """Whether each iteration had a Python number here."""
     base: cst.BaseExpression | None = None
     """The tensor outside the nest with which it shares memory, if there is one."""
-    factors: tuple[Term, ...] = ()
+    factors: tuple[Batched, ...] = ()
     """What it is the product of, if it is one."""
 
     @property
@@ -45,12 +45,12 @@ class Term:
         """Whether nothing shows that it is not."""
         return not self.dtypes or any(map(dtypes.is_floating, self.dtypes))
 
-    def then(self, trailer: str, dims: Sequence[Dim] | None = None) -> Term:
+    def then(self, trailer: str, dims: Sequence[Dim] | None = None) -> Batched:
         """A new tensor that a method computes from this one."""
-        return Term(self.text.then(trailer), self.dims if dims is None else tuple(dims), self.dtypes, self.is_python)
+        return Batched(self.text.then(trailer), self.dims if dims is None else tuple(dims), self.dtypes, self.is_python)
 
 
-def aligned(term: Term, dims: Sequence[Dim]) -> Text:
+def aligned(term: Batched, dims: Sequence[Dim]) -> Text:
     """The term with its dimensions in this order, and with one of size 1 for each that it lacks."""
     if not term.dims:
         return term.text
@@ -67,7 +67,7 @@ def aligned(term: Term, dims: Sequence[Dim]) -> Text:
     return text.then(f"[{', '.join(slots)}]" if slots else "")
 
 
-def elementwise(operands: Sequence[Term], build: Callable[[list[Text]], Text]) -> Term:
+def elementwise(operands: Sequence[Batched], build: Callable[[list[Text]], Text]) -> Batched:
     """The result of an op that broadcasts its operands."""
     _check_promotion(operands)
     wanted = {dim for operand in operands for dim in operand.dims}
@@ -76,10 +76,10 @@ def elementwise(operands: Sequence[Term], build: Callable[[list[Text]], Text]) -
     dims = next((operand.dims for operand in operands if set(operand.dims) == wanted), in_order(wanted))
     text = build([aligned(operand, dims) for operand in operands])
     kinds = frozenset(dtype for operand in operands for dtype in operand.dtypes)
-    return Term(text, dims, kinds, all(operand.is_python for operand in operands))
+    return Batched(text, dims, kinds, all(operand.is_python for operand in operands))
 
 
-def arithmetic(left: Term, symbol: str, right: Term) -> Term:
+def arithmetic(left: Batched, symbol: str, right: Batched) -> Batched:
     if symbol in "+-" and "bool" in left.dtypes & right.dtypes and (left.is_python or right.is_python):
         raise Refusal("Python adds bools as ints")
     if symbol == "**" and _is_python_int(left) and _is_python_int(right) and not right.text.code.isdigit():
@@ -94,17 +94,17 @@ def arithmetic(left: Term, symbol: str, right: Term) -> Term:
     return result
 
 
-def mixes_types(choices: Sequence[Term]) -> bool:
+def mixes_types(choices: Sequence[Batched]) -> bool:
     """Whether Python's numbers to choose from may be of different types, which a tensor's elements are not."""
     kinds = {"int" if _is_python_int(term) else "float" if term.dtypes else term.text for term in choices}
     return all(term.is_python for term in choices) and len(kinds) > 1
 
 
-def _is_python_int(term: Term) -> bool:
+def _is_python_int(term: Batched) -> bool:
     return term.is_python and (not term.is_floating or term.text.code.lstrip("-").isdigit())
 
 
-def _check_promotion(operands: Sequence[Term]) -> None:
+def _check_promotion(operands: Sequence[Batched]) -> None:
     """A 0-dim tensor and a Python number give way in promotion. As vectors they no longer would."""
     tensors = [operand for operand in operands if not operand.is_python]
     kinds = {dtype for operand in tensors for dtype in operand.dtypes if dtype in dtypes.EXACT}
