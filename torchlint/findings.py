@@ -61,7 +61,7 @@ class Related(NamedTuple):
 
     @property
     def label(self) -> str:
-        """For a format that cannot point into a cell."""
+        """The message, with the cell and the line for a format that cannot point into a cell."""
         return f"Cell {self.cell}, line {self.row}: {self.message}" if self.cell else self.message
 
 

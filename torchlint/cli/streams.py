@@ -37,7 +37,7 @@ def write_bytes(data: bytes) -> None:
 
 
 def tell(message: str) -> None:
-    """One line on stderr. If that fails, there is nowhere left to say so."""
+    """Writes one line to stderr. If that fails, there is nowhere left to say so."""
     with contextlib.suppress(UsageError):
         write_lines([printable(message)], sys.stderr)
 

@@ -151,7 +151,7 @@ class Ahead:
                     yield from self._scan(filename, inner, own)
 
     def _pace_of_branch(self, code: _Code, block: list[ast.stmt], pace: float) -> float | None:
-        """For a block that has not been entered. None if it will not be, or only for an error."""
+        """How often a block that was never entered may run. None if it will not, or only for an error."""
         owner, last = code.statement, block[-1]
         if isinstance(last, ast.Raise) or any(block is each.body for each in getattr(owner, "handlers", ())):
             return None
@@ -209,7 +209,7 @@ class Ahead:
         return found
 
     def _callees(self, node: ast.AST) -> list[_Code]:
-        """By name alone. A function that is only named may be called by a thread or a library."""
+        """The functions of the node's name. One that is only named may be called by a thread or a library."""
         is_named = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
         return self._functions.get(last_name(node), []) if is_named or isinstance(node, ast.Call) else []
 
@@ -222,7 +222,7 @@ class Ahead:
 
     @cached_property
     def _functions(self) -> dict[str, list[_Code]]:
-        """Those of the files that have been imported. A class stands for its constructor."""
+        """The functions of the files that have been imported, by name. A class stands for its constructor."""
         found: dict[str, list[_Code]] = defaultdict(list)
         for filename in {place.filename for place in self._ran}:
             for node in ast.walk(self._module(filename)):
@@ -283,7 +283,7 @@ def _after(outer: ast.AST, inner: ast.AST) -> list[ast.stmt]:
 
 
 def _running(node: ast.AST) -> Iterator[ast.AST]:
-    """Its nodes, without definitions and without what comes with an error."""
+    """The nodes under this one that run with it, which leaves out definitions and the handling of errors."""
     if not isinstance(node, (*_DEFINITIONS, ast.Raise, ast.ExceptHandler)):
         yield node
         for child in ast.iter_child_nodes(node):

@@ -92,7 +92,7 @@ def gaps(run: Run, total: Counts, results: ConfirmResults) -> Iterator[Gap]:
 
 
 def notes(run: Run, total: Counts, results: ConfirmResults) -> Iterator[str]:
-    """Besides the gaps."""
+    """What the report says about a run, apart from the gaps in what was measured."""
     failures = [run.ending.fault] if run.ending.fault else sorted({f"had {_failure(trace)}" for trace in run.failed})
     for failure in failures:
         yield f"The program {failure}. The counts cover what had run by then."

@@ -50,7 +50,7 @@ class Descendants:
                     self._looks[number] += 1
 
     def pythons_besides(self, traced: Collection[int]) -> list[str]:
-        """Their command lines."""
+        """The command lines of the Python processes that were seen and not traced."""
         lasting = (
             number
             for number, looks in self._looks.items()

@@ -129,7 +129,7 @@ def _late(steps: Steps) -> Iterator[Gap]:
 
 
 def _with(steps: Steps, extras: Sequence[_Extra], besides: Sequence[_Extra] = ()) -> Iterator[Gap]:
-    """They add up. What has no bound fails on its own account."""
+    """A gap for each extra cost. Those with a bound are added up, and one with none fails the budget by itself."""
     others = (each.per_step for each in (*extras, *besides) if each.per_step < math.inf)
     most = mean_syncs(steps) + sum(others)
     for what, remedy, per_step in extras:

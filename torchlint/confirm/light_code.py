@@ -28,7 +28,7 @@ _RUNNERS = names.OrPrivate("fit learn train train_* sample* rollout* collect_?* 
 
 
 def most_syncs(node: ast.AST, is_plain: IsPlain) -> float:
-    """Those of the node itself, without its children."""
+    """The most syncs that the node itself can make, without those of its children."""
     read: list[ast.expr] = []
     match node:
         case ast.If(test=value) | ast.IfExp(test=value) | ast.Assert(test=value) | ast.FormattedValue(value=value):

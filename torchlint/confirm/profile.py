@@ -54,7 +54,7 @@ class SyncSource:
 
     @property
     def syncs(self) -> float:
-        """In a step or, for set-up, in the run."""
+        """The number of syncs in a step or, for set-up, in the whole run."""
         return self.total if self.phase is Phase.SET_UP else self.per_step
 
 
@@ -97,7 +97,7 @@ class Profile:
         return {"syncs": self.syncs, **totals} if self.is_measured else None
 
     def changes(self, phase: Phase) -> list[Change]:
-        """Its syncs by remedy, costliest first."""
+        """The syncs of one phase, grouped by their remedy, costliest first."""
         groups: dict[Remedy, list[SyncSource]] = defaultdict(list)
         for source in self.sources:
             if source.phase is phase:
@@ -111,7 +111,7 @@ def profile_of(
     place: Callable[[ProjectFrame | None], CodeLine],
     remedy: Callable[[TracedWait], Remedy],
 ) -> Profile:
-    """Each process is given as its phases."""
+    """The profile of a run. Each process is given as the steps of its phases."""
     phases = (steps for process in processes for steps in process)
     ranked = sorted(
         phases, key=lambda steps: (steps.count > 1, mean_syncs(steps), bool(steps.work), steps.clock, steps.count)

@@ -116,7 +116,7 @@ def library_frame(wait: TracedWait) -> LibraryFrame | None:
 
 
 def cause_of(wait: TracedWait) -> str:
-    """In a few words."""
+    """The cause of a sync, in a few words."""
     return f"{wait.cause} in backward" if wait.is_backward else wait.cause
 
 

@@ -71,7 +71,7 @@ class ConfirmResults:
 
     @property
     def open_gaps(self) -> list[str]:
-        """Those that the budget has no room for."""
+        """The descriptions of the gaps that could hide more syncs than the budget allows."""
         budget = math.inf if self.budget is None else self.budget
         return list(
             dict.fromkeys(gap.text for gap in self.gaps if gap.most > budget and not math.isclose(gap.most, budget))

@@ -42,7 +42,7 @@ def run_snippets(job: SnippetJob, timeout: float) -> tuple[str, dict[int, Snippe
 
 
 def _run_all(job: SnippetJob, deadline: float, timeout: float) -> tuple[str, dict[int, SnippetOutcome], bool]:
-    """Also says whether the run was stopped."""
+    """Returns the device, each snippet's outcome, and whether the run was stopped."""
     outcomes: dict[int, SnippetOutcome] = {}
     while True:
         waiting = {number: snippet for number, snippet in job.snippets.items() if number not in outcomes}

@@ -66,7 +66,7 @@ def names_used(code: Iterable[ast.AST], modules: Sequence[ast.Module]) -> set[st
 
 
 def _assignments(module: ast.Module) -> Iterator[tuple[str, ast.expr]]:
-    """By the name that the target ends in."""
+    """Each assignment in the module, as the name that its target ends in and its value."""
     for node in ast.walk(module):
         match node:
             case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):

@@ -78,7 +78,7 @@ class Members:
         return path.relative_to(self._root).as_posix()
 
     def now(self, resolver: Resolver, unsaved: Mapping[Path, Code]) -> dict[str, Member]:
-        """By their names. Raises `TooLarge`."""
+        """Searches the project, and returns its files of code by their names. Raises `TooLarge`."""
         self._unsaved, self._config_values = unsaved, {}
         try:
             paths, configs = project_files(self._root, resolver)
@@ -113,7 +113,7 @@ class Members:
         return replace(settings, options=replace(settings.options, config_values=values)) if values else settings
 
     def code(self, path: Path) -> Code:
-        """Raises `Unreadable`."""
+        """The file's text, from the editor if it is unsaved. Raises `Unreadable`."""
         return self._unsaved.get(path) or decode_document(path, read_file(path)).code
 
     def _outline(self, path: Path) -> Outline:

@@ -92,7 +92,7 @@ class _Worker:
         return bool(self._jobs)
 
     def give(self, job: Job) -> None:
-        """It waits here until those before it are done."""
+        """Queues a job, which is sent to the process once those before it are done."""
         self._jobs.append(job)
         if len(self._jobs) == 1:
             self._send()

@@ -40,7 +40,7 @@ class GitIgnores:
         return ignores
 
     def within(self, folder: Path, names: Container[str]) -> GitIgnores:
-        """Those of a subfolder, given the names in it. Another repository starts afresh."""
+        """The patterns that hold in a subfolder, given the names in it. Another repository starts afresh."""
         if ".git" in names:
             return self.at(folder, folder)
         return self._with_files(folder, names) if self.listed is None else self

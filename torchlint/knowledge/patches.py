@@ -19,7 +19,7 @@ def replacing(name: str) -> str:
 
 
 def replaced_in(code: str) -> set[str]:
-    """Their names, with `ANY_NAME` for one that is computed. `code` has no comments."""
+    """The names that the code replaces, with `ANY_NAME` for one that is computed. `code` has no comments."""
     aliases = _ALIASES if "Tensor\n" in code else _ALIASES[:1]
     owners = {"torch", "Tensor", *(name for each in aliases for name in re.findall(each, code))}
     names: set[str] = set()

@@ -80,14 +80,14 @@ _TOKEN = re.compile(r"\\.|\[\^?.(?:\\.|[^]])*\]|.", re.DOTALL)
 
 
 def switches_in(code: str) -> tuple[str, ...]:
-    """Their names. `code` has no comments."""
+    """The names of the switches that the code sets. `code` has no comments."""
     found = [switch.name for switch in Switch if any(each.search(code) for each in _branches(switch))]
     return (*found, *map(replacing, sorted(replaced_in(code))))
 
 
 @cache
 def _branches(switch: Switch) -> list[re.Pattern[str]]:
-    """Its outermost alternatives. To search for each in turn is faster than for all at once."""
+    """The outermost alternatives of a switch's pattern. To search for each in turn is faster than for all at once."""
     found, depth = [""], 0
     for token in _TOKEN.findall(switch.value):
         depth += (token == "(") - (token == ")")

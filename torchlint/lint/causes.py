@@ -10,7 +10,7 @@ from torchlint.semantic.facts import Facts
 
 
 def one_for_each(facts: Facts, rules: dict[str, Rule]) -> list[tuple[str, Report]]:
-    """Each report that is left, with its code. Tests have none."""
+    """One report for each cause, with its rule's code. Reports in tests are left out."""
     tree, found = facts.tree, dict(enumerate(_uncovered(facts, rules)))
     sharing = [number for number, (code, _) in found.items() if rules[code].shares]
     neighbours = defaultdict(list)

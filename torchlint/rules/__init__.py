@@ -81,7 +81,7 @@ class Rule(cst.CSTVisitor):
     def report_sync(
         self, node: cst.CSTNode, severity: Severity, summary: str, advice: str, heat: Heat | None = None
     ) -> None:
-        """As `report`, for advice that takes a sync away. One that keeps a copy from racing is no waste."""
+        """Reports a sync with advice that takes it away, unless it keeps a copy from racing."""
         if not is_sync_needed(self.facts, node):
             self.report(node, severity, summary, advice + WAIT_FIRST * may_guard_copy(self.facts, node), heat)
 

@@ -73,7 +73,7 @@ class Buffer:
 
     @cached_property
     def _lines(self) -> list[str]:
-        """With their ends. The last has none, so it may be empty."""
+        """The lines with their ends. The last has none, so it may be empty."""
         lines = split_lines(self.content)
         return lines if lines and not LINE_END.match(lines[-1][-1]) else [*lines, ""]
 

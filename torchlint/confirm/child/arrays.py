@@ -90,7 +90,7 @@ def _watched_type(ndarray: Any) -> type:
 
 
 def addresses(array: Any) -> range:
-    """From its first byte to its last."""
+    """The addresses from the array's first byte to its last."""
     first = last = array.__array_interface__["data"][0]
     for length, stride in zip(array.shape, array.strides, strict=True):
         first, last = first + min((length - 1) * stride, 0), last + max((length - 1) * stride, 0)

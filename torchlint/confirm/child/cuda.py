@@ -52,7 +52,7 @@ class CheckedCuda(Device):
 
 @contextmanager
 def unchecked() -> Iterator[None]:
-    """For timing, which the warnings would distort."""
+    """Switches off CUDA's warnings of syncs, which would distort a timing."""
     _set_mode("default")
     try:
         yield

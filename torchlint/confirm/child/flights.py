@@ -117,7 +117,7 @@ class Flights:
             self.touch(found, _span(host), counts, edits, self.progress() if is_queued else {})
 
     def touch(self, found: notes.Note, span: range, counts: Counts, edits: bool, after: StreamPositions) -> None:
-        """The same for some addresses of a storage. The access is ordered `after` these copies."""
+        """Records an access to some addresses of a storage, which is ordered `after` these copies."""
         with self._lock:
             for key, copy in list(found.flights.items() if found.flights else ()):
                 if _overlap(copy.span, span) and (edits or copy.is_download) and not copy.precedes(after):

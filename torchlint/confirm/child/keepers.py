@@ -22,7 +22,7 @@ class _Holder:
 
 
 class Keepers:
-    """Holds nothing alive."""
+    """The optimizers and models that have ended a step. It keeps none of them alive."""
 
     def __init__(self) -> None:
         self._holders: dict[Keeper, _Holder] = {}

@@ -109,7 +109,7 @@ class Recorder:
         return found
 
     def library_frames(self) -> tuple[LibraryFrame, ...]:
-        """Those between the innermost project frame and the tracer, innermost first."""
+        """The frames between the innermost project frame and the tracer, innermost first."""
         found = []
         frame: FrameType | None = sys._getframe(1)
         while frame is not None and not self._project[frame.f_code.co_filename]:

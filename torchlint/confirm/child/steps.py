@@ -151,7 +151,7 @@ class StepCounter:
             return len(self._phases) == 1 or (self._is_own(last) and not may_be_critic)
 
     def snapshot(self) -> list[Steps]:
-        """One for each phase, and at least one."""
+        """The steps so far of each phase. There is at least one phase."""
         with self._lock:
             own = [phase for phase in self._phases if self._is_own(phase)]
             own = [phase for phase in own if self._is_loop(phase)] or own or self._phases[:1]

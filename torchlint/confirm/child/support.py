@@ -20,7 +20,7 @@ def missing_torch() -> str:
 
 
 def choose_device(wanted: str) -> str:
-    """`cuda` or `simulated`."""
+    """The device to trace on, which is `cuda` or `simulated`."""
     import torch
 
     if tuple(int(part) for part in torch.__version__.split(".")[:2]) < OLDEST_TORCH:

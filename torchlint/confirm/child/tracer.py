@@ -27,7 +27,7 @@ from .simulated import simulate
 
 
 class Tracer:
-    """There is one in a process, because it patches torch."""
+    """Patches torch so that its work is counted. A process can therefore have only one."""
 
     def __init__(self, device: str, recorder: Recorder, lines: LineCounter, probes: Collection[Probe]) -> None:
         self.meter = meter = Meter(recorder, lines, probes)

@@ -95,7 +95,7 @@ def upload(source: torch.Tensor, counts: Counts) -> None:
 
 
 def _checksum(tensor: torch.Tensor, most_bytes: int | None) -> int | None:
-    """Of the memory from its first element to its last."""
+    """A checksum of the memory from the tensor's first element to its last, if one can be taken."""
     if not tensor.is_cpu or not tensor.numel() or not tensor.data_ptr():
         return None
     last = sum((size - 1) * stride for size, stride in zip(tensor.size(), tensor.stride(), strict=True))

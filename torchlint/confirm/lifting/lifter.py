@@ -27,7 +27,7 @@ class CannotLift(Exception):
 
 
 class Lifter:
-    """For one file, whose lines end in line feeds. Build it, and use it, on the large stack."""
+    """Makes the snippets of one file, whose lines end in line feeds. Build it, and use it, on the large stack."""
 
     def __init__(self, text: str, options: Options, filename: str) -> None:
         self._text = text

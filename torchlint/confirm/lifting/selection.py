@@ -37,7 +37,7 @@ class Selection:
 
 
 def statements_in(scope: ast.AST) -> Iterator[ast.stmt]:
-    """In source order, without those of inner functions."""
+    """A scope's statements in source order, without those of inner functions."""
     for statement in (each for block in blocks(scope) for each in block):
         if not isinstance(statement, _NEVER_KEPT):
             yield statement

@@ -26,7 +26,7 @@ def changes(document: Document, fixed: Code) -> list[ChangedText]:
 
 
 def diff_lines(name: str, change: ChangedText) -> Iterator[bytes]:
-    """Each line ends in a line feed."""
+    """The lines of the change's unified diff. Each ends in a line feed."""
     from difflib import diff_bytes, unified_diff
 
     # A tab is how `patch` knows where a name with a space ends.

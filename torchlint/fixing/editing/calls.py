@@ -53,7 +53,7 @@ def drop_step(facts: Facts, node: cst.BaseExpression, kept: cst.BaseExpression) 
 
 
 def replace_step(facts: Facts, node: cst.BaseExpression, kept: cst.BaseExpression) -> list[Replacement]:
-    """As `drop_step`, for `f(kept)`."""
+    """The edits that put `kept` in the place of `f(kept)`."""
     return _without_idle_assignment(facts, node, kept) or [replace(facts, node, written(facts, kept))]
 
 

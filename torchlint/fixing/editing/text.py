@@ -79,14 +79,14 @@ class Text(NamedTuple):
     precedence: Precedence = Precedence.ATOM
 
     def __str__(self) -> str:
-        """As an argument, or as the right side of an assignment."""
+        """The code as it is written in an argument, or on the right side of an assignment."""
         return self.at(Precedence.CONDITIONAL)
 
     def at(self, needed: int) -> str:
         return self.code if self.precedence >= needed else f"({self.code})"
 
     def then(self, trailer: str) -> Text:
-        """With an attribute, a method call or a subscript after it."""
+        """The expression with an attribute, a method call or a subscript after it."""
         return Text(self.at(Precedence.ATOM) + trailer) if trailer else self
 
 

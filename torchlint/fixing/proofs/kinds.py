@@ -65,7 +65,7 @@ def _makes_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
 
 
 def _is_bound_to_tensor(facts: Facts, target: cst.Name) -> bool:
-    """For a binding that is no plain assignment. What the callers pass to a parameter is among its `sources`."""
+    """Whether a binding other than a plain assignment, such as a parameter, is proved to give a tensor."""
     parent, value = facts.tree.parent(target), facts.value(target)
     if type(parent) is cst.Param:
         return value.kind is Kind.TENSOR and value.proven and are_all_arguments_seen(facts, parent)

@@ -119,7 +119,7 @@ def works_in_place(facts: Facts, call: Call) -> bool:
 
 @query(False)
 def _may_be_in_place_layer(facts: Facts, node: cst.CSTNode) -> bool:
-    """For a layer or a container of layers. Of a `Sequential` that is run whole, only the first gets the input."""
+    """Whether a layer, or a container of layers, may edit its input. In a `Sequential`, only the first can."""
     call = facts.call(node)
     if call is not None and _asks_in_place(facts, call):
         return True

@@ -102,7 +102,7 @@ def _always_runs(facts: Facts, read: Call, loop: Loop) -> bool:
 
 
 def _read_by_index(facts: Facts, loop: Loop) -> _Listed | None:
-    """For `[x[i].item() for i in range(len(x))]`."""
+    """Recognises `[x[i].item() for i in range(len(x))]`."""
     counted = facts.call(loop.iterable)
     read = facts.call(loop.node.elt) if type(loop.node) is cst.ListComp else None
     pick = read and read.subject

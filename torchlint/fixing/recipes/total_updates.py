@@ -113,7 +113,7 @@ def assumed_numbers(facts: Facts, term: cst.BaseExpression, reads: Reads) -> lis
 
 
 def term_types(facts: Facts, node: cst.BaseExpression, reads: Reads) -> Types:
-    """What Python got."""
+    """The Python types that a term has while its tensors are still read as numbers."""
     if (read := reads.get(node)) is not None:
         return read_types(facts, read)
     if type(node) is cst.UnaryOperation:

@@ -204,7 +204,7 @@ def _keeps_types_apart(facts: Facts, total: _Total) -> bool:
 
 
 def _later_reads(facts: Facts, total: _Total) -> list[cst.Name] | None:
-    """Those that may see the total after the loop. None if other code may: it is a field, or a notebook's."""
+    """The reads that may see the total after the loop. None for a field or a notebook's, which other code may read."""
     store, loop = total.store, total.loop
     if type(store) is not cst.Name or (facts.source.cells and loop.site.scope.parent is None):
         return None

@@ -61,7 +61,7 @@ def is_diagonal(access: TensorAccess) -> bool:
 
 
 def _diagonal(nest: Nest, access: TensorAccess, axes: list[Axis]) -> Batched:
-    """For `m[i, i]` and `m[b, i, i]`."""
+    """Writes `m[i, i]` or `m[b, i, i]` as a diagonal of the whole tensor."""
     known, name = nest.rank(access.tensor), written(nest.facts, access.tensor)
     if known not in (None, len(axes)):
         raise Refusal("the diagonal is one of blocks")

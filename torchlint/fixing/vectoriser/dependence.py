@@ -37,7 +37,7 @@ class Counter(NamedTuple):
 
 
 class Slice(NamedTuple):
-    """One that is the same in every iteration."""
+    """A slice that is the same in every iteration."""
 
     code: str
 

@@ -70,7 +70,7 @@ def _statement(nest: Nest, loop: cst.For) -> Replacement:
 
 
 def _comprehension(nest: Nest, node: cst.CSTNode) -> Replacement:
-    """For one that is the argument of `torch.stack` or `sum`."""
+    """The edit for a comprehension that is the argument of `torch.stack` or `sum`."""
     call = consuming_call(nest.facts, node)
     if call is None or not (call.op == "stack" or call.qualified == "builtins.sum"):
         raise Refusal("the comprehension's list is needed")

@@ -34,7 +34,7 @@ def summed(nest: Nest, term: Batched, over: Collection[Dim]) -> Batched:
 
 
 def reduced(term: Batched, method: str, over: Collection[Dim]) -> Batched:
-    """For a method that takes `dim=`."""
+    """The term reduced over some of its dimensions, by a method that takes `dim=`."""
     if not set(over) <= set(term.dims) or any(isinstance(dim, Rest) for dim in over):
         raise Refusal("the term does not span what it is reduced over")
     positions = sorted(map(term.dims.index, over))

@@ -47,7 +47,7 @@ def place(facts: Facts, factory: Call, target: Destination, assumed: list[str]) 
 
 
 def _may_be_data(facts: Facts, node: cst.BaseExpression) -> bool:
-    """Only a tensor's shape is a `Size`. That of anything else is a plain tuple, which is taken for data."""
+    """Whether a legacy constructor may take this for data and not for a size, as it does a plain tuple."""
     if type(node) is cst.BinaryOperation and type(node.operator) is cst.Add:
         return _may_be_data(facts, node.left)
     if type(node) is cst.Subscript and type(node.slice[0].slice) is cst.Slice:

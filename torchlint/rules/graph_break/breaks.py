@@ -99,7 +99,7 @@ def of_subscript(facts: Facts, node: cst.Subscript) -> Break | None:
 
 
 def of_test(facts: Facts, test: cst.BaseExpression) -> Break | None:
-    """Of what a branch asks."""
+    """The break that a branch's condition causes, if it causes one."""
     if type(test) is cst.BooleanOperation:
         return of_test(facts, test.left) or of_test(facts, test.right)
     if type(test) is cst.UnaryOperation and type(test.operator) is cst.Not:

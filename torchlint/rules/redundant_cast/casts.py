@@ -109,7 +109,7 @@ def _is_frozen_otherwise(facts: Facts, tensor: cst.BaseExpression, asked: Conver
 
 @query()
 def _frozen_makers(facts: Facts) -> dict[tuple[object, object], Call]:
-    """By class and attribute."""
+    """The calls that make buffers and frozen parameters, by class and attribute."""
     found: dict[tuple[object, object], Call] = {}
     for call in facts.calls_named(["register_buffer", "Buffer", "Parameter"]):
         statement = facts.tree.statement(call.node)

@@ -37,7 +37,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
 
 
 def _cast_afterwards(facts: Facts, call: Call) -> list[Replacement]:
-    """For `x.to(device, dtype)` and `torch.tensor(x, dtype=, device=)`."""
+    """The edits that cast after the upload, in `x.to(device, dtype)` and `torch.tensor(x, dtype=, device=)`."""
     dtype = call.keywords.get("dtype") or (call.args[1] if call.op == "to" else None)
     if dtype is None or call.op not in ("to", *ops.FROM_DATA) or not is_dtype(facts, dtype):
         return []
@@ -53,7 +53,7 @@ def _cast_afterwards(facts: Facts, call: Call) -> list[Replacement]:
 
 
 def _move_first(facts: Facts, move: Call) -> list[Replacement]:
-    """For `(x.float() / 255).permute(...).to(device)`, all in one expression."""
+    """The edits that move the narrow tensor first, in `(x.float() / 255).permute(...).to(device)`."""
     target, node, narrow = destination(facts, move), move.receiver, None
     while node is not None and (before := _step_before(facts, node)) is not None:
         node = before

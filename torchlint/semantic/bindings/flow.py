@@ -63,7 +63,7 @@ def runs_on_every_pass(facts: Facts, node: cst.CSTNode) -> bool:
 
 @query()
 def _first_exits(facts: Facts) -> dict[object, cst.CSTNode]:
-    """By the loop or function whose pass it ends. A `return` ends its loop too, which leaves no pass to miss."""
+    """The first `continue` of each loop, and the first `return` of each function."""
     exits: list[cst.CSTNode] = [*facts.tree.of(cst.Continue), *facts.tree.of(cst.Return)]
     sites = ((facts.site(node), node) for node in reversed(exits))
     return {site.loop if type(node) is cst.Continue else site.scope: node for site, node in sites}

@@ -49,7 +49,7 @@ _MOST_READS = 8
 
 
 def for_read(facts: Facts, node: cst.CSTNode) -> str:
-    """For an expression that gives a tensor's value to Python."""
+    """The advice for an expression that gives a tensor's value to Python."""
     tree = facts.tree
     subscript = tree.enclosing(node, cst.Subscript) if type(tree.parent(node)) is cst.Index else None
     if subscript is not None and facts.value(subscript.value).kind is Kind.TENSOR:
@@ -68,7 +68,7 @@ def for_read(facts: Facts, node: cst.CSTNode) -> str:
 
 
 def for_text(facts: Facts, node: cst.CSTNode) -> str:
-    """For a value that is only formatted. Where each print continues the line, none can be left out."""
+    """The advice for a value that is only formatted. Where each print continues the line, none can be left out."""
     uses = filter(None, variable_reads(facts, node) or [node])
     calls = filter(None, (facts.call(outer) for use in uses for outer in facts.tree.around(use, cst.Call)))
     is_streamed = any(
@@ -98,7 +98,7 @@ def for_index(facts: Facts, node: cst.Subscript) -> str | None:
 
 
 def _if_safe(facts: Facts, sentence: str, source: cst.BaseExpression) -> str:
-    """For advice to upload without blocking. Unlike CUDA, MPS may still read pageable memory after the call."""
+    """Adds a caveat to advice to upload without blocking, if the source may be refilled or the device may be MPS."""
     is_shared = facts.value(source).kind in (Kind.TENSOR, Kind.ARRAY) and may_be_refilled(facts, source)
     return sentence + advice.IF_SAFE if is_shared or Switch.OTHER_BACKEND.name in own_switches(facts) else sentence
 
@@ -198,7 +198,7 @@ def _operands(node: cst.CSTNode) -> list[cst.CSTNode]:
 
 
 def for_test(facts: Facts, node: cst.CSTNode) -> str:
-    """For a tensor's value that decides what Python does next."""
+    """The advice for a tensor's value that decides what Python does next."""
     branch = branch_on(facts, node)
     if type(branch) is cst.Assert or (type(branch) is cst.If and _is_check(branch)):
         return advice.CHECK_LATER
@@ -275,7 +275,7 @@ def _is_computed(facts: Facts, node: cst.BaseExpression) -> bool:
 
 
 def for_selection(facts: Facts, node: cst.CSTNode) -> str:
-    """For `x[mask]`, read or stored into, and `masked_select`."""
+    """The advice for `x[mask]`, read or stored into, and for `masked_select`."""
     store = _store_into(facts, node)
     if store is None or type(node) is not cst.Subscript:
         return advice.REDUCE_WHOLE if is_only_reduced(facts, node, _IGNORE_A_VALUE) else advice.KEEP_SHAPE
@@ -314,7 +314,7 @@ def _is_for_any_element(facts: Facts, node: cst.BaseExpression, selection: cst.S
 
 
 def for_data(facts: Facts, data: cst.BaseExpression, uploaded: cst.BaseExpression) -> str:
-    """For Python data that a constructor takes. `uploaded` is the expression that gives it on the GPU."""
+    """The advice for Python data that a constructor takes. `uploaded` is the expression that gives it on the GPU."""
     value, loop = facts.value(data), facts.site(uploaded).loop
     if any(on_device(facts, part) for part in plain_elements(definition(facts, data)) or ()):
         return advice.STACK

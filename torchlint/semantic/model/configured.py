@@ -45,7 +45,7 @@ class Configured:
         return self._of_parameter(last_name(node), scope) if type(scope) is cst.FunctionDef else ()
 
     def _in_section(self, name: str, holder: cst.BaseExpression) -> Sequence[Entry]:
-        """For `cfg.name`, `cfg.section.name` and `self.section_cfg.name`."""
+        """The entries that `cfg.name`, `cfg.section.name` or `self.section_cfg.name` reads."""
         entries = self._entries.get(name, ())
         held_in = words(_look_up(holder)[1] or last_name(holder))
         if section := tuple(word for word in held_in if not _CONFIG_WORD.fullmatch(word)):

@@ -74,7 +74,7 @@ class Class:
         return next((base.methods[name] for base in self.ancestors if name in base.methods), None)
 
     def lineage(self) -> Iterator[str]:
-        """Its own name and its bases', without their modules."""
+        """The names of the class and of its bases, without their modules."""
         yield self.name
         yield from (base.name for base in self.ancestors)
         yield from (name.rpartition(".")[2] for name in self.base_names)

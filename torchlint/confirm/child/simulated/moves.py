@@ -33,7 +33,7 @@ class _Crossing(torch.autograd.Function):
 
 
 def move(call: TorchCall, tensor: Tensor, to_device: bool, copy: bool = False, **options: Any) -> Tensor:
-    """`tensor.to(side, **options)`."""
+    """Does what `tensor.to(side, **options)` would do with a real GPU."""
     options = {name: value for name, value in options.items() if value is not None}
     if tensor.is_meta or holds(tensor) == to_device:
         return tensor.to(CPU, copy=copy, **options)

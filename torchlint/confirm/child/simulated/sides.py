@@ -33,7 +33,7 @@ def choose(device: object) -> None:
 
 
 def asks_for_cuda(device: object) -> bool:
-    """For the argument that says where a tensor goes."""
+    """Whether the argument that says where a tensor goes means CUDA. If so, its index is remembered."""
     if not means_cuda(device):
         return False
     if not _Own.is_set and (index := _index(device)) not in (None, _Own.device.index):
@@ -47,7 +47,7 @@ def holds(tensor: torch.Tensor) -> bool:
 
 
 def holds_any(values: Any) -> bool:
-    """For arguments that may nest."""
+    """Whether any tensor in the values, however they are nested, is on the simulated device."""
     with torch._C.DisableTorchFunction():
         return any(isinstance(leaf, torch.Tensor) and holds(leaf) for leaf in tree_leaves(values))
 

@@ -29,7 +29,7 @@ class FilledMemory(TorchDispatchMode):  # type: ignore[no-untyped-call]
 
 
 def filled(allocate: Any) -> Any:
-    """For NumPy's `empty` and `empty_like`."""
+    """Wraps NumPy's `empty` or `empty_like`, so that the new array is filled."""
 
     def allocate_filled(*args: Any, **kwargs: Any) -> Any:
         array = allocate(*args, **kwargs)

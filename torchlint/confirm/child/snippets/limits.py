@@ -18,7 +18,7 @@ class TooSlow(BaseException):
 
 
 def limit_memory() -> None:
-    """On top of what torch has taken. Not a limit on address space, of which CUDA reserves terabytes."""
+    """Limits the memory beyond what torch has taken. Address space stays free, since CUDA reserves terabytes."""
     if sys.platform == "linux":
         import resource
 
@@ -30,7 +30,7 @@ def limit_memory() -> None:
 
 @contextlib.contextmanager
 def limited_time() -> Iterator[None]:
-    """In CPU time, so that a busy machine changes no verdict."""
+    """Limits the CPU time of a block, and not its wall time, so that a busy machine changes no verdict."""
     if sys.platform == "win32":
         yield
         return

@@ -66,7 +66,7 @@ def buffer_of(facts: Facts, node: cst.CSTNode) -> Buffer:
 
 
 def pinned_buffers(facts: Facts) -> list[Buffer]:
-    """Those that the file pins itself."""
+    """The buffers that the file pins itself."""
     buffers = _buffers(facts).values() if "pin_memory" in facts.source.text else ()
     return [buffer for buffer in dict.fromkeys(buffers) if buffer.pins]
 
@@ -83,7 +83,7 @@ def is_unseen(facts: Facts, call: Call) -> bool:
 
 @query()
 def _buffers(facts: Facts) -> dict[int, Buffer]:
-    """By the id of each expression."""
+    """The buffer that each expression stands for, by the expression's id."""
     leaders: dict[Hashable, Hashable] = {}
 
     def leader(key: Hashable) -> Hashable:

@@ -53,7 +53,7 @@ def with_callers(facts: Facts, scopes: Iterable[Scope]) -> set[Scope]:
 
 @query()
 def _edges(facts: Facts) -> tuple[Edges, Edges]:
-    """To callees, and to callers. A function may also run those that it defines."""
+    """Each function's callees, and each one's callers. A function may also run those that it defines."""
     callees: Edges = defaultdict(set)
     callers: Edges = defaultdict(set)
     edges = [(call.site.scope, each) for call in facts.tables.calls.values() for each in possible_callees(facts, call)]

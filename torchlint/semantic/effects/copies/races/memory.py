@@ -100,7 +100,7 @@ def either(choices: Iterable[Objects]) -> Objects:
 
 
 def key_of(objects: Objects) -> Hashable:
-    """Its value as a literal or an index."""
+    """What the objects stand for when they are used as an index: a literal, if they all have the same one."""
     keys = {part.thing if part.thing.key is None else part.thing.key for part in objects}
     return keys.pop() if len(keys) == 1 else objects
 

@@ -374,7 +374,7 @@ def _is_quiet(walk: Walk, call: Call, operands: Sequence[Operand]) -> bool:
 
 
 def _run_unseen(walk: Walk, call: Call, operands: Sequence[Operand]) -> None:
-    """It may wait before it reads a tensor. An array it reads at once, unless it keeps that beside an event."""
+    """Runs an unseen function. It may wait before it reads a tensor, but reads an array that has no event at once."""
     arrays = tuple(part for _, objects in operands for part in objects if part.is_array)
     if not call.name[:1].isupper() and not any(flight.is_recorded for flight in walk.flights_on(arrays)):
         walk.touch(call.node, arrays)
