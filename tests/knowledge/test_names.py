@@ -103,11 +103,10 @@ CASES = [
         make_checkpoint get_pretrained extra_repr warmup warm_up training_epoch_end on_train_epoch_start
         on_epoch_begin on_fit_start on_fit_end on_train_start on_train_begin on_train_end on_validation_start
         on_validation_end on_test_start on_test_end on_log on_save on_evaluate __repr__ __str__ __setstate__
-        __getstate__ __new__ __del__ my_debug_view __getitem__ __getitems__ my_collate_fn tokenize_all tokenise
-        _preprocess
+        __getstate__ __new__ __del__ my_debug_view run_visualizer __getitem__
+        __getitems__ my_collate_fn tokenize_all tokenise _preprocess
         """,
     ),
-    ("TL101", f"def NAME(loader):\n for _ in loader: {READ}", "save_checkpoint", "my_debug_view run_visualizer"),
     (
         "TL401",
         ON_HOST,

@@ -16,6 +16,7 @@ from torchlint.driver.checker import Checker
 from torchlint.driver.jobs import Job, Outcome
 from torchlint.driver.projects import Project
 from torchlint.driver.report import NO_CODE, FileReport
+from torchlint.driver.unmatched import unmatched_patterns
 from torchlint.driver.workers import Death, Team, available_cores
 from torchlint.errors import cause
 from torchlint.files.code import Unreadable
@@ -61,6 +62,8 @@ class Runner:
         # Large files go first, so that none is left for one worker while the others idle.
         for path in sorted(paths, key=_size, reverse=True):
             by_root[self.resolver.project_of(path)].append(path)
+        for problem in unmatched_patterns(paths, self.resolver, self.read):
+            self.tell(problem)
         reports: dict[Path, FileReport] = {}
         with Team(self.jobs or available_cores()) as team:
             for root, group in by_root.items():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 
 import libcst as cst
@@ -16,6 +17,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import Conversion, conversion
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop, Site
+from torchlint.settings.function_patterns import module_of
 from torchlint.settings.options import Options
 from torchlint.syntax.parsing import Source
 from torchlint.values import UNKNOWN, Value
@@ -32,7 +34,7 @@ class Facts:
         self, source: Source, options: Options | None = None, filename: str = "", context: Context = ALONE
     ) -> None:
         self.source, self.tree, self.filename, self.context = source, source.tree, filename, context
-        self.options = options or Options()
+        self.options = replace(options or Options(), module=module_of(filename))
         self.tables = infer(source, self.options, context)
         self.answers = QueryCache()
         self.asked: dict[tuple[str, tuple[object, ...]], object] = {}
@@ -82,18 +84,30 @@ class Facts:
 
     @cached_property
     def is_test_file(self) -> bool:
-        return conventions.is_test_file(self.filename, list(self.tables.definitions.functions.values()))
+        has_tests = any(map(self._may_be_test, self.tables.definitions.functions.values()))
+        return conventions.is_test_file(self.filename, has_tests)
 
     def is_in_test(self, scope: Scope | None) -> bool:
         while scope is not None and scope.parent is not None:
-            if conventions.is_test(scope):
+            if conventions.is_test(scope) or self._is_stray_test(scope):
                 return True
             scope = scope.parent
         return self.is_test_file
 
-    @cached_property
-    def converts_weights(self) -> bool:
-        return conventions.is_conversion_file(self.filename)
+    def _may_be_test(self, scope: Scope) -> bool:
+        """pytest fills a test's parameters. A function to which the file passes arguments evaluates a model."""
+        if scope.owner is not None:
+            is_program = scope.owner.is_module or scope.owner.method("__init__") is not None
+        else:
+            is_program = bool(scope.parameters() and self.callers(scope))
+        return scope.name.startswith("test_") and (not is_program or conventions.is_test(scope))
+
+    def _is_stray_test(self, scope: Scope) -> bool:
+        """Whether it is a `test_x()`, in whichever file. One that is called and asserts nothing is a program."""
+        if scope.owner is not None or not scope.name.startswith("test_") or scope.parameters():
+            return False
+        asserts = any(type(node) is cst.Assert for node in self.tree.under(scope.node))
+        return (asserts or not self.callers(scope)) and not conventions.is_set_hot(scope, self.options)
 
     @cached_property
     def code(self) -> str:

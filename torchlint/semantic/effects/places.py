@@ -9,8 +9,8 @@ from torchlint.project.context import Level
 from torchlint.queries import query
 from torchlint.semantic.effects.type_tests import is_doubted
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import scope_heat
-from torchlint.semantic.heat.project import holds_step_loop
+from torchlint.semantic.heat.levels import heat, is_called_through, scope_heat
+from torchlint.semantic.heat.project import holds_step_loop, trains
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.summary.evidence import is_backward
@@ -19,24 +19,45 @@ from torchlint.values import Kind, Place, Value
 
 @query(False)
 def works_on_host(facts: Facts, scope: Scope) -> bool:
-    """Whether the function's tensors are on the host unless shown otherwise: it builds, loads or prepares."""
-    if scope.parent is None or facts.converts_weights:
-        return facts.converts_weights
-    if conventions.is_in_data_class(scope) or scope.name == "__init__":
-        return True
-    in_model = scope.owner is not None and scope.owner.is_module
-    if in_model and conventions.is_transform_file(facts.filename):
-        return True
-    if conventions.is_data_file(facts.filename) and not in_model and scope.name not in names.POST_PROCESSING:
-        return True
-    callers = facts.callers(scope)
-    if scope_heat(facts, scope).level is Level.STEP and not (callers and conventions.is_transform_file(facts.filename)):
+    """Whether the function's tensors are on the host unless shown otherwise: it builds, loads or prepares.
+
+    Names say so, and only where nothing speaks against them: the `hot` setting, training, a loop of steps, or a step
+    that calls the function with tensors.
+    """
+    if scope.parent is not None and conventions.is_set_hot(scope, facts.options):
         return False
-    if conventions.prepares_data(scope) or (
-        conventions.loads_weights(scope) and not holds_step_loop(facts, scope, False)
-    ):
+    callers, own = facts.callers(scope), scope_heat(facts, scope)
+    is_among_host_code = _is_among_host_code(scope, facts.filename)
+    if own.level is Level.STEP:
+        steps = [call for call in callers if heat(facts, call.node).level is Level.STEP]
+        if steps and all(works_on_host(facts, call.site.scope) for call in steps):
+            return True
+        is_called = steps or is_called_through(facts, own) or conventions.is_compiled(scope)
+        if not is_among_host_code or (is_called and _takes_tensors(facts, scope)):
+            return False
+    is_named = is_among_host_code or conventions.prepares_data(scope) or conventions.loads_weights(scope)
+    if is_named or (callers and all(works_on_host(facts, call.site.scope) for call in callers)):
+        return not trains(facts, scope) and not holds_step_loop(facts, scope, False)
+    return False
+
+
+def _is_among_host_code(scope: Scope, filename: str) -> bool:
+    """Whether it is a constructor, or its class or its file is named for an input pipeline or a conversion."""
+    if scope.parent is None:
+        return conventions.is_conversion_file(filename)
+    if scope.owner is not None and scope.owner.is_module:
+        return scope.name == "__init__" or conventions.is_transform_file(filename)
+    if scope.name == "__init__" or conventions.is_in_data_class(scope):
         return True
-    return bool(callers) and all(works_on_host(facts, call.site.scope) for call in callers)
+    is_in_pipeline = conventions.is_data_file(filename) and scope.name not in names.POST_PROCESSING
+    return is_in_pipeline or conventions.is_conversion_file(filename)
+
+
+def _takes_tensors(facts: Facts, scope: Scope) -> bool:
+    """Whether a parameter holds a tensor, or a container of them, that is not known to be on the host."""
+    given = [facts.value(parameter.name) for parameter in scope.parameters()]
+    held = [value.item for value in given if value.kind in (Kind.SEQUENCE, Kind.MAPPING) and value.item is not None]
+    return any(value.tensor_like and value.place is not Place.HOST for value in (*given, *held))
 
 
 def on_device(facts: Facts, node: cst.CSTNode | None) -> bool:

@@ -102,7 +102,7 @@ def _turn(scope: Scope) -> int:
 
 def _run_function(frame: Frame, node: cst.FunctionDef) -> None:
     scope = frame.scope
-    per_step = conventions.runs_per_step(scope) or conventions.matches(scope, frame.tables.options.hot)
+    per_step = conventions.runs_per_step(scope) or conventions.is_set_hot(scope, frame.tables.options)
     in_function = scope.owner is not None and scope.owner.is_autograd_function
     for position, parameter in enumerate(scope.parameters()):
         if position == 0 and scope.owner is not None and scope.binds_first:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from fnmatch import fnmatchcase
 from pathlib import PurePath
 
 from torchlint.knowledge import names
 from torchlint.semantic.model.scopes import Scope
+from torchlint.settings.function_patterns import names_function
+from torchlint.settings.options import Options
 from torchlint.syntax.nodes import descendants, last_name
 
 
-def matches(scope: Scope, patterns: tuple[str, ...]) -> bool:
-    return bool(patterns) and any(
-        fnmatchcase(scope.name, pattern) or fnmatchcase(scope.title, pattern) for pattern in patterns
-    )
+def is_set_hot(scope: Scope, options: Options) -> bool:
+    return any(names_function(pattern, options.module, scope.path, scope.title) for pattern in options.hot)
+
+
+def is_set_cold(scope: Scope, options: Options) -> bool:
+    return any(names_function(pattern, options.module, scope.path, scope.title) for pattern in options.cold)
 
 
 def runs_per_step(scope: Scope) -> bool:
@@ -31,7 +34,11 @@ def runs_per_step(scope: Scope) -> bool:
             return owner.named(names.CALLED_CLASSES)
     elif name in names.TENSOR_STEPS and _takes_tensors(scope):
         return True
-    return names.is_step_name(name) or any(decorator in names.COMPILERS for decorator in scope.decorators)
+    return names.is_step_name(name) or is_compiled(scope)
+
+
+def is_compiled(scope: Scope) -> bool:
+    return any(decorator in names.COMPILERS for decorator in scope.decorators)
 
 
 def _takes_tensors(scope: Scope) -> bool:
@@ -61,7 +68,7 @@ def runs_once(scope: Scope) -> bool:
 def is_hook(scope: Scope) -> bool:
     """Whether it is a framework that runs a per-step function, so that its callers are not to be seen."""
     owner, name = scope.owner, scope.name
-    if any(decorator in names.COMPILERS for decorator in scope.decorators):
+    if is_compiled(scope):
         return True
     if owner is None:
         return False
@@ -81,23 +88,19 @@ def prepares_data(scope: Scope) -> bool:
 
 
 def is_test(scope: Scope) -> bool:
-    """Whether the function is a test wherever it stands. `test_step` and `test_epoch(model, loader)` are not."""
-    if scope.owner is not None:
-        is_case = any(name.endswith("TestCase") for name in scope.owner.lineage())
-        return is_case or (scope.owner.name.startswith("Test") and scope.name.startswith("test"))
-    marked = any(name.startswith("pytest.") for name in scope.decorators)
-    return marked or (scope.name.startswith("test_") and not scope.parameters())
+    """Whether unittest or pytest would run the function as a test. pytest passes over a class with a constructor."""
+    owner = scope.owner
+    if owner is None:
+        return any(name.startswith("pytest.") for name in scope.decorators)
+    is_collected = owner.name.startswith("Test") and owner.method("__init__") is None and not owner.is_module
+    return (is_collected and scope.name.startswith("test")) or any(n.endswith("TestCase") for n in owner.lineage())
 
 
-def is_test_file(filename: str, scopes: list[Scope]) -> bool:
-    """A `test.py`, or a script in `test/`, is as often a model's evaluation, unless it has test functions."""
+def is_test_file(filename: str, has_tests: bool) -> bool:
+    """A `test_x.py`, or a script in `test/`, is as often a model's evaluation, unless it has test functions."""
     file = PurePath(filename)
-    if names.is_in_suite(filename):
-        return True
     is_named, is_filed = file.stem in names.TEST_FILES, any(part in names.TEST_FOLDERS for part in file.parts[:-1])
-    return (is_named and is_filed) or (
-        (is_named or is_filed) and any(scope.name.startswith("test_") for scope in scopes)
-    )
+    return names.is_in_suite(filename) or (is_named and is_filed) or ((is_named or is_filed) and has_tests)
 
 
 def is_data_file(filename: str) -> bool:

@@ -102,6 +102,8 @@ class Scope:
     parent: Scope | None = None
     owner: Class | None = None
     """The class of which it is a method."""
+    path: tuple[str, ...] = ()
+    """The names of the classes and functions around it, outermost first, and then its own."""
     decorators: tuple[str, ...] = ()
     grad_mode: GradMode | None = None
     """What its decorators set."""
@@ -173,14 +175,16 @@ class Definitions:
             cls.subclasses.clear()
 
     def _add_function(self, tree: Tree, node: cst.FunctionDef) -> None:
-        parent, owner = self.module, None
+        parent, owner, classes = self.module, None, []
         for outer in tree.ancestors(node):
             if type(outer) is cst.FunctionDef:
                 parent = self.functions[id(outer)]
                 break
             if type(outer) is cst.ClassDef:
                 owner = owner or self.classes[id(outer)]
+                classes.append(outer.name.value)
         scope = self.functions[id(node)] = Scope(node, node.name.value, parent, owner)
+        scope.path = (*parent.path, *reversed(classes), scope.name)
         parent.has_inner = True
         # A property's setter shares the getter's name, and must not take its place.
         if owner is not None and not any(_is_accessor(decorator) for decorator in node.decorators):
