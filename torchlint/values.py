@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 from torchlint.knowledge import dtypes
@@ -82,6 +83,8 @@ class Role(Symbol):
     """A reading of the wall clock. `origin` is the call."""
     MIXED = auto()
     """An array on some paths and a tensor on others, as in a list whose elements are converted one by one."""
+    VARIED = auto()
+    """Any element of a container that holds tensors beside other things, so that it may well be no tensor."""
     SELDOM = auto()
     """A condition that holds now and then."""
     USUALLY = auto()
@@ -106,6 +109,8 @@ class Value(NamedTuple):
     """Any element of a container; None while it is empty."""
     items: tuple[Value, ...] | None = None
     """Each element, where the length is known."""
+    keys: tuple[str, ...] | None = None
+    """The name of each of `items`: a mapping's literal keys, or the fields of a named tuple or a namespace."""
 
     @property
     def text(self) -> str:
@@ -115,6 +120,11 @@ class Value(NamedTuple):
     @property
     def tensor_like(self) -> bool:
         return self.kind is Kind.TENSOR or self.kind is Kind.MAYBE
+
+    @property
+    def entries(self) -> dict[str, Value]:
+        """`items` by their `keys`. It is empty if those are not known."""
+        return dict(zip(self.keys or (), self.items or (), strict=False))
 
 
 UNKNOWN = Value(Kind.UNKNOWN)
@@ -147,11 +157,43 @@ def sequence(item: Value | None, role: Role | None = None, proven: bool = True) 
 def fixed_sequence(items: Iterable[Value]) -> Value:
     members = tuple([item if item.item is None else _shallow(item, _MAX_NESTING) for item in items])
     known = members if len(members) <= _MAX_ITEMS else None
-    return Value(Kind.SEQUENCE, proven=True, item=join_all(members), items=known)
+    return Value(Kind.SEQUENCE, proven=True, item=any_element(members), items=known)
 
 
 def mapping(item: Value | None) -> Value:
     return Value(Kind.MAPPING, proven=True, item=item and _shallow(item, _MAX_NESTING))
+
+
+def keyed(entries: dict[str, Value], kind: Kind = Kind.MAPPING) -> Value:
+    """A mapping with just these literal keys, or an object with just these fields."""
+    members = tuple([item if item.item is None else _shallow(item, _MAX_NESTING) for item in entries.values()])
+    if not 0 < len(members) <= _MAX_ITEMS:
+        return Value(kind, proven=True, item=any_entry(members))
+    return Value(kind, proven=True, item=any_entry(members), items=members, keys=tuple(entries))
+
+
+def any_element(members: Sequence[Value]) -> Value | None:
+    """What holds of any element of a list or a tuple. A number or an unknown among tensors is taken for one."""
+    if len(members) > 1 and any(member.tensor_like for member in members) and any(map(_is_unlike_tensor, members)):
+        return _varied(members)
+    return join_all(members)
+
+
+def any_entry(members: Sequence[Value]) -> Value | None:
+    """What holds of any value of a mapping. Keys tell kinds apart, so one tensor says nothing of the rest."""
+    return join_all(members) if len({member.kind for member in members}) < 2 else _varied(members)
+
+
+def _is_unlike_tensor(value: Value) -> bool:
+    is_flag = value.kind is Kind.NUMBER and value.dtype == "bool"
+    return is_flag or value.kind in (Kind.STRING, Kind.MAPPING, Kind.INSTANCE) or value.role is Role.VARIED
+
+
+def _varied(members: Sequence[Value]) -> Value:
+    places = {member.place for member in members if member.tensor_like}
+    if not places:
+        return UNKNOWN
+    return Value(Kind.MAYBE, Place.HOST if places == {Place.HOST} else Place.UNKNOWN, role=Role.VARIED)
 
 
 def _shallow(value: Value, depth: int) -> Value:
@@ -161,7 +203,8 @@ def _shallow(value: Value, depth: int) -> Value:
     if depth == 0:
         return UNKNOWN
     item = _shallow(value.item, depth - 1)
-    return value if item is value.item else value._replace(item=item, items=None)
+    items = value.items and tuple([_shallow(member, depth - 1) for member in value.items])
+    return value if item is value.item and items == value.items else value._replace(item=item, items=items)
 
 
 def collected(value: Value) -> Value:
@@ -194,14 +237,14 @@ def likely(value: Value) -> Value:
     kind = value.kind
     if value is UNKNOWN or kind in _NAMED:
         return value
-    _, place, dtype, _, grad, _, role, const, origin, item, items = value
+    _, place, dtype, _, grad, _, role, const, origin, item, items, keys = value
     const = const if kind in _TYPED else None
     grad = Grad.UNKNOWN if grad is Grad.NO else grad
     origin = origin if role is Role.CLOCK else None
     item, items = item and likely(item), items and tuple(map(likely, items))
     dtype = dtype if dtype is None or kind is Kind.NUMBER else dtypes.loosen(dtype)
     # The constructor would take half of this function's time.
-    return tuple.__new__(Value, (kind, place, dtype, None, grad, False, role, const, origin, item, items))
+    return tuple.__new__(Value, (kind, place, dtype, None, grad, False, role, const, origin, item, items, keys))
 
 
 def named(value: Value) -> Value:
@@ -217,8 +260,15 @@ def shared(value: Value) -> Value:
     if value.kind is Kind.TENSOR:
         return likely(value)._replace(proven=value.proven)
     if value.kind is Kind.SEQUENCE or value.kind is Kind.MAPPING:
-        return likely(value)._replace(items=None, item=likely(value.item or UNKNOWN))
+        value = likely(value)
+        # Names stay, and so do the positions of a tuple that holds different things. A list may have grown.
+        is_record = value.keys is not None or (value.const is None and _differ(value.items or ()))
+        return value._replace(items=value.items if is_record else None, item=value.item or UNKNOWN)
     return value
+
+
+def _differ(members: Sequence[Value]) -> bool:
+    return len({(member.kind, member.place) for member in members}) > 1
 
 
 _NAMED = {Kind.IMPORT, Kind.FUNCTION, Kind.CLASS}
@@ -241,9 +291,9 @@ def join(a: Value, b: Value) -> Value:
         return a._replace(const=tuple(dict.fromkeys(a.const + b.const)))
     if a.kind in _NAMED:
         return _join_imports(a, b)
-    items = None
-    if a.items is not None and b.items is not None and len(a.items) == len(b.items):
-        items = tuple(map(join, a.items, b.items))
+    if Role.CLOCK in (a.role, b.role) and (a.const is not None or b.const is not None):
+        return likely(a if a.role is Role.CLOCK else b)  # The constant only stands in until the clock is read.
+    items, keys = _join_items(a, b)
     return Value(
         a.kind,
         _join_places(a.place, b.place),
@@ -254,9 +304,47 @@ def join(a: Value, b: Value) -> Value:
         a.role if a.role is b.role else Role.STATE if Role.STATE in (a.role, b.role) else None,
         a.const if a.const == b.const else None,
         a.origin if a.origin is b.origin else None,
-        join(a.item, b.item) if a.item and b.item else a.item or b.item,
+        any_element((a.item, b.item)) if a.item and b.item else a.item or b.item,
         items,
+        keys,
     )
+
+
+def _join_items(a: Value, b: Value) -> tuple[tuple[Value, ...] | None, tuple[str, ...] | None]:
+    """The `items` and `keys` of a join. A key that only one mapping has is read only where it is there."""
+    if a.keys == b.keys:
+        if a.items is None or b.items is None or len(a.items) != len(b.items):
+            return None, None
+        return tuple(map(join, a.items, b.items)), a.keys
+    if a.kind is not Kind.MAPPING or any(side.keys is None and side.item is not None for side in (a, b)):
+        return None, None
+    entries = a.entries
+    for key, entry in b.entries.items():
+        entries[key] = join(entries.get(key, entry), entry)
+    return (tuple(entries.values()), tuple(entries)) if len(entries) <= _MAX_ITEMS else (None, None)
+
+
+def refined(found: Value, declared: Value) -> Value:
+    """A value with its gaps filled from its annotation. What the code is seen to give comes first."""
+    if declared.kind in (Kind.UNKNOWN, Kind.NONE) or found.role is Role.SELDOM:
+        return found
+    if found.kind in (Kind.UNKNOWN, Kind.MAYBE, Kind.NONE):
+        if declared.tensor_like:
+            return declared._replace(place=found.place, grad=found.grad)
+        return found if declared.kind is Kind.NUMBER and found.role is Role.OUTPUT else declared
+    if found.kind is not declared.kind or declared.item is None or found.item is None:
+        return found
+    if found.items is None:
+        if declared.items is None and declared.item.role is not Role.VARIED:
+            return found._replace(item=refined(found.item, declared.item))
+        # The annotation tells the positions apart, and the code shows only where the tensors are.
+        vague = Value(Kind.MAYBE, found.item.place)
+        return declared._replace(items=declared.items and tuple([refined(vague, each) for each in declared.items]))
+    is_aligned = declared.items is not None and len(declared.items) == len(found.items)
+    if not is_aligned and (declared.items is not None or declared.item.role is Role.VARIED):
+        return found
+    items = tuple(map(refined, found.items, declared.items or repeat(declared.item)))
+    return found._replace(item=(any_entry if found.kind is Kind.MAPPING else any_element)(items), items=items)
 
 
 def join_all(values: Iterable[Value]) -> Value | None:
@@ -288,7 +376,7 @@ def _join_kinds(a: Value, b: Value) -> Value | None:
     if Role.MIXED in (a.role, b.role):
         return _MIXED
     if b.kind is Kind.UNKNOWN:
-        return None if a.kind in _PLAIN or a.kind is Kind.NONE else likely(a)._replace(items=None)
+        return None if a.kind in _PLAIN or a.kind is Kind.NONE else likely(a)._replace(items=None, keys=None)
     if a.kind is Kind.TENSOR and b.kind is Kind.MAYBE:
         return likely(a)._replace(place=_join_places(a.place, b.place))
     if a.tensor_like and b.kind is Kind.NUMBER:

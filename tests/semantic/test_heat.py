@@ -132,8 +132,6 @@ def test_hot(code, reason):
         "t = None\nfor x in loader:\n if c and t is None: t = 1; READ",
         "while c:\n if READ: break",
         "for x in loader: READ; break",
-        "def forward(x): return x.item() if torch.is_tensor(x) else x",
-        "def forward(x):\n if isinstance(x['a'], torch.Tensor): x['a'].item()",
         "for x in loader:\n y = x.cuda()\n if cfg.use_gpu: y = y.cpu()\n y.item()",
         "def due(i, n) -> bool:\n return i != 0 and i % n == 0\nfor x in loader:\n if due(a, b): READ",
         "for i, x in enumerate(loader):\n READ\n if i >= 5: break",

@@ -87,7 +87,7 @@ def _growth(facts: Facts, call: Call) -> _Growth | None:
     if type(statement) is not cst.Assign or len(statement.targets) > 1 or not isinstance(listed, (cst.List, cst.Tuple)):
         return None
     store, parts = statement.targets[0].target, [part.value for part in listed.elements]
-    if len(parts) < 2 or any(type(part) is not cst.Element for part in listed.elements):
+    if path(store) is None or len(parts) < 2 or any(type(part) is not cst.Element for part in listed.elements):
         return None
     prepends = path(parts[0]) != path(store)
     if prepends and (len(parts) > 2 or path(parts[1]) != path(store)):

@@ -14,12 +14,13 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.project import pace
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
-from torchlint.syntax.nodes import path
+from torchlint.syntax.nodes import names_in, only_index, path, shape_key
+from torchlint.values import Kind
 
 
 class Growth(NamedTuple):
     name: str
-    """The variable or attribute that grows."""
+    """The variable, attribute or entry that grows."""
     loop: Loop | None
     """The loop over which it grows. None for an attribute that grows from call to call."""
 
@@ -34,35 +35,59 @@ def growth(facts: Facts, call: Call) -> Growth | None:
         type(statement.value) is cst.IfExp and facts.tree.parent(call.node) is statement.value
     ):
         return None
-    name = path(statement.targets[0].target)
-    old = next((part.value for part in parts.elements if path(part.value) == name), None)
+    store = statement.targets[0].target
+    holder: cst.BaseExpression = store
+    old = next((part.value for part in parts.elements if shape_key(part.value) == shape_key(store)), None)
+    keys: set[str] = set()
+    while type(holder) is cst.Subscript and facts.value(holder.value).kind is not Kind.TENSOR:
+        keys |= names_in(only_index(holder))
+        holder = holder.value
+    name = path(holder)
     if name is None or old is None:
         return None
+    shown = facts.source.code(store)
     for loop in call.site.loops():
-        found = uses_under(facts, loop.node, name)
-        if _is_consumed_or_reset(facts, found, old, statement) or path(loop.target) == name:
+        if _is_consumed_or_reset(facts, uses_under(facts, loop.node, name), old, statement):
             return None
-        if pace(facts, loop) is not Pace.SHORT:
-            return Growth(name, loop)
+        variables = names_in(loop.target)
+        if name in variables or (holder is not store and name.partition(".")[0] in variables):
+            return None
+        # A loop over the keys adds to each entry once.
+        if keys.isdisjoint(variables) and pace(facts, loop) is not Pace.SHORT:
+            return Growth(shown, loop)
     if "." in name and not _is_consumed_or_reset(facts, uses(facts, call.site.scope, name), old, statement):
-        return Growth(name, None)
+        return Growth(shown, None)
     return None
 
 
 def _is_consumed_or_reset(facts: Facts, found: list[Use], old: cst.BaseExpression, statement: cst.Assign) -> bool:
+    tree = facts.tree
     for use in found:
-        if use.node is old or use.node is statement.targets[0].target:
+        if tree.contains(old, use.node) or tree.contains(statement.targets[0], use.node):
             continue
-        if use.access is Access.BIND:
-            holder = facts.tree.statement(use.node)
+        node: cst.CSTNode = use.node
+        while type(old) is cst.Subscript and type(entry := tree.parent(node)) is cst.Subscript:
+            node = entry
+        if use.access is Access.BIND or (node is not use.node and type(tree.parent(node)) is cst.AssignTarget):
+            holder = tree.statement(node)
             if type(holder) is not cst.Assign or precedes(facts, holder, old) or precedes(facts, statement, holder):
                 return True
-        elif not reads_only_metadata(facts, use.node) and not _is_moved_to(facts, use.node):
+        elif type(old) is cst.Subscript and node is use.node and _reads_keys(facts, node):
+            continue
+        elif not reads_only_metadata(facts, node) and not _is_moved_to(facts, node):
             return True
     return False
 
 
-def _is_moved_to(facts: Facts, node: cst.BaseExpression) -> bool:
+def _reads_keys(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether a container is only asked which entries it has."""
+    parent = facts.tree.parent(node)
+    if type(parent) is cst.ComparisonTarget:
+        return type(parent.operator) in (cst.In, cst.NotIn)
+    return type(parent) is cst.For or (type(parent) is cst.Attribute and parent.attr.value == "keys")
+
+
+def _is_moved_to(facts: Facts, node: cst.CSTNode) -> bool:
     """Whether the node only lends its place and dtype, as in `new.to(total)`."""
     parent = facts.tree.parent(node)
     asked = facts.conversion(facts.tree.parent(parent)) if type(parent) is cst.Arg else None

@@ -9,7 +9,6 @@ import libcst as cst
 from torchlint.knowledge.names import PASS_THROUGH
 from torchlint.semantic.bindings.uses import uses_under
 from torchlint.semantic.effects.places import on_device
-from torchlint.semantic.effects.type_tests import is_tested_list
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.summary.evidence import SHORT
@@ -45,7 +44,7 @@ def iterated_tensors(facts: Facts, iterable: cst.BaseExpression) -> list[cst.Bas
 def _may_be_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
     value = facts.value(node)
     passes_by = value.role in (Role.INPUT, Role.OUTPUT) and value.kind is Kind.MAYBE and value.place is not Place.HOST
-    return (passes_by or is_moved(value) or on_device(facts, node)) and not is_tested_list(facts, node)
+    return passes_by or is_moved(value) or on_device(facts, node)
 
 
 def _holds_ragged(facts: Facts, node: cst.BaseExpression) -> bool:

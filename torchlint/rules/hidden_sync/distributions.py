@@ -25,8 +25,10 @@ def distribution_wait(facts: Facts, call: Call) -> Wait | None:
         if is_normal and may_be_on_device(facts, call.node, drawn) and not is_always_compiled(facts, call.node):
             return Wait("to check that the scale is not negative", RSAMPLE)
         return None
-    is_torchs = call.qualified.startswith("torch.distributions.") and facts.value(call.node).kind is Kind.DISTRIBUTION
-    if not (is_torchs or _is_checking_subclass(facts, call)) or not _is_on_device(facts, call):
+    # An imported class whose instance is a distribution is torch's own, or another file's subclass of one.
+    is_made = bool(call.qualified) and call.name[:1].isupper() and facts.value(call.node).kind is Kind.DISTRIBUTION
+    is_torchs = is_made and call.qualified.startswith("torch.distributions.")
+    if not (is_made or _is_checking_subclass(facts, call)) or not _is_on_device(facts, call):
         return None
     if is_error_caught(facts, call.node):
         return None

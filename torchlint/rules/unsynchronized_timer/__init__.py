@@ -9,7 +9,7 @@ from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criter
 from torchlint.findings import Severity
 from torchlint.knowledge.switches import Switch
 from torchlint.rules import Rule
-from torchlint.rules.unsynchronized_timer.hooks import starting_method
+from torchlint.rules.unsynchronized_timer.hooks import follows_step, starting_method
 from torchlint.rules.unsynchronized_timer.intervals import interval_flaw
 from torchlint.semantic.heat.project import has_switch, reads_loader, trains
 from torchlint.values import Role
@@ -20,7 +20,8 @@ class UnsynchronizedTimer(Rule):
         if type(node.operator) is not cst.Subtract or self.facts.value(node.left).role is not Role.CLOCK:
             return
         if (start := starting_method(self.facts, node)) is not None:
-            summary = f"This interval, from `{start.name}`, ends while the work in it may still be running"
+            flawed = "starts while the step" if follows_step(start) else "ends while the work in it"
+            summary = f"This interval, from `{start.name}`, {flawed} may still be running"
             is_progress = "train" in start.name or start.name.startswith(("on_step", "on_batch"))
             self._report(node, summary, is_progress)
         if (flaw := interval_flaw(self.facts, node)) is None:

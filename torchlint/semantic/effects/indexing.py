@@ -14,7 +14,7 @@ from torchlint.semantic.effects.places import on_device, uses_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.conventions import runs_per_step
 from torchlint.syntax.nodes import indices, last_name, only_index, path
-from torchlint.values import LIST, Kind, Place, Role, Value, is_moved
+from torchlint.values import LIST, UNKNOWN, Kind, Place, Role, Value, is_moved
 
 _BITWISE = (cst.BitAnd, cst.BitOr, cst.BitXor)
 _BOOLS = ("bool", "bool_")
@@ -115,8 +115,24 @@ def _kind(facts: Facts, node: cst.Subscript, index: cst.BaseExpression) -> Index
         return Index.HOST_TENSOR if value.place is Place.HOST and value.role is not Role.BATCH else None
     if value.role is Role.RANGE:
         return Index.RANGE
-    is_listed = value.const == LIST or (type(index) is cst.Tuple and len(node.slice) > 1)
-    return Index.LIST if value.kind is Kind.SEQUENCE and is_listed and _is_position(value.item) else None
+    if value.kind is not Kind.SEQUENCE:
+        return None
+    if value.const != LIST and len(node.slice) == 1:  # A tuple holds one index for each dimension.
+        return next(filter(None, map(_kind_in_tuple, value.items or [value.item or UNKNOWN])), None)
+    if len(node.slice) > 1 and value.const == LIST and value.item is not None and value.item.kind is Kind.UNKNOWN:
+        return Index.LIST  # Beside other indices, a list can hold nothing but positions.
+    return Index.LIST if (value.const == LIST or type(index) is cst.Tuple) and _is_position(value.item) else None
+
+
+def _kind_in_tuple(index: Value) -> Index | None:
+    if dtypes.is_mask(index.dtype):
+        return None
+    if index.kind is Kind.TENSOR:
+        is_uploaded = index.place is Place.HOST and index.role is not Role.BATCH and index.rank != 0
+        return Index.HOST_TENSOR if is_uploaded else None
+    if index.kind is Kind.SEQUENCE:
+        return Index.LIST if index.const == LIST and _is_position(index.item) else None
+    return Index.ARRAY if index.kind is Kind.ARRAY else None
 
 
 def _wraps_mask(facts: Facts, index: cst.BaseExpression) -> bool:

@@ -7,7 +7,6 @@ import libcst as cst
 from torchlint.knowledge import names
 from torchlint.project.context import Level
 from torchlint.queries import query
-from torchlint.semantic.effects.type_tests import is_doubted
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat, is_called_through, scope_heat
 from torchlint.semantic.heat.project import holds_step_loop, trains
@@ -68,7 +67,7 @@ def on_device(facts: Facts, node: cst.CSTNode | None) -> bool:
 
 def may_be_on_device(facts: Facts, node: cst.CSTNode, value: Value) -> bool:
     if value.place is Place.UNKNOWN:
-        return not works_on_host(facts, facts.site(node).scope) and not is_doubted(facts, node)
+        return not works_on_host(facts, facts.site(node).scope)
     return value.place is Place.DEVICE
 
 

@@ -6,8 +6,9 @@ import libcst as cst
 
 from torchlint import values
 from torchlint.knowledge import dtypes, layers, names, ops
+from torchlint.semantic.inference.arguments import fill_fields, pass_arguments, record
 from torchlint.semantic.inference.frame import Frame
-from torchlint.semantic.inference.objects import holds_object, instance_of
+from torchlint.semantic.inference.objects import field, holds_object, instance_of
 from torchlint.semantic.inference.python_results import (
     array_result,
     builtin_result,
@@ -29,6 +30,7 @@ _UNBOUND = ops.METHODS - ops.MOVES - dtypes.CAST_METHODS.keys()
 _TAKES_ANYTHING = ops.TAKES_ANYTHING | dtypes.LEGACY_TYPES.keys()
 _MODULE_ONLY = frozenset({"eval", "train", "parameters", "named_parameters", "named_modules", "named_buffers"})
 _KEEPS_MODULE = ops.MOVES | {"eval", "train", "float", "half", "double", "bfloat16", "requires_grad_", "apply"}
+_NAMED_TUPLE = "collections.namedtuple"
 _SAMPLES = frozenset({"sample", "rsample", "log_prob", "entropy", "cdf", "icdf"})
 
 
@@ -42,7 +44,11 @@ def call_result(frame: Frame, call: Call, callee: Value) -> Value:
     if callee.kind is Kind.CLASS and isinstance(callee.const, Class):
         if (init := callee.const.method("__init__")) is not None:
             _local(frame, call, (init,))
+        else:
+            fill_fields(frame, call, callee.const)
         return instance_of(callee.const)
+    if callee.const == _NAMED_TUPLE and callee.keys is not None:
+        return record(frame, call, callee.keys, Kind.SEQUENCE)
     if callee.kind is Kind.MODULE or (callee.kind is Kind.INSTANCE and isinstance(callee.const, Class)):
         return _object_call(frame, call, callee)
     if call.receiver is not None and (result := _method(frame, call, call.receiver)) is not None:
@@ -124,6 +130,8 @@ def _model_output(frame: Frame, call: Call, model: Value, kind: Kind) -> Value:
     place = Place.DEVICE if model.place is Place.DEVICE else combined_place(arguments)
     if place is Place.HOST and not all(value.proven for value in arguments if value.place is Place.HOST):
         place = Place.UNKNOWN  # A wrapper may move a batch by itself.
+    if model.kind is Kind.MODULE and model.place is Place.HOST and place is not Place.DEVICE:
+        place = Place.HOST
     return Value(kind, place, grad=Grad.UNKNOWN if frame.no_grad else Grad.LIKELY, role=Role.OUTPUT)
 
 
@@ -134,13 +142,30 @@ def _object_call(frame: Frame, call: Call, callee: Value) -> Value:
         if callee.kind is not Kind.MODULE:
             return result
         output = _model_output(frame, call, callee, Kind.TENSOR if result.kind is Kind.TENSOR else Kind.MAYBE)
+        if result.tensor_like and result.place is not Place.UNKNOWN:
+            output = output._replace(place=result.place)
         return output if result.tensor_like or result.kind is Kind.UNKNOWN else result
     layer = callee.const if isinstance(callee.const, str) else "Module"
     if layer in layers.OPAQUE or layer in layers.GIVE_TUPLES:
         return _model_output(frame, call, callee, Kind.TENSOR if layer == "Sequential" else Kind.MAYBE)
     if call.args and not call.unpacks_args:
         frame.teach(call.args[0], values.TENSOR)
+        if callee.place is Place.HOST:
+            _teach_host(frame, call.args[0])
     return _model_output(frame, call, callee, Kind.TENSOR)._replace(proven=callee.proven and "Pool" not in layer)
+
+
+def _teach_host(frame: Frame, node: cst.BaseExpression) -> None:
+    """Learns that a tensor is on the host, and so is the one that it was cut or computed from without a move."""
+    while frame.values[id(node)].kind is Kind.TENSOR:
+        frame.teach(node, Value(Kind.TENSOR, Place.HOST))
+        call = frame.tables.calls.get(id(node))
+        if type(node) is cst.Subscript:
+            node = node.value
+        elif call and call.receiver and call.op and call.op not in ops.MOVES and "device" not in call.keywords:
+            node = call.receiver
+        else:
+            return
 
 
 def _local(frame: Frame, call: Call, callees: tuple[Scope, ...]) -> Value:
@@ -149,15 +174,9 @@ def _local(frame: Frame, call: Call, callees: tuple[Scope, ...]) -> Value:
     receiver = frame.values.get(id(call.receiver), UNKNOWN)
     result = None
     for callee in callees:
-        parameters = callee.positional()
         unbound = receiver.kind is Kind.CLASS and "builtins.classmethod" not in callee.decorators
-        if (callee.binds_first and not unbound) or (call.name == "apply" and callee.name == "forward"):
-            parameters = parameters[1:]
-        named = {} if call.unpacks_args else {p.name.value: a for p, a in zip(parameters, call.args, strict=False)}
-        for name, argument in (named | call.keywords).items():
-            value = frame.values[id(argument)]
-            if value.kind not in _UNINFORMATIVE or value.place is Place.HOST:
-                callee.arguments[name].put(argument, likely(value))
+        is_applied = call.name == "apply" and callee.name == "forward"
+        pass_arguments(frame, call, callee, skips_first=(callee.binds_first and not unbound) or is_applied)
         frame.tables.request(callee)
         value = frame.read(callee.result) or UNKNOWN
         result = value if result is None else values.join(result, value)
@@ -176,15 +195,18 @@ def _local(frame: Frame, call: Call, callees: tuple[Scope, ...]) -> Value:
     return result._replace(origin=None) if plain else likely(result)
 
 
-_UNINFORMATIVE = (Kind.UNKNOWN, Kind.NONE, Kind.IMPORT)
-
-
 def _imported(frame: Frame, call: Call) -> Value:
     qualified = call.qualified
     if qualified.startswith("builtins."):
         if call.name == "super" and frame.scope.owner is not None:
             return _super(frame.scope.owner)
+        if call.name in ("getattr", "setattr") and len(call.args) > 1:
+            return _named_attribute(frame, call)
         return builtin_result(frame, call)
+    if qualified == "types.SimpleNamespace":
+        return record(frame, call, (), Kind.INSTANCE)
+    if qualified == _NAMED_TUPLE and len(call.args) == 2:
+        return _named_tuple_class(frame.values[id(call.args[1])])
     result = _torch(frame, call) if qualified.startswith("torch.") else library_result(frame, call)
     if result is not None:
         return result
@@ -197,6 +219,28 @@ def _imported(frame: Frame, call: Call) -> Value:
     if qualified.startswith("torchvision.models.") or qualified == "timm.create_model":
         return values.MODULE
     return UNKNOWN if call.name[:1].isupper() else _opaque(frame, call)
+
+
+def _named_attribute(frame: Frame, call: Call) -> Value:
+    """`getattr` and `setattr`, where the name is a literal."""
+    holder, name, *rest = (frame.values[id(node)] for node in call.args)
+    if not name.text:
+        return UNKNOWN
+    if call.name == "setattr":
+        if rest and isinstance(holder.const, Class):
+            holder.const.attributes[name.text].put(call.node, likely(rest[0]))
+        return values.NONE
+    found = frame.env.values.get(f"{path(call.args[0])}.{name.text}")
+    if found is None or found.kind is Kind.NONE:
+        found = field(frame, holder, name.text)
+    return UNKNOWN if found is None else likely(values.join(found, rest[0]) if rest else found)
+
+
+def _named_tuple_class(given: Value) -> Value:
+    """The class that `namedtuple` makes. Its `keys` are the names of the fields."""
+    fields = [item.text for item in given.items] if given.items else given.text.replace(",", " ").split()
+    made = values.keyed(dict.fromkeys(fields, UNKNOWN), Kind.INSTANCE)
+    return made._replace(const=_NAMED_TUPLE) if made.keys and all(fields) else UNKNOWN
 
 
 def _super(cls: Class) -> Value:
@@ -218,7 +262,7 @@ def _torch(frame: Frame, call: Call) -> Value | None:
     first = frame.values[id(call.args[0])] if call.args else UNKNOWN
     if call.qualified == "torch.device":
         place = place_of_device(call.args[0], first) if call.args else Place.UNKNOWN
-        return Value(Kind.DEVICE, place, proven=True)
+        return Value(Kind.DEVICE, place, proven=True, const=first.text or None)
     if name in ("current_device", "current_accelerator"):
         return Value(Kind.DEVICE, Place.DEVICE, proven=True)
     if name in ("Event", "Stream", "current_stream", "default_stream"):
@@ -233,7 +277,7 @@ def _torch(frame: Frame, call: Call) -> Value | None:
         return sequence(values.STATE, proven=False)
     if module.startswith("torch.nn") and name[:1].isupper() and not module.startswith("torch.nn.utils"):
         held = first.item if name == "ModuleList" and first.kind is Kind.SEQUENCE else None
-        return Value(Kind.MODULE, proven=True, const=name, item=held and likely(held))
+        return Value(Kind.MODULE, _place_of_layer(frame, call), proven=True, const=name, item=held and likely(held))
     if call.qualified in ("torch.compile", "torch.jit.script", "torch.jit.trace"):
         return first
     if module.startswith("torch.optim") and "lr_scheduler" not in module:
@@ -259,6 +303,14 @@ def _torch(frame: Frame, call: Call) -> Value | None:
     if name.startswith(("is_", "get_")) or module in ("torch.cuda", "torch.distributed") or name in ("finfo", "iinfo"):
         return values.BOOL if name.startswith("is_") else UNKNOWN
     return None
+
+
+def _place_of_layer(frame: Frame, call: Call) -> Place:
+    """The host, for a layer that is asked to be there or is made of such layers. Any other is moved with its model."""
+    if "device" in call.keywords:
+        return Place.HOST if frame.values[id(call.keywords["device"])].text == "cpu" else Place.UNKNOWN
+    parts = (frame.values[id(node)] for node in call.args if call.name == "Sequential")
+    return Place.HOST if any(part.place is Place.HOST for part in parts) else Place.UNKNOWN
 
 
 def _loader(frame: Frame, call: Call) -> Value:
@@ -303,12 +355,20 @@ def _method(frame: Frame, call: Call, node: cst.BaseExpression) -> Value | None:
     if name in names.PASS_THROUGH and call.args:
         return frame.values[id(call.args[0])]
     if name == "prepare":  # Accelerate returns its arguments, set up for the device.
-        prepared = [Value(value.kind) if value.kind is Kind.LOADER else value for value in _arguments(frame, call)]
+        prepared = [_prepared(value) for value in _arguments(frame, call)]
         if any(value.kind in (Kind.MODULE, Kind.LOADER) for value in prepared):
             return prepared[0] if len(prepared) == 1 else fixed_sequence(prepared)
+    if name == "index" and kind is Kind.UNKNOWN and len(call.args) == 1:
+        return likely(values.INT)
     if receiver.place is Place.HOST:
         return values.ARRAY if kind is Kind.UNKNOWN and (name == "astype" or draws_array(call)) else values.ON_HOST
     return Value(Kind.MAYBE, receiver.place, role=Role.RESULT) if kind is Kind.TENSOR else None
+
+
+def _prepared(value: Value) -> Value:
+    if value.kind is Kind.MODULE and value.place is Place.HOST:
+        return value._replace(place=Place.UNKNOWN)
+    return Value(value.kind) if value.kind is Kind.LOADER else value
 
 
 _STRING_METHODS = frozenset({"format", "join", "strip", "lower", "upper", "replace"})
@@ -370,9 +430,13 @@ def _module_method(frame: Frame, call: Call, node: cst.BaseExpression, module: V
             asked = conversion(call, frame.values)
             call.op = ""
             if asked is not None and asked.moves:
-                module = module._replace(place=asked.place)
+                is_meta = frame.values.get(id(asked.device), UNKNOWN).text == "meta"
+                was_on_host, module = module.place is Place.HOST, module._replace(place=asked.place)
+                module = module._replace(place=Place.UNKNOWN) if is_meta else module
                 if type(node) is cst.Name and node.value in frame.env.values:
                     frame.env.learn(node.value, module)
+                elif was_on_host:
+                    update(frame, node, module)
         return module
     state = values.STATE._replace(place=module.place)
     if name in ("parameters", "buffers"):

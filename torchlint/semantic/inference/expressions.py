@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -15,7 +15,9 @@ from torchlint.semantic.inference.call_results import call_result
 from torchlint.semantic.inference.cross_file import improved
 from torchlint.semantic.inference.environment import NO_CHANGE
 from torchlint.semantic.inference.frame import Frame
-from torchlint.semantic.inference.python_results import grow, update
+from torchlint.semantic.inference.narrowing import narrow, tested_name
+from torchlint.semantic.inference.objects import as_container
+from torchlint.semantic.inference.python_results import dictionary, grow, store_entry, update
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import place_of_text
 from torchlint.semantic.model.scopes import GradMode
@@ -63,7 +65,7 @@ def _attribute(frame: Frame, node: cst.Attribute) -> Value:
     if base.kind is not Kind.IMPORT:
         name = f"{owner.value}.{node.attr.value}" if type(owner) is cst.Name else path(node)
         known = frame.env.values.get(name) if name else None
-        if known is not None:
+        if known is not None and known.kind is not Kind.NONE:  # Any call since may have replaced a `None`.
             return known
     return operators.attribute(frame, node, base)
 
@@ -110,7 +112,8 @@ def _subscript(frame: Frame, node: cst.Subscript) -> Value:
             for bound in (key.lower, key.upper, key.step):
                 if bound is not None:
                     evaluate(frame, bound)
-    return operators.subscript(frame, node, base)
+    tested = frame.env.values.get(tested_name(node) or "") if frame.has_tested_entries else None
+    return tested or operators.subscript(frame, node, base)
 
 
 def _binary(frame: Frame, node: cst.BinaryOperation) -> Value:
@@ -142,7 +145,7 @@ def _guarded(frame: Frame, test: cst.BaseExpression, holds: bool, node: cst.Base
     """Evaluates `node`, which runs only if `test` comes out as `holds`."""
     mark = frame.env.mark()
     # Only the nearest operand of a chain narrows, which keeps a long chain linear.
-    guards.narrow(frame, test.right if type(test) is cst.BooleanOperation and not test.lpar else test, holds)
+    narrow(frame, test.right if type(test) is cst.BooleanOperation and not test.lpar else test, holds)
     value = evaluate_at(frame, node, frame.site.cooled(guards.odds(frame, test)[not holds]))
     branch = frame.env.rewind(mark)
     if branch.assigned:
@@ -156,7 +159,7 @@ def _boolean(frame: Frame, node: cst.BooleanOperation) -> Value:
     right = _guarded(frame, node.left, is_and, node.right)
     combine = guards.odds_of_and if is_and else guards.odds_of_or
     frame.odds[id(node)] = combine(guards.odds(frame, node.left), guards.odds(frame, node.right))
-    return operators.either(left, right)
+    return operators.either(left, right, not is_and)
 
 
 def _conditional(frame: Frame, node: cst.IfExp) -> Value:
@@ -207,22 +210,11 @@ def _display(frame: Frame, node: cst.List | cst.Tuple | cst.Set) -> Value:
 
 
 def _dictionary(frame: Frame, node: cst.Dict) -> Value:
-    items = []
+    parts = []
     for part in node.elements:
-        if type(part) is cst.DictElement:
-            evaluate(frame, part.key)
-        value = evaluate(frame, part.value)
-        items.append(value if type(part) is cst.DictElement else value.item or UNKNOWN)
-    # Keys tell values of different kinds apart, so one tensor among them says nothing of the rest.
-    uniform = len({item.kind for item in items}) < 2
-    return values.mapping(join_all(items) if uniform else _mixed(items))
-
-
-def _mixed(items: list[Value]) -> Value:
-    tensors = join_all(item for item in items if item.tensor_like)
-    return (
-        UNKNOWN if tensors is None else Value(Kind.MAYBE, Place.HOST if tensors.place is Place.HOST else Place.UNKNOWN)
-    )
+        key = evaluate(frame, part.key).text if type(part) is cst.DictElement else None
+        parts.append((key, evaluate(frame, part.value)))
+    return dictionary(parts)
 
 
 def _comprehension(frame: Frame, node: cst.ListComp | cst.SetComp | cst.GeneratorExp | cst.DictComp) -> Value:
@@ -241,7 +233,7 @@ def _comprehension(frame: Frame, node: cst.ListComp | cst.SetComp | cst.Generato
         assign(frame, clause.target, element(iterable))
         for condition in clause.ifs:
             evaluate_at(frame, condition.test, frame.site)
-            guards.narrow(frame, condition.test, True)
+            narrow(frame, condition.test, True)
             frame.site = frame.site.cooled(guards.odds(frame, condition.test).if_true)
         clause = clause.inner_for_in
     if isinstance(node, cst.DictComp):
@@ -311,15 +303,29 @@ def assign(frame: Frame, target: cst.BaseExpression, value: Value) -> None:
     if type(target) is cst.Name:
         frame.values[id(target)] = frame.bind(target.value, value, target)
     elif type(target) is cst.Tuple or type(target) is cst.List:
-        items = value.items if value.items is not None and len(value.items) == len(target.elements) else None
-        for position, part in enumerate(target.elements):
-            item = element(value) if items is None else items[position]
-            assign(frame, part.value, values.sequence(element(value)) if type(part) is cst.StarredElement else item)
+        for part, item in zip(target.elements, _unpacked(as_container(frame, value), target.elements), strict=True):
+            assign(frame, part.value, item)
     elif type(target) is cst.Attribute:
         _assign_attribute(frame, target, value)
     elif type(target) is cst.Subscript:
         evaluate(frame, target)
         _assign_item(frame, target, value)
+        if frame.has_tested_entries and (name := tested_name(target)) and name in frame.env.values:
+            frame.env.learn(name, values.likely(value))
+
+
+def _unpacked(value: Value, targets: Sequence[cst.BaseElement]) -> list[Value]:
+    """What each target of an unpacking assignment is given."""
+    items = None if value.kind is Kind.MAPPING else value.items
+    star = next((position for position, part in enumerate(targets) if type(part) is cst.StarredElement), None)
+    if items is not None and star is None and len(items) == len(targets):
+        return list(items)
+    if items is not None and star is not None and len(items) >= len(targets) - 1:
+        end = len(items) - (len(targets) - 1 - star)
+        rest = values.sequence(values.any_element(items[star:end]))
+        return [values.likely(item) for item in (*items[:star], rest, *items[end:])]
+    item = element(value)
+    return [values.sequence(item) if position == star else item for position in range(len(targets))]
 
 
 def _assign_attribute(frame: Frame, target: cst.Attribute, value: Value) -> None:
@@ -337,10 +343,7 @@ def _assign_item(frame: Frame, target: cst.Subscript, value: Value) -> None:
     root = target.value
     base = frame.values[id(root)]
     if base.kind is Kind.MAPPING and base.const is None:
-        if base.item is None or base.item.kind is value.kind:
-            grow(frame, root, value)
-        else:
-            update(frame, root, base._replace(item=_mixed([base.item, value])))
+        store_entry(frame, root, frame.values.get(id(only_index(target)), UNKNOWN).text, value)
     elif base.kind is Kind.SEQUENCE:
         grow(frame, root, value if only_index(target) is not None else element(value))
     elif base.kind is Kind.TENSOR:

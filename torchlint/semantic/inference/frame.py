@@ -16,6 +16,7 @@ from torchlint.semantic.model.scopes import Class, Definitions, GradMode, Scope,
 from torchlint.semantic.model.sites import Cooling, Loop, Site
 from torchlint.settings.options import Options
 from torchlint.syntax.nodes import path
+from torchlint.syntax.tree import Tree
 from torchlint.values import LOADER, NONE, NUMBER, UNKNOWN, Kind, Value, likely, named, shared
 
 View = Callable[[Value | None], Value]
@@ -38,6 +39,7 @@ _FIXED = (Kind.IMPORT, Kind.FUNCTION, Kind.CLASS)
 class Tables:
     """What is known of a file's nodes, by their `id`. A later pass over a node overwrites an earlier one."""
 
+    tree: Tree
     definitions: Definitions
     constants: Constants
     options: Options
@@ -51,6 +53,8 @@ class Tables:
     """By the `For`, `While` or `CompFor` node."""
     hints: dict[int, Value] = field(default_factory=dict)
     """For a name where it is bound, what a later use showed it to be."""
+    resets: dict[Class, frozenset[str]] = field(default_factory=dict)
+    """The answers of `reset_each_step`."""
     imported: set[str] = field(default_factory=set)
     """The top-level packages that the file imports."""
 
@@ -75,6 +79,8 @@ class Frame:
         self.binders: dict[str, cst.CSTNode] = {}
         self.unsure_reads: dict[str, int] = {}
         self.type_tested: set[str] = set()
+        self.has_tested_entries = False
+        """Whether `env` may hold what a type test showed of a subscript."""
         self.odds: dict[int, tuple[Cooling | None, Cooling | None]] = {}
         """Of each `and` and `or`, kept so that a long chain of them is judged once."""
 
@@ -155,7 +161,8 @@ class Frame:
         if binder is not None and name not in self.type_tested:
             known = self.tables.hints.get(id(binder))
             self.tables.hints[id(binder)] = hint if known is None else _taught(known, hint)
-            self.hinted |= self.unsure_reads[name] > 1 and before.kind is not value.kind
+            is_news = before.kind is not value.kind or (before.place is not value.place and self.depth == 1)
+            self.hinted |= self.unsure_reads[name] > 1 and is_news
             if self.scope.has_inner and self.owner is None:
                 self.scope.variables[name].put(binder, value)
         return value

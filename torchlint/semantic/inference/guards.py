@@ -1,4 +1,4 @@
-"""What a condition says about the code under it: how seldom it runs, and what its variables hold."""
+"""What a condition says about the code under it: how seldom it runs."""
 
 from __future__ import annotations
 
@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint import values
 from torchlint.knowledge import names
-from torchlint.semantic.inference.annotations import annotated
 from torchlint.semantic.inference.frame import Frame
+from torchlint.semantic.inference.resets import reset_each_step
 from torchlint.semantic.model.sites import Cooling, Loop
 from torchlint.syntax.nodes import descendants, int_literal, last_name, names_in, path, small_statements
-from torchlint.values import UNKNOWN, Kind, Place, Role, Value
+from torchlint.values import Kind, Role
 
 _MOST_ACCUMULATED = 128
 # Layers alternate in short patterns. With a longer period, something unseen counts.
@@ -143,7 +142,9 @@ def _is_counter(frame: Frame, node: cst.BaseExpression) -> bool:
     return value.role is Role.COUNTER or (not value.tensor_like and last_name(node) in names.COUNTERS)
 
 
-def block_cooling(test: cst.BaseExpression | None, body: cst.BaseSuite, loop: Loop | None) -> Cooling | None:
+def block_cooling(
+    frame: Frame, test: cst.BaseExpression | None, body: cst.BaseSuite, loop: Loop | None
+) -> Cooling | None:
     """What a branch's own statements say about how often it runs."""
     statements = small_statements(body)
     if type(statements[-1]) is cst.Raise:
@@ -156,7 +157,7 @@ def block_cooling(test: cst.BaseExpression | None, body: cst.BaseSuite, loop: Lo
                 return Cooling.ASIDE
         elif type(statement) is cst.Assign:
             stored += [target.target for target in statement.targets if type(target.target) is not cst.Name]
-    if test is not None and stored and _fills_cache(test, stored):
+    if test is not None and stored and _fills_cache(test, stored) and not _is_reset(frame, test):
         return Cooling.INTERVAL
     if type(test) is cst.Comparison and type(test.comparisons[0].operator) in (cst.GreaterThan, cst.GreaterThanEqual):
         # `if step >= due: due += n`
@@ -184,12 +185,19 @@ def _assignments(name: str, within: cst.CSTNode) -> int:
     return sum(type(node.target) is not cst.Subscript and name in names_in(node.target) for node in holders)
 
 
-def returns_cached(test: cst.BaseExpression, body: cst.BaseSuite) -> bool:
+def returns_cached(frame: Frame, test: cst.BaseExpression, body: cst.BaseSuite) -> bool:
     """Whether the branch returns the attribute that its condition looked at, so that only a miss goes on."""
     last = small_statements(body)[-1]
     kept = last.value if type(last) is cst.Return else None
     kept = kept.value if type(kept) is cst.Subscript else kept
-    return type(kept) is cst.Attribute and path(kept) is not None and path(kept) in map(path, descendants(test))
+    is_tested = type(kept) is cst.Attribute and path(kept) is not None and path(kept) in map(path, descendants(test))
+    return is_tested and not _is_reset(frame, test)
+
+
+def _is_reset(frame: Frame, test: cst.BaseExpression) -> bool:
+    """Whether the condition looks at an attribute that is emptied on every step."""
+    emptied = reset_each_step(frame.tables, frame.scope.owner)
+    return bool(emptied) and any(type(node) is cst.Attribute and path(node) in emptied for node in descendants(test))
 
 
 def _fills_cache(test: cst.BaseExpression, stored: list[cst.BaseAssignTargetExpression]) -> bool:
@@ -212,44 +220,3 @@ def _fills_cache(test: cst.BaseExpression, stored: list[cst.BaseAssignTargetExpr
         ):
             return True
     return False
-
-
-def narrow(frame: Frame, test: cst.BaseExpression, holds: bool) -> None:
-    """Learns what the outcome of a type test says about its variable."""
-    if type(test) is cst.UnaryOperation and type(test.operator) is cst.Not:
-        narrow(frame, test.expression, not holds)
-    elif type(test) is cst.BooleanOperation:
-        if (type(test.operator) is cst.And) == holds:
-            narrow(frame, test.left, holds)
-            narrow(frame, test.right, holds)
-    elif type(test) is cst.Call and test.args and (name := path(test.args[0].value)):
-        tested = _tested_type(frame, test)
-        if tested is not None:
-            frame.type_tested.add(name)
-            frame.env.learn(name, _narrowed(frame.values[id(test.args[0].value)], tested, holds))
-
-
-def _tested_type(frame: Frame, test: cst.Call) -> Value | None:
-    name = last_name(test)
-    if name in ("is_tensor", "is_torch_tensor"):
-        return values.TENSOR._replace(proven=frame.values[id(test.func)].const == "torch.is_tensor")
-    if name != "isinstance" or len(test.args) != 2:
-        return None
-    types = test.args[1].value
-    options = [part.value for part in types.elements] if type(types) is cst.Tuple else [types]
-    found = [annotated(option, frame.lookup) for option in options]
-    return values.join_all(found) if len({value.kind for value in found}) == 1 else UNKNOWN
-
-
-def _narrowed(value: Value, tested: Value, holds: bool) -> Value:
-    if not holds:
-        if tested.kind is Kind.TENSOR and value.tensor_like:
-            return values.ON_HOST
-        return Value(Kind.MAYBE) if value.kind is tested.kind is Kind.SEQUENCE and not value.proven else value
-    if value.kind is tested.kind:
-        return value._replace(proven=value.proven or tested.proven)
-    if tested.kind is Kind.TENSOR:
-        return tested._replace(place=value.place if value.tensor_like else Place.UNKNOWN)
-    if tested.kind is Kind.SEQUENCE and value.tensor_like:
-        return values.sequence(Value(Kind.MAYBE, value.place))
-    return tested

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.values import Kind, Place, Role, Value, join, likely, shared
+from torchlint.values import UNKNOWN, Kind, Place, Role, Value, join, keyed, likely, shared
 
 if TYPE_CHECKING:
     from torchlint.semantic.inference.frame import Frame
+
+_CONTAINER_BASES = {"NamedTuple": Kind.SEQUENCE, "TypedDict": Kind.MAPPING}
 
 
 def instance_of(cls: Class) -> Value:
@@ -31,13 +33,10 @@ def member(frame: Frame, cls: Class, name: str) -> Value | None:
             return frame.read(method.result)
         overrides = (subclass.methods[name] for subclass in cls.subclasses if name in subclass.methods)
         return functions(method, *overrides)
-    found = None
-    for owner in (cls, *cls.ancestors):
-        if "__init__" in owner.methods:
-            frame.tables.request(owner.methods["__init__"])
-        value = frame.read(owner.attributes[name])
-        if value is not None:
-            found = value if found is None else join(found, value)
+    found = _stored(frame, (cls, *cls.ancestors), name)
+    if found is None or found.kind is Kind.NONE:  # It is there for a subclass, or for the object's user, to set.
+        found = _stored(frame, tuple(cls.subclasses), name)
+        found = None if found is None or found.kind is Kind.NONE else likely(found)
     if found is not None and found.role is Role.STATE:
         found = found._replace(place=Place.UNKNOWN)
     if found is not None and found.kind in (Kind.NUMBER, Kind.STRING, Kind.DTYPE):
@@ -45,9 +44,40 @@ def member(frame: Frame, cls: Class, name: str) -> Value | None:
     return found and shared(found)
 
 
+def _stored(frame: Frame, owners: tuple[Class, ...], name: str) -> Value | None:
+    found = None
+    for owner in owners:
+        if "__init__" in owner.methods:
+            frame.tables.request(owner.methods["__init__"])
+        slot = owner.attributes[name]
+        value = frame.read(slot)
+        if value is not None:
+            value = value if slot.declared is None else likely(value)  # A generated constructor may fill it.
+            found = value if found is None else join(found, value)
+    return found
+
+
+def field(frame: Frame, holder: Value, name: str) -> Value | None:
+    """An attribute of an object whose class or whose fields are known."""
+    if holder.keys is not None and holder.kind is not Kind.MAPPING and name in holder.keys:
+        return likely(holder.entries[name])
+    return member(frame, holder.const, name) if isinstance(holder.const, Class) else None
+
+
+def as_container(frame: Frame, value: Value) -> Value:
+    """An instance of one of the file's named tuples or typed dicts as the tuple or dict that it is, or else `value`."""
+    cls = value.const
+    if value.kind is not Kind.INSTANCE or not isinstance(cls, Class):
+        return value
+    kind = next((_CONTAINER_BASES[name] for name in cls.lineage() if name in _CONTAINER_BASES), None)
+    if kind is None:
+        return value
+    return likely(keyed({name: member(frame, cls, name) or UNKNOWN for name in cls.fields()}, kind))
+
+
 def holds_object(cls: Class, name: str) -> bool:
     """Whether the name is no method but something that the class was given or has stored."""
-    if any(owner.attributes[name].sources for owner in (cls, *cls.ancestors)):
+    if any(owner.attributes[name].value is not None for owner in (cls, *cls.ancestors)):
         return True
     constructor = cls.method("__init__")
     return constructor is not None and any(parameter.name.value == name for parameter in constructor.parameters())

@@ -10,10 +10,10 @@ from torchlint import values
 from torchlint.knowledge import dtypes, names
 from torchlint.semantic.inference.cross_file import Record
 from torchlint.semantic.inference.frame import Frame
-from torchlint.semantic.inference.objects import member
+from torchlint.semantic.inference.objects import as_container, field
+from torchlint.semantic.inference.python_results import entry
 from torchlint.semantic.inference.tensor_results import broadcast_rank, derive, shape_of
 from torchlint.semantic.model.placement import combined_place
-from torchlint.semantic.model.scopes import Class
 from torchlint.syntax.nodes import int_literal, only_index
 from torchlint.values import (
     UNKNOWN,
@@ -85,11 +85,12 @@ def _concatenation(node: cst.BaseExpression, operator: type, left: Value, right:
         return Value(Kind.MAYBE, other.place)
     if other.kind is Kind.ARRAY:
         return values.ARRAY
+    const = values.LIST if listed.const == values.LIST else None
     if operator in _ADD:
         if left.items is not None and right.items is not None:
-            return fixed_sequence(left.items + right.items)._replace(proven=left.proven and right.proven)
-        item = values.join_all(element(side) for side in (left, right) if side.items != ())
-        return sequence(item, proven=left.proven and right.proven)
+            return fixed_sequence(left.items + right.items)._replace(proven=left.proven and right.proven, const=const)
+        item = values.any_element([element(side) for side in (left, right) if side.items != ()])
+        return sequence(item, proven=left.proven and right.proven)._replace(const=const)
     if operator in _MULTIPLY:
         single = listed.items is not None and len(listed.items) == 1
         repeated = sequence(listed.item, Role.REPEATED if single else None, listed.proven)
@@ -137,7 +138,7 @@ def attribute(frame: Frame, node: cst.Attribute, base: Value) -> Value:
     name, kind = node.attr.value, base.kind
     if kind is Kind.IMPORT:
         return imported(f"{base.const}.{name}")
-    if isinstance(base.const, Class) and (found := member(frame, base.const, name)) is not None:
+    if (found := field(frame, base, name)) is not None:
         return found
     if type(base.const) is Record and (found := dict(base.const.fields).get(name)) is not None:
         return found
@@ -212,6 +213,7 @@ def subscript(frame: Frame, node: cst.Subscript, base: Value) -> Value:
     key = frame.values[id(index)] if index is not None else UNKNOWN
     if base.kind is Kind.MAYBE and (len(node.slice) > 1 or key.kind is Kind.NONE or _is_mask(key)):
         base = frame.teach(node.value, values.TENSOR)
+    base = as_container(frame, base)
     kind = base.kind
     if kind is Kind.TENSOR:
         return Value(Kind.MAYBE, base.place) if key.kind is Kind.STRING else _indexed(frame, node, base)
@@ -219,7 +221,9 @@ def subscript(frame: Frame, node: cst.Subscript, base: Value) -> Value:
         if len(node.slice) > 1:
             return Value(Kind.MAYBE, (base.item or UNKNOWN).place) if not base.proven else UNKNOWN
         if index is None:
-            return base._replace(items=None, role=base.role if base.role is Role.SHAPE else None, origin=None)
+            return base._replace(
+                items=None, keys=None, role=base.role if base.role is Role.SHAPE else None, origin=None
+            )
         position = int_literal(index)
         if base.items is not None and position is not None and -len(base.items) <= position < len(base.items):
             return base.items[position]
@@ -229,8 +233,7 @@ def subscript(frame: Frame, node: cst.Subscript, base: Value) -> Value:
             return sequence(values.STATE, proven=False)
         if base.const == "state" and key.const == "step":
             return values.ON_HOST  # Optimizers count steps on the host.
-        item = base.item or UNKNOWN
-        return item if item.kind is Kind.MAPPING else values.likely(item)
+        return entry(base, key)
     if kind is Kind.STRING:
         return values.STRING
     if kind is Kind.ARRAY and any(type(part.slice) is cst.Slice for part in node.slice):
@@ -259,8 +262,10 @@ def _indexed(frame: Frame, node: cst.Subscript, base: Value) -> Value:
     return Value(Kind.TENSOR, place, base.dtype, rank, base.grad, base.proven, base.role, None, origin)
 
 
-def either(left: Value, right: Value) -> Value:
+def either(left: Value, right: Value, is_or: bool) -> Value:
     """`left or right`, and `left and right`."""
+    if is_or and left.kind in (Kind.NONE, Kind.UNKNOWN) and right.tensor_like and not dtypes.is_mask(right.dtype):
+        return values.likely(right)._replace(place=right.place if left.kind is Kind.NONE else Place.UNKNOWN)
     if left.tensor_like != right.tensor_like:
         # A flag and a test of a tensor: the tensor is what may have to be read.
         return values.likely(right) if right.tensor_like and dtypes.is_mask(right.dtype) else UNKNOWN

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import libcst as cst
@@ -19,12 +20,12 @@ def parameter_value(frame: Frame, parameter: cst.Param, per_step: bool) -> Value
     scope = frame.scope
     declared = UNKNOWN if parameter.annotation is None else annotated(parameter.annotation.annotation, frame.lookup)
     default = frame.values.get(id(parameter.default), values.NONE)
-    # A framework, or another file, may pass a device tensor where this file only passes host tensors.
+    # A framework, or another file, may pass other things than this file does.
     is_open = per_step and not scope.is_private and not scope.is_told
+    places = (Place.HOST,) if is_open else (Place.DEVICE, Place.HOST)
     if declared.kind is Kind.TENSOR:
         if default.kind is Kind.NUMBER:
             return values.INPUT
-        places = () if is_open else (Place.DEVICE, Place.HOST) if scope.is_private or scope.is_told else (Place.DEVICE,)
         view = partial(_tensor, declared, places)
     elif declared.kind in _CONTAINERS:
         view = partial(_container, declared)
@@ -34,10 +35,30 @@ def parameter_value(frame: Frame, parameter: cst.Param, per_step: bool) -> Value
             unpassed = (
                 likely(default)._replace(place=Place.UNKNOWN, role=None) if default.kind is not Kind.IMPORT else UNKNOWN
             )
-        view = partial(_undeclared, unpassed, per_step, is_open)
+        view = partial(_undeclared, unpassed, per_step, places)
+    elif declared.kind is Kind.MODULE:
+        view = partial(_module, declared)
     else:
         return declared
     return view(frame.read(scope.arguments[parameter.name.value], view))
+
+
+def variadic_value(frame: Frame, parameter: cst.Param, container: Callable[[Value], Value]) -> Value:
+    """What `*args` or `**kwargs` holds. `container` makes the tuple or the dict, given any of its elements."""
+    declared = UNKNOWN if parameter.annotation is None else annotated(parameter.annotation.annotation, frame.lookup)
+    view = partial(_variadic, container(likely(declared)))
+    return view(frame.read(frame.scope.arguments[parameter.name.value], view))
+
+
+def _variadic(declared: Value, passed: Value | None) -> Value:
+    if passed is None or passed.kind is not declared.kind or passed.item is None:
+        return declared
+    return values.refined(likely(passed), declared)._replace(proven=True)
+
+
+def _module(declared: Value, passed: Value | None) -> Value:
+    is_on_host = passed is not None and passed.kind is Kind.MODULE and passed.place is Place.HOST
+    return declared._replace(place=Place.HOST) if is_on_host else declared
 
 
 def _tensor(declared: Value, places: tuple[Place, ...], passed: Value | None) -> Value:
@@ -52,10 +73,14 @@ def _container(declared: Value, passed: Value | None) -> Value:
         return declared
     if passed.kind is Kind.LOADER:
         return passed
-    return declared if passed.item in (None, UNKNOWN) else passed._replace(items=declared.items)
+    if passed.keys is None and passed.item in (None, UNKNOWN):
+        return declared
+    # One caller's length says nothing of another's, unless the annotation fixes it.
+    is_record = passed.keys is not None or declared.items is not None
+    return values.refined(passed if is_record else passed._replace(items=None), likely(declared))
 
 
-def _undeclared(unpassed: Value, per_step: bool, is_open: bool, passed: Value | None) -> Value:
+def _undeclared(unpassed: Value, per_step: bool, places: tuple[Place, ...], passed: Value | None) -> Value:
     if passed is None or (per_step and passed.kind is Kind.UNKNOWN):
         return unpassed
-    return passed._replace(place=Place.UNKNOWN) if is_open and passed.tensor_like else passed
+    return passed._replace(place=Place.UNKNOWN) if passed.tensor_like and passed.place not in places else passed

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import libcst as cst
 
 from torchlint import values
@@ -9,7 +11,7 @@ from torchlint.knowledge import containers, names
 from torchlint.knowledge.ops import REDUCTIONS
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.model.calls import Call
-from torchlint.syntax.nodes import path
+from torchlint.syntax.nodes import only_index, path
 from torchlint.values import (
     UNKNOWN,
     Kind,
@@ -77,10 +79,10 @@ def builtin_result(frame: Frame, call: Call) -> Value:
     if name in ("list", "tuple", "set", "sorted", "reversed"):
         const = values.LIST if name in ("list", "sorted") else None
         if first.kind is Kind.SEQUENCE:
-            return first._replace(items=first.items if name in ("list", "tuple") else None, const=const)
+            return first._replace(items=first.items if name in ("list", "tuple") else None, keys=None, const=const)
         return sequence(element(first) if args else None)._replace(const=const)
     if name == "dict":
-        return mapping(UNKNOWN if args else join_all(frame.values[id(node)] for node in call.keywords.values()))
+        return _dict_result(frame, call)
     if name == "next":
         return element(first)
     if name == "iter":
@@ -99,6 +101,51 @@ def builtin_result(frame: Frame, call: Call) -> Value:
         keeps = first.text in ("builtins.list", "builtins.tuple") and len(args) == 2
         return args[1] if keeps and args[1].kind is Kind.SEQUENCE else sequence(UNKNOWN)
     return UNKNOWN
+
+
+def dictionary(parts: Sequence[tuple[str | None, Value]]) -> Value:
+    """The mapping of these keys and values. A key is empty if it is no literal, and None for a `**` mapping."""
+    entries: dict[str, Value] = {}
+    others = []
+    for key, value in parts:
+        if key:
+            entries[key] = value
+        elif key is not None:
+            others.append(value)
+        elif value.kind is Kind.MAPPING and value.keys is not None:
+            entries |= value.entries
+        else:
+            others.append(any_value(value))
+    return mapping(values.any_entry([*entries.values(), *others])) if others else values.keyed(entries)
+
+
+def any_value(unpacked: Value) -> Value:
+    """Any value of something that is used as a mapping."""
+    return element(unpacked) if unpacked.kind is Kind.MAYBE else unpacked.item or UNKNOWN
+
+
+def keyword_parts(frame: Frame, call: Call) -> list[tuple[str | None, Value]]:
+    """The keyword arguments and `**` mappings of a call, as `dictionary` takes them."""
+    given = (argument for argument in call.node.args if argument.keyword is not None or argument.star == "**")
+    return [(path(argument.keyword), frame.values[id(argument.value)]) for argument in given]
+
+
+def _dict_result(frame: Frame, call: Call) -> Value:
+    parts = keyword_parts(frame, call)
+    for node in call.args:
+        given = frame.values[id(node)]
+        pair = element(given).items or ()
+        is_mapping = given.kind is Kind.MAPPING
+        parts.insert(0, (None, given) if is_mapping else ("", likely(pair[1]) if len(pair) == 2 else UNKNOWN))
+    return dictionary(parts)
+
+
+def entry(container: Value, key: Value) -> Value:
+    """What a mapping holds under a key."""
+    if container.keys is not None and key.text:
+        return likely(container.entries.get(key.text, UNKNOWN))
+    item = container.item or UNKNOWN
+    return item if item.kind is Kind.MAPPING else likely(item)
 
 
 def range_result(call: Call) -> Value:
@@ -136,11 +183,13 @@ def library_result(frame: Frame, call: Call) -> Value | None:
         return element(first)
     if qualified.startswith("random."):
         return values.NUMBER
-    if qualified in ("copy.copy", "copy.deepcopy", "functools.partial"):
+    if qualified in ("copy.copy", "copy.deepcopy", "dataclasses.replace", "functools.partial"):
         return first if first.kind is not Kind.IMPORT else UNKNOWN
     if qualified == "typing.cast" and len(call.args) == 2:
         return frame.values[id(call.args[1])]
-    if qualified in ("collections.defaultdict", "collections.OrderedDict"):
+    if qualified == "collections.OrderedDict":
+        return _dict_result(frame, call)
+    if qualified == "collections.defaultdict":
         return mapping(sequence(None) if first.const == "builtins.list" else None)
     if name == "trange":
         return range_result(call)
@@ -157,9 +206,15 @@ def container_result(frame: Frame, call: Call, container: Value) -> Value:
     """The result of a method of a list, tuple, deque or dict. One that adds to it updates the variable."""
     name, item = call.name, container.item or UNKNOWN
     last = frame.values[id(call.args[-1])] if call.args else UNKNOWN
+    if container.keys is not None and name in ("get", "pop", "setdefault") and call.args:
+        found = likely(entry(container, frame.values[id(call.args[0])]))
+        return found if len(call.args) == 1 else likely(join(found, last))
+    if name == "update" and container.kind is Kind.MAPPING and container.const is None and call.receiver is not None:
+        _merge(frame, call.receiver, _dict_result(frame, call))
+        return values.NONE
     if name in containers.ADDS and name != "setdefault" and call.receiver is not None:
         added = element(last) if name == "extend" else (last.item or UNKNOWN) if name == "update" else last
-        grow(frame, call.receiver, added)
+        grow(frame, call.receiver, added, at_end=name == "append")
         return values.NONE
     if name in containers.EDITS - containers.ADDS and call.receiver is not None:
         grow(frame, call.receiver, item)
@@ -174,15 +229,35 @@ def container_result(frame: Frame, call: Call, container: Value) -> Value:
     return values.INT if name in ("index", "count", "numel") else UNKNOWN
 
 
-def grow(frame: Frame, node: cst.BaseExpression, added: Value) -> None:
+def grow(frame: Frame, node: cst.BaseExpression, added: Value, at_end: bool = False) -> None:
     """Records that the container `node` now also holds `added`."""
     container = frame.values[id(node)]
-    item = sequence(values.collected(added)).item or UNKNOWN
-    item = item if container.item is None else join(container.item, item)
-    grown = container._replace(item=likely(item), items=None, role=None, origin=None)
+    added = likely(sequence(values.collected(added)).item or UNKNOWN)
+    members = (*(container.items or filter(None, [container.item])), added)
+    grown = container._replace(item=likely(values.any_element(members) or added), role=None, origin=None)
+    # A list that is filled line by line, to be unpacked later, keeps its positions. A list of sizes does not.
+    is_record = at_end and container.items is not None and type(node) is cst.Name and frame.site.loop is None
+    is_record = is_record and any(member.kind not in (Kind.NUMBER, Kind.UNKNOWN) for member in members)
+    _replace(frame, node, grown._replace(items=fixed_sequence(members).items if is_record else None, keys=None))
+
+
+def store_entry(frame: Frame, node: cst.BaseExpression, key: str, value: Value) -> None:
+    """Records that the mapping `node` holds `value` under a key, which is empty if it is no literal."""
+    _merge(frame, node, dictionary([(key, likely(values.collected(value)))]))
+
+
+def _merge(frame: Frame, node: cst.BaseExpression, added: Value) -> None:
+    container = frame.values[id(node)]
+    parts = [(None, each) for each in (container, added) if each.item is not None]
+    merged = dictionary(parts)
+    _replace(frame, node, container._replace(item=merged.item, items=merged.items, keys=merged.keys))
+
+
+def _replace(frame: Frame, node: cst.BaseExpression, changed: Value) -> None:
+    """Records a change to a container, also in the mapping that holds it."""
     if type(node) is cst.Subscript and frame.values[id(node.value)].kind is Kind.MAPPING:
-        grow(frame, node.value, grown)
-    update(frame, node, grown)
+        store_entry(frame, node.value, frame.values.get(id(only_index(node)), UNKNOWN).text, changed)
+    update(frame, node, changed)
 
 
 def update(frame: Frame, node: cst.BaseExpression, value: Value) -> None:

@@ -10,7 +10,7 @@ from torchlint.semantic.inference.annotations import annotated
 from torchlint.semantic.inference.cross_file import fill_slots
 from torchlint.semantic.inference.frame import Frame, Reading, Tables
 from torchlint.semantic.inference.objects import instance_of
-from torchlint.semantic.inference.parameters import parameter_value
+from torchlint.semantic.inference.parameters import parameter_value, variadic_value
 from torchlint.semantic.inference.statements import run_block
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.constants import Constants
@@ -18,7 +18,7 @@ from torchlint.semantic.model.scopes import Definitions, GradMode, Scope, Slot
 from torchlint.settings.options import Options
 from torchlint.syntax.nodes import last_name
 from torchlint.syntax.parsing import Source
-from torchlint.values import UNKNOWN, Kind, Place, Role, Value, likely
+from torchlint.values import UNKNOWN, Kind, Place, Role, Value
 
 _MAX_ROUNDS = 4
 _MAX_CALL_DEPTH = 24
@@ -33,7 +33,9 @@ class _Inference:
         self._definitions = Definitions(source.tree)
         fill_slots(self._definitions, context)
         constants = Constants(source.tree, options.config_values)
-        self._tables = Tables(self._definitions, constants, options, self._request, _sets_default_device(source))
+        self._tables = Tables(
+            source.tree, self._definitions, constants, options, self._request, _sets_default_device(source)
+        )
         self._seen: dict[Scope, dict[Slot, Reading]] = {}
         self._hinted: set[Scope] = set()
         self._running: set[Scope] = set()
@@ -103,6 +105,8 @@ def _turn(scope: Scope) -> int:
 def _run_function(frame: Frame, node: cst.FunctionDef) -> None:
     scope = frame.scope
     per_step = conventions.runs_per_step(scope) or conventions.is_set_hot(scope, frame.tables.options)
+    if node.returns is not None:
+        scope.result.declare(annotated(node.returns.annotation, frame.lookup))
     in_function = scope.owner is not None and scope.owner.is_autograd_function
     for position, parameter in enumerate(scope.parameters()):
         if position == 0 and scope.owner is not None and scope.binds_first:
@@ -114,26 +118,11 @@ def _run_function(frame: Frame, node: cst.FunctionDef) -> None:
             value = parameter_value(frame, parameter, per_step)
         frame.values[id(parameter.name)] = frame.bind(parameter.name.value, value, parameter)
     if isinstance(rest := node.params.star_arg, cst.Param):
-        frame.bind(rest.name.value, values.sequence(UNKNOWN), rest)
+        frame.bind(rest.name.value, variadic_value(frame, rest, values.sequence), rest)
     if (keywords := node.params.star_kwarg) is not None:
-        frame.bind(keywords.name.value, values.mapping(UNKNOWN), keywords)
+        frame.bind(keywords.name.value, variadic_value(frame, keywords, values.mapping), keywords)
     mode = GradMode.OFF if in_function and scope.name == "forward" else scope.grad_mode or GradMode.INHERITED
     run_block(frame, node.body.body, frame.site._replace(grad_mode=mode))
-    if node.returns is not None:
-        _declare_result(scope, node.returns, annotated(node.returns.annotation, frame.lookup))
-
-
-def _declare_result(scope: Scope, annotation: cst.Annotation, declared: Value) -> None:
-    """Falls back on the annotation where the body shows less. The body knows the place, so it is asked first."""
-    scope.result.discard(annotation)
-    found = scope.result.value or UNKNOWN
-    if declared.tensor_like and any(given.kind is Kind.SEQUENCE for given in scope.result.sources.values()):
-        return  # The body returns a tuple, whatever the annotation says.
-    is_vague = found.kind in (Kind.UNKNOWN, Kind.MAYBE) and found.role is not Role.SELDOM
-    if is_vague and declared.kind not in (Kind.UNKNOWN, Kind.NONE):
-        scope.result.put(
-            annotation, likely(declared)._replace(place=found.place if declared.tensor_like else declared.place)
-        )
 
 
 def _sets_default_device(source: Source) -> bool:

@@ -14,6 +14,7 @@ from torchlint.semantic.inference.annotations import annotated
 from torchlint.semantic.inference.environment import NO_CHANGE, Branch
 from torchlint.semantic.inference.expressions import as_condition, assign, enter_loop, evaluate, evaluate_at
 from torchlint.semantic.inference.frame import Frame
+from torchlint.semantic.inference.narrowing import narrow
 from torchlint.semantic.inference.objects import functions
 from torchlint.semantic.inference.python_results import update
 from torchlint.semantic.model.scopes import Class, GradMode
@@ -64,17 +65,23 @@ def _learn_rank(frame: Frame, shape: cst.BaseExpression, sizes: cst.Tuple) -> No
 
 
 def _annotated_assign(frame: Frame, node: cst.AnnAssign) -> None:
-    declared = values.likely(annotated(node.annotation.annotation, frame.lookup))
+    target, declared = node.target, values.likely(annotated(node.annotation.annotation, frame.lookup))
+    value = values.NONE if node.value is None else evaluate(frame, node.value)
+    owner = frame.owner if type(target) is cst.Name else None
+    if type(target) is cst.Attribute and isinstance(cls := evaluate(frame, target.value).const, Class):
+        owner = cls
+    if owner is not None and declared.kind is not Kind.UNKNOWN:
+        owner.attributes[last_name(target)].declare(declared)
+        if value.kind is Kind.NONE or (frame.owner is not None and value.kind is Kind.UNKNOWN):
+            frame.values[id(target)] = declared
+            if node.value is not None and frame.owner is None:
+                frame.env.assign(path(target) or "", values.NONE)
+            return  # Other code gives it its value.
     if node.value is None:
-        if frame.owner is not None and declared.kind is not Kind.UNKNOWN:
-            assign(frame, node.target, declared)
         return
-    value = evaluate(frame, node.value)
-    if value.kind in (Kind.UNKNOWN, Kind.MAYBE, Kind.NONE) and declared.kind is not Kind.UNKNOWN:
-        value = declared._replace(place=value.place, grad=value.grad) if value.tensor_like else declared
-    elif value.kind is declared.kind and value.item is None and declared.item is not None:
+    if value.kind is declared.kind and value.item is None and declared.item is not None:
         value = value._replace(item=declared.item if declared.item.kind is not Kind.TENSOR else None)
-    assign(frame, node.target, value)
+    assign(frame, target, values.refined(value, declared))
 
 
 def _augmented_assign(frame: Frame, node: cst.AugAssign) -> None:
@@ -123,13 +130,13 @@ def _assert(frame: Frame, node: cst.Assert) -> None:
     evaluate(frame, node.test)
     if node.msg is not None:
         evaluate_at(frame, node.msg, frame.site.cooled(Cooling.ASIDE))
-    guards.narrow(frame, node.test, True)
+    narrow(frame, node.test, True)
 
 
 def _delete(frame: Frame, node: cst.Del) -> None:
     evaluate(frame, node.target)
     if type(node.target) is cst.Subscript and frame.values[id(node.target.value)].items is not None:
-        update(frame, node.target.value, frame.values[id(node.target.value)]._replace(items=None))
+        update(frame, node.target.value, frame.values[id(node.target.value)]._replace(items=None, keys=None))
 
 
 def _if(frame: Frame, node: cst.If) -> bool:
@@ -144,19 +151,19 @@ def _if(frame: Frame, node: cst.If) -> bool:
         odds = guards.odds(frame, clause.test)
         before = env.rewind(start)
         env.merge([before])
-        guards.narrow(frame, clause.test, True)
-        cooling = odds.if_true or guards.block_cooling(clause.test, clause.body, outer.loop)
+        narrow(frame, clause.test, True)
+        cooling = odds.if_true or guards.block_cooling(frame, clause.test, clause.body, outer.loop)
         reached = run_block(frame, clause.body.body, rest.cooled(cooling))
         branch = env.rewind(start)
         if reached:
             ends.append(branch)
         env.merge([before])
-        guards.narrow(frame, clause.test, False)
-        is_hit = not reached and guards.returns_cached(clause.test, clause.body)
+        narrow(frame, clause.test, False)
+        is_hit = not reached and guards.returns_cached(frame, clause.test, clause.body)
         rest, clause = rest.cooled(Cooling.INTERVAL if is_hit else odds.if_false), clause.orelse
     only_rest_goes_on = not ends
     if clause is None or run_block(
-        frame, clause.body.body, rest.cooled(guards.block_cooling(None, clause.body, outer.loop))
+        frame, clause.body.body, rest.cooled(guards.block_cooling(frame, None, clause.body, outer.loop))
     ):
         ends.append(env.rewind(start))
     else:

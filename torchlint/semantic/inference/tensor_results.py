@@ -215,6 +215,8 @@ def size_rank(frame: Frame, sizes: list[cst.BaseExpression]) -> int | None:
     size = frame.values[id(sizes[0])]
     if size.kind is Kind.NUMBER and size.proven:
         return 1
+    if size.kind is not Kind.SEQUENCE or (size.const == values.LIST and (size.item or UNKNOWN).tensor_like):
+        return None
     return len(size.items) if size.items is not None and size.proven else None
 
 

@@ -10,8 +10,9 @@ import libcst as cst
 from torchlint.knowledge import names
 from torchlint.project.context import Facts
 from torchlint.symbols import Symbol, auto
+from torchlint.syntax.nodes import last_name, small_statements
 from torchlint.syntax.tree import Tree
-from torchlint.values import Value, join, join_all
+from torchlint.values import Kind, Place, Value, join, join_all, likely, refined
 
 
 class GradMode(Symbol):
@@ -25,16 +26,19 @@ class GradMode(Symbol):
 class Slot:
     """A parameter, result, attribute or outer variable: the join of what each of its sources last gave."""
 
-    __slots__ = ("_joined", "sources")
+    __slots__ = ("_doubts", "_joined", "declared", "sources")
 
     def __init__(self) -> None:
         self.sources: dict[int, Value] = {}
+        self.declared: Value | None = None
+        """What its annotation promises. That fills the gaps in what the sources give."""
+        self._doubts: frozenset[int] = frozenset()
         self._joined: Value | None = None
 
     def put(self, source: cst.CSTNode, value: Value) -> None:
         before = self.sources.get(id(source))
         self.sources[id(source)] = value
-        if before is None and self._joined is not None:
+        if before is None and self._joined is not None and self.declared is None:
             self._joined = join(self._joined, value)
         elif before != value:
             self._joined = None
@@ -43,11 +47,27 @@ class Slot:
         if self.sources.pop(id(source), None) is not None:
             self._joined = None
 
+    def declare(self, declared: Value) -> None:
+        if declared.kind not in (Kind.UNKNOWN, Kind.NONE):
+            self.declared, self._joined = likely(declared), None
+
+    def doubt(self, source: cst.CSTNode, holds: bool) -> None:
+        """Records whether a source may give a device tensor, although it shows none."""
+        if holds != (id(source) in self._doubts):
+            self._doubts ^= {id(source)}
+
     @property
     def value(self) -> Value | None:
         if self._joined is None:
-            self._joined = join_all(self.sources.values())
-        return self._joined
+            if (declared := self.declared) is None:
+                self._joined = join_all(self.sources.values())
+            else:
+                given = (value for value in self.sources.values() if value.kind is not Kind.NONE)
+                self._joined = join_all(refined(value, declared) for value in given) or declared
+        joined = self._joined
+        if self._doubts and joined is not None and joined.place is Place.HOST and joined.tensor_like:
+            return joined._replace(place=Place.UNKNOWN)
+        return joined
 
 
 class Slots(dict[str, Slot]):
@@ -72,6 +92,16 @@ class Class:
         if found is not None or not self.ancestors:
             return found
         return next((base.methods[name] for base in self.ancestors if name in base.methods), None)
+
+    def fields(self) -> dict[str, Class]:
+        """The names that its body and its bases' annotate, in a generated constructor's order, each with its class."""
+        return {
+            statement.target.value: owner
+            for owner in (*reversed(self.ancestors), self)
+            for statement in small_statements(owner.node.body)
+            if type(statement) is cst.AnnAssign and type(statement.target) is cst.Name
+            if last_name(statement.annotation.annotation) not in ("ClassVar", "KW_ONLY")
+        }
 
     def lineage(self) -> Iterator[str]:
         """The names of the class and of its bases, without their modules."""
