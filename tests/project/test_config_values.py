@@ -2,7 +2,9 @@
 
 import pytest
 
+from torchlint.driver.members import Members
 from torchlint.files.discovery import MAX_CONFIGS_IN_FOLDER
+from torchlint.settings import Resolver
 
 LEARNER = """\
 import torch
@@ -83,6 +85,9 @@ def test_a_broken_config_costs_only_itself(project):
     project.write({"a.py": EVERY, "c.yaml": ONE, "bad.yaml": "a: [", "binary.yml": b"\xff\x00"})
     (project.root / "dangling.yaml").symlink_to("nowhere")
     assert project.found() == FOUND
+    members = Members(project.root, None)
+    assert list(members.now(Resolver(project.root), {})) == ["a.py"]
+    assert members.is_whole and list(members.configs) == ["c.yaml"]
 
 
 @pytest.mark.parametrize("test", ["self.cfg.use_probe", "self.cfg.get('use_probe')"])
