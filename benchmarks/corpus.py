@@ -1,6 +1,6 @@
-"""The pinned releases that the benchmarks read. They are installed into a cache, and never imported or committed.
+"""The pinned releases that the benchmarks read. They are installed into a cache, and never committed.
 
-`python benchmarks/corpus.py` installs them all and prints where they are.
+`python benchmarks/corpus.py` installs those of `RELEASES`, which are only linted, and prints where they are.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ import argparse
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,8 @@ DEFAULT_FOLDER = CACHE / "corpus"
 class Release:
     name: str
     version: str
+    from_source: bool = False
+    """Whether to unpack its source distribution, which holds its tests, and not its wheel."""
 
     @property
     def package(self) -> str:
@@ -50,25 +53,37 @@ def add_corpus_option(parser: argparse.ArgumentParser) -> None:
 
 
 def package_folder(name: str, corpus: Path = DEFAULT_FOLDER) -> Path:
-    """The folder of a release's package. A missing release is installed, without its dependencies."""
-    release = RELEASES[name]
+    """The folder of the package of one of `RELEASES`."""
+    return release_folder(RELEASES[name], corpus) / RELEASES[name].package
+
+
+def release_folder(release: Release, corpus: Path = DEFAULT_FOLDER) -> Path:
+    """The folder that holds a release's package. A missing release is installed, without its dependencies."""
     target = corpus.resolve() / release.name
     if not target.exists():
         _install(release, target)
-    if not (target / f"{release.package}-{release.version}.dist-info").is_dir():
+    records = [*target.glob("PKG-INFO"), *target.glob("*.dist-info/METADATA")]
+    if not any(f"Version: {release.version}" in record.read_text(encoding="utf-8").splitlines() for record in records):
         sys.exit(f"{target} does not hold {release.name} {release.version}. Delete it, or name another --corpus.")
-    return target / release.package
+    return target
 
 
 def _install(release: Release, target: Path) -> None:
+    def pip(command: str, *options: str) -> None:
+        pinned = f"{release.name}=={release.version}"
+        subprocess.run([sys.executable, "-m", "pip", command, "--quiet", "--no-deps", *options, pinned], check=True)
+
     target.parent.mkdir(parents=True, exist_ok=True)
     # Moved into place when it is whole, so that an interrupted install is not taken for a release.
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         draft = Path(scratch) / release.name
-        options = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", "--target", str(draft)]
-        subprocess.run(
-            [sys.executable, "-m", "pip", "install", *options, f"{release.name}=={release.version}"], check=True
-        )
+        if release.from_source:
+            pip("download", f"--no-binary={release.name}", "--dest", scratch)
+            with tarfile.open(next(Path(scratch).glob("*.tar.gz"))) as archive:
+                archive.extractall(draft, filter="data")
+            (draft,) = draft.iterdir()
+        else:
+            pip("install", "--no-compile", "--only-binary=:all:", "--target", str(draft))
         draft.rename(target)
 
 
