@@ -15,16 +15,22 @@ if TYPE_CHECKING:
     from enum import Enum as Symbol
 else:
 
-    class Symbol:
-        """Each `NAME = auto()` of a subclass becomes an instance that has a `name` and equals only itself."""
+    class _Members(type):
+        def __getitem__(cls, name):
+            return getattr(cls, name)
 
-        def __init__(self, name: str) -> None:
-            self.name = name
+    class Symbol(str, metaclass=_Members):
+        """Each `NAME = auto()` of a subclass becomes its one instance of that name. In JSON it is the name."""
 
-        def __init_subclass__(cls) -> None:
+        name = property(str.__str__)
+
+        def __init_subclass__(cls):
             for name, member in list(vars(cls).items()):
                 if isinstance(member, auto):
                     setattr(cls, name, cls(name))
 
-        def __repr__(self) -> str:
+        def __reduce__(self):
+            return getattr, (type(self), self.name)
+
+        def __repr__(self):
             return f"{type(self).__name__}.{self.name}"

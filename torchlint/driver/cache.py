@@ -21,7 +21,7 @@ from torchlint.driver.jobs import Job, Outcome
 from torchlint.files.code import Code
 from torchlint.findings import Applicability, Edit, Finding, Fix, Location, Related, Severity
 from torchlint.project.context import ALONE
-from torchlint.project.summary import Summary
+from torchlint.project.summary import Asked, Summary
 from torchlint.settings import Settings
 
 FOLDER_NAME = ".torchlint_cache"
@@ -56,7 +56,8 @@ class Cache:
             return None
         rows, summary, asked = found
         findings = [_finding(job.filename, *row) for row in rows]
-        return Outcome(findings, summary=summary and Summary.from_json(summary), asked=asked)
+        typed = [Asked.from_json(*row) for row in asked]
+        return Outcome(findings, summary=summary and Summary.from_json(summary), asked=typed)
 
     def remember(self, job: Job, outcome: Outcome, project: bytes = b"") -> None:
         # While fixing, the findings of a baseline lose their fixes, which another run may want.

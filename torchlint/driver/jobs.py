@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,7 +17,7 @@ from torchlint.settings import Settings
 
 if TYPE_CHECKING:
     from torchlint.fixing.applying.passes import Fixed
-    from torchlint.project.linking import Asked
+    from torchlint.project.summary import Asked
 
 # About as many characters as repay the patching of libcst.
 _LEAST_TO_HURRY = 5_000
@@ -44,7 +45,7 @@ class Outcome:
     fixed: Fixed | None = None
     fault: str = ""
     summary: Summary | None = None
-    asked: Asked = ()
+    asked: Sequence[Asked] = ()
     note: str = ""
     """Why the file was not read in its project."""
 

@@ -15,15 +15,13 @@ from torchlint.driver.workers import Death
 from torchlint.files.code import Code, Unreadable
 from torchlint.files.discovery import TooLarge
 from torchlint.files.git import repository_root
-from torchlint.knowledge.names import FRAMEWORKS
+from torchlint.knowledge.captures import SHOWN_BY
+from torchlint.knowledge.names import is_in_suite
 from torchlint.project.context import ALONE, Context
 from torchlint.project.modules import Modules
-from torchlint.project.summary import Summary
 from torchlint.settings import Resolver
 from torchlint.syntax.stack import on_large_stack
 
-_NO_SUMMARY = Summary()
-_MOST_ROUNDS = 24
 # About 40 MB. Answers that are forgotten are worked out again.
 _MOST_ANSWERS = 120_000
 
@@ -51,11 +49,6 @@ class Project:
         self._refresh(resolver, unsaved)
         jobs = [replace(job, settings=self._files.configured(job.settings, job.filename)) for job in jobs]
         named = {self._files.name(Path(job.filename)): job for job in jobs}
-        if not self._needs_linking(named):
-            for job, result in checker.run(jobs):
-                on_read()
-                yield job, result
-            return
         digests = [(name, member.digest) for name, member in self._members.items()]
         whole = digest(ascii((digests, self._modules.is_whole)).encode(), self._files.configs_digest)
         for name, job in list(named.items()):
@@ -66,7 +59,11 @@ class Project:
         unread = {name: replace(job, may_return=True) for name, job in named.items() if name not in self._alone}
         for _ in self._read_alone(unread, checker):
             on_read()
-        for job, result in self._in_context(named, checker) if named else ():
+        if not named:
+            return
+        others = (name for name in self._members if name not in self._alone and self._tells_others(name))
+        list(self._read_alone({name: other for name in others if (other := self._job(name))}, checker))
+        for job, result in self._in_context(named, checker):
             checker.remember(job, result, whole)
             yield job, result
 
@@ -84,12 +81,6 @@ class Project:
         if (outlines, is_whole) != (self._modules.outlines, self._modules.is_whole):
             self._modules = Modules(outlines, self._root.name, is_whole)
 
-    def _needs_linking(self, named: Mapping[str, Job]) -> bool:
-        imports = (dotted for member in self._members.values() for dotted, _ in member.outline.imports)
-        has_others = len(self._members.keys() | named.keys()) > 1
-        uses_framework = any(dotted.partition(".")[0] in FRAMEWORKS for dotted in imports)
-        return not self._modules.is_whole or (has_others and uses_framework)
-
     def _read_alone(self, jobs: Mapping[str, Job], checker: Checker) -> Iterator[None]:
         names = {job.filename: name for name, job in jobs.items()}
         # Large files go first, so that none is left for one worker while the others idle.
@@ -99,7 +90,7 @@ class Project:
             yield
 
     def _in_context(self, named: Mapping[str, Job], checker: Checker) -> Results:
-        contexts, again = self._contexts(named, checker), []
+        contexts, again = on_large_stack(lambda: self._contexts(named)), []
         for name, job in named.items():
             alone, context = self._alone[name], contexts.get(name, ALONE)
             if isinstance(context, Exception):
@@ -110,46 +101,33 @@ class Project:
                 again.append(replace(job, context=context))
         yield from checker.run(again)
 
-    def _contexts(self, named: Mapping[str, Job], checker: Checker) -> dict[str, Context | Exception]:
-        """Links until no summary was missed. Only that last round counts, so it is as if all had been there."""
+    def _contexts(self, named: Mapping[str, Job]) -> dict[str, Context | Exception]:
+        from torchlint.project.config_calls import summary_of_config
         from torchlint.project.linker import Linker
         from torchlint.project.linking import context_for
 
-        missed: dict[str, Job] = {}
+        read = {name: alone for name, alone in sorted(self._alone.items()) if isinstance(alone, Outcome)}
+        summaries = {name: alone.summary for name, alone in read.items() if alone.summary}
+        summaries |= {name: summary_of_config(config) for name, config in self._files.configs.items() if config.targets}
+        linker = Linker(self._modules, summaries, outsiders=named.keys() - self._members.keys())
+        contexts: dict[str, Context | Exception] = {}
+        for name in sorted(named.keys() & summaries.keys()):
+            if len(linker.answers.settled) > _MOST_ANSWERS:
+                linker.forget()
+            # Once a file is fixed, its rules may ask what they have not asked yet.
+            asked = read[name].asked if settles(read[name], named[name]) else None
+            try:
+                contexts[name] = context_for(linker, name, asked, str(self._root))
+            except Exception as error:
+                contexts[name] = error
+                linker.forget()
+        linker.forget()
+        return contexts
 
-        def summary(name: str) -> Summary:
-            if name not in self._alone and name not in missed:
-                job = self._job(name)
-                if (cached := Outcome([]) if job is None else checker.cached(job)) is not None:
-                    self._alone[name] = cached
-                elif job is not None:
-                    missed[name] = job
-            result = self._alone.get(name)
-            return (result.summary if isinstance(result, Outcome) else None) or _NO_SUMMARY
-
-        def link() -> dict[str, Context | Exception]:
-            linker, contexts = Linker(self._modules, summary), dict[str, Context | Exception]()
-            for name in sorted(named):
-                if len(linker.answers.settled) > _MOST_ANSWERS:
-                    linker = Linker(self._modules, summary)
-                if isinstance(alone := self._alone[name], Outcome) and alone.summary:
-                    # Once a file is fixed, its rules may ask what they have not asked yet.
-                    asked = alone.asked if settles(alone, named[name]) else None
-                    try:
-                        contexts[name] = context_for(linker, name, asked, str(self._root))
-                    except Exception as error:
-                        contexts[name], linker = error, Linker(self._modules, summary)
-            return contexts
-
-        rounds = 0
-        while True:
-            contexts = on_large_stack(link)
-            if not missed:
-                return contexts
-            if (rounds := rounds + 1) == _MOST_ROUNDS:  # A long chain gives away one file a round.
-                list(map(summary, self._members))
-            list(self._read_alone(missed, checker))
-            missed.clear()
+    def _tells_others(self, name: str) -> bool:
+        """A test tells them only what it scripts, traces or compiles."""
+        switches = self._members[name].outline.switches
+        return not is_in_suite(name) or any(switch.name in switches for switch in SHOWN_BY)
 
     def _job(self, name: str) -> Job | None:
         member = self._members[name]

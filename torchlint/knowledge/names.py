@@ -220,8 +220,8 @@ LABEL_METRICS = Names("*accuracy *f1score *precision *recall *auroc *confusionma
 """Those of torchmetrics that look at their labels, in lower case and without underscores."""
 OUTPUT_FIELDS = Names("loss logits last_hidden_state")
 
-FRAMEWORKS = Names("torch* *lightning transformers")
-"""A project that imports none of them has no tensors to follow from file to file."""
+BUILDERS = Names("instantiate* build* create* *from_config *from_cfg")
+"""Given a part of a config, they make the object that it names."""
 
 # Places.
 DEVICE_WORDS = Names("device dev gpu cuda rank accelerator")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -19,8 +19,7 @@ from torchlint.fixing.vetting import vetted
 from torchlint.lint.causes import one_for_each
 from torchlint.lint.walk import walk
 from torchlint.project.context import Context, Hop
-from torchlint.project.linking import Asked
-from torchlint.project.summary import Summary
+from torchlint.project.summary import Asked, Summary
 from torchlint.rules import Report
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import explain
@@ -40,7 +39,7 @@ class RuleError(Exception):
 class Review(NamedTuple):
     findings: list[Finding]
     """In source order, and before any suppression."""
-    asked: Asked
+    asked: Sequence[Asked]
     summary: Summary | None
 
 
@@ -59,7 +58,7 @@ def run_rules(
     for code, report in one_for_each(facts, visitors):
         with _blaming(code):
             findings.append(_finding(facts, code, report))
-    asked = [(question, arguments, repr(answer)) for (question, arguments), answer in facts.asked.items()]
+    asked = [Asked(question, arguments, answer) for (question, arguments), answer in facts.asked.items()]
     facts.release()
     if context.has_values and any(is_fixable(finding, unsafe=False) for finding in findings):
         proved = run_rules(source, codes, options, filename, context.without_values()).findings

@@ -3,76 +3,57 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 
-from torchlint.knowledge.captures import SHOWN_BY, Capture
-from torchlint.project.linker import Linker, Ref
-from torchlint.project.modes import calls_of
-from torchlint.project.objects import CALLS, evaluate, lineage, method_of
-from torchlint.project.regions import MOST_FILES, followed, parts
-from torchlint.project.summary import NOTHING
+from torchlint.knowledge.captures import Capture
+from torchlint.project.evaluation import Callee, Values, class_of
+from torchlint.project.ids import ClassId, FunctionId
+from torchlint.project.linker import Linker
+from torchlint.project.program import lineage
+from torchlint.project.regions import entry_points, functions_among, with_parts
+from torchlint.project.summary import Captured
+from torchlint.project.terms import NOTHING
 from torchlint.queries import query
+from torchlint.values import Kind
 
-_ANY_MODULE = ("", NOTHING)
-_UNSEEN = ("unknown", "parameter", "too many")
+_ANY_MODULE = FunctionId("", NOTHING)
 
 
 @query(0)
-def captured(linker: Linker, function: Ref) -> int:
+def captured(linker: Linker, function: FunctionId) -> int:
     """A `Capture`."""
-    file, record = function[0], linker.function(function)
-    entries = _entries(linker, file)
-    if not entries or not function[1] or record.name == "__init__":
+    record, entries = linker.function(function), _entries(linker)
+    if not entries or not function.number or record.name == "__init__":
         return 0
     how = entries.get(function, 0)
     if record.name == "forward" and record.owner != NOTHING:
         how |= entries.get(_ANY_MODULE, 0)
-    for caller, _ in calls_of(linker, function):
-        how |= captured(linker, caller)
+    for edge in linker.graph.edges_to(function):
+        how |= captured(linker, linker.holder(edge.call))
     return how
 
 
 @query()
-def _entries(linker: Linker, file: str) -> dict[Ref, int]:
-    found: dict[Ref, int] = defaultdict(int)
-    files = {file}
-    for switch, how in SHOWN_BY.items():
-        having = linker.modules.all_switches.get(switch.name, ())  # What its tests script must stay scriptable.
-        files.update(followed(linker, file, having))
-        if len(having) > MOST_FILES:
-            found[_ANY_MODULE] |= int(how)
-    for other in sorted(files):
-        for function, ways in _entries_of(linker, other):
-            found[function] |= ways
+def _entries(linker: Linker) -> dict[FunctionId, int]:
+    """Tests count too: what they script must stay scriptable."""
+    found: dict[FunctionId, int] = defaultdict(int)
+    for file, summary in linker.summaries.items():
+        compiled = (Captured(use.target, int(Capture.COMPILE)) for use in summary.compilers)
+        for target, how in (*summary.captures, *compiled):
+            for function in _functions(linker, linker.values.term(file, target)):
+                found[function] |= how
     return found
 
 
 @query()
-def _entries_of(linker: Linker, file: str) -> list[tuple[Ref, int]]:
-    summary = linker.summary(file)
-    targets = [*summary.captures, *((each.target, int(Capture.COMPILE)) for each in summary.compilers)]
-    return [(function, how) for target, how in targets for function in _functions(linker, file, target)]
-
-
-def _functions(linker: Linker, file: str, target: int) -> Iterator[Ref]:
+def _functions(linker: Linker, values: Values) -> set[FunctionId]:
     """A model that is not seen whole may hold any module of the project."""
-    atoms = evaluate(linker, file, target, CALLS + 1)
-    functions = sorted(atom[1:] for atom in atoms if atom[0] == "function")
-    classes = sorted(atom[1:] for atom in atoms if atom[0] in ("instance", "class"))
-    is_open = len(functions) + len(classes) < len(atoms) or not atoms
-    yield from functions
-    for cls in classes:
-        classes += (part for part in parts(linker, cls) if part not in classes)
-        yield from method_of(linker, ("class", *cls), "__call__", "forward")
-        is_open = is_open or _holds_unseen(linker, cls)
-    if is_open:
-        yield _ANY_MODULE
+    classes = with_parts(linker, filter(None, map(class_of, values)))
+    is_seen = values and all(type(value.const) in (Callee, ClassId) for value in values)
+    is_open = not is_seen or any(_holds_unseen(linker, owner) for cls in classes for owner in lineage(linker, cls))
+    return functions_among(values) | entry_points(linker, classes) | ({_ANY_MODULE} if is_open else set())
 
 
-def _holds_unseen(linker: Linker, cls: Ref) -> bool:
-    return any(
-        atom[0] in _UNSEEN
-        for file, number in lineage(linker, cls)
-        for term in linker.summary(file).classes[number].attributes.values()
-        for atom in evaluate(linker, file, term, CALLS + 1)
-    )
+@query()
+def _holds_unseen(linker: Linker, cls: ClassId) -> bool:
+    held = (linker.values.term(cls.file, term) for term in linker.cls(cls).attributes.values())
+    return any(not values or any(value.kind in (Kind.UNKNOWN, Kind.MAYBE) for value in values) for values in held)

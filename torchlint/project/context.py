@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from torchlint.symbols import Symbol, auto
+from torchlint.values import Value
 
 
 class Level(IntEnum):
@@ -24,17 +27,23 @@ class Level(IntEnum):
 
 class Hop(NamedTuple):
     file: str
-    """From the project's root. Empty for the file that is being checked."""
+    """From the project's root."""
     row: int
     cell: int | None
     title: str
     """The function that it is in."""
 
 
+class Cause(Symbol):
+    LOOP = auto()
+    COMPREHENSION = auto()
+    HOOK = auto()
+    NAME = auto()
+
+
 class Heat(NamedTuple):
     level: Level
-    cause: str = ""
-    """`loop`, `comprehension`, `hook` or `name`."""
+    cause: Cause | None = None
     path: tuple[Hop, ...] = ()
     """The cause, and each call on the way from it."""
     through: str = ""
@@ -53,24 +62,6 @@ class Heat(NamedTuple):
     @property
     def is_cold(self) -> bool:
         return self.level <= Level.COLD
-
-
-class Fact(NamedTuple):
-    """One thing that a value may be. The words are the names of a `Kind`, a `Place` and a `Role`."""
-
-    kind: str = "UNKNOWN"
-    place: str = "UNKNOWN"
-    is_mask: bool = False
-    has_grad: bool = False
-    role: str = ""
-    text: str = ""
-    """The name of one of torch's functions. For a loader, its number in its file."""
-    item: tuple[Fact, ...] = ()
-    items: tuple[tuple[Fact, ...], ...] = ()
-    fields: tuple[tuple[str, tuple[Fact, ...]], ...] = ()
-
-
-Facts = Mapping[str, tuple[Fact, ...]]
 
 
 class LoaderUse(NamedTuple):
@@ -93,33 +84,47 @@ class Region(NamedTuple):
     """A call on the way stands under a condition."""
 
 
+class OutsideValues(NamedTuple):
+    """What the project shows of the values that a file's own inference can only guess at. None of it is proved."""
+
+    arguments: Mapping[int, Mapping[str, Value]] = {}
+    results: Mapping[int, Mapping[str, Value]] = {}
+    """By the function that holds the call, and by the callee's spelling."""
+    attributes: Mapping[int, Mapping[str, Value]] = {}
+    imports: Mapping[str, Value] = {}
+
+
 class Context(NamedTuple):
-    """Functions, classes and loaders go by their numbers in the file's summary, and calls by their spelling."""
+    """Functions, classes and loaders go by their numbers in the file's summary, and all else by its spelling.
+
+    So it still holds once the file has been fixed.
+    """
 
     root: str = ""
     file: str = ""
+    values: OutsideValues = OutsideValues()
     patched: tuple[str, ...] = ()
     """The module's variables that other files assign to."""
     reached: tuple[str, ...] = ()
     """The attributes and variables that other files can get hold of."""
-    heats: Mapping[int, Heat] = {}
-    of_functions: Mapping[str, Mapping[int, Any]] = {}
-    """By question and function, the answers that are not false or empty."""
+    heats: Sequence[Heat] = ()
+    answers: Mapping[str, Sequence[object]] = {}
+    """For each question about functions, the answer for each function."""
+    coolings: Mapping[tuple[int, str], Level] = {}
+    """For each condition, the most heat that it lets through."""
+    effects: Mapping[tuple[int, str], int] = {}
+    """What calls do in other files."""
     switches: tuple[str, ...] = ()
     """Those of the other files."""
     surroundings: tuple[str, ...] = ()
-    does: Mapping[tuple[int, str], int] = {}
-    loaders: Mapping[int, LoaderUse] = {}
-    arguments: Mapping[int, Facts] = {}
-    results: Mapping[int, Facts] = {}
-    inherited: Mapping[int, Facts] = {}
+    loaders: Sequence[LoaderUse] = ()
 
     @property
     def has_values(self) -> bool:
-        return bool(self.arguments or self.results or self.inherited)
+        return any(self.values)
 
     def without_values(self) -> Context:
-        return self._replace(arguments={}, results={}, inherited={})
+        return self._replace(values=OutsideValues())
 
 
 ALONE = Context()

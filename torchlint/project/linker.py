@@ -1,79 +1,92 @@
-"""The summaries of a project, with the answers that have been worked out from them."""
+"""A project's summaries and call graph, with the answers that have been worked out from them."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from torchlint.project.context import ALONE, Context
+from torchlint.project.evaluation import Edge, Evaluator, Route
+from torchlint.project.fixpoint import Fixpoint
+from torchlint.project.graph import CallGraph, build_graph
+from torchlint.project.ids import CallId, FunctionId, LoopId
 from torchlint.project.modules import Modules
-from torchlint.project.summary import NOTHING, Function, Summary
+from torchlint.project.program import Program
+from torchlint.project.summary import Summary
 from torchlint.queries import QueryCache, query
 
-Ref = tuple[str, int]
-"""A file, and the number of something in its summary."""
 
-
-class Linker:
-    """It asks for a file's summary only when a question leads there."""
-
-    def __init__(self, modules: Modules, summary: Callable[[str], Summary], given: Context = ALONE) -> None:
-        self.modules, self.summary, self.answers = modules, summary, QueryCache()
+class Linker(Program):
+    def __init__(
+        self,
+        modules: Modules,
+        summaries: Mapping[str, Summary],
+        outsiders: Collection[str] = (),
+        given: Context = ALONE,
+    ) -> None:
+        super().__init__(modules, summaries, outsiders)
         self.given = given
         """Where one file is linked by itself, what the others told it."""
+        self._fixpoint = Fixpoint(is_final=True)
 
-    @classmethod
-    def of_one(cls, summary: Summary, given: Context) -> Linker:
-        return cls(Modules({}), lambda file: summary, given)
+    @cached_property
+    def graph(self) -> CallGraph:
+        return build_graph(self)
 
-    def function(self, function: Ref) -> Function:
-        return self.summary(function[0]).functions[function[1]]
+    @cached_property
+    def values(self) -> Evaluator:
+        return Evaluator(self, self.graph, self._fixpoint)
+
+    def forget(self) -> None:
+        """Frees all that can be worked out again from the graph, which stays."""
+        self._fixpoint.release()
+        self._fixpoint, self.answers = Fixpoint(is_final=True), QueryCache()
+        vars(self).pop("values", None)
+
+    def callees(self, call: CallId) -> list[FunctionId]:
+        """What the call may run, without the functions that it is only handed."""
+        return [edge.function for edge in self.graph.edges_from(call) if not edge.is_handed]
+
+    def holder(self, call: CallId) -> FunctionId:
+        """The function in which the call stands."""
+        return FunctionId(call.file, self.call(call).spot.function)
+
+    def certainly_runs(self, edge: Edge) -> bool:
+        """Not if the function is one of several, an override, a guess by its name, or only handed over."""
+        return edge.route is Route.CALLED and all(each == edge.function for each in self.callees(edge.call))
 
 
-class Contents(NamedTuple):
-    """The numbers of a file's calls and loops."""
+@dataclass(slots=True)
+class Body:
+    """What runs on every pass through a function or a loop: in no inner loop, and under no cooling."""
 
-    direct: dict[tuple[int, int], list[int]]
-    """By function and loop, the calls made on every pass: in no inner loop, and under no cooling."""
-    loops: dict[tuple[int, int], list[int]]
-    """Likewise."""
-    named: dict[str, list[int]]
-    local: dict[int, list[int]]
-    """By the function of this file that they run."""
-    handing: dict[str, list[tuple[int, int]]]
-    """By the name of an argument, with its term."""
-    of_objects: list[int]
-    """The calls of what a variable or an attribute holds."""
-    made_by: dict[int, list[int]]
-    """All the calls of each function."""
+    calls: list[CallId] = field(default_factory=list)
+    loops: list[LoopId] = field(default_factory=list)
 
 
 @query()
-def contents(linker: Linker, file: str) -> Contents:
-    summary = linker.summary(file)
-    found = Contents(
-        defaultdict(list),
-        defaultdict(list),
-        defaultdict(list),
-        defaultdict(list),
-        defaultdict(list),
-        [],
-        defaultdict(list),
-    )
+def bodies(linker: Linker, file: str) -> dict[tuple[int, int], Body]:
+    """By the numbers of the function and of the loop."""
+    summary, found = linker.summaries[file], defaultdict[tuple[int, int], Body](Body)
     for number, loop in enumerate(summary.loops):
         if not loop.spot.cooling:
-            found.loops[loop.spot[:2]].append(number)
+            found[loop.spot.function, loop.spot.loop].loops.append(LoopId(file, number))
     for number, call in enumerate(summary.calls):
-        found.made_by[call.spot.function].append(number)
         if not call.spot.cooling:
-            found.direct[call.spot[:2]].append(number)
-        for function in call.local:
-            found.local[function].append(number)
-        for name, term in call.handed:
-            found.handing[name].append((number, term))
-        if call.target != NOTHING:
-            found.named[call.name].append(number)
-            if not call.local and summary.terms[call.target][0] != "import":
-                found.of_objects.append(number)
+            found[call.spot.function, call.spot.loop].calls.append(CallId(file, number))
+    return found
+
+
+def calls_in(linker: Linker, function: FunctionId) -> list[CallId]:
+    """All of them, wherever they stand."""
+    return _calls_by_function(linker, function.file).get(function.number, [])
+
+
+@query()
+def _calls_by_function(linker: Linker, file: str) -> dict[int, list[CallId]]:
+    found = defaultdict(list)
+    for number, call in enumerate(linker.summaries[file].calls):
+        found[call.spot.function].append(CallId(file, number))
     return found

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 
-from torchlint.project.linker import Linker, contents
-from torchlint.project.objects import CALLS, callees, evaluate, fact_of
-from torchlint.project.summary import NOTHING, Effects
+from torchlint.project.ids import CallId, FunctionId, LoaderId, LoopId
+from torchlint.project.linker import Body, Linker, bodies
+from torchlint.project.summary import Effects, Manner
+from torchlint.project.terms import NOTHING
 from torchlint.queries import query
+from torchlint.values import Kind, Value
 
 _HANDED_UP = Effects.TRAINS | Effects.UPDATES | Effects.RUNS_SAME_MODEL | Effects.WAITS
 _LOOPS = Effects.HOLDS_STEP_LOOP | Effects.HOLDS_BATCH_LOOP
+_EMPTY = Body()
 
 
-class Pace(Enum):
+class Pace(IntEnum):
     STEP = auto()
     """Each iteration takes a batch, trains, or runs a model."""
     EPOCH = auto()
@@ -23,71 +26,92 @@ class Pace(Enum):
 
 
 @query(0)
-def each_pass_does(linker: Linker, file: str, function: int, loop: int) -> int:
-    """What is done on every pass through a loop's body or a function. Of inner loops, only that they are there."""
-    index, does = contents(linker, file), 0
-    for call in index.direct.get((function, loop), ()):
-        does |= call_does(linker, file, call)
-    for inner in index.loops.get((function, loop), ()):
-        does |= each_pass_does(linker, file, function, inner) & _LOOPS
-        does |= _LOOPS if takes_batches(linker, file, inner) else Effects.HOLDS_STEP_LOOP * _drives(linker, file, inner)
-    return int(does)
+def function_effects(linker: Linker, function: FunctionId) -> int:
+    """The `Effects` of every run of the function. Of its loops, they tell only that they are there."""
+    return _effects(linker, bodies(linker, function.file).get((function.number, NOTHING), _EMPTY))
 
 
-def call_does(linker: Linker, file: str, number: int) -> int:
-    call = linker.summary(file).calls[number]
-    does = call.does | linker.given.does.get((call.spot.function, call.spelled), 0)
-    if call.does & Effects.RUNS_MODEL and not call.local:
-        return does
-    handed = (atom for _, term in call.handed for atom in evaluate(linker, file, term, 0))
-    for other, function in (*callees(linker, file, number, CALLS), *(a[1:] for a in handed if a[0] == "function")):
-        inner = each_pass_does(linker, other, function, NOTHING)
-        does |= inner & (Effects.TRAINS if call.does & Effects.RUNS_MODEL else _HANDED_UP | _LOOPS)
-    return does
+@query(0)
+def loop_effects(linker: Linker, loop: LoopId) -> int:
+    """The same for every pass through a loop."""
+    return _effects(linker, body_of(linker, loop))
 
 
-def _does(linker: Linker, file: str, loop: int) -> int:
-    return each_pass_does(linker, file, linker.summary(file).loops[loop].spot.function, loop)
+def body_of(linker: Linker, loop: LoopId) -> Body:
+    return bodies(linker, loop.file).get((linker.loop(loop).spot.function, loop.number), _EMPTY)
 
 
-def loaders_of(linker: Linker, file: str, loop: int) -> list[tuple[str, str]]:
-    """For each loader that a loop may read, the file that makes it and its number there, if that is known."""
-    term = linker.summary(file).loops[loop].iterable
-    atoms = evaluate(linker, file, term, CALLS + 1) if term != NOTHING else ()
-    facts = ((atom[1], fact_of(linker, atom)) for atom in atoms if atom[0] == "fact")
-    return [(maker, fact.text) for maker, fact in facts if fact.kind == "LOADER"]
+def _effects(linker: Linker, body: Body) -> int:
+    found = 0
+    for call in body.calls:
+        found |= call_effects(linker, call)
+    for inner in body.loops:
+        found |= loop_effects(linker, inner) & _LOOPS
+        found |= _LOOPS if takes_batches(linker, inner) else Effects.HOLDS_STEP_LOOP * _drives(linker, inner)
+    return found
 
 
-def reads_loader(linker: Linker, file: str, loop: int) -> bool:
+def call_effects(linker: Linker, call_id: CallId) -> int:
+    call = linker.call(call_id)
+    found = call.effects | linker.given.effects.get((call.spot.function, call.spelled), 0)
+    if (call.target == NOTHING and not call.handed) or call.manner is Manner.DECORATES:
+        return found
+    # What a model does inside is its own matter, unless it trains.
+    taken = Effects.TRAINS if call.effects & Effects.RUNS_MODEL else _HANDED_UP | _LOOPS
+    for edge in linker.graph.edges_from(call_id):
+        found |= function_effects(linker, edge.function) & taken
+    return found
+
+
+def loaders_of(linker: Linker, loop: LoopId) -> list[Value]:
+    """The loaders that a loop may read. The `const` of each is its `LoaderId`, if it is known where it is made."""
+    term = linker.loop(loop).iterable
+    return [
+        value for value in (linker.values.term(loop.file, term) if term != NOTHING else ()) if value.kind is Kind.LOADER
+    ]
+
+
+@query()
+def readers(linker: Linker) -> dict[LoaderId, list[LoopId]]:
+    """The loops that read each loader."""
+    found: dict[LoaderId, list[LoopId]] = {}
+    for file, summary in linker.sources.items():
+        for loop in (LoopId(file, number) for number in range(len(summary.loops))):
+            for loader in loaders_of(linker, loop):
+                if type(loader.const) is LoaderId:
+                    found.setdefault(loader.const, []).append(loop)
+    return found
+
+
+def reads_loader(linker: Linker, loop: LoopId) -> bool:
     """Other files are asked only of a loop that itself uploads, runs a model or trains."""
-    summary = linker.summary(file)
-    if summary.loops[loop].reads_loader:
+    if linker.loop(loop).reads_loader:
         return True
-    calls = contents(linker, file).direct.get((summary.loops[loop].spot.function, loop), ())
-    return any(summary.calls[call].does for call in calls) and bool(loaders_of(linker, file, loop))
+    return any(linker.call(call).effects for call in body_of(linker, loop).calls) and bool(loaders_of(linker, loop))
 
 
-def takes_batches(linker: Linker, file: str, loop: int) -> bool:
-    return bool(_does(linker, file, loop) & Effects.TRAINS) or reads_loader(linker, file, loop)
+def takes_batches(linker: Linker, loop: LoopId) -> bool:
+    return bool(loop_effects(linker, loop) & Effects.TRAINS) or reads_loader(linker, loop)
 
 
-def _drives(linker: Linker, file: str, loop: int) -> bool:
-    record = linker.summary(file).loops[loop]
-    drives = _does(linker, file, loop) & (Effects.RUNS_SAME_MODEL | Effects.STEPS)
+def _drives(linker: Linker, loop: LoopId) -> bool:
+    """Whether each pass runs the same model, or steps an environment."""
+    record = linker.loop(loop)
+    drives = loop_effects(linker, loop) & (Effects.RUNS_SAME_MODEL | Effects.STEPS)
     return bool(drives) and not record.counts_epochs and not record.is_short
 
 
 @query()
-def pace(linker: Linker, file: str, loop: int) -> Pace:
-    record, does = linker.summary(file).loops[loop], _does(linker, file, loop)
-    if reads_loader(linker, file, loop):
+def pace(linker: Linker, loop: LoopId) -> Pace:
+    record, effects = linker.loop(loop), loop_effects(linker, loop)
+    if reads_loader(linker, loop):
         return Pace.STEP
-    if does & Effects.HOLDS_BATCH_LOOP:
-        return Pace.STEP if does & Effects.TRAINS and not record.counts_epochs else Pace.EPOCH
-    if does & Effects.TRAINS or _drives(linker, file, loop):
+    if effects & Effects.HOLDS_BATCH_LOOP:
+        return Pace.STEP if effects & Effects.TRAINS and not record.counts_epochs else Pace.EPOCH
+    if effects & Effects.TRAINS or _drives(linker, loop):
         return Pace.STEP
     if record.counts_epochs:
         return Pace.EPOCH
     if record.is_short:
         return Pace.SHORT
-    return Pace.EPOCH if does & Effects.HOLDS_STEP_LOOP and record.form != "while" else Pace.OTHER
+    return Pace.EPOCH if effects & Effects.HOLDS_STEP_LOOP and not record.is_while else Pace.OTHER

@@ -1,94 +1,91 @@
-"""What a function's callers have set up: autograd, `eval()` and data parallelism."""
+"""What a function's callers have set up, such as autograd or `eval()`, and what they do with it."""
 
 from __future__ import annotations
 
 from torchlint.knowledge.names import is_in_suite
-from torchlint.project.linker import Linker, Ref, contents
-from torchlint.project.loops import call_does
+from torchlint.project.ids import ClassId, FunctionId
+from torchlint.project.linker import Linker, calls_in
+from torchlint.project.loops import call_effects
 from torchlint.project.modules import users
-from torchlint.project.objects import CALLS, callees, callers, lineage
-from torchlint.project.summary import NOTHING, Call, Effects
+from torchlint.project.program import lineage
+from torchlint.project.summary import Effects, GradMode
+from torchlint.project.terms import NOTHING
 from torchlint.queries import query
-
-_MOST_CALLS = 2
-
-
-def calls_of(linker: Linker, function: Ref) -> list[tuple[Ref, Call]]:
-    """Each call of it, with the function that holds the call."""
-    found = callers(linker, function, CALLS) if function[1] else ()
-    calls = ((file, linker.summary(file).calls[number]) for file, number, _ in found)
-    return [((file, call.spot.function), call) for file, call in calls]
 
 
 @query(False)
-def is_called_without_grad(linker: Linker, function: Ref) -> bool:
+def is_called_without_grad(linker: Linker, function: FunctionId) -> bool:
     """Whether some caller has autograd off."""
     record = linker.function(function)
-    return (record.is_evaluation_hook and record.owner != NOTHING) or any(
-        call.grad_mode != "ON" and (call.grad_mode or is_called_without_grad(linker, caller))
-        for caller, call in calls_of(linker, function)
+    if record.is_evaluation_hook and record.owner != NOTHING:
+        return True
+    return any(
+        is_called_without_grad(linker, linker.holder(edge.call))
+        if mode is GradMode.INHERITED
+        else mode is not GradMode.ON
+        for edge in linker.graph.edges_to(function)
+        for mode in [linker.call(edge.call).grad_mode]
     )
 
 
-def is_called_in_eval(linker: Linker, function: Ref) -> bool:
-    calls = calls_of(linker, function)
-    return bool(calls) and all(call.follows_eval for _, call in calls)
+def is_called_in_eval(linker: Linker, function: FunctionId) -> bool:
+    edges = linker.graph.edges_to(function)
+    return bool(edges) and all(linker.call(edge.call).follows_eval for edge in edges)
 
 
-def is_used_elsewhere(linker: Linker, function: Ref) -> bool:
+def is_used_elsewhere(linker: Linker, function: FunctionId) -> bool:
     """Whether another file, other than a test, calls it or imports it or its class."""
-    return bool(_other_users(linker, function))
+    edges = linker.graph.edges_to(function)
+    return bool(_importers(linker, function)) or any(edge.call.file != function.file for edge in edges)
 
 
-def is_result_used_elsewhere(linker: Linker, function: Ref) -> bool:
+def is_result_used_elsewhere(linker: Linker, function: FunctionId) -> bool:
     """Unless each such file is seen to call it, and drops what it returns."""
-    others = _other_users(linker, function)
-    found = [each for each in callers(linker, function, CALLS) if each.file in others] if others else []
-    return others != {each.file for each in found} or any(
-        each.is_handed or linker.summary(each.file).calls[each.call].is_used for each in found
+    edges = [edge for edge in linker.graph.edges_to(function) if edge.call.file != function.file]
+    return not _importers(linker, function) <= {edge.call.file for edge in edges} or any(
+        edge.is_handed or linker.call(edge.call).is_used for edge in edges
     )
 
 
-def _other_users(linker: Linker, function: Ref) -> set[str]:
-    file, record = function[0], linker.function(function)
-    name = record.name if record.owner == NOTHING else linker.summary(file).classes[record.owner].name
-    importers = (other for other, _ in users(linker.modules, file, name))
-    others = (*importers, *(caller[0] for caller, _ in calls_of(linker, function)))
-    return {other for other in others if other != file and not is_in_suite(other)}
+def _importers(linker: Linker, function: FunctionId) -> frozenset[str]:
+    record = linker.function(function)
+    name = record.name if record.owner == NOTHING else linker.cls(ClassId(function.file, record.owner)).name
+    return _users_outside_tests(linker, function.file, name)
 
 
-def given_losses(linker: Linker, function: Ref) -> list[str]:
+@query()
+def _users_outside_tests(linker: Linker, file: str, name: str) -> frozenset[str]:
+    return frozenset(other for other in users(linker.modules, file, name) if not is_in_suite(other))
+
+
+def given_losses(linker: Linker, function: FunctionId) -> tuple[str, ...]:
     """The parameters for which a caller passes a loss that it backpropagates itself."""
-    parameters = linker.function(function).positional
-    return sorted(
-        {parameters[at] for _, call in calls_of(linker, function) for at in call.losses if at < len(parameters)}
-    )
+    parameters, edges = linker.function(function).positional, linker.graph.edges_to(function)
+    positions = {at + edge.offset for edge in edges for at in linker.call(edge.call).losses}
+    return tuple(name for at, name in enumerate(parameters) if at in positions)
 
 
-def is_data_parallel(linker: Linker, function: Ref) -> bool:
+def is_data_parallel(linker: Linker, function: FunctionId) -> bool:
     """Whether it takes a gradient, and it, its class or a caller wraps a model in `DistributedDataParallel`."""
-    calls = contents(linker, function[0]).made_by.get(function[1], ())
-    trains = any(call_does(linker, function[0], number) & Effects.TRAINS for number in calls)
+    trains = any(call_effects(linker, call) & Effects.TRAINS for call in calls_in(linker, function))
     return trains and _is_wrapped_around(linker, function)
 
 
 @query(False)
-def _is_wrapped_around(linker: Linker, function: Ref) -> bool:
-    file, owner = function[0], linker.function(function).owner
-    classes = () if owner == NOTHING else lineage(linker, (file, owner))
-    methods = [
-        (other, method) for other, cls in classes for method in linker.summary(other).classes[cls].methods.values()
-    ]
-    return any(_wraps(linker, each, _MOST_CALLS) for each in (function, *methods)) or any(
-        _is_wrapped_around(linker, caller) for caller, _ in calls_of(linker, function)
+def _is_wrapped_around(linker: Linker, function: FunctionId) -> bool:
+    owner = linker.function(function).owner
+    classes = () if owner == NOTHING else lineage(linker, ClassId(function.file, owner))
+    methods = (FunctionId(cls.file, method) for cls in classes for method in linker.cls(cls).methods.values())
+    return any(_wraps(linker, each) for each in (function, *methods)) or any(
+        _is_wrapped_around(linker, linker.holder(edge.call)) for edge in linker.graph.edges_to(function)
     )
 
 
 @query(False)
-def _wraps(linker: Linker, function: Ref, depth: int) -> bool:
-    file = function[0]
+def _wraps(linker: Linker, function: FunctionId) -> bool:
+    """Whether it wraps a model itself, or by a helper that does not train."""
     return any(
-        linker.summary(file).calls[number].does & Effects.WRAPS
-        or (depth and any(_wraps(linker, callee, depth - 1) for callee in callees(linker, file, number, 0)))
-        for number in contents(linker, file).made_by.get(function[1], ())
+        linker.call(call).effects & Effects.WRAPS
+        or (not call_effects(linker, call) and any(_wraps(linker, callee) for callee in linker.callees(call)))
+        for call in calls_in(linker, function)
     )

@@ -9,6 +9,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from torchlint.knowledge.names import is_in_suite
 from torchlint.project.outline import Outline
@@ -17,8 +18,25 @@ from torchlint.queries import QueryCache, query
 LIBRARIES = frozenset({*sys.stdlib_module_names, "torch", "numpy"})
 """They are never taken for a module of the project."""
 OTHER_CODE, UNREAD_CODE = "other code", "unread code"
-_MOST_DEFINERS = 8
-_SHORTEST_NAME = 4
+
+
+class Start(NamedTuple):
+    """The module in which an import starts, and the names that follow."""
+
+    module: str
+    names: list[str]
+
+
+class Taken(NamedTuple):
+    """The last module that an import names, and what it takes from that: a name, a star or nothing."""
+
+    module: str
+    name: str
+
+
+class Importer(NamedTuple):
+    file: str
+    alias: str
 
 
 # posixpath's own take most of the time that linking a large project needs.
@@ -50,34 +68,32 @@ class Modules:
     def is_package(self, folder: str) -> bool:
         return join(folder, "__init__.py") in self.outlines
 
-    def locate(self, dotted: str, importer: str) -> tuple[str, list[str]] | None:
-        """The module in which an import starts, and the names that follow."""
+    def locate(self, dotted: str, importer: str) -> Start | None:
         first, *names = dotted.lstrip(".").split(".")
         if not dotted.startswith("."):
             module = _top_module(self, first, dirname(importer))
-            return None if module is None else (module, names)
+            return None if module is None else Start(module, names)
         above = importer.rsplit("/", dots := len(dotted) - len(dotted.lstrip(".")))
-        return None if len(above) < dots else (above[0] if len(above) > dots else "", [first, *names])
+        return None if len(above) < dots else Start(above[0] if len(above) > dots else "", [first, *names])
 
-    def deepest(self, dotted: str, importer: str) -> tuple[str, str] | None:
-        """The last module that an import names, and what it takes from that: a name, a star or nothing."""
+    def deepest(self, dotted: str, importer: str) -> Taken | None:
         if (found := self.locate(dotted, importer)) is None:
             return None
         module, names = found
         for name in names:
             if not self.exists(inner := join(module, name)):
-                return module, name
+                return Taken(module, name)
             module = inner
-        return module, ""
+        return Taken(module, "")
 
     @cached_property
-    def importers(self) -> dict[tuple[str, str], list[tuple[str, str]]]:
-        """For what `deepest` gives, the files that import it, with the name that it gets there."""
+    def importers(self) -> dict[Taken, list[Importer]]:
+        """The files that import each thing, with the name that it gets there."""
         found = defaultdict(list)
         for file, outline in self.outlines.items():
             for dotted, alias in outline.imports:
                 if (target := self.deepest(dotted, file)) is not None:
-                    found[target].append((file, alias))
+                    found[target].append(Importer(file, alias))
         return dict(found)
 
     @cached_property
@@ -109,36 +125,9 @@ class Modules:
         return dict(found)
 
     @cached_property
-    def mentions(self) -> dict[str, list[str]]:
-        """For each name of a method, the files that have an attribute of that name."""
-        found: dict[str, list[str]] = {name: [] for name in self.method_counts}
-        for file, outline in self._programs.items():
-            for name in found.keys() & outline.attributes.split():
-                found[name].append(file)
-        return found
-
-    @cached_property
     def reachers(self) -> Counter[str]:
         """For each name of an attribute, how many files take it of other things than `self`."""
         return Counter(" ".join(outline.reached for outline in self._programs.values()).split())
-
-    @cached_property
-    def method_counts(self) -> Counter[str]:
-        return Counter(" ".join(outline.methods for outline in self._programs.values()).split())
-
-    @cached_property
-    def holders(self) -> dict[str, list[str]]:
-        """For each name of a method, the files that define one."""
-        found = defaultdict(list)
-        for file, outline in self._programs.items():
-            for name in dict.fromkeys(outline.methods.split()):
-                found[name].append(file)
-        return dict(found)
-
-    def definers(self, name: str) -> list[str]:
-        """The same, if the name tells what is called: one class has it, or a few if it has several words."""
-        is_telling = self.method_counts[name] <= (_MOST_DEFINERS if "_" in name.strip("_") else 1)
-        return self.holders.get(name, []) if is_telling else []
 
     def has_attribute(self, file: str, name: str) -> bool:
         return file in self.outlines and f" {name} " in f" {self.outlines[file].attributes} "
@@ -153,17 +142,6 @@ def surroundings(modules: Modules, file: str) -> frozenset[str]:
     if any(other != file for other in modules.outlines):
         found.add(OTHER_CODE)
     return frozenset(found)
-
-
-@query()
-def namesakes(modules: Modules, variable: str, method: str) -> list[tuple[str, str]]:
-    """The few classes, with their files, that a variable is named after: `agent` and `SACAgent`, `my_log` and `Log`."""
-    found: list[tuple[str, str]] = []
-    spelled = variable.replace("_", "").lower()
-    for file in modules.holders.get(method, ()) if len(spelled) >= _SHORTEST_NAME else ():
-        classes = (name for name in modules.outlines[file].defined.split() if name[0].isupper() and not name.isupper())
-        found += ((file, name) for name in classes if name.lower().endswith(spelled) or spelled.endswith(name.lower()))
-    return found if len(found) <= _MOST_DEFINERS else []
 
 
 def _folders_above(file: str) -> Iterator[str]:
@@ -202,32 +180,27 @@ def _top_packages(modules: Modules) -> dict[str, list[str]]:
 @query()
 def starred(modules: Modules, file: str) -> list[str]:
     """The files from which it imports everything."""
-    stars = (modules.deepest(dotted, file) for dotted, alias in modules.outlines[file].imports if alias == "*")
+    imports = modules.outlines[file].imports if file in modules.outlines else ()
+    stars = (modules.deepest(dotted, file) for dotted, alias in imports if alias == "*")
     return [modules.files[module] for module, _ in filter(None, stars) if module in modules.files]
 
 
-@query(frozenset())
-def exports(modules: Modules, file: str) -> frozenset[str]:
-    """The names that a file may have, with those that it gets by a star."""
-    own = frozenset(modules.outlines[file].defined.split())
-    return own.union(*(exports(modules, other) for other in starred(modules, file)))
-
-
 @query()
-def users(modules: Modules, file: str, name: str) -> list[tuple[str, str]]:
-    """The files that could use a top-level name of a file, also through others that hand it on, and under what name."""
-    found = {(file, name): None}
-    waiting = [(module_of(file), name)]
-    while waiting:
-        module, name = waiting.pop()
-        by_name = list(modules.importers.get((module, name), ()))
-        by_name += ((other, name) for other, _ in modules.importers.get((module, "*"), ()))
+def users(modules: Modules, file: str, name: str) -> frozenset[str]:
+    """The other files that could use a top-level name of a file, also through those that hand it on."""
+    found: set[str] = set()
+    waiting = [Taken(module_of(file), name)]
+    seen = set(waiting)
+    for module, name in waiting:
+        by_name = list(modules.importers.get(Taken(module, name), ()))
+        by_name += (Importer(other.file, name) for other in modules.importers.get(Taken(module, "*"), ()))
         if module.rpartition("/")[2] == name:  # `from .train import train`, and then `from package import train`.
-            by_name += modules.importers.get((module, ""), ())
-        for other, alias in by_name:
-            waiting += [(module_of(other), alias)] if (other, alias) not in found else []
-            found |= {(other, alias): None, (other, name): None}
+            by_name += modules.importers.get(Taken(module, ""), ())
+        found.update(other.file for other in by_name)
+        handed_on = {Taken(module_of(other.file), other.alias) for other in by_name} - seen
+        waiting += handed_on
+        seen |= handed_on
         for package in (module, *_folders_above(module)):
-            whole = modules.importers.get((package, ""), ())
-            found |= {(other, name): None for other, _ in whole if modules.has_attribute(other, name)}
-    return sorted(found)
+            whole = modules.importers.get(Taken(package, ""), ())
+            found.update(other.file for other in whole if modules.has_attribute(other.file, name))
+    return frozenset(found - {file})

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from torchlint.knowledge.names import is_in_suite
+from torchlint.project.ids import ClassId
 from torchlint.project.linker import Linker
-from torchlint.project.modules import module_of, users
-from torchlint.project.objects import lineage
+from torchlint.project.modules import Taken, module_of
+from torchlint.project.program import descendants, lineage
 from torchlint.queries import query
 
 
@@ -15,24 +16,20 @@ def reached_elsewhere(linker: Linker, file: str) -> frozenset[str]:
     modules = linker.modules
     if file not in modules.outlines:
         return frozenset(linker.given.reached)
-    outline, variables = modules.outlines[file], linker.summary(file).variables
+    outline, variables = modules.outlines[file], linker.summaries[file].variables
     own = set() if is_in_suite(file) else set(outline.reached.split())
     attributes = set(outline.attributes.split())
     found = {name for name in attributes.union(variables) if modules.reachers[name] > (name in own)}
     for other in _relatives(linker, file):
         found |= attributes.intersection(modules.outlines[other].attributes.split())
     for name in variables:
-        importers = (each for taken in (name, "*") for each in modules.importers.get((module_of(file), taken), ()))
-        found.update(name for other, _ in importers if not is_in_suite(other))
+        importers = (each for taken in (name, "*") for each in modules.importers.get(Taken(module_of(file), taken), ()))
+        found.update(name for importer in importers if not is_in_suite(importer.file))
     return frozenset(found)
 
 
 def _relatives(linker: Linker, file: str) -> set[str]:
     """The other files that hold a base or a subclass of one of its classes."""
-    family = [(file, number) for number in range(len(linker.summary(file).classes))]
-    for cls in family:
-        for other, _ in users(linker.modules, cls[0], linker.summary(cls[0]).classes[cls[1]].name):
-            classes = () if is_in_suite(other) else range(len(linker.summary(other).classes))
-            heirs = [(other, number) for number in classes if cls in lineage(linker, (other, number))]
-            family += [heir for heir in heirs if heir not in family]
-    return {other for cls in family for other, _ in lineage(linker, cls)} - {file}
+    own = [ClassId(file, number) for number in range(len(linker.summaries[file].classes))]
+    family = {*own, *(heir for cls in own for heir in descendants(linker, cls))}
+    return {relative.file for cls in family for relative in lineage(linker, cls)} - {file}

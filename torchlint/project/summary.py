@@ -1,92 +1,131 @@
-"""All that the rest of a project may need to know of one file. It depends on no other file.
+"""All that the rest of a project may need to know of one file. It depends on no other Python file.
 
-Functions, loops, calls, classes and terms refer to each other by their places in the summary's lists. Function 0 is
-the module's own code.
+Its parts refer to each other by their places in the summary's lists. Function 0 is the module's own code, and the
+lambdas come last.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from enum import Enum, IntFlag, auto
+from enum import IntEnum
 from typing import Any, NamedTuple
 
-NOTHING = -1
-"""In place of a loop, a class or a term: there is none, or it is not known."""
-
-Term = Sequence[Any]
-"""What an expression is made of. It is one of:
-
-fact KIND PLACE IS_MASK HAS_GRAD ROLE TEXT   what the file itself knows: the fields of a `Fact`
-container KIND ITEM ITEMS                    the term of any element, and of each where their number is known
-import DOTTED, global NAME                   with leading dots if it is relative; a variable of the module
-function N, class N, self N, super N         `self` and `super()` in class N
-parameter FUNCTION NAME, result CALL
-attribute TERM NAME, instance TERM           `instance` is what an annotation promises
-object TERM                                  the same, if it is an object; a tensor would have been moved or cast
-item TERM POSITION, any TERM...              the position may be None
-"""
+from torchlint.project.terms import NOTHING, Term, term_from_json, value_from_json
+from torchlint.symbols import Symbol, auto
+from torchlint.values import Value
 
 
-class FunctionKind(str, Enum):
+class FunctionKind(Symbol):
     """What a function's name, class, decorators and file say of how often it runs."""
 
-    PLAIN = ""
-    NEVER = "never"
+    PLAIN = auto()
+    NEVER = auto()
     """A test, a debugging aid, or named by the `cold` setting."""
-    ONCE = "once"
+    ONCE = auto()
     """No caller can make it hot: a constructor, a cached function, part of a dataset."""
-    HOOK = "hook"
+    HOOK = auto()
     """A framework calls it on every step, or the `hot` setting says so."""
-    STEP = "step"
+    STEP = auto()
     """Its name is a step's."""
-    SET_UP = "set-up"
-    COMPUTES = "computes"
+    SET_UP = auto()
+    COMPUTES = auto()
     """Its name is that of set-up or of an input pipeline, but steps do such work too."""
 
 
-class Effects(IntFlag):
-    TRAINS = auto()
+class Effects(IntEnum):
+    """Bits, which are combined as plain ints."""
+
+    TRAINS = 1 << 0
     """It takes a gradient, or steps an optimizer."""
-    UPDATES = auto()
+    UPDATES = 1 << 1
     """It steps an optimizer."""
-    RUNS_MODEL = auto()
-    RUNS_SAME_MODEL = auto()
+    RUNS_MODEL = 1 << 2
+    RUNS_SAME_MODEL = 1 << 3
     """On each pass through its loop or function, as a loop over layers does not."""
-    STEPS = auto()
+    STEPS = 1 << 4
     """It steps an environment or a sampler, whose `step` takes arguments."""
-    REGISTERS_HOOK = auto()
-    WAITS = auto()
-    UPLOADS = auto()
-    WRAPS = auto()
+    REGISTERS_HOOK = 1 << 5
+    WAITS = 1 << 6
+    UPLOADS = 1 << 7
+    WRAPS = 1 << 8
     """It puts a model under `DistributedDataParallel`."""
-    HOLDS_STEP_LOOP = auto()
-    HOLDS_BATCH_LOOP = auto()
+    HOLDS_STEP_LOOP = 1 << 9
+    HOLDS_BATCH_LOOP = 1 << 10
     """A step loop that trains or reads a loader."""
 
 
+class Cooling(Symbol):
+    INTERVAL = auto()
+    """Now and then: under `i % n`, on the first call, when a cache is filled. A step loop under it is hot again."""
+    ASIDE = auto()
+    """Not in a normal run: an error path, a debug flag, an export, another backend."""
+    EXIT = auto()
+    """On the way out of the innermost loop."""
+
+
+class GradMode(Symbol):
+    INHERITED = auto()
+    OFF = auto()
+    UNSURE = auto()
+    """Set by a flag, or by a context that cannot be seen."""
+    ON = auto()
+
+
 class Spot(NamedTuple):
+    """A place in the code, by all that decides how often it runs."""
+
     function: int
     loop: int = NOTHING
-    cooling: str = ""
-    """The name of a `Cooling`, between the loop, or else the function's start, and here."""
+    cooling: Cooling | None = None
+    """A guard between the loop, or else the function's start, and here."""
+    condition: int = NOTHING
+    """The innermost of those that it stands under."""
+    in_lambda: int = NOTHING
+
+    @classmethod
+    def from_json(cls, row: Sequence[Any]) -> Spot:
+        function, loop, cooling, *rest = row
+        return cls(function, loop, cooling and Cooling[cooling], *rest)
+
+
+class Condition(NamedTuple):
+    """What must hold of a flag, or of a call's result, for a branch to run."""
+
+    outer: int
+    function: int
+    spelled: str
+    """The test and its outcome as text, which names it within its function whatever a fix moves."""
+    term: int
+    literals: Sequence[str | bool | None]
+    """The test asks whether the term is one of these. With none, it asks whether it is true."""
+    outcome: bool
+
+
+class Input(NamedTuple):
+    """A parameter."""
+
+    known: Value
+    """What its own file takes it for."""
+    annotation: int = NOTHING
+    default: int = NOTHING
 
 
 class Function(NamedTuple):
     name: str
-    title: str
-    row: int
-    owner: int
-    nature: str
-    is_private: bool
-    is_property: bool
-    is_evaluation_hook: bool
-    is_opaque: bool
+    title: str = ""
+    row: int = 1
+    kind: FunctionKind = FunctionKind.PLAIN
+    inputs: Mapping[str, Input] = {}
+    """Without `self`, and with `*` and `**` if it takes further arguments."""
+    positional: Sequence[str] = ()
+    result: int = NOTHING
+    owner: int = NOTHING
+    takes_self: bool = False
+    is_private: bool = False
+    is_property: bool = False
+    is_evaluation_hook: bool = False
+    is_opaque: bool = False
     """`torch.compile` does not look inside it."""
-    positional: Sequence[str]
-    """Without `self`."""
-    parameters: Mapping[str, Sequence[Any]]
-    """For each, the kind that the file takes it for, and the term of its annotation."""
-    result: int
 
 
 class Loop(NamedTuple):
@@ -96,46 +135,66 @@ class Loop(NamedTuple):
     """It starts on every pass through what is around it."""
     is_optional: bool
     """Only if an option asks for it."""
-    form: str
-    """`for`, `while` or `comprehension`."""
+    is_while: bool
+    is_comprehension: bool
     reads_loader: bool
     counts_epochs: bool
     is_short: bool
     iterable: int
 
 
+class Manner(Symbol):
+    CALLS = auto()
+    READS = auto()
+    """It reads an attribute, which runs code if that is a property."""
+    IMPLIES = auto()
+    """A subscript, an operator or `with`, which run a special method of an object that has one."""
+    BINDS = auto()
+    """`functools.partial`, which passes arguments and runs nothing yet."""
+    DECORATES = auto()
+
+
 class Call(NamedTuple):
     spot: Spot
-    does: int
+    effects: int = 0
+    target: int = NOTHING
+    manner: Manner = Manner.CALLS
+    name: str = ""
+    spelled: str = ""
+    """The callee as it is written, which names the call within its function whatever a fix moves."""
     row: int = 0
     is_unconditional: bool = False
     is_certain: bool = False
     """No early exit can pass it by either."""
     is_optional: bool = False
-    grad_mode: str = ""
-    name: str = ""
-    spelled: str = ""
-    """The callee as it is written, which names the call within its function whatever a fix moves."""
-    target: int = NOTHING
-    local: Sequence[int] = ()
-    """The functions of the file that it runs."""
-    args: Sequence[int] = ()
-    keywords: Mapping[str, int] = {}
-    """With `*` among them if some arguments are unpacked."""
-    handed: Sequence[Sequence[Any]] = ()
-    """The name and the term of each argument that may be a function."""
-    guards: Sequence[int] = ()
-    """The calls whose results must be true for it to run."""
-    gives: str = ""
-    """The kind that the file takes the result for, if it is used and other files might know better."""
     is_eager: bool = False
     """A test keeps it out of compiled code."""
+    grad_mode: GradMode = GradMode.INHERITED
     follows_eval: bool = False
     """A model has just been put in `eval()` mode."""
+    args: Sequence[int] = ()
+    """Those before any `*rest`."""
+    keywords: Mapping[str, int] = {}
+    """With `*` and `**` for what it unpacks, and `@` for the object whose method is a decorator."""
+    handed: Sequence[int] = ()
+    """The arguments that may be functions."""
     losses: Sequence[int] = ()
     """The positions of the arguments that the same pass backpropagates, if what gets them outlasts that pass."""
+    gives: Value | None = None
+    """What the file takes the result for, if it is used and other files might know better."""
     is_used: bool = True
     """False if it is a statement of its own, which drops the result."""
+    is_followed: bool = False
+    """Whether the file's own inference has passed its arguments to the callees in the file."""
+
+
+class Store(NamedTuple):
+    """An assignment to an attribute of an object whose class the file does not have, or into a container."""
+
+    owner: int
+    name: str
+    """Empty for an item."""
+    value: int
 
 
 class Compiler(NamedTuple):
@@ -148,12 +207,24 @@ class Compiler(NamedTuple):
     is_dynamic: bool
 
 
+class Captured(NamedTuple):
+    """Something that is scripted, traced or exported."""
+
+    target: int
+    how: int
+    """A `Capture`."""
+
+
 class Class(NamedTuple):
     name: str
+    instance: Value
+    """What kind of thing its instances are."""
     bases: Sequence[int]
     methods: Mapping[str, int]
     attributes: Mapping[str, int]
-    is_module: bool
+    fields: Sequence[str]
+    """Those that its body declares, in the order in which a generated constructor takes them."""
+    is_protocol: bool
 
 
 class Summary(NamedTuple):
@@ -161,24 +232,66 @@ class Summary(NamedTuple):
     loops: Sequence[Loop] = ()
     calls: Sequence[Call] = ()
     classes: Sequence[Class] = ()
-    compilers: Sequence[Compiler] = ()
     terms: Sequence[Term] = ()
+    conditions: Sequence[Condition] = ()
+    stores: Sequence[Store] = ()
+    compilers: Sequence[Compiler] = ()
+    captures: Sequence[Captured] = ()
     variables: Mapping[str, int] = {}
+    imports: Sequence[str] = ()
+    """The dotted names of all that it takes from modules other than the usual libraries."""
     loaders: Sequence[int] = ()
     """For each `DataLoader` that it makes, the function that does."""
-    cells: Sequence[Sequence[int]] = ()
+    cells: Sequence[tuple[int, int]] = ()
     """For each cell of a notebook, the row before its first, and its number."""
-    captures: Sequence[Sequence[int]] = ()
-    """The term of each thing that it scripts, traces or exports, with the `Capture`."""
+
+    @property
+    def is_test(self) -> bool:
+        return bool(self.functions) and self.functions[0].kind is FunctionKind.NEVER
 
     @classmethod
     def from_json(cls, parts: Sequence[Any]) -> Summary:
-        functions, loops, calls, classes, compilers, *rest = parts
+        functions, loops, calls, classes, terms, conditions, stores, compilers, captures, *rest = parts
         return cls(
-            [Function(*row) for row in functions],
-            [Loop(Spot(*spot), *row) for spot, *row in loops],
-            [Call(Spot(*spot), *row) for spot, *row in calls],
-            [Class(*row) for row in classes],
-            [Compiler(*row) for row in compilers],
+            [_function(*row) for row in functions],
+            [Loop(Spot.from_json(spot), *row) for spot, *row in loops],
+            [_call(Call._make(row)._asdict()) for row in calls],
+            [Class(name, value_from_json(instance), *row) for name, instance, *row in classes],
+            list(map(term_from_json, terms)),
+            list(map(Condition._make, conditions)),
+            list(map(Store._make, stores)),
+            list(map(Compiler._make, compilers)),
+            list(map(Captured._make, captures)),
             *rest,
         )
+
+
+def _function(name: str, title: str, row: int, kind: str, inputs: dict[str, Any], *rest: Any) -> Function:
+    typed = {key: Input(value_from_json(known), *terms) for key, (known, *terms) in inputs.items()}
+    return Function(name, title, row, FunctionKind[kind], typed, *rest)
+
+
+def _call(fields: dict[str, Any]) -> Call:
+    fields["spot"], fields["gives"] = (
+        Spot.from_json(fields["spot"]),
+        fields["gives"] and value_from_json(fields["gives"]),
+    )
+    fields["manner"], fields["grad_mode"] = Manner[fields["manner"]], GradMode[fields["grad_mode"]]
+    return Call._make(fields.values())
+
+
+class Asked(NamedTuple):
+    """One of `questions`, with the answer that the file got when it stood alone."""
+
+    question: str
+    arguments: tuple[Spot | int | str, ...]
+    answer: object
+
+    @classmethod
+    def from_json(cls, question: str, arguments: list[Any], answer: object) -> Asked:
+        typed = (Spot.from_json(each) if type(each) is list else each for each in arguments)
+        return cls(question, tuple(typed), _with_tuples(answer))
+
+
+def _with_tuples(data: object) -> object:
+    return tuple(map(_with_tuples, data)) if type(data) is list else data

@@ -19,6 +19,7 @@ from torchlint.evidence.criteria import (
 from torchlint.findings import Severity
 from torchlint.knowledge import names
 from torchlint.knowledge.switches import Switch
+from torchlint.project import questions
 from torchlint.project.context import Level
 from torchlint.project.summary import Effects
 from torchlint.rules import Rule
@@ -63,7 +64,7 @@ class MissingNoSync(Rule):
 
     def _check(self, call: Call, accumulates: Callable[[], bool]) -> None:
         facts, scope = self.facts, call.site.scope
-        if not ask(facts, "is data parallel", number(facts, scope)):
+        if not ask(facts, questions.is_data_parallel, number(facts, scope)):
             return
         if _leaves_out_forward(facts, call):
             summary = "The forward pass ran outside `no_sync()`, so DDP still reduces the gradients of this micro-batch"

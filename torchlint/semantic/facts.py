@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import libcst as cst
 
@@ -37,11 +38,14 @@ class Facts:
         self.options = replace(options or Options(), module=module_of(filename))
         self.tables = infer(source, self.options, context)
         self.answers = QueryCache()
-        self.asked: dict[tuple[str, tuple[object, ...]], object] = {}
+        self.asked: dict[tuple[str, tuple[Any, ...]], object] = {}
         """The questions that other files might answer differently, with the answers that they got."""
+        self.on_release: list[Callable[[], None]] = []
 
     def release(self) -> None:
         """Ends their use, so that the tree is freed at once and not by a collection, which costs far more."""
+        for release in self.on_release:
+            release()
         self.answers = QueryCache()
         self.tables.definitions.release()
 

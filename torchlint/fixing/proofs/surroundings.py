@@ -6,6 +6,7 @@ import libcst as cst
 
 from torchlint.knowledge.patches import ANY_NAME, replacing
 from torchlint.knowledge.switches import Switch
+from torchlint.project import questions
 from torchlint.project.modules import OTHER_CODE, UNREAD_CODE
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
@@ -14,15 +15,15 @@ from torchlint.semantic.heat.project import ask, number, own_switches
 
 def is_whole_project(facts: Facts) -> bool:
     """Whether the file holds every caller and every subclass that the project has."""
-    return not ask(facts, "is around", OTHER_CODE)
+    return not ask(facts, questions.is_around, OTHER_CODE)
 
 
 def has_unread_code(facts: Facts) -> bool:
-    return bool(ask(facts, "is around", UNREAD_CODE))
+    return ask(facts, questions.is_around, UNREAD_CODE)
 
 
 def is_seen_elsewhere(facts: Facts, switch: Switch) -> bool:
-    return bool(ask(facts, "is around", switch.name))
+    return ask(facts, questions.is_around, switch.name)
 
 
 def may_be_elsewhere(facts: Facts, switch: Switch) -> bool:
@@ -41,12 +42,12 @@ def may_be_anywhere(facts: Facts, switch: Switch) -> bool:
 def is_replaced(facts: Facts, name: str) -> bool:
     """Whether the project puts its own code in place of torch's function or tensor method of this name."""
     own = own_switches(facts)
-    return replacing(name) in own or replacing(ANY_NAME) in own or bool(ask(facts, "is around", replacing(name)))
+    return replacing(name) in own or replacing(ANY_NAME) in own or ask(facts, questions.is_around, replacing(name))
 
 
 def may_be_replaced(facts: Facts) -> bool:
     """Whether another file replaces parts of torch whose names it does not spell out."""
-    return bool(ask(facts, "is around", replacing(ANY_NAME)))
+    return ask(facts, questions.is_around, replacing(ANY_NAME))
 
 
 def is_misdeclared(facts: Facts, source: cst.BaseExpression) -> bool:
@@ -54,4 +55,4 @@ def is_misdeclared(facts: Facts, source: cst.BaseExpression) -> bool:
     parameter = facts.tree.parent(source)
     if type(parameter) is not cst.Param or parameter.name is not source:
         return False
-    return parameter.name.value in (ask(facts, "misdeclared", number(facts, owner(facts, source))) or ())
+    return parameter.name.value in ask(facts, questions.misdeclared, number(facts, owner(facts, source)))

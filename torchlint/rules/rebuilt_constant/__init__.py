@@ -16,6 +16,7 @@ from torchlint.evidence.criteria import (
 from torchlint.findings import Severity
 from torchlint.knowledge import layers, names, ops
 from torchlint.knowledge.advice import CLONE_IF_EDITED
+from torchlint.project import questions
 from torchlint.project.context import Level
 from torchlint.project.loops import Pace
 from torchlint.rules import Rule
@@ -97,7 +98,7 @@ def _is_rebuilt(facts: Facts, hot: Heat, table: cst.BaseExpression) -> bool:
     is_compiled = any("compile" in name for name in facts.site(table).scope.decorators) or is_always_compiled(
         facts, table
     )
-    is_certain = runs_on_every_pass(facts, table) and ask(facts, "heat", *hot.spot).is_certain
+    is_certain = runs_on_every_pass(facts, table) and ask(facts, questions.heat, hot.spot).is_certain
     return is_certain and not is_compiled and is_usual(facts, hot, table)
 
 

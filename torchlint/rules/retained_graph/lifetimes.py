@@ -6,6 +6,7 @@ from functools import partial
 
 import libcst as cst
 
+from torchlint.project import questions
 from torchlint.project.loops import Pace
 from torchlint.project.summary import Effects
 from torchlint.queries import query
@@ -96,7 +97,7 @@ def is_given_loss(facts: Facts, kept: cst.BaseExpression) -> bool:
     if type(kept) is not cst.Name or all(parameter.name.value != kept.value for parameter in scope.parameters()):
         return False
     is_as_given = type(facts.tree.parent(sole_binding(facts, kept) or kept)) is cst.Param
-    return is_as_given and kept.value in (ask(facts, "given losses", number(facts, scope)) or ())
+    return is_as_given and kept.value in ask(facts, questions.given_losses, number(facts, scope))
 
 
 def _is_evaluation_total(facts: Facts, loop: Loop, name: str) -> bool:

@@ -8,6 +8,7 @@ import libcst as cst
 
 from torchlint.knowledge import names
 from torchlint.knowledge.switches import Switch
+from torchlint.project import questions
 from torchlint.queries import query
 from torchlint.semantic.bindings.sources import assigned, sources
 from torchlint.semantic.bindings.uses import Access, access_of, is_changed
@@ -193,7 +194,7 @@ def may_run_on_import(facts: Facts, node: cst.CSTNode) -> bool:
 @query(False)
 def _may_be_imported(facts: Facts, scope: Scope) -> bool:
     callers = facts.callers(scope)
-    if not callers or ask(facts, "is used elsewhere", number(facts, scope)):
+    if not callers or ask(facts, questions.is_used_elsewhere, number(facts, scope)):
         return True
     return any(may_run_on_import(facts, call.node) for call in callers)
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 import libcst as cst
 
 from torchlint.knowledge import containers
+from torchlint.project import questions
 from torchlint.queries import query
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.uses import Access, access_of
@@ -77,7 +78,7 @@ def _is_open(facts: Facts, alias: cst.BaseExpression, loop: Loop | None) -> bool
     if type(alias) is not cst.Name:
         return False
     if type(parent) is cst.Param:
-        return bool(ask(facts, "is used elsewhere", number(facts, scope)))
+        return ask(facts, questions.is_used_elsewhere, number(facts, scope))
     if type(parent) in (cst.ImportAlias, cst.AsName) or alias.value in facts.tables.definitions.rebound:
         return True
     if is_array and not _is_beforehand(facts, alias, loop):
@@ -92,7 +93,7 @@ def _is_given_out(facts: Facts, alias: cst.BaseExpression, tensor: cst.BaseExpre
     if type(facts.tree.parent(alias)) not in (cst.Return, cst.Yield) or scope is owner(facts, tensor):
         return False
     is_fresh = type(alias) not in _GROUPS and _is_new(facts, alias)
-    return not is_fresh and (not facts.callers(scope) or bool(ask(facts, "is used elsewhere", number(facts, scope))))
+    return not is_fresh and (not facts.callers(scope) or ask(facts, questions.is_used_elsewhere, number(facts, scope)))
 
 
 def _lends(facts: Facts, call: Call, alias: cst.BaseExpression) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import libcst as cst
 
 from torchlint.knowledge import layers, names, ops
+from torchlint.project import questions
 from torchlint.project.loops import Pace
 from torchlint.project.summary import Effects
 from torchlint.queries import query
@@ -30,7 +31,7 @@ def records_graph(facts: Facts, site: Site) -> bool:
     """Whether autograd is on here, for all that the project shows."""
     if site.grad_mode is not GradMode.INHERITED:
         return site.grad_mode is GradMode.ON
-    return not _switches_grad_off(facts) and not ask(facts, "is called without grad", number(facts, site.scope))
+    return not _switches_grad_off(facts) and not ask(facts, questions.is_called_without_grad, number(facts, site.scope))
 
 
 @query()
@@ -123,12 +124,12 @@ def may_be_differentiated_outside(facts: Facts, node: cst.CSTNode) -> bool:
     given = [parameter.name.value for parameter in scope.parameters()[scope.binds_first :]]
     filled = [use.node for name in given for use in uses(facts, scope, name) if use.access is Access.EDIT]
     if _goes_into(facts, node, exits) and (
-        ask(facts, "is result used elsewhere", number(facts, scope))
+        ask(facts, questions.is_result_used_elsewhere, number(facts, scope))
         or any(_may_be_differentiated(facts, call.node) for call in facts.callers(scope))
     ):
         return True
     if _goes_into(facts, node, filled) and (
-        ask(facts, "is used elsewhere", number(facts, scope))
+        ask(facts, questions.is_used_elsewhere, number(facts, scope))
         or any(_is_filled_for(facts, call) for call in facts.callers(scope))
     ):
         return True
@@ -209,7 +210,7 @@ def _only_infers(facts: Facts, scope: Scope) -> bool:
         for value in (result, result.item or UNKNOWN, *(result.items or ()))
     )
     is_named = scope.name in names.INFERRING and not (keeps_graph and scope.owner is not None and scope.owner.is_module)
-    if not (is_named or ask(facts, "is called in eval", number(facts, scope))):
+    if not (is_named or ask(facts, questions.is_called_in_eval, number(facts, scope))):
         return False
     return (
         not differentiates(facts, scope)

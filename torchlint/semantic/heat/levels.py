@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.project import context
-from torchlint.project.context import Hop, Level
+from torchlint.project import context, questions
+from torchlint.project.context import Cause, Hop, Level
 from torchlint.project.summary import Spot
 from torchlint.semantic.bindings.flow import runs_on_every_pass
 from torchlint.semantic.facts import Facts
@@ -36,36 +36,36 @@ class Heat(NamedTuple):
 
 
 def heat(facts: Facts, node: cst.CSTNode) -> Heat:
-    return _site_heat(facts, facts.site(node))
+    return _site_heat(facts, facts.site(node), node)
 
 
 def scope_heat(facts: Facts, scope: Scope) -> Heat:
     return _site_heat(facts, Site(scope))
 
 
-def _site_heat(facts: Facts, site: Site) -> Heat:
-    spot = records(facts).spot(site)
-    return Heat(ask(facts, "level", *spot), spot)
+def _site_heat(facts: Facts, site: Site, node: cst.CSTNode | None = None) -> Heat:
+    spot = records(facts).spot(site, node)
+    return Heat(ask(facts, questions.level, spot), spot)
 
 
 def is_called_through(facts: Facts, found: Heat) -> bool:
     """Whether the code is hot by its callers, and not by a loop or a name of its own."""
-    return bool(ask(facts, "is called through", *found.spot))
+    return ask(facts, questions.is_called_through, found.spot)
 
 
 def is_in_training(facts: Facts, found: Heat) -> bool:
     """Whether the code runs on every step, and nothing shows those steps to be only of inference."""
-    return found.level is Level.STEP and not ask(facts, "only infers", *found.spot)
+    return found.level is Level.STEP and not ask(facts, questions.only_infers, found.spot)
 
 
 def needs_option(facts: Facts, found: Heat, node: cst.CSTNode) -> bool:
     """Whether an ordinary run of training passes the node by, here or on the way."""
-    return is_optional(facts, node) or bool(ask(facts, "is optional", *found.spot))
+    return is_optional(facts, node) or ask(facts, questions.is_optional, found.spot)
 
 
 def explain(facts: Facts, found: Heat, node: cst.CSTNode) -> tuple[str, tuple[Hop, ...]]:
     """Why the code is hot, as a sentence, with the places on the way from the cause. Nothing if it is not."""
-    whole: context.Heat = ask(facts, "heat", *found.spot)
+    whole = ask(facts, questions.heat, found.spot)
     if not whole.is_hot:
         return "", ()
     why, path = _cause(facts, whole, node)
@@ -75,17 +75,20 @@ def explain(facts: Facts, found: Heat, node: cst.CSTNode) -> tuple[str, tuple[Ho
 def _cause(facts: Facts, whole: context.Heat, node: cst.CSTNode) -> tuple[str, tuple[Hop, ...]]:
     cause, *calls = whole.path
     # A name is only a sign that something calls the function.
-    runs = "runs" if whole.is_certain and whole.cause != "name" and runs_on_every_pass(facts, node) else "can run"
+    runs = (
+        "runs" if whole.is_certain and whole.cause is not Cause.NAME and runs_on_every_pass(facts, node) else "can run"
+    )
     each = "step" if whole.level is Level.STEP else "iteration"
-    is_loop = whole.cause in ("loop", "comprehension")
+    is_loop = whole.cause in (Cause.LOOP, Cause.COMPREHENSION)
+    loop = "comprehension" if whole.cause is Cause.COMPREHENSION else "loop"
     if not calls:
         if is_loop:
-            return f"It {runs} on every {each} of the {whole.cause} around it", ()
+            return f"It {runs} on every {each} of the {loop} around it", ()
         # Nothing shows that the class is ever made.
         if runs == "runs":
             return f"`{cause.title}` runs on every step, wherever it is used", ()
         return f"It can run on every step, in `{cause.title}`, wherever that is used", ()
-    start = f"of the {whole.cause} at {place_of(facts, cause)}" if is_loop else f"of `{cause.title}`"
+    start = f"of the {loop} at {place_of(facts, cause)}" if is_loop else f"of `{cause.title}`"
     way = [place_of(facts, hop) for hop in calls]
     way = way if len(way) <= _MOST_HOPS else [way[0], "...", way[-1]]
     return f"It {runs} on every {each} {start}, by way of {' > '.join(way)}", whole.path

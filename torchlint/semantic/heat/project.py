@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import libcst as cst
 
 from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.switches import Switch, switches_in
+from torchlint.project import questions
 from torchlint.project.context import LoaderUse, Region
 from torchlint.project.linker import Linker
-from torchlint.project.linking import QUESTIONS
 from torchlint.project.loops import Pace
-from torchlint.project.summary import NOTHING, Effects
+from torchlint.project.modules import Modules
+from torchlint.project.summary import Effects
+from torchlint.project.terms import NOTHING
 from torchlint.queries import query
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
@@ -21,26 +24,38 @@ from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.summary.compiling import is_eager
 from torchlint.semantic.summary.records import records
 
+Answer = TypeVar("Answer")
+Arguments = ParamSpec("Arguments")
+
 
 @query()
 def _linker(facts: Facts) -> Linker:
-    return Linker.of_one(records(facts).summary, facts.context)
+    """The file as a project of one, with what its real project has told it."""
+    linker = Linker(Modules({}), {facts.context.file: records(facts).summary}, given=facts.context)
+    facts.on_release.append(linker.forget)
+    return linker
 
 
-def ask(facts: Facts, question: str, *arguments: object) -> Any:
-    key = question, arguments
+def ask(
+    facts: Facts,
+    question: Callable[Concatenate[Linker, str, Arguments], Answer],
+    *arguments: Arguments.args,
+    **keywords: Arguments.kwargs,
+) -> Answer:
+    """`question` is one of `project.questions`."""
+    key: tuple[str, tuple[Any, ...]] = question.__name__, arguments
     if key not in facts.asked:
-        facts.asked[key] = QUESTIONS[question](_linker(facts), "", *arguments)
-    return facts.asked[key]
+        facts.asked[key] = question(_linker(facts), facts.context.file, *arguments, **keywords)
+    return cast(Answer, facts.asked[key])
 
 
 def number(facts: Facts, thing: object) -> int:
     return records(facts).numbers.get(thing, NOTHING)
 
 
-def _does(facts: Facts, where: Scope | Loop, deed: Effects) -> bool:
-    scope, loop = (where.site.scope, where) if isinstance(where, Loop) else (where, None)
-    return bool(ask(facts, "each pass does", number(facts, scope), number(facts, loop), int(deed)))
+def _does(facts: Facts, where: Scope | Loop, effect: Effects) -> bool:
+    question = questions.loop_does if isinstance(where, Loop) else questions.function_does
+    return ask(facts, question, number(facts, where), int(effect))
 
 
 def trains(facts: Facts, where: Scope | Loop) -> bool:
@@ -52,22 +67,20 @@ def holds_step_loop(facts: Facts, where: Scope | Loop, of_batches: bool) -> bool
     return _does(facts, where, Effects.HOLDS_BATCH_LOOP if of_batches else Effects.HOLDS_STEP_LOOP)
 
 
-def call_does(facts: Facts, call: Call, deed: Effects) -> bool:
-    return number(facts, call) != NOTHING and bool(ask(facts, "call does", number(facts, call), int(deed)))
+def call_does(facts: Facts, call: Call, effects: int) -> bool:
+    return number(facts, call) != NOTHING and ask(facts, questions.call_does, number(facts, call), int(effects))
 
 
 def pace(facts: Facts, loop: Loop) -> Pace:
-    found: Pace = ask(facts, "pace", number(facts, loop))
-    return found
+    return ask(facts, questions.pace, number(facts, loop))
 
 
 def reads_loader(facts: Facts, loop: Loop) -> bool:
-    return bool(ask(facts, "reads loader", number(facts, loop)))
+    return ask(facts, questions.reads_loader, number(facts, loop))
 
 
 def loader_use(facts: Facts, maker: Call) -> LoaderUse:
-    found: LoaderUse = ask(facts, "loader use", number(facts, maker.node))
-    return found
+    return ask(facts, questions.loader_use, number(facts, maker.node))
 
 
 def has_switch(facts: Facts, switch: Switch) -> bool:
@@ -76,12 +89,12 @@ def has_switch(facts: Facts, switch: Switch) -> bool:
 
 
 def has_switch_elsewhere(facts: Facts, switch: Switch) -> bool:
-    return bool(ask(facts, "has switch", switch.name))
+    return ask(facts, questions.has_switch, switch.name)
 
 
 def is_reached_elsewhere(facts: Facts, name: str) -> bool:
     """Whether another file can get hold of an attribute, or of a variable of the module, that has this name."""
-    return bool(ask(facts, "is reached", name))
+    return ask(facts, questions.is_reached, name)
 
 
 @query()
@@ -91,7 +104,7 @@ def own_switches(facts: Facts) -> tuple[str, ...]:
 
 def region_of(facts: Facts, node: cst.CSTNode) -> Region | None:
     """How `torch.compile` reaches the node, if it does."""
-    found: Region | None = ask(facts, "region", number(facts, facts.site(node).scope))
+    found = ask(facts, questions.region, number(facts, facts.site(node).scope))
     return None if found is None or is_eager(facts, node) else found
 
 
@@ -102,9 +115,9 @@ def is_always_compiled(facts: Facts, node: cst.CSTNode) -> bool:
 
 def may_be_compiled(facts: Facts, scope: Scope) -> bool:
     """Whether the function, or one inside it, may be. It spares a rule the walk of all others."""
-    return scope.has_inner or ask(facts, "region", number(facts, scope)) is not None
+    return scope.has_inner or ask(facts, questions.region, number(facts, scope)) is not None
 
 
 def captures_of(facts: Facts, node: cst.CSTNode) -> Capture:
     """The ways in which the project may turn the node's function into a graph."""
-    return Capture(ask(facts, "captured", number(facts, facts.site(node).scope)) or 0)
+    return Capture(ask(facts, questions.captured, number(facts, facts.site(node).scope)))

@@ -1,67 +1,63 @@
-"""What other files tell of a value, as the inference's own values. None of it is ever proved."""
+"""Hands the inference what other files show of its values. None of it is ever proved."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from torchlint.knowledge import dtypes
-from torchlint.project.context import Context, Fact
+import libcst as cst
+
+from torchlint.project.context import Context
 from torchlint.semantic.model.scopes import Definitions
-from torchlint.values import LOADER, UNKNOWN, Grad, Kind, Place, Role, Value, join_all
+from torchlint.syntax.tree import Tree
+from torchlint.values import LOADER, Grad, Kind, Place, Role, Value
 
 
-class Record(NamedTuple):
-    """The `const` of an instance of another file's class: those of its fields that hold data."""
+class Outside(NamedTuple):
+    """The values that have no slot to go into."""
 
-    fields: tuple[tuple[str, Value], ...]
-
-
-def value_of(facts: Iterable[Fact]) -> Value:
-    return join_all(map(_value, facts)) or UNKNOWN
-
-
-def _value(fact: Fact) -> Value:
-    kind = getattr(Kind, fact.kind)
-    fields = tuple((name, value_of(facts)) for name, facts in fact.fields)
-    if kind is Kind.INSTANCE and not fields:
-        return UNKNOWN
-    return Value(
-        kind,
-        getattr(Place, fact.place),
-        dtypes.MASK if fact.is_mask else None,
-        grad=Grad.LIKELY if fact.has_grad else Grad.UNKNOWN,
-        role=getattr(Role, fact.role, None),
-        const=Record(fields) if fields else fact.text if kind is Kind.IMPORT else None,
-        item=value_of(fact.item) if kind in (Kind.SEQUENCE, Kind.MAPPING) else None,
-        items=tuple(map(value_of, fact.items)) or None,
-    )
+    imports: Mapping[str, Value]
+    """By their dotted names."""
+    lambdas: Mapping[int, Value]
+    """By the `id` of a lambda's parameter."""
 
 
 def is_guess(result: Value) -> bool:
     return result.kind in (Kind.UNKNOWN, Kind.MAYBE) or result == LOADER
 
 
-def improved(result: Value, told: Iterable[Fact]) -> Value:
+def improved(result: Value, told: Value, call: cst.Call) -> Value:
     """A call's result, where the file could only guess at it. The arguments may still show the place."""
-    value = value_of(told)
-    if not is_guess(result) or value == UNKNOWN:
+    if not is_guess(result):
         return result
-    if value.tensor_like and value.place is Place.UNKNOWN:
-        return value._replace(place=result.place, grad=value.grad if result.grad is Grad.UNKNOWN else result.grad)
-    return value
+    if told.tensor_like and told.place is Place.UNKNOWN:
+        grad = told.grad if result.grad is Grad.UNKNOWN else result.grad
+        return told._replace(
+            place=result.place, grad=grad, role=Role.OUTPUT if result.role is Role.OUTPUT else told.role
+        )
+    return told._replace(origin=call) if told.role is Role.CLOCK else told
 
 
-def fill_slots(definitions: Definitions, context: Context) -> None:
+def fill_slots(tree: Tree, definitions: Definitions, context: Context) -> Outside:
     """Gives parameters and attributes what callers and bases in other files put there."""
     scopes, classes = [definitions.module, *definitions.functions.values()], list(definitions.classes.values())
     definitions.rebound.update(context.patched)
-    for number, parameters in context.arguments.items():
-        for name, facts in parameters.items():
-            scopes[number].arguments[name].put(scopes[number].node, value_of(facts))
-            scopes[number].is_told = True
-    for number, attributes in context.inherited.items():
-        for name, facts in attributes.items():
-            classes[number].attributes[name].put(classes[number].node, value_of(facts))
-    for number, results in context.results.items():
-        scopes[number].told_results = results
+    told, lambdas = context.values, dict[int, Value]()
+    for number, scope in enumerate(scopes):
+        scope.told_results = told.results.get(number)
+        scope.is_told = number in told.arguments
+        for name, value in told.arguments.get(number, {}).items():
+            scope.arguments[starred_parameters(scope.node).get(name, name)].put(scope.node, value)
+    for number, node in enumerate(tree.of(cst.Lambda) if told.arguments else (), len(scopes)):
+        given = told.arguments.get(number, {})
+        lambdas |= {id(each): given[each.name.value] for each in node.params.params if each.name.value in given}
+    for number, attributes in told.attributes.items():
+        for name, value in attributes.items():
+            classes[number].attributes[name].put(classes[number].node, value)
+    return Outside(told.imports, lambdas)
+
+
+def starred_parameters(function: cst.FunctionDef | cst.Lambda | cst.Module) -> dict[str, str]:
+    """The names of its `*args` and `**kwargs`, by their stars."""
+    found = () if isinstance(function, cst.Module) else (function.params.star_arg, function.params.star_kwarg)
+    return {stars: each.name.value for stars, each in zip(("*", "**"), found, strict=False) if type(each) is cst.Param}

@@ -62,7 +62,11 @@ def _other(frame: Frame, node: cst.CSTNode) -> Value:
 def _attribute(frame: Frame, node: cst.Attribute) -> Value:
     owner = node.value
     base = evaluate(frame, owner)
-    if base.kind is not Kind.IMPORT:
+    if base.kind is Kind.IMPORT:
+        imports = frame.tables.outside.imports
+        if imports and (known := imports.get(f"{base.const}.{node.attr.value}")) is not None:
+            return known
+    else:
         name = f"{owner.value}.{node.attr.value}" if type(owner) is cst.Name else path(node)
         known = frame.env.values.get(name) if name else None
         if known is not None and known.kind is not Kind.NONE:  # Any call since may have replaced a `None`.
@@ -99,7 +103,7 @@ def _call(frame: Frame, node: cst.Call) -> Value:
         call.handed = tuple(scope for scope in handed if scope not in call.callees)
         call.callees += handed
     told = frame.told_results and frame.told_results.get(spelling(func))
-    return improved(result, told) if told else result
+    return improved(result, told, node) if told else result
 
 
 def _subscript(frame: Frame, node: cst.Subscript) -> Value:
@@ -274,7 +278,7 @@ def _lambda(frame: Frame, node: cst.Lambda) -> Value:
         if type(parameter) is cst.Param:
             if parameter.default is not None:
                 evaluate(frame, parameter.default)
-            frame.env.assign(parameter.name.value, UNKNOWN)
+            frame.env.assign(parameter.name.value, frame.tables.outside.lambdas.get(id(parameter), UNKNOWN))
             frame.type_tested.add(parameter.name.value)  # What its uses show is not true of an outer namesake.
     is_lazy_message = type(node.body) in (cst.FormattedString, cst.ConcatenatedString)
     site = frame.site.cooled(Cooling.ASIDE if is_lazy_message else None)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import libcst as cst
 
 from torchlint.knowledge.names import LOADERS
+from torchlint.semantic.inference.cross_file import Outside
 from torchlint.semantic.inference.environment import Environment
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.constants import Constants
@@ -43,6 +44,7 @@ class Tables:
     definitions: Definitions
     constants: Constants
     options: Options
+    outside: Outside
     request: Callable[[Scope], None]
     """Has a function analysed now, if it has not been yet."""
     default_device: bool = False

@@ -8,7 +8,6 @@ import libcst as cst
 
 from torchlint import values
 from torchlint.knowledge import dtypes, names
-from torchlint.semantic.inference.cross_file import Record
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.inference.objects import as_container, field
 from torchlint.semantic.inference.python_results import entry
@@ -140,7 +139,7 @@ def attribute(frame: Frame, node: cst.Attribute, base: Value) -> Value:
         return imported(f"{base.const}.{name}")
     if (found := field(frame, base, name)) is not None:
         return found
-    if type(base.const) is Record and (found := dict(base.const.fields).get(name)) is not None:
+    if base.keys and kind is not Kind.MAPPING and (found := base.entries.get(name)) is not None:
         return found
     if name in _TENSOR_ATTRIBUTES and kind in (Kind.TENSOR, Kind.MAYBE, Kind.UNKNOWN):
         return _tensor_attribute(frame, node, base)

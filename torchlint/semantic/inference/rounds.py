@@ -31,10 +31,10 @@ def infer(source: Source, options: Options, context: Context) -> Tables:
 class _Inference:
     def __init__(self, source: Source, options: Options, context: Context) -> None:
         self._definitions = Definitions(source.tree)
-        fill_slots(self._definitions, context)
+        outside = fill_slots(source.tree, self._definitions, context)
         constants = Constants(source.tree, options.config_values)
         self._tables = Tables(
-            source.tree, self._definitions, constants, options, self._request, _sets_default_device(source)
+            source.tree, self._definitions, constants, options, outside, self._request, _sets_default_device(source)
         )
         self._seen: dict[Scope, dict[Slot, Reading]] = {}
         self._hinted: set[Scope] = set()

@@ -313,7 +313,8 @@ def _import_from(frame: Frame, node: cst.ImportFrom) -> None:
         name = path(alias.name) or ""
         # Projects that make torch optional re-export it from a module of their own.
         qualified = "torch" if name == "torch" else module + name if node.module is None else f"{module}.{name}"
-        frame.bind(path(alias.asname and alias.asname.name) or name, operators.imported(qualified), alias)
+        value = frame.tables.outside.imports.get(qualified) or operators.imported(qualified)
+        frame.bind(path(alias.asname and alias.asname.name) or name, value, alias)
 
 
 def _function(frame: Frame, node: cst.FunctionDef) -> None:

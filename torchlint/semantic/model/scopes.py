@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import libcst as cst
 
 from torchlint.knowledge import names
-from torchlint.project.context import Facts
-from torchlint.symbols import Symbol, auto
+from torchlint.project.summary import GradMode as GradMode
 from torchlint.syntax.nodes import last_name, small_statements
 from torchlint.syntax.tree import Tree
 from torchlint.values import Kind, Place, Value, join, join_all, likely, refined
-
-
-class GradMode(Symbol):
-    INHERITED = auto()
-    OFF = auto()
-    UNSURE = auto()
-    """Set by a flag, or by a context that cannot be seen."""
-    ON = auto()
 
 
 class Slot:
@@ -144,7 +135,7 @@ class Scope:
     result: Slot = field(default_factory=Slot)
     is_told: bool = False
     """Whether its `arguments` hold those of its callers in other files."""
-    told_results: Facts | None = None
+    told_results: Mapping[str, Value] | None = None
     """What other files show of its calls' results, by the callee's spelling."""
 
     @property

@@ -7,17 +7,8 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.project.summary import Cooling as Cooling
 from torchlint.semantic.model.scopes import GradMode, Scope
-from torchlint.symbols import Symbol, auto
-
-
-class Cooling(Symbol):
-    INTERVAL = auto()
-    """Now and then: under `i % n`, on the first call, when a cache is filled. A step loop under it is hot again."""
-    ASIDE = auto()
-    """Not in a normal run: an error path, a debug flag, an export, another backend."""
-    EXIT = auto()
-    """On the way out of the innermost loop."""
 
 
 class Site(NamedTuple):

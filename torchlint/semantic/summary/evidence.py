@@ -119,7 +119,7 @@ def _few(facts: Facts, iterable: cst.BaseExpression) -> bool:
     return value.role is Role.SHAPE or (value.items is not None and 0 < len(value.items) <= SHORT)
 
 
-def does(facts: Facts, call: Call) -> int:
+def effects(facts: Facts, call: Call) -> int:
     found = 0
     if call.runs_model:
         loop = call.site.loop

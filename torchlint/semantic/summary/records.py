@@ -7,35 +7,36 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
 from sys import intern
 
 import libcst as cst
 
 from torchlint.knowledge import names
 from torchlint.project import summary
-from torchlint.project.summary import NOTHING, Spot, Summary
+from torchlint.project.summary import FunctionKind, Input, Spot, Summary
+from torchlint.project.terms import NOTHING, Defined
 from torchlint.queries import query
-from torchlint.semantic.bindings.flow import is_unconditional, runs_on_every_pass
+from torchlint.semantic.bindings.flow import runs_on_every_pass
+from torchlint.semantic.bindings.sources import assigned
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.inference.cross_file import is_guess
+from torchlint.semantic.inference.cross_file import starred_parameters
+from torchlint.semantic.inference.objects import instance_of
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.scopes import Class, GradMode, Scope
+from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.semantic.model.sites import Loop, Site
 from torchlint.semantic.summary import compiling, evidence
+from torchlint.semantic.summary.calls import Calls, binds, handed, implied_calls, may_run_project
+from torchlint.semantic.summary.conditions import Conditions
 from torchlint.semantic.summary.function_kinds import function_kind
 from torchlint.semantic.summary.options import is_optional
 from torchlint.semantic.summary.rows import Rows
-from torchlint.semantic.summary.terms import Terms, is_library
-from torchlint.syntax.nodes import last_name, spelling
-from torchlint.values import Kind, Role
+from torchlint.semantic.summary.stores import Stores
+from torchlint.semantic.summary.terms import Terms, is_library, portable
+from torchlint.syntax.nodes import last_name
+from torchlint.values import UNKNOWN, Kind, Role, Value
 
-_HAVE_NO_METHODS_HERE = (Kind.TENSOR, Kind.ARRAY, Kind.STRING, Kind.NUMBER, Kind.SEQUENCE, Kind.MAPPING, Kind.DEVICE)
-_UNTOLD = (Kind.UNKNOWN, Kind.MAYBE, Kind.SEQUENCE, Kind.LOADER)
-_MOST_GUARDS = 3
-_NO_KEYWORDS: dict[str, int] = {}
-_FORMS = {cst.For: "for", cst.While: "while"}
+_STARRED = {"*": Input(Value(Kind.SEQUENCE)), "**": Input(Value(Kind.MAPPING))}
 
 
 @query()
@@ -45,96 +46,132 @@ def records(facts: Facts) -> Records:
 
 class Records:
     def __init__(self, facts: Facts) -> None:
-        self._facts, self._rows, tables = facts, Rows(facts.source), facts.tables
-        scopes = [tables.definitions.module, *tables.definitions.functions.values()]
+        self._facts, self._rows, tables, tree = facts, Rows(facts.source), facts.tables, facts.tree
+        scopes, lambdas = [tables.definitions.module, *tables.definitions.functions.values()], tree.of(cst.Lambda)
         classes = list(tables.definitions.classes.values())
-        loops = [(node, loop) for node in facts.tree.of(cst.For, cst.While, cst.CompFor) if (loop := facts.loop(node))]
+        loops = [(node, loop) for node in tree.of(cst.For, cst.While, cst.CompFor) if (loop := facts.loop(node))]
         loaders = [call for call in facts.calls_named(["DataLoader"]) if call.qualified.startswith("torch.")]
-        calls = [call for call in tables.calls.values() if self._may_run_project(call) or self._hands(call)]
+        running = {call for call in tables.calls.values() if may_run_project(facts, call) or binds(facts, call)}
+        calls = [call for call in tables.calls.values() if call in running or handed(facts, call)]
         self.numbers: dict[object, int] = {
             thing: number
-            for things in (scopes, classes, [loop for _, loop in loops], [call.node for call in loaders], calls)
+            for things in ([*scopes, *lambdas], classes, [it for _, it in loops], [it.node for it in loaders], calls)
             for number, thing in enumerate(things)
         }
+        numbers = self.numbers
+        self._tree, self._has_lambdas = tree, bool(lambdas)
         self._spots: dict[Spot, Spot] = {}
-        self._terms = Terms(facts, self.numbers, self._number_of_result)
-        self._exits: dict[Scope, list[cst.BaseExpression | None]] = defaultdict(list)
-        for node in facts.tree.of(cst.Return, cst.Yield):
-            self._exits[owner(facts, node)].append(node.value if type(node) is cst.Return else None)
-        self._stores: dict[Class, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        self._note_stores()
-        others = (call for call in tables.calls.values() if call not in self.numbers)
-        deeds = dict.fromkeys((self.spot(call.site), does) for call in others if (does := evidence.does(facts, call)))
+        self._terms = terms = Terms(facts, numbers, lambda call: numbers[call] if call in running else NOTHING)
+        self._conditions, self._stores = Conditions(facts, terms, numbers), Stores(facts, terms)
+        self._exits: dict[Scope, list[cst.Return | cst.Yield]] = defaultdict(list)
+        for node in tree.of(cst.Return, cst.Yield):
+            self._exits[owner(facts, node)].append(node)  # type: ignore[arg-type]
         self.summary = Summary(
-            list(map(self._function, scopes)),
+            [*map(self._function, scopes), *map(self._lambda, lambdas)],
             [self._loop(*pair) for pair in loops],
-            [*map(self._call, calls), *(summary.Call(*deed) for deed in deeds)],
+            list(self._calls(calls)),
             list(map(self._class, classes)),
+            terms.listed,
+            self._conditions.listed,
+            list(self._stores.others),
             [
                 self._compiler(*use)
                 for use in compiling.compiled(facts)
                 if not facts.is_in_test(facts.site(use[1]).scope)
             ],
-            variables=self._variables(scopes[0]),
-            loaders=[self.numbers[call.site.scope] for call in loaders],
-            cells=facts.source.cells,
-            captures=[(self._target(target), int(how)) for target, how in compiling.captured(facts)],
-        )._replace(terms=list(self._terms.listed))
+            [summary.Captured(self._target(target), int(how)) for target, how in compiling.captured(facts)],
+            self._variables(scopes[0]),
+            _imports(facts),
+            [numbers[call.site.scope] for call in loaders],
+            facts.source.cells,
+        )
         del self._facts, self._terms, self._rows, self._exits, self._stores
 
-    def spot(self, site: Site) -> Spot:
-        cooling = site.cooling.name if site.cooling else ""
-        spot = Spot(self.numbers[site.scope], self.numbers.get(site.loop, NOTHING), cooling)
+    def spot(self, site: Site, node: cst.CSTNode | None = None) -> Spot:
+        condition = in_lambda = NOTHING
+        if node is not None:
+            condition = self._conditions.at(self._tree.order(node))
+            if self._has_lambdas:
+                in_lambda = self.numbers.get(self._tree.enclosing(node, cst.Lambda), NOTHING)
+        spot = Spot(self.numbers[site.scope], self.numbers.get(site.loop, NOTHING), site.cooling, condition, in_lambda)
         return self._spots.setdefault(spot, spot)
 
-    def _may_run_project(self, call: Call) -> bool:
-        if call.qualified:
-            return not is_library(call.qualified)
-        if call.op or call.callees:
-            return bool(call.callees)
-        callee = self._facts.value(call.node.func)
-        return callee.kind is not Kind.MODULE and self._facts.value(call.receiver).kind not in _HAVE_NO_METHODS_HERE
-
-    def _hands(self, call: Call) -> list[cst.BaseExpression]:
-        """The arguments that may be functions of the project."""
-        if call.op or call.only_holds_arguments:
-            return []
-        return [
-            argument.value
-            for argument in call.node.args
-            if (value := self._facts.value(argument.value)).kind is Kind.FUNCTION
-            or (value.kind is Kind.IMPORT and not is_library(value.text))
-            or call.name in names.HOOK_REGISTRARS
-        ]
-
-    def _number_of_result(self, call: Call) -> int:
-        return self.numbers.get(call, NOTHING) if self._may_run_project(call) else NOTHING
+    def _calls(self, written: list[Call]) -> Iterator[summary.Call]:
+        """Those that have numbers come first."""
+        facts, maker = self._facts, Calls(self._facts, self._terms, self._rows)
+        yield from (maker.written(call, self.spot(call.site, call.node)) for call in written)
+        others = (call for call in facts.tables.calls.values() if call not in self.numbers)
+        effects = ((self.spot(call.site), found) for call in others if (found := evidence.effects(facts, call)))
+        yield from (summary.Call(spot, found) for spot, found in dict.fromkeys(effects))
+        seen = set()
+        for use in implied_calls(facts):
+            site = facts.site(use.node)
+            is_set_up = site.loop is None and (site.scope.name == "__init__" or site.scope.parent is None)
+            if not is_set_up and (target := maker.target_of(use)) != NOTHING:
+                spot = self.spot(site, use.node)
+                if (spot, target) not in seen:
+                    seen.add((spot, target))
+                    yield maker.implied(use, target, spot)
+        for decorator in facts.tree.of(cst.Decorator):
+            node, definitions = facts.tree.parent(decorator), facts.tables.definitions
+            kind = Kind.FUNCTION if type(node) is cst.FunctionDef else Kind.CLASS
+            decorated = Defined(
+                kind, self.numbers[definitions.functions.get(id(node)) or definitions.classes[id(node)]]
+            )
+            if call := maker.decorating(decorator.decorator, decorated, self.spot(facts.site(decorator))):
+                yield call
 
     def _function(self, scope: Scope) -> summary.Function:
-        facts, terms = self._facts, self._terms
-        parameters = {
-            intern(part.name.value): (
-                facts.value(part.name).kind.name,
-                NOTHING if part.annotation is None else terms.of_annotation(part.annotation.annotation, scope),
-            )
-            for part in scope.parameters()[scope.binds_first :]
-        }
-        exits = self._exits[scope]
-        declared = scope.result.value
-        is_told = declared is not None and (declared.kind not in _UNTOLD or declared.role is Role.SELDOM)
+        facts, skipped = self._facts, scope.binds_first
+        inputs = {intern(part.name.value): self._input(part) for part in scope.parameters()[skipped:]}
         return summary.Function(
             scope.name,
             scope.title,
             1 if scope.parent is None else self._rows.of(scope.node),
+            function_kind(facts, scope),
+            inputs | {stars: _STARRED[stars] for stars in starred_parameters(scope.node)},
+            tuple(intern(part.name.value) for part in scope.positional()[skipped:]),
+            self._result(scope),
             self.numbers.get(scope.owner, NOTHING),
-            function_kind(facts, scope).value,
+            skipped and "builtins.classmethod" not in scope.decorators,
             scope.is_private,
             scope.is_property,
             scope.name in names.EVALUATION_HOOKS,
             compiling.is_opaque(facts, scope),
-            tuple(intern(part.name.value) for part in scope.positional()[scope.binds_first :]),
-            parameters,
-            terms.of_value(declared) if declared and (is_told or None in exits) else terms.any_of(map(terms.of, exits)),
+        )
+
+    def _input(self, parameter: cst.Param) -> Input:
+        known, terms = portable(self._facts.value(parameter.name))._replace(const=None), self._terms
+        annotation = NOTHING if parameter.annotation is None else terms.of_annotation(parameter.annotation.annotation)
+        return Input(
+            UNKNOWN if known.kind in (Kind.NONE, Kind.IMPORT) else known, annotation, terms.of(parameter.default)
+        )
+
+    def _result(self, scope: Scope) -> int:
+        terms, exits, known = self._terms, self._exits[scope], scope.result.value or UNKNOWN
+        yielded = [node.value for node in exits if type(node) is cst.Yield]
+        if yielded:
+            items = (terms.item(terms.of(it.item)) if isinstance(it, cst.From) else terms.of(it) for it in yielded)
+            return terms.container(Kind.SEQUENCE, list(items))
+        if known.role in (Role.SELDOM, Role.MADE):
+            return terms.of_value(known)
+        returned = terms.any_of(terms.of(node.value) for node in exits if type(node) is cst.Return and node.value)
+        declared = getattr(scope.node, "returns", None)
+        if declared is None:
+            return returned
+        instance = terms.of_annotation(declared.annotation)
+        return (
+            terms.described(returned, known) if instance == NOTHING else terms.any_of({returned, instance} - {NOTHING})
+        )
+
+    def _lambda(self, node: cst.Lambda) -> summary.Function:
+        holder = self._facts.tree.parent(node)
+        name = last_name(holder.targets[0].target) if type(holder) is cst.Assign else ""
+        is_test = self._facts.is_in_test(self._facts.site(node).scope)
+        inputs = {intern(part.name.value): Input(UNKNOWN) for part in node.params.params}
+        kind = FunctionKind.NEVER if is_test else FunctionKind.PLAIN
+        return summary.Function(
+            "", name or "lambda", 1, kind, inputs, tuple(inputs), self._terms.of(node.body), is_private=True
         )
 
     def _loop(self, node: cst.CSTNode, loop: Loop) -> summary.Loop:
@@ -150,55 +187,22 @@ class Records:
         )
         is_left_early = evidence.is_left_early(facts, loop)
         return summary.Loop(
-            self.spot(loop.site),
+            self.spot(loop.site, node),
             self._rows.of(node),
             runs_on_every_pass(facts, loop.node),
             is_optional(facts, loop.node),
-            _FORMS.get(type(node), "comprehension"),
+            type(node) is cst.While,
+            type(node) is cst.CompFor,
             not is_left_early and evidence.names_loader(facts, loop),
             evidence.counts_epochs(loop),
             is_left_early or evidence.is_short(facts, loop),
             self._terms.of(iterable) if may_be_loader and not is_left_early else NOTHING,
         )
 
-    def _call(self, call: Call) -> summary.Call:
-        facts, terms = self._facts, self._terms
-        runs, value = self._may_run_project(call) and not is_library(call.qualified), facts.value(call.node)
-        local = tuple(self.numbers[callee] for callee in call.callees if callee not in call.handed)
-        is_open = is_guess(value) and value.role is not Role.OUTPUT
-        is_used = type(facts.tree.parent(call.node)) is not cst.Expr
-        is_set_up = call.site.loop is None and call.site.scope.name == "__init__"  # No path leads through it.
-        is_direct = not is_set_up and is_unconditional(facts, call.node)
-        is_branch = not is_set_up and not is_direct
-        unpacked = {"*": NOTHING} if call.unpacks_args or call.unpacks_keywords else {}
-        keywords = {intern(name): terms.of(node) for name, node in call.keywords.items()} | unpacked if runs else {}
-        guards = map(self._number_of_result, _guards(facts, call) if is_branch else ())
-        return summary.Call(
-            self.spot(call.site),
-            evidence.does(facts, call),
-            0 if is_set_up else self._rows.of(call.node),
-            is_direct,
-            is_direct and runs_on_every_pass(facts, call.node),
-            is_branch and is_optional(facts, call.node),
-            "" if call.site.grad_mode is GradMode.INHERITED else call.site.grad_mode.name,
-            intern(call.name),
-            intern(spelling(call.node.func)),
-            terms.of_callee(call) if runs else NOTHING,
-            local,
-            tuple(map(terms.of, call.args)) if runs and not call.unpacks_args else (),
-            keywords or _NO_KEYWORDS,
-            tuple((_name(facts, node), terms.of(node)) for node in self._hands(call)),
-            tuple(number for number in guards if number != NOTHING),
-            value.kind.name if runs and is_open and is_used else "",
-            not is_set_up and compiling.is_eager(facts, call.node),
-            not is_set_up and evidence.follows_eval(facts, call),
-            () if is_set_up else evidence.passed_losses(facts, call),
-            is_used,
-        )
-
     def _target(self, target: cst.BaseExpression | Scope) -> int:
+        terms = self._terms
         return (
-            self._terms.add("function", self.numbers[target]) if isinstance(target, Scope) else self._terms.of(target)
+            terms.add(Defined(Kind.FUNCTION, self.numbers[target])) if isinstance(target, Scope) else terms.of(target)
         )
 
     def _compiler(self, target: cst.BaseExpression | Scope, node: cst.CSTNode, call: Call | None) -> summary.Compiler:
@@ -211,59 +215,44 @@ class Records:
             facts.value(options.get("dynamic")).const is True,
         )
 
-    def _note_stores(self) -> None:
-        facts = self._facts
-        for holder in facts.tree.of(cst.AssignTarget, cst.AnnAssign):
-            whole, cls = holder.target, None  # type: ignore[attr-defined]
-            for target in [part.value for part in whole.elements] if type(whole) is cst.Tuple else [whole]:
-                if type(target) is cst.Attribute:
-                    cls = facts.value(target.value).const
-                elif type(holder) is cst.AnnAssign:  # A field.
-                    cls = facts.tables.definitions.classes.get(
-                        id(next(facts.tree.around(holder, cst.ClassDef, cst.FunctionDef), None))
-                    )
-                if isinstance(cls, Class) and facts.value(target).kind is not Kind.NONE:
-                    self._stores[cls][last_name(target)].append(self._terms.of_target(target, facts.site(holder).scope))
-        for call in facts.calls_named(["append"]):
-            cls = facts.value(call.receiver.value).const if type(call.receiver) is cst.Attribute else None
-            if isinstance(cls, Class) and call.args:
-                added = self._terms.add("container", "SEQUENCE", self._terms.of(call.args[0]), ())
-                self._stores[cls][last_name(call.receiver)].append(added)
-
     def _class(self, cls: Class) -> summary.Class:
         bases = (base.value.value if type(base.value) is cst.Subscript else base.value for base in cls.node.bases)
         return summary.Class(
             cls.name,
+            portable(instance_of(cls)),
             [self._terms.of(base) for base in bases],
             {name: self.numbers[method] for name, method in cls.methods.items()},
-            {name: term for name, found in self._stores[cls].items() if (term := self._terms.any_of(found)) != NOTHING},
-            cls.is_module,
+            {name: self._terms.any_of(found) for name, found in self._stores.attributes[cls].items()},
+            self._stores.fields[cls],
+            any(name.endswith("Protocol") for name in cls.base_names),
         )
 
     def _variables(self, module: Scope) -> dict[str, int]:
-        terms, found = self._terms, {}
+        facts, terms, found = self._facts, self._terms, {}
         for name, slot in module.variables.items():
-            assigned = [terms.of_target(target, module) for target in terms.targets.get((module, name), ())]
-            named = (value for value in slot.sources.values() if value.kind in (Kind.IMPORT, Kind.FUNCTION, Kind.CLASS))
-            if not any(is_library(value.text) for value in slot.sources.values() if value.kind is Kind.IMPORT):
-                found[name] = terms.any_of([*assigned, *map(terms.of_value, named)])
+            targets = terms.targets.get((module, name), ())
+            choices = [terms.of_target(target, module) for target in targets]
+            named = [value for value in slot.sources.values() if value.kind in (Kind.IMPORT, Kind.FUNCTION, Kind.CLASS)]
+            if name in facts.tables.definitions.rebound:
+                scopes = facts.tables.definitions.functions.values()
+                choices += (terms.of_target(each, it) for it in scopes for each in terms.targets.get((it, name), ()))
+            if any(_may_make_registry(facts.call(assigned(facts, target))) for target in targets):
+                choices.append(terms.container(Kind.UNKNOWN, ()))
+            if targets or not any(is_library(value.text) for value in named):
+                is_defined = len(slot.sources) > len(targets)
+                found[name] = terms.any_of([*choices, *(map(terms.of_value, named) if is_defined else ())])
         return found
 
 
-def _guards(facts: Facts, call: Call) -> Iterator[Call]:
-    """Those of the innermost few `if`s, within the call's own loop or function."""
-    for branch, child in islice(facts.tree.climb(call.node, cst.If), _MOST_GUARDS):
-        tests = [branch.test] if child is branch.body and facts.site(branch)[:2] == call.site[:2] else []
-        for test in tests:
-            if type(test) is cst.BooleanOperation and type(test.operator) is cst.And:
-                tests += (test.left, test.right)
-            elif (guard := facts.call(test)) is not None:
-                yield guard
+def _may_make_registry(call: Call | None) -> bool:
+    return call is not None and call.name[:1].isupper() and not is_library(call.qualified)
 
 
-def _name(facts: Facts, node: cst.BaseExpression) -> str:
-    """The name by which another file would know what is handed over."""
-    value = facts.value(node)
-    if value.kind is Kind.FUNCTION and isinstance(value.const, tuple):
-        return str(value.const[0].name)
-    return value.text.rpartition(".")[2] if value.kind is Kind.IMPORT else last_name(node)
+def _imports(facts: Facts) -> list[str]:
+    """Without those that are only called or only lead to another, which are functions, classes and modules."""
+    values, found = facts.tables.values, set()
+    called = {id(call.node.func) for call in facts.tables.calls.values() if call.name[:1].islower()}
+    for key, value in values.items():
+        if value.kind is Kind.IMPORT and key not in called:
+            found.add(value.text)
+    return sorted(dotted for dotted in found if not is_library(dotted))

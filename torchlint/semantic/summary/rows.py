@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 import libcst as cst
 
 from torchlint.files.lexing import without_prose
+from torchlint.syntax.nodes import last_name
 from torchlint.syntax.parsing import Source
 
 _KEYWORDS: dict[type[cst.CSTNode], str] = {
@@ -18,6 +20,7 @@ _KEYWORDS: dict[type[cst.CSTNode], str] = {
     cst.FunctionDef: "def",
 }
 _KINDS: tuple[type[cst.CSTNode], ...] = (cst.Call, *_KEYWORDS)
+_MOST_ROWS = 500
 _AFTER_CALLEE = re.compile(r"[ \t]*\(")
 _AFTER_KEYWORD = re.compile(r"\b")
 _BEFORE_OTHER = re.compile(r"(?:\w|\bdef |\bclass )\Z")
@@ -45,6 +48,19 @@ class Rows:
                     alike.sort(key=lambda call: tree.last(call.func))  # type: ignore[attr-defined]
                 self._found.update(zip(map(id, alike), rows, strict=True))
         return self._found.get(id(node)) or self._source.positions.row(node)
+
+    def near(self, node: cst.CSTNode, owner: cst.CSTNode, attribute: str) -> int:
+        """The row of a use of an object: the first that spells it so, from the start of its loop or function."""
+        outer = next(self._source.tree.around(node, cst.For, cst.While, cst.FunctionDef), None)
+        row = 1 if outer is None else self.of(outer)
+        after = "[" if type(node) is cst.Subscript else ""
+        text = "with " if type(node) is cst.With else attribute or last_name(owner) + after
+        lines = self._lines[row - 1 : row + _MOST_ROWS]
+        return row + next((offset for offset, line in enumerate(lines) if offset and text in line), 0)
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self._code.split("\n")
 
     def _rows(self, word: str) -> Iterator[int]:
         code, after = self._code, _AFTER_KEYWORD if word in _KEYWORDS.values() else _AFTER_CALLEE

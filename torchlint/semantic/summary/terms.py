@@ -3,189 +3,425 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
-from typing import Any
 
 import libcst as cst
 
 from torchlint.knowledge import dtypes, names, ops
 from torchlint.project.modules import LIBRARIES
-from torchlint.project.summary import NOTHING
+from torchlint.project.terms import (
+    MADE_UP,
+    NOTHING,
+    Attribute,
+    Configuration,
+    Container,
+    Declared,
+    Defined,
+    Derivation,
+    Derived,
+    Imported,
+    Inherited,
+    Item,
+    Known,
+    OneOf,
+    Parameter,
+    Result,
+    Term,
+    Variable,
+)
 from torchlint.semantic.bindings.sources import assigned, plain_elements
 from torchlint.semantic.bindings.variables import reach
 from torchlint.semantic.facts import Facts
+from torchlint.semantic.inference.cross_file import starred_parameters
+from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.syntax.nodes import indices, int_literal, last_name, only_index
+from torchlint.syntax.nodes import indices, int_literal, last_name, only_index, path
 from torchlint.values import UNKNOWN, Grad, Kind, Place, Role, Value
 
-_OPEN = (Kind.UNKNOWN, Kind.MAYBE, Kind.MODULE, Kind.INSTANCE, Kind.DATASET, Kind.OPTIMIZER)
-"""Kinds of which the expression's origin may tell more."""
-_SETTLED = (Role.INPUT, Role.OUTPUT, Role.BATCH, Role.PINNED, Role.STATE)
-_TOLD_ROLES = (*_SETTLED, Role.RESULT, Role.SELDOM, Role.MADE)
+_OBJECTS = (Kind.MODULE, Kind.INSTANCE, Kind.DATASET, Kind.OPTIMIZER)
+_NAMED = (Kind.IMPORT, Kind.FUNCTION, Kind.CLASS)
+_LOCAL_ROLES = (Role.RANGE, Role.REPEATED)
 _KEEP_RECEIVER = ops.MOVES | {"eval", "train", "half", "float", "bfloat16", "requires_grad_"}
-_HOLDERS = ("DataParallel", "DistributedDataParallel", "ModuleList")
-_KEEP_ARGUMENT = (*_HOLDERS, "compile", "deepcopy", "partial", "enumerate")
-_MOST_DEPTH = 12
-_MOST_CHOICES = 8
-_MOST_LINES = 32
+_MODULE_HOLDERS = {"ModuleList": Kind.SEQUENCE, "ModuleDict": Kind.MAPPING}
+_KEEP_ARGUMENT = frozenset(
+    {*_MODULE_HOLDERS, "DataParallel", "DistributedDataParallel", "compile", "deepcopy", "copy", "staticmethod"}
+    | {"list", "tuple", "sorted", "reversed", "dict", "OrderedDict"}
+)
+_NO_TENSOR = (ops.Returns.NUMBER, ops.Returns.NONE, ops.Returns.OTHER, ops.Returns.PAIR, ops.Returns.TENSORS)
+_MOST_FLATTENED = 8
+_MOST_BINDINGS = 32
 
 
 def is_library(dotted: str) -> bool:
     return dotted.partition(".")[0] in LIBRARIES
 
 
+def literal_text(node: cst.CSTNode | None) -> str | None:
+    return node.raw_value if type(node) is cst.SimpleString else None
+
+
+def portable(value: Value) -> Value:
+    """The value without proof, and without what names a part of this file."""
+    kind, place, dtype, _, grad, _, role, const, _, item, items, keys = value
+    if kind in _NAMED and not (kind is Kind.IMPORT and is_library(value.text)):
+        return UNKNOWN
+    # That a batch is on the host is a guess: a loader of another file, or a framework, may have moved it.
+    place = Place.UNKNOWN if role is Role.BATCH and place is Place.HOST else place
+    return Value(
+        kind,
+        place,
+        dtype if dtype is None or kind is Kind.NUMBER else dtypes.loosen(dtype),
+        None,
+        Grad.UNKNOWN if grad is Grad.NO else grad,
+        False,
+        None if role in _LOCAL_ROLES else role,
+        const if type(const) in (str, bool, int, float) else None,
+        None,
+        item and portable(item),
+        items and tuple(map(portable, items)),
+        keys,
+    )
+
+
+def _is_settled(value: Value) -> bool:
+    """Whether other files could add nothing to what the file knows of the value."""
+    kind = value.kind
+    if kind is Kind.TENSOR:
+        return value.place is not Place.UNKNOWN or value.role is not None
+    if kind is Kind.UNKNOWN or kind is Kind.MAYBE:
+        return value.role in (Role.BATCH, Role.PINNED, Role.STATE, Role.SELDOM, Role.VARIED)
+    if kind is Kind.SEQUENCE or kind is Kind.MAPPING:
+        return value.item is not None and all(map(_is_settled, value.items or (value.item,)))
+    if kind in _OBJECTS:
+        return type(value.const) is str and value.const not in _KEEP_ARGUMENT
+    if kind is Kind.LOADER:
+        return value.const is not None  # Otherwise only its name says so.
+    return kind not in _NAMED or (kind is Kind.IMPORT and is_library(value.text))
+
+
+def _holds_data(value: Value) -> bool:
+    return value.tensor_like or any(map(_holds_data, value.items or filter(None, [value.item])))
+
+
+def _may_be_flag(value: Value) -> bool:
+    return not value.proven or value.const is None if value.kind is Kind.STRING or value.dtype == "bool" else False
+
+
 class Terms:
     def __init__(self, facts: Facts, numbers: dict[object, int], number_call: Callable[[Call], int]) -> None:
-        """`numbers` are those of the scopes, the classes and the nodes that make loaders."""
+        """`numbers` are those of the scopes, the lambdas, the classes and the nodes that make loaders."""
         self._facts, self._numbers, self._number_call = facts, numbers, number_call
-        self.listed: dict[tuple[Any, ...], int] = {}
+        self.listed: list[Term] = []
+        self._interned: dict[Term, int] = {}
+        self._of_nodes: dict[int, int] = {}
         self._of_targets: dict[int, int] = {}
-        self._depth = 0
+        self._is_hook: dict[Scope, bool] = {}
+        self._has_lambdas = bool(facts.tree.of(cst.Lambda))
         self.targets: dict[tuple[Scope, str], list[cst.Name]] = defaultdict(list)
-        for holder in facts.tree.of(cst.AssignTarget, cst.AnnAssign, cst.For, cst.CompFor, cst.AugAssign):
-            whole = holder.target  # type: ignore[attr-defined]
-            for target in [whole] if type(whole) is cst.Name else plain_elements(whole) or ():
-                if type(target) is cst.Name:
-                    self.targets[facts.site(holder).scope, target.value].append(target)
+        for holder in facts.tree.of(
+            cst.AssignTarget, cst.AnnAssign, cst.For, cst.CompFor, cst.AugAssign, cst.NamedExpr
+        ):
+            self._note_targets(holder.target, facts.site(holder).scope)  # type: ignore[attr-defined]
+        for block in facts.tree.of(cst.With):
+            for item in block.items:
+                self._note_targets(item.asname and item.asname.name, facts.site(block).scope)
 
-    def add(self, *term: Any) -> int:
-        return self.listed.setdefault(term, len(self.listed))
+    def _note_targets(self, target: cst.CSTNode | None, scope: Scope) -> None:
+        if type(target) is cst.Name:
+            self.targets[scope, target.value].append(target)
+        elif type(target) is cst.Tuple or type(target) is cst.List:
+            for part in target.elements:
+                self._note_targets(part.value, scope)
+
+    def add(self, term: Term) -> int:
+        number = self._interned.setdefault(term, len(self.listed))
+        if number == len(self.listed):
+            self.listed.append(term)
+        return number
+
+    def is_open(self, number: int) -> bool:
+        """Whether the term leads anywhere."""
+        return number != NOTHING and type(self.listed[number]) is not Known
 
     def any_of(self, terms: Iterable[int]) -> int:
         found = sorted(set(terms))
-        return found[0] if len(found) == 1 else self.add("any", *found) if 0 < len(found) <= _MOST_CHOICES else NOTHING
+        return self.add(OneOf(tuple(found))) if len(found) > 1 else found[0] if found else NOTHING
+
+    def container(self, kind: Kind, items: Sequence[int], keys: Sequence[int | str] = ()) -> int:
+        serial = 0 if any(map(self.is_open, items)) else len(self.listed)
+        return self.add(Container(kind, tuple(items), tuple(keys), serial))
+
+    def item(self, container: int, key: int | str | None = None, is_iterated: bool = False) -> int:
+        return NOTHING if container == NOTHING else self.add(Item(container, key, is_iterated))
 
     def of(self, node: cst.BaseExpression | None) -> int:
-        value = self._facts.value(node)
-        if node is None or self._depth > _MOST_DEPTH:
+        if node is None:
             return NOTHING
-        self._depth += 1
-        is_settled = value.role in _SETTLED or (
-            value.kind is Kind.UNKNOWN and value.place is Place.HOST and type(node) is not cst.Call
-        )
-        if (
-            value.kind in _OPEN
-            and not is_settled
-            and (value.const in _HOLDERS or not isinstance(value.const, (Class, str)))
-        ):
-            terms = [self._origin(node), self.of_value(value)]
-            term = self.any_of(term for term in terms if term != NOTHING)
-        elif (parts := plain_elements(node)) and len(parts) <= _MOST_CHOICES:
-            items = tuple(map(self.of, parts))
-            term = self.add("container", "SEQUENCE", self.any_of(items), items)
-        elif type(node) is cst.ListComp or type(node) is cst.GeneratorExp:
-            term = self.add("container", "SEQUENCE", self.of(node.elt), ())
-        elif type(node) is cst.DictComp:
-            term = self.add("container", "MAPPING", self.of(node.value), ())
-        elif type(node) is cst.Dict:
-            held = (self.of(part.value) for part in node.elements[: _MOST_CHOICES + 1])
-            term = self.add("container", "MAPPING", self.any_of(held), ())
-        elif value.kind in (Kind.SEQUENCE, Kind.MAPPING) and UNKNOWN in (value.item, *(value.items or ())):
-            term = self._origin(node)
-            term = self.of_value(value) if term == NOTHING else term
-        elif value.kind is Kind.LOADER and value.const is None:  # Only its name says so.
-            term = self.any_of([self._origin(node), self.of_value(value)])
-        else:
-            term = self.of_value(value)
-        self._depth -= 1
-        return term
+        if (found := self._of_nodes.get(id(node))) is None:
+            found = self._of_nodes[id(node)] = self._describe(node, self._facts.value(node))
+        return found
+
+    def of_flag(self, node: cst.BaseExpression) -> int:
+        """By where it comes from alone, since the file's own idea of it rests only on the callers that it has."""
+        return self._origin(node)
+
+    def _describe(self, node: cst.BaseExpression, value: Value) -> int:
+        kind = value.kind
+        if _may_be_flag(value) and kind is not Kind.TENSOR and type(node) in (cst.Name, cst.Attribute):
+            origin = self._origin(node)
+            return self.of_value(value) if origin == NOTHING else origin
+        is_display = type(node) is cst.Dict or type(node) is cst.List  # Other files may add to it.
+        if (_is_settled(value) and not is_display) or (kind is Kind.TENSOR and self._is_in_hook(node)):
+            return self.of_value(value)
+        origin = self._origin(node)
+        if origin == NOTHING or (kind is Kind.IMPORT and type(node) is cst.Attribute):
+            return self.of_value(value)
+        if type(value.const) is Class and kind is not Kind.CLASS:
+            return self.any_of([origin, self.of_value(value)])
+        if kind in _NAMED or type(self.listed[origin]) is Container:
+            return origin
+        return self.described(origin, value)
+
+    def described(self, term: int, known: Value) -> int:
+        """The term, with what the file knows of its value for wherever it leads to nothing better."""
+        if known == UNKNOWN or known.kind in _NAMED:
+            return term
+        if _is_settled(known):
+            return self.of_value(known)
+        if known.kind not in (Kind.SEQUENCE, Kind.MAPPING) or not _holds_data(known):
+            return self._derived(Derivation.SAME, [term], known)
+        keys: Sequence[int | str] = known.keys or range(len(known.items or ()))
+        parts: Iterable[tuple[int | str | None, Value]]
+        parts = zip(keys, known.items, strict=True) if known.items else [(None, known.item or UNKNOWN)]
+        return self.container(known.kind, [self.described(self.item(term, key), part) for key, part in parts], keys)
+
+    def _is_in_hook(self, node: cst.CSTNode) -> bool:
+        """A hook's tensors are whatever the framework passes, so there is no need to ask where they come from."""
+        scope = self._facts.site(node).scope
+        if scope not in self._is_hook:
+            self._is_hook[scope] = conventions.is_hook(scope)
+        return self._is_hook[scope]
+
+    def _derived(self, how: Derivation, operands: Iterable[int], known: Value) -> int:
+        flat: dict[int, None] = {}
+        for number in operands:
+            term = None if number == NOTHING else self.listed[number]
+            if type(term) is not Derived:
+                flat |= {} if term is None else {number: None}
+            elif how is Derivation.SAME:
+                if term.known == portable(known):
+                    return number
+                flat[number] = None
+            else:
+                keeps_place = term.how is not Derivation.MOVED and term.known.place is Place.UNKNOWN
+                is_flat = how is Derivation.COMPUTED and keeps_place and len(term.operands) < _MOST_FLATTENED
+                flat |= dict.fromkeys(term.operands if is_flat else [number])
+        if not any(map(self.is_open, flat)):
+            return self.of_value(known)
+        return self.add(Derived(how, tuple(flat), portable(known)))
 
     def of_value(self, value: Value) -> int:
         kind, const = value.kind, value.const
-        if isinstance(const, Class):
-            return self.add("class" if kind is Kind.CLASS else "self", self._numbers[const])
+        if type(const) is Class:
+            return self.add(Defined(kind if kind is Kind.CLASS else Kind.INSTANCE, self._numbers[const]))
         if kind is Kind.FUNCTION and isinstance(const, tuple):
-            return self.any_of(self.add("function", self._numbers[scope]) for scope in const)
-        if kind is Kind.IMPORT and not value.text.startswith("torch."):
-            return self.add("import", const)
-        if kind is Kind.SEQUENCE or kind is Kind.MAPPING:
-            item = NOTHING if value.item is None else self.of_value(value.item)
-            return self.add("container", kind.name, item, tuple(map(self.of_value, value.items or ())))
-        if kind is Kind.UNKNOWN and value.place is Place.UNKNOWN and value.role is not Role.SELDOM:
-            return NOTHING
-        role = value.role.name if value.role is not None and value.role in _TOLD_ROLES else ""
-        text = value.text if kind is Kind.IMPORT else str(self._numbers.get(const, "")) if kind is Kind.LOADER else ""
-        is_mask = value.tensor_like and dtypes.is_mask(value.dtype)
-        # That a batch is on the host is a guess: a loader of another file, or a framework, may have moved it.
-        place = Place.UNKNOWN if value.role is Role.BATCH and value.place is Place.HOST else value.place
-        return self.add("fact", kind.name, place.name, is_mask, value.grad is Grad.LIKELY, role, text)
+            return self.any_of(self.add(Defined(kind, self._numbers[scope])) for scope in const)
+        if kind is Kind.IMPORT and not is_library(value.text):
+            return self.add(Imported(value.text))
+        known = portable(value)
+        if kind is Kind.LOADER and const in self._numbers:
+            known = known._replace(const=self._numbers[const])
+        elif kind is Kind.TENSOR and (maker := self._facts.call(value.origin)) and maker.op in ops.FACTORIES:
+            known = known._replace(const=MADE_UP)
+        return NOTHING if known == UNKNOWN else self.add(Known(known))
 
     def of_callee(self, call: Call) -> int:
         func = call.node.func
-        if call.qualified:
-            return self.add("import", call.qualified)
-        return self._origin(func) if type(func) is cst.Attribute else self.of(func)
+        if call.qualified and type(func) is cst.Attribute:
+            return self.add(Imported(call.qualified))
+        return self._attribute(func.value, func.attr.value) if type(func) is cst.Attribute else self.of(func)
 
-    def of_annotation(self, node: cst.BaseExpression, scope: Scope) -> int:
-        """The classes that it names, bare or as one of several."""
+    def of_annotation(self, node: cst.BaseExpression) -> int:
+        """An instance of a class that it names, bare or as one of several, or a container of those."""
         parts = [node.left, node.right] if type(node) is cst.BinaryOperation else []
         parts += indices(node) if type(node) is cst.Subscript and last_name(node.value) in ("Optional", "Union") else []
         if parts:
-            return self.any_of({self.of_annotation(part, scope) for part in parts} - {NOTHING})
-        name = node.raw_value if type(node) is cst.SimpleString else node.value if type(node) is cst.Name else ""
-        slot = self._facts.tables.definitions.module.variables.get(name)
+            return self.any_of({self.of_annotation(part) for part in parts} - {NOTHING})
+        first, dot, rest = (literal_text(node) or path(node) or "").partition(".")
+        slot = self._facts.tables.definitions.module.variables.get(first)
         value = slot.value if slot else None
         if value is None or value.kind not in (Kind.IMPORT, Kind.CLASS) or is_library(value.text):
             return NOTHING
-        return self.add("instance", self.of_value(value))
+        return self.add(Declared(self.add(Imported(f"{value.text}.{rest}")) if dot else self.of_value(value)))
 
     def _origin(self, node: cst.BaseExpression) -> int:
-        if type(node) is cst.Name:
-            return self._variable(node)
-        if type(node) is cst.Attribute:
-            return self._attribute(node)
-        if type(node) is cst.Subscript:
-            position = int_literal(only_index(node))
-            return self._item(node.value, None if position is None or position < 0 else position)
-        if type(node) is cst.IfExp:
-            return self.any_of([self.of(node.body), self.of(node.orelse)])
-        if (call := self._facts.call(node)) is None:
-            return NOTHING
-        if call.receiver is not None and call.name in _KEEP_RECEIVER and not call.callees:
-            return self.add("object", self.of(call.receiver))
-        if call.args and (call.name in _KEEP_ARGUMENT or call.name in names.PASS_THROUGH):
-            return self.of(call.args[0])
+        facts = self._facts
+        match node:
+            case cst.Name():
+                return self._variable(node)
+            case cst.Attribute():
+                return self._attribute(node.value, node.attr.value)
+            case cst.Call():
+                return NOTHING if (call := facts.call(node)) is None else self._result(call)
+            case cst.Subscript():
+                if (index := only_index(node)) is None or facts.value(index).tensor_like:
+                    is_slice = len(node.slice) == 1 and index is None
+                    how = Derivation.SAME if is_slice else Derivation.COMPUTED
+                    return self._derived(how, [self.of(node.value)], facts.value(node))
+                position = int_literal(index)
+                return self.item(
+                    self.of(node.value), position if position is not None and position >= 0 else literal_text(index)
+                )
+            case cst.BinaryOperation():
+                if facts.value(node).kind is Kind.SEQUENCE:
+                    return self.container(Kind.SEQUENCE, [self.item(self.of(each)) for each in (node.left, node.right)])
+                return self._computed([node.left, node.right], node)
+            case cst.Tuple() | cst.List() | cst.Set():
+                if (parts := plain_elements(node)) is not None:
+                    return self.container(Kind.SEQUENCE, list(map(self.of, parts)), range(len(parts)))
+                return self.container(Kind.SEQUENCE, list(map(self._element, node.elements)))
+            case cst.Dict():
+                keys = [literal_text(getattr(part, "key", None)) or "" for part in node.elements]
+                return self.container(Kind.MAPPING, list(map(self._element, node.elements)), keys if all(keys) else ())
+            case cst.IfExp():
+                return self.any_of([self.of(node.body), self.of(node.orelse)])
+            case cst.BooleanOperation():
+                return self.any_of([self.of(node.left), self.of(node.right)])
+            case cst.ListComp() | cst.GeneratorExp() | cst.SetComp():
+                return self.container(Kind.SEQUENCE, [self.of(node.elt)])
+            case cst.DictComp():
+                return self.container(Kind.MAPPING, [self.of(node.value)])
+            case cst.Comparison():
+                return self._computed([node.left, node.comparisons[0].comparator], node)
+            case cst.UnaryOperation() if type(node.operator) is not cst.Not:
+                return self._computed([node.expression], node)
+            case cst.Lambda():
+                return self.add(Defined(Kind.FUNCTION, self._numbers[node]))
+            case cst.NamedExpr():
+                return self.of(node.value)
+            case cst.Await():
+                return self.of(node.expression)
+        return NOTHING
+
+    def _element(self, part: cst.BaseElement | cst.BaseDictElement) -> int:
+        is_starred = type(part) in (cst.StarredElement, cst.StarredDictElement)
+        return self.item(self.of(part.value)) if is_starred else self.of(part.value)
+
+    def _computed(
+        self, operands: Iterable[cst.BaseExpression], node: cst.BaseExpression, known: Value | None = None
+    ) -> int:
+        terms = []
+        for operand in operands:
+            value = self._facts.value(operand)
+            if value.kind is Kind.SEQUENCE:
+                terms.append(self.item(self.of(operand)))
+            elif value.kind is Kind.UNKNOWN or value.tensor_like:
+                terms.append(self.of(operand))
+        return self._derived(Derivation.COMPUTED, terms, known or self._facts.value(node))
+
+    def _result(self, call: Call) -> int:
+        """What the callee returns, or what the conventions of Python and of torch say that the call gives."""
         number = self._number_call(call)
-        return NOTHING if number == NOTHING else self.add("result", number)
+        choices = [] if number == NOTHING else [self.add(Result(number))]
+        if call.name in names.BUILDERS and call.args and (key := last_name(call.args[0])):
+            choices.append(self.item(self.add(Configuration()), key))
+        usual = NOTHING if call.callees else self._of_method(call) if call.receiver else self._of_function(call)
+        if usual != NOTHING and (call.name in _KEEP_RECEIVER or call.name in names.PASS_THROUGH):
+            return usual
+        return self.any_of(choices if usual == NOTHING else [*choices, usual])
 
-    def _attribute(self, node: cst.Attribute) -> int:
-        inner = self._facts.call(node.value)
+    def _of_method(self, call: Call) -> int:
+        name, value = call.name, self._facts.value(call.node)
+        if name in _KEEP_RECEIVER:
+            how = Derivation.MOVED if name in ops.MOVES and self._moves(call) else Derivation.SAME
+            return self._derived(how, [self.of(call.receiver)], value)
+        if name in ("get", "pop", "setdefault") and call.args:
+            return self.any_of(
+                [self.item(self.of(call.receiver), literal_text(call.args[0])), *map(self.of, call.args[1:])]
+            )
+        if name in ("values", "items") and not call.args and (item := self.item(self.of(call.receiver))) != NOTHING:
+            pair = item if name == "values" else self.container(Kind.SEQUENCE, [NOTHING, item], range(2))
+            return self.container(Kind.SEQUENCE, [pair])
+        if name == "__get__":
+            return self.of(call.receiver)
+        if name in ops.METHODS and ops.RESULTS.get(name) not in _NO_TENSOR and call.receiver is not None:
+            is_mask = ops.RESULTS.get(name) is ops.Returns.BOOL
+            return self._computed([call.receiver], call.node, value._replace(dtype=dtypes.MASK) if is_mask else value)
+        return self.of(call.args[0]) if call.args and name in names.PASS_THROUGH else NOTHING
+
+    def _moves(self, call: Call) -> bool:
+        asked = self._facts.conversion(call.node)
+        return asked is None or asked.moves or asked.opaque
+
+    def _of_function(self, call: Call) -> int:
+        name, args = call.name, call.args
+        if call.op:
+            is_made = call.op in ops.FACTORIES or "device" in call.keywords
+            operands = [self._listed(args[0])] if call.op in ops.JOINS and args else []
+            if operands:
+                return self._derived(Derivation.COMPUTED, operands, self._facts.value(call.node))
+            return NOTHING if is_made or ops.RESULTS.get(call.op) in _NO_TENSOR else self._computed(args, call.node)
+        if name in ("dict", "OrderedDict", "defaultdict") and (not args or name == "defaultdict"):
+            return self.container(Kind.MAPPING, list(map(self.of, call.keywords.values())), list(call.keywords))
+        if not args:
+            kind = _MODULE_HOLDERS.get(name, Kind.SEQUENCE if name in ("list", "set", "deque") else None)
+            return NOTHING if kind is None else self.container(kind, ())
+        if name in _KEEP_ARGUMENT or name in names.PASS_THROUGH or name == "MethodType":
+            return self.of(args[0])
+        if name == "getattr" and len(args) > 1 and (attribute := literal_text(args[1])):
+            return self.any_of([self._attribute(args[0], attribute), *map(self.of, args[2:])])
+        if name in ("zip", "enumerate") and not call.unpacks_args:
+            columns = list(map(self._listed, args)) if name == "zip" else [NOTHING, self._listed(args[0])]
+            return self.container(Kind.SEQUENCE, [self.container(Kind.SEQUENCE, columns, range(len(columns)))])
+        if name == "next":
+            return self._listed(args[0])
+        if call.qualified in ("builtins.sum", "builtins.max", "builtins.min") and len(args) == 1:
+            return self._derived(Derivation.COMPUTED, [self._listed(args[0])], self._facts.value(call.node))
+        return self._computed(args, call.node) if call.qualified == "builtins.abs" else NOTHING
+
+    def _listed(self, iterable: cst.BaseExpression) -> int:
+        return self.item(self.of(iterable), is_iterated=True)
+
+    def _attribute(self, owner: cst.BaseExpression, name: str) -> int:
+        inner = self._facts.call(owner)
         if inner is not None and inner.qualified == "builtins.super" and inner.site.scope.owner is not None:
-            base = self.add("super", self._numbers[inner.site.scope.owner])
-        else:
-            base = self.of(node.value)
-        return self.add("attribute", base, node.attr.value)
-
-    def _item(self, container: cst.BaseExpression | None, position: int | None) -> int:
-        base = self.of(container)
-        return NOTHING if base == NOTHING else self.add("item", base, position)
+            return self.add(Inherited(self._numbers[inner.site.scope.owner], name))
+        return self.add(Attribute(self.of(owner), name))
 
     def _variable(self, read: cst.Name) -> int:
-        name, scope = read.value, self._facts.site(read).scope
+        facts, name = self._facts, read.value
+        for function in facts.tree.around(read, cst.Lambda) if self._has_lambdas else ():
+            if any(part.name.value == name for part in function.params.params):
+                return self.add(Parameter(self._numbers[function], name))
+            if name in starred_parameters(function).values():
+                return NOTHING
+        scope = home = facts.site(read).scope
         while scope.parent is not None:
             targets = self.targets.get((scope, name), [])
             targets = targets + [part.name for part in scope.parameters() if part.name.value == name]
-            if len(targets) > 1 and scope is self._facts.site(read).scope:
+            stars = [key for key, starred in starred_parameters(scope.node).items() if starred == name]
+            if len(targets) > 1 and scope is home:
                 targets = self._reaching(read, targets)
-            if targets:
-                return self.any_of(self.of_target(target, scope) for target in targets[: _MOST_CHOICES + 1])
+            if targets or stars:
+                choices = [self.of_target(target, scope) for target in targets[-_MOST_BINDINGS:]]
+                choices += (self.add(Parameter(self._numbers[scope], key)) for key in stars)
+                is_partial = len(targets) > _MOST_BINDINGS or name in facts.tables.definitions.rebound
+                return self.any_of([*choices, NOTHING] if is_partial else choices)
             scope = scope.parent
-        return self.add("global", name)
+        is_fixed = facts.value(read).kind in _NAMED and (scope, name) not in self.targets
+        return NOTHING if is_fixed else self.add(Variable(name))
 
     def _reaching(self, read: cst.Name, targets: list[cst.Name]) -> list[cst.Name]:
         """Most are reads of what the line before has assigned, which is quicker to see than `reach` is to ask."""
         tree = self._facts.tree
         line = tree.parent(tree.statement(read))
         block = getattr(tree.parent(line), "body", ()) if type(line) is cst.SimpleStatementLine else ()
-        before = next((earlier for earlier, later in pairwise(block[:_MOST_LINES]) if later is line), None)
-        just = [target for target in targets[:_MOST_LINES] if before and tree.parent(tree.statement(target)) is before]
-        return (
-            just
-            if len(just) == 1 and type(tree.parent(just[0])) is cst.AssignTarget
-            else reach(self._facts, read).targets
-        )
+        before = next((earlier for earlier, later in pairwise(block[:_MOST_BINDINGS]) if later is line), None)
+        just = [each for each in targets[:_MOST_BINDINGS] if before and tree.parent(tree.statement(each)) is before]
+        is_plain = len(just) == 1 and type(tree.parent(just[0])) is cst.AssignTarget
+        return just if is_plain else reach(self._facts, read).targets
 
     def of_target(self, target: cst.BaseExpression, scope: Scope) -> int:
         if id(target) not in self._of_targets:
@@ -199,15 +435,25 @@ class Terms:
         if type(parent) is cst.Param:
             if parent not in scope.parameters()[scope.binds_first :]:
                 return self.of_value(facts.value(target))
-            return self.add("parameter", self._numbers[scope], parent.name.value)
-        if (value := assigned(facts, target)) is not None:
+            return self.add(Parameter(self._numbers[scope], parent.name.value))
+        value = assigned(facts, target)
+        if type(parent) is cst.AnnAssign and (value is None or facts.value(value).kind is Kind.NONE):
+            declared = self.of_annotation(parent.annotation.annotation)
+            return self.of_value(facts.value(target)) if declared == NOTHING else declared
+        if value is not None:
             return self.of(value)
-        if type(parent) is cst.AnnAssign:
-            declared = self.of_value(facts.value(target))
-            return self.of_annotation(parent.annotation.annotation, scope) if declared == NOTHING else declared
+        if type(parent) is cst.AugAssign:
+            return (
+                self._computed([parent.value], target, UNKNOWN)
+                if facts.value(parent.value).kind is not Kind.NUMBER
+                else NOTHING
+            )
         if isinstance(parent, (cst.For, cst.CompFor)):
-            return self._item(parent.iter, None)
+            return self._listed(parent.iter)
         group = parent and facts.tree.parent(parent)
-        if isinstance(group, (cst.Tuple, cst.List)) and target in (parts := plain_elements(group) or ()):
-            return self._item(assigned(facts, group), parts.index(target))
+        if isinstance(group, (cst.Tuple, cst.List)):
+            parts = plain_elements(group)
+            return self.item(self.of_target(group, scope), parts.index(target) if parts else None)
+        if type(group) is cst.WithItem:
+            return self.of(group.item)  # Nearly every `__enter__` returns its object.
         return NOTHING

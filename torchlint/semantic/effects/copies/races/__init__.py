@@ -9,6 +9,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from torchlint.knowledge import names
+from torchlint.project import questions
 from torchlint.semantic.effects.copies.buffers import Buffer, buffer_of
 from torchlint.semantic.effects.copies.graph import with_callers, with_siblings
 from torchlint.semantic.effects.copies.guards import unsettled
@@ -70,7 +71,7 @@ def _start_at(walk: Walk, scope: Scope) -> None:
 
 
 def _is_entry(facts: Facts, scope: Scope) -> bool:
-    if with_callers(facts, [scope]) != {scope} or ask(facts, "is used elsewhere", number(facts, scope)):
+    if with_callers(facts, [scope]) != {scope} or ask(facts, questions.is_used_elsewhere, number(facts, scope)):
         return False
     # Python calls a special method unseen, wherever the class is used.
     return not (scope.name.startswith("__") and scope.owner is not None and _is_made(facts, scope.owner))

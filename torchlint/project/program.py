@@ -1,0 +1,176 @@
+"""The summaries of a project's files, with the class hierarchy and the indexes that follow from them alone."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from torchlint.knowledge import names
+from torchlint.project.ids import CallId, ClassId, FunctionId, LoopId
+from torchlint.project.modules import Modules, join, starred
+from torchlint.project.summary import Call, Class, Function, Loop, Summary
+from torchlint.project.terms import NOTHING, Defined, Imported, OneOf, Variable
+from torchlint.queries import QueryCache, query
+from torchlint.values import Kind
+
+_NO_SUMMARY = Summary()
+Definition = tuple[str, int] | str
+"""A file and a term in it, or the path of a module."""
+
+
+class Program:
+    """Tests call anything and fake anything, so they tell other files nothing, and no index holds them."""
+
+    def __init__(self, modules: Modules, summaries: Mapping[str, Summary], outsiders: Collection[str] = ()) -> None:
+        """`outsiders` are checked in the project and are no part of it, as an excluded file that is named."""
+        self.modules, self.summaries, self.answers = modules, summaries, QueryCache()
+        self.sources = {
+            file: summary
+            for file, summary in summaries.items()
+            if not summary.is_test and not names.is_in_suite(file) and file not in outsiders
+        }
+        """Without the tests and the outsiders."""
+
+    def function(self, function: FunctionId) -> Function:
+        return self.summaries[function.file].functions[function.number]
+
+    def cls(self, cls: ClassId) -> Class:
+        return self.summaries[cls.file].classes[cls.number]
+
+    def call(self, call: CallId) -> Call:
+        return self.summaries[call.file].calls[call.number]
+
+    def loop(self, loop: LoopId) -> Loop:
+        return self.summaries[loop.file].loops[loop.number]
+
+    def classes(self) -> Iterator[ClassId]:
+        return (ClassId(file, at) for file, summary in self.sources.items() for at in range(len(summary.classes)))
+
+    @cached_property
+    def definers(self) -> dict[str, list[ClassId]]:
+        """For each name of a method, the classes that define one."""
+        found = defaultdict(list)
+        for cls in self.classes():
+            for name in self.cls(cls).methods:
+                found[name].append(cls)
+        return dict(found)
+
+    @cached_property
+    def properties(self) -> set[str]:
+        return {each.name for summary in self.summaries.values() for each in summary.functions if each.is_property}
+
+    @cached_property
+    def stored_names(self) -> set[str]:
+        """The attributes that some file assigns from outside their class."""
+        return {store.name for summary in self.sources.values() for store in summary.stores}
+
+    @cached_property
+    def subclasses(self) -> dict[ClassId, list[ClassId]]:
+        """The direct ones."""
+        found = defaultdict(list)
+        for cls in self.classes():
+            for base in bases(self, cls):
+                found[base].append(cls)
+        return dict(found)
+
+
+@query(frozenset())
+def definitions(program: Program, module: str, name: str) -> frozenset[Definition]:
+    """What `module.name` stands for: a variable of that module or of one that it takes with a star, or a submodule."""
+    file, inner = program.modules.files.get(module, ""), join(module, name)
+    found = variable(program, file, name) if file in program.sources else frozenset()
+    return found | {inner} if program.modules.exists(inner) else found
+
+
+@query(frozenset())
+def variable(program: Program, file: str, name: str) -> frozenset[Definition]:
+    if (term := program.summaries.get(file, _NO_SUMMARY).variables.get(name)) is not None:
+        return frozenset({(file, term)})
+    stars = (other for other in starred(program.modules, file) if other in program.sources)
+    return frozenset().union(*(variable(program, other, name) for other in stars))
+
+
+@query(frozenset())
+def _named(program: Program, definition: Definition) -> frozenset[ClassId | str]:
+    """The classes and modules that something is by plain names alone, so that the hierarchy needs no call graph."""
+    if isinstance(definition, str):
+        return frozenset({definition})
+    file, number = definition
+    found: frozenset[Definition] = frozenset()
+    match None if number == NOTHING else program.summaries[file].terms[number]:
+        case Defined(Kind.CLASS, cls):
+            return frozenset({ClassId(file, cls)})
+        case OneOf(choices):
+            found = frozenset((file, choice) for choice in choices)
+        case Variable(name):
+            found = variable(program, file, name)
+        case Imported(dotted) if start := program.modules.locate(dotted, file):
+            found = frozenset({start.module})
+            for name in start.names:
+                modules = (each for part in found for each in _named(program, part) if isinstance(each, str))
+                found = frozenset().union(*(definitions(program, module, name) for module in modules))
+    return frozenset().union(*(_named(program, each) for each in found))
+
+
+@query()
+def bases(program: Program, cls: ClassId) -> Sequence[ClassId]:
+    named = (_named(program, (cls.file, term)) for term in program.cls(cls).bases)
+    return [base for found in named for base in sorted(each for each in found if isinstance(each, ClassId))]
+
+
+def lineage(program: Program, cls: ClassId) -> Iterator[ClassId]:
+    """The class and its bases in the project, in the order in which Python looks for an attribute."""
+    seen = set()
+    while len(direct := bases(program, cls)) == 1 and cls not in seen:
+        seen.add(cls)
+        yield cls
+        cls = direct[0]
+    if cls not in seen:
+        yield from _merged(program, cls) if direct else (cls,)
+
+
+@query()
+def _merged(program: Program, cls: ClassId) -> list[ClassId]:
+    """The lineage of a class with several bases: depth first, with a shared base after all that derive from it."""
+    finished: list[ClassId] = []
+    seen = set()
+
+    def visit(current: ClassId) -> None:
+        seen.add(current)
+        for base in reversed(bases(program, current)):
+            if base not in seen:
+                visit(base)
+        finished.append(current)
+
+    visit(cls)
+    return finished[::-1]
+
+
+@query()
+def descendants(program: Program, cls: ClassId) -> Sequence[ClassId]:
+    found, seen = [cls], {cls}
+    for current in found:
+        new = [each for each in program.subclasses.get(current, ()) if each not in seen]
+        found += new
+        seen.update(new)
+    return found[1:]
+
+
+def method_of(program: Program, cls: ClassId, *choices: str) -> FunctionId | None:
+    """The first of these methods that the class has or inherits."""
+    for name in choices:
+        for owner in lineage(program, cls) if name in program.definers or cls.file not in program.sources else ():
+            if (method := program.cls(owner).methods.get(name)) is not None:
+                return FunctionId(owner.file, method)
+    return None
+
+
+@query()
+def overrides(program: Program, cls: ClassId, name: str) -> Sequence[FunctionId]:
+    """The methods of this name that the subclasses have, of their own or from a mixin."""
+    if name not in program.definers:
+        return ()
+    heirs = descendants(program, cls)
+    having = (heir for heir in heirs if name in (own := program.cls(heir)).methods or len(own.bases) > 1)
+    return sorted({method for heir in having if (method := method_of(program, heir, name))})

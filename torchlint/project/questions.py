@@ -1,0 +1,131 @@
+"""The questions that a file's rules may put to the project.
+
+Each takes the linker, the file and plain arguments, and gives a plain answer. So the questions that a file asked when
+it stood alone can be stored, and put again to the whole project, to see whether it needs a second check.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+from torchlint.project import captures, loaders, loops, modes, regions, values
+from torchlint.project.context import Heat, Level, LoaderUse, Region
+from torchlint.project.heat import spot_heat
+from torchlint.project.ids import CallId, FunctionId, LoaderId, LoopId
+from torchlint.project.linker import Linker
+from torchlint.project.modules import surroundings
+from torchlint.project.sharing import reached_elsewhere
+from torchlint.project.summary import Spot
+
+Answer = TypeVar("Answer")
+Question = TypeVar("Question", bound=Callable[..., object])
+
+BY_NAME: dict[str, Callable[..., object]] = {}
+ABOUT_FUNCTIONS: dict[str, Callable[[Linker, str, int], object]] = {}
+
+
+def _question(ask: Question) -> Question:
+    BY_NAME[ask.__name__] = ask
+    return ask
+
+
+def _about_function(find: Callable[[Linker, FunctionId], Answer]) -> Callable[[Linker, str, int], Answer]:
+    """A question that needs other files, so that a file's context holds the answer for each of its functions."""
+
+    def ask(linker: Linker, file: str, function: int) -> Answer:
+        given = linker.given.answers.get(find.__name__, ())
+        return cast(Answer, given[function]) if function < len(given) else find(linker, FunctionId(file, function))
+
+    ask.__name__ = find.__name__
+    ABOUT_FUNCTIONS[ask.__name__] = ask
+    return _question(ask)
+
+
+def compiled_region(linker: Linker, function: FunctionId) -> Region | None:
+    found = regions.region(linker, function)
+    return found._replace(hop=found.hop._replace(file="")) if found and found.hop.file == function.file else found
+
+
+is_called_without_grad = _about_function(modes.is_called_without_grad)
+is_called_in_eval = _about_function(modes.is_called_in_eval)
+is_data_parallel = _about_function(modes.is_data_parallel)
+is_used_elsewhere = _about_function(modes.is_used_elsewhere)
+is_result_used_elsewhere = _about_function(modes.is_result_used_elsewhere)
+given_losses = _about_function(modes.given_losses)
+region = _about_function(compiled_region)
+captured = _about_function(captures.captured)
+misdeclared = _about_function(values.misdeclared)
+
+
+@_question
+def heat(linker: Linker, file: str, spot: Spot) -> Heat:
+    """In its path, the file itself has no name."""
+    found = spot_heat(linker, file, spot)
+    return found._replace(path=tuple(hop._replace(file="") if hop.file == file else hop for hop in found.path))
+
+
+@_question
+def level(linker: Linker, file: str, spot: Spot) -> Level:
+    return spot_heat(linker, file, spot).level
+
+
+@_question
+def is_called_through(linker: Linker, file: str, spot: Spot) -> bool:
+    return bool(spot_heat(linker, file, spot).through)
+
+
+@_question
+def only_infers(linker: Linker, file: str, spot: Spot) -> bool:
+    return spot_heat(linker, file, spot).only_infers
+
+
+@_question
+def is_optional(linker: Linker, file: str, spot: Spot) -> bool:
+    return spot_heat(linker, file, spot).is_optional
+
+
+@_question
+def function_does(linker: Linker, file: str, function: int, effect: int) -> bool:
+    return bool(loops.function_effects(linker, FunctionId(file, function)) & effect)
+
+
+@_question
+def loop_does(linker: Linker, file: str, loop: int, effect: int) -> bool:
+    return bool(loops.loop_effects(linker, LoopId(file, loop)) & effect)
+
+
+@_question
+def call_does(linker: Linker, file: str, call: int, effect: int) -> bool:
+    return bool(loops.call_effects(linker, CallId(file, call)) & effect)
+
+
+@_question
+def pace(linker: Linker, file: str, loop: int) -> loops.Pace:
+    return loops.pace(linker, LoopId(file, loop))
+
+
+@_question
+def reads_loader(linker: Linker, file: str, loop: int) -> bool:
+    return loops.reads_loader(linker, LoopId(file, loop))
+
+
+@_question
+def loader_use(linker: Linker, file: str, loader: int) -> LoaderUse:
+    return loaders.loader_use(linker, LoaderId(file, loader))
+
+
+@_question
+def has_switch(linker: Linker, file: str, name: str) -> bool:
+    """Whether another file has it, other than a test."""
+    return name in linker.given.switches or any(other != file for other in linker.modules.switches.get(name, ()))
+
+
+@_question
+def is_around(linker: Linker, file: str, name: str) -> bool:
+    return name in linker.given.surroundings or name in surroundings(linker.modules, file)
+
+
+@_question
+def is_reached(linker: Linker, file: str, name: str) -> bool:
+    return name in reached_elsewhere(linker, file)

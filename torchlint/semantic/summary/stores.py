@@ -1,0 +1,71 @@
+"""What a file puts into attributes and containers."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import libcst as cst
+
+from torchlint.knowledge import containers
+from torchlint.project.summary import Store
+from torchlint.project.terms import NOTHING
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.scopes import Class
+from torchlint.semantic.summary.terms import Terms, literal_text
+from torchlint.values import Kind
+
+_MAY_HOLD = (Kind.UNKNOWN, Kind.SEQUENCE, Kind.MAPPING, Kind.MODULE, Kind.IMPORT, Kind.INSTANCE)
+_REGISTERS_STATE = ("register_buffer", "register_parameter", "add_module", "register_module")
+
+
+class Stores:
+    def __init__(self, facts: Facts, terms: Terms) -> None:
+        self._facts, self._terms = facts, terms
+        self.attributes: dict[Class, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        """Those of the file's own classes."""
+        self.fields: dict[Class, list[str]] = defaultdict(list)
+        self.others: dict[Store, None] = {}
+        for holder in facts.tree.of(cst.AssignTarget, cst.AnnAssign, cst.AugAssign):
+            whole = holder.target  # type: ignore[attr-defined]
+            for target in [part.value for part in whole.elements] if type(whole) is cst.Tuple else [whole]:
+                self._assignment(holder, target)
+        for call in facts.tables.calls.values():
+            name = literal_text(call.args[call.name == "setattr"]) if len(call.args) > 1 else None
+            if call.qualified == "builtins.setattr" and len(call.args) == 3:
+                self._attribute(call.args[0], name or "", terms.of(call.args[2]))
+            elif call.name in _REGISTERS_STATE and name and call.receiver is not None:
+                state = facts.value(call.receiver).const
+                slot = state.attributes[name].value if type(state) is Class else None
+                self._attribute(call.receiver, name, terms.of(call.args[1]) if slot is None else terms.of_value(slot))
+            elif (call.name in containers.ADDS or call.name.startswith("register")) and call.node.args:
+                owner = call.node.func.value if type(call.node.func) is cst.Attribute else None
+                if owner is not None and not call.callees and facts.value(owner).kind in _MAY_HOLD:
+                    added = terms.of(call.node.args[-1].value)
+                    self._item(owner, terms.item(added) if call.name in ("extend", "update") and call.args else added)
+
+    def _assignment(self, holder: cst.CSTNode, target: cst.BaseExpression) -> None:
+        facts, terms = self._facts, self._terms
+        if type(target) is cst.Subscript:
+            if facts.value(target.value).kind in _MAY_HOLD:
+                self._item(target.value, terms.of_target(target, facts.site(holder).scope))
+        elif type(target) is cst.Attribute:
+            # `self.t = None` only holds the place of what comes later.
+            if facts.value(target).kind is not Kind.NONE:
+                self._attribute(target.value, target.attr.value, terms.of_target(target, facts.site(holder).scope))
+        elif type(target) is cst.Name and facts.tables.definitions.classes:
+            around = next(facts.tree.around(holder, cst.ClassDef, cst.FunctionDef), None)
+            if cls := facts.tables.definitions.classes.get(id(around)):
+                self.fields[cls] += [target.value] * (type(holder) is cst.AnnAssign)
+                if facts.value(target).kind is not Kind.NONE:
+                    self.attributes[cls][target.value].append(terms.of_target(target, facts.site(holder).scope))
+
+    def _attribute(self, owner: cst.BaseExpression, name: str, value: int) -> None:
+        cls = self._facts.value(owner).const
+        if type(cls) is Class and name:
+            self.attributes[cls][name].append(value)
+        if name and (type(cls) is not Class or self._facts.site(owner).scope.owner is not cls):
+            self.others[Store(self._terms.of(owner), name, value)] = None
+
+    def _item(self, container: cst.BaseExpression, value: int) -> None:
+        if value != NOTHING and self._terms.is_open(owner := self._terms.of(container)):
+            self.others[Store(owner, "", value)] = None
