@@ -262,12 +262,13 @@ def shared(value: Value) -> Value:
     if value.kind is Kind.SEQUENCE or value.kind is Kind.MAPPING:
         value = likely(value)
         # Names stay, and so do the positions of a tuple that holds different things. A list may have grown.
-        is_record = value.keys is not None or (value.const is None and _differ(value.items or ()))
+        is_record = value.keys is not None or (value.const is None and differ(value.items or ()))
         return value._replace(items=value.items if is_record else None, item=value.item or UNKNOWN)
     return value
 
 
-def _differ(members: Sequence[Value]) -> bool:
+def differ(members: Sequence[Value]) -> bool:
+    """Whether the values are of several kinds, or in several places."""
     return len({(member.kind, member.place) for member in members}) > 1
 
 

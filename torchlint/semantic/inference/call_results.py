@@ -136,7 +136,10 @@ def _model_output(frame: Frame, call: Call, model: Value, kind: Kind) -> Value:
 
 
 def _object_call(frame: Frame, call: Call, callee: Value) -> Value:
+    is_on_host = callee.kind is Kind.MODULE and callee.place is Place.HOST
     if isinstance(callee.const, Class):
+        for argument in call.args if is_on_host else ():
+            _teach_host(frame, argument)
         method = callee.const.method("__call__") or callee.const.method("forward")
         result = _local(frame, call, (method,)) if method is not None else _opaque(frame, call)
         if callee.kind is not Kind.MODULE:
@@ -150,7 +153,7 @@ def _object_call(frame: Frame, call: Call, callee: Value) -> Value:
         return _model_output(frame, call, callee, Kind.TENSOR if layer == "Sequential" else Kind.MAYBE)
     if call.args and not call.unpacks_args:
         frame.teach(call.args[0], values.TENSOR)
-        if callee.place is Place.HOST:
+        if is_on_host:
             _teach_host(frame, call.args[0])
     return _model_output(frame, call, callee, Kind.TENSOR)._replace(proven=callee.proven and "Pool" not in layer)
 
@@ -307,8 +310,11 @@ def _torch(frame: Frame, call: Call) -> Value | None:
 
 def _place_of_layer(frame: Frame, call: Call) -> Place:
     """The host, for a layer that is asked to be there or is made of such layers. Any other is moved with its model."""
-    if "device" in call.keywords:
-        return Place.HOST if frame.values[id(call.keywords["device"])].text == "cpu" else Place.UNKNOWN
+    if (node := call.keywords.get("device")) is not None:
+        device = frame.values[id(node)]
+        # An attribute keeps the place of a device, but not its name.
+        is_cpu = device.text == "cpu" or (type(node) is cst.Attribute and device.place is Place.HOST)
+        return Place.HOST if is_cpu and device.kind in (Kind.STRING, Kind.DEVICE) else Place.UNKNOWN
     parts = (frame.values[id(node)] for node in call.args if call.name == "Sequential")
     return Place.HOST if any(part.place is Place.HOST for part in parts) else Place.UNKNOWN
 

@@ -197,7 +197,10 @@ def returns_cached(frame: Frame, test: cst.BaseExpression, body: cst.BaseSuite) 
 def _is_reset(frame: Frame, test: cst.BaseExpression) -> bool:
     """Whether the condition looks at an attribute that is emptied on every step."""
     emptied = reset_each_step(frame.tables, frame.scope.owner)
-    return bool(emptied) and any(type(node) is cst.Attribute and path(node) in emptied for node in descendants(test))
+    return bool(emptied) and any(
+        (f"self.{node.raw_value}" if type(node) is cst.SimpleString else path(node)) in emptied
+        for node in descendants(test)
+    )
 
 
 def _fills_cache(test: cst.BaseExpression, stored: list[cst.BaseAssignTargetExpression]) -> bool:

@@ -88,11 +88,21 @@ def narrow(frame: Frame, test: cst.BaseExpression, holds: bool) -> None:
             frame.env.learn(name, Value(Kind.MAYBE))
 
 
+def narrow_to_pattern(frame: Frame, subject: cst.BaseExpression, pattern: cst.MatchPattern) -> None:
+    """Learns what `case list():` and its like say about the subject of a `match`."""
+    patterns = [part.pattern for part in pattern.patterns] if type(pattern) is cst.MatchOr else [pattern]
+    options = [annotated(each.cls, frame.lookup) for each in patterns if type(each) is cst.MatchClass]
+    if len(options) == len(patterns) and (name := path(subject)):
+        frame.type_tested.add(name)
+        frame.env.learn(name, values.likely(_passed(frame.values[id(subject)], options)))
+
+
 def _passed(value: Value, options: list[Value]) -> Value:
     """The value, once it is known to be of one of these types."""
     kinds = {option.kind for option in options}
     if len(kinds) > 1:
-        return value if value.kind in kinds or (value.tensor_like and Kind.TENSOR in kinds) else UNKNOWN
+        is_among = value.kind in kinds or (value.tensor_like and Kind.TENSOR in kinds)
+        return values.likely(value) if is_among else UNKNOWN
     tested = values.join_all(options) or UNKNOWN
     if value.kind is tested.kind:
         return value._replace(proven=value.proven or tested.proven)

@@ -10,7 +10,7 @@ from torchlint import values
 from torchlint.knowledge import dtypes, names
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.inference.objects import as_container, field
-from torchlint.semantic.inference.python_results import entry
+from torchlint.semantic.inference.python_results import dictionary, entry
 from torchlint.semantic.inference.tensor_results import broadcast_rank, derive, shape_of
 from torchlint.semantic.model.placement import combined_place
 from torchlint.syntax.nodes import int_literal, only_index
@@ -45,6 +45,8 @@ def binary(frame: Frame, node: cst.BaseExpression, operator: type, left: Value, 
         return _arithmetic(operator, left, right)
     if a is Kind.STRING:
         return values.STRING
+    if a is Kind.MAPPING and b is Kind.MAPPING:
+        return values.likely(dictionary([(None, side) for side in (left, right) if side.item is not None]))
     if a is Kind.SEQUENCE or b is Kind.SEQUENCE:
         return _concatenation(node, operator, left, right)
     if a is Kind.TENSOR or b is Kind.TENSOR:
@@ -92,7 +94,7 @@ def _concatenation(node: cst.BaseExpression, operator: type, left: Value, right:
         return sequence(item, proven=left.proven and right.proven)._replace(const=const)
     if operator in _MULTIPLY:
         single = listed.items is not None and len(listed.items) == 1
-        repeated = sequence(listed.item, Role.REPEATED if single else None, listed.proven)
+        repeated = sequence(listed.item, Role.REPEATED if single else None, listed.proven)._replace(const=const)
         return repeated._replace(origin=node) if single else repeated
     return UNKNOWN
 

@@ -53,7 +53,11 @@ def variadic_value(frame: Frame, parameter: cst.Param, container: Callable[[Valu
 def _variadic(declared: Value, passed: Value | None) -> Value:
     if passed is None or passed.kind is not declared.kind or passed.item is None:
         return declared
-    return values.refined(likely(passed), declared)._replace(proven=True)
+    given = values.refined(likely(passed), declared)
+    # Its kind is certain. Its length is not, and is worth keeping only to tell different elements apart.
+    if given.keys is not None:
+        return given._replace(proven=True)
+    return given if values.differ(given.items or ()) else given._replace(items=None, proven=True)
 
 
 def _module(declared: Value, passed: Value | None) -> Value:

@@ -39,6 +39,7 @@ _FIXED = {
     "float": values.FLOAT,
     "print": values.NONE,
 }
+_WRAP_DATA = ("torch.as_tensor", "torch.tensor", "torch.from_numpy")
 _ARRAY_MAKERS = frozenset(
     {"array", "asarray", "zeros", "ones", "empty", "full", "arange", "linspace", "stack", "concatenate", "eye"}
     | {
@@ -97,6 +98,11 @@ def builtin_result(frame: Frame, call: Call) -> Value:
         return first._replace(const=None, role=None)
     if name == "round":
         return values.NUMBER
+    if name == "filter" and len(args) == 2:
+        return sequence(likely(element(args[1])))
+    if name == "map" and len(args) == 2 and first.text in _WRAP_DATA:
+        place = Place.HOST if first.text == "torch.from_numpy" else element(args[1]).place
+        return sequence(Value(Kind.TENSOR, place))
     if name == "map":
         keeps = first.text in ("builtins.list", "builtins.tuple") and len(args) == 2
         return args[1] if keeps and args[1].kind is Kind.SEQUENCE else sequence(UNKNOWN)
@@ -179,6 +185,9 @@ def library_result(frame: Frame, call: Call) -> Value | None:
         return values.INT if name in ("ceil", "floor", "gcd", "isqrt") else values.NUMBER
     if qualified in ("random.sample", "random.choices", "collections.deque"):
         return sequence(element(first) if call.args else None)._replace(const=None if name == "deque" else values.LIST)
+    if qualified == "itertools.chain" and not call.unpacks_args:
+        parts = [likely(element(frame.values[id(node)])) for node in call.args]
+        return sequence(values.any_element(parts), proven=False)
     if qualified == "random.choice":
         return element(first)
     if qualified.startswith("random."):

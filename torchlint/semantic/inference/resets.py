@@ -64,6 +64,8 @@ def _emptied(statement: cst.CSTNode) -> list[str]:
         targets: list[cst.BaseExpression] = [part.target for part in statement.targets]
         targets += [each.value for target in targets if type(target) is cst.Tuple for each in target.elements]
         return [name for target in targets if (name := path(target))]
+    if type(statement) is cst.Del:
+        return [path(statement.target) or ""]
     cleared = (path(call.func) or "" for call in _calls([statement]))
     return [name.removesuffix(".clear") for name in cleared if name.endswith(".clear")]
 

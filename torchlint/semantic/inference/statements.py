@@ -14,7 +14,7 @@ from torchlint.semantic.inference.annotations import annotated
 from torchlint.semantic.inference.environment import NO_CHANGE, Branch
 from torchlint.semantic.inference.expressions import as_condition, assign, enter_loop, evaluate, evaluate_at
 from torchlint.semantic.inference.frame import Frame
-from torchlint.semantic.inference.narrowing import narrow
+from torchlint.semantic.inference.narrowing import narrow, narrow_to_pattern
 from torchlint.semantic.inference.objects import functions
 from torchlint.semantic.inference.python_results import update
 from torchlint.semantic.model.scopes import Class, GradMode
@@ -288,6 +288,7 @@ def _match(frame: Frame, node: cst.Match) -> None:
             name = getattr(part, "rest" if type(part) is cst.MatchMapping else "name", None)
             if type(name) is cst.Name:
                 assign(frame, name, UNKNOWN)
+        narrow_to_pattern(frame, node.subject, case.pattern)
         if case.guard is not None:
             evaluate(frame, case.guard)
         reached = run_block(frame, case.body.body, frame.site)

@@ -23,7 +23,7 @@ class Slot:
         self.sources: dict[int, Value] = {}
         self.declared: Value | None = None
         """What its annotation promises. That fills the gaps in what the sources give."""
-        self._doubts: frozenset[int] = frozenset()
+        self._doubts: set[int] = set()
         self._joined: Value | None = None
 
     def put(self, source: cst.CSTNode, value: Value) -> None:
@@ -44,8 +44,7 @@ class Slot:
 
     def doubt(self, source: cst.CSTNode, holds: bool) -> None:
         """Records whether a source may give a device tensor, although it shows none."""
-        if holds != (id(source) in self._doubts):
-            self._doubts ^= {id(source)}
+        (self._doubts.add if holds else self._doubts.discard)(id(source))
 
     @property
     def value(self) -> Value | None:
@@ -53,8 +52,9 @@ class Slot:
             if (declared := self.declared) is None:
                 self._joined = join_all(self.sources.values())
             else:
-                given = (value for value in self.sources.values() if value.kind is not Kind.NONE)
-                self._joined = join_all(refined(value, declared) for value in given) or declared
+                given = (each if each.kind is Kind.NONE else refined(each, declared) for each in self.sources.values())
+                found = join_all(given)
+                self._joined = declared if found is None or found.kind is Kind.NONE else found
         joined = self._joined
         if self._doubts and joined is not None and joined.place is Place.HOST and joined.tensor_like:
             return joined._replace(place=Place.UNKNOWN)
