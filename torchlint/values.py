@@ -174,8 +174,9 @@ def keyed(entries: dict[str, Value], kind: Kind = Kind.MAPPING) -> Value:
 
 def any_element(members: Sequence[Value]) -> Value | None:
     """What holds of any element of a list or a tuple. A number or an unknown among tensors is taken for one."""
-    if len(members) > 1 and any(member.tensor_like for member in members) and any(map(_is_unlike_tensor, members)):
-        return _varied(members)
+    for member in members:
+        if member.kind in _TENSORS:
+            return _varied(members) if len(members) > 1 and any(map(_is_unlike_tensor, members)) else join_all(members)
     return join_all(members)
 
 
@@ -202,8 +203,8 @@ def _shallow(value: Value, depth: int) -> Value:
         return value
     if depth == 0:
         return UNKNOWN
-    item = _shallow(value.item, depth - 1)
-    items = value.items and tuple([_shallow(member, depth - 1) for member in value.items])
+    item = value.item if value.item.item is None else _shallow(value.item, depth - 1)
+    items = value.items and tuple([each if each.item is None else _shallow(each, depth - 1) for each in value.items])
     return value if item is value.item and items == value.items else value._replace(item=item, items=items)
 
 
@@ -272,6 +273,7 @@ def differ(members: Sequence[Value]) -> bool:
     return len({(member.kind, member.place) for member in members}) > 1
 
 
+_TENSORS = (Kind.TENSOR, Kind.MAYBE)
 _NAMED = {Kind.IMPORT, Kind.FUNCTION, Kind.CLASS}
 _TYPED = {Kind.MODULE, Kind.INSTANCE, Kind.DATASET, Kind.OPTIMIZER, Kind.DISTRIBUTION, Kind.LOADER, Kind.SEQUENCE}
 _MIXED = ON_HOST._replace(role=Role.MIXED)
@@ -294,7 +296,7 @@ def join(a: Value, b: Value) -> Value:
         return _join_imports(a, b)
     if Role.CLOCK in (a.role, b.role) and (a.const is not None or b.const is not None):
         return likely(a if a.role is Role.CLOCK else b)  # The constant only stands in until the clock is read.
-    items, keys = _join_items(a, b)
+    items, keys = (None, None) if a.items is b.items is None else _join_items(a, b)
     return Value(
         a.kind,
         _join_places(a.place, b.place),

@@ -55,11 +55,13 @@ def _bind(frame: Frame, call: Call, names: Sequence[str]) -> _Bound:
 
 def pass_arguments(frame: Frame, call: Call, callee: Scope, skips_first: bool) -> None:
     """Fills the callee's `arguments`. With `skips_first`, its first parameter is given by no argument."""
-    if isinstance(callee.node, cst.Module):
+    if type(callee.node) is not cst.FunctionDef:
         return
-    bound = _bind(frame, call, [parameter.name.value for parameter in callee.positional()[skips_first:]])
+    positional = callee.positional()[skips_first:]
+    bound = _bind(frame, call, [parameter.name.value for parameter in positional])
     may_pass_more = bound.more_args is not None or bool(bound.more_keywords)
-    for parameter in callee.parameters():
+    is_public = not callee.is_private
+    for parameter in (*callee.node.params.kwonly_params, *positional):
         name = parameter.name.value
         value = bound.named.pop(name, values.UNKNOWN if may_pass_more else None)
         if value is None:
@@ -67,10 +69,10 @@ def pass_arguments(frame: Frame, call: Call, callee: Scope, skips_first: bool) -
         slot = callee.arguments[name]
         if value.kind not in _UNINFORMATIVE or value.place is Place.HOST:
             slot.put(call.node, likely(value))
-        if not callee.is_private:
+        if is_public:
             slot.doubt(call.node, _may_stand_for_device(frame, callee, value))
     rest, keywords = callee.node.params.star_arg, callee.node.params.star_kwarg
-    if isinstance(rest, cst.Param):
+    if type(rest) is cst.Param:
         given = values.fixed_sequence(bound.rest)
         if bound.more_args is not None:
             given = values.sequence(values.any_element([*bound.rest, bound.more_args]))

@@ -63,6 +63,8 @@ def tested_name(node: cst.BaseExpression) -> str | None:
 
 def narrow(frame: Frame, test: cst.BaseExpression, holds: bool) -> None:
     """Learns what the outcome of a type test says about its variable."""
+    if type(test) is cst.Name or type(test) is cst.Attribute:
+        return
     if type(test) is cst.UnaryOperation and type(test.operator) is cst.Not:
         narrow(frame, test.expression, not holds)
     elif type(test) is cst.BooleanOperation:

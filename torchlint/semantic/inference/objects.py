@@ -35,7 +35,7 @@ def member(frame: Frame, cls: Class, name: str) -> Value | None:
         return functions(method, *overrides)
     found = _stored(frame, (cls, *cls.ancestors), name)
     if found is None or found.kind is Kind.NONE:  # It is there for a subclass, or for the object's user, to set.
-        found = _stored(frame, tuple(cls.subclasses), name)
+        found = _stored(frame, tuple(cls.subclasses), name) if cls.subclasses else None
         found = None if found is None or found.kind is Kind.NONE else likely(found)
     if found is not None and found.role is Role.STATE:
         found = found._replace(place=Place.UNKNOWN)

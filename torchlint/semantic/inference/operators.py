@@ -214,7 +214,7 @@ def subscript(frame: Frame, node: cst.Subscript, base: Value) -> Value:
     key = frame.values[id(index)] if index is not None else UNKNOWN
     if base.kind is Kind.MAYBE and (len(node.slice) > 1 or key.kind is Kind.NONE or _is_mask(key)):
         base = frame.teach(node.value, values.TENSOR)
-    base = as_container(frame, base)
+    base = as_container(frame, base) if base.kind is Kind.INSTANCE else base
     kind = base.kind
     if kind is Kind.TENSOR:
         return Value(Kind.MAYBE, base.place) if key.kind is Kind.STRING else _indexed(frame, node, base)

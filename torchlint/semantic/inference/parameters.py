@@ -53,7 +53,7 @@ def variadic_value(frame: Frame, parameter: cst.Param, container: Callable[[Valu
 def _variadic(declared: Value, passed: Value | None) -> Value:
     if passed is None or passed.kind is not declared.kind or passed.item is None:
         return declared
-    given = values.refined(likely(passed), declared)
+    given = likely(passed) if declared.item is UNKNOWN else values.refined(likely(passed), declared)
     # Its kind is certain. Its length is not, and is worth keeping only to tell different elements apart.
     if given.keys is not None:
         return given._replace(proven=True)

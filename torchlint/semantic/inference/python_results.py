@@ -39,6 +39,8 @@ _FIXED = {
     "float": values.FLOAT,
     "print": values.NONE,
 }
+# A longer dict of plain options is not worth carrying key by key.
+_FEW_OPTIONS = 4
 _WRAP_DATA = ("torch.as_tensor", "torch.tensor", "torch.from_numpy")
 _ARRAY_MAKERS = frozenset(
     {"array", "asarray", "zeros", "ones", "empty", "full", "arange", "linspace", "stack", "concatenate", "eye"}
@@ -122,7 +124,14 @@ def dictionary(parts: Sequence[tuple[str | None, Value]]) -> Value:
             entries |= value.entries
         else:
             others.append(any_value(value))
-    return mapping(values.any_entry([*entries.values(), *others])) if others else values.keyed(entries)
+    if others or (len(entries) > _FEW_OPTIONS and all(map(_is_option, entries.values()))):
+        return mapping(values.any_entry([*entries.values(), *others]))
+    return values.keyed(entries)
+
+
+def _is_option(value: Value) -> bool:
+    value = value.item or value
+    return value.kind in (Kind.NUMBER, Kind.STRING, Kind.NONE, Kind.IMPORT) or value == UNKNOWN
 
 
 def any_value(unpacked: Value) -> Value:

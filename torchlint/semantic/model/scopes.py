@@ -158,13 +158,13 @@ class Scope:
         return self.owner is not None and "builtins.staticmethod" not in self.decorators
 
     def positional(self) -> list[cst.Param]:
-        if isinstance(self.node, cst.Module):
+        if type(self.node) is not cst.FunctionDef:
             return []
         return [*self.node.params.posonly_params, *self.node.params.params]
 
     def parameters(self) -> list[cst.Param]:
         """The named parameters: all but `*args` and `**kwargs`."""
-        return [] if isinstance(self.node, cst.Module) else [*self.positional(), *self.node.params.kwonly_params]
+        return [*self.positional(), *self.node.params.kwonly_params] if type(self.node) is cst.FunctionDef else []
 
 
 class Definitions:
