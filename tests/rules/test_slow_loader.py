@@ -119,11 +119,77 @@ def test_a_notebooks_classes_must_move_and_it_needs_no_guard():
     assert "top level of a .py file" in finding.advice and "__main__" not in finding.advice
 
 
-@pytest.mark.parametrize(("fetched", "is_reported"), [("self.rows[i]", True), ("self.rows[i].to(self.device)", False)])
+@pytest.mark.parametrize(("fetched", "is_reported"), [("self.load(i)", True), ("self.load(i).to(self.device)", False)])
 def test_batches_that_another_file_puts_on_the_gpu_are_not_pinned(fetched, is_reported):
     rows = f"import torch\nclass Rows(torch.utils.data.Dataset):\n\n    def __getitem__(self, i): return {fetched}\n"
     files = {"rows.py": rows, "train.py": "from rows import Rows\n" + script(data="Rows()")}
     assert bool(lint_project(files, select=["TL305"])["train.py"]) is is_reported
+
+
+APART = """\
+import torch
+from torch.utils.data import Dataset, IterableDataset
+class Rows({base}):
+    def __init__(self, *parts): {init}
+    def {fetch}
+    {method}
+"""
+TOOLS = """\
+import torch
+TABLE = open("table")
+RANDOM = torch.Generator()
+class Base:
+    def __init__(self): self.file = open("a")
+class Cursor:
+    def advance(self): self.at += 1
+class Shift:
+    def __call__(self, x): return x.cuda()
+def lookup(i): return TABLE.readline()
+def pull(x): return x.cuda()
+def read_one(i): return torch.load(i)
+def fetch(i): return read_one(i)
+"""
+
+
+@pytest.mark.parametrize(
+    ("parts", "expected"),
+    [
+        ({}, ALL_THREE),
+        ({"fetch": "__getitem__(self, i): return fetch(i)"}, ALL_THREE),
+        ({"fetch": "__getitem__(self, i): return self.rows[i]"}, ""),
+        ({"base": "IterableDataset", "fetch": "__iter__(self): yield self.decode(0)"}, PIN),
+        ({"init": "self.file = open('a')"}, PIN),
+        ({"base": "Base", "init": "super().__init__()"}, PIN),
+        ({"data": "Rows(open('a'))", "init": "self.parts = parts"}, PIN),
+        ({"fetch": "__getitem__(self, i): self.cache[i] = self.decode(i); return self.cache[i]"}, PIN),
+        ({"init": "self.at = Cursor()", "fetch": "__getitem__(self, i): return self.decode(self.at.advance())"}, PIN),
+        ({"fetch": "__getitem__(self, i): return self.decode(lookup(i))"}, PIN),
+        ({"fetch": "__getitem__(self, i): return self.decode(torch.rand(1, generator=RANDOM))"}, PIN),
+        ({"data": "Rows(RANDOM)"}, PIN),
+        ({"fetch": "__getitem__(self, i): return pull(self.decode(i))"}, ""),
+        ({"init": "self.mean = pull(torch.zeros(2))"}, ""),
+        ({"data": "Rows(Shift())"}, ""),
+        ({"options": "collate_fn=pull"}, ""),
+        (TUNED, "Pass `persistent_workers=True`"),
+        (TUNED | {"method": "def grow(self): self.size += 1"}, ""),
+        (TUNED | {"each_epoch": "data.size = epoch"}, ""),
+        ({"init": "self.scale = lambda x: x"}, "Move its classes"),
+    ],
+    ids=str,
+)
+def test_a_dataset_of_another_file_is_judged_with_all_that_it_runs(parts, expected):
+    def importing(text):
+        used = [name for name in ("Base", "Cursor", "RANDOM", "Shift", "fetch", "lookup", "pull") if name in text]
+        return "".join(f"from tools import {name}\n" for name in used) + text
+
+    own = {name: text for name, text in parts.items() if name not in ("base", "init", "fetch", "method")}
+    files = {
+        "tools.py": TOOLS,
+        "rows.py": importing(APART.format(**USUAL | parts)),
+        "train.py": importing("from rows import Rows\n" + script(**{"data": "Rows()"} | own)),
+    }
+    found = "".join(finding.advice for finding in lint_project(files, select=["TL305"])["train.py"])
+    assert found == expected or found.startswith(f"{expected}, functions and lambdas")
 
 
 def test_workers_start_by_spawn_only_with_the_guard_that_the_advice_asks_for(tmp_path):

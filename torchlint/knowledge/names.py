@@ -127,6 +127,8 @@ POST_PROCESSING = Names("post_process*")
 """In a data file, they take a model's results."""
 DECODING = Names("*open* *load* *read* *decode* *transform* *augment* *tokeniz* *resize* *resample*")
 """Calls that read or transform a sample."""
+TRAINER_DATA = ("train_dataset", "eval_dataset", "data_collator")
+"""The keywords by which a trainer gets the parts of its loaders."""
 
 # Files.
 TEST_FILES = Names("test_* *_test *_tests")

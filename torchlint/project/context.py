@@ -118,6 +118,8 @@ class Context(NamedTuple):
     """Those of the other files."""
     surroundings: tuple[str, ...] = ()
     loaders: Sequence[LoaderUse] = ()
+    traits: Mapping[tuple[str, int | str], int] = {}
+    """The answers to the questions about `Traits`, by the question and its argument."""
 
     @property
     def has_values(self) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from torchlint.knowledge import names
 from torchlint.project import questions
 from torchlint.project.conditions import lets_through
 from torchlint.project.context import ALONE, Context, Level
@@ -14,6 +15,7 @@ from torchlint.project.loops import call_effects
 from torchlint.project.modules import module_of, surroundings
 from torchlint.project.sharing import reached_elsewhere
 from torchlint.project.summary import Asked
+from torchlint.project.terms import Imported
 from torchlint.project.values import outside_values
 
 
@@ -48,4 +50,18 @@ def context_for(linker: Linker, file: str, asked: Sequence[Asked] | None, root: 
         switches=tuple(sorted(name for name in linker.modules.switches if questions.has_switch(linker, file, name))),
         surroundings=tuple(sorted(surroundings(linker.modules, file))),
         loaders=[questions.loader_use(linker, file, number) for number in range(len(summary.loaders))],
+        traits=_traits(linker, file),
     )
+
+
+def _traits(linker: Linker, file: str) -> dict[tuple[str, int | str], int]:
+    summary = linker.summaries[file]
+    imports = {*summary.imports, *(term.dotted for term in summary.terms if type(term) is Imported)}
+    parts: list[int | str] = [*range(len(summary.classes)), *sorted(imports)]
+    made, loading = questions.traits_when_made, questions.traits_when_loading
+    loading_by = questions.traits_when_loading_by
+    found = {(made.__name__, part): traits for part in parts if (traits := made(linker, file, part))}
+    if summary.loaders or any(name in call.keywords for call in summary.calls for name in names.TRAINER_DATA):
+        found |= {(loading.__name__, part): loading(linker, file, part) for part in parts}
+        found |= {(loading_by.__name__, at): loading_by(linker, file, at) for at in range(1, len(summary.functions))}
+    return found

@@ -113,10 +113,13 @@ def _named(program: Program, definition: Definition) -> frozenset[ClassId | str]
     return frozenset().union(*(_named(program, each) for each in found))
 
 
+def named_classes(program: Program, file: str, term: int) -> list[ClassId]:
+    return sorted(each for each in _named(program, (file, term)) if isinstance(each, ClassId))
+
+
 @query()
 def bases(program: Program, cls: ClassId) -> Sequence[ClassId]:
-    named = (_named(program, (cls.file, term)) for term in program.cls(cls).bases)
-    return [base for found in named for base in sorted(each for each in found if isinstance(each, ClassId))]
+    return [base for term in program.cls(cls).bases for base in named_classes(program, cls.file, term)]
 
 
 def lineage(program: Program, cls: ClassId) -> Iterator[ClassId]:

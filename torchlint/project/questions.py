@@ -7,18 +7,21 @@ it stood alone can be stored, and put again to the whole project, to see whether
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce, wraps
+from operator import or_
 from typing import TypeVar, cast
 
-from torchlint.project import captures, loaders, loops, modes, regions, values
+from torchlint.project import captures, loaders, loops, modes, regions, traits, values
 from torchlint.project.context import Heat, Level, LoaderUse, Region
 from torchlint.project.heat import spot_heat
-from torchlint.project.ids import CallId, FunctionId, LoaderId, LoopId
+from torchlint.project.ids import CallId, ClassId, FunctionId, LoaderId, LoopId
 from torchlint.project.linker import Linker
 from torchlint.project.modules import surroundings
 from torchlint.project.sharing import reached_elsewhere
-from torchlint.project.summary import Spot
+from torchlint.project.summary import Spot, Traits
 
 Answer = TypeVar("Answer")
+Subject = TypeVar("Subject", bound=int | str)
 Question = TypeVar("Question", bound=Callable[..., object])
 
 BY_NAME: dict[str, Callable[..., object]] = {}
@@ -40,6 +43,47 @@ def _about_function(find: Callable[[Linker, FunctionId], Answer]) -> Callable[[L
     ask.__name__ = find.__name__
     ABOUT_FUNCTIONS[ask.__name__] = ask
     return _question(ask)
+
+
+def _about_traits(find: Callable[[Linker, str, Subject], int]) -> Callable[[Linker, str, Subject], int]:
+    """A question whose answers a file's context holds for its own definitions and for its imports."""
+
+    @wraps(find)
+    def ask(linker: Linker, file: str, subject: Subject) -> int:
+        given = linker.given.traits.get((find.__name__, subject))
+        return find(linker, file, subject) if given is None else given
+
+    return _question(ask)
+
+
+@_about_traits
+def traits_when_made(linker: Linker, file: str, cls: int | str) -> int:
+    """A class of the file goes by its number, and one that it imports by its dotted name."""
+    found = {traits.when_made(linker, it) for it in traits.definitions_of(linker, file, cls) if type(it) is ClassId}
+    return reduce(or_, found, 0)
+
+
+@_question
+def is_checking_distribution(linker: Linker, file: str, cls: int | str) -> bool:
+    found = traits_when_made(linker, file, cls)
+    return bool(found & Traits.IS_DISTRIBUTION and not found & Traits.SKIPS_VALIDATION)
+
+
+@_question
+def makes_state(linker: Linker, file: str, cls: int | str) -> bool:
+    return bool(traits_when_made(linker, file, cls) & Traits.MAKES_STATE)
+
+
+@_about_traits
+def traits_when_loading(linker: Linker, file: str, part: int | str) -> int:
+    """A class of the file goes by its number, and an imported class or function by its dotted name."""
+    kept = Traits.KEEPS_HANDLE * (isinstance(part, str) and traits.is_handle(linker, file, part))
+    return reduce(or_, (traits.when_loading(linker, each) for each in traits.definitions_of(linker, file, part)), kept)
+
+
+@_about_traits
+def traits_when_loading_by(linker: Linker, file: str, function: int) -> int:
+    return traits.when_loading(linker, FunctionId(file, function))
 
 
 def compiled_region(linker: Linker, function: FunctionId) -> Region | None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from torchlint.knowledge.names import is_in_suite
 from torchlint.project.ids import ClassId
 from torchlint.project.linker import Linker
-from torchlint.project.modules import Taken, module_of
+from torchlint.project.modules import Taken, module_of, starred
 from torchlint.project.program import descendants, lineage
+from torchlint.project.terms import NOTHING, Imported
 from torchlint.queries import query
 
 
@@ -26,6 +27,22 @@ def reached_elsewhere(linker: Linker, file: str) -> frozenset[str]:
         importers = (each for taken in (name, "*") for each in modules.importers.get(Taken(module_of(file), taken), ()))
         found.update(name for importer in importers if not is_in_suite(importer.file))
     return frozenset(found)
+
+
+def origins(linker: Linker, file: str, dotted: str) -> frozenset[tuple[str, str]]:
+    """The files that define the variable which a file imports by this name, each with the name that it has there."""
+    module, name = linker.modules.deepest(dotted, file) or ("", "")
+    return _origins(linker, linker.modules.files.get(module, ""), name) if name else frozenset()
+
+
+@query(frozenset())
+def _origins(linker: Linker, file: str, name: str) -> frozenset[tuple[str, str]]:
+    if (summary := linker.sources.get(file)) is None:
+        return frozenset()
+    if (number := summary.variables.get(name)) is None:
+        return frozenset().union(*(_origins(linker, other, name) for other in starred(linker.modules, file)))
+    term = None if number == NOTHING else summary.terms[number]
+    return origins(linker, file, term.dotted) if type(term) is Imported else frozenset({(file, name)})
 
 
 def _relatives(linker: Linker, file: str) -> set[str]:

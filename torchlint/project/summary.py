@@ -54,6 +54,35 @@ class Effects(IntEnum):
     """A step loop that trains or reads a loader."""
 
 
+class Traits(IntEnum):
+    """Bits for what a function's or a class's body holds anywhere, whether or not every run gets there."""
+
+    IS_DISTRIBUTION = 1 << 0
+    """It derives from one of torch's distributions that validate their arguments."""
+    SKIPS_VALIDATION = 1 << 1
+    """It passes `validate_args=False`."""
+    MAKES_STATE = 1 << 2
+    """It makes a parameter, a buffer, or a module that has one."""
+    DECODES = 1 << 3
+    """It reads or transforms a sample."""
+    USES_GPU = 1 << 4
+    IS_INDEXED = 1 << 5
+    """It has `__getitem__`."""
+    ITERATES = 1 << 6
+    """It is an iterable-style dataset."""
+    SPLITS_WORK = 1 << 7
+    """It asks which worker it runs in."""
+    EDITS_SELF = 1 << 8
+    """It changes its object, and is no constructor."""
+    KEEPS_STATE = 1 << 9
+    """It does so other than to fill an attribute on first use."""
+    KEEPS_HANDLE = 1 << 10
+    """Its object keeps an open file, an iterator or a random state."""
+    KEEPS_LAMBDA = 1 << 11
+    NEEDS_ITS_PROCESS = 1 << 12
+    """It reads one of a module's `bound_variables`."""
+
+
 class Cooling(Symbol):
     INTERVAL = auto()
     """Now and then: under `i % n`, on the first call, when a cache is filled. A step loop under it is hot again."""
@@ -126,6 +155,7 @@ class Function(NamedTuple):
     is_evaluation_hook: bool = False
     is_opaque: bool = False
     """`torch.compile` does not look inside it."""
+    traits: int = 0
 
 
 class Loop(NamedTuple):
@@ -225,6 +255,7 @@ class Class(NamedTuple):
     fields: Sequence[str]
     """Those that its body declares, in the order in which a generated constructor takes them."""
     is_protocol: bool
+    traits: int = 0
 
 
 class Summary(NamedTuple):
@@ -244,6 +275,8 @@ class Summary(NamedTuple):
     """For each `DataLoader` that it makes, the function that does."""
     cells: Sequence[tuple[int, int]] = ()
     """For each cell of a notebook, the row before its first, and its number."""
+    bound_variables: Sequence[str] = ()
+    """The variables that belong to one process: handles, and those that only a script's own run sets."""
 
     @property
     def is_test(self) -> bool:

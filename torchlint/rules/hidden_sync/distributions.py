@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import libcst as cst
-
 from torchlint.knowledge.advice import RSAMPLE, SCALE_TRIL
 from torchlint.knowledge.switches import Switch
+from torchlint.project import questions
 from torchlint.rules.hidden_sync.waits import Wait, is_error_caught
 from torchlint.semantic.effects.places import may_be_on_device
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.project import has_switch, is_always_compiled
+from torchlint.semantic.heat.project import ask, class_made, has_switch, is_always_compiled
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.scopes import Class
 from torchlint.values import Kind
 
 NESTING = ("Multinomial", "StudentT", "OneHotCategorical", "Relaxed")
@@ -25,10 +23,12 @@ def distribution_wait(facts: Facts, call: Call) -> Wait | None:
         if is_normal and may_be_on_device(facts, call.node, drawn) and not is_always_compiled(facts, call.node):
             return Wait("to check that the scale is not negative", RSAMPLE)
         return None
-    # An imported class whose instance is a distribution is torch's own, or another file's subclass of one.
-    is_made = bool(call.qualified) and call.name[:1].isupper() and facts.value(call.node).kind is Kind.DISTRIBUTION
-    is_torchs = is_made and call.qualified.startswith("torch.distributions.")
-    if not (is_made or _is_checking_subclass(facts, call)) or not _is_on_device(facts, call):
+    is_torchs = call.qualified.startswith("torch.distributions.") and call.name[:1].isupper()
+    subclass = class_made(facts, call)
+    is_made = is_torchs and facts.value(call.node).kind is Kind.DISTRIBUTION
+    if (not is_made and subclass is None) or not _is_on_device(facts, call):
+        return None
+    if subclass is not None and not ask(facts, questions.is_checking_distribution, subclass):
         return None
     if is_error_caught(facts, call.node):
         return None
@@ -40,20 +40,6 @@ def distribution_wait(facts: Facts, call: Call) -> Wait | None:
     if is_torchs and call.name.startswith(NESTING):
         advice = "Call `Distribution.set_default_validate_args(False)`: the argument does not reach those inside it"
     return Wait("to validate its arguments, as each `log_prob` of it will", advice)
-
-
-def _is_checking_subclass(facts: Facts, call: Call) -> bool:
-    made = facts.value(call.node.func)
-    if made.kind is not Kind.CLASS or not isinstance(made.const, Class):
-        return False
-    bases = (name for name in made.const.base_names if name.startswith("torch.distributions."))
-    if all(name.endswith((".Distribution", "Transform", "Constraint")) for name in bases):
-        return False
-    own = (part for cls in (made.const, *made.const.ancestors) for part in facts.tree.under(cls.node))
-    passed = (
-        part.value for part in own if type(part) is cst.Arg and part.keyword and part.keyword.value == "validate_args"
-    )
-    return all(facts.value(value).const is not False for value in passed)
 
 
 def _is_on_device(facts: Facts, call: Call) -> bool:

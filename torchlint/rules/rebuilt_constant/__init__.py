@@ -14,7 +14,7 @@ from torchlint.evidence.criteria import (
     needs_repeats,
 )
 from torchlint.findings import Severity
-from torchlint.knowledge import layers, names, ops
+from torchlint.knowledge import ops
 from torchlint.knowledge.advice import CLONE_IF_EDITED
 from torchlint.project import questions
 from torchlint.project.context import Level
@@ -28,12 +28,12 @@ from torchlint.semantic.effects.changes import is_unchanged
 from torchlint.semantic.effects.transfers import is_bound_for_device, is_only_read
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat, heat, is_usual
-from torchlint.semantic.heat.project import ask, is_always_compiled, pace
+from torchlint.semantic.heat.project import ask, class_made, is_always_compiled, pace
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.scopes import Class
 from torchlint.semantic.summary.evidence import is_optimizer
+from torchlint.semantic.summary.traits import is_library_module_with_state
 from torchlint.syntax.nodes import only_index
-from torchlint.values import Kind, Place
+from torchlint.values import Place
 from torchlint.wording import plural
 
 
@@ -49,9 +49,7 @@ class RebuiltConstant(Rule):
             self._check_table(call)
         elif call.name == "state_dict":
             self._check_state(call)
-        elif (
-            _has_state(facts, call) and _is_thrown_away(facts, call) and (hot := heat(facts, node)).level is Level.STEP
-        ):
+        elif _makes_module_anew(facts, call) and (hot := heat(facts, node)).level is Level.STEP:
             summary = f"`{call.name}` is made anew, and fills its weights or tables each time"
             advice = (
                 "Make it once: in the constructor if it is to be trained and saved with the model, or else in a "
@@ -102,32 +100,13 @@ def _is_rebuilt(facts: Facts, hot: Heat, table: cst.BaseExpression) -> bool:
     return is_certain and not is_compiled and is_usual(facts, hot, table)
 
 
-def _has_state(facts: Facts, call: Call, depth: int = 2) -> bool:
-    if facts.value(call.keywords.get("elementwise_affine")).const is False:
+def _makes_module_anew(facts: Facts, call: Call) -> bool:
+    """Whether the call makes a module that has weights or tables, only to run it."""
+    if is_library_module_with_state(facts, call):
+        return _is_thrown_away(facts, call)
+    if (cls := class_made(facts, call)) is None or facts.value(call.keywords.get("elementwise_affine")).const is False:
         return False
-    if call.qualified:
-        is_layer = call.qualified.startswith("torch.nn.") and call.name.startswith(layers.WITH_STATE)
-        return (
-            is_layer
-            or (call.qualified in names.TRANSFORM_MODULES and not call.name.islower())
-            or _is_pretrained(facts, call)
-        )
-    made = facts.value(call.node.func)
-    if made.kind is not Kind.CLASS or not isinstance(made.const, Class) or not made.const.is_module or not depth:
-        return False
-    constructor = made.const.method("__init__")
-    return constructor is not None and any(
-        inner.name in ("Parameter", "register_buffer") or _has_state(facts, inner, depth - 1)
-        for inner in facts.calls_in(constructor)
-    )
-
-
-def _is_pretrained(facts: Facts, call: Call) -> bool:
-    return (
-        call.name.islower()
-        and facts.value(call.node).kind is Kind.MODULE
-        and not call.qualified.startswith(("torch.", "builtins.", "copy."))
-    )
+    return _is_thrown_away(facts, call) and ask(facts, questions.makes_state, cls)
 
 
 def _is_thrown_away(facts: Facts, call: Call) -> bool:

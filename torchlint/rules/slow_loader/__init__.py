@@ -7,6 +7,7 @@ import libcst as cst
 from torchlint.evidence.counts import Probe
 from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criterion, Evidence, Ruling, guarded
 from torchlint.findings import Severity
+from torchlint.knowledge import names
 from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
@@ -29,7 +30,6 @@ _AND_MOVE = ", and move with `non_blocking=True`"
 _IN_CONFIGS = " in the YAML config"
 _UNLESS_NONE = ". Make that `num_workers > 0`, since a loader with no workers rejects it"
 _GUARD = '. Load batches only under `if __name__ == "__main__":`, since workers import the script on Windows and macOS'
-_TRAINER_DATA = ("train_dataset", "eval_dataset", "data_collator")
 _TRAINER_OPTIONS = (
     ("dataloader_pin_memory", False, Severity.WARNING, _PAGEABLE, "Leave it out, so that batches are pinned"),
     ("dataloader_num_workers", 0, Severity.INFO, "Batches are loaded while the device waits", "Give it some workers"),
@@ -56,7 +56,7 @@ class SlowLoader(Rule):
         """Whether the data that the file gives to its trainers allows another value of the option."""
         facts = self.facts
         arguments = (each for call in facts.tables.calls.values() for each in call.keywords.items())
-        pipeline = Pipeline(facts, (value for name, value in arguments if name in _TRAINER_DATA))
+        pipeline = Pipeline(facts, (value for name, value in arguments if name in names.TRAINER_DATA))
         if keyword == "dataloader_pin_memory":
             return not pipeline.may_use_gpu()
         if keyword == "dataloader_num_workers":

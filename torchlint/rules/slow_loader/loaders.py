@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.knowledge import names
+from torchlint.project.summary import Traits
 from torchlint.queries import query
+from torchlint.rules.slow_loader.datasets import dataset_traits
 from torchlint.semantic.bindings.consumers import consuming_call, later_reads
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import reach
@@ -15,7 +16,6 @@ from torchlint.semantic.effects.copies.guards import can_be_non_blocking, may_be
 from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.syntax.nodes import only_index
 from torchlint.values import Kind, Place
 
@@ -83,9 +83,9 @@ def _variable_entries(facts: Facts, name: cst.Name, depth: int) -> Keywords | No
 
 def is_in_memory(facts: Facts, dataset: cst.BaseExpression | None) -> bool:
     """Whether the dataset only indexes what it already holds."""
-    value = facts.value(dataset)
-    if isinstance(value.const, Class):
-        return value.const.method("__getitem__") is not None and not decodes(facts, dataset)
+    value, traits = facts.value(dataset), dataset_traits(facts, dataset)
+    if traits & Traits.IS_INDEXED:
+        return not traits & Traits.DECODES
     is_tensors = value.text.endswith(".TensorDataset")
     return is_tensors or value.place is Place.DEVICE or value.kind in (Kind.TENSOR, Kind.ARRAY, Kind.SEQUENCE)
 
@@ -93,18 +93,8 @@ def is_in_memory(facts: Facts, dataset: cst.BaseExpression | None) -> bool:
 def decodes(facts: Facts, dataset: cst.BaseExpression | None) -> bool:
     """Whether the dataset is seen to read or transform each sample."""
     value = facts.value(dataset)
-    if isinstance(value.const, Class):
-        method = value.const.method("__getitem__") or value.const.method("__iter__")
-        return method is not None and _decodes(facts, method)
-    return value.kind is Kind.DATASET and value.text.startswith(("torchvision.datasets.", "torchaudio.datasets."))
-
-
-@query(False)
-def _decodes(facts: Facts, scope: Scope) -> bool:
-    return any(
-        call.name.lower() in names.DECODING or any(_decodes(facts, callee) for callee in call.callees)
-        for call in facts.calls_in(scope)
-    )
+    is_known = value.kind is Kind.DATASET and value.text.startswith(("torchvision.datasets.", "torchaudio.datasets."))
+    return is_known or bool(dataset_traits(facts, dataset) & Traits.DECODES)
 
 
 @query()

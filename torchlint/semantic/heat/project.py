@@ -19,10 +19,12 @@ from torchlint.project.terms import NOTHING
 from torchlint.queries import query
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.summary.compiling import is_eager
 from torchlint.semantic.summary.records import records
+from torchlint.semantic.summary.terms import is_library
+from torchlint.values import Kind
 
 Answer = TypeVar("Answer")
 Arguments = ParamSpec("Arguments")
@@ -81,6 +83,14 @@ def reads_loader(facts: Facts, loop: Loop) -> bool:
 
 def loader_use(facts: Facts, maker: Call) -> LoaderUse:
     return ask(facts, questions.loader_use, number(facts, maker.node))
+
+
+def class_made(facts: Facts, call: Call) -> int | str | None:
+    """The class of the project that the call may make an instance of: its number here, or else its dotted name."""
+    if call.qualified:
+        return None if call.name.islower() or is_library(call.qualified) else call.qualified
+    made = facts.value(call.node.func)
+    return number(facts, made.const) if made.kind is Kind.CLASS and isinstance(made.const, Class) else None
 
 
 def has_switch(facts: Facts, switch: Switch) -> bool:

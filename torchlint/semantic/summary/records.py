@@ -25,7 +25,7 @@ from torchlint.semantic.inference.objects import instance_of
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.semantic.model.sites import Loop, Site
-from torchlint.semantic.summary import compiling, evidence
+from torchlint.semantic.summary import compiling, evidence, traits
 from torchlint.semantic.summary.calls import Calls, binds, handed, implied_calls, may_run_project
 from torchlint.semantic.summary.conditions import Conditions
 from torchlint.semantic.summary.function_kinds import function_kind
@@ -66,6 +66,9 @@ class Records:
         self._exits: dict[Scope, list[cst.Return | cst.Yield]] = defaultdict(list)
         for node in tree.of(cst.Return, cst.Yield):
             self._exits[owner(facts, node)].append(node)  # type: ignore[arg-type]
+        variables = ((name, terms.targets.get((scopes[0], name), [])) for name in scopes[0].variables)
+        bound = [name for name, targets in variables if traits.needs_its_process(facts, targets)]
+        self._traits = traits.function_traits(facts, bound)
         self.summary = Summary(
             [*map(self._function, scopes), *map(self._lambda, lambdas)],
             [self._loop(*pair) for pair in loops],
@@ -84,8 +87,9 @@ class Records:
             _imports(facts),
             [numbers[call.site.scope] for call in loaders],
             facts.source.cells,
+            bound,
         )
-        del self._facts, self._terms, self._rows, self._exits, self._stores
+        del self._facts, self._terms, self._rows, self._exits, self._stores, self._traits
 
     def spot(self, site: Site, node: cst.CSTNode | None = None) -> Spot:
         condition = in_lambda = NOTHING
@@ -138,6 +142,7 @@ class Records:
             scope.is_property,
             scope.name in names.EVALUATION_HOOKS,
             compiling.is_opaque(facts, scope),
+            self._traits.get(scope, 0),
         )
 
     def _input(self, parameter: cst.Param) -> Input:
@@ -225,6 +230,7 @@ class Records:
             {name: self._terms.any_of(found) for name, found in self._stores.attributes[cls].items()},
             self._stores.fields[cls],
             any(name.endswith("Protocol") for name in cls.base_names),
+            traits.class_traits(cls),
         )
 
     def _variables(self, module: Scope) -> dict[str, int]:
