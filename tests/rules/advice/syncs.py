@@ -483,3 +483,13 @@ def interleaved(x: Tensor, counts: Tensor):
 @after
 def interleaved_sized(x: Tensor, counts: Tensor):
     return x.repeat_interleave(counts, dim=1, output_size=8)
+
+
+@before("TL102", "This tensor type also means the CPU")
+def cast_to_tensor_type(x: Tensor):
+    return (x > 0).type(torch.FloatTensor)
+
+
+@after
+def cast_to_dtype(x: Tensor):
+    return (x > 0).type(torch.float32)

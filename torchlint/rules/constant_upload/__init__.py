@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+import libcst as cst
+
 from torchlint.evidence.criteria import Criterion, made_uploads
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
-from torchlint.knowledge.ops import FROM_DATA, Cause
+from torchlint.knowledge.ops import FROM_DATA, NEW_FACTORIES, Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.effects.remedies import for_data, is_one_number
 from torchlint.semantic.effects.transfers import data_of, is_constant, slow_content
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.values import Kind, Place
+from torchlint.values import LIST, Kind, Place
 
 
 class ConstantUpload(Rule):
-    calls = frozenset({*FROM_DATA, *dtypes.LEGACY_TYPES, "new_tensor"})
+    calls = frozenset({*FROM_DATA, *dtypes.LEGACY_TYPES, "new_tensor", "new"})
 
     def check_call(self, call: Call) -> None:
-        facts, data = self.facts, data_of(call)
-        is_placed = "device" in call.keywords or call.op == "new_tensor" or facts.value(call.node).place is Place.DEVICE
+        facts, data = self.facts, data_of(call) or _list_for_new(self.facts, call)
+        is_placed = (
+            "device" in call.keywords or call.op in NEW_FACTORIES or facts.value(call.node).place is Place.DEVICE
+        )
         if data is None or not is_placed or not on_device(facts, call.node):
             return
         value = facts.value(data)
@@ -32,9 +37,18 @@ class ConstantUpload(Rule):
             return
         summary = f"`{call.name}` uploads {self.quote(data, 'Python data')}, and makes Python wait for the device"
         is_needless = is_one_number(facts, data) or is_constant(facts, data)
-        if is_needless or (value.kind is Kind.SEQUENCE and hot.level is Level.STEP):
+        # A test of its type has shown that it is no tensor.
+        is_other_data = value.kind is Kind.UNKNOWN and value.place is Place.HOST and value.role is None
+        if is_needless or ((value.kind is Kind.SEQUENCE or is_other_data) and hot.level is Level.STEP):
             severity = Severity.WARNING if is_needless else Severity.INFO
             self.report_sync(call.node, severity, summary, for_data(facts, data, call.node), hot)
+
+
+def _list_for_new(facts: Facts, call: Call) -> cst.BaseExpression | None:
+    """The list that `x.new(...)` uploads. It takes numbers and shapes for sizes."""
+    given = call.args[0] if call.op == "new" and len(call.args) == 1 and not call.unpacks_args else None
+    value = facts.value(given)
+    return given if value.kind is Kind.SEQUENCE and value.const == LIST else None
 
 
 CRITERION = Criterion(made_uploads, removes=(Cause.UPLOAD,))

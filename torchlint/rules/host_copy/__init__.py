@@ -13,7 +13,7 @@ from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.effects.syncs import host_copy, is_stop_test
 from torchlint.semantic.heat.levels import heat, is_in_training
 from torchlint.semantic.model.calls import Call
-from torchlint.values import Role
+from torchlint.values import Place, Role, Value
 
 _ADVICE = {
     Fate.RETURNS: "The result goes back to the GPU, so compute it there, if torch has the ops for it",
@@ -21,10 +21,11 @@ _ADVICE = {
     Fate.COLLECTED: COLLECT_TENSORS,
     Fate.STAYS: COPY_LESS,
 }
+_PASS_DTYPE = "This tensor type also means the CPU. If only the dtype is to change, pass one, such as `torch.float32`"
 
 
 class HostCopy(Rule):
-    calls = frozenset({"cpu", "to", "numpy", "asarray", "array"})
+    calls = frozenset({"cpu", "to", "type", "numpy", "asarray", "array"})
 
     def check_call(self, call: Call) -> None:
         facts = self.facts
@@ -35,6 +36,8 @@ class HostCopy(Rule):
         if not hot.is_hot or is_stop_test(facts, call.node):
             return
         outcome = fate(facts, call)
+        if call.op == "type" and not _shows_download(facts.value(tensor), outcome):
+            return
         # Outside a step, a loop that copies each result is the one copy at the end.
         is_wasted = outcome not in (Fate.COLLECTED, Fate.STAYS) and is_unconditional(facts, call.node)
         if outcome is not Fate.NEEDED and (hot.level is Level.STEP or is_wasted):
@@ -43,9 +46,13 @@ class HostCopy(Rule):
             is_avoidable = outcome is Fate.REDUCED or (
                 (outcome is Fate.RETURNS or is_in_training(facts, hot)) and not is_worked_on(facts, call)
             )
-            self.report_sync(
-                call.node, Severity.WARNING if is_avoidable else Severity.INFO, summary, _ADVICE[outcome], hot
-            )
+            advice = _PASS_DTYPE if call.op == "type" else _ADVICE[outcome]
+            self.report_sync(call.node, Severity.WARNING if is_avoidable else Severity.INFO, summary, advice, hot)
+
+
+def _shows_download(source: Value, outcome: Fate) -> bool:
+    """Whether a cast to a CPU tensor type leaves the GPU. One that an upload follows mostly starts on the CPU."""
+    return source.tensor_like and (source.place is Place.DEVICE or outcome is not Fate.RETURNS)
 
 
 CRITERION = syncs_from(Cause.DOWNLOAD)

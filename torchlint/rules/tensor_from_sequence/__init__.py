@@ -9,7 +9,9 @@ from torchlint.knowledge.advice import STACK
 from torchlint.knowledge.ops import FROM_DATA, Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
-from torchlint.semantic.effects.transfers import Content, slow_content
+from torchlint.semantic.bindings.sources import plain_elements
+from torchlint.semantic.effects.places import on_device
+from torchlint.semantic.effects.transfers import Content, data_of, is_bound_for_device, slow_content
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.wording import plural
@@ -32,6 +34,7 @@ class TensorFromSequence(Rule):
     def check_call(self, call: Call) -> None:
         content = slow_content(self.facts, call)
         if content is None:
+            self._check_written_list(call)
             return
         hot = heat(self.facts, call.node)
         if hot.level is not Level.NEVER:
@@ -40,6 +43,16 @@ class TensorFromSequence(Rule):
             is_costly = hot.is_hot and content is not Content.REPEATED  # That is mostly one number for each sample.
             report = self.report_sync if content in (Content.TENSORS, Content.REPEATED) else self.report
             report(call.node, Severity.ERROR if is_costly else Severity.INFO, summary, advice, hot)
+
+    def _check_written_list(self, call: Call) -> None:
+        """A few tensors that are written out are each read too. TL302 and TL303 report a result that is uploaded."""
+        facts, data = self.facts, data_of(call)
+        parts = plain_elements(data) if data is not None else None
+        if any(on_device(facts, part) for part in parts or ()) and not is_bound_for_device(facts, call):
+            hot = heat(facts, call.node)
+            if hot.level is Level.STEP:
+                summary = f"`{call.name}` makes Python wait for the device, to read each tensor in the list"
+                self.report_sync(call.node, Severity.INFO, summary, STACK, hot)
 
 
 def _judge(evidence: Evidence) -> Ruling:
