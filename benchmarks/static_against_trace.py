@@ -65,7 +65,7 @@ LIBRARIES = (
         Release("torchmetrics", "1.9.0"),
         "torchmetrics",
         # Plots, and the metrics that download a model or data.
-        ("--doctests-except", r"\.plot$|\.multimodal|\.(bert|infolm|rouge|nisqa|dnsmos|arniqa|lpips?|dists)\b"),
+        ("--doctests-except", r"\.plot$|\.multimodal|[._](bert|infolm|rouge|nisqa|dnsmos|arniqa|lpip|dists)"),
     ),
     Library(Release("normflows", "1.7.3", from_source=True), "normflows"),
     Library(
