@@ -19,7 +19,7 @@ from torchlint.fixing.vetting import vetted
 from torchlint.lint.causes import one_for_each
 from torchlint.lint.walk import walk
 from torchlint.project.context import Context, Hop
-from torchlint.project.summary import Asked, Summary
+from torchlint.project.summary import Asked, Spot, Summary
 from torchlint.rules import Report
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import explain
@@ -54,10 +54,14 @@ def run_rules(
     for code, rule in visitors.items():
         with _blaming(code):
             walk(facts.tree, rule)
-    findings = []
+    findings, reported = [], set()
     for code, report in one_for_each(facts, visitors):
+        reported.add(facts.site(report.node).scope)
         with _blaming(code):
             findings.append(_finding(facts, code, report))
+    if summary is not None:
+        weighed = {each.function for _, arguments in facts.asked for each in arguments if type(each) is Spot}
+        summary = summary._replace(suspects=sorted(weighed.union(records(facts).numbers[scope] for scope in reported)))
     asked = [Asked(question, arguments, answer) for (question, arguments), answer in facts.asked.items()]
     facts.release()
     if context.has_values and any(is_fixable(finding, unsafe=False) for finding in findings):

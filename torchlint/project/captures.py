@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 
 from torchlint.knowledge.captures import Capture
-from torchlint.project.evaluation import Callee, Values, class_of
 from torchlint.project.ids import ClassId, FunctionId
 from torchlint.project.linker import Linker
+from torchlint.project.objects import Callee, Values, class_of
 from torchlint.project.program import lineage
 from torchlint.project.regions import entry_points, functions_among, with_parts
 from torchlint.project.summary import Captured

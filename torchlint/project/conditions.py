@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from torchlint.project.context import Level
 from torchlint.project.linker import Linker
+from torchlint.project.objects import is_literal
 from torchlint.project.summary import Condition
 from torchlint.project.terms import NOTHING
 from torchlint.queries import query
-from torchlint.values import Kind, Role, Value
+from torchlint.values import Role, Value
 
 
 @query()
@@ -32,8 +33,6 @@ def lets_through(linker: Linker, file: str, condition: Condition) -> Level:
 
 def _outcome(condition: Condition, value: Value) -> bool | None:
     """How the test comes out for the value, if that is a literal."""
-    if value.kind is not Kind.NONE and type(value.const) not in (bool, str):
-        return None
-    if value.kind not in (Kind.NONE, Kind.NUMBER, Kind.STRING):
+    if not is_literal(value):
         return None
     return value.const in condition.literals if condition.literals else bool(value.const)

@@ -9,16 +9,29 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from torchlint.knowledge import names, ops
-from torchlint.project.evaluation import CONFIGS, Callee, Edge, Evaluator, Module, Route, Slot, class_of, is_registry
+from torchlint.project.evaluation import Evaluator
 from torchlint.project.fixpoint import Fixpoint
 from torchlint.project.ids import CallId, ClassId, FunctionId, TermId
+from torchlint.project.objects import (
+    ANY_KEY,
+    NO_KEY,
+    REGISTERED,
+    Callee,
+    Edge,
+    Module,
+    Route,
+    Slot,
+    class_of,
+    is_registry,
+)
 from torchlint.project.program import Program, lineage, method_of
 from torchlint.project.summary import Call, Effects, Manner
 from torchlint.project.terms import NOTHING, Attribute, Defined
 from torchlint.queries import query
 from torchlint.values import Kind, Value
 
-_MOST_GUESSES = 8
+MOST_GUESSES = 8
+"""Among more classes than this, that an object may be of one of them says too little."""
 _SHORTEST_NAME = 4
 _COMMON_METHODS = frozenset(ops.METHODS.union(*map(dir, (list, dict, set, str, bytes))))
 _NOTHING_FOUND: frozenset[Edge] = frozenset()
@@ -128,7 +141,8 @@ class _Builder:
         for value in values.term(file, call.target):
             if value.kind is Kind.CLASS:
                 self._fill_fields(value, file, call)
-            yield from (Edge(call_id, each.function, route, each.offset) for each in self._run_by(value))
+            for callee in self._fixpoint.get(self._run_by, value) if value.const else ():
+                yield Edge(call_id, callee.function, route, callee.offset)
         if type(target) is Attribute and call.name in self._program.definers:
             self._fixpoint.watch(call_id)
             yield from self._guesses.get(call_id, ())
@@ -137,11 +151,11 @@ class _Builder:
         cls = class_of(owner)
         return [] if cls is None else self._values.methods(owner, cls, name)
 
-    def _run_by(self, value: Value) -> Iterable[Callee]:
+    def _run_by(self, value: Value) -> frozenset[Callee]:
         """What a call of the value runs."""
         if value.kind is Kind.CLASS and (cls := class_of(value)):
             constructor = method_of(self._program, cls, "__init__")
-            return [Callee(constructor)] if constructor else []
+            return frozenset({Callee(constructor)} if constructor else ())
         if value.kind is Kind.INSTANCE and (cls := class_of(value)):
             name = "__call__" if self._methods(value, "__call__") else "forward"
             return _callees(self._values.attribute(value, name))
@@ -152,11 +166,11 @@ class _Builder:
         summary = self._program.summaries[file]
         if type(decorated := summary.terms[call.args[0]]) is Defined:
             definitions = summary.functions if decorated.kind is Kind.FUNCTION else summary.classes
-            self._store(Slot(CONFIGS, f"@{definitions[decorated.number].name}"), file, call.args[0])
+            self._store(Slot(REGISTERED, definitions[decorated.number].name), file, call.args[0])
         registries = list(filter(is_registry, self._values.term(file, call.keywords.get("@", NOTHING))))
         for registry in registries:
             assert isinstance(registry.const, TermId)
-            self._store(Slot(registry.const), file, call.args[0])
+            self._store_item(registry.const, NO_KEY, file, call.args[0])
         return bool(registries)
 
     def _fill_fields(self, value: Value, file: str, call: Call) -> None:
@@ -172,11 +186,17 @@ class _Builder:
         file, number = subject
         store = self._program.summaries[file].stores[number]
         for owner in self._values.term(file, store.owner):
-            if isinstance(owner.const, (ClassId, Module) if store.name else TermId):
+            if store.is_item and type(owner.const) is TermId:
+                self._store_item(owner.const, store.name, file, store.value)
+            elif not store.is_item and isinstance(owner.const, (ClassId, Module)):
                 self._store(Slot(owner.const, store.name), file, store.value)
-        if store.name in names.STEP_HOOKS and file in self._program.sources:
+        if not store.is_item and store.name in names.STEP_HOOKS and file in self._program.sources:
             self._graph.hooks.update(callee.function for callee in _callees(self._values.term(file, store.value)))
         return _NOTHING_FOUND
+
+    def _store_item(self, container: TermId, key: str, file: str, term: int) -> None:
+        self._store(Slot(container, key), file, term)
+        self._store(Slot(container, ANY_KEY), file, term)
 
     def _store(self, slot: Slot, file: str, term: int) -> None:
         source = TermId(file, term)
@@ -194,12 +214,10 @@ class _Builder:
         if type(target) is not Attribute or any(not edge.is_handed for edge in self._graph.edges_from(call_id)):
             return []
         owners = [owner for owner in self._values.term(call_id.file, target.owner) if not is_registry(owner)]
-        if owners and not any(
-            owner.kind in (Kind.UNKNOWN, Kind.MAYBE, Kind.MODULE) or class_of(owner) for owner in owners
-        ):
+        if owners and not any(owner.kind in (Kind.UNKNOWN, Kind.NONE) or class_of(owner) for owner in owners):
             return []
         is_common = call.name in _COMMON_METHODS or call.name in names.LIBRARY_METHODS
-        if is_common or len(definers) > (_MOST_GUESSES if "_" in call.name.strip("_") else 1):
+        if is_common or len(definers) > (MOST_GUESSES if "_" in call.name.strip("_") else 1):
             receiver = call.spelled.rpartition(".")[0].rpartition(".")[2].replace("_", "").lower()
             definers = _namesakes(program, receiver, call.name)
         methods = (FunctionId(cls.file, program.cls(cls).methods[call.name]) for cls in definers)
@@ -213,8 +231,8 @@ def _namesakes(program: Program, variable: str, method: str) -> list[ClassId]:
         (cls, program.cls(cls).name.lower()) for cls in program.definers[method] if len(variable) >= _SHORTEST_NAME
     )
     found = [cls for cls, name in named if name.endswith(variable) or variable.endswith(name)]
-    return found if len(found) <= _MOST_GUESSES else []
+    return found if len(found) <= MOST_GUESSES else []
 
 
-def _callees(values: Iterable[Value]) -> list[Callee]:
-    return [value.const for value in values if type(value.const) is Callee and not value.const.is_wrapped]
+def _callees(values: Iterable[Value]) -> frozenset[Callee]:
+    return frozenset(value.const for value in values if type(value.const) is Callee and not value.const.is_wrapped)

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from torchlint.project.context import ALONE, Context
-from torchlint.project.evaluation import Edge, Evaluator, Route
+from torchlint.project.evaluation import Evaluator
 from torchlint.project.fixpoint import Fixpoint
 from torchlint.project.graph import CallGraph, build_graph
 from torchlint.project.ids import CallId, FunctionId, LoopId
 from torchlint.project.modules import Modules
+from torchlint.project.objects import Edge, Route
 from torchlint.project.program import Program
 from torchlint.project.summary import Summary
 from torchlint.queries import QueryCache, query

@@ -63,7 +63,7 @@ class Program:
     @cached_property
     def stored_names(self) -> set[str]:
         """The attributes that some file assigns from outside their class."""
-        return {store.name for summary in self.sources.values() for store in summary.stores}
+        return {store.name for summary in self.sources.values() for store in summary.stores if not store.is_item}
 
     @cached_property
     def subclasses(self) -> dict[ClassId, list[ClassId]]:

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from torchlint.project.context import Region
-from torchlint.project.evaluation import Callee, Edge, Values, class_of
+from torchlint.project.graph import MOST_GUESSES
 from torchlint.project.heat import hop_at
 from torchlint.project.ids import ClassId, FunctionId
 from torchlint.project.linker import Linker, calls_in
+from torchlint.project.objects import Callee, Edge, Values, class_of
 from torchlint.project.program import lineage, method_of
 from torchlint.project.summary import Cooling, FunctionKind, Manner
 from torchlint.queries import query
@@ -50,6 +51,7 @@ def _entries(linker: Linker) -> dict[FunctionId, list[Region]]:
             values = linker.values.term(file, use.target)
             models = [cls for cls in instances(values) if method_of(linker, cls, "compile") is None]
             # Of the models that a registry may give, most are never chosen.
+            models = models if len(models) <= MOST_GUESSES else []
             is_certain = use.is_certain and len(models) <= 1
             for function in {*functions_among(values), *entry_points(linker, with_parts(linker, models))}:
                 found[function].append(

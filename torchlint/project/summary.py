@@ -223,8 +223,18 @@ class Store(NamedTuple):
 
     owner: int
     name: str
-    """Empty for an item."""
+    """For an item, its key, if that is a literal string."""
     value: int
+    is_item: bool = False
+
+
+class Probe(NamedTuple):
+    """An expression at which a finding could arise, if the project shows more of it than its file does."""
+
+    function: int
+    term: int
+    known: Value
+    is_index: bool
 
 
 class Compiler(NamedTuple):
@@ -252,8 +262,8 @@ class Class(NamedTuple):
     bases: Sequence[int]
     methods: Mapping[str, int]
     attributes: Mapping[str, int]
-    fields: Sequence[str]
-    """Those that its body declares, in the order in which a generated constructor takes them."""
+    fields: Mapping[str, int]
+    """The annotations of those that its body declares, in the order in which a generated constructor takes them."""
     is_protocol: bool
     traits: int = 0
 
@@ -268,6 +278,7 @@ class Summary(NamedTuple):
     stores: Sequence[Store] = ()
     compilers: Sequence[Compiler] = ()
     captures: Sequence[Captured] = ()
+    probes: Sequence[Probe] = ()
     variables: Mapping[str, int] = {}
     imports: Sequence[str] = ()
     """The dotted names of all that it takes from modules other than the usual libraries."""
@@ -277,6 +288,8 @@ class Summary(NamedTuple):
     """For each cell of a notebook, the row before its first, and its number."""
     bound_variables: Sequence[str] = ()
     """The variables that belong to one process: handles, and those that only a script's own run sets."""
+    suspects: Sequence[int] = ()
+    """The functions that have a finding when the file stands alone, or would have one if they were hot."""
 
     @property
     def is_test(self) -> bool:
@@ -284,7 +297,7 @@ class Summary(NamedTuple):
 
     @classmethod
     def from_json(cls, parts: Sequence[Any]) -> Summary:
-        functions, loops, calls, classes, terms, conditions, stores, compilers, captures, *rest = parts
+        functions, loops, calls, classes, terms, conditions, stores, compilers, captures, probes, *rest = parts
         return cls(
             [_function(*row) for row in functions],
             [Loop(Spot.from_json(spot), *row) for spot, *row in loops],
@@ -295,6 +308,7 @@ class Summary(NamedTuple):
             list(map(Store._make, stores)),
             list(map(Compiler._make, compilers)),
             list(map(Captured._make, captures)),
+            [Probe(function, term, value_from_json(known), is_index) for function, term, known, is_index in probes],
             *rest,
         )
 

@@ -85,6 +85,7 @@ class Container(NamedTuple):
     items: Sequence[int]
     keys: Sequence[int | str] = ()
     """The position or key of each item, if all are known."""
+    is_list: bool = False
     serial: int = 0
     """It tells apart those that start empty, and are filled later."""
     form: str = "container"

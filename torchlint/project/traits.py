@@ -7,9 +7,9 @@ from functools import reduce
 from operator import or_
 
 from torchlint.knowledge import names
-from torchlint.project.evaluation import Callee, Route
 from torchlint.project.ids import CallId, ClassId, FunctionId
 from torchlint.project.linker import Linker, calls_in
+from torchlint.project.objects import Callee, Route
 from torchlint.project.program import lineage, method_of, named_classes
 from torchlint.project.sharing import origins
 from torchlint.project.summary import Manner, Traits

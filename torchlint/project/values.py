@@ -1,28 +1,27 @@
-"""Chooses what to tell a file of its parameters, results, attributes and imports: all that could change a finding."""
+"""Chooses what to tell a file of its parameters, results, attributes and imports."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
-from torchlint.knowledge import dtypes
-from torchlint.project.context import OutsideValues
-from torchlint.project.evaluation import Edge, Slot, Values, union
+from torchlint.knowledge import dtypes, ops
+from torchlint.project.context import Level, OutsideValues
 from torchlint.project.heat import function_heat, spot_heat
-from torchlint.project.ids import CallId, ClassId, FunctionId, TermId
-from torchlint.project.linker import Linker
+from torchlint.project.ids import CallId, ClassId, FunctionId
+from torchlint.project.linker import Linker, calls_in
 from torchlint.project.loops import function_effects
 from torchlint.project.merging import attribute_names, holds_data, joined, merged, parts_of
-from torchlint.project.program import lineage
-from torchlint.project.summary import FunctionKind
-from torchlint.project.terms import MADE_UP, NOTHING
-from torchlint.values import UNKNOWN, Kind, Place, Role, Value
+from torchlint.project.objects import ANYTHING, NONE, Edge, Slot, Values, union
+from torchlint.project.program import descendants, lineage
+from torchlint.project.summary import FunctionKind, Probe
+from torchlint.project.terms import MADE_UP, NOTHING, Imported, Known
+from torchlint.values import LIST, UNKNOWN, Kind, Place, Role, Value
 
 Key = TypeVar("Key")
 
 _VAGUE = (Kind.UNKNOWN, Kind.MAYBE)
-_CONTAINERS = (Kind.SEQUENCE, Kind.MAPPING)
-_DATA = (Kind.TENSOR, Kind.ARRAY, Kind.LOADER)
+_MAY_LEARN = (*_VAGUE, Kind.TENSOR, Kind.SEQUENCE, Kind.MAPPING, Kind.LOADER, Kind.MODULE)
 _MISFITS = {
     Kind.TENSOR: {Kind.SEQUENCE, Kind.MAPPING, Kind.ARRAY, Kind.NUMBER, Kind.INSTANCE},
     Kind.DEVICE: {Kind.DTYPE, Kind.TENSOR},
@@ -30,12 +29,33 @@ _MISFITS = {
 
 
 def outside_values(linker: Linker, file: str) -> OutsideValues:
+    """Only functions are told that have a probe which turns out otherwise, or a finding which may be false."""
     summary = linker.summaries[file]
-    return OutsideValues(
-        _filled((at, _arguments(linker, FunctionId(file, at))) for at in range(1, len(summary.functions))),
-        _results(linker, file),
+    probed: set[int] = set()
+    for probe in summary.probes:
+        if probe.function not in probed and _turns_out_otherwise(linker, file, probe):
+            probed.add(probe.function)
+    functions = [FunctionId(file, number) for number in sorted(probed.union(summary.suspects))]
+    functions = [each for each in functions if function_heat(linker, each).level is not Level.NEVER]
+    if not functions:
+        return OutsideValues()
+    found = OutsideValues(
+        _filled((each.number, _arguments(linker, each)) for each in functions),
+        _filled((each.number, _results(linker, each)) for each in functions),
         _filled((at, _attributes(linker, ClassId(file, at))) for at in range(len(summary.classes))),
         dict(_imports(linker, file)),
+    )
+    told = (*found.arguments.values(), *found.results.values(), *found.attributes.values(), found.imports)
+    is_needed = probed or any(_may_clear(value) for each in told for value in each.values())
+    return found if is_needed else OutsideValues()
+
+
+def _may_clear(value: Value) -> bool:
+    """Whether it may show a finding to be false, or of another rule."""
+    return (
+        _is_special(value)
+        or value.kind in (Kind.NUMBER, Kind.STRING, Kind.INSTANCE)
+        or holds_data(value) > value.tensor_like
     )
 
 
@@ -43,29 +63,67 @@ def _filled(pairs: Iterable[tuple[Key, dict[str, Value]]]) -> dict[Key, dict[str
     return {key: values for key, values in pairs if values}
 
 
+def _turns_out_otherwise(linker: Linker, file: str, probe: Probe) -> bool:
+    function = FunctionId(file, probe.function)
+    if linker.function(function).kind is FunctionKind.NEVER:
+        return False
+    values = linker.values.term(file, probe.term)
+    value, known = merged(linker, values, file), probe.known
+    if type(linker.summaries[file].terms[probe.term]) is Imported and _is_one(values):
+        return True
+    if value.kind is Kind.IMPORT:
+        return value.text.rpartition(".")[2] in ops.FUNCTIONS or value.text.endswith("Tensor")
+    if value.kind is Kind.TENSOR and known.kind is Kind.TENSOR:
+        is_news = value.place is not known.place and (value.place is Place.HOST or _may_be_on_host(linker, function))
+        is_news = is_news or dtypes.is_mask(value.dtype) > dtypes.is_mask(known.dtype)
+    else:
+        is_data = value.kind in (Kind.TENSOR, Kind.ARRAY, Kind.LOADER, Kind.DISTRIBUTION) or value.role is Role.SELDOM
+        is_listed = probe.is_index and value.const == LIST and known.kind in _VAGUE
+        is_news = (is_data and (value.kind is not known.kind or value.role is Role.PINNED)) or is_listed
+    return is_news and not _sets_up(linker, function)
+
+
+def _is_one(values: Values) -> bool:
+    """Whether it is the constant 1, which makes `i % n` no interval."""
+    return [value.const for value in values] == [1]
+
+
+def _may_be_on_host(linker: Linker, function: FunctionId) -> bool:
+    """Whether its name has the file take its tensors for host tensors."""
+    return linker.function(function).kind in (FunctionKind.SET_UP, FunctionKind.COMPUTES)
+
+
+def _sets_up(linker: Linker, function: FunctionId) -> bool:
+    """Whether the function is so cold that no tensor in it makes a finding."""
+    return function_heat(linker, function).is_cold and not function_effects(linker, function)
+
+
 def _arguments(linker: Linker, function: FunctionId) -> dict[str, Value]:
     record, file, found = linker.function(function), function.file, {}
-    edges = [
-        edge
-        for edge in (() if record.kind is FunctionKind.NEVER else linker.graph.edges_to(function))
-        if edge.call.file != file or not linker.call(edge.call).is_followed
-    ]
+    edges, passing = linker.graph.edges_to(function), linker.values.passing
     for name, given in record.inputs.items():
-        if given.known.kind not in (*_VAGUE, *_DATA, *_CONTAINERS) or not (edges or given.annotation != NOTHING):
+        if given.known.kind not in _MAY_LEARN or not (edges or given.annotation != NOTHING):
             continue
-        passed = {edge: values for edge in edges if (values := linker.values.argument(edge, name))}
-        if len(set(passed.values())) > 1:
-            # A finding is about the hot calls, whatever the others pass.
-            passed = {edge: values for edge, values in passed.items() if _is_hot(linker, edge)} or passed
-        declared = [] if given.annotation == NOTHING else [linker.values.term(file, given.annotation)]
-        is_starred = name[0] == "*" and passed
-        value = merged(linker, union([*passed.values(), *declared]), file)
-        value = Value(given.known.kind, item=value) if is_starred else value
-        if value.tensor_like and value.place is Place.HOST and not _stays_on_host(linker, function, passed):
-            value = value._replace(place=Place.UNKNOWN)
-        if _is_news(value, given.known) and (_is_special(value) or not _sets_up(linker, function)):
+        if name[0] == "*":
+            value = merged(linker, passing.parameter(function, name), file)
+        else:
+            passed = {edge: values for edge in edges if (values := passing.argument(edge, name))}
+            if len(set(passed.values())) > 1:
+                # A finding is about the hot calls, whatever the others pass.
+                passed = {edge: values for edge, values in passed.items() if _is_hot(linker, edge)} or passed
+            declared = NONE if given.annotation == NOTHING else linker.values.term(file, given.annotation)
+            values = union(list(passed.values()))
+            # All the callers of a private function are in sight, so one that shows nothing raises no doubt.
+            value = merged(linker, declared or (values - ANYTHING if record.is_private else values), file)
+            if value.tensor_like and value.place is Place.HOST and not _stays_on_host(linker, function, passed):
+                value = value._replace(place=Place.UNKNOWN)
+        if _is_news(value, given.known):
             found[name] = value
     return found
+
+
+def _is_hot(linker: Linker, edge: Edge) -> bool:
+    return spot_heat(linker, edge.call.file, linker.call(edge.call).spot).is_hot
 
 
 def _stays_on_host(linker: Linker, function: FunctionId, passed: Mapping[Edge, Values]) -> bool:
@@ -73,7 +131,7 @@ def _stays_on_host(linker: Linker, function: FunctionId, passed: Mapping[Edge, V
     if linker.function(function).kind not in (FunctionKind.HOOK, FunctionKind.STEP):
         return True
     return all(
-        linker.holder(edge.call).number and value.kind is Kind.TENSOR and value.const != MADE_UP
+        linker.holder(edge.call).number and value.tensor_like and value.const != MADE_UP
         for edge, values in passed.items()
         for value in values
     )
@@ -86,87 +144,77 @@ def misdeclared(linker: Linker, function: FunctionId) -> tuple[str, ...]:
         name
         for name, given in linker.function(function).inputs.items()
         if (misfits := _MISFITS.get(given.known.kind))
-        and any(value.kind in misfits for edge in edges for value in linker.values.argument(edge, name) or ())
+        and any(value.kind in misfits for edge in edges for value in linker.values.passing.argument(edge, name) or ())
     )
 
 
-def _sets_up(linker: Linker, function: FunctionId) -> bool:
-    """Whether the function is so cold that a plain tensor in it makes no finding."""
-    kind = linker.function(function).kind
-    if kind is FunctionKind.SET_UP or kind is FunctionKind.COMPUTES:
-        return function_heat(linker, function).is_cold and not function_effects(linker, function)
-    return kind is FunctionKind.ONCE and linker.function(function).name != "__init__"
-
-
-def _is_hot(linker: Linker, edge: Edge) -> bool:
-    return spot_heat(linker, edge.call.file, linker.call(edge.call).spot).is_hot
-
-
-def _results(linker: Linker, file: str) -> dict[int, dict[str, Value]]:
-    summary = linker.summaries[file]
-    alike: dict[tuple[int, str], list[CallId]] = {}
-    for number, call in enumerate(summary.calls):
-        if call.gives is not None and summary.functions[call.spot.function].kind is not FunctionKind.NEVER:
-            alike.setdefault((call.spot.function, call.spelled), []).append(CallId(file, number))
-    found: dict[int, dict[str, Value]] = {}
-    for (function, spelled), calls in alike.items():
-        known, is_followed = linker.call(calls[0]).gives or UNKNOWN, linker.call(calls[0]).is_followed
-        if is_followed and all(callee.file == file for callee in linker.callees(calls[0])):
-            continue
-        told = [merged(linker, linker.values.result(call), file) for call in calls]
+def _results(linker: Linker, function: FunctionId) -> dict[str, Value]:
+    alike: dict[str, list[CallId]] = {}
+    for call in calls_in(linker, function):
+        if linker.call(call).gives is not None:
+            alike.setdefault(linker.call(call).spelled, []).append(call)
+    found = {}
+    for spelled, calls in alike.items():
         # Of calls that are spelled alike, only what holds of all can be told.
-        value = joined(told) if len({each.kind for each in told} - {Kind.UNKNOWN}) == 1 or len(told) == 1 else UNKNOWN
-        if _is_news(value, known) and (_is_special(value) or not _sets_up(linker, FunctionId(file, function))):
-            found.setdefault(function, {})[spelled] = value
+        told = {merged(linker, linker.values.passing.result(call), function.file) for call in calls}
+        value = joined(told) if len({each.kind for each in told} - {Kind.UNKNOWN}) <= 1 else UNKNOWN
+        if _is_news(value, linker.call(calls[0]).gives or UNKNOWN):
+            found[spelled] = value
     return found
 
 
 def _attributes(linker: Linker, cls: ClassId) -> dict[str, Value]:
-    """What bases in other files store in its instances, and what is assigned to them from outside."""
-    used, found = attribute_names(linker, cls.file), dict[str, list[Values]]()
-    for owner in lineage(linker, cls):
+    """Those that bases, subclasses or other code in other files store in its instances."""
+    used, names = attribute_names(linker, cls.file), set[str]()
+    for owner in (*lineage(linker, cls), *descendants(linker, cls)):
         record = linker.cls(owner)
-        for name in sorted(used & {*record.attributes, *record.fields}):
-            sources = [each for each in linker.graph.stored_in(Slot(owner, name)) if each.file != cls.file]
-            sources += (
-                [TermId(owner.file, record.attributes[name])]
-                if owner.file != cls.file and name in record.attributes
-                else []
-            )
-            if sources:
-                found.setdefault(name, []).extend(linker.values.term(*each) for each in sources)
-    told = ((name, merged(linker, union(parts), cls.file)) for name, parts in found.items())
-    return {name: value for name, value in told if holds_data(value) or _is_special(value)}
+        own = used.intersection({*record.attributes, *record.fields})
+        names.update(own if owner.file != cls.file else (name for name in own if _is_open(linker, owner, name)))
+    names.update(name for name in used & linker.stored_names if linker.graph.stored_in(Slot(cls, name)))
+    instance = Value(Kind.INSTANCE, const=cls)
+    told = ((name, merged(linker, linker.values.attribute(instance, name), cls.file)) for name in sorted(names))
+    return {
+        name: value for name, value in told if holds_data(value) or _is_special(value) or value.kind is Kind.SEQUENCE
+    }
+
+
+def _is_open(linker: Linker, cls: ClassId, name: str) -> bool:
+    """Whether what the attribute holds may come from another file."""
+    term = linker.cls(cls).attributes.get(name)
+    return term is None or (term != NOTHING and type(linker.summaries[cls.file].terms[term]) is not Known)
 
 
 def _imports(linker: Linker, file: str) -> Iterator[tuple[str, Value]]:
     for dotted in linker.summaries[file].imports:
         values = linker.values.imported(file, dotted)
-        # A constant comes with an unknown twin, for what a user may put in its place.
-        known = values - {UNKNOWN}
-        value = merged(linker, known, file)
-        if value.kind is Kind.NUMBER and len(known) == 1:
-            yield dotted, value._replace(const=next(iter(known)).const)
-        elif _is_news(value, UNKNOWN):
+        value = merged(linker, values, file)
+        if _is_one(values):
+            yield dotted, value._replace(const=1)
+        elif _is_news(value, UNKNOWN) and value.text != dotted:
             yield dotted, value
 
 
 def _is_news(value: Value, known: Value) -> bool:
-    """Whether it could change a finding, in a file that takes the value for what is `known`."""
+    """Whether it says more than what is `known`."""
     if known.kind is Kind.LOADER:  # Only its name says so.
         return value.role is Role.PINNED or (value.kind is Kind.SEQUENCE and holds_data(value))
     if _is_special(value):
-        return (
-            value.kind is not known.kind
-            or value.place is not known.place
-            or value.dtype != known.dtype
-            or bool(value.item)
-        )
+        return (value.kind, value.place, value.dtype, value.item) != (known.kind, known.place, known.dtype, known.item)
     if known.kind is Kind.TENSOR:
         return value.place is Place.DEVICE and known.place is not Place.DEVICE
     if known.kind is Kind.MAYBE:
-        return value.kind not in _VAGUE and (value.kind is not Kind.TENSOR or known.role is not Role.OUTPUT)
-    return holds_data(value) or value.kind in (Kind.MAYBE, Kind.DEVICE, Kind.IMPORT, Kind.INSTANCE, Kind.DISTRIBUTION)
+        return value.kind not in _VAGUE
+    if known.kind is Kind.UNKNOWN and value.kind in (
+        Kind.MAYBE,
+        Kind.DEVICE,
+        Kind.IMPORT,
+        Kind.DISTRIBUTION,
+        Kind.SEQUENCE,
+    ):
+        return True
+    return ((holds_data(value) or bool(value.keys)) and (value.item, value.items) != (known.item, known.items)) or (
+        value.kind is Kind.TENSOR and known.kind is Kind.UNKNOWN
+    )
 
 
 def _is_special(value: Value) -> bool:

@@ -47,13 +47,13 @@ def fill_slots(tree: Tree, definitions: Definitions, context: Context) -> Outsid
         scope.told_results = told.results.get(number)
         scope.is_told = number in told.arguments
         for name, value in told.arguments.get(number, {}).items():
-            scope.arguments[starred_parameters(scope.node).get(name, name)].put(scope.node, value)
+            scope.arguments[starred_parameters(scope.node).get(name, name)].told = value
     for number, node in enumerate(tree.of(cst.Lambda) if told.arguments else (), len(scopes)):
         given = told.arguments.get(number, {})
         lambdas |= {id(each): given[each.name.value] for each in node.params.params if each.name.value in given}
     for number, attributes in told.attributes.items():
         for name, value in attributes.items():
-            classes[number].attributes[name].put(classes[number].node, value)
+            classes[number].attributes[name].told = value
     return Outside(told.imports, lambdas)
 
 

@@ -10,7 +10,7 @@ from torchlint.values import UNKNOWN, Kind, Place, Role, Value, join, keyed, lik
 if TYPE_CHECKING:
     from torchlint.semantic.inference.frame import Frame
 
-_CONTAINER_BASES = {"NamedTuple": Kind.SEQUENCE, "TypedDict": Kind.MAPPING}
+CONTAINER_BASES = {"NamedTuple": Kind.SEQUENCE, "TypedDict": Kind.MAPPING}
 
 
 def instance_of(cls: Class) -> Value:
@@ -69,7 +69,7 @@ def as_container(frame: Frame, value: Value) -> Value:
     cls = value.const
     if value.kind is not Kind.INSTANCE or not isinstance(cls, Class):
         return value
-    kind = next((_CONTAINER_BASES[name] for name in cls.lineage() if name in _CONTAINER_BASES), None)
+    kind = next((CONTAINER_BASES[name] for name in cls.lineage() if name in CONTAINER_BASES), None)
     if kind is None:
         return value
     return likely(keyed({name: member(frame, cls, name) or UNKNOWN for name in cls.fields()}, kind))

@@ -17,12 +17,14 @@ from torchlint.values import Kind, Place, Value, join, join_all, likely, refined
 class Slot:
     """A parameter, result, attribute or outer variable: the join of what each of its sources last gave."""
 
-    __slots__ = ("_doubts", "_joined", "declared", "sources")
+    __slots__ = ("_doubts", "_joined", "declared", "sources", "told")
 
     def __init__(self) -> None:
         self.sources: dict[int, Value] = {}
         self.declared: Value | None = None
         """What its annotation promises. That fills the gaps in what the sources give."""
+        self.told: Value | None = None
+        """What the project shows of all its sources, in whichever file. Those here only fill the gaps in that."""
         self._doubts: set[int] = set()
         self._joined: Value | None = None
 
@@ -56,6 +58,8 @@ class Slot:
                 found = join_all(given)
                 self._joined = declared if found is None or found.kind is Kind.NONE else found
         joined = self._joined
+        if self.told is not None:
+            return self.told if joined is None or joined.keys != self.told.keys else refined(self.told, joined)
         if self._doubts and joined is not None and joined.place is Place.HOST and joined.tensor_like:
             return joined._replace(place=Place.UNKNOWN)
         return joined

@@ -13,7 +13,7 @@ import libcst as cst
 
 from torchlint.knowledge import names
 from torchlint.project import summary
-from torchlint.project.summary import FunctionKind, Input, Spot, Summary
+from torchlint.project.summary import Cooling, FunctionKind, Input, Spot, Summary
 from torchlint.project.terms import NOTHING, Defined
 from torchlint.queries import query
 from torchlint.semantic.bindings.flow import runs_on_every_pass
@@ -21,7 +21,7 @@ from torchlint.semantic.bindings.sources import assigned
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.inference.cross_file import starred_parameters
-from torchlint.semantic.inference.objects import instance_of
+from torchlint.semantic.inference.objects import CONTAINER_BASES, instance_of
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.semantic.model.sites import Loop, Site
@@ -30,6 +30,7 @@ from torchlint.semantic.summary.calls import Calls, binds, handed, implied_calls
 from torchlint.semantic.summary.conditions import Conditions
 from torchlint.semantic.summary.function_kinds import function_kind
 from torchlint.semantic.summary.options import is_optional
+from torchlint.semantic.summary.probes import probes
 from torchlint.semantic.summary.rows import Rows
 from torchlint.semantic.summary.stores import Stores
 from torchlint.semantic.summary.terms import Terms, is_library, portable
@@ -83,6 +84,7 @@ class Records:
                 if not facts.is_in_test(facts.site(use[1]).scope)
             ],
             [summary.Captured(self._target(target), int(how)) for target, how in compiling.captured(facts)],
+            list(dict.fromkeys(self._probes())),
             self._variables(scopes[0]),
             _imports(facts),
             [numbers[call.site.scope] for call in loaders],
@@ -124,6 +126,15 @@ class Records:
             )
             if call := maker.decorating(decorator.decorator, decorated, self.spot(facts.site(decorator))):
                 yield call
+
+    def _probes(self) -> Iterator[summary.Probe]:
+        facts, terms = self._facts, self._terms
+        for node in probes(facts):
+            if terms.is_open(term := terms.of_probe(node)):
+                site = facts.site(node)
+                if site.cooling is not Cooling.ASIDE:
+                    known, is_index = portable(facts.value(node)), type(facts.tree.parent(node)) is cst.Index
+                    yield summary.Probe(self.numbers[site.scope], term, known._replace(const=None), is_index)
 
     def _function(self, scope: Scope) -> summary.Function:
         facts, skipped = self._facts, scope.binds_first
@@ -224,10 +235,10 @@ class Records:
         bases = (base.value.value if type(base.value) is cst.Subscript else base.value for base in cls.node.bases)
         return summary.Class(
             cls.name,
-            portable(instance_of(cls)),
+            _instance(cls),
             [self._terms.of(base) for base in bases],
             {name: self.numbers[method] for name, method in cls.methods.items()},
-            {name: self._terms.any_of(found) for name, found in self._stores.attributes[cls].items()},
+            {name: self._stores.attribute(cls, name) for name in self._stores.attributes[cls]},
             self._stores.fields[cls],
             any(name.endswith("Protocol") for name in cls.base_names),
             traits.class_traits(cls),
@@ -248,6 +259,11 @@ class Records:
                 is_defined = len(slot.sources) > len(targets)
                 found[name] = terms.any_of([*choices, *(map(terms.of_value, named) if is_defined else ())])
         return found
+
+
+def _instance(cls: Class) -> Value:
+    kind = next((CONTAINER_BASES[name] for name in cls.lineage() if name in CONTAINER_BASES), None)
+    return portable(instance_of(cls)) if kind is None else Value(kind)
 
 
 def _may_make_registry(call: Call | None) -> bool:

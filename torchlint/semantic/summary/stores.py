@@ -9,10 +9,12 @@ import libcst as cst
 from torchlint.knowledge import containers
 from torchlint.project.summary import Store
 from torchlint.project.terms import NOTHING
+from torchlint.semantic.bindings.sources import assigned
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import Class
-from torchlint.semantic.summary.terms import Terms, literal_text
-from torchlint.values import Kind
+from torchlint.semantic.summary.terms import Terms, is_settled, literal_text
+from torchlint.syntax.nodes import only_index
+from torchlint.values import UNKNOWN, Kind, shared
 
 _MAY_HOLD = (Kind.UNKNOWN, Kind.SEQUENCE, Kind.MAPPING, Kind.MODULE, Kind.IMPORT, Kind.INSTANCE)
 _REGISTERS_STATE = ("register_buffer", "register_parameter", "add_module", "register_module")
@@ -23,7 +25,7 @@ class Stores:
         self._facts, self._terms = facts, terms
         self.attributes: dict[Class, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         """Those of the file's own classes."""
-        self.fields: dict[Class, list[str]] = defaultdict(list)
+        self.fields: dict[Class, dict[str, int]] = defaultdict(dict)
         self.others: dict[Store, None] = {}
         for holder in facts.tree.of(cst.AssignTarget, cst.AnnAssign, cst.AugAssign):
             whole = holder.target  # type: ignore[attr-defined]
@@ -43,11 +45,20 @@ class Stores:
                     added = terms.of(call.node.args[-1].value)
                     self._item(owner, terms.item(added) if call.name in ("extend", "update") and call.args else added)
 
+    def attribute(self, cls: Class, name: str) -> int:
+        """The inference has followed what is added to a container of data, and how."""
+        known = cls.attributes[name].value
+        if known is not None and known.kind in (Kind.SEQUENCE, Kind.MAPPING) and is_settled(known):
+            return self._terms.of_value(shared(known))
+        return self._terms.any_of(self.attributes[cls][name])
+
     def _assignment(self, holder: cst.CSTNode, target: cst.BaseExpression) -> None:
         facts, terms = self._facts, self._terms
         if type(target) is cst.Subscript:
             if facts.value(target.value).kind in _MAY_HOLD:
-                self._item(target.value, terms.of_target(target, facts.site(holder).scope))
+                self._item(
+                    target.value, terms.of_target(target, facts.site(holder).scope), literal_text(only_index(target))
+                )
         elif type(target) is cst.Attribute:
             # `self.t = None` only holds the place of what comes later.
             if facts.value(target).kind is not Kind.NONE:
@@ -55,8 +66,11 @@ class Stores:
         elif type(target) is cst.Name and facts.tables.definitions.classes:
             around = next(facts.tree.around(holder, cst.ClassDef, cst.FunctionDef), None)
             if cls := facts.tables.definitions.classes.get(id(around)):
-                self.fields[cls] += [target.value] * (type(holder) is cst.AnnAssign)
-                if facts.value(target).kind is not Kind.NONE:
+                if type(holder) is cst.AnnAssign:
+                    declared = terms.of_annotation(holder.annotation.annotation)
+                    known = cls.attributes[target.value].declared or UNKNOWN
+                    self.fields[cls][target.value] = terms.of_value(known) if declared == NOTHING else declared
+                if (value := assigned(facts, target)) is not None and facts.value(value).kind is not Kind.NONE:
                     self.attributes[cls][target.value].append(terms.of_target(target, facts.site(holder).scope))
 
     def _attribute(self, owner: cst.BaseExpression, name: str, value: int) -> None:
@@ -66,6 +80,6 @@ class Stores:
         if name and (type(cls) is not Class or self._facts.site(owner).scope.owner is not cls):
             self.others[Store(self._terms.of(owner), name, value)] = None
 
-    def _item(self, container: cst.BaseExpression, value: int) -> None:
+    def _item(self, container: cst.BaseExpression, value: int, key: str | None = None) -> None:
         if value != NOTHING and self._terms.is_open(owner := self._terms.of(container)):
-            self.others[Store(owner, "", value)] = None
+            self.others[Store(owner, key or "", value, is_item=True)] = None

@@ -38,7 +38,7 @@ from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.syntax.nodes import indices, int_literal, last_name, only_index, path
-from torchlint.values import UNKNOWN, Grad, Kind, Place, Role, Value
+from torchlint.values import LIST, UNKNOWN, Grad, Kind, Place, Role, Value
 
 _OBJECTS = (Kind.MODULE, Kind.INSTANCE, Kind.DATASET, Kind.OPTIMIZER)
 _NAMED = (Kind.IMPORT, Kind.FUNCTION, Kind.CLASS)
@@ -85,15 +85,15 @@ def portable(value: Value) -> Value:
     )
 
 
-def _is_settled(value: Value) -> bool:
+def is_settled(value: Value) -> bool:
     """Whether other files could add nothing to what the file knows of the value."""
     kind = value.kind
     if kind is Kind.TENSOR:
-        return value.place is not Place.UNKNOWN or value.role is not None
+        return value.place is not Place.UNKNOWN or value.role not in (None, Role.RESULT, Role.INPUT)
     if kind is Kind.UNKNOWN or kind is Kind.MAYBE:
         return value.role in (Role.BATCH, Role.PINNED, Role.STATE, Role.SELDOM, Role.VARIED)
     if kind is Kind.SEQUENCE or kind is Kind.MAPPING:
-        return value.item is not None and all(map(_is_settled, value.items or (value.item,)))
+        return value.item is not None and all(map(is_settled, value.items or (value.item,)))
     if kind in _OBJECTS:
         return type(value.const) is str and value.const not in _KEEP_ARGUMENT
     if kind is Kind.LOADER:
@@ -149,9 +149,9 @@ class Terms:
         found = sorted(set(terms))
         return self.add(OneOf(tuple(found))) if len(found) > 1 else found[0] if found else NOTHING
 
-    def container(self, kind: Kind, items: Sequence[int], keys: Sequence[int | str] = ()) -> int:
+    def container(self, kind: Kind, items: Sequence[int], keys: Sequence[int | str] = (), is_list: bool = False) -> int:
         serial = 0 if any(map(self.is_open, items)) else len(self.listed)
-        return self.add(Container(kind, tuple(items), tuple(keys), serial))
+        return self.add(Container(kind, tuple(items), tuple(keys), is_list, serial))
 
     def item(self, container: int, key: int | str | None = None, is_iterated: bool = False) -> int:
         return NOTHING if container == NOTHING else self.add(Item(container, key, is_iterated))
@@ -167,13 +167,20 @@ class Terms:
         """By where it comes from alone, since the file's own idea of it rests only on the callers that it has."""
         return self._origin(node)
 
+    def of_probe(self, node: cst.BaseExpression) -> int:
+        """A hook's tensor is followed too if it is a plain variable, since a caller may show it to be a mask."""
+        value = self._facts.value(node)
+        if value.kind is Kind.TENSOR and type(node) is cst.Name and not is_settled(value):
+            return self.described(self._origin(node), value)
+        return NOTHING if value.kind is Kind.NUMBER or value.kind is Kind.STRING else self.of(node)
+
     def _describe(self, node: cst.BaseExpression, value: Value) -> int:
         kind = value.kind
         if _may_be_flag(value) and kind is not Kind.TENSOR and type(node) in (cst.Name, cst.Attribute):
             origin = self._origin(node)
             return self.of_value(value) if origin == NOTHING else origin
         is_display = type(node) is cst.Dict or type(node) is cst.List  # Other files may add to it.
-        if (_is_settled(value) and not is_display) or (kind is Kind.TENSOR and self._is_in_hook(node)):
+        if (is_settled(value) and not is_display) or (kind is Kind.TENSOR and self._is_in_hook(node)):
             return self.of_value(value)
         origin = self._origin(node)
         if origin == NOTHING or (kind is Kind.IMPORT and type(node) is cst.Attribute):
@@ -188,14 +195,16 @@ class Terms:
         """The term, with what the file knows of its value for wherever it leads to nothing better."""
         if known == UNKNOWN or known.kind in _NAMED:
             return term
-        if _is_settled(known):
+        if is_settled(known):
             return self.of_value(known)
         if known.kind not in (Kind.SEQUENCE, Kind.MAPPING) or not _holds_data(known):
             return self._derived(Derivation.SAME, [term], known)
         keys: Sequence[int | str] = known.keys or range(len(known.items or ()))
         parts: Iterable[tuple[int | str | None, Value]]
         parts = zip(keys, known.items, strict=True) if known.items else [(None, known.item or UNKNOWN)]
-        return self.container(known.kind, [self.described(self.item(term, key), part) for key, part in parts], keys)
+        return self.container(
+            known.kind, [self.described(self.item(term, key), part) for key, part in parts], keys, known.const == LIST
+        )
 
     def _is_in_hook(self, node: cst.CSTNode) -> bool:
         """A hook's tensors are whatever the framework passes, so there is no need to ask where they come from."""
@@ -280,8 +289,12 @@ class Terms:
                 return self._computed([node.left, node.right], node)
             case cst.Tuple() | cst.List() | cst.Set():
                 if (parts := plain_elements(node)) is not None:
-                    return self.container(Kind.SEQUENCE, list(map(self.of, parts)), range(len(parts)))
-                return self.container(Kind.SEQUENCE, list(map(self._element, node.elements)))
+                    return self.container(
+                        Kind.SEQUENCE, list(map(self.of, parts)), range(len(parts)), type(node) is cst.List
+                    )
+                return self.container(
+                    Kind.SEQUENCE, list(map(self._element, node.elements)), (), type(node) is cst.List
+                )
             case cst.Dict():
                 keys = [literal_text(getattr(part, "key", None)) or "" for part in node.elements]
                 return self.container(Kind.MAPPING, list(map(self._element, node.elements)), keys if all(keys) else ())
@@ -290,7 +303,7 @@ class Terms:
             case cst.BooleanOperation():
                 return self.any_of([self.of(node.left), self.of(node.right)])
             case cst.ListComp() | cst.GeneratorExp() | cst.SetComp():
-                return self.container(Kind.SEQUENCE, [self.of(node.elt)])
+                return self.container(Kind.SEQUENCE, [self.of(node.elt)], (), type(node) is cst.ListComp)
             case cst.DictComp():
                 return self.container(Kind.MAPPING, [self.of(node.value)])
             case cst.Comparison():
@@ -367,7 +380,7 @@ class Terms:
             return self.container(Kind.MAPPING, list(map(self.of, call.keywords.values())), list(call.keywords))
         if not args:
             kind = _MODULE_HOLDERS.get(name, Kind.SEQUENCE if name in ("list", "set", "deque") else None)
-            return NOTHING if kind is None else self.container(kind, ())
+            return NOTHING if kind is None else self.container(kind, (), (), name == "list")
         if name in _KEEP_ARGUMENT or name in names.PASS_THROUGH or name == "MethodType":
             return self.of(args[0])
         if name == "getattr" and len(args) > 1 and (attribute := literal_text(args[1])):
