@@ -11,6 +11,7 @@ from in_project import files_in, lint_project
 from torchlint import lint_source
 from torchlint.knowledge import names
 from torchlint.semantic.inference import expressions, guards
+from torchlint.semantic.summary import traits
 
 READ = "torch.ones(1).cuda().item()"
 HOT = f"def NAME(x): {READ}"
@@ -27,19 +28,12 @@ CASES = [
         HOT,
         """
         forward _tiled_forward_pass backward scan_backward on_train_batch_start on_test_batch_end on_batch_begin
-        on_step_begin
-        on_step_end on_substep_end on_before_batch_transfer on_after_batch_transfer on_before_zero_grad
-        transfer_batch_to_device configure_gradient_clipping prepare_inputs_for_generation
-        training_step test_step validation_step_end focal_loss get_losses loss_fn my_loss_fn my_loss_func
-        my_loss_function train_batch train_on_batch train_one_batch run_batch loss_boxes criterion soft_cross_entropy2
-        clip_gradients get_grad_norm_ update_ema ema_update select_action get_action choose_action
+        on_step_begin on_step_end on_substep_end on_before_batch_transfer on_after_batch_transfer on_before_zero_grad
+        transfer_batch_to_device configure_gradient_clipping prepare_inputs_for_generation training_step test_step
+        validation_step_end focal_loss get_losses loss_fn my_loss_fn my_loss_func my_loss_function loss_boxes criterion
+        soft_cross_entropy2 clip_gradients get_grad_norm_ update_ema select_action get_action
         """,
-        """
-        step forwarded get_step _set_step is_last_step num_step next_step find_step time_step
-        reset_step plot_loss log_loss
-        print_loss build_loss init_loss set_loss setup_loss configure_loss reset_loss average_loss register_forward_hook
-        is_compatible_forward test_forward check_loss patch_forward wrap_forward make_loss create_loss enable_forward
-        """,
+        "step forwarded setup_loss register_forward_hook test_forward check_loss",
     ),
     (
         "TL101",
@@ -57,19 +51,20 @@ CASES = [
     ),
     (
         "TL101",
-        "#: a.py\ndef f(x): x.cuda().sum().item()\n#: b.py\nimport NAME\nfrom a import f\nfor x in loader: f(x)",
-        "torch torchvision lightning pytorch_lightning transformers",
-        "numpy",
+        f"#: a.py\nimport torch\nclass B:\n def run(self): {READ}\n"
+        "#: b.py\nimport lib\nit = lib.NAME(cfg.worker)\nfor x in loader: it.run()\n"
+        "#: config.yaml\nworker: {_target_: a.B}",
+        "instantiate build_worker create_worker make_from_config make_from_cfg",
+        "describe",
     ),
     ("TL101", f"class A(torch.nn.Module):\n {HOT}", "step encode decode log_prob", "update _encode sample"),
-    ("TL101", f"def NAME(x: torch.Tensor): {READ}", "_stat_scores_update eager_attention", "update_all attend"),
     (
         "TL101",
         f"class NAME:\n def update(self): {READ}",
-        "MyMetric AverageMeter EMAModel ModelEmaV2 MovingAverage",
+        "MyMetric EMAModel ModelEmaV2",
         "Bar",
     ),
-    ("TL101", f"class NAME:\n def __call__(self): {READ}", "BoxLoss SetCriterion MyLogitsProcessor MyMatcher", "Tool"),
+    ("TL101", f"class NAME:\n def __call__(self): {READ}", "BoxLoss MyLogitsProcessor", "Tool"),
     (
         "TL101",
         f"def spy(*a): {READ}\nnet.NAME(spy)",
@@ -85,105 +80,93 @@ CASES = [
         "validation_step test_step predict_step prediction_step on_validation_batch_end on_test_batch_end "
         "on_predict_batch_end",
     ),
-    ("TL101", f"class A:\n def forward(self): self.NAME()\n def NAME(self): {READ}", "setup", "__init__ __post_init__"),
+    ("TL101", f"class A:\n def NAME(self, optimizer): optimizer.step(); {READ}", "work", "__init__ __post_init__"),
     (
         "TL101",
         f"import cache, functools, lib\ndef forward(): f()\n@NAME\ndef f(): {READ}",
         "lib.wrap",
-        "cache functools.cache functools.lru_cache lib.cached_method lib.memoized",
+        "cache functools.cache functools.lru_cache lib.cached_method",
     ),
     (
         "TL101",
         COLD,
         "work loader presets tied",
         """
-        weight_init _data_setup init initialize_all initialise setup set_up_logs reset load_all save convert export dump
-        plot visualize visualise print_all maybe_save try_load preload post_load lazy_load reinit build_all configure
-        register from_file resize tie fuse prune show draw summarize rename remap test_epoch get_state_dict
-        make_checkpoint get_pretrained extra_repr warmup warm_up training_epoch_end on_train_epoch_start
-        on_epoch_begin on_fit_start on_fit_end on_train_start on_train_begin on_train_end on_validation_start
-        on_validation_end on_test_start on_test_end on_log on_save on_evaluate __repr__ __str__ __setstate__
-        __getstate__ __new__ __del__ my_debug_view run_visualizer __getitem__
-        __getitems__ my_collate_fn tokenize_all tokenise _preprocess
+        init initialize_all setup reset load_all save convert export dump visualize print_all configure register
+        from_file resize fuse draw summarize test_epoch get_state_dict make_checkpoint extra_repr warmup
+        training_epoch_end on_train_epoch_start on_epoch_begin on_fit_start on_fit_end on_train_start on_train_begin
+        on_train_end on_validation_start on_validation_end on_test_start on_test_end on_log on_save on_evaluate __repr__
+        __str__ __setstate__ __getstate__ __new__ __del__ my_debug_view __getitem__ __getitems__ my_collate_fn
+        tokenize_all _preprocess
         """,
     ),
     (
         "TL401",
         ON_HOST,
-        "build save_weights",
-        """
-        initialize load from_file build_weight get_state_dict make_checkpoint get_pretrained fuse tie_all rename remap
-        setup configure
-        """,
+        "build",
+        "initialize load convert_weights get_state_dict fuse setup",
     ),
     (
         "TL101",
         f"def forward(c):\n if c: NAME()\ndef NAME(): {READ}",
         "build_targets convert_boxes _resize",
-        "save build_weights",
+        "save",
     ),
     (
         "TL503",
         "def NAME(): torch.autograd.set_detect_anomaly(True)",
         "main",
-        "_enable_checks find_anomalies be_deterministic",
+        "_enable_checks be_deterministic",
     ),
     (
         "TL101",
         f"class NAME:\n def forward_all(self): {READ}",
         "Sampler",
-        """
-        MyDataset DataCollator Tokenizer FeatureExtractor MyDataModule BatchSampler DistributedSampler DataSampler
-        ImageProcessor VideoProcessor
-        """,
+        "MyDataset DataCollator Tokenizer MyDataModule BatchSampler DistributedSampler",
     ),
     (
         "TL305",
         "class A(torch.utils.data.Dataset):\n def __getitem__(self, i): return self.NAME(i)\n"
         "torch.utils.data.DataLoader(A(), batch_size=8)\nnet.cuda()",
-        "Open load imread decode transform augment tokenizer resize resample",
+        "Open load decode resize",
         "pick",
     ),
     (
         "TL101",
         GUARDED,
-        "flag exports profiler plotter island",
+        "flag no_debug exports profiler plotter island",
         """
-        args.DEBUG verbosity log.isEnabledFor(1) use_profile profiling visualize visualise plot plots dry_run
-        sanity_check dump_all benchmark torch.jit.is_tracing() is_in_onnx_export() export detect_anomaly check_nan
-        detect_overflow check_for_finite detect_for_nans should_log do_print is_report_step time_to_save need_eval
-        needs_validation _should_checkpoint log_now save_now eval_now log_this_one save_this eval_this log_every_n_steps
-        first_step last_iter is_first_batch is_last_call getattr(x,"debug",False)
+        args.DEBUG verbosity log.isEnabledFor(1) use_profile plot torch.jit.is_tracing() is_in_onnx_export()
+        detect_anomaly check_nan should_log should_save should_evaluate getattr(x,"debug",False)
         """,
     ),
-    ("TL101", GUARDED.replace("NAME", "not NAME"), "ready", "initialized initialised inited"),
     (
         "TL101",
         GUARDED.replace("NAME", "NAME == 0"),
         "rank",
-        "global_step n_steps iter iteration epoch batch_idx iter_num",
+        "global_step epoch batch_idx",
     ),
-    ("TL101", GUARDED.replace("NAME", "i % NAME == 0"), "accumulation grad_acc", "interval access"),
+    ("TL101", GUARDED.replace("NAME", "i % NAME == 0"), "accumulation", "interval access"),
     (
         "TL101",
         f"def forward(c):\n if c: log.NAME({READ})",
         "note",
-        "warn warning warning_once error exception critical exit set_trace",
+        "warn warning_once error exception critical exit set_trace",
     ),
     ("TL101", GUARDED.replace("NAME", "kind == 'NAME'"), "cuda", "cpu mps npu xla meta darwin"),
     (
         "TL101",
         f"for NAME in range(n): {READ}",
         "i",
-        "epoch n_epochs ep episode episodes fold folds trial trials",
+        "epoch ep episode",
     ),
     ("TL105", "for x in xs:\n NAME\n torch.cuda.empty_cache()", "x.backward() self.manual_backward(x)", "x.back()"),
-    ("TL105", "for x in xs:\n NAME.step()\n torch.cuda.empty_cache()", "Optimizer d_opt scaler solver", "option"),
+    ("TL105", "for x in xs:\n NAME.step()\n torch.cuda.empty_cache()", "Optimizer d_opt scaler", "option"),
     ("TL105", "for x in NAME: torch.cuda.empty_cache()", "train_loader self.dataloader", "loaders"),
     (
         "TL101",
         "def forward():\n for row in lib.NAME([torch.ones(1).cuda()]): range(row)",
-        "tqdm TQDM progress_bar track iter cycle islice",
+        "tqdm TQDM iter cycle islice",
         "shuffle _track",
     ),
     (
@@ -195,13 +178,13 @@ CASES = [
     (
         "TL601 fixable",
         "import time\ndef NAME(x: torch.Tensor):\n t = time.time()\n y = x.cuda() @ x\n return y, time.time() - t",
-        "run_benchmark profile_it get_latency throughput speed_of measure time_it timeit",
+        "run_benchmark",
         "serve",
     ),
     (
         "TL105",
         "for x in xs:\n it.NAME(x)\n torch.cuda.empty_cache()",
-        "model net network module criterion text_encoder decoder policy",
+        "model net module text_encoder decoder policy",
         """
         helper add_model build_model compile_model create_model export_model get_model init_model load_model make_model
         prepare_model register_module save_model set_model setup_model unwrap_model update_model wrap_model
@@ -232,10 +215,10 @@ CASES = [
     (
         "TL802",
         "def forward(x):\n if NAME: torch.distributed.barrier()",
-        "a.distributed ddp world_size rank n_gpus parallel",
+        "a.distributed world_size rank",
         "a",
     ),
-    ("TL103", "def forward(x):\n if x.NAME > 0: pass", "loss logits last_hidden_state", "count"),
+    ("TL103", "def forward(x):\n if x.NAME > 0: pass", "loss", "count"),
     (
         "TL303",
         "def forward(NAME): return torch.ones(3).to(NAME)",
@@ -247,7 +230,7 @@ CASES = [
         "TL101",
         "def forward(x: torch.Tensor): return it.NAME(x).item()",
         "apply",
-        "tokenizer tokenize to_numpy as_np on_cpu to_pil",
+        "tokenizer to_numpy on_cpu",
     ),
     (
         "TL101",
@@ -273,7 +256,7 @@ CASES = [
         "other",
         "F.scaled_dot_product_attention flash_attn_func ops.memory_efficient_attention fused_attn run_sdpa",
     ),
-    ("TL406", f"{ATTEND} return it.NAME(q @ k).softmax(-1) @ v", "rel_pos add_bias", "cap"),
+    ("TL406", f"{ATTEND} return it.NAME(q @ k).softmax(-1) @ v", "rel_pos", "cap"),
     ("TL406", f"{ATTEND} return it.NAME((q @ k).softmax(-1)) @ v", "attn_drop", "record"),
     (
         "TL204",
@@ -296,8 +279,10 @@ CASES = [
     (
         "TL404",
         "import lpips, torchaudio, torchvision\ndef forward(x): return NAME()(x)",
-        "torchaudio.transforms.MelScale torchaudio.transforms.Resample torchaudio.transforms.Spectrogram "
-        "torchvision.models.AlexNet lpips.LPIPS",
+        """
+        torchaudio.transforms.MelScale torchaudio.transforms.Resample torchaudio.transforms.Spectrogram
+        torchvision.models.AlexNet
+        """,
         "torchaudio.transforms.AmplitudeToDB",
     ),
     (
@@ -335,21 +320,13 @@ FILE_CASES = [
         "TL101",
         SPIN,
         "train contest exports/a debug",
-        """
-        test_a a_test a_tests conftest test/a testing/a tests/b/a debugging my_debugger debug_utils debug_tools
-        debug_helpers visualize visualization/a
-        convert_a a_conversion export_onnx exporter export/a
-        """,
+        "test_a a_test conftest test/a testing/a tests/b/a debugging visualize visualization/a",
     ),
-    ("TL101", "class A(torch.nn.Module):\n def forward(self, x: torch.Tensor): x.item()", "model", "transforms"),
     (
         "TL401",
         ON_HOST,
         "model processing data/b/a",
-        """
-        processing_a image_processing_a video_processing_a tokenization_a feature_extraction_a my_dataset datasets
-        data_collator data/a datasets/a
-        """,
+        "my_dataset",
     ),
 ]
 
@@ -361,16 +338,13 @@ def each(cases, of_files):
                 yield code, program.replace("NAME", "f" if of_files else name), name if of_files else "a", count
 
 
-EXAMPLES = [
-    *each(CASES, False),
-    *each(FILE_CASES, True),
-    ("TL401", ON_HOST.replace("NAME", "post_process_boxes"), "processing_a", 1),
-]
+EXAMPLES = [*each(CASES, False), *each(FILE_CASES, True)]
 TABLES = {title: table for title, table in vars(names).items() if isinstance(table, names.Names)}
 
 
 def forget():
     guards._odds_of_flag.cache_clear()
+    traits._traits_of_name.cache_clear()
     expressions._quoted.cache_clear()
     for table in TABLES.values():
         table._known.clear()
@@ -379,7 +353,7 @@ def forget():
 def is_right(code, program, filename, count):
     forget()
     if program.startswith("#:"):
-        return len(lint_project(files_in(program + "\n"), select=(code, "TL001"))["a.py"]) == count
+        return len(lint_project(files_in(program + "\n"), ["a.py"], select=(code, "TL001"))["a.py"]) == count
     code, _, least = code.partition(" ")
     settings = {"select": [code, "TL001"], "min_severity": least.removesuffix("fixable") or "info"}
     found = lint_source(f"import torch\n{program}\n", f"{filename}.py", **settings)
@@ -409,13 +383,3 @@ def test_deleting_any_pattern_fails_an_example(title):
             idle += [pattern] if all(is_right(*example) for example in touched) else []
         forget()
     assert idle == []
-
-
-@pytest.mark.parametrize("title", [title for title, value in vars(names).items() if isinstance(value, tuple)])
-def test_deleting_any_prefix_fails_an_example(title):
-    prefixes = getattr(names, title)
-    for prefix in prefixes:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(names, title, tuple(other for other in prefixes if other != prefix))
-            assert not all(is_right(*example) for example in EXAMPLES if prefix in example[1]), prefix
-        forget()

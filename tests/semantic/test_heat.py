@@ -152,9 +152,9 @@ def test_not_hot(code):
         ("train.py", 1),
         ("tests/helpers.py", 0),
         ("test_a.py", 0),
-        ("convert_a_to_b.py", 0),
-        ("export.py", 0),
-        ("debug_utils.py", 0),
+        ("export.py", 1),
+        ("debugging.py", 0),
+        ("visualization/a.py", 0),
     ],
 )
 def test_a_files_name_can_cool_it(filename, count):

@@ -15,14 +15,10 @@ for x in batches:
 # A file, the class around a function if it has one, and the function's name.
 PLACES = [
     ("visualization/probe.py", "", "run"),
-    ("debug_utils.py", "", "run"),
+    ("debugging.py", "", "run"),
     ("export_x.py", "", "run"),
-    ("export/a.py", "", "run"),
-    ("convert_a.py", "", "run"),
     ("data/a.py", "", "run"),
-    ("datasets/a.py", "Tool", "run"),
     ("my_dataset.py", "", "run"),
-    ("tokenization_a.py", "", "run"),
     ("a.py", "", "run_no_debug"),
     ("a.py", "", "load_and_run"),
     ("a.py", "", "preprocess"),
@@ -53,6 +49,19 @@ def test_a_loop_that_trains_is_hot_and_on_the_gpu(file, owner, name):
     assert severities({file: code}, file) == ["warning"]
 
 
+@pytest.mark.parametrize(("file", "owner", "name"), PLACES)
+def test_a_function_that_steps_an_optimizer_is_a_step(file, owner, name):
+    code = define(owner, name, "net: torch.nn.Module, x, optimizer", textwrap.dedent(TRAINING.partition("\n")[2]))
+    assert severities({file: code}, file) == ["warning"]
+
+
+@pytest.mark.parametrize(("guard", "found"), [("", ["warning"]), ("if is_best: ", [])])
+def test_a_constructor_is_hot_if_every_step_calls_it(guard, found):
+    code = define("Boxes", "__init__", "x: torch.Tensor", "self.count = x.sum().item()\n")
+    code += f"for x in loader:\n    net(x.cuda()).sum().backward()\n    {guard}Boxes(net(x.cuda()))\n"
+    assert severities({"a.py": code}, "a.py") == found
+
+
 @pytest.mark.parametrize("file", ["export_x.py", "visualization/a.py", "data/a.py"])
 def test_so_is_one_at_the_top_level(file):
     assert severities({file: f"import torch\nfrom nets import net\n{TRAINING}"}, file) == ["warning"]
@@ -66,13 +75,13 @@ def test_a_step_heats_what_it_calls_with_tensors(file, owner, name):
     assert severities(files | {"main.py": called_in_step(file, owner, name, "torch.ones(3)")}, file) == []
 
 
-@pytest.mark.parametrize(("file", "owner"), [("data/a.py", "Store"), ("a.py", "MyDataset")])
+@pytest.mark.parametrize(("file", "owner"), [("my_dataset.py", "Store"), ("a.py", "MyDataset")])
 def test_an_input_pipeline_that_a_step_gives_no_tensor_stays_on_the_host(file, owner):
     code = define(owner, "label", "i", "return torch.cat(self.parts).sum().item()\n")
     assert severities({file: code, "main.py": called_in_step(file, owner, "label", "3")}, file) == []
 
 
-@pytest.mark.parametrize(("file", "owner", "name"), [*PLACES, ("transforms.py", "Crop", "forward")])
+@pytest.mark.parametrize(("file", "owner", "name"), PLACES)
 def test_the_hot_setting_beats_every_name(file, owner, name):
     code = define(owner, name, "x: torch.Tensor", "print(x.sum().item())\n")
     assert severities({file: code}, file, hot=(name,)) == ["warning"]

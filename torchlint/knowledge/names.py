@@ -49,27 +49,19 @@ STEP_HOOKS = Names("""
     transfer_batch_to_device configure_gradient_clipping prepare_inputs_for_generation
 """)
 """As methods, a framework calls them. All other names count only where no caller shows otherwise."""
-STEPS = OrPrivate("?*_step ?*_step_end !get_* !set_* !is_* !num_* !next_* !find_* !time_* !reset_*")
-LOSSES = OrPrivate("""
-    *_loss *_losses *_loss_fn *_loss_func *_loss_function
-    !plot_* !log_* !print_* !build_* !init_* !set_* !setup_* !configure_* !reset_* !average_*
-""")
+STEPS = OrPrivate("?*_step ?*_step_end")
+LOSSES = OrPrivate("*_loss *_losses *_loss_fn *_loss_func *_loss_function !setup_*")
 STEP_WORK = OrPrivate("""
-    *_forward_* *_backward_* train_batch train_on_batch train_one_batch run_batch loss_* criterion
-    *cross_entropy* clip_grad* *grad_norm* update_ema ema_update select_action get_action choose_action
+    *_forward_* *_backward_* loss_* criterion *cross_entropy* clip_grad* *grad_norm* update_ema select_action get_action
 """)
-ABOUT_STEPS = OrPrivate("""
-    *regist* *compat* test_* !test_step* check_* patch_* wrap_* make_* create_* enable_*
-""")
+ABOUT_STEPS = OrPrivate("*regist* test_* !test_step* check_*")
 """They install, wrap or check one of those above."""
 MODULE_STEPS = Names("encode decode log_prob")
 """As methods of a module."""
-TENSOR_STEPS = Names("*_update *attention")
-"""As functions with a parameter that is declared a tensor. torchmetrics keeps a metric's work in such a function."""
-UPDATED_CLASSES = Names("*Metric *Meter")
-AVERAGES = Names("*EMA* *Ema* *MovingAverage*")
+UPDATED_CLASSES = Names("*Metric")
+AVERAGES = Names("*EMA* *Ema*")
 """Like `UPDATED_CLASSES`, their `update` runs on every step."""
-CALLED_CLASSES = Names("*Loss *Criterion *LogitsProcessor *Matcher")
+CALLED_CLASSES = Names("*Loss *LogitsProcessor")
 """Their `__call__` runs on every step."""
 HOOK_REGISTRARS = Names(
     "register_hook register_*forward*_hook register_*backward*_hook register_*_grad_hook register_comm_hook"
@@ -82,98 +74,66 @@ EVALUATION_HOOKS = Names("validation_?* test_step* predict_?* prediction_step* o
 
 # Functions that run once, or now and then.
 CONSTRUCTORS = Names("__init__ __post_init__")
-CACHES = Names("cache *.cache *lru_cache* *cached_* *memoize*")
+CACHES = Names("cache *.cache *lru_cache* *cached_*")
 """As decorators."""
 SET_UP = OrPrivate("""
-    ?*_init ?*_setup init_* initialize_* initialise_* setup_* set_up_* reset_* load_* save_* export_* dump_*
-    plot_* visualize_* visualise_* print_*
-""")
-SET_UP_PREFIXES = ("maybe", "try", "pre", "post", "lazy", "re")
-"""One may stand before a name of `SET_UP`."""
-OTHER_SET_UP = OrPrivate("""
-    configure_* register_* from_* tie_* fuse_* prune_* show_* draw_* summar* rename_* remap_* test_*
-    *state_dict* *checkpoint* *pretrained* extra_repr warmup warm_up ?*_epoch_end on_*epoch_start
+    init_* initialize_* setup_* reset_* load_* save_* export_* dump_* visualize_* print_* configure_* register_* from_*
+    fuse_* draw_* summar* test_* *state_dict* *checkpoint* extra_repr warmup ?*_epoch_end on_*epoch_start
     on_*epoch_begin on_*fit_start on_*fit_end on_*train_start on_*train_begin on_*train_end on_*validation_start
-    on_*validation_end on_*test_start on_*test_end on_log on_save on_evaluate __repr__ __str__ __setstate__
-    __getstate__ __new__ __del__
+    on_*validation_end on_*test_start on_*test_end on_log on_save on_evaluate __repr__ __str__ __setstate__ __getstate__
+    __new__ __del__
 """)
-LOADING = Names("""
-    *init* *load* *from_?* *weight* *state_dict* *checkpoint* *pretrained* *fuse* *tie_?* *rename* *remap* *setup*
-    *configure* !*save*
-""")
+LOADING = Names("*init* *load* *weight* *state_dict* *fuse* *setup*")
 """Set-up code that runs before anything is moved to a device."""
-COMPUTING = OrPrivate("build_* convert_* resize_*")
+COMPUTING = OrPrivate("convert_* resize_*")
 """Set-up names that functions on a step's own tensors have too."""
-DEBUGGING = Names("*debug* *visuali?er*")
-BENCHMARKS = Names("*bench* *profil* *latency* *throughput* *speed* *measure* time_* timeit")
+DEBUGGING = Names("*debug*")
+BENCHMARKS = Names("*bench*")
 """Also as the name of a file."""
-SWITCHES = OrPrivate("enable_* *anomal* *determinis*")
+SWITCHES = OrPrivate("enable_* *determinis*")
 """Calling the function is itself the choice of a special mode."""
 
 # Input pipelines, whose tensors are on the host.
-DATA_FUNCTIONS = OrPrivate("__getitem__ __getitems__ *collat* tokenize* tokenise* preprocess*")
-DATA_CLASSES = Names("""
-    *Dataset* *Collat* *Tokeniz* *FeatureExtractor* *DataModule* *BatchSampler* *DistributedSampler* *DataSampler*
-    *ImageProcessor* *VideoProcessor*
-""")
-DATA_FILES = Names("""
-    processing_?* image_processing_?* video_processing_?* tokenization_?* feature_extraction_?* *_dataset *_datasets
-    data_collator
-""")
-TRANSFORM_FILES = Names("transforms")
-"""Their modules work on a dataset's samples."""
-DATA_FOLDERS = Names("data datasets")
-POST_PROCESSING = Names("post_process*")
-"""In a data file, they take a model's results."""
-DECODING = Names("*open* *load* *read* *decode* *transform* *augment* *tokeniz* *resize* *resample*")
+DATA_FUNCTIONS = OrPrivate("__getitem__ __getitems__ *collat* tokenize* preprocess*")
+DATA_CLASSES = Names("*Dataset* *Collat* *Tokeniz* *DataModule* *BatchSampler* *DistributedSampler*")
+DATA_FILES = Names("*_dataset")
+DECODING = Names("*open* *load* *decode* *resize*")
 """Calls that read or transform a sample."""
 TRAINER_DATA = ("train_dataset", "eval_dataset", "data_collator")
 """The keywords by which a trainer gets the parts of its loaders."""
 
 # Files.
-TEST_FILES = Names("test_* *_test *_tests")
+TEST_FILES = Names("test_* *_test")
 SUITE_FOLDERS = Names("tests")
 TEST_FOLDERS = Names("test testing")
-DEBUGGING_FILES = Names("*debugging* *debugger* *debug_util* *debug_tool* *debug_helper* visuali*")
+DEBUGGING_FILES = Names("*debugging* visuali*")
 """Also as the name of a folder."""
-CONVERSION_FILES = Names("convert_?* ?*_conversion export_* exporter")
-CONVERSION_FOLDERS = Names("export")
 
 # Conditions, in lower case.
-ASIDE_FLAGS = Names("""
-    *debug* *verbos* *isenabledfor* *_profile_* *_profiling_* *_visualize_* *_visualise_* *_plot_* *_plots_* *_dry_run_*
-    *_sanity_* *_dump_* *_benchmark_* is_tracing *onnx_export* export *detect_anomal*
+ASIDE_FLAGS = OrPrivate("""
+    *debug* *verbos* *isenabledfor* *_profile_* *_plot_* is_tracing *onnx_export* *detect_anomal* check_nan* !no_*
 """)
 """They are off in a run whose speed matters."""
-CHECKING = ("check", "detect", "check_for", "detect_for")
-CHECKED = OrPrivate("nan* finite* overflow*")
-"""So is one of these after one of `CHECKING`."""
-DUE = ("should", "do", "is", "time_to", "need", "needs")
-CHORES = OrPrivate("log* print* report* save* eval* validat* checkpoint*")
-"""After one of `DUE` they hold now and then, as `INTERVAL_FLAGS` do."""
-INTERVAL_FLAGS = Names("log_now* save_now* eval_now* log_this* save_this* eval_this* *_every_n_*")
-ENDS = ("first", "last", "is_first", "is_last")
-ROUNDS = OrPrivate("step* iter* batch* call*")
-"""So do these after one of `ENDS`."""
+INTERVAL_FLAGS = OrPrivate("should_log* should_save* should_eval*")
+"""They hold now and then."""
 DEVICE_FLAGS = Names("is_cuda use_cuda use_gpu")
 """Where one does not hold, there is no device to wait for."""
 ON_GPU = Names("*cuda *gpu *gpus")
 USUAL_SETTINGS = Names("train* is_train* *distributed *_main_process *master* requires_grad sync_gradients")
 """Like `ON_GPU`, flags that hold in an ordinary run of training."""
-READY_FLAGS = Names("initialized initialised inited")
-COUNTERS = Names("*_step *_steps *_iter *_iteration *_epoch *_batch_idx *_iter_num")
-ACCUMULATION = Names("*accum* *_acc_*")
+COUNTERS = Names("*_step *_epoch *_batch_idx")
+ACCUMULATION = Names("*accum*")
 """`i % n` with such an `n` holds once in each step."""
-COMPLAINTS = Names("warn warning warning_once error exception critical exit set_trace")
+COMPLAINTS = Names("warn* error exception critical exit set_trace")
 """Calls that mark their branch as an error path."""
 FALLBACK_DEVICES = Names("cpu mps npu xla meta darwin")
 
 # Loops, and the objects in them. A table of words is held against each word of a name.
-EPOCH_WORDS = Names("epoch epochs ep episode episodes fold folds trial trials")
-OPTIMIZERS = Names("*optim* *_opt_* *scaler* *solver*")
+EPOCH_WORDS = Names("epoch ep episode")
+OPTIMIZERS = Names("*optim* *_opt_* *scaler*")
 BACKWARDS = Names("backward manual_backward")
 LOADERS = Names("*loader")
-PASS_THROUGH = Names("[Tt][Qq][Dd][Mm] progress_bar track iter cycle islice")
+PASS_THROUGH = Names("[Tt][Qq][Dd][Mm] iter cycle islice")
 """Calls that give the elements of their first argument, in order."""
 BOOKKEEPING = Names("append zero_grad step update eval train format record")
 """Methods that take no time, and leave the device's queue as it is."""
@@ -185,14 +145,14 @@ FINITENESS = Names("isnan isinf isfinite")
 SYNCHRONIZERS = Names("torch.*.synchronize")
 ENVIRONMENT_WORDS = Names("env envs")
 """What their `step` gives is not made of the action, as a function's result is of its arguments."""
-MODEL_WORDS = Names("model net network module criterion encoder decoder policy")
+MODEL_WORDS = Names("model net module encoder decoder policy")
 VERBS = Names("add build compile create export get init load make prepare register save set setup unwrap update wrap")
 """A name that starts with one does something to a model, and is none."""
 MODULE_BASES = Names("torch.nn.* *LightningModule *PreTrainedModel")
 PRETRAINED_MODELS = Names("*Model* *For[A-Z]*")
 """Classes whose `from_pretrained` gives a module."""
 FUSED_ATTENTION = Names("*scaled_dot_product* *flash* *memory_efficient_attention *fused_attn* *sdpa*")
-BIAS_WORDS = Names("pos bias")
+BIAS_WORDS = Names("pos")
 """A module with one in its name adds to attention scores."""
 DROPOUTS = Names("*drop*")
 BATCHED_FORMS = Names("*foreach*")
@@ -201,8 +161,7 @@ BYTE_READERS = Names("imread imdecode read_image decode_image pil_to_tensor")
 MOVING_NUMBERS = Names("step* offset* past start pos position idx index epoch iter* t i")
 """Words in the names of numbers that differ from call to call."""
 TRANSFORM_MODULES = Names("""
-    torchaudio.transforms.*Mel* torchaudio.transforms.Spectrogram torchaudio.transforms.Resample
-    torchvision.models.* lpips.LPIPS
+    torchaudio.transforms.*Mel* torchaudio.transforms.Spectrogram torchaudio.transforms.Resample torchvision.models.*
 """)
 """Like the layers of `layers.WITH_STATE`, making one computes or loads a table."""
 COLLECTIVES = Names("*barrier *gather_object *_object_list wait_for_everyone")
@@ -216,11 +175,11 @@ TRAINERS = Names("*Trainer *TrainingArguments *Config")
 """Lightning's and those of transformers and TRL, which take the options of a whole run."""
 INFERRING = OrPrivate("eval* valid* test* predict* infer* generate*")
 """Functions that have no use for gradients."""
-RANK_WORDS = Names("dist* ddp world rank gpu* parallel*")
+RANK_WORDS = Names("dist* world rank")
 """A test with one asks whether the run is distributed."""
 LABEL_METRICS = Names("*accuracy *f1score *precision *recall *auroc *confusionmatrix *jaccardindex")
 """Those of torchmetrics that look at their labels, in lower case and without underscores."""
-OUTPUT_FIELDS = Names("loss logits last_hidden_state")
+OUTPUT_FIELDS = Names("loss")
 
 BUILDERS = Names("instantiate* build* create* *from_config *from_cfg")
 """Given a part of a config, they make the object that it names."""
@@ -228,18 +187,12 @@ BUILDERS = Names("instantiate* build* create* *from_config *from_cfg")
 # Places.
 DEVICE_WORDS = Names("device dev gpu cuda rank accelerator")
 ACCELERATORS = Names("cuda* mps* xpu* npu* hpu* xla* mtia*")
-HOST_WORDS = Names("tokenizer tokenize numpy np cpu pil")
+HOST_WORDS = Names("tokenizer numpy cpu")
 """A call with one in its name gives something on the host."""
 HOST_LIBRARIES = Names("scipy.* sklearn.* pandas.* cv2.* PIL.* skimage.* librosa.* json.* jax.* h5py.*")
 HOST_ONLY = Names("scipy.optimize.* cv2.* PIL.*")
 """Functions that have no device form."""
 SAVING = Names("save* imwrite*")
-
-
-def follows(name: str, prefixes: tuple[str, ...], rest: Names) -> bool:
-    """Whether the name is one of the prefixes, and then one of `rest`."""
-    name = name.lstrip("_")
-    return any(name.startswith(prefix) and name[len(prefix) :] in rest for prefix in prefixes)
 
 
 def is_step_name(name: str) -> bool:

@@ -60,42 +60,85 @@ def _loop_heat(linker: Linker, loop_id: LoopId) -> Heat:
 
 @query(_NEVER)
 def function_heat(linker: Linker, function: FunctionId) -> Heat:
-    file, number = function
-    record = linker.function(function)
-    kind, hop = record.kind, hop_at(linker, file, number, record.row)
-    if number < len(linker.given.heats):
-        return linker.given.heats[number]
+    """Evidence decides, in this order, and a name only where there is none.
+
+    1. The settings, and what Python, pytest or a framework does with the function.
+    2. A step that calls it.
+    3. Its own work, and then its name, if that is a step's. Callers that run it only once beat both.
+    4. A name that says that it sets something up.
+    5. Its other callers.
+    """
+    if function.number < len(linker.given.heats):
+        return linker.given.heats[function.number]
+    if (settled := _settled_heat(linker, function)) is not None:
+        return settled
+    record, called = linker.function(function), _heat_by_callers(linker, function)
+    if called.level is Level.STEP and (called.cause is not Cause.NAME or record.kind is not FunctionKind.STEP):
+        return called
+    if record.kind is FunctionKind.CONSTRUCTOR:
+        return _COLD
+    if _updates_weights(linker, function, called) or _is_named_step(linker, function, called):
+        return _own_step(linker, function, Cause.NAME)
+    if record.kind in (FunctionKind.SET_UP, FunctionKind.COMPUTES):
+        called = min(called, _COLD, key=_rank)
+    # A loop that makes no steps heats only the private helpers that it calls itself.
+    is_helper = record.is_private and len(called.path) == 2
+    if called.level is Level.LOOP and (not is_helper or _makes_steps(linker, function)):
+        return _UNKNOWN
+    return max(called, _SELDOM, key=_rank)
+
+
+def _settled_heat(linker: Linker, function: FunctionId) -> Heat | None:
+    """The heat of a function on which its callers have no bearing."""
+    kind = linker.function(function).kind
     if kind is FunctionKind.NEVER:
         return _NEVER
-    if kind is FunctionKind.ONCE or number == 0:
-        return _COLD if number else _ONCE
-    if kind is FunctionKind.HOOK or function in linker.graph.hooks:
-        return Heat(Level.STEP, Cause.HOOK, (hop,), only_infers=record.is_evaluation_hook)
+    if function.number == 0:
+        return _ONCE
+    if kind is FunctionKind.CACHED:
+        return _COLD
+    is_hook = kind is FunctionKind.HOOK or function in linker.graph.hooks
+    return _own_step(linker, function, Cause.HOOK) if is_hook else None
+
+
+def _own_step(linker: Linker, function: FunctionId, cause: Cause) -> Heat:
+    record = linker.function(function)
+    hop = hop_at(linker, function.file, function.number, record.row)
+    return Heat(Level.STEP, cause, (hop,), only_infers=record.is_evaluation_hook)
+
+
+def _heat_by_callers(linker: Linker, function: FunctionId) -> Heat:
     edges = linker.graph.edges_to(function)
     hottest = _hottest(linker, function, edges)
     # What is handed over may be kept, and called by anything.
     if hottest.level < Level.UNKNOWN and (any(edge.is_handed for edge in edges) or _is_open(linker, function)):
-        hottest = _UNKNOWN
-    if hottest.level is Level.STEP and (hottest.cause is not Cause.NAME or kind is not FunctionKind.STEP):
-        return hottest
-    # A file's own top level is often a demonstration, and says little of how the function is used.
-    is_seen_cold = hottest.is_cold or (hottest.level is Level.ONCE and any(e.call.file != file for e in edges))
-    effects = 0 if is_seen_cold else function_effects(linker, function)
-    # Around a loop of steps, as in a pipeline's `__call__`, the rest of the function runs once a run.
-    loops = Effects.HOLDS_STEP_LOOP if record.name == "__call__" else Effects.HOLDS_BATCH_LOOP
-    makes_steps = "forward" not in record.name and effects & loops
-    is_named = kind is FunctionKind.STEP and (not makes_steps or record.name.endswith("step"))
-    # One that steps an optimizer on what it is given is itself a step, though its loop is not seen.
-    takes_step = kind is FunctionKind.PLAIN and effects & Effects.UPDATES and record.inputs and not makes_steps
-    if (is_named and not is_seen_cold) or (takes_step and hottest.level >= Level.UNKNOWN):
-        return Heat(Level.STEP, Cause.NAME, (hop,), only_infers=record.is_evaluation_hook)
-    if hottest.level is Level.STEP:
-        return hottest
-    if kind in (FunctionKind.SET_UP, FunctionKind.COMPUTES):
-        return max(min(hottest, _COLD, key=_rank), _SELDOM, key=_rank)
-    if hottest.level is Level.LOOP and not (record.is_private and len(hottest.path) == 2 and not makes_steps):
         return _UNKNOWN
-    return max(hottest, _SELDOM, key=_rank)
+    return hottest
+
+
+def _updates_weights(linker: Linker, function: FunctionId, called: Heat) -> bool:
+    """Whether it steps an optimizer on what it is given, which makes it a step though its loop is not seen."""
+    if called.level < Level.UNKNOWN or not linker.function(function).inputs:
+        return False
+    return bool(function_effects(linker, function) & Effects.UPDATES) and not _makes_steps(linker, function)
+
+
+def _is_named_step(linker: Linker, function: FunctionId, called: Heat) -> bool:
+    """Whether its name is a step's, and neither its callers nor a loop of steps inside it show otherwise."""
+    record = linker.function(function)
+    if record.kind is not FunctionKind.STEP or called.is_cold:
+        return False
+    # A file's own top level is often a demonstration, and says little of how the function is used.
+    if called.level is Level.ONCE and any(edge.call.file != function.file for edge in linker.graph.edges_to(function)):
+        return False
+    return record.name.endswith("step") or not _makes_steps(linker, function)
+
+
+def _makes_steps(linker: Linker, function: FunctionId) -> bool:
+    """Whether it holds a loop of steps, as a pipeline's `__call__` does, so that the rest of it runs once a run."""
+    name = linker.function(function).name
+    loops = Effects.HOLDS_STEP_LOOP if name == "__call__" else Effects.HOLDS_BATCH_LOOP
+    return "forward" not in name and bool(function_effects(linker, function) & loops)
 
 
 def _hottest(linker: Linker, function: FunctionId, edges: Sequence[Edge]) -> Heat:
@@ -103,7 +146,7 @@ def _hottest(linker: Linker, function: FunctionId, edges: Sequence[Edge]) -> Hea
     for edge in edges:
         call = linker.call(edge.call)
         heat = spot_heat(linker, edge.call.file, call.spot)
-        if record.kind is FunctionKind.SET_UP and not call.is_unconditional:
+        if record.kind in (FunctionKind.SET_UP, FunctionKind.CONSTRUCTOR) and not call.is_unconditional:
             # Whatever condition stands before `save_checkpoint()` is one that seldom holds.
             heat = min(heat, _COLD, key=_rank)
         if heat.is_hot and heat.level >= best.level:
@@ -141,8 +184,7 @@ def _other_callers(linker: Linker, function: FunctionId) -> list[FunctionId]:
 @query(False)
 def _has_way_in(linker: Linker, function: FunctionId) -> bool:
     """False if only functions that call each other lead to it."""
-    kind = linker.function(function).kind
-    if function.number == 0 or kind in (FunctionKind.NEVER, FunctionKind.ONCE, FunctionKind.HOOK):
+    if _settled_heat(linker, function) is not None or linker.function(function).kind is FunctionKind.CONSTRUCTOR:
         return True
     others = _other_callers(linker, function)
     return not others or any(_has_way_in(linker, other) for other in others)

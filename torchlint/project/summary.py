@@ -20,16 +20,19 @@ class FunctionKind(Symbol):
 
     PLAIN = auto()
     NEVER = auto()
-    """A test, a debugging aid, or named by the `cold` setting."""
-    ONCE = auto()
-    """No caller can make it hot: a constructor, a cached function, part of a dataset."""
+    """A test, or named by the `cold` setting."""
+    CACHED = auto()
+    """A decorator keeps its results, so no caller can make it hot."""
+    CONSTRUCTOR = auto()
+    """It is cold, unless a step makes the object on every pass."""
     HOOK = auto()
     """A framework calls it on every step, or the `hot` setting says so."""
     STEP = auto()
     """Its name is a step's."""
     SET_UP = auto()
+    """Its name is that of code which loads, saves, reports or debugs. A condition before its call seldom holds."""
     COMPUTES = auto()
-    """Its name is that of set-up or of an input pipeline, but steps do such work too."""
+    """Names make it a conversion, or part of an input pipeline or a debugging aid, but steps do such work too."""
 
 
 class Effects(IntEnum):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.knowledge import names
 from torchlint.project.context import Level
 from torchlint.queries import query
 from torchlint.semantic.facts import Facts
@@ -23,7 +22,7 @@ def works_on_host(facts: Facts, scope: Scope) -> bool:
     Names say so, and only where nothing speaks against them: the `hot` setting, training, a loop of steps, or a step
     that calls the function with tensors.
     """
-    if scope.parent is not None and conventions.is_set_hot(scope, facts.options):
+    if scope.parent is None or conventions.is_set_hot(scope, facts.options):
         return False
     callers, own = facts.callers(scope), scope_heat(facts, scope)
     is_among_host_code = _is_among_host_code(scope, facts.filename)
@@ -41,15 +40,10 @@ def works_on_host(facts: Facts, scope: Scope) -> bool:
 
 
 def _is_among_host_code(scope: Scope, filename: str) -> bool:
-    """Whether it is a constructor, or its class or its file is named for an input pipeline or a conversion."""
-    if scope.parent is None:
-        return conventions.is_conversion_file(filename)
-    if scope.owner is not None and scope.owner.is_module:
-        return scope.name == "__init__" or conventions.is_transform_file(filename)
-    if scope.name == "__init__" or conventions.is_in_data_class(scope):
-        return True
-    is_in_pipeline = conventions.is_data_file(filename) and scope.name not in names.POST_PROCESSING
-    return is_in_pipeline or conventions.is_conversion_file(filename)
+    """Whether it is a constructor, or its class or its file is named for an input pipeline."""
+    is_in_model = scope.owner is not None and scope.owner.is_module
+    is_in_pipeline = conventions.is_in_data_class(scope) or (conventions.is_data_file(filename) and not is_in_model)
+    return scope.name == "__init__" or is_in_pipeline
 
 
 def _takes_tensors(facts: Facts, scope: Scope) -> bool:

@@ -61,18 +61,11 @@ def odds(frame: Frame, test: cst.BaseExpression) -> Odds:
 
 @lru_cache(maxsize=1024)
 def _odds_of_flag(name: str, asks_for_cuda: bool) -> Odds:
-    if _is_aside(name):
+    if name in names.ASIDE_FLAGS:
         return Odds(Cooling.ASIDE)
-    if name in names.READY_FLAGS:
-        return _SELDOM.negated()
-    is_due = names.follows(name, names.DUE, names.CHORES) or names.follows(name, names.ENDS, names.ROUNDS)
-    if is_due or name in names.INTERVAL_FLAGS:
+    if name in names.INTERVAL_FLAGS:
         return _SELDOM
     return Odds(None, Cooling.ASIDE) if asks_for_cuda or name in names.DEVICE_FLAGS else _EVEN
-
-
-def _is_aside(name: str) -> bool:
-    return name in names.ASIDE_FLAGS or names.follows(name, names.CHECKING, names.CHECKED)
 
 
 def odds_of_or(left: Odds, right: Odds) -> Odds:
@@ -103,7 +96,7 @@ def _comparison(frame: Frame, test: cst.Comparison) -> Odds:
     if operator is cst.GreaterThan or operator is cst.GreaterThanEqual:
         if _is_period(frame, left):
             return _SELDOM.negated()
-        if _is_aside(last_name(left).lower()):
+        if last_name(left).lower() in names.ASIDE_FLAGS:
             return Odds(Cooling.ASIDE)
         since = left.left if type(left) is cst.BinaryOperation and type(left.operator) is cst.Subtract else None
         if since is not None and (frame.values[id(since)].role is Role.CLOCK or _is_counter(frame, since)):

@@ -8,7 +8,6 @@ from torchlint.knowledge import names
 from torchlint.semantic.model.scopes import Scope
 from torchlint.settings.function_patterns import names_function
 from torchlint.settings.options import Options
-from torchlint.syntax.nodes import descendants, last_name
 
 
 def is_set_hot(scope: Scope, options: Options) -> bool:
@@ -32,8 +31,6 @@ def runs_per_step(scope: Scope) -> bool:
             return owner.is_module
         if name == "__call__":
             return owner.named(names.CALLED_CLASSES)
-    elif name in names.TENSOR_STEPS and _takes_tensors(scope):
-        return True
     return names.is_step_name(name) or is_compiled(scope)
 
 
@@ -41,28 +38,8 @@ def is_compiled(scope: Scope) -> bool:
     return any(decorator in names.COMPILERS for decorator in scope.decorators)
 
 
-def _takes_tensors(scope: Scope) -> bool:
-    annotations = (parameter.annotation for parameter in scope.parameters() if parameter.annotation is not None)
-    return any(last_name(node).endswith("Tensor") for annotation in annotations for node in descendants(annotation))
-
-
-def is_set_up(scope: Scope) -> bool:
-    """Whether the name is that of code which builds, loads, saves or reports."""
-    name = scope.name
-    return name in names.OTHER_SET_UP or names.follows(name, ("", *names.SET_UP_PREFIXES), names.SET_UP)
-
-
 def loads_weights(scope: Scope) -> bool:
-    return scope.name in names.LOADING and (is_set_up(scope) or scope.name in names.COMPUTING)
-
-
-def may_compute(scope: Scope) -> bool:
-    return scope.name in names.COMPUTING and not loads_weights(scope)
-
-
-def runs_once(scope: Scope) -> bool:
-    """Whether no caller can make it hot: a constructor, or a function whose result is cached."""
-    return scope.name in names.CONSTRUCTORS or any(name in names.CACHES for name in scope.decorators)
+    return scope.name in names.LOADING and (scope.name in names.SET_UP or scope.name in names.COMPUTING)
 
 
 def is_hook(scope: Scope) -> bool:
@@ -104,18 +81,7 @@ def is_test_file(filename: str, has_tests: bool) -> bool:
 
 
 def is_data_file(filename: str) -> bool:
-    file = PurePath(filename)
-    return file.stem in names.DATA_FILES or file.parent.name in names.DATA_FOLDERS
-
-
-def is_transform_file(filename: str) -> bool:
-    return PurePath(filename).stem in names.TRANSFORM_FILES
-
-
-def is_conversion_file(filename: str) -> bool:
-    """Whether the file turns weights or a model into another format, so that its code runs once."""
-    file = PurePath(filename)
-    return file.stem in names.CONVERSION_FILES or file.parent.name in names.CONVERSION_FOLDERS
+    return PurePath(filename).stem in names.DATA_FILES
 
 
 def is_debugging(scope: Scope, filename: str) -> bool:

@@ -19,8 +19,10 @@ def function_kind(facts: Facts, scope: Scope) -> FunctionKind:
         return FunctionKind.HOOK
     if facts.is_in_test(scope):
         return FunctionKind.NEVER
-    if conventions.runs_once(scope):
-        return FunctionKind.ONCE
+    if any(decorator in names.CACHES for decorator in scope.decorators):
+        return FunctionKind.CACHED
+    if scope.name in names.CONSTRUCTORS:
+        return FunctionKind.CONSTRUCTOR
     if conventions.is_hook(scope):
         return FunctionKind.HOOK
     return _by_name(scope, facts.filename)
@@ -28,14 +30,12 @@ def function_kind(facts: Facts, scope: Scope) -> FunctionKind:
 
 def _by_name(scope: Scope, filename: str) -> FunctionKind:
     """None of these kinds keeps a loop of steps from being hot, or a step from heating what it calls."""
-    is_set_up = conventions.is_set_up(scope) or conventions.loads_weights(scope)
     if scope.name.lower() in names.DEBUGGING:
         return FunctionKind.SET_UP
-    is_aside = conventions.is_debugging(scope, filename) or conventions.is_conversion_file(filename)
-    if is_aside or conventions.is_in_data_class(scope):
-        return FunctionKind.SET_UP if is_set_up else FunctionKind.COMPUTES
-    if conventions.runs_per_step(scope):
+    is_aside = conventions.is_debugging(scope, filename) or conventions.is_in_data_class(scope)
+    if conventions.runs_per_step(scope) and not is_aside:
         return FunctionKind.STEP
-    if conventions.may_compute(scope) or conventions.prepares_data(scope):
-        return FunctionKind.COMPUTES
-    return FunctionKind.SET_UP if is_set_up else FunctionKind.PLAIN
+    if scope.name in names.SET_UP or conventions.loads_weights(scope):
+        return FunctionKind.SET_UP
+    is_preparing = is_aside or scope.name in names.COMPUTING or conventions.prepares_data(scope)
+    return FunctionKind.COMPUTES if is_preparing else FunctionKind.PLAIN
