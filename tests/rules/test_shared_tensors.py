@@ -103,11 +103,81 @@ def test_a_table_that_a_method_hands_out_is_not_cached():
     assert not codes("TL304", ONES + "    def table(self): return self.weights", b="crit.table().zero_()")
 
 
-def test_a_global_that_another_file_imports_is_not_cached():
+def test_a_global_that_another_file_edits_is_not_cached():
     text = "W = torch.ones(8)\nW[0] = 2\ndef forward(h: torch.Tensor): return h * W.to(h.device)"
     assert codes("TL304", text, b="from a import forward")
+    assert codes("TL304", text, b="from a import W\nprint(W * 2)")
     assert not codes("TL304", text, b="from a import W\nW[0] = 0")
     assert not codes("TL304", text, b="import a\na.W.zero_()")
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        "y = x * crit.weights[:4].view(2, 2)",
+        "n = len(crit.weights) + crit.weights.shape[0]",
+        "kept = crit.weights.to(device)",
+        "y = torch.cat([crit.weights, x])",
+        "y = crit.weights.sum()",
+        "def go():\n weights = crit.weights.cuda()\n return weights",
+        "class Other(Loss):\n def __init__(self): self.weights = torch.rand(8)",
+    ],
+)
+def test_a_table_that_other_files_only_read_is_reported(read):
+    assert codes("TL304", ONES, b=f"from a import Loss\ncrit = Loss()\n{read}\n")
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "crit.weights.to('cpu').zero_()",
+        "crit.weights.to(torch.float32)[0] = 1",
+        "crit.weights.float().T.add_(1)",
+        "torch.add(x, 1, out=crit.weights)",
+        "torch.flatten(crit.weights).zero_()",
+        "torch.broadcast_tensors(x, crit.weights)[1].zero_()",
+        "torch._foreach_mul_([crit.weights], 2)",
+        "torch.distributed.broadcast(crit.weights, 0)",
+        "nn.functional.relu(crit.weights, inplace=True)",
+        "for part in crit.weights.split(2): part.zero_()",
+        "for part in crit.weights: part.zero_()",
+        "n = refill(crit.weights)",
+        "def table(): return crit.weights",
+        "class Other(Loss):\n def __init__(self, given): self.weights = given",
+    ],
+)
+def test_one_edit_among_the_reads_of_another_file_counts(edit):
+    assert not codes("TL304", ONES, b=f"from a import Loss\ncrit = Loss()\ny = x * crit.weights\n{edit}\n")
+
+
+@pytest.mark.parametrize(
+    ("taken", "name"), [("from b import W", "W"), ("from b import W as V", "V"), ("import b", "b.W")]
+)
+@pytest.mark.parametrize(
+    ("home", "other", "is_reported"),
+    [
+        ("W = torch.ones(8)", "", True),
+        ("W = torch.from_numpy(np.eye(8)).float()\nW[0] = 2", "", True),
+        ("W = torch.ones(8)", "from b import W\ndef go(h): return h + W.to(h.device)", True),
+        ("W = torch.ones(8)\ndef decay(): W.mul_(0.5)", "", False),
+        ("W = torch.ones(8)\ndef swap():\n global W\n W = torch.rand(8)", "", False),
+        ("W = torch.ones(8)\ndef table(): return W", "", False),
+        ("W = torch.ones(8)\nTOP = W[:2]", "", False),
+        ("ALL = torch.ones(9)\nW = ALL[:8]\ndef decay(): ALL.mul_(0.5)", "", False),
+        ("RAW = np.ones(8)\nW = torch.from_numpy(RAW)", "", False),
+        ("W = torch.ones(8, pin_memory=True)", "", False),
+        ("W = torch.ones(8).share_memory_()", "", False),
+        ("W = torch.ones(8)", "from b import W\nW[0] = 0", False),
+        ("W = torch.ones(8)", "from b import W as U\nU.zero_()", False),
+        ("W = torch.ones(8)", "from b import *\nW.zero_()\nprint(it.W)", False),
+        ("W = torch.ones(8)", "def go():\n from b import W\n W.zero_()", False),
+        ("W = torch.ones(8)", "import b\nb.W = torch.rand(8)", False),
+        ("W = torch.ones(8)", "from d import W\nW.zero_()", False),
+    ],
+)
+def test_an_imported_table_is_reported_only_if_no_file_may_edit_it(taken, name, home, other, is_reported):
+    text = f"{taken}\ndef forward(h: torch.Tensor): return h * {name}.to(h.device)"
+    assert bool(codes("TL304", text, b=home, c=other, d="from b import W")) is is_reported
 
 
 @pytest.mark.parametrize(

@@ -160,6 +160,7 @@ def fetch(i): return read_one(i)
         ({"base": "IterableDataset", "fetch": "__iter__(self): yield self.decode(0)"}, PIN),
         ({"init": "self.file = open('a')"}, PIN),
         ({"base": "Base", "init": "super().__init__()"}, PIN),
+        ({"init": "super().__init__(open('a'))"}, PIN),
         ({"data": "Rows(open('a'))", "init": "self.parts = parts"}, PIN),
         ({"fetch": "__getitem__(self, i): self.cache[i] = self.decode(i); return self.cache[i]"}, PIN),
         ({"init": "self.at = Cursor()", "fetch": "__getitem__(self, i): return self.decode(self.at.advance())"}, PIN),

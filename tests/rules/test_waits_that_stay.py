@@ -117,6 +117,52 @@ def test_a_copy_in_another_file_counts(helper, stays):
     assert bool(lint_project(files, ["train.py"], select=["TL105"])["train.py"]) is not stays
 
 
+PULL = "h = t.to('cpu', non_blocking=True)"
+WAIT = "torch.cuda.synchronize()"
+
+
+@pytest.mark.parametrize(
+    ("body", "stays"),
+    [
+        ([PULL, WAIT, "return h"], False),
+        (["for t in ts:", f" {PULL}", " kept.append(h)", WAIT], False),
+        (["OUT.copy_(t, non_blocking=True)", WAIT], False),
+        ([WAIT, PULL, "return h"], True),
+        ([PULL, f"if ts: {WAIT}", "return h"], True),
+        ([PULL, "if ts: return h", WAIT], True),
+        ([PULL, "yield h", WAIT], True),
+        ([PULL, "ts.callback(h)", WAIT], True),
+        (["for t in ts:", " ts.callback(kept)", f" {PULL}", " kept.append(h)", WAIT], True),
+        ([PULL, "torch.cuda.synchronize(1)", "return h"], True),
+        ([PULL, WAIT, PULL, "return h"], True),
+        (["later = lambda: t.to('cpu', non_blocking=True)", WAIT, "return later"], True),
+        ([PULL, WAIT, "return dict(non_blocking=True)"], True),
+    ],
+    ids=str,
+)
+def test_a_download_that_another_file_waits_for_itself_does_not_count(body, stays):
+    helper = "\n ".join(["import torch\ndef work(t, ts):\n kept = []", *body])
+    files = {"train.py": program(then="h = work(y, tool)"), "helpers.py": helper}
+    assert bool(lint_project(files, ["train.py"], select=["TL105"])["train.py"]) is not stays
+
+
+@pytest.mark.parametrize(
+    ("export", "then", "stays"),
+    [
+        ("from helpers import Saver\nSaver().work(x)", "", False),
+        ("", "", True),
+        ("from helpers import Saver\nSaver().work(x)", "tool.work(y)", True),
+        ("from helpers import Saver\nfrom train import train\nSaver().work(x)\ntrain()", "", True),
+        ("from helpers import Saver\ndef hook(x): return Saver().work(x)", "", True),
+        ("from helpers import Saver\nclass A:\n def __next__(self): return Saver().work(x)\nA().__next__()", "", True),
+    ],
+)
+def test_a_download_counts_only_in_the_scripts_that_may_start_it(export, then, stays):
+    helper = f"import torch\nclass Saver:\n def work(self, t): return {PULL[4:]}\n"
+    files = {"train.py": program(then=then), "helpers.py": helper, "export.py": export}
+    assert bool(lint_project(files, ["train.py"], select=["TL105"])["train.py"]) is not stays
+
+
 @pytest.mark.parametrize(
     ("parts", "is_advised"),
     [

@@ -21,6 +21,7 @@ from torchlint.lint.walk import walk
 from torchlint.project.context import Context, Hop
 from torchlint.project.summary import Asked, Spot, Summary
 from torchlint.rules import Report
+from torchlint.semantic.effects.exports import whole_summary
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import explain
 from torchlint.semantic.summary.records import records
@@ -49,7 +50,7 @@ def run_rules(
     """`filename` is relative to the settings' root, if any: the analysis reads it to tell tests from programs."""
     with _blaming("the analysis"):
         facts = Facts(source, options, filename, context)
-        summary = records(facts).summary if summarises else None
+        summary = whole_summary(facts) if summarises else None
     visitors = {code: rules.visitor(code)(facts) for code in sorted(codes) if rules.exists(code)}
     for code, rule in visitors.items():
         with _blaming(code):

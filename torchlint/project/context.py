@@ -107,6 +107,12 @@ class Context(NamedTuple):
     """The module's variables that other files assign to."""
     reached: tuple[str, ...] = ()
     """The attributes and variables that other files can get hold of."""
+    touched: tuple[str, ...] = ()
+    """Those of them that other files may edit or hand out."""
+    constants: tuple[str, ...] = ()
+    """The dotted names of the imports that no other file edits or hands out."""
+    stepped: tuple[str, ...] = ()
+    """The methods that the training loops of other files call on every pass."""
     heats: Sequence[Heat] = ()
     answers: Mapping[str, Sequence[object]] = {}
     """For each question about functions, the answer for each function."""

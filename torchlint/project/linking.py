@@ -12,8 +12,9 @@ from torchlint.project.heat import function_heat
 from torchlint.project.ids import CallId, FunctionId
 from torchlint.project.linker import Linker
 from torchlint.project.loops import call_effects
+from torchlint.project.modes import called_in_steps
 from torchlint.project.modules import module_of, surroundings
-from torchlint.project.sharing import reached_elsewhere
+from torchlint.project.sharing import is_constant, reached_elsewhere, touched_elsewhere
 from torchlint.project.summary import Asked
 from torchlint.project.terms import Imported
 from torchlint.project.values import outside_values
@@ -23,7 +24,8 @@ def context_for(linker: Linker, file: str, asked: Sequence[Asked] | None, root: 
     """`ALONE` where the file's findings are certainly those that it has by itself. With no `asked`, never."""
     summary, values = linker.summaries[file], outside_values(linker, file)
     patched = tuple(sorted(summary.variables.keys() & linker.modules.patched.get(module_of(file), ())))
-    if not any(values) and not patched and asked is not None:
+    stepped = called_in_steps(linker, file)
+    if not any(values) and not patched and not stepped and asked is not None:
         answers = (questions.BY_NAME[each.question](linker, file, *each.arguments) == each.answer for each in asked)
         if all(answers):
             return ALONE
@@ -43,6 +45,9 @@ def context_for(linker: Linker, file: str, asked: Sequence[Asked] | None, root: 
         values,
         patched,
         reached=tuple(sorted(reached_elsewhere(linker, file))),
+        touched=tuple(sorted(touched_elsewhere(linker, file))),
+        constants=tuple(dotted for dotted in summary.imports if values.imports and is_constant(linker, file, dotted)),
+        stepped=stepped,
         heats=[function_heat(linker, FunctionId(file, number)) for number in functions],
         answers={name: [ask(linker, file, at) for at in functions] for name, ask in questions.ABOUT_FUNCTIONS.items()},
         coolings={key: level for key, level in coolings.items() if level is not Level.STEP},

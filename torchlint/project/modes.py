@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from torchlint.knowledge.names import is_in_suite
-from torchlint.project.ids import ClassId, FunctionId
+from torchlint.project.ids import ClassId, FunctionId, LoopId
 from torchlint.project.linker import Linker, calls_in
-from torchlint.project.loops import call_effects
+from torchlint.project.loops import call_effects, loop_effects
 from torchlint.project.modules import users
-from torchlint.project.program import lineage
-from torchlint.project.summary import Effects, GradMode
+from torchlint.project.objects import class_of
+from torchlint.project.program import lineage, method_of
+from torchlint.project.summary import Effects, FunctionKind, GradMode, Traits
 from torchlint.project.terms import NOTHING
 from torchlint.queries import query
+from torchlint.values import Kind
 
 
 @query(False)
@@ -56,6 +58,38 @@ def _importers(linker: Linker, function: FunctionId) -> frozenset[str]:
 @query()
 def _users_outside_tests(linker: Linker, file: str, name: str) -> frozenset[str]:
     return frozenset(other for other in users(linker.modules, file, name) if not is_in_suite(other))
+
+
+def ends_queued_work(linker: Linker, function: FunctionId) -> bool:
+    """Whether it is the `__exit__` of a `with` that leaves work queued on the device."""
+    return linker.function(function).name == "__exit__" and function in _exits_of_queued_work(linker)
+
+
+@query()
+def _exits_of_queued_work(linker: Linker) -> set[FunctionId | None]:
+    timed = ((file, term) for file, summary in linker.sources.items() for term in summary.timed)
+    managers = (value for each in timed for value in linker.values.term(*each) if value.kind is Kind.INSTANCE)
+    return {method_of(linker, cls, "__exit__") for cls in map(class_of, managers) if cls}
+
+
+def called_in_steps(linker: Linker, file: str) -> tuple[str, ...]:
+    """The methods that another file's training loop calls on every pass, if the file has a cache to empty."""
+    classes = linker.summaries[file].classes
+    if not any(cls.traits & Traits.HAS_CACHE for cls in classes):
+        return ()
+    methods = ((name, FunctionId(file, at)) for cls in classes for name, at in cls.methods.items())
+    plain = ((name, method) for name, method in methods if linker.function(method).kind is not FunctionKind.HOOK)
+    return tuple(sorted({name for name, method in plain if _is_called_in_steps(linker, method)}))
+
+
+def _is_called_in_steps(linker: Linker, method: FunctionId) -> bool:
+    edges = (edge for edge in linker.graph.edges_to(method) if edge.call.file != method.file and not edge.is_handed)
+    return any(
+        call.is_unconditional
+        and call.spot.loop != NOTHING
+        and loop_effects(linker, LoopId(file, call.spot.loop)) & Effects.TRAINS
+        for file, call in ((edge.call.file, linker.call(edge.call)) for edge in edges)
+    )
 
 
 def given_losses(linker: Linker, function: FunctionId) -> tuple[str, ...]:

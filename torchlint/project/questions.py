@@ -11,13 +11,12 @@ from functools import reduce, wraps
 from operator import or_
 from typing import TypeVar, cast
 
-from torchlint.project import captures, loaders, loops, modes, regions, traits, values
+from torchlint.project import captures, downloads, loaders, loops, modes, regions, sharing, traits, values
 from torchlint.project.context import Heat, Level, LoaderUse, Region
 from torchlint.project.heat import spot_heat
 from torchlint.project.ids import CallId, ClassId, FunctionId, LoaderId, LoopId
 from torchlint.project.linker import Linker
 from torchlint.project.modules import surroundings
-from torchlint.project.sharing import reached_elsewhere
 from torchlint.project.summary import Spot, Traits
 
 Answer = TypeVar("Answer")
@@ -96,6 +95,8 @@ is_called_in_eval = _about_function(modes.is_called_in_eval)
 is_data_parallel = _about_function(modes.is_data_parallel)
 is_used_elsewhere = _about_function(modes.is_used_elsewhere)
 is_result_used_elsewhere = _about_function(modes.is_result_used_elsewhere)
+ends_queued_work = _about_function(modes.ends_queued_work)
+may_await_download = _about_function(downloads.may_await_download)
 given_losses = _about_function(modes.given_losses)
 region = _about_function(compiled_region)
 captured = _about_function(captures.captured)
@@ -172,4 +173,14 @@ def is_around(linker: Linker, file: str, name: str) -> bool:
 
 @_question
 def is_reached(linker: Linker, file: str, name: str) -> bool:
-    return name in reached_elsewhere(linker, file)
+    return name in sharing.reached_elsewhere(linker, file)
+
+
+@_question
+def is_touched(linker: Linker, file: str, name: str) -> bool:
+    return name in sharing.touched_elsewhere(linker, file)
+
+
+@_question
+def is_constant(linker: Linker, file: str, dotted: str) -> bool:
+    return dotted in linker.given.constants or sharing.is_constant(linker, file, dotted)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from torchlint.knowledge.names import is_in_suite
 from torchlint.project.ids import ClassId
 from torchlint.project.linker import Linker
-from torchlint.project.modules import Taken, module_of, starred
+from torchlint.project.modules import Taken, module_of, starred, users
 from torchlint.project.program import descendants, lineage
 from torchlint.project.terms import NOTHING, Imported
 from torchlint.queries import query
@@ -27,6 +29,58 @@ def reached_elsewhere(linker: Linker, file: str) -> frozenset[str]:
         importers = (each for taken in (name, "*") for each in modules.importers.get(Taken(module_of(file), taken), ()))
         found.update(name for importer in importers if not is_in_suite(importer.file))
     return frozenset(found)
+
+
+@query()
+def touched_elsewhere(linker: Linker, file: str) -> frozenset[str]:
+    """Those that some other file does more with than to read them."""
+    modules = linker.modules
+    if file not in modules.outlines:
+        return frozenset(linker.given.touched)
+    reached, own = reached_elsewhere(linker, file), _touched_through_objects(linker, file)
+    found = {name for name in reached if _touchers(linker)[name] > (name in own)}
+    for other in _relatives(linker, file):
+        found |= reached.intersection(modules.outlines[other].attributes.split()) - _only_read(linker, other)
+    variables = reached.intersection(linker.summaries[file].variables) - found
+    return frozenset(found | {name for name in variables if _is_touched_by_users(linker, file, name, file)})
+
+
+def is_constant(linker: Linker, file: str, dotted: str) -> bool:
+    """Whether an import is a module, or a variable with memory of its own that all other files only read."""
+    taken, found = linker.modules.deepest(dotted, file), origins(linker, file, dotted)
+    if taken is None or not taken.name:
+        return taken is not None
+    return (
+        bool(found)
+        and dotted.endswith(f".{taken.name}")
+        and all(
+            name in _only_read(linker, home)
+            and _touchers(linker)[name] <= (name in _touched_through_objects(linker, file))
+            and not _is_touched_by_users(linker, home, name, file)
+            for home, name in found
+        )
+    )
+
+
+def _is_touched_by_users(linker: Linker, home: str, name: str, apart_from: str) -> bool:
+    others = (other for other in users(linker.modules, home, name) if other != apart_from and not is_in_suite(other))
+    return any(name not in _only_read(linker, other) for other in others)
+
+
+@query()
+def _only_read(linker: Linker, file: str) -> frozenset[str]:
+    return frozenset(linker.summaries[file].only_read.split() if file in linker.summaries else ())
+
+
+def _touched_through_objects(linker: Linker, file: str) -> set[str]:
+    """The attributes that the file takes of other things than `self`, and may edit or hand out."""
+    reached = set() if is_in_suite(file) else set(linker.modules.outlines[file].reached.split())
+    return reached.difference(linker.summaries[file].only_read.split() if file in linker.summaries else ())
+
+
+@query()
+def _touchers(linker: Linker) -> Counter[str]:
+    return Counter(name for file in linker.modules.outlines for name in _touched_through_objects(linker, file))
 
 
 def origins(linker: Linker, file: str, dotted: str) -> frozenset[tuple[str, str]]:

@@ -84,6 +84,8 @@ class Traits(IntEnum):
     KEEPS_LAMBDA = 1 << 11
     NEEDS_ITS_PROCESS = 1 << 12
     """It reads one of a module's `bound_variables`."""
+    HAS_CACHE = 1 << 13
+    """One of its methods fills an attribute if that is empty."""
 
 
 class Cooling(Symbol):
@@ -293,6 +295,12 @@ class Summary(NamedTuple):
     """The variables that belong to one process: handles, and those that only a script's own run sets."""
     suspects: Sequence[int] = ()
     """The functions that have a finding when the file stands alone, or would have one if they were hot."""
+    only_read: str = ""
+    """The attributes and variables of modules that it neither edits nor hands out, with a space between them."""
+    timed: Sequence[int] = ()
+    """The context managers of the `with` blocks that end with work queued on the device."""
+    downloads: Sequence[int] | None = None
+    """The functions that may leave a download in flight. None if that cannot be told."""
 
     @property
     def is_test(self) -> bool:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.knowledge import names
+from torchlint.project import questions
 from torchlint.semantic.bindings.flow import is_unconditional
-from torchlint.semantic.effects.queue import Effect, last_event_between
+from torchlint.semantic.effects.queue import leaves_work_queued
 from torchlint.semantic.effects.syncs import may_wait
 from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.project import ask, number
 from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.values import Place, Role
+from torchlint.values import Role
 
 
 def starting_method(facts: Facts, node: cst.BinaryOperation) -> Scope | None:
@@ -23,7 +25,7 @@ def starting_method(facts: Facts, node: cst.BinaryOperation) -> Scope | None:
         if start is end or start.owner is not end.owner or not is_unconditional(facts, first):
             continue
         if (start.name, end.name) == ("__enter__", "__exit__"):
-            return start if not _waits_before(facts, last) and _times_work(facts, end.owner) else None
+            return start if not _waits_before(facts, last) and _times_work(facts, end) else None
         are_hooks = all(each.name in names.STEP_HOOKS and each.name.startswith("on_") for each in (start, end))
         if are_hooks and follows_step(start) != follows_step(end):
             return None if _waits_before(facts, last if follows_step(end) else first) else start
@@ -49,13 +51,11 @@ def _waits_before(facts: Facts, reading: cst.BaseExpression) -> bool:
     return any(may_wait(facts, part) for part in before)
 
 
-def _times_work(facts: Facts, timer: Class) -> bool:
-    """Whether a `with` of this file leaves work queued as it ends."""
-    for block in facts.tree.of(cst.With):
-        if any(facts.value(item.item).const is timer for item in block.items):
-            last = last_event_between(
-                facts, facts.site(block).scope, facts.tree.order(block.body), facts.tree.last(block)
-            )
-            if last is not None and last.effect is Effect.QUEUES and facts.value(last.node).place is Place.DEVICE:
-                return True
-    return False
+def _times_work(facts: Facts, end: Scope) -> bool:
+    """Whether a `with` that this `__exit__` ends leaves work queued."""
+    blocks = (
+        each for each in facts.tree.of(cst.With) if any(facts.value(it.item).const is end.owner for it in each.items)
+    )
+    return any(leaves_work_queued(facts, block) for block in blocks) or ask(
+        facts, questions.ends_queued_work, number(facts, end)
+    )

@@ -13,23 +13,22 @@ from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.uses import Access, access_of
 from torchlint.semantic.bindings.variables import home, is_private, owner
 from torchlint.semantic.effects.copies.buffers import Buffer, buffer_of, is_unseen
-from torchlint.semantic.effects.copies.calls import VIEW_ATTRIBUTES, shared_operand
+from torchlint.semantic.effects.copies.calls import BORROWERS, VIEW_ATTRIBUTES, shared_operand
+from torchlint.semantic.effects.reading import LENDERS
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.project import ask, is_reached_elsewhere, number
+from torchlint.semantic.heat.project import ask, number
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import descendants, last_name, names_in, path
 from torchlint.values import Kind
 
-_LEND = frozenset({"numpy", "__array__", "data_ptr", "storage", "untyped_storage", "share_memory_", "__dlpack__"})
-_BORROW = frozenset({"frombuffer", "from_dlpack", "from_file", "memmap", "ndarray", "as_array"})
 _GROUPS = (cst.Tuple, cst.List, cst.Dict, cst.IfExp, cst.BooleanOperation, cst.ListComp, cst.DictComp)
 _HOLD = containers.ADDS | {"register_buffer"}
 _READERS = ("builtins.", "math.", "copy.", "torch.nn.", "torch.save")
 
 
 def keeps_contents(facts: Facts, tensor: cst.BaseExpression, loop: Loop | None = None) -> bool:
-    """Whether all code that can reach its memory is in this file, and edits it only beforehand.
+    """Whether other files only read its memory, and this file edits it only beforehand.
 
     That is outside the loop or, with no loop, while the tensor is being made. Pinned memory is there to be refilled.
     """
@@ -69,22 +68,34 @@ def _is_open(facts: Facts, alias: cst.BaseExpression, loop: Loop | None) -> bool
     if (call := facts.call(alias)) is not None:
         # Unseen code may hand out memory that it goes on filling. A function that gives a module its table does not.
         may_refill = (call.receiver is not None or loop is not None) and is_unseen(facts, call)
-        return may_refill or call.name in _LEND | _BORROW
+        return may_refill or call.name in LENDERS | BORROWERS
     is_array = facts.value(alias).kind is Kind.ARRAY
     if type(alias) is cst.Attribute and alias.attr.value not in VIEW_ATTRIBUTES:
         name = alias.attr.value
+        if facts.value(alias.value).kind is Kind.IMPORT:
+            return is_array or not ask(facts, questions.is_constant, f"{facts.value(alias.value).text}.{name}")
         is_own = facts.value(alias.value).const is not None or path(alias.value) == "self"
-        return is_array or not is_own or name in _looked_up(facts) or is_reached_elsewhere(facts, name)
+        return is_array or not is_own or name in _looked_up(facts) or ask(facts, questions.is_touched, name)
     if type(alias) is not cst.Name:
         return False
     if type(parent) is cst.Param:
         return ask(facts, questions.is_used_elsewhere, number(facts, scope))
-    if type(parent) in (cst.ImportAlias, cst.AsName) or alias.value in facts.tables.definitions.rebound:
+    if alias.value in facts.tables.definitions.rebound:
         return True
+    if type(parent) in (cst.ImportAlias, cst.AsName):
+        return not (dotted := _imported_as(facts, alias)) or not ask(facts, questions.is_constant, dotted)
     if is_array and not _is_beforehand(facts, alias, loop):
         return True
     found = home(facts, scope, alias.value)
-    return found is None or (found.parent is None and is_reached_elsewhere(facts, alias.value))
+    return found is None or (found.parent is None and ask(facts, questions.is_touched, alias.value))
+
+
+def _imported_as(facts: Facts, name: cst.Name) -> str:
+    """The dotted name of what an import binds to the name. It is empty if another statement binds it."""
+    alias, statement = facts.tree.enclosing(name, cst.ImportAlias), facts.tree.statement(name)
+    if alias is None or type(statement) is not cst.ImportFrom:
+        return "" if alias is None else path(alias.name) or ""
+    return "." * len(statement.relative) + ".".join(filter(None, map(path, (statement.module, alias.name))))
 
 
 def _is_given_out(facts: Facts, alias: cst.BaseExpression, tensor: cst.BaseExpression) -> bool:
@@ -97,7 +108,7 @@ def _is_given_out(facts: Facts, alias: cst.BaseExpression, tensor: cst.BaseExpre
 
 
 def _lends(facts: Facts, call: Call, alias: cst.BaseExpression) -> bool:
-    if call.name in _LEND or call.name in _BORROW:
+    if call.name in LENDERS or call.name in BORROWERS:
         return True
     if call.receiver is alias or call.op or call.callees:
         return False

@@ -85,5 +85,14 @@ def last_event_between(facts: Facts, scope: Scope, first: int, last: int) -> Eve
     return found[stop - 1] if stop and found[stop - 1].order >= first else None
 
 
+def leaves_work_queued(facts: Facts, block: cst.With) -> bool:
+    """Whether the last thing that the block does is to launch work on what is known to be a GPU."""
+    tree = facts.tree
+    if not any(facts.value(node).place is Place.DEVICE for node in tree.under(block.body)):
+        return False
+    last = last_event_between(facts, facts.site(block).scope, tree.order(block.body), tree.last(block))
+    return last is not None and last.effect is Effect.QUEUES and facts.value(last.node).place is Place.DEVICE
+
+
 def _order(event: Event) -> int:
     return event.order

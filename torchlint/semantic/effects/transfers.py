@@ -222,7 +222,8 @@ def viewed(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpression:
 def _outlives_call(facts: Facts, node: cst.BaseExpression) -> bool:
     scope = facts.site(node).scope
     if type(node) is cst.Attribute:
-        return facts.value(node.value).kind is Kind.MODULE and is_set_once(facts, node)
+        holder = facts.value(node.value).kind
+        return holder is Kind.IMPORT or (holder is Kind.MODULE and is_set_once(facts, node))
     return type(node) is cst.Name and all(use.access is Access.READ for use in uses(facts, scope, node.value))
 
 

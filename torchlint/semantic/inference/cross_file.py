@@ -20,6 +20,8 @@ class Outside(NamedTuple):
     """By their dotted names."""
     lambdas: Mapping[int, Value]
     """By the `id` of a lambda's parameter."""
+    stepped: tuple[str, ...]
+    """The methods that the training loops of other files call on every pass."""
 
 
 def is_guess(result: Value) -> bool:
@@ -54,7 +56,7 @@ def fill_slots(tree: Tree, definitions: Definitions, context: Context) -> Outsid
     for number, attributes in told.attributes.items():
         for name, value in attributes.items():
             classes[number].attributes[name].told = value
-    return Outside(told.imports, lambdas)
+    return Outside(told.imports, lambdas, context.stepped)
 
 
 def starred_parameters(function: cst.FunctionDef | cst.Lambda | cst.Module) -> dict[str, str]:

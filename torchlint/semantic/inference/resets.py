@@ -36,7 +36,7 @@ def _called_in_steps(tables: Tables) -> set[str]:
     """The names of the methods that a loop calls beside `backward()`."""
     bodies = [*(loop.body for loop in tables.tree.of(cst.For)), *(loop.body for loop in tables.tree.of(cst.While))]
     called = (set(map(last_name, _calls(list(_certain(body))))) for body in bodies)
-    return {name for names in called if "backward" in names for name in names}
+    return {name for names in called if "backward" in names for name in names}.union(tables.outside.stepped)
 
 
 def _certain(body: cst.BaseSuite) -> Iterator[cst.CSTNode]:

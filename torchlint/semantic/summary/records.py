@@ -70,6 +70,9 @@ class Records:
         variables = ((name, terms.targets.get((scopes[0], name), [])) for name in scopes[0].variables)
         bound = [name for name, targets in variables if traits.needs_its_process(facts, targets)]
         self._traits = traits.function_traits(facts, bound)
+        entered = ((block, terms.of(item.item)) for block in tree.of(cst.With) for item in block.items)
+        self.entered = [(block, term) for block, term in entered if terms.is_open(term)]
+        """The `with` blocks whose context manager may be the project's, each with its term."""
         self.summary = Summary(
             [*map(self._function, scopes), *map(self._lambda, lambdas)],
             [self._loop(*pair) for pair in loops],
@@ -241,7 +244,7 @@ class Records:
             {name: self._stores.attribute(cls, name) for name in self._stores.attributes[cls]},
             self._stores.fields[cls],
             any(name.endswith("Protocol") for name in cls.base_names),
-            traits.class_traits(cls),
+            traits.class_traits(self._facts, cls),
         )
 
     def _variables(self, module: Scope) -> dict[str, int]:

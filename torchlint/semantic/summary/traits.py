@@ -8,8 +8,9 @@ from functools import lru_cache
 
 import libcst as cst
 
-from torchlint.knowledge import layers, names
+from torchlint.knowledge import layers, names, ops
 from torchlint.project.summary import Cooling, Traits
+from torchlint.queries import query
 from torchlint.semantic.bindings.sources import assigned, sources
 from torchlint.semantic.bindings.uses import Access, access_of
 from torchlint.semantic.bindings.variables import home, owner
@@ -17,32 +18,38 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.syntax.nodes import last_name, names_in
-from torchlint.values import Kind, Place
+from torchlint.values import UNKNOWN, Kind, Place
 
 _OWNED_BY_A_PROCESS = frozenset(
     {"open", "File", "ZipFile", "VideoCapture", "connect", "mmap", "Lock", "RLock", "iter", "cycle"}
     | {"default_rng", "RandomState", "Random", "Generator"}
 )
 """What these make cannot be pickled, or is a position or a random state that each worker would repeat."""
+_DEVICE = Place.DEVICE
 _NO_DISTRIBUTIONS = (".Distribution", "Transform", "Constraint")
 
 
 def function_traits(facts: Facts, bound: Iterable[str]) -> Mapping[Scope, int]:
     """`bound` are the variables of the module that belong to one process."""
     found: dict[Scope, int] = defaultdict(int)
+    values = facts.tables.values
     for call in facts.tables.calls.values():
-        scope, traits = call.site.scope, _traits_of_name(call.name)
-        if not found[scope] & Traits.USES_GPU and is_on_gpu(facts, call.node):
-            traits |= Traits.USES_GPU
+        scope, name = call.site.scope, call.name
+        if traits := _traits_of_name(name):
+            found[scope] |= traits
+        may_be_on_gpu = name in ops.MOVES or values.get(id(call.node), UNKNOWN).place is _DEVICE
+        if may_be_on_gpu and is_on_gpu(facts, call.node):
+            found[scope] |= Traits.USES_GPU
         if scope.name == "__init__" and not found[scope] & Traits.MAKES_STATE and _makes_state(facts, call):
-            traits |= Traits.MAKES_STATE
-        if call.keywords and facts.value(call.keywords.get("validate_args")).const is False:
-            traits |= Traits.SKIPS_VALIDATION
-        found[scope] |= traits
+            found[scope] |= Traits.MAKES_STATE
+        if "validate_args" in call.keywords and facts.value(call.keywords["validate_args"]).const is False:
+            found[scope] |= Traits.SKIPS_VALIDATION
+        for argument in call.node.args if name == "__init__" else ():
+            found[scope] |= _traits_of_stored(facts, argument.value, scope)
     for node in facts.tree.of(cst.Attribute):
         is_own = type(node.value) is cst.Name and node.value.value == "self"
         if is_own and (access := access_of(facts, node)[0]) is not Access.READ:
-            scope = owner(facts, node)
+            scope = facts.site(node).scope
             found[_method_around(scope)] |= _traits_of_edit(facts, node, access, scope)
     wanted, module = set(bound), facts.tables.definitions.module
     for read in facts.tree.of(cst.Name) if wanted else ():
@@ -52,10 +59,11 @@ def function_traits(facts: Facts, bound: Iterable[str]) -> Mapping[Scope, int]:
     return found
 
 
-def class_traits(cls: Class) -> int:
+def class_traits(facts: Facts, cls: Class) -> int:
     bases = (name for name in cls.base_names if name.startswith("torch.distributions."))
     is_distribution = any(not name.endswith(_NO_DISTRIBUTIONS) for name in bases)
-    return Traits.IS_DISTRIBUTION * is_distribution | Traits.ITERATES * ("IterableDataset" in cls.lineage())
+    found = Traits.IS_DISTRIBUTION * is_distribution | Traits.ITERATES * ("IterableDataset" in cls.lineage())
+    return found | Traits.HAS_CACHE * (cls in facts.tables.resets)
 
 
 @lru_cache(maxsize=4096)
@@ -73,10 +81,24 @@ def _method_around(scope: Scope) -> Scope:
 def _traits_of_edit(facts: Facts, attribute: cst.Attribute, access: Access, scope: Scope) -> int:
     if scope.name in names.CONSTRUCTORS:
         value = assigned(facts, attribute)
-        return 0 if value is None else traits_of_kept(facts, value)
+        return 0 if value is None else _traits_of_stored(facts, value, scope)
     # To open a file on first use is not to keep state: each worker opens its own.
     is_lazy = access is Access.BIND and facts.site(attribute).cooling is Cooling.INTERVAL
     return Traits.EDITS_SELF | Traits.KEEPS_STATE * (not is_lazy)
+
+
+def _traits_of_stored(facts: Facts, value: cst.BaseExpression, constructor: Scope) -> int:
+    """What its callers pass is judged where they do."""
+    makers = _makers_of_unpicklables(facts)
+    return traits_of_kept(facts, value) if constructor.node in makers or None in makers else 0
+
+
+@query()
+def _makers_of_unpicklables(facts: Facts) -> set[cst.FunctionDef | None]:
+    """The functions that hold a handle, a generator or a lambda. None stands for the module's own code."""
+    handles = (call.node for call in facts.calls_named(_OWNED_BY_A_PROCESS))
+    made: list[cst.CSTNode] = [*handles, *facts.tree.of(cst.GeneratorExp), *facts.tree.of(cst.Lambda)]
+    return {facts.tree.enclosing(node, cst.FunctionDef) for node in made}
 
 
 def traits_of_kept(facts: Facts, node: cst.BaseExpression) -> int:

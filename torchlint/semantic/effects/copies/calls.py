@@ -16,6 +16,8 @@ from torchlint.syntax.nodes import descendants, last_name, words
 from torchlint.values import Kind, Place
 
 VIEW_ATTRIBUTES = frozenset({"data", "T", "mT", "real", "imag"})
+BORROWERS = frozenset({"frombuffer", "from_dlpack", "from_file", "memmap", "ndarray", "as_array"})
+"""The functions that make a tensor or an array in memory that something else owns."""
 _FLAG_POSITIONS = {"to": 2, "cuda": 1, "type": 1, "copy_": 1, "_foreach_copy_": 2}
 _KEEP_ELEMENTS = ops.RESHAPES | {"requires_grad_", "detach_", "share_memory_"}
 _ARRAY_EDITS = frozenset({"fill", "itemset"})

@@ -13,6 +13,7 @@ import libcst as cst
 
 from torchlint.knowledge import names
 from torchlint.knowledge.switches import Switch
+from torchlint.project import questions
 from torchlint.queries import query
 from torchlint.semantic.bindings.sources import attribute_values
 from torchlint.semantic.bindings.variables import owner
@@ -21,7 +22,7 @@ from torchlint.semantic.effects.copies.buffers import Buffer, buffer_of, is_unse
 from torchlint.semantic.effects.copies.graph import generators, with_callees, with_callers, with_siblings
 from torchlint.semantic.effects.syncs import is_synchronize
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.project import has_switch, has_switch_elsewhere
+from torchlint.semantic.heat.project import ask, has_switch, has_switch_elsewhere, number
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.values import Kind, Place
@@ -33,20 +34,22 @@ def may_guard_copy(facts: Facts, sync: cst.CSTNode) -> bool:
     """Whether a copy in flight may count on this sync, so that to remove, defer or thin it out could cause a race.
 
     `sync` is any node that waits: `synchronize()`, `.item()`, a blocking move, a test. The answer is True for every
-    node of a function that can run while such a copy is in flight. A copy of another file counts on a `synchronize()`
-    here, and on any other sync if that file has no wait of its own.
+    node of a function that can run while such a copy is in flight. A copy that another file leaves in flight counts on
+    a `synchronize()` here, and on any other sync if that file has no wait of its own.
     """
     call = facts.call(sync)
     scope, is_deliberate = owner(facts, sync), call is not None and is_synchronize(facts, call)
-    if is_deliberate and (_is_started_elsewhere(facts) or has_switch_elsewhere(facts, Switch.USES_STREAMS)):
+    if is_deliberate and (_is_started_elsewhere(facts, scope) or has_switch_elsewhere(facts, Switch.USES_STREAMS)):
         return True
     if is_deliberate and _reads_unseen_result(facts, scope):
         return True
-    return has_switch_elsewhere(facts, Switch.NEVER_WAITS) or scope in _exposed(facts)
+    return (
+        has_switch_elsewhere(facts, Switch.NEVER_WAITS) and _is_started_elsewhere(facts, scope)
+    ) or scope in _exposed(facts)
 
 
-def _is_started_elsewhere(facts: Facts) -> bool:
-    return has_switch_elsewhere(facts, Switch.DOWNLOADS_ASYNC) or (
+def _is_started_elsewhere(facts: Facts, scope: Scope) -> bool:
+    return ask(facts, questions.may_await_download, number(facts, scope)) or (
         has_switch_elsewhere(facts, Switch.PINS_BUFFERS) and has_switch(facts, Switch.COPIES_ASYNC)
     )
 
@@ -66,7 +69,7 @@ def can_be_non_blocking(facts: Facts, upload: Call) -> bool:
         return False
     if copy is not None and may_be_refilled(facts, copy.source):
         return False
-    return not _is_started_elsewhere(facts) and not may_guard_copy(facts, upload.node)
+    return not _is_started_elsewhere(facts, owner(facts, upload.node)) and not may_guard_copy(facts, upload.node)
 
 
 def _may_go_astray(facts: Facts, copy: calls.Transfer) -> bool:
