@@ -230,7 +230,7 @@ CASES = [
         "TL101",
         "def forward(x: torch.Tensor): return it.NAME(x).item()",
         "apply",
-        "tokenizer to_numpy on_cpu",
+        "to_numpy on_cpu",
     ),
     (
         "TL101",

@@ -55,6 +55,12 @@ def test_a_function_that_steps_an_optimizer_is_a_step(file, owner, name):
     assert severities({file: code}, file) == ["warning"]
 
 
+@pytest.mark.parametrize(("given", "found"), [("x.cuda()", ["warning"]), ("x", [])])
+def test_a_tokenizer_that_is_given_a_tensor_is_a_model(given, found):
+    code = define("", "run", "tokenizer, batches, optimizer", TRAINING.replace("net(x)", f"tokenizer({given})"))
+    assert severities({"a.py": code}, "a.py") == found
+
+
 @pytest.mark.parametrize(("guard", "found"), [("", ["warning"]), ("if is_best: ", [])])
 def test_a_constructor_is_hot_if_every_step_calls_it(guard, found):
     code = define("Boxes", "__init__", "x: torch.Tensor", "self.count = x.sum().item()\n")
@@ -99,6 +105,7 @@ def test_the_hot_setting_beats_every_name(file, owner, name):
         ("a.py", "import unittest\nclass Fit(unittest.TestCase):\n  def run_it(self):\nLOOP", True),
         ("a.py", "def test_model():\nLOOP\ntest_model()", False),
         ("a.py", "class Tester:\n  def __init__(self): pass\n  def test(self):\nLOOP", False),
+        ("a.py", "class TestTime:\n  def test_on(self, net):\nLOOP\nTestTime().test_on(net)", False),
         ("test_a.py", "def test_epoch(net):\nLOOP\ntest_epoch(net)", False),
         ("ab_test.py", "class A(torch.nn.Module):\n  def test_step(self): pass\ndef run():\nLOOP", False),
     ],

@@ -187,7 +187,7 @@ BUILDERS = Names("instantiate* build* create* *from_config *from_cfg")
 # Places.
 DEVICE_WORDS = Names("device dev gpu cuda rank accelerator")
 ACCELERATORS = Names("cuda* mps* xpu* npu* hpu* xla* mtia*")
-HOST_WORDS = Names("tokenizer numpy cpu")
+HOST_WORDS = Names("numpy cpu")
 """A call with one in its name gives something on the host."""
 HOST_LIBRARIES = Names("scipy.* sklearn.* pandas.* cv2.* PIL.* skimage.* librosa.* json.* jax.* h5py.*")
 HOST_ONLY = Names("scipy.optimize.* cv2.* PIL.*")

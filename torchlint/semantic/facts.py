@@ -93,18 +93,21 @@ class Facts:
 
     def is_in_test(self, scope: Scope | None) -> bool:
         while scope is not None and scope.parent is not None:
-            if conventions.is_test(scope) or self._is_stray_test(scope):
+            if (conventions.is_test(scope) and not self._is_passed_arguments(scope)) or self._is_stray_test(scope):
                 return True
             scope = scope.parent
         return self.is_test_file
 
     def _may_be_test(self, scope: Scope) -> bool:
-        """pytest fills a test's parameters. A function to which the file passes arguments evaluates a model."""
-        if scope.owner is not None:
-            is_program = scope.owner.is_module or scope.owner.method("__init__") is not None
-        else:
-            is_program = bool(scope.parameters() and self.callers(scope))
-        return scope.name.startswith("test_") and (not is_program or conventions.is_test(scope))
+        owner = scope.owner
+        is_in_program = owner is not None and (owner.is_module or owner.method("__init__") is not None)
+        is_collected = scope.name.startswith("test_") and (not is_in_program or conventions.is_test(scope))
+        return is_collected and not self._is_passed_arguments(scope)
+
+    def _is_passed_arguments(self, scope: Scope) -> bool:
+        """pytest fills a test's parameters. A function to which other code passes arguments is part of a program."""
+        others = (call for call in self.callers(scope) if not conventions.is_test(call.site.scope))
+        return len(scope.parameters()) > scope.binds_first and any(others)
 
     def _is_stray_test(self, scope: Scope) -> bool:
         """Whether it is a `test_x()`, in whichever file. One that is called and asserts nothing is a program."""

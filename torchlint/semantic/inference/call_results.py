@@ -69,7 +69,7 @@ def _is_model(frame: Frame, call: Call, callee: Value, result: Value) -> bool:
     named = words(call.name)
     if call.name == "forward":
         return True
-    if names.has_word(named, names.HOST_WORDS) or result.kind is Kind.LOADER:
+    if _is_named_for_host(frame, call) or result.kind is Kind.LOADER:
         return False
     if call.node.args and all(value.kind is Kind.STRING for value in _arguments(frame, call)):
         return False
@@ -87,6 +87,14 @@ def _is_model(frame: Frame, call: Call, callee: Value, result: Value) -> bool:
             or any(v.tensor_like for v in _arguments(frame, call))
         )
     )
+
+
+def _is_named_for_host(frame: Frame, call: Call) -> bool:
+    """A tokenizer of text gives tensors on the host. One that is given a tensor is a model of images or sound."""
+    named = words(call.name)
+    if "tokenizer" in named:
+        return not any(it.kind is Kind.TENSOR or it.place is Place.DEVICE for it in _arguments(frame, call))
+    return names.has_word(named, names.HOST_WORDS)
 
 
 def _arguments(frame: Frame, call: Call) -> list[Value]:
@@ -113,7 +121,7 @@ def _opaque(frame: Frame, call: Call) -> Value:
     device = call.keywords.get("device")
     if device is not None and place_of_device(device, frame.values[id(device)]) is not Place.HOST:
         return Value(Kind.MAYBE)
-    if names.has_word(named, names.HOST_WORDS):
+    if _is_named_for_host(frame, call):
         return values.ON_HOST
     place = combined_place(arguments)
     if place is Place.HOST:
