@@ -61,7 +61,7 @@ CASES = [
     (
         "TL101",
         f"class NAME:\n def update(self): {READ}",
-        "MyMetric EMAModel ModelEmaV2",
+        "MyMetric AverageMeter EMAModel ModelEmaV2",
         "Bar",
     ),
     ("TL101", f"class NAME:\n def __call__(self): {READ}", "BoxLoss MyLogitsProcessor", "Tool"),

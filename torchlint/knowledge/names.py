@@ -58,7 +58,7 @@ ABOUT_STEPS = OrPrivate("*regist* test_* !test_step* check_*")
 """They install, wrap or check one of those above."""
 MODULE_STEPS = Names("encode decode log_prob")
 """As methods of a module."""
-UPDATED_CLASSES = Names("*Metric")
+UPDATED_CLASSES = Names("*Metric *Meter")
 AVERAGES = Names("*EMA* *Ema*")
 """Like `UPDATED_CLASSES`, their `update` runs on every step."""
 CALLED_CLASSES = Names("*Loss *LogitsProcessor")
