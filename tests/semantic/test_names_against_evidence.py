@@ -94,6 +94,29 @@ def test_the_hot_setting_beats_every_name(file, owner, name):
 
 
 @pytest.mark.parametrize(
+    ("call", "method", "expected"),
+    [
+        ("_lowest(self.ranks)", "pass", []),
+        ("self.ranks.min().item()", "pass", []),
+        ("_lowest(self.ranks.cuda())", "pass", ["warning"]),
+        ("_lowest(self.ranks)", "_lowest(self.ranks)", ["warning"]),
+    ],
+)
+def test_the_hot_setting_does_not_move_a_module_before_its_constructor_ends(call, method, expected):
+    code = f"""\
+        import torch
+        class Ranked(torch.nn.Module):
+            def __init__(self, ranks):
+                self.register_buffer("ranks", torch.tensor(ranks))
+                self.lowest = {call}
+            def forward(self):
+                {method}
+        """
+    helper = "def _lowest(ranks):\n    return torch.min(ranks).item()\n" * ("_lowest" in call)
+    assert severities({"a.py": textwrap.dedent(code) + helper}, "a.py", hot=("*",)) == expected
+
+
+@pytest.mark.parametrize(
     ("file", "code", "is_test"),
     [
         ("tests/a.py", "def run():\nLOOP", True),

@@ -23,7 +23,7 @@ def works_on_host(facts: Facts, scope: Scope) -> bool:
     that calls the function with tensors.
     """
     if scope.parent is None or conventions.is_set_hot(scope, facts.options):
-        return False
+        return _builds_module(facts, scope)
     callers, own = facts.callers(scope), scope_heat(facts, scope)
     is_among_host_code = _is_among_host_code(scope, facts.filename)
     if own.level is Level.STEP:
@@ -37,6 +37,16 @@ def works_on_host(facts: Facts, scope: Scope) -> bool:
     if is_named or (callers and all(works_on_host(facts, call.site.scope) for call in callers)):
         return not trains(facts, scope) and not holds_step_loop(facts, scope, False)
     return False
+
+
+@query(False)
+def _builds_module(facts: Facts, scope: Scope) -> bool:
+    """Whether it is a module's constructor, or a private helper of those. However hot, it runs before the move."""
+    if scope.name == "__init__":
+        is_module = scope.owner is not None and scope.owner.is_module
+        return is_module and not trains(facts, scope) and not holds_step_loop(facts, scope, False)
+    callers = facts.callers(scope) if scope.is_private else []
+    return bool(callers) and all(_builds_module(facts, call.site.scope) for call in callers)
 
 
 def _is_among_host_code(scope: Scope, filename: str) -> bool:
