@@ -1,4 +1,4 @@
-"""Which attributes and variables of a file the other files can get hold of, to edit or to backpropagate."""
+"""Which attributes and variables of a file the other files can get hold of, and which of them they may edit."""
 
 from __future__ import annotations
 

@@ -86,6 +86,7 @@ class Traits(IntEnum):
     """It reads one of a module's `bound_variables`."""
     HAS_CACHE = 1 << 13
     """One of its methods fills an attribute if that is empty."""
+    IS_MODULE = 1 << 14
 
 
 class Cooling(Symbol):

@@ -9,12 +9,11 @@ from operator import or_
 from torchlint.knowledge import names
 from torchlint.project.ids import CallId, ClassId, FunctionId
 from torchlint.project.linker import Linker, calls_in
-from torchlint.project.objects import Callee, Route
-from torchlint.project.program import lineage, method_of, named_classes
+from torchlint.project.objects import Callee, Edge, Route
+from torchlint.project.program import bases, lineage, method_of, named_classes
 from torchlint.project.sharing import origins
 from torchlint.project.summary import Manner, Traits
 from torchlint.queries import query
-from torchlint.values import Kind
 
 _FETCHES = ("__getitem__", "__getitems__", "__iter__", "__next__", "__call__")
 _OF_ANY_METHOD = Traits.USES_GPU | Traits.SPLITS_WORK | Traits.KEEPS_HANDLE | Traits.KEEPS_LAMBDA
@@ -42,18 +41,21 @@ def definitions_of(linker: Linker, file: str, name: int | str) -> list[ClassId |
 def when_made(linker: Linker, cls: ClassId) -> int:
     """`IS_DISTRIBUTION`, `SKIPS_VALIDATION` and `MAKES_STATE`, which tell what it costs to make an instance."""
     found = Traits.MAKES_STATE * _makes_state(linker, cls)
-    if any(linker.cls(each).traits & Traits.IS_DISTRIBUTION for each in lineage(linker, cls)):
+    if _inherited(linker, cls) & Traits.IS_DISTRIBUTION:
         methods = _union(linker.function(method).traits for method in _methods(linker, cls))
         found |= Traits.IS_DISTRIBUTION | methods & Traits.SKIPS_VALIDATION
     return found
 
 
+@query(0)
+def _inherited(linker: Linker, cls: ClassId) -> int:
+    return linker.cls(cls).traits | _union(_inherited(linker, base) for base in bases(linker, cls))
+
+
 @query(False)
 def _makes_state(linker: Linker, cls: ClassId) -> bool:
     """Whether it is a module whose constructors make weights or tables, or another such module."""
-    if not any(linker.cls(each).instance.kind is Kind.MODULE for each in lineage(linker, cls)):
-        return False
-    constructor = method_of(linker, cls, "__init__")
+    constructor = method_of(linker, cls, "__init__") if _inherited(linker, cls) & Traits.IS_MODULE else None
     return constructor is not None and _constructs_state(linker, constructor)
 
 
@@ -79,41 +81,41 @@ def when_loading(linker: Linker, part: ClassId | FunctionId) -> int:
     `EDITS_SELF` says that some other method changes the object, which its user may call between epochs.
     """
     if type(part) is FunctionId:
-        return _traits_of_run(linker, _run_by(linker, [part]))
+        return _reached_from(linker, part) & _OF_FETCHING
     assert type(part) is ClassId
     methods = list(_methods(linker, part))
-    fetching = _run_by(linker, (method for method in methods if linker.function(method).name in _FETCHES))
-    found = _union(linker.function(each).traits for each in _run_by(linker, _constructors(linker, methods)))
-    found = (found | _union(linker.function(method).traits for method in methods)) & _OF_ANY_METHOD
-    found |= _traits_of_run(linker, fetching)
-    found |= Traits.EDITS_SELF * any(_is_setter(linker, method) for method in methods if method not in fetching)
+    fetches = [method for method in methods if linker.function(method).name in _FETCHES]
+    constructors = (method for method in methods if linker.function(method).name in names.CONSTRUCTORS)
+    found = _union(linker.function(method).traits for method in methods) & _OF_ANY_METHOD
+    found |= _union(_reached_from(linker, method) for method in constructors) & _OF_ANY_METHOD
+    found |= _union(_reached_from(linker, method) for method in fetches) & _OF_FETCHING
+    others = _not_run_by(linker, set(methods), fetches)
+    found |= Traits.EDITS_SELF * any(_is_setter(linker, method) for method in others)
     found |= Traits.ITERATES * any(_is_iterable_style(linker, each) for each in lineage(linker, part))
     found |= Traits.IS_INDEXED * (method_of(linker, part, "__getitem__") is not None)
     fetch = method_of(linker, part, "__getitem__", "__iter__")
     return found | Traits.DECODES * (fetch is not None and _decodes(linker, fetch))
 
 
-def _constructors(linker: Linker, methods: list[FunctionId]) -> list[FunctionId]:
-    return [method for method in methods if linker.function(method).name in names.CONSTRUCTORS]
+def _edges_from(linker: Linker, function: FunctionId) -> Iterator[Edge]:
+    return (edge for call in calls_in(linker, function) for edge in linker.graph.edges_from(call))
 
 
-def _run_by(linker: Linker, start: Iterable[FunctionId]) -> dict[FunctionId, None]:
-    """The functions, and all that they may run."""
-    found = dict.fromkeys(start)
-    waiting = list(found)
+@query(0)
+def _reached_from(linker: Linker, function: FunctionId) -> int:
+    """The traits of the function and of all that it may run."""
+    own = linker.function(function).traits | Traits.NEEDS_ITS_PROCESS * _imports_handle(linker, function.file)
+    return own | _union(_reached_from(linker, edge.function) for edge in _edges_from(linker, function))
+
+
+def _not_run_by(linker: Linker, methods: set[FunctionId], start: list[FunctionId]) -> set[FunctionId]:
+    """The methods of a class that these do not lead to, by way of its own."""
+    others, waiting = methods.difference(start), list(start)
     while waiting:
-        edges = (edge for call in calls_in(linker, waiting.pop()) for edge in linker.graph.edges_from(call))
-        new = dict.fromkeys(edge.function for edge in edges if edge.function not in found)
-        found |= new
-        waiting += new
-    return found
-
-
-def _traits_of_run(linker: Linker, functions: Iterable[FunctionId]) -> int:
-    return _union(
-        linker.function(each).traits & _OF_FETCHING | Traits.NEEDS_ITS_PROCESS * _imports_handle(linker, each.file)
-        for each in functions
-    )
+        run = others.intersection(edge.function for edge in _edges_from(linker, waiting.pop()))
+        others -= run
+        waiting += run
+    return others
 
 
 @query()
@@ -135,13 +137,13 @@ def _is_setter(linker: Linker, method: FunctionId) -> bool:
 
 
 def _is_iterable_style(linker: Linker, cls: ClassId) -> bool:
-    is_declared = any(linker.cls(each).traits & Traits.ITERATES for each in lineage(linker, cls))
+    is_declared = bool(_inherited(linker, cls) & Traits.ITERATES)
     return method_of(linker, cls, "__iter__") is not None and (is_declared or not method_of(linker, cls, "__getitem__"))
 
 
 @query(False)
 def _decodes(linker: Linker, function: FunctionId) -> bool:
-    edges = (edge for call in calls_in(linker, function) for edge in linker.graph.edges_from(call))
+    edges = _edges_from(linker, function)
     return bool(linker.function(function).traits & Traits.DECODES) or any(
         _decodes(linker, edge.function) for edge in edges if edge.route is not Route.GUESSED
     )

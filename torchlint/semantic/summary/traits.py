@@ -63,7 +63,7 @@ def class_traits(facts: Facts, cls: Class) -> int:
     bases = (name for name in cls.base_names if name.startswith("torch.distributions."))
     is_distribution = any(not name.endswith(_NO_DISTRIBUTIONS) for name in bases)
     found = Traits.IS_DISTRIBUTION * is_distribution | Traits.ITERATES * ("IterableDataset" in cls.lineage())
-    return found | Traits.HAS_CACHE * (cls in facts.tables.resets)
+    return found | Traits.IS_MODULE * cls.is_module | Traits.HAS_CACHE * (cls in facts.tables.resets)
 
 
 @lru_cache(maxsize=4096)
