@@ -141,6 +141,7 @@ def test_a_table_that_other_files_only_read_is_reported(read):
         "nn.functional.relu(crit.weights, inplace=True)",
         "for part in crit.weights.split(2): part.zero_()",
         "for part in crit.weights: part.zero_()",
+        "crit.weights.sort()",
         "n = refill(crit.weights)",
         "def table(): return crit.weights",
         "class Other(Loss):\n def __init__(self, given): self.weights = given",

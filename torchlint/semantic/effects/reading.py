@@ -87,6 +87,8 @@ def _is_read(facts: Facts, node: cst.CSTNode) -> bool:
 def _only_reads(facts: Facts, call: Call) -> bool:
     if call.name in LENDERS or ops.is_in_place(call.name) or "out" in call.keywords or "inplace" in call.keywords:
         return False
+    if type(facts.tree.parent(call.node)) is cst.Expr:
+        return False  # It is there for its effect, as an array's `sort` is.
     is_new = call.name not in _SHARE and call.name not in ops.MOVES
     return is_new or _is_upload(facts, call) or _is_read(facts, call.node)
 
