@@ -35,9 +35,6 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from torchlint.confirm.child.lines import LineCounter
-from torchlint.confirm.child.protocol import Watch
-
 _NETWORK_EVENTS = frozenset({"socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"})
 _MOVED = "_moved_by_the_user"
 MOST_CALLS = 10_000
@@ -115,12 +112,6 @@ def _rewrite_imports(folder: Path, test_code: str) -> None:
 def _refuse_network(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _NETWORK_EVENTS:
         raise PermissionError("The benchmark's tests may not use the network.")
-
-
-def _take_fewer_snapshots() -> None:
-    """The tracer saves all that it has twice a second, which with this many call paths takes half of the time."""
-    (session,) = (module for name, module in sys.modules.items() if name.endswith(".confirm.child.session"))
-    vars(session)["_SNAPSHOT_SECONDS"] = 20
 
 
 def _seed() -> None:
@@ -205,8 +196,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the library's package")
     parser.add_argument("tests", help="the folder in it that has the tests, or the doctests")
-    parser.add_argument("rows", type=Path, help="a JSON list of what to count: a file, a first row and a last row")
-    parser.add_argument("report", type=Path, help="gets those with their hits and laps, and the tests' outcomes")
+    parser.add_argument("report", type=Path, help="gets the tests' outcomes, as JSON")
     parser.add_argument("--test-code", required=True, metavar="REGEX", help="matches the paths of the tests' files")
     parser.add_argument("--doctests-except", metavar="REGEX", help="run the doctests whose names this does not match")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="run only every Nth test")
@@ -215,7 +205,6 @@ def main() -> None:
     options = parser.parse_args()
 
     sys.addaudithook(_refuse_network)
-    _take_fewer_snapshots()
     sys.path[:1] = [str(options.folder), *options.path]
     sys.modules.update({name: Mock() for name in options.stub})
     vars(builtins).update({helper.__name__: helper for helper in (factory_on_gpu, module_on_gpu)})
@@ -223,15 +212,11 @@ def main() -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     outcomes: Counter[str] = Counter()
-    # This takes the place of the tracer's own counter, which saves the whole trace at the first hit of each watch.
-    counter = LineCounter(Watch(*rows) for rows in json.loads(options.rows.read_bytes()))
-    counter.start()
     if options.doctests_except:
         _run_doctests(options.folder / options.tests, options.doctests_except, options.every, outcomes)
     else:
         _run_tests(options.folder / options.tests, options.every, outcomes)
-    visits = [(each.filename, each.first_row, each.last_row, seen.hits, seen.laps) for each, seen in counter.watched]
-    options.report.write_text(json.dumps([visits, outcomes]), encoding="utf-8")
+    options.report.write_text(json.dumps(outcomes), encoding="utf-8")
 
 
 if __name__ == "__main__":

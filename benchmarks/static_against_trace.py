@@ -28,7 +28,7 @@ from typing import NamedTuple
 from corpus import CACHE, Release, add_corpus_option, release_folder
 
 from torchlint.confirm import syntax
-from torchlint.confirm.child.protocol import Trace, TracePlan
+from torchlint.confirm.child.protocol import Trace, TracePlan, Watch
 from torchlint.confirm.claims import Claim, claim_for
 from torchlint.confirm.ledger import Ledger
 from torchlint.confirm.syntax import Syntax
@@ -141,19 +141,19 @@ def _watches(path: Path) -> Iterator[tuple[str, int, int]]:
 
 
 def _trace(library: Library, folder: Path, corpus: Path) -> str:
-    watches = {watch for path in own_files(library, folder) for watch in _watches(path)}
+    rows = sorted({each for path in own_files(library, folder) for each in _watches(path)})
     needs = [f"--path={release_folder(release, corpus)}" for release in library.needs]
     os.environ.update(PYTHONHASHSEED="0", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", HF_HUB_OFFLINE="1")
     with tempfile.TemporaryDirectory() as scratch:
-        rows, report = Path(scratch, "rows.json"), Path(scratch, "report.json")
-        rows.write_text(json.dumps(sorted(watches)), encoding="utf-8")
-        arguments = [*map(str, (folder, library.tests, rows, report)), f"--test-code={TEST_CODE}"]
+        report = Path(scratch, "report.json")
+        arguments = [*map(str, (folder, library.tests, report)), f"--test-code={TEST_CODE}"]
         # The tests are under the root too, so a sync in a test's callback is not charged to the line that called it.
-        plan = TracePlan("simulated", os.getpid(), (str(folder),))
+        plan = TracePlan("simulated", os.getpid(), (str(folder),), tuple(Watch(*each) for each in rows))
         run = trace_command([sys.executable, str(RUNNER), *arguments, *library.options, *needs], plan, TIMEOUT_SECONDS)
         if run.ending.fault:
             sys.exit(f"The tests of {library.release.name} {run.ending.fault}.")
-        return json.dumps([run.trace.to_json(), *json.loads(report.read_bytes())])
+        visits = [(*each, seen.hits, seen.laps) for each, seen in zip(rows, run.trace.visits, strict=True)]
+        return json.dumps([run.trace.to_json(), visits, json.loads(report.read_bytes())])
 
 
 def recording_of(library: Library, folder: Path, corpus: Path, again: bool) -> Recording:

@@ -161,6 +161,18 @@ def test_a_worker_that_the_program_ends_casts_doubt_only_on_the_lines_that_it_ra
     assert (workers.verdict.value, unreached.verdict.value) == ("inconclusive", "not-reached")
 
 
+def test_a_first_hit_is_reported_without_saving_the_whole_trace(tmp_path):
+    counting = """
+        saves, replace = [], os.replace
+        os.replace = lambda *paths: (saves.append(paths), replace(*paths))
+    """
+    lines = "abs(1)  # TL105 inconclusive: abs(1)\n" * 100
+    ending = f"open({str(tmp_path / 'saves')!r}, 'w').write(str(len(saves)))\nos.kill(os.getpid(), 9)\n"
+    results = trace(write(tmp_path / "train.py", IMPORTS, counting, lines, ending))
+    assert [confirmation.hits for _, confirmation in results.findings] == [1] * 100
+    assert int((tmp_path / "saves").read_text()) < 20
+
+
 def test_a_python_launcher_cannot_shut_the_tracer_out(tmp_path):
     source = """
         if sys.argv[1:]:

@@ -97,7 +97,15 @@ def trace_command(command: Sequence[str], plan: TracePlan, timeout: float) -> Ru
 
 
 def _read(folder: str) -> list[Trace]:
-    return [Trace.from_json(json.loads(path.read_bytes())) for path in sorted(Path(folder).glob(f"*{TRACE_SUFFIX}"))]
+    return [_read_trace(path) for path in sorted(Path(folder).glob(f"*{TRACE_SUFFIX}"))]
+
+
+def _read_trace(path: Path) -> Trace:
+    snapshot, *hit_since = path.read_bytes().splitlines()
+    trace = Trace.from_json(json.loads(snapshot))
+    for watch in map(int, hit_since):
+        trace.visits[watch].hits, trace.runs_project = trace.visits[watch].hits or 1, True
+    return trace
 
 
 def _failed(traces: list[Trace], gone: set[int]) -> list[Trace]:

@@ -21,6 +21,15 @@ from torch.utils.data import DataLoader, TensorDataset, default_collate
 CUDA = torch.device("cuda", 0)
 
 
+def check_a_product_of_something_that_only_acts_as_a_tensor():
+    class Lazy:
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            return cls()
+
+    assert isinstance(torch.prod(Lazy()), Lazy)
+
+
 def check_queries():
     assert torch.cuda.is_available() and torch.accelerator.is_available()
     assert torch.accelerator.current_accelerator().type == "cuda"

@@ -94,7 +94,7 @@ class CallMode(TorchFunctionMode):
     def _multiply(self, call: TorchCall) -> Any:
         meter = self._meter
         result, counts = self._device.run(call), meter.counts()
-        if result.grad_fn is not None and self._device.holds(result):
+        if isinstance(result, Tensor) and result.grad_fn is not None and self._device.holds(result):
             wait = meter.describe(Cause.CHECK)
             result.grad_fn.register_prehook(lambda _: meter.sync(counts, Cause.CHECK, wait))
         return result

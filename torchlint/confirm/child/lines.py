@@ -39,7 +39,8 @@ class LineCounter:
     def __init__(self, watches: Iterable[Watch]) -> None:
         self.on_keep: Callable[[Watch, Visits, FrameType], None] | None = None
         """Called when rows that store a named value are about to run."""
-        self.on_first_hit: Callable[[], None] = lambda: None
+        self.on_first_hit: Callable[[int], None] = lambda number: None
+        """Called with the position of a watch among all, when its rows are about to run for the first time."""
         self.on_forward: Callable[[FrameType], Leaving | None] | None = None
         """Called when a function named `forward` starts. What it gives is called when that ends."""
         self.coverage: Coverage | None = None
@@ -48,6 +49,7 @@ class LineCounter:
     def reset(self, watches: Iterable[Watch]) -> None:
         self.watched = [(watch, Visits()) for watch in watches]
         self._rows = _RowsByFile(self.watched)
+        self._numbers = {id(visits): number for number, (_, visits) in enumerate(self.watched)}
 
     def start(self) -> None:
         """Count from now on, in this thread and in each that starts."""
@@ -104,7 +106,7 @@ class LineCounter:
                         visits.hits += 1
                         visits.compiled += watch.compiled and _is_compiled(frame)
                         if visits.hits == 1:
-                            self.on_first_hit()
+                            self.on_first_hit(self._numbers[id(visits)])
                         if watch.kept and self.on_keep:
                             self.on_keep(watch, visits, frame)
                     elif frame.f_lasti <= last_offset:

@@ -29,6 +29,8 @@ from .step_limit import StepLimit
 from .support import Unsupported, choose_device, is_alive, missing_torch
 
 _SNAPSHOT_SECONDS = 0.5
+_SNAPSHOT_SHARE = 0.05
+"""Of the time, the most that snapshots take. A large trace is saved less often."""
 
 
 class _AfterTorchImport:
@@ -96,7 +98,7 @@ class TracedProcess:
             os.register_at_fork(after_in_child=self._begin_again)
         self._begin()
         # However soon this process is killed, the parent then knows which findings it may have had more to say on.
-        self._lines.on_first_hit = self._save
+        self._lines.on_first_hit = self._note_hit
         self._lines.start()
         if Probe.STEPS in self._plan.probes:
             self._ending.watch(self._lines.on_call)
@@ -143,9 +145,13 @@ class TracedProcess:
 
     def _keep_watch(self) -> None:
         """Save snapshots, which are all that is left of a process that is killed, and end with the run."""
+        due = 0.0
         while is_alive(self._plan.parent) and os.path.exists(os.path.join(self._folder, PLAN_FILE)):
             time.sleep(_SNAPSHOT_SECONDS)
-            self._save()
+            if time.monotonic() >= due:
+                began = time.thread_time()
+                self._save()
+                due = time.monotonic() + (time.thread_time() - began) / _SNAPSHOT_SHARE
         self._exit(1)
 
     def _signalled(self, process: int) -> None:
@@ -194,6 +200,14 @@ class TracedProcess:
             or any(visits.hits for visits in trace.visits)
             or any(frames for frames, _ in trace.sites)
         )
+
+    def _note_hit(self, watch: int) -> None:
+        """Add a line to the last snapshot, which costs far less than a new one."""
+        with self._saving, contextlib.suppress(OSError):
+            if not self._trace.stopped:
+                with open(self._path + TRACE_SUFFIX, "r+b") as file:
+                    file.seek(0, os.SEEK_END)
+                    file.write(b"\n%d" % watch)
 
     def _save(self) -> None:
         # The folder is gone if the run is over. The program must not fail for that.
