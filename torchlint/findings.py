@@ -84,6 +84,15 @@ class Finding:
     related: tuple[Related, ...] = ()
     stands_for: tuple[str, ...] = field(default=(), repr=False)
     """Private: the codes of the findings whose place it takes. What excuses those excuses it."""
+    first_end: tuple[int, int] | None = field(default=None, repr=False)
+    """Private: where it spans several like expressions, how many rows down the first one ends, and at which column."""
+
+    @property
+    def first_end_location(self) -> Location:
+        """The end of the expression that the message is about, without its repeats on later lines."""
+        if self.first_end is None:
+            return self.end_location
+        return Location(self.location.row + self.first_end[0], self.first_end[1])
 
     @property
     def message(self) -> str:

@@ -88,6 +88,19 @@ def test_a_record_outlives_edits_around_it(after):
     assert new_rows(SMELLY, after) == []
 
 
+def test_a_finding_spans_the_later_lines_that_it_is_told_for_and_keeps_its_record(project):
+    on_one_line = HOT.replace("loss.item()", "loss.item(), batch.cuda().sum().item()")
+    on_two = on_one_line.replace("item(), ", "item(),\n  ")
+    assert new_rows(on_one_line, on_two) == []
+    project.write({"a.py": on_two})
+    (fresh,), (cached,) = project.items(), project.items()
+    assert (fresh["location"]["row"], fresh["end_location"]) == (8, {"row": 9, "column": 28})
+    assert cached == fresh
+    project.write({"a.py": on_one_line}).run("--write-baseline", "b.json")
+    project.write({"a.py": on_two})
+    assert project.found("--baseline", "b.json") == project.found("--baseline", "b.json") == []
+
+
 def test_a_record_outlives_a_real_formatter():
     before = "import torch\ndef f(d:dict[str,torch.Tensor]):\n  return (d['a']*.5+1.+1E+3).max( dim=1 )[0]\n"
     command = [SCRIPTS / "ruff", "format", "--isolated", "--line-length=30", "-"]

@@ -31,13 +31,14 @@ class Claim:
 def claim_for(finding: Finding, filename: str, source: Syntax) -> Claim:
     criterion = rules.criterion(finding.code)
     span = Extent(source.point(finding.location), source.point(finding.end_location))
+    first = Extent(span.start, source.point(finding.first_end_location))
     statements = source.statements_at(span.start)
     if not statements:
         return Claim(criterion, span, Watch(filename, span.start.row, span.end.row), optional=True)
     statement = statements[-1]
     rows = syntax.header(statement)
     if criterion.spans_loop:
-        span = _loop(statement, span)
+        first = span = _loop(statement, span)
     graphs = Probe.GRAPHS in criterion.probes
     last_row = max(rows.end.row, span.end.row)
     scope = next((each for each in reversed(statements) if isinstance(each, syntax.FUNCTIONS)), source.module)
@@ -52,7 +53,7 @@ def claim_for(finding: Finding, filename: str, source: Syntax) -> Claim:
             _kept(statement) if graphs else "",
             Probe.COMPILED in criterion.probes,
         ),
-        optional=any(_may_skip(outer, span) for outer in syntax.expressions_around(statement, span)),
+        optional=any(_may_skip(outer, first) for outer in syntax.expressions_around(statement, first)),
         scripted=any(map(_is_scripted, statements)),
         clock_rows=_clock_rows(scope, statement) if Probe.CLOCKS in criterion.probes else (),
     )

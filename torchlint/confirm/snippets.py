@@ -69,7 +69,7 @@ def _lift_one(lifter: Lifter, finding: Finding, filename: str) -> _Lifted | Conf
         return NOT_A_COST
     if needs := rules.criterion(finding.code).needs:
         return Confirmation(Verdict.INCONCLUSIVE, f"A snippet cannot show {needs}. {_TRACE_INSTEAD}")
-    claim = claim_for(finding, filename, lifter.source)
+    claim = claim_for(replace(finding, end_location=finding.first_end_location), filename, lifter.source)
     try:
         return _Lifted(claim, lifter.lift(claim, finding.fix.edits if finding.fix else ()))
     except CannotLift as why:

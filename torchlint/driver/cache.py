@@ -141,6 +141,7 @@ def _row(finding: Finding) -> list[Any]:
         fix,
         finding.related,
         finding.stands_for,
+        finding.first_end,
     ]
 
 
@@ -156,6 +157,7 @@ def _finding(
     fix: Any,
     related: Any,
     stands_for: list[str],
+    first_end: Any,
 ) -> Finding:
     summary, heat, advice = words
     span = Location(*start), Location(*end)
@@ -172,6 +174,7 @@ def _finding(
         cell,
         tuple(Related(*row) for row in related),
         tuple(stands_for),
+        first_end and tuple(first_end),
     )
 
 

@@ -95,6 +95,9 @@ def _finding(facts: Facts, code: str, report: Report) -> Finding:
     start, end = positions.span(node)
     if isinstance(node, (cst.For, cst.While)):
         end = positions.outer_span(node.iter if isinstance(node, cst.For) else node.test).end
+    location, own_end = positions.location(start), positions.location(end)
+    last = max((positions.location(positions.span(each).end) for each in report.repeats), default=own_end)
+    runs_on = last.row > own_end.row
     codemod = rules.codemod(code)
     rewrite = codemod(facts, node) if codemod is not None else None
     rewrite = rewrite and vetted(facts, node, rewrite)
@@ -104,13 +107,14 @@ def _finding(facts: Facts, code: str, report: Report) -> Finding:
         name=catalogue.rules()[code].name,
         severity=report.severity,
         summary=report.summary,
-        location=positions.location(start),
-        end_location=positions.location(end),
+        location=location,
+        end_location=last if runs_on else own_end,
         heat=why,
         advice=report.advice,
         fix=_fix(facts, rewrite) if rewrite is not None else None,
         related=tuple(_related(facts, hop, is_cause=not index) for index, hop in enumerate(path)),
         stands_for=report.stands_for,
+        first_end=(own_end.row - location.row, own_end.column) if runs_on else None,
     )
 
 

@@ -75,7 +75,7 @@ class _Outline:
         """The finding's code, up to the end of its first statement, without comments or style."""
         start, end = (
             self._line_starts[min(row, len(self._line_starts)) - 1] + column - 1
-            for row, column in (finding.location, finding.end_location)
+            for row, column in (finding.location, finding.first_end_location)
         )
         text = self._text[start:end]
         statement_row = self._rows[bisect_right(self._rows, finding.location.row) - 1]

@@ -37,6 +37,8 @@ class Report(NamedTuple):
     heat: Heat | None
     stands_for: tuple[str, ...] = ()
     """The codes of the findings that it has taken the place of."""
+    repeats: tuple[cst.CSTNode, ...] = ()
+    """The other nodes of its statement that it is told for. See `Rule.once_per_statement`."""
 
 
 class Rule(cst.CSTVisitor):
@@ -50,7 +52,7 @@ class Rule(cst.CSTVisitor):
     shares: ClassVar[frozenset[str]] = frozenset()
     """The codes of findings that have the same cause as one of this rule's when they overlap it. See `merge`."""
     once_per_statement: ClassVar[bool] = False
-    """Whether one statement's findings that give the same advice are told once."""
+    """Whether one statement's findings that give the same advice are told once, by one that spans their lines."""
     is_compiled_away: ClassVar[bool] = False
     """Whether the cost is gone in code that is always compiled."""
 
@@ -76,7 +78,9 @@ class Rule(cst.CSTVisitor):
             return
         severity = severity if heat is None else severity_at(self.facts, node, heat, severity)
         key = (id(self.facts.tree.statement(node)), advice) if self.once_per_statement else (id(node), "")
-        self.reports.setdefault(key, Report(node, severity, summary, advice, heat))
+        first = self.reports.setdefault(key, Report(node, severity, summary, advice, heat))
+        if first.node is not node:
+            self.reports[key] = first._replace(repeats=(*first.repeats, node))
 
     def report_sync(
         self, node: cst.CSTNode, severity: Severity, summary: str, advice: str, heat: Heat | None = None
