@@ -54,6 +54,8 @@ def derived(name: str, overloads: list[Any]) -> list[str]:
     words += ["in-place"] if True in aliases else [f"gives={_result(overloads)}", *["view"] * len(aliases)]
     if "function" in words and any(types[:1] != ["Tensor"] for types in arguments):
         words.append("any-input")
+    if "method" in words and all(types == ["Tensor"] for types in arguments):
+        words.append("no-arguments")
     if True not in aliases and all("pointwise" in overload.tags for overload in overloads):
         is_unary = all(types[0] == "Tensor" and "Tensor" not in "".join(types[1:]) for types in arguments)
         words += ["pointwise", *["keeps-shape"] * is_unary]

@@ -121,6 +121,12 @@ def test_a_factory_has_the_dtype_that_the_analysis_assumes(name):
     assert made.dtype == (torch.int64 if ops.RESULTS[name] is Returns.INDEX else torch.float32)
 
 
+def test_a_method_that_takes_nothing_refuses_an_argument():
+    for name in ops.TAKES_NOTHING:
+        with pytest.raises(TypeError):
+            getattr(torch.ones(2, 2), name)(0)
+
+
 def test_methods_that_are_evidence_of_a_tensor_belong_to_nothing_else():
     builtin = (list, dict, set, str)
     assert ops.TENSOR_ONLY <= ops.METHODS

@@ -81,6 +81,8 @@ COMMON = _having("common")
 # What it takes.
 TAKES_ANYTHING = _having("any-input")
 """Functions whose first argument need not be a tensor."""
+TAKES_NOTHING = _having("no-arguments")
+"""Methods that take no positional argument, so that a namesake which is given one is not a tensor's."""
 TAKES_MASK = _having("takes-mask")
 TAKES_SIZES = _having("takes-sizes")
 TAKES_FACTOR = _having("takes-factor")

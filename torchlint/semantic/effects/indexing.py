@@ -13,6 +13,7 @@ from torchlint.semantic.bindings.sources import definition, sources
 from torchlint.semantic.effects.places import on_device, uses_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.conventions import runs_per_step
+from torchlint.semantic.model.scopes import Class
 from torchlint.syntax.nodes import indices, last_name, only_index, path
 from torchlint.values import LIST, UNKNOWN, Kind, Place, Role, Value, is_moved
 
@@ -97,7 +98,12 @@ def _is_foreign_mask(facts: Facts, node: cst.BaseExpression) -> bool:
 
 def _is_among_models(facts: Facts, node: cst.CSTNode) -> bool:
     scope = facts.site(node).scope
-    return uses_device(facts, scope) or runs_per_step(scope) or (scope.owner is not None and scope.owner.is_module)
+    return uses_device(facts, scope) or runs_per_step(scope) or (scope.owner is not None and _is_model(scope.owner))
+
+
+def _is_model(cls: Class) -> bool:
+    """Whether it is a module. Where its base is in another file, its parameters show that."""
+    return cls.is_module or any((slot.value or UNKNOWN).role is Role.STATE for slot in cls.attributes.values())
 
 
 def _kind(facts: Facts, node: cst.Subscript, index: cst.BaseExpression) -> Index | None:

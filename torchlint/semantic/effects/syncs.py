@@ -14,7 +14,7 @@ from torchlint.knowledge.names import SYNCHRONIZERS
 from torchlint.knowledge.ops import Cause
 from torchlint.project.loops import Pace
 from torchlint.queries import query
-from torchlint.semantic.bindings.sources import may_be_none, plain_elements, sources
+from torchlint.semantic.bindings.sources import definition, may_be_none, plain_elements, sources
 from torchlint.semantic.effects.indexing import foreign_mask, index_wait
 from torchlint.semantic.effects.places import may_be_on_device, on_device, uses_device
 from torchlint.semantic.facts import Facts
@@ -165,8 +165,11 @@ def is_tensor_test(facts: Facts, node: cst.BaseExpression) -> bool:
     if type(node) is cst.BooleanOperation or not on_device(facts, node):
         return False
     value = facts.value(node)
-    # `if x:` raises for a tensor of several elements, so a bare variable is more likely a list or a flag after all.
-    return value.rank == 0 or type(node) not in (cst.Name, cst.Attribute) or value.dtype == "bool"
+    if value.rank == 0 or type(node) not in (cst.Name, cst.Attribute) or value.dtype == "bool":
+        return True
+    # `if x:` raises for a tensor of several elements, so a bare variable is more likely a list or a flag after all,
+    # unless the code shows how the tensor was made.
+    return (value.proven and value.role is Role.STATE) or type(definition(facts, node)) is cst.Call
 
 
 def call_test(facts: Facts, call: Call) -> str | None:
@@ -183,7 +186,11 @@ def call_test(facts: Facts, call: Call) -> str | None:
 
 def _runs_on_host(facts: Facts, call: Call) -> bool:
     """For an op whose operands must be in one place: whether one is seen on the host, and none on the device."""
-    places = {value.place for value in map(facts.value, call.operands) if value.kind is Kind.TENSOR}
+    tensors = (value for value in map(facts.value, call.operands) if value.kind is Kind.TENSOR)
+    # `allclose` takes a 0-dim host tensor as a number.
+    places = {
+        value.place for value in tensors if value.rank != 0 or call.op != "allclose" or value.place is not Place.HOST
+    }
     return Place.HOST in places and Place.DEVICE not in places
 
 

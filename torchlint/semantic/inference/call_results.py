@@ -393,6 +393,8 @@ def _is_tensor_method(call: Call, receiver: Value) -> bool:
     name = call.name
     if name == "backward":
         return not call.args  # `accelerator.backward(loss)` is not called on the loss.
+    if name in ops.TAKES_NOTHING and call.args:
+        return False
     if name in ops.TENSOR_ONLY:
         return name != "float" or receiver.role is not None
     if name in ("size", "expand"):

@@ -56,6 +56,12 @@ _ARRAY_MAKERS = frozenset(
         "identity",
     }
 )
+_INDEX_MAKERS = frozenset(
+    {"nonzero", "ix_", "mask_indices"}
+    | {f"{part}_indices{end}" for part in ("tril", "triu", "diag") for end in ("", "_from")}
+)
+_INDEX_ARRAYS = sequence(values.ARRAY, proven=False)._replace(place=Place.HOST)
+"""A tuple with an array of positions for each dimension."""
 _SIZE_POSITIONS = {
     **dict.fromkeys(("rand", "randn", "random", "standard_normal", "permutation"), 0),
     **dict.fromkeys(("normal", "uniform", "randint", "integers"), 2),
@@ -181,6 +187,8 @@ def library_result(frame: Frame, call: Call) -> Value | None:
     if qualified.startswith("numpy."):
         if name in _ARRAY_MAKERS:
             return values.ARRAY._replace(proven=qualified == f"numpy.{name}")
+        if name in _INDEX_MAKERS or (name == "where" and len(call.node.args) == 1 and not call.unpacks_args):
+            return _INDEX_ARRAYS
         if name in ("split", "array_split") and first.kind is Kind.ARRAY:
             return sequence(values.ARRAY)
         return (
@@ -208,6 +216,8 @@ def library_result(frame: Frame, call: Call) -> Value | None:
     if qualified == "collections.OrderedDict":
         return _dict_result(frame, call)
     if qualified == "collections.defaultdict":
+        if call.args and type(factory := call.args[0]) is cst.Lambda:
+            return mapping(likely(values.collected(frame.values[id(factory.body)])))
         return mapping(sequence(None) if first.const == "builtins.list" else None)
     if name == "trange":
         return range_result(call)
@@ -300,6 +310,8 @@ def draws_array(call: Call) -> bool:
 def array_result(call: Call) -> Value:
     if call.name == "item":
         return values.NUMBER
+    if call.name == "nonzero":
+        return _INDEX_ARRAYS
     if call.name == "tolist":
         return Value(Kind.SEQUENCE, Place.HOST, const=values.LIST, item=values.ON_HOST)
     return values.ARRAY if _keeps_array(call) else values.ON_HOST
