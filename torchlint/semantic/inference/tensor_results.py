@@ -130,10 +130,20 @@ def _computed(frame: Frame, call: Call, subject: Value, returns: Returns) -> Val
     if (op == "where" and len(call.operands) == 1 and not call.keywords) or "as_tuple" in call.keywords:
         return sequence(index._replace(rank=1), proven=False)
     if op.startswith("unique") and any(keyword.startswith("return_") for keyword in call.keywords):
-        return sequence(values.likely(tensor))
+        return _distinct(frame, call, tensor, index)
     if "return_indices" in call.keywords or op.endswith("_with_indices"):
         return Value(Kind.MAYBE, tensor.place)
     return sequence(tensor._replace(origin=None)) if returns is Returns.TENSORS else tensor
+
+
+def _distinct(frame: Frame, call: Call, tensor: Value, index: Value) -> Value:
+    """What `unique` gives when it is asked for more than the values: the inverse, the counts, or both."""
+    extras = {"return_inverse": index, "return_counts": index._replace(rank=1)}
+    asked = [name for name in extras if name in call.keywords]
+    is_sure = all(frame.values[id(call.keywords[name])].const is True for name in asked)
+    if not is_sure or len(call.operands) > 1 or call.unpacks_args or call.unpacks_keywords:
+        return sequence(values.likely(tensor))
+    return fixed_sequence((tensor, *(extras[name] for name in asked)))
 
 
 def _compares_tensors(frame: Frame, call: Call) -> bool:
