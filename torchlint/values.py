@@ -69,6 +69,8 @@ class Role(Symbol):
     """What a function has filled on the host, from no data, and returns."""
     STATE = auto()
     """A module's parameter or buffer, which moves with the module."""
+    VALIDATES = auto()
+    """A distribution that a constructor has made, and that is left to check each sample that it scores."""
     SHAPE = auto()
     EXTENT = auto()
     """The size of a dimension of something that may be a tensor."""

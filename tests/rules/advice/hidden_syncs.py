@@ -340,6 +340,26 @@ def not_validated(x: Tensor, ids: Tensor):
     return distributions.Categorical(logits=x, validate_args=False).log_prob(ids)
 
 
+@before("TL106", "Make the distribution with `validate_args=False`")
+class ValidatingPrior(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.prior = distributions.Normal(0.0, 1.0)
+
+    def forward(self, y: Tensor):
+        return self.prior.log_prob(y)
+
+
+@after
+class TrustingPrior(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.prior = distributions.Normal(0.0, 1.0, validate_args=False)
+
+    def forward(self, y: Tensor):
+        return self.prior.log_prob(y)
+
+
 @before("TL106", "to what it builds on")
 def validated_by_base(x: Tensor, ids: Tensor):
     return Policy(x).log_prob(ids)

@@ -10,10 +10,11 @@ from torchlint.semantic.effects.places import may_be_on_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.project import ask, class_made, has_switch, is_always_compiled
 from torchlint.semantic.model.calls import Call
-from torchlint.values import Kind
+from torchlint.values import Kind, Role
 
 NESTING = ("Multinomial", "StudentT", "OneHotCategorical", "Relaxed")
 """How the names start of those that make other distributions, which validate whatever they are told."""
+_SWITCH_OFF = "Call `Distribution.set_default_validate_args(False)`: the argument does not reach those inside it"
 
 
 def distribution_wait(facts: Facts, call: Call) -> Wait | None:
@@ -23,6 +24,11 @@ def distribution_wait(facts: Facts, call: Call) -> Wait | None:
         if is_normal and may_be_on_device(facts, call.node, drawn) and not is_always_compiled(facts, call.node):
             return Wait("to check that the scale is not negative", RSAMPLE)
         return None
+    if call.name in ("log_prob", "cdf") and facts.value(call.receiver).role is Role.VALIDATES:
+        waits = _is_on_device(facts, call) and _validates(facts, call) and not is_error_caught(facts, call.node)
+        nests = facts.value(call.receiver).text.startswith(NESTING)
+        advice = _SWITCH_OFF if nests else "Make the distribution with `validate_args=False`"
+        return Wait("to validate its argument", advice) if waits else None
     is_torchs = call.qualified.startswith("torch.distributions.") and call.name[:1].isupper()
     subclass = class_made(facts, call)
     is_made = is_torchs and facts.value(call.node).kind is Kind.DISTRIBUTION
@@ -38,7 +44,7 @@ def distribution_wait(facts: Facts, call: Call) -> Wait | None:
         return None
     advice = "Pass `validate_args=False`" if is_torchs else "Have it pass `validate_args=False` to what it builds on"
     if is_torchs and call.name.startswith(NESTING):
-        advice = "Call `Distribution.set_default_validate_args(False)`: the argument does not reach those inside it"
+        advice = _SWITCH_OFF
     return Wait("to validate its arguments, as each `log_prob` of it will", advice)
 
 

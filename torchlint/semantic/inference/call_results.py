@@ -294,9 +294,7 @@ def _torch(frame: Frame, call: Call) -> Value | None:
     if module.startswith("torch.optim") and "lr_scheduler" not in module:
         return Value(Kind.OPTIMIZER)
     if module.startswith("torch.distributions") and name[:1].isupper() and not name.endswith("Transform"):
-        given = _arguments(frame, call)
-        has_tensors = any(value.tensor_like for value in given)
-        return Value(Kind.DISTRIBUTION, combined_place(given) if has_tensors else Place.HOST, const=name)
+        return _distribution(frame, call)
     if name == "DataLoader":
         return _loader(frame, call)
     if name == "BatchSampler":
@@ -314,6 +312,16 @@ def _torch(frame: Frame, call: Call) -> Value | None:
     if name.startswith(("is_", "get_")) or module in ("torch.cuda", "torch.distributed") or name in ("finfo", "iinfo"):
         return values.BOOL if name.startswith("is_") else UNKNOWN
     return None
+
+
+def _distribution(frame: Frame, call: Call) -> Value:
+    given = _arguments(frame, call)
+    place = combined_place(given) if any(value.tensor_like for value in given) else Place.HOST
+    # A wrapper may leave the check to what it wraps, and a flag among the arguments may be `validate_args`.
+    may_skip = call.name == "Independent" or any(it.kind is Kind.NUMBER and it.dtype == "bool" for it in given)
+    may_skip = may_skip or "validate_args" in call.keywords or call.unpacks_keywords
+    role = Role.VALIDATES if frame.scope.name == "__init__" and not may_skip else None
+    return Value(Kind.DISTRIBUTION, place, role=role, const=call.name)
 
 
 def _place_of_layer(frame: Frame, call: Call) -> Place:
