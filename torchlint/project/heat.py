@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from torchlint.project.conditions import most_heat
 from torchlint.project.context import Cause, Heat, Hop, Level
+from torchlint.project.graph import MOST_GUESSES
 from torchlint.project.ids import FunctionId, LoopId
 from torchlint.project.linker import Linker
 from torchlint.project.loops import Pace, function_effects, loop_effects, pace, takes_batches
@@ -16,6 +17,7 @@ from torchlint.project.terms import NOTHING
 from torchlint.queries import query
 
 _NEVER, _SELDOM, _COLD, _ONCE, _UNKNOWN = map(Heat, tuple(Level)[:5])
+_HOLDS_STEPS = Effects.HOLDS_STEP_LOOP | Effects.HOLDS_BATCH_LOOP
 
 
 def spot_heat(linker: Linker, file: str, spot: Spot) -> Heat:
@@ -150,11 +152,18 @@ def _hottest(linker: Linker, function: FunctionId, edges: Sequence[Edge]) -> Hea
             # Whatever condition stands before `save_checkpoint()` is one that seldom holds.
             heat = min(heat, _COLD, key=_rank)
         if heat.is_hot and heat.level >= best.level:
+            is_sure = linker.certainly_runs(edge)
+            if not is_sure and not edge.is_handed and function_effects(linker, function) & _HOLDS_STEPS:
+                # Of several things that a step may call, one that makes steps of its own is the least likely.
+                best = max(best, _UNKNOWN, key=_rank)
+                continue
+            # Of a long table of functions, such as the callbacks of all events, a step runs few.
+            is_one_of_many = record.owner == NOTHING and len(linker.graph.callees[edge.call]) > MOST_GUESSES
             heat = heat._replace(
                 path=(*heat.path, hop_at(linker, edge.call.file, call.spot.function, call.row)),
                 through=record.title,
-                is_certain=heat.is_certain and call.is_certain and linker.certainly_runs(edge),
-                is_optional=heat.is_optional or call.is_optional,
+                is_certain=heat.is_certain and call.is_certain and is_sure,
+                is_optional=heat.is_optional or call.is_optional or is_one_of_many,
             )
         best = max(best, heat, key=_rank)
     return best

@@ -56,7 +56,8 @@ class Linker(Program):
 
     def certainly_runs(self, edge: Edge) -> bool:
         """Not if the function is one of several, an override, a guess by its name, or only handed over."""
-        return edge.route is Route.CALLED and all(each == edge.function for each in self.callees(edge.call))
+        others = (each for each in self.graph.edges_from(edge.call) if each.function != edge.function)
+        return edge.route is Route.CALLED and all(each.is_handed for each in others)
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import IntEnum, auto
 
 from torchlint.project.ids import CallId, FunctionId, LoaderId, LoopId
-from torchlint.project.linker import Body, Linker, bodies
+from torchlint.project.linker import Body, Linker, bodies, calls_in
 from torchlint.project.summary import Effects, Manner
 from torchlint.project.terms import NOTHING
 from torchlint.queries import query
@@ -58,9 +58,15 @@ def call_effects(linker: Linker, call_id: CallId) -> int:
         return found
     # What a model does inside is its own matter, unless it trains.
     taken = Effects.TRAINS if call.effects & Effects.RUNS_MODEL else _HANDED_UP | _LOOPS
+    of_any, of_all = 0, _LOOPS
     for edge in linker.graph.edges_from(call_id):
-        found |= function_effects(linker, edge.function) & taken
-    return found
+        effects = function_effects(linker, edge.function) & taken
+        if edge.is_handed:
+            found |= effects
+        elif effects or calls_in(linker, edge.function):  # An abstract method does not count.
+            of_any, of_all = of_any | effects, of_all & effects
+    # One loop among the things that a call may run would make epochs of the steps that run the others.
+    return found | (of_any & (of_all | ~_LOOPS))
 
 
 def loaders_of(linker: Linker, loop: LoopId) -> list[Value]:

@@ -21,7 +21,7 @@ from torchlint.values import LIST, UNKNOWN, Kind, Place, Role, Value
 Key = TypeVar("Key")
 
 _VAGUE = (Kind.UNKNOWN, Kind.MAYBE)
-_MAY_LEARN = (*_VAGUE, Kind.TENSOR, Kind.SEQUENCE, Kind.MAPPING, Kind.LOADER, Kind.MODULE)
+_MAY_LEARN = (*_VAGUE, Kind.TENSOR, Kind.ARRAY, Kind.SEQUENCE, Kind.MAPPING, Kind.LOADER, Kind.MODULE)
 _MISFITS = {
     Kind.TENSOR: {Kind.SEQUENCE, Kind.MAPPING, Kind.ARRAY, Kind.NUMBER, Kind.INSTANCE},
     Kind.DEVICE: {Kind.DTYPE, Kind.TENSOR},
@@ -74,13 +74,20 @@ def _turns_out_otherwise(linker: Linker, file: str, probe: Probe) -> bool:
     if value.kind is Kind.IMPORT:
         return value.text.rpartition(".")[2] in ops.FUNCTIONS or value.text.endswith("Tensor")
     if value.kind is Kind.TENSOR and known.kind is Kind.TENSOR:
-        is_news = value.place is not known.place and (value.place is Place.HOST or _may_be_on_host(linker, function))
+        is_news = value.place is not known.place and (
+            Place.HOST in (value.place, known.place) or _may_be_on_host(linker, function)
+        )
         is_news = is_news or dtypes.is_mask(value.dtype) > dtypes.is_mask(known.dtype)
     else:
         is_data = value.kind in (Kind.TENSOR, Kind.ARRAY, Kind.LOADER, Kind.DISTRIBUTION) or value.role is Role.SELDOM
         is_listed = probe.is_index and value.const == LIST and known.kind in _VAGUE
+        is_listed = is_listed or _lists_weights(value) > _lists_weights(known)
         is_news = (is_data and (value.kind is not known.kind or value.role is Role.PINNED)) or is_listed
     return is_news and not _sets_up(linker, function)
+
+
+def _lists_weights(value: Value) -> bool:
+    return any(part.role is Role.STATE or _lists_weights(part) for part in parts_of(value))
 
 
 def _is_one(values: Values) -> bool:
@@ -198,6 +205,8 @@ def _is_news(value: Value, known: Value) -> bool:
     """Whether it says more than what is `known`."""
     if known.kind is Kind.LOADER:  # Only its name says so.
         return value.role is Role.PINNED or (value.kind is Kind.SEQUENCE and holds_data(value))
+    if known.place is Place.HOST and value.tensor_like and value.place is not Place.HOST:
+        return True
     if _is_special(value):
         return (value.kind, value.place, value.dtype, value.item) != (known.kind, known.place, known.dtype, known.item)
     if known.kind is Kind.TENSOR:

@@ -40,7 +40,8 @@ def call_result(frame: Frame, call: Call, callee: Value) -> Value:
         return _imported(frame, call)
     if callee.kind is Kind.FUNCTION and isinstance(callee.const, tuple):
         call.runs_model = call.name == "forward" and path(call.receiver) == "self"
-        return _local(frame, call, callee.const)
+        is_inherited = last_name(call.receiver) == "super"  # No override stands in for it.
+        return _local(frame, call, callee.const[:1] if is_inherited else callee.const)
     if callee.kind is Kind.CLASS and isinstance(callee.const, Class):
         if (init := callee.const.method("__init__")) is not None:
             _local(frame, call, (init,))

@@ -35,7 +35,7 @@ from torchlint.semantic.summary.rows import Rows
 from torchlint.semantic.summary.stores import Stores
 from torchlint.semantic.summary.terms import Terms, is_library, portable
 from torchlint.syntax.nodes import last_name
-from torchlint.values import UNKNOWN, Kind, Role, Value
+from torchlint.values import UNKNOWN, Kind, Place, Role, Value
 
 _STARRED = {"*": Input(Value(Kind.SEQUENCE)), "**": Input(Value(Kind.MAPPING))}
 
@@ -179,6 +179,7 @@ class Records:
         if declared is None:
             return returned
         instance = terms.of_annotation(declared.annotation)
+        known = known._replace(place=Place.UNKNOWN) if terms.borrows_places(scope) and known.tensor_like else known
         return (
             terms.described(returned, known) if instance == NOTHING else terms.any_of({returned, instance} - {NOTHING})
         )

@@ -118,6 +118,7 @@ class Terms:
         self._of_nodes: dict[int, int] = {}
         self._of_targets: dict[int, int] = {}
         self._is_hook: dict[Scope, bool] = {}
+        self._borrows: dict[Scope, bool] = {}
         self._has_lambdas = bool(facts.tree.of(cst.Lambda))
         self.targets: dict[tuple[Scope, str], list[cst.Name]] = defaultdict(list)
         for holder in facts.tree.of(
@@ -168,10 +169,12 @@ class Terms:
         return self._origin(node)
 
     def of_probe(self, node: cst.BaseExpression) -> int:
-        """A hook's tensor is followed too if it is a plain variable, since a caller may show it to be a mask."""
+        """A variable is followed even if it seems settled: another caller may pass a mask, or a tensor for an array."""
         value = self._facts.value(node)
-        if value.kind is Kind.TENSOR and type(node) is cst.Name and not is_settled(value):
-            return self.described(self._origin(node), value)
+        if type(node) is cst.Name and (
+            (value.kind is Kind.TENSOR and not is_settled(value)) or value.kind is Kind.ARRAY
+        ):
+            return self._origin(node) if value.kind is Kind.ARRAY else self.described(self._origin(node), value)
         return NOTHING if value.kind is Kind.NUMBER or value.kind is Kind.STRING else self.of(node)
 
     def _describe(self, node: cst.BaseExpression, value: Value) -> int:
@@ -179,6 +182,13 @@ class Terms:
         if _may_be_flag(value) and kind is not Kind.TENSOR and type(node) in (cst.Name, cst.Attribute):
             origin = self._origin(node)
             return self.of_value(value) if origin == NOTHING else origin
+        if value.tensor_like and value.place is not Place.UNKNOWN and self.borrows_places(self._facts.site(node).scope):
+            origin = self._origin(node)
+            return (
+                self.described(origin, value._replace(place=Place.UNKNOWN))
+                if self.is_open(origin)
+                else self.of_value(value)
+            )
         is_display = type(node) is cst.Dict or type(node) is cst.List  # Other files may add to it.
         if (is_settled(value) and not is_display) or (kind is Kind.TENSOR and self._is_in_hook(node)):
             return self.of_value(value)
@@ -206,6 +216,13 @@ class Terms:
             known.kind, [self.described(self.item(term, key), part) for key, part in parts], keys, known.const == LIST
         )
 
+    def borrows_places(self, scope: Scope) -> bool:
+        """Whether the callers in this file have given its parameters places, which those of others may not share."""
+        if scope not in self._borrows:
+            given = (self._facts.value(parameter.name) for parameter in scope.parameters())
+            self._borrows[scope] = any(value.tensor_like and value.place is not Place.UNKNOWN for value in given)
+        return self._borrows[scope]
+
     def _is_in_hook(self, node: cst.CSTNode) -> bool:
         """A hook's tensors are whatever the framework passes, so there is no need to ask where they come from."""
         scope = self._facts.site(node).scope
@@ -229,6 +246,7 @@ class Terms:
                 flat |= dict.fromkeys(term.operands if is_flat else [number])
         if not any(map(self.is_open, flat)):
             return self.of_value(known)
+        known = known._replace(place=Place.UNKNOWN) if how is Derivation.COMPUTED else known
         return self.add(Derived(how, tuple(flat), portable(known)))
 
     def of_value(self, value: Value) -> int:
@@ -359,7 +377,12 @@ class Terms:
             return self.container(Kind.SEQUENCE, [pair])
         if name == "__get__":
             return self.of(call.receiver)
-        if name in ops.METHODS and ops.RESULTS.get(name) not in _NO_TENSOR and call.receiver is not None:
+        if (
+            name in ops.METHODS
+            and ops.RESULTS.get(name) not in _NO_TENSOR
+            and call.receiver
+            and "device" not in call.keywords
+        ):
             is_mask = ops.RESULTS.get(name) is ops.Returns.BOOL
             return self._computed([call.receiver], call.node, value._replace(dtype=dtypes.MASK) if is_mask else value)
         return self.of(call.args[0]) if call.args and name in names.PASS_THROUGH else NOTHING
