@@ -22,7 +22,7 @@ def summary_of_config(config: Config) -> Summary:
         keywords = {"**": everything}
         for name, given in target.arguments.items():
             parts = [built[index] for index in given]
-            keywords[name] = add(OneOf([*parts, add(Container(Kind.SEQUENCE, parts))]))
+            keywords[name] = add(OneOf([*parts, add(Container(Kind.SEQUENCE, parts, may_hold_code=True))]))
         named = add(Imported(target.name) if target.is_dotted else Registered(target.name))
         manner = Manner.BINDS if target.is_partial else Manner.CALLS
         calls.append(Call(Spot(0), target=named, manner=manner, name=target.name.rpartition(".")[2], keywords=keywords))

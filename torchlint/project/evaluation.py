@@ -156,8 +156,8 @@ class Evaluator:
     def methods(self, owner: Value, cls: ClassId, name: str) -> list[FunctionId]:
         """Those of this name that a class or an instance may have."""
         own = method_of(self._program, cls, name)
-        is_exact = owner.proven or owner.kind is Kind.CLASS
-        return [*([own] if own else []), *(() if is_exact else overrides(self._program, cls, name))]
+        others = () if owner.proven or owner.kind is Kind.CLASS else overrides(self._program, cls, name)
+        return [own, *others] if own else list(others)
 
     def _method(self, method: FunctionId, is_of_class: bool) -> Values:
         record = self._program.function(method)
@@ -222,9 +222,8 @@ class Evaluator:
         if key is not None and term.keys:
             items = [items[term.keys.index(key)]] if key in term.keys else ()
         names = (key, objects.NO_KEY) if type(key) is str else (objects.ANY_KEY,)
-        # A decorator that keeps a function in a table does not wrap it.
-        added = objects.wrapped(union([self._stored(Slot(container, name)) for name in names]), False)
-        return union([*(self.term(container.file, item) for item in items), added])
+        added = (self._stored(Slot(container, name)) for name in names)
+        return objects.undecorated(union([*(self.term(container.file, item) for item in items), *added]))
 
 
 def _module(path: str) -> Value:

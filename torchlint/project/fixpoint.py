@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
@@ -11,10 +11,13 @@ _EMPTY: frozenset[Any] = frozenset()
 
 
 class _Node:
-    __slots__ = ("compute", "is_stale", "members", "readers", "subject")
+    """A set that may still grow."""
+
+    __slots__ = ("compute", "is_open", "is_stale", "members", "readers", "subject")
 
     def __init__(self, compute: Callable[[Any], frozenset[Any]], subject: Hashable) -> None:
-        self.compute, self.subject, self.members, self.is_stale = compute, subject, _EMPTY, False
+        self.compute, self.subject, self.members = compute, subject, _EMPTY
+        self.is_open = self.is_stale = False
         self.readers: list[_Node] = []
 
 
@@ -25,33 +28,46 @@ class Fixpoint:
     """
 
     def __init__(self, is_final: bool) -> None:
-        """If it `is_final`, nothing outside will change, so that a set which has settled needs no list of readers."""
+        """If it `is_final`, nothing outside will change, so that a set is whole once its cycle has settled."""
         self._is_final = is_final
-        self._nodes: dict[Hashable, dict[Hashable, _Node]] = {}
-        self._watchers: dict[Hashable, list[_Node]] = {}
+        self._sets: dict[Hashable, dict[Hashable, _Node | frozenset[Any]]] = defaultdict(dict)
+        self._watchers: dict[Hashable, list[_Node]] = defaultdict(list)
         self._stale: deque[_Node] = deque()
-        self._unsettled: list[_Node] = []
+        self._open: list[_Node] = []
         self._reader: _Node | None = None
 
+    def __len__(self) -> int:
+        return sum(map(len, self._sets.values()))
+
     def get(self, compute: Callable[[Any], frozenset[Member]], subject: Hashable) -> frozenset[Member]:
-        """The set `compute(subject)`. Asked from outside, it is whole for all that has been told so far."""
-        nodes, reader = self._nodes.get(compute) or self._nodes.setdefault(compute, {}), self._reader
-        if (node := nodes.get(subject)) is None:
-            node = self._reader = nodes[subject] = _Node(compute, subject)
-            self._unsettled.append(node)
-            self._grow(node, compute(subject))
+        """The set `compute(subject)`."""
+        sets = self._sets[compute]
+        node = sets.get(subject)
+        if type(node) is frozenset:
+            return node
+        reader = self._reader
+        if not isinstance(node, _Node):
+            node = self._reader = sets[subject] = _Node(compute, subject)
+            members = compute(subject)
             self._reader = reader
-        if reader is None:
-            if self._is_final:
-                self.settle()
-        elif node.subject is not None and (not node.readers or node.readers[-1] is not reader):
-            node.readers.append(reader)
+            if not node.is_open:
+                sets[subject] = members
+                return members
+            self._open.append(node)
+            self._grow(node, members)
+        if reader is not None:
+            reader.is_open = True
+            if not node.readers or node.readers[-1] is not reader:
+                node.readers.append(reader)
+        elif self._is_final:
+            self.settle()
         return node.members
 
     def watch(self, table: Hashable) -> None:
         """Notes that the set which is being worked out reads something outside, of which `touch` will tell."""
         if self._reader is not None:
-            self._watchers.setdefault(table, []).append(self._reader)
+            self._reader.is_open = True
+            self._watchers[table].append(self._reader)
 
     def touch(self, table: Hashable) -> None:
         self._spoil(self._watchers.pop(table, []))
@@ -62,22 +78,22 @@ class Fixpoint:
             node.is_stale = False
             self._grow(node, node.compute(node.subject))
         self._reader = None
-        for node in self._unsettled if self._is_final else ():
-            node.subject = None
+        while self._is_final and self._open:
+            node = self._open.pop()
+            self._sets[node.compute][node.subject] = node.members
             node.readers.clear()
-        self._unsettled.clear()
 
     def release(self) -> None:
         """Breaks the cycles between the sets, which a paused garbage collector would not free."""
-        for nodes in self._nodes.values():
-            for node in nodes.values():
-                node.readers.clear()
-        self._nodes.clear()
+        for node in self._open:
+            node.readers.clear()
+        self._open.clear()
+        self._sets.clear()
         self._watchers.clear()
 
     def _grow(self, node: _Node, members: frozenset[Any]) -> None:
         if not members <= node.members:
-            node.members = node.members | members if node.members else members
+            node.members = members if node.members <= members else node.members | members
             if node.readers:
                 self._spoil(node.readers)
                 node.readers = []

@@ -14,6 +14,7 @@ from torchlint.project.fixpoint import Fixpoint
 from torchlint.project.ids import CallId, ClassId, FunctionId, TermId
 from torchlint.project.objects import (
     ANY_KEY,
+    MOST_GUESSES,
     NO_KEY,
     REGISTERED,
     Callee,
@@ -30,8 +31,6 @@ from torchlint.project.terms import NOTHING, Attribute, Defined
 from torchlint.queries import query
 from torchlint.values import Kind, Value
 
-MOST_GUESSES = 8
-"""Among more classes than this, that an object may be of one of them says too little."""
 _SHORTEST_NAME = 4
 _COMMON_METHODS = frozenset(ops.METHODS.union(*map(dir, (list, dict, set, str, bytes))))
 _NOTHING_FOUND: frozenset[Edge] = frozenset()
@@ -138,12 +137,14 @@ class _Builder:
         if call.manner is Manner.DECORATES and self._registers(file, call):
             return
         route = Route.BOUND if call.manner is Manner.BINDS else Route.CALLED
+        is_resolved = False
         for value in values.term(file, call.target):
             if value.kind is Kind.CLASS:
                 self._fill_fields(value, file, call)
             for callee in self._fixpoint.get(self._run_by, value) if value.const else ():
+                is_resolved = True
                 yield Edge(call_id, callee.function, route, callee.offset)
-        if type(target) is Attribute and call.name in self._program.definers:
+        if type(target) is Attribute and call.name in self._program.definers and not is_resolved:
             self._fixpoint.watch(call_id)
             yield from self._guesses.get(call_id, ())
 
@@ -188,11 +189,17 @@ class _Builder:
         for owner in self._values.term(file, store.owner):
             if store.is_item and type(owner.const) is TermId:
                 self._store_item(owner.const, store.name, file, store.value)
-            elif not store.is_item and isinstance(owner.const, (ClassId, Module)):
+            elif (
+                not store.is_item and isinstance(owner.const, (ClassId, Module)) and not self._wraps(owner, store.name)
+            ):
                 self._store(Slot(owner.const, store.name), file, store.value)
         if not store.is_item and store.name in names.STEP_HOOKS and file in self._program.sources:
             self._graph.hooks.update(callee.function for callee in _callees(self._values.term(file, store.value)))
         return _NOTHING_FOUND
+
+    def _wraps(self, owner: Value, name: str) -> bool:
+        """Whether it replaces a method of one object, which may be of any subclass. That shows nothing of the rest."""
+        return owner.kind is Kind.INSTANCE and not owner.proven and bool(self._methods(owner, name))
 
     def _store_item(self, container: TermId, key: str, file: str, term: int) -> None:
         self._store(Slot(container, key), file, term)
@@ -235,4 +242,4 @@ def _namesakes(program: Program, variable: str, method: str) -> list[ClassId]:
 
 
 def _callees(values: Iterable[Value]) -> frozenset[Callee]:
-    return frozenset(value.const for value in values if type(value.const) is Callee and not value.const.is_wrapped)
+    return frozenset(value.const for value in values if type(value.const) is Callee)

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 
 from torchlint.project.conditions import most_heat
 from torchlint.project.context import Cause, Heat, Hop, Level
-from torchlint.project.graph import MOST_GUESSES
 from torchlint.project.ids import FunctionId, LoopId
 from torchlint.project.linker import Linker
 from torchlint.project.loops import Pace, function_effects, loop_effects, pace, takes_batches
-from torchlint.project.objects import Edge
+from torchlint.project.objects import MOST_GUESSES, Edge
 from torchlint.project.summary import Cooling, Effects, FunctionKind, Spot
 from torchlint.project.terms import NOTHING
 from torchlint.queries import query

@@ -22,8 +22,15 @@ class Callee(NamedTuple):
     function: FunctionId
     offset: int = 0
     """How many of its parameters are filled before a call's first argument. It is -1 where the call passes `self`."""
-    is_wrapped: bool = False
-    """Whether a decorator was given it. The calls of a wrapper stand for those of the decorated name."""
+
+
+class Decorated(NamedTuple):
+    """A function or a class as its decorator sees it.
+
+    A wrapper's calls of it stand for those of the decorated name, so it counts only once it is kept in a container.
+    """
+
+    value: Value
 
 
 class Module(NamedTuple):
@@ -74,6 +81,8 @@ class Flows(Protocol):
     def stored_in(self, slot: Slot) -> Iterable[TermId]: ...
 
 
+MOST_GUESSES = 8
+"""That something may be any of more classes or functions than this says too little of it."""
 ANY_KEY = "*"
 """The name of the slot for all that is put into a container."""
 NO_KEY = ""
@@ -105,11 +114,12 @@ def is_registry(value: Value) -> bool:
     return value.kind is Kind.UNKNOWN and type(value.const) is TermId
 
 
-def wrapped(values: Values, is_wrapped: bool) -> Values:
-    return frozenset(
-        value._replace(const=value.const._replace(is_wrapped=is_wrapped)) if type(value.const) is Callee else value
-        for value in values
-    )
+def decorated(values: Values) -> Values:
+    return frozenset(Value(Kind.UNKNOWN, const=Decorated(value)) for value in values)
+
+
+def undecorated(values: Values) -> Values:
+    return frozenset(value.const.value if type(value.const) is Decorated else value for value in values)
 
 
 def unfixed(values: Values) -> Values:
@@ -149,7 +159,7 @@ def _derived(term: Derived, operand: Value) -> Value | None:
         return Value(kind, place, known.dtype, grad=grad, role=operand.role if kind is Kind.MAYBE else None)
     if kind is Kind.UNKNOWN and not is_registry(operand):
         is_on_host = operand.place is Place.HOST and known.place is Place.UNKNOWN and how is not Derivation.MOVED
-        return known._replace(place=Place.HOST) if is_on_host else operand if operand.role else known
+        return known._replace(place=Place.HOST) if is_on_host else operand if operand.role or operand.const else known
     if how is Derivation.MOVED and kind is Kind.INSTANCE and not is_tensor:
         return operand._replace(place=Place.HOST if known.place is Place.HOST else Place.UNKNOWN)
     if how is not Derivation.COMPUTED:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
@@ -33,12 +32,12 @@ class _Keyword(NamedTuple):
 
 
 class _Returned(NamedTuple):
-    """Something that a function returns: one of its parameters, a term, or what a call makes by itself."""
+    """Something that a function returns."""
 
-    parameter: str = ""
-    term: TermId | None = None
-    call: CallId | None = None
-    through: TermId | None = None
+    source: str | TermId | CallId
+    """A parameter of the function, a term, or a call without what that passes through from its arguments."""
+    is_call: bool
+    through: TermId | None
     """The `Derived` term that it passes on the way."""
 
 
@@ -66,7 +65,14 @@ class Passing:
             parts.append(unfixed(default) if is_open or not edges else default)
         if is_complete and (not edges or record.kind is FunctionKind.HOOK):
             parts.append(frozenset({given.known}))
-        return union(parts)
+        return union(parts) if is_complete else frozenset(filter(self._may_lead_to_call, union(parts)))
+
+    def _may_lead_to_call(self, value: Value) -> bool:
+        """Lists and dicts of data pass through so many helpers that to follow them all would mix them all."""
+        if type(value.const) is not TermId:
+            return True
+        term = self._program.summaries[value.const.file].terms[value.const.number]
+        return type(term) is Container and term.may_hold_code
 
     def argument(self, edge: Edge, name: str) -> Values | None:
         """What a call passes for a named parameter. None if it leaves the parameter to its default."""
@@ -77,7 +83,7 @@ class Passing:
             values = self._values.term(edge.call.file, number)
             if self._flows.is_complete and self._runs_on_host(edge):
                 return frozenset(each._replace(place=Place.HOST) if each.tensor_like else each for each in values)
-            return objects.wrapped(values, True) if call.manner is Manner.DECORATES else values
+            return objects.decorated(values) if call.manner is Manner.DECORATES else values
         positional, unpacked = self._program.function(edge.function).positional, list[Values]()
         position = positional.index(name) - edge.offset if name in positional else None
         if position is not None and position < 0:
@@ -144,7 +150,9 @@ class Passing:
 
     def _keywords(self, function: FunctionId) -> frozenset[_Keyword]:
         found: set[_Keyword] = set()
-        for edge in self._flows.edges_to(function):
+        record = self._program.function(function)
+        # Models hand their options down through every layer, and each would get those of all.
+        for edge in () if record.kind is FunctionKind.HOOK else self._flows.edges_to(function):
             keywords = () if edge.route is Route.HANDED else self._program.call(edge.call).keywords.items()
             found.update(_Keyword(key, TermId(edge.call.file, term)) for key, term in keywords if key.isidentifier())
             for mapping in self._unpacked(edge, "**") if keywords else ():
@@ -152,8 +160,7 @@ class Passing:
                     found |= self._get(self._keywords, mapping.const.function)
                 else:
                     found.update(_Keyword(key, mapping) for key in (*self._keys(mapping),) or (None,))
-        named = self._program.function(function).inputs
-        return frozenset(each for each in found if each.key not in named)
+        return frozenset(each for each in found if each.key not in record.inputs)
 
     def _further(self, subject: tuple[FunctionId, int | None]) -> Values:
         function, position = subject
@@ -171,30 +178,35 @@ class Passing:
 
     def result(self, call: CallId) -> Values:
         """A function that returns its parameter, or computes with it, gives what this call passes, and no other."""
-        parts = [self._made(call)]
+        parts = [self._get(self._own_result, call)]
         for edge in self._returning(call):
-            parts.append(self._get(self._fixed_result, edge.function))
             for each in self._get(self._returns, edge.function):
-                if each.parameter:
-                    values = self.argument(edge, each.parameter)
-                    default = self._program.function(edge.function).inputs[each.parameter].default
-                    parts.append(
-                        self._after(each, self._values.term(edge.function.file, default) if values is None else values)
-                    )
+                if type(each.source) is str:
+                    values = self.argument(edge, each.source)
+                    if values is None:
+                        default = self._program.function(edge.function).inputs[each.source].default
+                        values = self._values.term(edge.function.file, default)
+                    parts.append(self._after(each, values))
         return union(parts)
 
-    def _returning(self, call: CallId) -> Iterator[Edge]:
-        edges = self._flows.edges_from(call)
-        return (
-            edge for edge in edges if not edge.is_handed and self._program.function(edge.function).name != "__init__"
-        )
+    def _returning(self, call: CallId) -> list[Edge]:
+        function, edges = self._program.function, self._flows.edges_from(call)
+        found = [edge for edge in edges if not edge.is_handed and function(edge.function).name != "__init__"]
+        # What any of so many functions may give says nothing of a value, though it may lead to more calls.
+        return [] if self._flows.is_complete and len(found) > objects.MOST_GUESSES else found
+
+    def _own_result(self, call: CallId) -> Values:
+        """What a call gives whatever it passes."""
+        parts = [self._get(self._fixed_result, edge.function) for edge in self._returning(call)]
+        made = self._made(call)
+        return (union([*parts, made]) if made else union(parts)) if parts or made else self._unknown
 
     def _fixed_result(self, function: FunctionId) -> Values:
-        """What it returns whatever it is given."""
         parts = []
         for each in self._get(self._returns, function):
-            if each.term or each.call:
-                parts.append(self._after(each, self._values.term(*each.term) if each.term else self._made(each.call)))  # type: ignore[arg-type]
+            if not isinstance(each.source, str):
+                values = self._get(self._own_result, each.source) if each.is_call else self._values.term(*each.source)
+                parts.append(self._after(each, values))
         return union(parts)
 
     def _after(self, returned: _Returned, values: Values) -> Values:
@@ -220,20 +232,18 @@ class Passing:
             elif type(term) is Derived and self._passes(term):
                 waiting += ((operand, self._chief(through, TermId(file, number))) for operand in term.operands)
             elif type(term) is Parameter and term.function == function.number and term.name[0] != "*":
-                found.add(_Returned(term.name, through=through))
+                found.add(_Returned(term.name, False, through))
             elif type(term) is Result:
-                found.add(_Returned(call=CallId(file, term.call), through=through))
+                found.add(_Returned(CallId(file, term.call), True, through))
                 for edge in self._returning(CallId(file, term.call)):
                     for inner in self._get(self._returns, edge.function):
-                        written = self._written(edge, inner.parameter) if inner.parameter else None
-                        if not inner.parameter:
-                            found.add(inner._replace(through=self._chief(through, inner.through)))
-                        else:
+                        if type(inner.source) is str:
+                            written = self._written(edge, inner.source)
                             waiting.append(
                                 (NOTHING if written is None else written, self._chief(through, inner.through))
                             )
             else:
-                found.add(_Returned(term=TermId(file, number), through=through))
+                found.add(_Returned(TermId(file, number), False, through))
         return frozenset(found)
 
     def _passes(self, term: Derived) -> bool:

@@ -9,7 +9,8 @@ from functools import cached_property
 from torchlint.knowledge import names
 from torchlint.project.ids import CallId, ClassId, FunctionId, LoopId
 from torchlint.project.modules import Modules, join, starred
-from torchlint.project.summary import Call, Class, Function, Loop, Summary
+from torchlint.project.objects import MOST_GUESSES
+from torchlint.project.summary import Call, Class, Function, FunctionKind, Loop, Summary
 from torchlint.project.terms import NOTHING, Defined, Imported, OneOf, Variable
 from torchlint.queries import QueryCache, query
 from torchlint.values import Kind
@@ -171,9 +172,17 @@ def method_of(program: Program, cls: ClassId, *choices: str) -> FunctionId | Non
 
 @query()
 def overrides(program: Program, cls: ClassId, name: str) -> Sequence[FunctionId]:
-    """The methods of this name that the subclasses have, of their own or from a mixin."""
+    """The methods of this name that the subclasses have, of their own or from a mixin.
+
+    Among very many, hooks are left out. They are hot without a caller, and such a call shows nothing of their values.
+    """
     if name not in program.definers:
         return ()
     heirs = descendants(program, cls)
     having = (heir for heir in heirs if name in (own := program.cls(heir)).methods or len(own.bases) > 1)
-    return sorted({method for heir in having if (method := method_of(program, heir, name))})
+    found = sorted({method for heir in having if (method := method_of(program, heir, name))})
+    return (
+        found
+        if len(found) <= MOST_GUESSES
+        else [it for it in found if program.function(it).kind is not FunctionKind.HOOK]
+    )

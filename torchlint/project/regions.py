@@ -6,11 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from torchlint.project.context import Region
-from torchlint.project.graph import MOST_GUESSES
 from torchlint.project.heat import hop_at
 from torchlint.project.ids import ClassId, FunctionId
 from torchlint.project.linker import Linker, calls_in
-from torchlint.project.objects import Callee, Edge, Values, class_of
+from torchlint.project.objects import MOST_GUESSES, Callee, Edge, Values, class_of
 from torchlint.project.program import lineage, method_of
 from torchlint.project.summary import Cooling, FunctionKind, Manner
 from torchlint.queries import query

@@ -86,6 +86,8 @@ class Container(NamedTuple):
     keys: Sequence[int | str] = ()
     """The position or key of each item, if all are known."""
     is_list: bool = False
+    may_hold_code: bool = False
+    """Whether an item is seen to be a function, a class or an object, or it is a table that other code may fill."""
     serial: int = 0
     """It tells apart those that start empty, and are filled later."""
     form: str = "container"

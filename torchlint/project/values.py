@@ -39,23 +39,11 @@ def outside_values(linker: Linker, file: str) -> OutsideValues:
     functions = [each for each in functions if function_heat(linker, each).level is not Level.NEVER]
     if not functions:
         return OutsideValues()
-    found = OutsideValues(
+    return OutsideValues(
         _filled((each.number, _arguments(linker, each)) for each in functions),
         _filled((each.number, _results(linker, each)) for each in functions),
         _filled((at, _attributes(linker, ClassId(file, at))) for at in range(len(summary.classes))),
         dict(_imports(linker, file)),
-    )
-    told = (*found.arguments.values(), *found.results.values(), *found.attributes.values(), found.imports)
-    is_needed = probed or any(_may_clear(value) for each in told for value in each.values())
-    return found if is_needed else OutsideValues()
-
-
-def _may_clear(value: Value) -> bool:
-    """Whether it may show a finding to be false, or of another rule."""
-    return (
-        _is_special(value)
-        or value.kind in (Kind.NUMBER, Kind.STRING, Kind.INSTANCE)
-        or holds_data(value) > value.tensor_like
     )
 
 

@@ -85,5 +85,10 @@ def _of_call(facts: Facts, call: Call) -> Iterator[cst.BaseExpression]:
         yield from call.args if call.name not in _INSPECTING else ()
     elif call.name in ("append", "extend", "format", "info", "log", "add_scalar", *ops.JOINS):
         yield from call.args if call.name not in ops.JOINS or call.site.loop else ()
-    elif call.qualified and not call.op and call.site.scope.name != "__init__":
-        yield func  # It may be another module's name for one of torch's functions.
+    elif (
+        (call.qualified or call.receiver is None)
+        and not call.op
+        and not call.callees
+        and call.site.scope.name != "__init__"
+    ):
+        yield func  # It may be one of torch's functions, under another module's name or as an argument.

@@ -262,6 +262,7 @@ class Records:
             if targets or not any(is_library(value.text) for value in named):
                 is_defined = len(slot.sources) > len(targets)
                 found[name] = terms.any_of([*choices, *(map(terms.of_value, named) if is_defined else ())])
+                terms.keep_for_code(found[name])
         return found
 
 

@@ -50,7 +50,8 @@ class Stores:
         known = cls.attributes[name].value
         if known is not None and known.kind in (Kind.SEQUENCE, Kind.MAPPING) and is_settled(known):
             return self._terms.of_value(shared(known))
-        return self._terms.any_of(self.attributes[cls][name])
+        self._terms.keep_for_code(term := self._terms.any_of(self.attributes[cls][name]))
+        return term
 
     def _assignment(self, holder: cst.CSTNode, target: cst.BaseExpression) -> None:
         facts, terms = self._facts, self._terms
@@ -82,4 +83,6 @@ class Stores:
 
     def _item(self, container: cst.BaseExpression, value: int, key: str | None = None) -> None:
         if value != NOTHING and self._terms.is_open(owner := self._terms.of(container)):
+            if value in self._terms.code:
+                self._terms.keep_for_code(owner)
             self.others[Store(owner, key or "", value, is_item=True)] = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import libcst as cst
@@ -50,6 +51,7 @@ _KEEP_ARGUMENT = frozenset(
     | {"list", "tuple", "sorted", "reversed", "dict", "OrderedDict"}
 )
 _NO_TENSOR = (ops.Returns.NUMBER, ops.Returns.NONE, ops.Returns.OTHER, ops.Returns.PAIR, ops.Returns.TENSORS)
+_CODE = (Defined, Imported, Variable, Declared)
 _MOST_FLATTENED = 8
 _MOST_BINDINGS = 32
 
@@ -69,7 +71,7 @@ def portable(value: Value) -> Value:
         return UNKNOWN
     # That a batch is on the host is a guess: a loader of another file, or a framework, may have moved it.
     place = Place.UNKNOWN if role is Role.BATCH and place is Place.HOST else place
-    return Value(
+    found = Value(
         kind,
         place,
         dtype if dtype is None or kind is Kind.NUMBER else dtypes.loosen(dtype),
@@ -83,6 +85,13 @@ def portable(value: Value) -> Value:
         items and tuple(map(portable, items)),
         keys,
     )
+    return found if found.const is not None else _shared(found)
+
+
+@lru_cache(maxsize=4096)
+def _shared(value: Value) -> Value:
+    """One object for equal values, since a large project's summaries are all in memory at once."""
+    return value
 
 
 def is_settled(value: Value) -> bool:
@@ -119,6 +128,8 @@ class Terms:
         self._of_targets: dict[int, int] = {}
         self._is_hook: dict[Scope, bool] = {}
         self._borrows: dict[Scope, bool] = {}
+        self.code: set[int] = set()
+        """The terms that are plainly a function, a class or an object, or hold one."""
         self._has_lambdas = bool(facts.tree.of(cst.Lambda))
         self.targets: dict[tuple[Scope, str], list[cst.Name]] = defaultdict(list)
         for holder in facts.tree.of(
@@ -140,6 +151,13 @@ class Terms:
         number = self._interned.setdefault(term, len(self.listed))
         if number == len(self.listed):
             self.listed.append(term)
+            parts = term.choices if type(term) is OneOf else term.operands if type(term) is Derived else ()
+            if (
+                type(term) in _CODE
+                or (type(term) is Container and term.may_hold_code)
+                or not self.code.isdisjoint(parts)
+            ):
+                self.code.add(number)
         return number
 
     def is_open(self, number: int) -> bool:
@@ -152,7 +170,18 @@ class Terms:
 
     def container(self, kind: Kind, items: Sequence[int], keys: Sequence[int | str] = (), is_list: bool = False) -> int:
         serial = 0 if any(map(self.is_open, items)) else len(self.listed)
-        return self.add(Container(kind, tuple(items), tuple(keys), is_list, serial))
+        return self.add(Container(kind, tuple(items), tuple(keys), is_list, not self.code.isdisjoint(items), serial))
+
+    def keep_for_code(self, number: int) -> None:
+        """Notes that the containers which the term plainly is may be filled with functions, classes or objects."""
+        waiting, seen = [number], {NOTHING}
+        for each in waiting:
+            term = None if each in seen else self.listed[each]
+            seen.add(each)
+            if type(term) is Container:
+                self.listed[each] = term._replace(may_hold_code=term.may_hold_code or not term.items)
+            elif type(term) is OneOf:
+                waiting += term.choices
 
     def item(self, container: int, key: int | str | None = None, is_iterated: bool = False) -> int:
         return NOTHING if container == NOTHING else self.add(Item(container, key, is_iterated))
@@ -356,6 +385,7 @@ class Terms:
         """What the callee returns, or what the conventions of Python and of torch say that the call gives."""
         number = self._number_call(call)
         choices = [] if number == NOTHING else [self.add(Result(number))]
+        self.code.update(choices if call.name[:1].isupper() or call.name == "partial" else ())
         if call.name in names.BUILDERS and call.args and (key := last_name(call.args[0])):
             choices.append(self.item(self.add(Configuration()), key))
         usual = NOTHING if call.callees else self._of_method(call) if call.receiver else self._of_function(call)
