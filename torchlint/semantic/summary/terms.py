@@ -372,14 +372,16 @@ class Terms:
     def _computed(
         self, operands: Iterable[cst.BaseExpression], node: cst.BaseExpression, known: Value | None = None
     ) -> int:
-        terms = []
+        terms, known = [], known or self._facts.value(node)
+        is_inherited = known.place is Place.UNKNOWN
         for operand in operands:
             value = self._facts.value(operand)
+            is_inherited = is_inherited or (value.item or value).place is known.place
             if value.kind is Kind.SEQUENCE:
                 terms.append(self.item(self.of(operand)))
             elif value.kind is Kind.UNKNOWN or value.tensor_like:
                 terms.append(self.of(operand))
-        return self._derived(Derivation.COMPUTED, terms, known or self._facts.value(node))
+        return self._derived(Derivation.COMPUTED, terms if is_inherited else (), known)
 
     def _result(self, call: Call) -> int:
         """What the callee returns, or what the conventions of Python and of torch say that the call gives."""
