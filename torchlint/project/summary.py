@@ -6,11 +6,13 @@ lambdas come last.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
+from functools import partial
+from sys import intern
 from typing import Any, NamedTuple
 
-from torchlint.project.terms import NOTHING, Term, term_from_json, value_from_json
+from torchlint.project.terms import NOTHING, Term, shared, term_from_json, value_from_json, with_tuples
 from torchlint.symbols import Symbol, auto
 from torchlint.values import Value
 
@@ -119,8 +121,12 @@ class Spot(NamedTuple):
 
     @classmethod
     def from_json(cls, row: Sequence[Any]) -> Spot:
-        function, loop, cooling, *rest = row
-        return cls(function, loop, cooling and Cooling[cooling], *rest)
+        return _spot(*row)
+
+
+@shared
+def _spot(function: int, loop: int, cooling: Any, *rest: int) -> Spot:
+    return Spot(function, loop, cooling and Cooling[cooling], *rest)
 
 
 class Condition(NamedTuple):
@@ -313,10 +319,10 @@ class Summary(NamedTuple):
         return cls(
             [_function(*row) for row in functions],
             [Loop(Spot.from_json(spot), *row) for spot, *row in loops],
-            [_call(Call._make(row)._asdict()) for row in calls],
-            [Class(name, value_from_json(instance), *row) for name, instance, *row in classes],
+            list(map(_call, calls)),
+            [_class(*row) for row in classes],
             list(map(term_from_json, terms)),
-            list(map(Condition._make, conditions)),
+            [Condition._make(map(with_tuples, row)) for row in conditions],
             list(map(Store._make, stores)),
             list(map(Compiler._make, compilers)),
             list(map(Captured._make, captures)),
@@ -325,18 +331,42 @@ class Summary(NamedTuple):
         )
 
 
-def _function(name: str, title: str, row: int, kind: str, inputs: dict[str, Any], *rest: Any) -> Function:
-    typed = {key: Input(value_from_json(known), *terms) for key, (known, *terms) in inputs.items()}
-    return Function(name, title, row, FunctionKind[kind], typed, *rest)
+_NO_NAMES: Mapping[str, int] = {}
 
 
-def _call(fields: dict[str, Any]) -> Call:
-    fields["spot"], fields["gives"] = (
-        Spot.from_json(fields["spot"]),
-        fields["gives"] and value_from_json(fields["gives"]),
-    )
-    fields["manner"], fields["grad_mode"] = Manner[fields["manner"]], GradMode[fields["grad_mode"]]
-    return Call._make(fields.values())
+def _function(name: str, title: str, row: int, kind: str, inputs: dict[str, Any], names: Any, *rest: Any) -> Function:
+    typed = {intern(key): _input(value_from_json(known), *terms) for key, (known, *terms) in inputs.items()}
+    return Function(intern(name), title, row, FunctionKind[kind], typed, tuple(map(intern, names)), *rest)
+
+
+_input = shared(Input)
+
+
+def _by_name(numbers: dict[str, int]) -> Mapping[str, int]:
+    return {intern(name): number for name, number in numbers.items()} if numbers else _NO_NAMES
+
+
+def _class(name: str, instance: list[Any], bases: list[int], *rest: Any) -> Class:
+    others: Any = (_by_name(each) if type(each) is dict else each for each in rest)
+    return Class(name, value_from_json(instance), tuple(bases), *others)
+
+
+_CALL_READERS: dict[str, Callable[[Any], object]] = {
+    "spot": Spot.from_json,
+    "manner": partial(getattr, Manner),
+    "grad_mode": partial(getattr, GradMode),
+    "keywords": _by_name,
+    "gives": lambda row: row and value_from_json(row),
+    **dict.fromkeys(("name", "spelled"), intern),
+    **dict.fromkeys(("args", "handed", "losses"), tuple),
+}
+_CALL_FIELDS = [(Call._fields.index(field), read) for field, read in _CALL_READERS.items()]
+
+
+def _call(row: list[Any]) -> Call:
+    for place, read in _CALL_FIELDS:
+        row[place] = read(row[place])
+    return Call._make(row)
 
 
 class Asked(NamedTuple):
@@ -349,8 +379,4 @@ class Asked(NamedTuple):
     @classmethod
     def from_json(cls, question: str, arguments: list[Any], answer: object) -> Asked:
         typed = (Spot.from_json(each) if type(each) is list else each for each in arguments)
-        return cls(question, tuple(typed), _with_tuples(answer))
-
-
-def _with_tuples(data: object) -> object:
-    return tuple(map(_with_tuples, data)) if type(data) is list else data
+        return cls(question, tuple(typed), with_tuples(answer))
