@@ -82,6 +82,24 @@ class Project:
         (folder / "sitecustomize.py").write_text(textwrap.dedent(python))
         self.environment["PYTHONPATH"] = str(folder)
 
+    def count_links(self, more=""):
+        """The result gives how often a graph of several files has been built. `more` is a line to run each time."""
+        log = self.root.parent / "links"
+        log.write_text("")
+        self.sabotage(f"""
+            from torchlint.project import linker
+
+            def build_graph(program, build=linker.build_graph):
+                if len(program.summaries) > 1:
+                    with open({str(log)!r}, "a") as log:
+                        log.write("x")
+                    {more}
+                return build(program)
+
+            linker.build_graph = build_graph
+        """)
+        return lambda: len(log.read_text())
+
     def run(self, *arguments, cwd=".", stdin=b"", env=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 120} | options
         done = subprocess.run(

@@ -13,7 +13,7 @@ from libcst.codemod import CodemodCommand, CodemodContext, SkipFile
 
 from torchlint import catalogue
 from torchlint.driver.baseline import baselines
-from torchlint.driver.cache import FOLDER_NAME, Cache
+from torchlint.driver.cache import Cache, cache_folder
 from torchlint.driver.runner import Mode, Runner
 from torchlint.files.discovery import absolute, is_excluded
 from torchlint.files.documents import read_file
@@ -52,7 +52,7 @@ class FixCommand(CodemodCommand):
             raise SkipFile("git ignores it.")
         versions = [_bytes_of(tree, path)]
         # libcst hands over one file at a time, so only the cache spares reading the project again for each.
-        cache = None if settings.no_cache else Cache(settings.cache_dir or settings.root / FOLDER_NAME)
+        cache = Cache(folder) if (folder := cache_folder(settings)) else None
         runner = Runner(resolver, Mode.FIX, settings.unsafe_fixes, 1, cache, baselines(resolver), tell=self.warn)
         runner.read, runner.write = lambda path: versions[-1], lambda path, data, expected: versions.append(data)
         [report] = runner.run([path])

@@ -131,5 +131,7 @@ def test_the_shell_completes(project, line, expected):
 def test_a_long_run_shows_progress_on_a_terminal_only(project):
     project.write({f"m{number}.py": CLEAN for number in range(3)})
     project.sabotage("import itertools, time; clock = itertools.count(step=5); time.monotonic = lambda: next(clock)")
-    assert "Checking" in project.run_on_terminal("--no-cache")
+    assert "Checking" in project.run_on_terminal("--no-cache", "--no-project")
+    shown = project.run_on_terminal("--no-cache", "m0.py")
+    assert "Reading" in shown and "2/3" in shown and "Linking" in shown
     assert project.run("--no-cache").err == "No findings in 3 files.\n"

@@ -3,7 +3,8 @@
 import json
 import os
 
-from harness import BROKEN
+import pytest
+from harness import BROKEN, SMELLY, notebook
 
 HELPER = "import torch\n\n\ndef report(loss):\n    print(loss.item())\n"
 TRAIN = "from helper import report\n\nfor x in loader:\n    report(model(x.cuda()).sum())\n"
@@ -55,6 +56,37 @@ def test_a_baseline_excuses_a_finding_whatever_its_path(project):
 def test_what_is_left_after_fixing_is_what_the_next_run_finds(project):
     project.write(FILES | {"train.py": "import torch\n_, i = torch.ones(2, 2).cuda().max(\n    1\n)\n" + TRAIN})
     assert project.items("--fix", "--unsafe-fixes") == project.items("--no-cache") != []
+
+
+# Its fix takes two rows away.
+TALL = "import torch\ni = torch.ones(2, 2).cuda().max(1)[\n    1\n]\n"
+COMPILED = "import torch\n\n\ndef report(loss):\n    return loss * loss.item()\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"train.py": TALL + TRAIN},
+        {"train.py": "", "train.ipynb": notebook("import os\n", TALL + TRAIN)},
+        {"helper.py": COMPILED, "train.py": TALL + "from helper import report\nfast = torch.compile(report)\n"},
+    ],
+    ids=["script", "notebook", "compiled"],
+)
+def test_fixing_links_once_and_moves_the_rows_in_messages(project, files):
+    before = project.write(FILES | files).items("helper.py")
+    links = project.count_links()
+    left = project.items("--fix", "--unsafe-fixes")
+    assert links() == 1
+    assert left == project.items("--no-cache")
+    assert before[0]["message"] != left[0]["message"] and left[0]["filename"] == "helper.py"
+
+
+def test_a_fault_in_the_graph_is_told_once_and_fixes_nothing(project):
+    links = project.write(FILES | {"smelly.py": SMELLY}).count_links("raise KeyError('lost')")
+    done = project.run("--fix")
+    [message] = [line for line in done.err.splitlines() if line.startswith("error")]
+    assert "call graph raised KeyError" in message and "--no-project" in message
+    assert (done.returncode, links(), project.text("smelly.py")) == (2, 1, SMELLY)
 
 
 def test_sarif_and_lsp_give_the_path_as_related_locations(project):

@@ -58,9 +58,11 @@ class Editor:
         self.server = None
         self.texts, self.versions = {}, defaultdict(int)
         self.published = defaultdict(asyncio.Queue)
+        self.shown = {}
         self.watched = []
 
         def on_diagnostics(params):
+            self.shown[params.uri] = params.diagnostics
             self.published[params.uri].put_nowait(params)
 
         def on_registration(params):
@@ -85,6 +87,13 @@ class Editor:
             params = await asyncio.wait_for(self.published[uri].get(), PATIENCE)
             if params.version == (self.versions[uri] if uri in self.texts else None):
                 return list(params.diagnostics)
+
+    async def settled(self, uri):
+        """Those that are shown once the project has been asked, which a request for fixes waits for."""
+        await self.actions(uri, span(0, 0))
+        while not self.published[uri].empty():
+            self.published[uri].get_nowait()
+        return list(self.shown[uri])
 
     def item(self, uri, text, language="python"):
         self.texts[uri] = text

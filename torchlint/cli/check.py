@@ -15,7 +15,7 @@ from torchlint.cli.completion import complete_rule
 from torchlint.cli.progress import ProgressBar
 from torchlint.cli.streams import tell, write_bytes
 from torchlint.driver.baseline import Baseline, baselines, open_baseline
-from torchlint.driver.cache import FOLDER_NAME, Cache
+from torchlint.driver.cache import FOLDER_NAME, FOLDER_VARIABLE, Cache, cache_folder
 from torchlint.driver.report import FileReport
 from torchlint.driver.runner import Mode, Runner
 from torchlint.errors import UsageError
@@ -62,7 +62,7 @@ _SWITCH: dict[str, Any] = {"is_flag": True, "default": None}
 @click.option("-e", "--exit-zero", **_SWITCH, help="Exit with 0 even if there are findings.")
 @click.option("-j", "--jobs", type=int, metavar="N", help="The most worker processes. Default: one a core.")
 @click.option("-n", "--no-cache", **_SWITCH, help="Neither read nor write the cache.")
-@click.option("--cache-dir", type=_PATH, envvar="TORCHLINT_CACHE_DIR", help=f"Default: {FOLDER_NAME} in the project.")
+@click.option("--cache-dir", type=_PATH, envvar=FOLDER_VARIABLE, help=f"Default: {FOLDER_NAME} in the project.")
 @click.option("-q", "--quiet", is_flag=True, help="Print no closing count.")
 def check(
     paths: tuple[str, ...],
@@ -123,10 +123,10 @@ def _run_on_files(runner: Runner, paths: tuple[str, ...], settings: Settings) ->
         runner.baseline_for(file_settings)
     # An orderly exit stops the workers, and removes a file's draft.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    if not settings.no_cache:
-        runner.cache = Cache(settings.cache_dir or settings.root / FOLDER_NAME)
-    with ProgressBar(len(files)) as progress:
-        return runner.run(files, progress.advance)
+    if folder := cache_folder(settings):
+        runner.cache = Cache(folder)
+    with ProgressBar() as progress:
+        return runner.run(files, progress.show)
 
 
 def _run_on_stdin(runner: Runner, filename: str | None) -> list[FileReport]:

@@ -14,8 +14,7 @@ _INTERVAL = 0.1
 
 
 class ProgressBar:
-    def __init__(self, total: int) -> None:
-        self._total, self._done = total, 0
+    def __init__(self) -> None:
         self._due = time.monotonic() + _DELAY if sys.stderr.isatty() else float("inf")
         self._bar: Progress | None = None
 
@@ -26,11 +25,11 @@ class ProgressBar:
         if self._bar:
             self._bar.stop()
 
-    def advance(self) -> None:
-        self._done += 1
-        if self._done < self._total and time.monotonic() >= self._due:
+    def show(self, stage: str, done: int, total: int) -> None:
+        # A new stage is shown at once, since its first step may be long.
+        if done < total and ((self._bar and not done) or time.monotonic() >= self._due):
             self._bar = self._bar or self._start()
-            self._bar.update(self._bar.task_ids[0], completed=self._done, refresh=True)
+            self._bar.update(self._bar.task_ids[0], description=stage, completed=done, total=total, refresh=True)
             self._due = time.monotonic() + _INTERVAL
 
     def _start(self) -> Progress:
@@ -39,13 +38,13 @@ class ProgressBar:
 
         # Without its own thread, because workers are forked while it is shown.
         bar = Progress(
-            *("Checking", BarColumn(), MofNCompleteColumn(), "files"),
+            *("{task.description}", BarColumn(), MofNCompleteColumn(), "files"),
             console=Console(stderr=True),
             auto_refresh=False,
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        bar.add_task("", total=self._total)
+        bar.add_task("")
         bar.start()
         return bar

@@ -55,8 +55,10 @@ def show_problems(reports: Sequence[FileReport], cwd: Path) -> bool:
     for report in reports:
         if report.warning:
             tell(f"error: {View(cwd).name(report.path)} was not fixed: {report.warning}.")
-        if report.fault:
+        if report.fault and not report.faulty_project:
             tell(f"error: {View(cwd).name(report.path)}: {report.fault}. This is a bug in torchlint.")
+    for root, fault in {report.faulty_project: report.fault for report in reports if report.faulty_project}.items():
+        tell(f"error: {root}: {fault}. This is a bug in torchlint. --no-project checks each file alone.")
     return any(report.fault for report in reports)
 
 

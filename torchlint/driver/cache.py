@@ -1,7 +1,7 @@
 """Findings from earlier runs. An entry is used only if all that could change them is the same.
 
-Each entry is a seal, then JSON. The seal is a hash of the key and that JSON, so an entry that is
-stale, damaged or half-written is a miss. No failure to read or write is an error.
+Each entry is a seal, then lines of JSON. The seal is a hash of the key and that JSON, so an entry that
+is stale, damaged or half-written is a miss. No failure to read or write is an error.
 """
 
 from __future__ import annotations
@@ -21,10 +21,11 @@ from torchlint.driver.jobs import Job, Outcome
 from torchlint.files.code import Code
 from torchlint.findings import Applicability, Edit, Finding, Fix, Location, Related, Severity
 from torchlint.project.context import ALONE
-from torchlint.project.summary import Asked, Summary
+from torchlint.project.summary import Asked
 from torchlint.settings import Settings
 
 FOLDER_NAME = ".torchlint_cache"
+FOLDER_VARIABLE = "TORCHLINT_CACHE_DIR"
 _MARKERS = {".gitignore": "*\n", "CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n"}
 
 
@@ -34,36 +35,50 @@ class Cache:
         self._is_prepared = False
 
     def load(self, slot: str, key: bytes) -> Any:
-        try:
-            seal, _, body = self._entry(slot).read_bytes().partition(b"\n")
-            return json.loads(body) if seal == _seal(key, body) else None
-        except (OSError, ValueError):
-            return None
+        with contextlib.suppress(ValueError):
+            return json.loads(self._read(slot, key))
+        return None
 
     def store(self, slot: str, key: bytes, value: object) -> None:
         """It takes the place of what the slot held."""
-        body, entry = json.dumps(value, separators=(",", ":")).encode(), self._entry(slot)
+        self._write(slot, key, _as_json(value))
+
+    def outcome(self, job: Job, project: bytes = b"") -> Outcome | None:
+        """With the digest of a `project`, it is the job's outcome in that, whatever its context was."""
+        try:
+            found, summary = self._read(*_place(job, project)).split(b"\n")
+            rows, asked = json.loads(found)
+        except ValueError:
+            return None
+        findings = [_finding(job.filename, *row) for row in rows]
+        return Outcome(findings, summary=summary.decode(), asked=[Asked.from_json(*row) for row in asked])
+
+    def summary(self, job: Job) -> str:
+        """That of `outcome`, without the work for the rest. It is empty for a miss."""
+        return self._read(*_place(job, b"")).partition(b"\n")[2].decode()
+
+    def remember(self, job: Job, outcome: Outcome, project: bytes = b"") -> None:
+        # While fixing, the findings of a baseline lose their fixes, which another run may want.
+        if not outcome.fault and not (job.fix and job.recorded):
+            found = _as_json([list(map(_row, outcome.findings)), outcome.asked])
+            self._write(*_place(job, project), found + b"\n" + outcome.summary.encode())
+
+    def _read(self, slot: str, key: bytes) -> bytes:
+        """It is empty for a miss."""
+        try:
+            seal, _, body = self._entry(slot).read_bytes().partition(b"\n")
+        except OSError:
+            return b""
+        return body if seal == _seal(key, body) else b""
+
+    def _write(self, slot: str, key: bytes, body: bytes) -> None:
+        entry = self._entry(slot)
         with contextlib.suppress(OSError):
             self._prepare()
             # Made anew, so that a link left in its place leads no write elsewhere.
             entry.unlink(missing_ok=True)
             with entry.open("xb") as stream:
                 stream.write(_seal(key, body) + b"\n" + body)
-
-    def outcome(self, job: Job, project: bytes = b"") -> Outcome | None:
-        """With the digest of a `project`, it is the job's outcome in that, whatever its context was."""
-        if (found := self.load(*_place(job, project))) is None:
-            return None
-        rows, summary, asked = found
-        findings = [_finding(job.filename, *row) for row in rows]
-        typed = [Asked.from_json(*row) for row in asked]
-        return Outcome(findings, summary=summary and Summary.from_json(summary), asked=typed)
-
-    def remember(self, job: Job, outcome: Outcome, project: bytes = b"") -> None:
-        # While fixing, the findings of a baseline lose their fixes, which another run may want.
-        if not outcome.fault and not (job.fix and job.recorded):
-            more = (None, ()) if project else (outcome.summary, outcome.asked)
-            self.store(*_place(job, project), [list(map(_row, outcome.findings)), *more])
 
     def _entry(self, slot: str) -> Path:
         return self._folder / hashlib.blake2b(os.fsencode(slot), digest_size=16).hexdigest()
@@ -77,6 +92,15 @@ class Cache:
         if not any(self._folder.iterdir()):
             for name, text in _MARKERS.items():
                 (self._folder / name).write_text(text, encoding="ascii")
+
+
+def cache_folder(settings: Settings) -> Path | None:
+    """None if the settings switch the cache off."""
+    return None if settings.no_cache else settings.cache_dir or settings.root / FOLDER_NAME
+
+
+def _as_json(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
 
 
 def digest(*parts: bytes) -> bytes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from torchlint.driver.baseline import new_findings
@@ -18,6 +18,8 @@ Results = Iterator[tuple[Job, Outcome | Death]]
 class Checker:
     work: Callable[[Iterable[Job]], Results]
     cache: Cache | None = None
+    uncached: Collection[str] = ()
+    """The files for which the cache is neither read nor written."""
 
     def run(self, jobs: Iterable[Job]) -> Results:
         hits = []
@@ -35,12 +37,20 @@ class Checker:
         yield from hits
 
     def cached(self, job: Job, project: bytes = b"") -> Outcome | None:
-        outcome = self.cache.outcome(job, project) if self.cache else None
+        outcome = cache.outcome(job, project) if (cache := self._cache_for(job)) else None
         return outcome if outcome is not None and settles(outcome, job) else None
 
+    def cached_summary(self, job: Job) -> Outcome | None:
+        """An outcome that holds only the summary."""
+        summary = cache.summary(job) if (cache := self._cache_for(job)) else ""
+        return Outcome([], summary=summary) if summary else None
+
     def remember(self, job: Job, result: Outcome | Death, project: bytes = b"") -> None:
-        if self.cache is not None and isinstance(result, Outcome):
-            self.cache.remember(job, result, project)
+        if (cache := self._cache_for(job)) and isinstance(result, Outcome):
+            cache.remember(job, result, project)
+
+    def _cache_for(self, job: Job) -> Cache | None:
+        return None if job.filename in self.uncached else self.cache
 
 
 def settles(outcome: Outcome, job: Job) -> bool:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torchlint.driver.loading import import_for_good
@@ -12,7 +14,6 @@ from torchlint.files.code import Code
 from torchlint.findings import Finding
 from torchlint.lint.fingerprints import Fingerprint
 from torchlint.project.context import ALONE, Context
-from torchlint.project.summary import Summary
 from torchlint.settings import Settings
 
 if TYPE_CHECKING:
@@ -44,19 +45,26 @@ class Outcome:
     """In the code as it was given."""
     fixed: Fixed | None = None
     fault: str = ""
-    summary: Summary | None = None
+    summary: str = ""
+    """In JSON, which is how the cache holds it, and quicker to send than a `Summary`."""
     asked: Sequence[Asked] = ()
-    note: str = ""
-    """Why the file was not read in its project."""
+    faulty_project: Path | None = None
+    """The project's root, if the fault is that of the whole project, so that each of its files has it."""
+
+
+def shows_no_tensor(job: Job) -> bool:
+    """Whether neither the text nor the settings give a rule anything to start from."""
+    from torchlint.lint.screen import has_signs
+
+    options = job.settings.options
+    return not (job.code.is_notebook or options.hot or options.sync_functions or has_signs(job.code.text()))
 
 
 def perform(job: Job, may_hurry: bool = False) -> Outcome:
-    from torchlint.lint.screen import could_have_findings
+    from torchlint.files.compiling import compiles
 
-    is_told_more = (
-        job.settings.options.hot or job.settings.options.sync_functions or job.summarises or job.context != ALONE
-    )
-    if not job.code.is_notebook and not is_told_more and not could_have_findings(job.code.text()):
+    is_alone = not job.summarises and job.context == ALONE
+    if is_alone and shows_no_tensor(job) and compiles(job.code.text(), syntax_only=True):
         return Outcome([])
     import_for_good("torchlint.lint.linter")
     from torchlint.lint.engine import RuleError
@@ -83,7 +91,8 @@ def _lint_or_fix(job: Job) -> Outcome:
 
     if not job.fix:
         findings, asked, summary = linter.review(job.code, job.settings, job.filename, job.context, job.summarises)
-        return Outcome(findings, summary=summary, asked=asked if job.summarises else ())
+        as_json = json.dumps(summary, separators=(",", ":")) if summary else ""
+        return Outcome(findings, summary=as_json, asked=asked if job.summarises else ())
     sieve = partial(new_findings, job.recorded) if job.recorded else None
     try:
         fixed = linter.fix(job.code, job.settings, job.filename, unsafe=job.unsafe, sieve=sieve, context=job.context)
@@ -97,7 +106,6 @@ def _lint_or_fix(job: Job) -> Outcome:
 def describe(error: BaseException) -> str:
     """The error and the line that raised it, which is what a bug report needs of a traceback."""
     import traceback
-    from pathlib import Path
 
     frames = traceback.extract_tb(error.__traceback__, limit=-1)
     where = f" at {Path(frames[0].filename).name}:{frames[0].lineno}" if frames else ""

@@ -61,7 +61,7 @@ class Members:
     def __init__(self, root: Path, cache: Cache | None) -> None:
         self._root, self._cache = root, cache
         self._unsaved: Mapping[Path, Code] = {}
-        self._contents: dict[Path, tuple[object, bytes]] = {}
+        self._contents: dict[Path, tuple[tuple[int, ...], bytes]] = {}
         """The digest of each file, with its status when it was read. Only this process's own reading is trusted."""
         self._outlines = _ByContent(cache, f"outlines {root}", lambda row: Outline(*row))
         self._configs = _ByContent(cache, f"configs {root}", Config.from_json)
@@ -115,6 +115,10 @@ class Members:
     def code(self, path: Path) -> Code:
         """The file's text, from the editor if it is unsaved. Raises `Unreadable`."""
         return self._unsaved.get(path) or decode_document(path, read_file(path)).code
+
+    def size(self, path: Path) -> int:
+        """In bytes, when it was last read from the disk."""
+        return self._contents[path][0][1] if path in self._contents else 0
 
     def _outline(self, path: Path) -> Outline:
         return outline(with_line_feeds("\n".join(self.code(path).cells)))

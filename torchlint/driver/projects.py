@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from torchlint.driver.cache import Cache, digest
 from torchlint.driver.checker import Checker, Results, settles
-from torchlint.driver.jobs import Job, Outcome, describe
+from torchlint.driver.jobs import Job, Outcome, describe, shows_no_tensor
+from torchlint.driver.loading import collector_paused
 from torchlint.driver.members import Member, Members
+from torchlint.driver.progress import OnProgress, begin, unheard
 from torchlint.driver.workers import Death
 from torchlint.files.code import Code, Unreadable
 from torchlint.files.discovery import TooLarge
@@ -18,22 +24,37 @@ from torchlint.files.git import repository_root
 from torchlint.knowledge.captures import SHOWN_BY
 from torchlint.knowledge.names import is_in_suite
 from torchlint.project.context import ALONE, Context
-from torchlint.project.modules import Modules
+from torchlint.project.modules import Modules, module_of
+from torchlint.project.summary import Summary
 from torchlint.settings import Resolver
 from torchlint.syntax.stack import on_large_stack
 
+if TYPE_CHECKING:
+    from torchlint.project.linker import Linker
+
 # About 40 MB. Answers that are forgotten are worked out again.
 _MOST_ANSWERS = 120_000
+_FUNCTION = re.compile(r"\b(?:def|lambda)\b")
 
 
 class Project:
-    """It can be kept for later checks, which then work only on the files that have changed."""
+    """It can be kept for later checks, which then work only on what has changed."""
 
     def __init__(self, root: Path, cache: Cache | None = None) -> None:
         self._root, self._files = root, Members(root, cache)
         self._members: dict[str, Member] = {}
         self._modules = Modules({})
+        self._summaries: dict[str, Summary | None] = {}
+        """For each file that has been read. It is None if the file could not be."""
         self._alone: dict[str, Outcome | Death] = {}
+        """Only for the files that have been named."""
+        self._linker: Linker | None = None
+        self._link_fault = ""
+        """What went wrong as that linker built its graph."""
+        self._contexts: dict[str, Context] = {}
+        """Those of the files that the last check named."""
+        self._last: dict[str, tuple[Job, Outcome]] = {}
+        """Each file's last check in a context, as it would be after its fixes."""
         self.problem = ""
         """Why the last check read its files alone."""
 
@@ -43,28 +64,29 @@ class Project:
         resolver: Resolver,
         checker: Checker,
         unsaved: Mapping[Path, Code],
-        on_read: Callable[[], None] = lambda: None,
+        on_progress: OnProgress = unheard,
+        follows_fixes: bool = False,
     ) -> Results:
-        """`on_read` is called once for each job, when most of its work is done."""
+        """With `follows_fixes`, only the last check's fixes have changed the files, so its contexts still serve."""
         self._refresh(resolver, unsaved)
         jobs = [replace(job, settings=self._files.configured(job.settings, job.filename)) for job in jobs]
         named = {self._files.name(Path(job.filename)): job for job in jobs}
         digests = [(name, member.digest) for name, member in self._members.items()]
         whole = digest(ascii((digests, self._modules.is_whole)).encode(), self._files.configs_digest)
-        for name, job in list(named.items()):
-            if (outcome := checker.cached(job, whole)) is not None:
-                del named[name]
-                on_read()
-                yield job, outcome
-        unread = {name: replace(job, may_return=True) for name, job in named.items() if name not in self._alone}
-        for _ in self._read_alone(unread, checker):
-            on_read()
+        cached = {name: outcome for name, job in named.items() if (outcome := checker.cached(job, whole))}
+        # The fixes of one file may move rows that another names, which then needs its context.
+        if len(cached) == len(named) or not any(job.fix for job in jobs):
+            yield from ((named.pop(name), outcome) for name, outcome in cached.items())
         if not named:
             return
-        others = (name for name in self._members if name not in self._alone and self._tells_others(name))
-        list(self._read_alone({name: other for name in others if (other := self._job(name))}, checker))
-        for job, result in self._in_context(named, checker):
-            checker.remember(job, result, whole)
+        if self._has_nothing_to_tell(named):
+            results = checker.run(named.values())
+        else:
+            self._read(named, checker, on_progress)
+            results = self._in_context(named, checker, on_progress, follows_fixes)
+        for job, result in results:
+            if not follows_fixes:
+                checker.remember(job, result, whole)
             yield job, result
 
     def _refresh(self, resolver: Resolver, unsaved: Mapping[Path, Code]) -> None:
@@ -74,6 +96,7 @@ class Project:
         except TooLarge as error:
             self._members, now, self.problem = {}, {}, f"{self._root} holds {error}, so its files are read one by one."
         same = {name for name, member in now.items() if name in before and before[name].digest == member.digest}
+        self._summaries = {name: summary for name, summary in self._summaries.items() if name in same}
         self._alone = {name: result for name, result in self._alone.items() if name in same}
         outlines = {name: member.outline for name, member in now.items()}
         # The code around a project that lies inside a repository may use it too.
@@ -81,48 +104,134 @@ class Project:
         if (outlines, is_whole) != (self._modules.outlines, self._modules.is_whole):
             self._modules = Modules(outlines, self._root.name, is_whole)
 
-    def _read_alone(self, jobs: Mapping[str, Job], checker: Checker) -> Iterator[None]:
-        names = {job.filename: name for name, job in jobs.items()}
-        # Large files go first, so that none is left for one worker while the others idle.
-        ordered = sorted(jobs.values(), key=lambda job: job.code.size, reverse=True)
-        for job, result in checker.run(replace(job, fix=False, summarises=True) for job in ordered):
-            self._alone[names[job.filename]] = result
-            yield
+    def _has_nothing_to_tell(self, named: Mapping[str, Job]) -> bool:
+        """Whether the files show no sign of a tensor, and no other file could bring them one."""
+        if not all(map(shows_no_tensor, named.values())):
+            return False
+        if all(self._is_closed(name, job) for name, job in named.items()):
+            return True
+        others = filter(None, (self._job(name) for name in self._members if name not in named))
+        return not any(config.targets for config in self._files.configs.values()) and all(map(shows_no_tensor, others))
 
-    def _in_context(self, named: Mapping[str, Job], checker: Checker) -> Results:
-        contexts, again = on_large_stack(lambda: self._contexts(named)), []
+    def _is_closed(self, name: str, job: Job) -> bool:
+        """Whether it has no function to call, imports nothing of the project, and no other file assigns to it."""
+        if name not in self._members or _FUNCTION.search(job.code.text()) or module_of(name) in self._modules.patched:
+            return False
+        return not any(self._modules.locate(dotted, name) for dotted, _ in self._members[name].outline.imports)
+
+    def _read(self, named: Mapping[str, Job], checker: Checker, on_progress: OnProgress) -> None:
+        """Checks each file alone that has not been yet. Of those that are not named it keeps only the summary."""
+        own = [replace(job, may_return=True) for name, job in named.items() if name not in self._alone]
+        unread = (name for name in self._members if name not in named and name not in self._summaries)
+        others = list(filter(self._tells_others, unread))
+        # Large files go first, so that none is left for one worker while the others idle.
+        own.sort(key=lambda job: job.code.size, reverse=True)
+        others.sort(key=lambda name: self._files.size(self._members[name].path), reverse=True)
+        advance = begin("Reading", len(own) + len(others), on_progress)
+
+        def keep(job: Job, result: Outcome | Death) -> None:
+            name, summary = self._files.name(Path(job.filename)), "" if isinstance(result, Death) else result.summary
+            self._summaries[name] = Summary.from_json(json.loads(summary)) if summary else None
+            if name in named:
+                self._alone[name] = result if isinstance(result, Death) else replace(result, summary="")
+            advance()
+
+        def misses() -> Iterator[Job]:
+            for given in chain(own, filter(None, map(self._job, others))):
+                job = replace(given, fix=False, summarises=True)
+                # A file that does not parse has an outcome but no summary.
+                if (outcome := (not job.may_return and checker.cached_summary(job)) or checker.cached(job)) is None:
+                    yield job
+                else:
+                    keep(job, outcome)
+
+        with collector_paused():
+            for job, result in checker.work(misses()):
+                checker.remember(job, result)
+                keep(job, result)
+
+    def _in_context(
+        self, named: Mapping[str, Job], checker: Checker, on_progress: OnProgress, follows_fixes: bool
+    ) -> Results:
+        linked = [name for name in sorted(named) if self._summaries[name]]
+        if linked and not (follows_fixes and self._carry_contexts_over(linked)):
+            faults = on_large_stack(lambda: self._link({name: named[name] for name in linked}, on_progress))
+        else:
+            faults = {}
+        again = []
         for name, job in named.items():
-            alone, context = self._alone[name], contexts.get(name, ALONE)
-            if isinstance(context, Exception):
-                yield job, Outcome([], fault=f"the project analysis raised {describe(context)}")
+            alone, context = self._alone[name], self._contexts.get(name, ALONE) if self._summaries[name] else ALONE
+            job = replace(job, context=context)
+            if name in faults:
+                yield job, faults[name]
             elif isinstance(alone, Death) or alone.fault or (context is ALONE and settles(alone, job)):
                 yield job, alone if isinstance(alone, Death) else Outcome(alone.findings, fault=alone.fault)
+            elif job.filename in self._last and self._last[job.filename][0] == job:
+                yield self._last[job.filename]
             else:
-                again.append(replace(job, context=context))
-        yield from checker.run(again)
+                again.append(job)
+        advance = begin("Checking", len(again), on_progress)
+        for job, result in checker.run(again):
+            if isinstance(result, Outcome) and not result.fault:
+                code, left = (result.fixed.code, result.fixed.findings) if result.fixed else (job.code, result.findings)
+                self._last[job.filename] = replace(job, code=code, fix=False), Outcome(left)
+            advance()
+            yield job, result
 
-    def _contexts(self, named: Mapping[str, Job]) -> dict[str, Context | Exception]:
+    def _new_linker(self, named: Sequence[str]) -> Linker:
+        """It has built no graph yet."""
         from torchlint.project.config_calls import summary_of_config
         from torchlint.project.linker import Linker
+
+        summaries = {name: summary for name in sorted(self._summaries) if (summary := self._summaries[name])}
+        summaries |= {name: summary_of_config(config) for name, config in self._files.configs.items() if config.targets}
+        return Linker(self._modules, summaries, outsiders=set(named) - self._members.keys())
+
+    def _carry_contexts_over(self, named: Sequence[str]) -> bool:
+        """Moves the rows in the last contexts to where fixes have put them. False if that cannot be done."""
+        from torchlint.driver.moved_rows import moved_contexts
+
+        if self._linker is None or not self._contexts.keys() >= set(named):
+            return False
+        moved = moved_contexts(self._contexts, self._linker, self._new_linker(named))
+        self._contexts = moved or {}
+        return moved is not None
+
+    def _link(self, named: Mapping[str, Job], on_progress: OnProgress) -> dict[str, Outcome]:
+        """Works out the contexts of the files, and returns a fault for each that gets none."""
         from torchlint.project.linking import context_for
 
-        read = {name: alone for name, alone in sorted(self._alone.items()) if isinstance(alone, Outcome)}
-        summaries = {name: alone.summary for name, alone in read.items() if alone.summary}
-        summaries |= {name: summary_of_config(config) for name, config in self._files.configs.items() if config.targets}
-        linker = Linker(self._modules, summaries, outsiders=named.keys() - self._members.keys())
-        contexts: dict[str, Context | Exception] = {}
-        for name in sorted(named.keys() & summaries.keys()):
+        advance = begin("Linking", len(named), on_progress)
+        linker, self._contexts, faults = self._linker_with_graph(list(named)), {}, {}
+        if self._link_fault:
+            return dict.fromkeys(named, Outcome([], fault=self._link_fault, faulty_project=self._root))
+        for name, job in named.items():
             if len(linker.answers.settled) > _MOST_ANSWERS:
                 linker.forget()
             # Once a file is fixed, its rules may ask what they have not asked yet.
-            asked = read[name].asked if settles(read[name], named[name]) else None
+            alone = self._alone[name]
+            asked = alone.asked if isinstance(alone, Outcome) and settles(alone, job) else None
             try:
-                contexts[name] = context_for(linker, name, asked, str(self._root))
+                self._contexts[name] = context_for(linker, name, asked, str(self._root))
             except Exception as error:
-                contexts[name] = error
+                faults[name] = Outcome([], fault=f"the project analysis raised {describe(error)}")
                 linker.forget()
+            advance()
         linker.forget()
-        return contexts
+        return faults
+
+    def _linker_with_graph(self, named: Sequence[str]) -> Linker:
+        """The last one, if it was given the same. A graph that could not be built is not tried again either."""
+        new, old = self._new_linker(named), self._linker
+        if old and (old.modules, old.summaries, old.sources) == (new.modules, new.summaries, new.sources):
+            return old
+        del old  # Two graphs would double the memory.
+        self._linker, self._link_fault = new, ""
+        try:
+            _ = new.graph
+        except Exception as error:
+            self._link_fault = f"building the project's call graph raised {describe(error)}"
+        return new
 
     def _tells_others(self, name: str) -> bool:
         """A test tells them only what it scripts, traces or compiles."""

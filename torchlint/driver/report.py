@@ -28,3 +28,5 @@ class FileReport:
     """Why the fixes could not be written."""
     fault: str = ""
     """A fault of torchlint's own in this file."""
+    faulty_project: Path | None = None
+    """The project's root, if the fault is that of the whole project."""

@@ -14,6 +14,7 @@ from torchlint.driver.baseline import Baseline, new_findings
 from torchlint.driver.cache import Cache
 from torchlint.driver.checker import Checker
 from torchlint.driver.jobs import Job, Outcome
+from torchlint.driver.progress import OnProgress, begin, unheard
 from torchlint.driver.projects import Project
 from torchlint.driver.report import NO_CODE, FileReport
 from torchlint.driver.unmatched import unmatched_patterns
@@ -55,7 +56,7 @@ class Runner:
     """Given the path, the new bytes and the bytes that were read."""
     tell: Callable[[str], None] = lambda problem: None
 
-    def run(self, paths: Iterable[Path], on_done: Callable[[], None] = lambda: None) -> list[FileReport]:
+    def run(self, paths: Iterable[Path], on_progress: OnProgress = unheard) -> list[FileReport]:
         """A report for each path, in the order of the paths whatever the number of workers."""
         paths = list(paths)
         by_root: dict[Path | None, list[Path]] = defaultdict(list)
@@ -66,21 +67,27 @@ class Runner:
             self.tell(problem)
         reports: dict[Path, FileReport] = {}
         with Team(self.jobs or available_cores()) as team:
+            checker = Checker(team.run, self.cache)
             for root, group in by_root.items():
                 project = None if root is None else Project(root, self.cache)
-                found = self._check(group, project, Checker(team.run, self.cache), on_done)
+                found = self._check(group, project, checker, on_progress)
                 if project is not None and project.problem:
                     self.tell(project.problem)
                 if project is not None and self.mode is Mode.FIX and any(report.fixed for report in found):
-                    # What one file's fixes moved or removed may show in another's findings.
-                    again = replace(self, mode=Mode.CHECK)._check(group, project, Checker(team.run, self.cache))
+                    # What one file's fixes moved may show in another's findings.
+                    again = replace(self, mode=Mode.CHECK)._check(group, project, checker, on_progress, True)
                     for report, new in zip(found, again, strict=True):
                         report.findings, report.code = new.findings, new.code
                 reports.update(zip(group, found, strict=True))
         return [reports[path] for path in paths]
 
     def _check(
-        self, paths: list[Path], project: Project | None, checker: Checker, on_done: Callable[[], None] = lambda: None
+        self,
+        paths: list[Path],
+        project: Project | None,
+        checker: Checker,
+        on_progress: OnProgress,
+        follows_fixes: bool = False,
     ) -> list[FileReport]:
         reports: dict[Path, FileReport] = {}
         files: dict[str, _File] = {}
@@ -89,13 +96,14 @@ class Runner:
                 files[str(path)] = self._open(path)
             except Unreadable as error:
                 reports[path] = self._unreadable(path, error)
-                on_done()
         jobs = [file.job for file in files.values()]
         # Text from elsewhere, such as stdin, stands in for the file of its name.
         unsaved = {} if self.read is read_file else {file.path: file.job.code for file in files.values()}
-        for job, result in (
-            project.check(jobs, self.resolver, checker, unsaved, on_done) if project else checker.run(jobs)
-        ):
+        if project is None:
+            results, advance = checker.run(jobs), begin("Checking", len(jobs), on_progress)
+        else:
+            results = project.check(jobs, self.resolver, checker, unsaved, on_progress, follows_fixes)
+        for job, result in results:
             file = files[job.filename]
             if isinstance(result, Death):
                 report = self._unreadable(
@@ -105,7 +113,7 @@ class Runner:
                 report = self._report(file, result)
             reports[file.path] = report if report.findings else replace(report, code=NO_CODE)
             if project is None:
-                on_done()
+                advance()
         return [reports[path] for path in paths]
 
     def _open(self, path: Path) -> _File:
@@ -118,6 +126,7 @@ class Runner:
 
     def _report(self, file: _File, outcome: Outcome) -> FileReport:
         report = FileReport(file.path, outcome.findings, file.job.code, fault=outcome.fault)
+        report.faulty_project = outcome.faulty_project
         try:
             if outcome.fixed:
                 self._apply(file, outcome.fixed, report)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 
-from torchlint.files.compiling import compiles
 from torchlint.files.lexing import without_prose
 from torchlint.knowledge import names
 from torchlint.knowledge.ops import TENSOR_ONLY
@@ -23,10 +22,11 @@ _STEP_METHODS = ("step", "update", "__call__")
 _SUPPRESSION = r"noqa[^\n]*tl"
 
 
-def could_have_findings(text: str) -> bool:
-    """False for valid Python that shows no sign of a tensor, and has no suppression that could be unused.
+def has_signs(text: str) -> bool:
+    """False for a text that shows no sign of a tensor, and has no suppression that could be unused.
 
-    It goes by default settings: a project's `hot` and `sync-functions` can make any function matter.
+    It goes by default settings: a project's `hot` and `sync-functions` can make any function matter. Nor does
+    it look for syntax errors.
     """
     lower = text.lower()
     if "torch" in lower or re.search(_SUPPRESSION, lower):
@@ -38,7 +38,6 @@ def could_have_findings(text: str) -> bool:
         or not _METHODS.isdisjoint(re.findall(_ATTRIBUTE, code))
         or re.search(_TORCH_STYLE, code) is not None
         or any(_may_take_tensor(*function) for function in re.findall(_FUNCTION, code))
-        or not compiles(text, syntax_only=True)
     )
 
 

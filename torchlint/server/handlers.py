@@ -8,9 +8,11 @@ from typing import Any
 
 from lsprotocol import types
 
+from torchlint.driver.jobs import Job, Outcome
 from torchlint.files.discovery import CONFIG_SUFFIXES, SUFFIXES
 from torchlint.server.actions import FIX_ALL, FIX_NOTEBOOK, QUICK_FIX, Actions, is_wanted
 from torchlint.server.hover import hover
+from torchlint.server.project_worker import Answer, Request
 from torchlint.server.session import Session
 from torchlint.server.worker import Worker
 from torchlint.settings import SETTINGS_FILES
@@ -19,11 +21,11 @@ Handler = Callable[[Session, Any], object]
 _PROJECT_SUFFIXES = SUFFIXES + CONFIG_SUFFIXES
 
 
-def serve(worker: Worker) -> int:
+def serve(for_files: Worker[Job, Outcome], for_projects: Worker[Request, Answer]) -> int:
     """Answer an editor on stdin and stdout until it leaves. The exit status is 0 if it asked for a shutdown first."""
     # pygls warns of what is routine, such as a cancellation that comes after the answer.
     logging.getLogger("pygls").setLevel(logging.ERROR)
-    session = Session(worker)
+    session = Session(for_files, for_projects)
     for method in _SYNCING:
         # `Documents` takes the place of pygls's own copy of the text.
         session.protocol.fm.builtin_features.pop(method, None)
@@ -44,8 +46,7 @@ def _initialized(session: Session, params: types.InitializedParams) -> None:
 
 
 def _shutdown(session: Session, params: None) -> None:
-    session.is_shut_down = True
-    session.schedule.drop_all()
+    session.shut_down()
 
 
 def _settings_changed(session: Session, params: object) -> None:
@@ -61,19 +62,19 @@ def _files_changed(session: Session, params: types.DidChangeWatchedFilesParams) 
 
 def _open(session: Session, params: types.DidOpenTextDocumentParams) -> None:
     session.documents.open([params.text_document])
-    session.schedule.now(session.documents.owner(params.text_document.uri))
+    session.check(session.documents.owner(params.text_document.uri))
 
 
 def _change(session: Session, params: types.DidChangeTextDocumentParams) -> None:
     session.documents.change(params.text_document, params.content_changes)
-    session.schedule.after_edit(session.documents.owner(params.text_document.uri))
+    session.edited(session.documents.owner(params.text_document.uri))
 
 
 def _save(session: Session, params: types.DidSaveTextDocumentParams) -> None:
     if params.text_document.uri.rpartition("/")[2] in SETTINGS_FILES:
         session.settings_changed()
     else:
-        session.schedule.now(session.documents.owner(params.text_document.uri))
+        session.check(session.documents.owner(params.text_document.uri))
 
 
 def _close(session: Session, params: types.DidCloseTextDocumentParams) -> None:
@@ -84,17 +85,17 @@ def _close(session: Session, params: types.DidCloseTextDocumentParams) -> None:
 def _open_notebook(session: Session, params: types.DidOpenNotebookDocumentParams) -> None:
     session.documents.open(params.cell_text_documents)
     session.documents.open_notebook(params.notebook_document)
-    session.schedule.now(params.notebook_document.uri)
+    session.check(params.notebook_document.uri)
 
 
 def _change_notebook(session: Session, params: types.DidChangeNotebookDocumentParams) -> None:
     if params.change.cells:
         session.documents.change_notebook(params.notebook_document.uri, params.change.cells)
-        session.schedule.after_edit(params.notebook_document.uri)
+        session.edited(params.notebook_document.uri)
 
 
 def _save_notebook(session: Session, params: types.DidSaveNotebookDocumentParams) -> None:
-    session.schedule.now(params.notebook_document.uri)
+    session.check(params.notebook_document.uri)
 
 
 def _close_notebook(session: Session, params: types.DidCloseNotebookDocumentParams) -> None:
@@ -103,7 +104,7 @@ def _close_notebook(session: Session, params: types.DidCloseNotebookDocumentPara
 
 
 async def _code_action(session: Session, params: types.CodeActionParams) -> list[types.CodeAction]:
-    review = await session.review_of(params.text_document.uri)
+    review = await session.review_to_fix(params.text_document.uri)
     if review is None:
         return []
     workspace = session.client_capabilities.workspace
@@ -114,7 +115,7 @@ async def _code_action(session: Session, params: types.CodeActionParams) -> list
     if is_wanted(QUICK_FIX, params.context) and (text := review.document.named(params.text_document.uri)):
         offered += actions.quick_fixes(text, params.range)
     kinds = [kind for kind in (FIX_ALL, FIX_NOTEBOOK) if is_wanted(kind, params.context)]
-    if kinds and (fixed := await session.reviewer.fix(review)):
+    if kinds and (fixed := await session.fix_all(review)):
         offered.append(actions.fix_all(kinds[0], fixed))
     # The text may have changed while it was being fixed, and edits to an older text would damage it.
     return offered if session.documents.get(review.document.uri) == review.document else []

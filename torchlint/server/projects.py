@@ -28,7 +28,9 @@ class Plan:
     problem: str = ""
     """Why the job lacks the project's settings or its baseline."""
     cwd: Path | None = None
-    """What stands for the command's working directory. None for a document that is read alone."""
+    """What stands for the command's working directory."""
+    root: Path | None = None
+    """That of the project. None for a document that is read alone."""
 
 
 class Projects:
@@ -41,19 +43,20 @@ class Projects:
         """`folders` are the URIs of the workspace, which stand for the command's working directory."""
         path = _path(document.uri)
         resolver = Resolver(_working_folder(path, folders))
-        filename, cwd = str(path or ""), resolver.cwd if path else None
+        filename = str(path or "")
         try:
             if path and (not _LIBRARY_FOLDERS.isdisjoint(path.parts) or is_excluded(path, resolver)):
                 return Plan(None)
             settings = _settings(resolver, path)
+            root = resolver.project_of(path) if path else None
         except UsageError as error:
             defaults = _settings(Resolver(resolver.cwd, isolated=True), path)
             return Plan(Job(filename, document.code, defaults), f"{error} The default settings hold for now.")
         try:
             recorded = self._baseline(settings.baseline, resolver).recorded(path) if path and settings.baseline else ()
         except UsageError as error:
-            return Plan(Job(filename, document.code, settings), str(error), cwd)
-        return Plan(Job(filename, document.code, settings, recorded=recorded), cwd=cwd)
+            return Plan(Job(filename, document.code, settings), str(error), resolver.cwd, root)
+        return Plan(Job(filename, document.code, settings, recorded=recorded), "", resolver.cwd, root)
 
     def _baseline(self, path: Path, resolver: Resolver) -> Baseline:
         """A baseline can be large, so it is read again only when it has changed."""

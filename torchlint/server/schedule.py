@@ -34,10 +34,6 @@ class Schedule(Generic[Result]):
     def all(self) -> list[str]:
         return list(self._tasks)
 
-    def idle(self) -> list[str]:
-        """Jobs are done in turn, so one that is still waiting saw every text that a finished one saw."""
-        return [uri for uri, task in self._tasks.items() if task.done()]
-
     def all_again(self) -> None:
         for uri in list(self._tasks):
             self.now(uri)
