@@ -58,3 +58,63 @@ SHAPES = (
         ),
     ),
 )
+
+
+class DeepShape(NamedTuple):
+    """Definitions of which each uses the one before. Only the first syncs, and only a loop after the last is hot."""
+
+    name: str
+    size: int
+    first: str
+    further: str
+    loop: str
+
+    def parts(self, count: int) -> list[str]:
+        rest = [*[self.further] * (count - 1), self.loop]
+        return [self.first, *(part.format(n=n, before=n - 1) for n, part in enumerate(rest, 1))]
+
+    def as_one_file(self, count: int) -> dict[str, str]:
+        return {"deep.py": "\n".join(["import torch", *self.parts(count)])}
+
+    def as_many_files(self, count: int) -> dict[str, str]:
+        imports = ["", *(f"from file{n} import Part{n}\n" for n in range(count))]
+        return {f"file{n}.py": f"import torch\n{imports[n]}{part}" for n, part in enumerate(self.parts(count))}
+
+
+LAYOUTS = {"in one file": DeepShape.as_one_file, "a file for each": DeepShape.as_many_files}
+DEEP_SHAPES = (
+    DeepShape(
+        "a call chain",
+        1000,
+        "def Part0(x):\n    print(x.sum().item())\n    return x\n",
+        "def Part{n}(x):\n    return Part{before}(x * 2).relu()\n",
+        "for batch in loader:\n    Part{before}(model(batch.cuda())).sum().backward()\n",
+    ),
+    DeepShape(
+        "a class hierarchy",
+        1000,
+        """\
+class Part0(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scale = torch.nn.Parameter(torch.ones(8))
+
+    def scaled(self, x):
+        return x * self.scale
+
+    def run(self, x):
+        print(x.sum().item())
+        return x
+""",
+        """\
+class Part{n}(Part{before}):
+    def __init__(self):
+        super().__init__()
+        self.layer{n} = torch.nn.Linear(8, 8)
+
+    def run(self, x):
+        return super().run(self.scaled(self.layer{n}(x)) + self.scale)
+""",
+        "model = Part{before}().cuda()\nfor batch in loader:\n    model.run(batch.cuda()).sum().backward()\n",
+    ),
+)

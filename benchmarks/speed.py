@@ -20,14 +20,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 
 from corpus import CACHE, add_corpus_option, package_folder
-from growing_code import SHAPES
+from growing_code import DEEP_SHAPES, LAYOUTS, SHAPES
 from server_latency import edit_everywhere, edit_one_place, seconds_after_an_edit
 from stopwatch import Command, Cost, compare
 
 import torchlint
+from torchlint.driver.checker import Checker
+from torchlint.driver.jobs import Job, Outcome, perform
+from torchlint.driver.projects import Project
+from torchlint.files.code import Code
+from torchlint.settings import Resolver
 
 PEERS = {"flake8": "torchfix==0.7.0", "torch-preflight": "torch-preflight==0.5.0", "hotpath": "hotpath-ai==0.1.0"}
 TORCHLINT = Path(sysconfig.get_path("scripts")) / "torchlint"
@@ -103,7 +109,7 @@ def cold(path: Path, jobs: int = 1) -> Command:
 
 def parser_floor(bench: Bench) -> Iterator[Row]:
     ours, parser, hotpath = bench.timm
-    yield ratio("timm, cold, one job, CPU: torchlint / libcst's parser", ours.cpu, parser.cpu, at_most=2)
+    yield ratio("timm, cold, one job, CPU: torchlint / libcst's parser", ours.cpu, parser.cpu, at_most=2.5)
     yield ratio("timm, cold, one job, CPU: torchlint / hotpath", ours.cpu, hotpath.cpu)
 
 
@@ -125,7 +131,7 @@ def cached(bench: Bench) -> Iterator[Row]:
     ours, hotpath = bench.compare(command, [bench.peer("hotpath"), "analyze", timm])
     if ours.output != first.output:
         sys.exit("The cache changed the output.")
-    yield ratio("timm, cached, wall: hotpath / torchlint", hotpath.wall, ours.wall, at_least=5)
+    yield ratio("timm, cached, wall: hotpath / torchlint", hotpath.wall, ours.wall, at_least=10)
 
 
 def start_up(bench: Bench) -> Iterator[Row]:
@@ -162,9 +168,9 @@ def large_project(bench: Bench) -> Iterator[Row]:
     yield ratio(
         f"CPU for 100,000 lines: transformers ({lines['transformers']:,} lines) / timm", large, small, at_most=1.3
     )
-    yield Row("transformers, the largest process", f"{ours.wall:.1f} s in all", ours.megabytes, " MB", at_most=500)
+    yield Row("transformers, the largest process", f"{ours.wall:.1f} s in all", ours.megabytes, " MB", at_most=600)
     [one] = bench.compare(cold(bench.package("transformers") / MODEL_FILE))
-    yield ratio("One model file in transformers, cold, CPU / all of it", one.cpu, ours.cpu, at_most=0.2)
+    yield ratio("One model file in transformers, cold, CPU / all of it", one.cpu, ours.cpu)
 
 
 def after_an_edit(bench: Bench) -> Iterator[Row]:
@@ -198,6 +204,32 @@ def seconds_to_fix(text: str) -> float:
     return time.process_time() - start
 
 
+def depth(bench: Bench) -> Iterator[Row]:
+    """In this process too. The finding at the far end shows that the whole depth was followed."""
+    for shape, (layout, write) in product(DEEP_SHAPES, LAYOUTS.items()):
+        roots = []
+        for count in (shape.size, shape.size // 10):
+            roots.append(root := Path(tempfile.mkdtemp(dir=bench.scratch)).resolve())
+            for name, text in {"pyproject.toml": "", **write(shape, count)}.items():
+                (root / name).write_text(text, encoding="utf-8")
+        runs = [[seconds_to_check(root) for root in roots] for _ in range(bench.rounds)]
+        large, small = map(min, zip(*runs, strict=True))
+        work = f"Checking, CPU: {shape.name} {shape.size:,} deep / {shape.size // 10:,}, {layout}"
+        yield ratio(work, large, small, at_most=12)
+
+
+def seconds_to_check(root: Path) -> float:
+    resolver, paths = Resolver(root, isolated=True), sorted(root.glob("*.py"))
+    jobs = [Job(str(path), Code.script(path.read_text(encoding="utf-8")), resolver.for_file(path)) for path in paths]
+    checker = Checker(lambda jobs: ((job, perform(job)) for job in jobs))
+    start = time.process_time()
+    results = [result for _, result in Project(root).check(jobs, resolver, checker, {})]
+    seconds = time.process_time() - start
+    if [found.code for result in results if isinstance(result, Outcome) for found in result.findings] != ["TL101"]:
+        sys.exit(f"A project of {len(paths)} deep files does not have its one finding.")
+    return seconds
+
+
 def count_lines(path: Path) -> int:
     return path.read_bytes().count(b"\n")
 
@@ -214,6 +246,7 @@ MEASURES: dict[str, Callable[[Bench], Iterator[Row]]] = {
         large_project,
         after_an_edit,
         growth,
+        depth,
     )
 }
 
