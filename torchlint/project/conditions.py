@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from torchlint.project.context import Level
+from torchlint.project.ids import CallId, ClassId, FunctionId
 from torchlint.project.linker import Linker
 from torchlint.project.objects import is_literal
-from torchlint.project.summary import Condition
-from torchlint.project.terms import NOTHING
+from torchlint.project.program import lineage
+from torchlint.project.summary import Condition, FunctionKind
+from torchlint.project.terms import NOTHING, Attribute, Defined, Derivation, Derived, Known, OneOf, Parameter, Result
 from torchlint.queries import query
-from torchlint.values import Role, Value
+from torchlint.values import Kind, Role, Value
 
 
 @query()
@@ -23,12 +25,39 @@ def most_heat(linker: Linker, file: str, number: int) -> Level:
 def lets_through(linker: Linker, file: str, condition: Condition) -> Level:
     if linker.given.heats:
         return linker.given.coolings.get((condition.function, condition.spelled), Level.STEP)
+    term = linker.summaries[file].terms[condition.term]
+    is_predicate = type(term) is Result and bool(linker.callees(CallId(file, term.call)))
+    if not is_predicate and not _may_be_fixed(linker, file, condition.term):
+        return Level.STEP
     values = linker.values.term(file, condition.term)
     open_values = [value for value in values if _outcome(condition, value) is not (not condition.outcome)]
     if values and not open_values:
         return Level.NEVER
     is_interval = condition.outcome and not condition.literals and all(it.role is Role.SELDOM for it in open_values)
     return Level.SELDOM if values and is_interval else Level.STEP
+
+
+@query(False)
+def _may_be_fixed(linker: Linker, file: str, number: int) -> bool:
+    """Whether only literals lead to the term, by way of parameters and attributes. Most terms fail this quickly."""
+    terms = linker.summaries[file].terms
+    match term := None if number == NOTHING else terms[number]:
+        case Known():
+            return is_literal(term.value)
+        case OneOf():
+            return all(_may_be_fixed(linker, file, choice) for choice in term.choices)
+        case Derived(Derivation.SAME, [operand]):
+            return _may_be_fixed(linker, file, operand)
+        case Parameter():
+            function, written = FunctionId(file, term.function), linker.values.passing.written
+            edges = () if linker.function(function).kind is FunctionKind.HOOK else linker.graph.edges_to(function)
+            given = ((edge.call.file, written(edge, term.name)) for edge in edges)
+            return bool(edges) and all(each is None or _may_be_fixed(linker, other, each) for other, each in given)
+        case Attribute() if term.owner != NOTHING and type(owner := terms[term.owner]) is Defined:
+            classes = lineage(linker, ClassId(file, owner.number)) if owner.kind is Kind.INSTANCE else ()
+            stored = [(cls.file, own[term.name]) for cls in classes if term.name in (own := linker.cls(cls).attributes)]
+            return bool(stored) and all(_may_be_fixed(linker, *each) for each in stored)
+    return False
 
 
 def _outcome(condition: Condition, value: Value) -> bool | None:

@@ -92,6 +92,8 @@ class OutsideValues(NamedTuple):
     """By the function that holds the call, and by the callee's spelling."""
     attributes: Mapping[int, Mapping[str, Value]] = {}
     imports: Mapping[str, Value] = {}
+    variables: Mapping[str, Value] = {}
+    """Those of the module that other files assign to."""
 
 
 class Context(NamedTuple):

@@ -8,13 +8,14 @@ from torchlint.knowledge import ops
 from torchlint.project import objects
 from torchlint.project.fixpoint import Fixpoint
 from torchlint.project.ids import CallId, ClassId, FunctionId, LoaderId, TermId
+from torchlint.project.modules import module_of
 from torchlint.project.objects import ANYTHING, DATA, NONE, Callee, Extras, Flows, Module, Slot, Values, unfixed, union
 from torchlint.project.passing import Passing
 from torchlint.project.program import (
     Definition,
     Program,
     definitions,
-    descendants,
+    heirs_among,
     lineage,
     method_of,
     overrides,
@@ -76,7 +77,9 @@ class Evaluator:
             case Parameter():
                 return self.passing.parameter(FunctionId(file, term.function), term.name)
             case Derived():
-                if not self._has_data and (term.how is Derivation.COMPUTED or term.known.kind is Kind.TENSOR):
+                if not self._has_data and (
+                    term.how in (Derivation.COMPUTED, Derivation.PLACED) or term.known.kind is Kind.TENSOR
+                ):
                     return ANYTHING
                 operands = union([self.term(file, operand) for operand in term.operands])
                 return objects.derived(term, operands) if self._has_data else operands
@@ -89,7 +92,8 @@ class Evaluator:
             case Container():
                 return frozenset({Value(term.kind, const=TermId(file, number))})
             case Variable():
-                return self._defined(variable(self._program, file, term.name))
+                found = self._defined(variable(self._program, file, term.name))
+                return found | self._assigned(Module(module_of(file)), term.name)
             case Declared():
                 classes = (value for value in self.term(file, term.cls) if value.kind is Kind.CLASS)
                 return frozenset(Value(Kind.INSTANCE, const=value.const) for value in classes)
@@ -136,8 +140,11 @@ class Evaluator:
 
     def _of_module(self, subject: tuple[Module, str]) -> Values:
         module, name = subject
-        found = self._defined(definitions(self._program, module.path, name))
-        return found | self._stored(Slot(module, name)) if name in self._program.stored_names else found
+        return self._defined(definitions(self._program, module.path, name)) | self._assigned(module, name)
+
+    def _assigned(self, module: Module, name: str) -> Values:
+        """What other files assign to a module's variable."""
+        return self._stored(Slot(module, name)) if name in self._program.stored_names else NONE
 
     def _member(self, subject: tuple[Value, str]) -> Values:
         (owner, name), program = subject, self._program
@@ -148,10 +155,10 @@ class Evaluator:
         parts = [self._method(method, is_class) for method in self.methods(owner, cls, name)]
         classes = list(lineage(program, cls))
         is_own = parts or any(name in program.cls(each).attributes for each in classes)
-        heirs = () if is_own or owner.proven else descendants(program, cls)
-        fields = self.field([*classes, *heirs], name)
+        heirs = () if owner.proven else heirs_among(program, cls, program.holders.get(name, ()))
+        fields = self.field(classes if is_own else [*classes, *heirs], name)
         found = union([*parts, fields]) or self._unknown
-        return unfixed(found) if name in program.stored_names else found
+        return unfixed(found) if heirs or name in program.stored_names else found
 
     def methods(self, owner: Value, cls: ClassId, name: str) -> list[FunctionId]:
         """Those of this name that a class or an instance may have."""
@@ -188,7 +195,7 @@ class Evaluator:
     def _inherited(self, cls: ClassId, name: str) -> Values:
         """In a mixin, `super()` is whatever follows it among the bases of a subclass."""
         program = self._program
-        mixed = (heir for heir in descendants(program, cls) if len(program.cls(heir).bases) > 1)
+        mixed = heirs_among(program, cls, program.mixed)
         parts = []
         for heir in (cls, *mixed) if name != "__init__" or not program.cls(cls).bases else (cls,):
             later = lineage(program, heir)

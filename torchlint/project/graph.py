@@ -6,7 +6,7 @@ Calls give parameters their values, and values tell what a call runs, so both gr
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from torchlint.knowledge import names, ops
 from torchlint.project.evaluation import Evaluator
@@ -214,7 +214,7 @@ class _Builder:
     def _guess(self, call_id: CallId) -> list[Edge]:
         """What a call on an unknown object may run, by the name of its method or else by the object's own."""
         program, call = self._program, self._program.call(call_id)
-        definers = program.definers.get(call.name, ())
+        definers: Collection[ClassId] = program.definers.get(call.name, ())
         if not definers or call.manner is not Manner.CALLS or call.target == NOTHING:
             return []
         target = program.summaries[call_id.file].terms[call.target]

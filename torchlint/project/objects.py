@@ -147,6 +147,9 @@ def derived(term: Derived, operands: Values) -> Values:
 def _derived(term: Derived, operand: Value) -> Value | None:
     how, known, kind = term.how, term.known, operand.kind
     is_tensor = known.kind is Kind.TENSOR
+    if how is Derivation.PLACED:
+        is_host = operand.place is Place.HOST if kind is not Kind.NONE else is_literal(operand)
+        return known._replace(place=Place.HOST) if is_host else known
     if kind in DATA and how is Derivation.MOVED:
         return known._replace(kind=Kind.TENSOR) if kind is Kind.TENSOR else known
     if kind in DATA:

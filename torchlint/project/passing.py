@@ -79,7 +79,7 @@ class Passing:
         if edge.route is Route.HANDED:
             return ANYTHING
         call = self._program.call(edge.call)
-        if (number := self._written(edge, name)) is not None:
+        if (number := self.written(edge, name)) is not None:
             values = self._values.term(edge.call.file, number)
             if self._flows.is_complete and self._runs_on_host(edge):
                 return frozenset(each._replace(place=Place.HOST) if each.tensor_like else each for each in values)
@@ -103,7 +103,7 @@ class Passing:
         targets = self._values.term(edge.call.file, self._program.call(edge.call).target)
         return bool(targets) and all(target.place is Place.HOST for target in targets)
 
-    def _written(self, edge: Edge, name: str) -> int | None:
+    def written(self, edge: Edge, name: str) -> int | None:
         """The term of the argument that the call spells out for a parameter."""
         call = self._program.call(edge.call)
         if name in call.keywords:
@@ -238,7 +238,7 @@ class Passing:
                 for edge in self._returning(CallId(file, term.call)):
                     for inner in self._get(self._returns, edge.function):
                         if type(inner.source) is str:
-                            written = self._written(edge, inner.source)
+                            written = self.written(edge, inner.source)
                             waiting.append(
                                 (NOTHING if written is None else written, self._chief(through, inner.through))
                             )
@@ -249,8 +249,8 @@ class Passing:
     def _passes(self, term: Derived) -> bool:
         """Whether its operands can show anything."""
         if not self._flows.is_complete:
-            return term.how is not Derivation.COMPUTED and term.known.kind is not Kind.TENSOR
-        return term.known.place is Place.UNKNOWN
+            return term.how in (Derivation.SAME, Derivation.MOVED) and term.known.kind is not Kind.TENSOR
+        return term.known.place is Place.UNKNOWN or term.how is Derivation.PLACED
 
     def _chief(self, outer: TermId | None, inner: TermId | None) -> TermId | None:
         """Of two derivations in a row, the one that says most of the result."""
@@ -260,7 +260,12 @@ class Passing:
             return outer or inner
         first, second = (self._program.summaries[each.file].terms[each.number] for each in (outer, inner))
         assert type(first) is Derived and type(second) is Derived
-        return inner if first.how is Derivation.SAME or second.how is Derivation.MOVED else outer
+        is_placed = (
+            first.how is Derivation.COMPUTED
+            and second.how is not Derivation.COMPUTED
+            and second.how is not Derivation.SAME
+        )
+        return inner if first.how is Derivation.SAME or is_placed else outer
 
     def _made(self, call_id: CallId) -> Values:
         """What a call gives other than by the returns of the project's functions."""

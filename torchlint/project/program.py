@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from torchlint.knowledge import names
@@ -15,7 +15,6 @@ from torchlint.project.terms import NOTHING, Defined, Imported, OneOf, Variable
 from torchlint.queries import QueryCache, query
 from torchlint.values import Kind
 
-_NO_SUMMARY = Summary()
 Definition = tuple[str, int] | str
 """A file and a term in it, or the path of a module."""
 
@@ -49,13 +48,26 @@ class Program:
         return (ClassId(file, at) for file, summary in self.sources.items() for at in range(len(summary.classes)))
 
     @cached_property
-    def definers(self) -> dict[str, list[ClassId]]:
+    def definers(self) -> dict[str, dict[ClassId, None]]:
         """For each name of a method, the classes that define one."""
-        found = defaultdict(list)
+        return self._classes_by(lambda cls: cls.methods)
+
+    @cached_property
+    def holders(self) -> dict[str, dict[ClassId, None]]:
+        """For each name of an attribute, the classes that set or declare one."""
+        return self._classes_by(lambda cls: (*cls.attributes, *cls.fields))
+
+    def _classes_by(self, names_of: Callable[[Class], Iterable[str]]) -> dict[str, dict[ClassId, None]]:
+        found: dict[str, dict[ClassId, None]] = defaultdict(dict)
         for cls in self.classes():
-            for name in self.cls(cls).methods:
-                found[name].append(cls)
+            for name in names_of(self.cls(cls)):
+                found[name][cls] = None
         return dict(found)
+
+    @cached_property
+    def mixed(self) -> set[ClassId]:
+        """The classes with several bases in the project."""
+        return {cls for cls in self.classes() if len(bases(self, cls)) > 1}
 
     @cached_property
     def properties(self) -> set[str]:
@@ -76,7 +88,6 @@ class Program:
         return dict(found)
 
 
-@query(frozenset())
 def definitions(program: Program, module: str, name: str) -> frozenset[Definition]:
     """What `module.name` stands for: a variable of that module or of one that it takes with a star, or a submodule."""
     file, inner = program.modules.files.get(module, ""), join(module, name)
@@ -84,12 +95,24 @@ def definitions(program: Program, module: str, name: str) -> frozenset[Definitio
     return found | {inner} if program.modules.exists(inner) else found
 
 
-@query(frozenset())
 def variable(program: Program, file: str, name: str) -> frozenset[Definition]:
-    if (term := program.summaries.get(file, _NO_SUMMARY).variables.get(name)) is not None:
-        return frozenset({(file, term)})
-    stars = (other for other in starred(program.modules, file) if other in program.sources)
-    return frozenset().union(*(variable(program, other, name) for other in stars))
+    homes = [file] if name in program.summaries[file].variables else _starred_names(program, file).get(name, ())
+    return frozenset((home, program.summaries[home].variables[name]) for home in homes)
+
+
+@query()
+def _starred_names(program: Program, file: str) -> dict[str, list[str]]:
+    """The names that a file gets by `import *`, at any remove, with the files that have them."""
+    found: dict[str, list[str]] = {}
+    files, seen = [file], {file}
+    for current in files:
+        for other in starred(program.modules, current):
+            if other in program.sources and other not in seen:
+                seen.add(other)
+                files.append(other)
+                for name in program.summaries[other].variables:
+                    found.setdefault(name, []).append(other)
+    return found
 
 
 @query(frozenset())
@@ -152,13 +175,20 @@ def _merged(program: Program, cls: ClassId) -> list[ClassId]:
 
 
 @query()
-def descendants(program: Program, cls: ClassId) -> Sequence[ClassId]:
-    found, seen = [cls], {cls}
-    for current in found:
-        new = [each for each in program.subclasses.get(current, ()) if each not in seen]
-        found += new
-        seen.update(new)
-    return found[1:]
+def descendants(program: Program, cls: ClassId) -> Collection[ClassId]:
+    waiting, found = [cls], dict[ClassId, None]()
+    for current in waiting:
+        new = [each for each in program.subclasses.get(current, ()) if each not in found and each != cls]
+        waiting += new
+        found.update(dict.fromkeys(new))
+    return found
+
+
+def heirs_among(program: Program, cls: ClassId, classes: Collection[ClassId]) -> list[ClassId]:
+    """Those of the classes that derive from it."""
+    heirs = descendants(program, cls)
+    fewer, more = (heirs, classes) if len(heirs) < len(classes) else (classes, heirs)
+    return [each for each in fewer if each in more]
 
 
 def method_of(program: Program, cls: ClassId, *choices: str) -> FunctionId | None:
@@ -178,8 +208,7 @@ def overrides(program: Program, cls: ClassId, name: str) -> Sequence[FunctionId]
     """
     if name not in program.definers:
         return ()
-    heirs = descendants(program, cls)
-    having = (heir for heir in heirs if name in (own := program.cls(heir)).methods or len(own.bases) > 1)
+    having = (*heirs_among(program, cls, program.definers[name]), *heirs_among(program, cls, program.mixed))
     found = sorted({method for heir in having if (method := method_of(program, heir, name))})
     return (
         found

@@ -107,6 +107,8 @@ class Derivation(Symbol):
     """It is the operand itself."""
     MOVED = auto()
     """An object stays what it is, and a tensor goes to another place."""
+    PLACED = auto()
+    """It is a tensor on the device that the operand names."""
     COMPUTED = auto()
     """It is a tensor or an array as the operands are, and in their place."""
 

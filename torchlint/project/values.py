@@ -12,8 +12,9 @@ from torchlint.project.ids import CallId, ClassId, FunctionId
 from torchlint.project.linker import Linker, calls_in
 from torchlint.project.loops import function_effects
 from torchlint.project.merging import attribute_names, holds_data, joined, merged, parts_of
-from torchlint.project.objects import ANYTHING, NONE, Edge, Slot, Values, union
-from torchlint.project.program import descendants, lineage
+from torchlint.project.modules import module_of
+from torchlint.project.objects import ANYTHING, NONE, Edge, Module, Slot, Values, union
+from torchlint.project.program import descendants, heirs_among, lineage
 from torchlint.project.summary import FunctionKind, Probe
 from torchlint.project.terms import MADE_UP, NOTHING, Imported, Known
 from torchlint.values import LIST, UNKNOWN, Kind, Place, Role, Value
@@ -38,12 +39,13 @@ def outside_values(linker: Linker, file: str) -> OutsideValues:
     functions = [FunctionId(file, number) for number in sorted(probed.union(summary.suspects))]
     functions = [each for each in functions if function_heat(linker, each).level is not Level.NEVER]
     if not functions:
-        return OutsideValues()
+        return OutsideValues(variables=_variables(linker, file))
     return OutsideValues(
         _filled((each.number, _arguments(linker, each)) for each in functions),
         _filled((each.number, _results(linker, each)) for each in functions),
         _filled((at, _attributes(linker, ClassId(file, at))) for at in range(len(summary.classes))),
         dict(_imports(linker, file)),
+        _variables(linker, file),
     )
 
 
@@ -153,7 +155,9 @@ def _results(linker: Linker, function: FunctionId) -> dict[str, Value]:
         # Of calls that are spelled alike, only what holds of all can be told.
         told = {merged(linker, linker.values.passing.result(call), function.file) for call in calls}
         value = joined(told) if len({each.kind for each in told} - {Kind.UNKNOWN}) <= 1 else UNKNOWN
-        if _is_news(value, linker.call(calls[0]).gives or UNKNOWN):
+        if len({each.place for each in told}) > 1:
+            value = value._replace(place=Place.UNKNOWN)  # Each call's own arguments will show it.
+        if any(_is_news(value, linker.call(call).gives or UNKNOWN) for call in calls):
             found[spelled] = value
     return found
 
@@ -161,7 +165,10 @@ def _results(linker: Linker, function: FunctionId) -> dict[str, Value]:
 def _attributes(linker: Linker, cls: ClassId) -> dict[str, Value]:
     """Those that bases, subclasses or other code in other files store in its instances."""
     used, names = attribute_names(linker, cls.file), set[str]()
-    for owner in (*lineage(linker, cls), *descendants(linker, cls)):
+    for name in used if descendants(linker, cls) else ():
+        heirs = heirs_among(linker, cls, linker.holders.get(name, ()))
+        names.update([name] if any(heir.file != cls.file for heir in heirs) else ())
+    for owner in lineage(linker, cls):
         record = linker.cls(owner)
         own = used.intersection({*record.attributes, *record.fields})
         names.update(own if owner.file != cls.file else (name for name in own if _is_open(linker, owner, name)))
@@ -179,6 +186,13 @@ def _is_open(linker: Linker, cls: ClassId, name: str) -> bool:
     return term is None or (term != NOTHING and type(linker.summaries[cls.file].terms[term]) is not Known)
 
 
+def _variables(linker: Linker, file: str) -> dict[str, Value]:
+    module = Value(Kind.IMPORT, const=Module(module_of(file)))
+    names = sorted(linker.modules.patched.get(module_of(file), ()))
+    told = ((name, merged(linker, linker.values.attribute(module, name), file)) for name in names)
+    return {name: value for name, value in told if holds_data(value)}
+
+
 def _imports(linker: Linker, file: str) -> Iterator[tuple[str, Value]]:
     for dotted in linker.summaries[file].imports:
         values = linker.values.imported(file, dotted)
@@ -193,6 +207,8 @@ def _is_news(value: Value, known: Value) -> bool:
     """Whether it says more than what is `known`."""
     if known.kind is Kind.LOADER:  # Only its name says so.
         return value.role is Role.PINNED or (value.kind is Kind.SEQUENCE and holds_data(value))
+    if value.kind is Kind.STRING:
+        return known.kind is Kind.MAYBE or (known.kind is Kind.UNKNOWN and value.place is Place.HOST)
     if known.place is Place.HOST and value.tensor_like and value.place is not Place.HOST:
         return True
     if _is_special(value):

@@ -56,6 +56,8 @@ def fill_slots(tree: Tree, definitions: Definitions, context: Context) -> Outsid
     for number, attributes in told.attributes.items():
         for name, value in attributes.items():
             classes[number].attributes[name].told = value
+    for name, value in told.variables.items():
+        definitions.module.variables[name].told = value
     return Outside(told.imports, lambdas, context.stepped)
 
 

@@ -76,12 +76,23 @@ class Implied(NamedTuple):
     args: tuple[cst.BaseExpression, ...] = ()
 
 
+def setter_name(attribute: str) -> str:
+    """The name of a property's setter among the methods of a summary's class."""
+    return f"{attribute}="
+
+
 def implied_calls(facts: Facts) -> Iterator[Implied]:
     tree, values = facts.tree, facts.tables.values
     for node in tree.of(cst.Attribute):
         owner = values.get(id(node.value))
         if owner is not None and owner.kind in _MAY_BE_OBJECTS and _may_be_property(facts, node, owner.const):
             yield Implied(node, Manner.READS, node.value, node.attr.value)
+    for assignment in tree.of(cst.Assign):
+        if (
+            type(target := assignment.targets[0].target) is cst.Attribute
+            and facts.value(target.value).kind in _MAY_BE_OBJECTS
+        ):
+            yield Implied(target, Manner.IMPLIES, target.value, setter_name(target.attr.value), (assignment.value,))
     for call in facts.calls_named(["getattr"]):
         if len(call.args) > 1 and (name := literal_text(call.args[1])):
             yield Implied(call.node, Manner.READS, call.args[0], name)
@@ -172,7 +183,7 @@ class Calls:
         return self._terms.add(Attribute(owner, intern(use.name))) if self._terms.is_open(owner) else NOTHING
 
     def implied(self, use: Implied, target: int, spot: Spot) -> summary.Call:
-        row = self._rows.near(use.node, use.owner, use.name if use.manner is Manner.READS else "")
+        row = self._rows.near(use.node, use.owner, use.name.rstrip("=") if use.name[:2] != "__" else "")
         spelled = intern(f"{spelling(use.owner)}.{use.name}")
         call = summary.Call(spot, 0, target, use.manner, intern(use.name), spelled, row, *self._standing(use.node))
         return call._replace(grad_mode=self._facts.site(use.node).grad_mode, args=tuple(map(self._terms.of, use.args)))

@@ -82,6 +82,11 @@ def _spans(facts: Facts) -> Iterator[_Span]:
                 yield _Span(tree.last(branch) + 1, tree.last(block), branch.test, False)
 
 
+def _is_flag(node: cst.BaseExpression) -> bool:
+    """Whether it is a variable or an attribute of `self`."""
+    return type(node) is cst.Name or (type(node) is cst.Attribute and path(node.value) == "self")
+
+
 def _needs(test: cst.BaseExpression, outcome: bool, depth: int) -> Iterator[_Need]:
     """What must hold for the test to have this outcome."""
     if type(test) is cst.UnaryOperation and type(test.operator) is cst.Not:
@@ -89,7 +94,7 @@ def _needs(test: cst.BaseExpression, outcome: bool, depth: int) -> Iterator[_Nee
     elif type(test) is cst.BooleanOperation:
         for side in (test.left, test.right) if depth and (type(test.operator) is cst.And) == outcome else ():
             yield from _needs(side, outcome, depth - 1)
-    elif type(test) is cst.Comparison and len(test.comparisons) == 1 and path(test.left):
+    elif type(test) is cst.Comparison and len(test.comparisons) == 1 and _is_flag(test.left):
         operator, other = type(test.comparisons[0].operator), test.comparisons[0].comparator
         options = plain_elements(other) if operator in (cst.In, cst.NotIn) else [other]
         is_equality = operator in (cst.Is, cst.Equal, cst.In)
@@ -97,5 +102,5 @@ def _needs(test: cst.BaseExpression, outcome: bool, depth: int) -> Iterator[_Nee
         if options and is_literal and (is_equality or operator in (cst.IsNot, cst.NotEqual, cst.NotIn)):
             literals = tuple(literal_text(each) or _CONSTANTS[path(each) or ""] for each in options)
             yield _Need(test.left, literals, outcome == is_equality)
-    elif path(test) or type(test) is cst.Call:
+    elif _is_flag(test) or type(test) is cst.Call:
         yield _Need(test, (), outcome)

@@ -26,7 +26,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.semantic.model.sites import Loop, Site
 from torchlint.semantic.summary import compiling, evidence, traits
-from torchlint.semantic.summary.calls import Calls, binds, handed, implied_calls, may_run_project
+from torchlint.semantic.summary.calls import Calls, binds, handed, implied_calls, may_run_project, setter_name
 from torchlint.semantic.summary.conditions import Conditions
 from torchlint.semantic.summary.function_kinds import function_kind
 from torchlint.semantic.summary.options import is_optional
@@ -73,6 +73,10 @@ class Records:
         entered = ((block, terms.of(item.item)) for block in tree.of(cst.With) for item in block.items)
         self.entered = [(block, term) for block, term in entered if terms.is_open(term)]
         """The `with` blocks whose context manager may be the project's, each with its term."""
+        self._setters: dict[Class | None, dict[str, Scope]] = defaultdict(dict)
+        for scope in scopes:
+            if "setter" in scope.decorators:
+                self._setters[scope.owner][setter_name(scope.name)] = scope
         self.summary = Summary(
             [*map(self._function, scopes), *map(self._lambda, lambdas)],
             [self._loop(*pair) for pair in loops],
@@ -94,7 +98,7 @@ class Records:
             facts.source.cells,
             bound,
         )
-        del self._facts, self._terms, self._rows, self._exits, self._stores, self._traits
+        del self._facts, self._setters, self._terms, self._rows, self._exits, self._stores, self._traits
 
     def spot(self, site: Site, node: cst.CSTNode | None = None) -> Spot:
         condition = in_lambda = NOTHING
@@ -241,7 +245,7 @@ class Records:
             cls.name,
             _instance(cls),
             [self._terms.of(base) for base in bases],
-            {name: self.numbers[method] for name, method in cls.methods.items()},
+            {name: self.numbers[method] for name, method in (cls.methods | self._setters[cls]).items()},
             {name: self._stores.attribute(cls, name) for name in self._stores.attributes[cls]},
             self._stores.fields[cls],
             any(name.endswith("Protocol") for name in cls.base_names),

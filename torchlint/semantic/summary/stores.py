@@ -7,6 +7,7 @@ from collections import defaultdict
 import libcst as cst
 
 from torchlint.knowledge import containers
+from torchlint.project.objects import is_literal
 from torchlint.project.summary import Store
 from torchlint.project.terms import NOTHING
 from torchlint.semantic.bindings.sources import assigned
@@ -14,7 +15,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.scopes import Class
 from torchlint.semantic.summary.terms import Terms, is_settled, literal_text
 from torchlint.syntax.nodes import only_index
-from torchlint.values import UNKNOWN, Kind, shared
+from torchlint.values import UNKNOWN, Kind, likely, shared
 
 _MAY_HOLD = (Kind.UNKNOWN, Kind.SEQUENCE, Kind.MAPPING, Kind.MODULE, Kind.IMPORT, Kind.INSTANCE)
 _REGISTERS_STATE = ("register_buffer", "register_parameter", "add_module", "register_module")
@@ -72,7 +73,10 @@ class Stores:
                     known = cls.attributes[target.value].declared or UNKNOWN
                     self.fields[cls][target.value] = terms.of_value(known) if declared == NOTHING else declared
                 if (value := assigned(facts, target)) is not None and facts.value(value).kind is not Kind.NONE:
-                    self.attributes[cls][target.value].append(terms.of_target(target, facts.site(holder).scope))
+                    # A literal there is for subclasses and users to replace, so it fixes no flag.
+                    known = facts.value(value)
+                    term = terms.of_value(likely(known)) if is_literal(known) else terms.of(value)
+                    self.attributes[cls][target.value].append(term)
 
     def _attribute(self, owner: cst.BaseExpression, name: str, value: int) -> None:
         cls = self._facts.value(owner).const

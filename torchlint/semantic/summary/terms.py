@@ -246,10 +246,22 @@ class Terms:
         )
 
     def borrows_places(self, scope: Scope) -> bool:
-        """Whether the callers in this file have given its parameters places, which those of others may not share."""
+        """Whether the places of its tensors may rest on the callers in this file, or on a guess at a call's result."""
         if scope not in self._borrows:
-            given = (self._facts.value(parameter.name) for parameter in scope.parameters())
-            self._borrows[scope] = any(value.tensor_like and value.place is not Place.UNKNOWN for value in given)
+            facts, names = self._facts, {parameter.name.value for parameter in scope.parameters()}
+            given = (facts.value(parameter.name) for parameter in scope.parameters())
+            self._borrows[scope] = any(
+                value.tensor_like and value.place is not Place.UNKNOWN for value in given
+            ) or any(
+                path(call.keywords.get("device")) in names
+                or (
+                    facts.value(call.node).place is Place.DEVICE
+                    and not call.op
+                    and not call.runs_model
+                    and self._number_call(call) != NOTHING
+                )
+                for call in facts.calls_in(scope)
+            )
         return self._borrows[scope]
 
     def _is_in_hook(self, node: cst.CSTNode) -> bool:
@@ -263,14 +275,14 @@ class Terms:
         flat: dict[int, None] = {}
         for number in operands:
             term = None if number == NOTHING else self.listed[number]
-            if type(term) is not Derived:
+            if type(term) is not Derived or how is Derivation.PLACED:
                 flat |= {} if term is None else {number: None}
             elif how is Derivation.SAME:
                 if term.known == portable(known):
                     return number
                 flat[number] = None
             else:
-                keeps_place = term.how is not Derivation.MOVED and term.known.place is Place.UNKNOWN
+                keeps_place = term.how in (Derivation.SAME, Derivation.COMPUTED) and term.known.place is Place.UNKNOWN
                 is_flat = how is Derivation.COMPUTED and keeps_place and len(term.operands) < _MOST_FLATTENED
                 flat |= dict.fromkeys(term.operands if is_flat else [number])
         if not any(map(self.is_open, flat)):
@@ -295,8 +307,6 @@ class Terms:
 
     def of_callee(self, call: Call) -> int:
         func = call.node.func
-        if call.qualified and type(func) is cst.Attribute:
-            return self.add(Imported(call.qualified))
         return self._attribute(func.value, func.attr.value) if type(func) is cst.Attribute else self.of(func)
 
     def of_annotation(self, node: cst.BaseExpression) -> int:
@@ -390,31 +400,31 @@ class Terms:
         self.code.update(choices if call.name[:1].isupper() or call.name == "partial" else ())
         if call.name in names.BUILDERS and call.args and (key := last_name(call.args[0])):
             choices.append(self.item(self.add(Configuration()), key))
-        usual = NOTHING if call.callees else self._of_method(call) if call.receiver else self._of_function(call)
-        if usual != NOTHING and (call.name in _KEEP_RECEIVER or call.name in names.PASS_THROUGH):
-            return usual
-        return self.any_of(choices if usual == NOTHING else [*choices, usual])
+        if len(call.callees) > len(call.handed):
+            return self.any_of(choices)
+        if call.op and "device" in call.keywords:
+            return self._derived(Derivation.PLACED, [self.of(call.keywords["device"])], self._facts.value(call.node))
+        # What looks like a module's function may be a method of one of its variables.
+        func = call.node.func
+        owner = func.value if type(func) is cst.Attribute and not is_library(call.qualified) else None
+        usual = {self._of_method(call, owner)} if owner else set()
+        usual = (usual if call.receiver else usual | {self._of_function(call)}) - {NOTHING}
+        is_only = usual and (call.name in names.PASS_THROUGH or (call.receiver and call.name in _KEEP_RECEIVER))
+        return self.any_of(usual if is_only else [*choices, *usual])
 
-    def _of_method(self, call: Call) -> int:
+    def _of_method(self, call: Call, owner: cst.BaseExpression) -> int:
         name, value = call.name, self._facts.value(call.node)
         if name in _KEEP_RECEIVER:
             how = Derivation.MOVED if name in ops.MOVES and self._moves(call) else Derivation.SAME
-            return self._derived(how, [self.of(call.receiver)], value)
+            return self._derived(how, [self.of(owner)], value)
         if name in ("get", "pop", "setdefault") and call.args:
-            return self.any_of(
-                [self.item(self.of(call.receiver), literal_text(call.args[0])), *map(self.of, call.args[1:])]
-            )
-        if name in ("values", "items") and not call.args and (item := self.item(self.of(call.receiver))) != NOTHING:
+            return self.any_of([self.item(self.of(owner), literal_text(call.args[0])), *map(self.of, call.args[1:])])
+        if name in ("values", "items") and not call.args and (item := self.item(self.of(owner))) != NOTHING:
             pair = item if name == "values" else self.container(Kind.SEQUENCE, [NOTHING, item], range(2))
             return self.container(Kind.SEQUENCE, [pair])
         if name == "__get__":
-            return self.of(call.receiver)
-        if (
-            name in ops.METHODS
-            and ops.RESULTS.get(name) not in _NO_TENSOR
-            and call.receiver
-            and "device" not in call.keywords
-        ):
+            return self.of(owner)
+        if name in ops.METHODS and ops.RESULTS.get(name) not in _NO_TENSOR and call.receiver:
             is_mask = ops.RESULTS.get(name) is ops.Returns.BOOL
             return self._computed([call.receiver], call.node, value._replace(dtype=dtypes.MASK) if is_mask else value)
         return self.of(call.args[0]) if call.args and name in names.PASS_THROUGH else NOTHING
@@ -426,7 +436,7 @@ class Terms:
     def _of_function(self, call: Call) -> int:
         name, args = call.name, call.args
         if call.op:
-            is_made = call.op in ops.FACTORIES or "device" in call.keywords
+            is_made = call.op in ops.FACTORIES
             operands = [self._listed(args[0])] if call.op in ops.JOINS and args else []
             if operands:
                 return self._derived(Derivation.COMPUTED, operands, self._facts.value(call.node))
