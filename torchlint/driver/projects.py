@@ -32,8 +32,6 @@ from torchlint.syntax.stack import on_large_stack
 if TYPE_CHECKING:
     from torchlint.project.linker import Linker
 
-# About 40 MB. Answers that are forgotten are worked out again.
-_MOST_ANSWERS = 120_000
 _FUNCTION = re.compile(r"\b(?:def|lambda)\b")
 
 
@@ -206,8 +204,6 @@ class Project:
         if self._link_fault:
             return dict.fromkeys(named, Outcome([], fault=self._link_fault, faulty_project=self._root))
         for name, job in named.items():
-            if len(linker.answers.settled) > _MOST_ANSWERS:
-                linker.forget()
             # Once a file is fixed, its rules may ask what they have not asked yet.
             alone = self._alone[name]
             asked = alone.asked if isinstance(alone, Outcome) and settles(alone, job) else None

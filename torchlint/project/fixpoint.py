@@ -36,9 +36,6 @@ class Fixpoint:
         self._open: list[_Node] = []
         self._reader: _Node | None = None
 
-    def __len__(self) -> int:
-        return sum(map(len, self._sets.values()))
-
     def get(self, compute: Callable[[Any], frozenset[Member]], subject: Hashable) -> frozenset[Member]:
         """The set `compute(subject)`."""
         sets = self._sets[compute]

@@ -17,7 +17,7 @@ from torchlint.project.objects import ANYTHING, NONE, Edge, Module, Slot, Values
 from torchlint.project.program import descendants, heirs_among, lineage
 from torchlint.project.summary import FunctionKind, Probe
 from torchlint.project.terms import MADE_UP, NOTHING, Imported, Known
-from torchlint.values import LIST, UNKNOWN, Kind, Place, Role, Value
+from torchlint.values import INPUT, LIST, UNKNOWN, Kind, Place, Role, Value
 
 Key = TypeVar("Key")
 
@@ -32,7 +32,7 @@ _MISFITS = {
 def outside_values(linker: Linker, file: str) -> OutsideValues:
     """Only functions are told that have a probe which turns out otherwise, or a finding which may be false."""
     summary = linker.summaries[file]
-    probed: set[int] = set()
+    probed = {probe.function for probe in summary.probes if FunctionId(file, probe.function) in linker.graph.hooks}
     for probe in summary.probes:
         if probe.function not in probed and _turns_out_otherwise(linker, file, probe):
             probed.add(probe.function)
@@ -99,6 +99,8 @@ def _arguments(linker: Linker, function: FunctionId) -> dict[str, Value]:
     record, file, found = linker.function(function), function.file, {}
     edges, passing = linker.graph.edges_to(function), linker.values.passing
     for name, given in record.inputs.items():
+        if function in linker.graph.hooks and given.known == UNKNOWN and name != "self":
+            found[name] = INPUT
         if given.known.kind not in _MAY_LEARN or not (edges or given.annotation != NOTHING):
             continue
         if name[0] == "*":

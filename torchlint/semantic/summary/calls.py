@@ -23,7 +23,7 @@ from torchlint.semantic.summary.options import is_optional
 from torchlint.semantic.summary.rows import Rows
 from torchlint.semantic.summary.terms import Terms, is_library, literal_text, portable
 from torchlint.syntax.nodes import last_name, spelling
-from torchlint.values import Kind
+from torchlint.values import Kind, Role
 
 _PLAIN_DATA = (Kind.TENSOR, Kind.ARRAY, Kind.STRING, Kind.NUMBER, Kind.SEQUENCE, Kind.MAPPING, Kind.DEVICE)
 _MAY_BE_OBJECTS = (Kind.UNKNOWN, Kind.INSTANCE, Kind.MODULE, Kind.OPTIMIZER, Kind.DATASET, Kind.MAYBE, Kind.IMPORT)
@@ -96,6 +96,9 @@ def implied_calls(facts: Facts) -> Iterator[Implied]:
     for call in facts.calls_named(["getattr"]):
         if len(call.args) > 1 and (name := literal_text(call.args[1])):
             yield Implied(call.node, Manner.READS, call.args[0], name)
+    for call in facts.calls_named(["len"]):
+        if call.args and facts.value(call.args[0]).kind in _MAY_BE_OBJECTS:
+            yield Implied(call.node, Manner.IMPLIES, call.args[0], "__len__")
     for subscript in tree.of(cst.Subscript):
         if facts.value(subscript.value).kind in _MAY_BE_OBJECTS:
             keys = tuple(part.slice.value for part in subscript.slice[:1] if type(part.slice) is cst.Index)
@@ -142,6 +145,8 @@ class Calls:
         runs, value = is_partial or may_run_project(facts, call), facts.value(node)
         target = terms.of(call.args[0]) if is_partial else terms.of_callee(call) if runs else NOTHING
         is_used = type(facts.tree.parent(node)) is not cst.Expr
+        # A use of the result may have shown it to be a tensor, which tells nothing more of it.
+        is_open = is_guess(value) or (value.kind is Kind.TENSOR and value.role is not Role.OUTPUT and not call.callees)
         is_set_up = call.site.loop is None and call.site.scope.name == "__init__"  # No path leads through it.
         given = node.args[is_partial:] if runs else ()
         plain = list(takewhile(lambda each: not each.star and not each.keyword, given))
@@ -166,7 +171,7 @@ class Calls:
             keywords or _NO_KEYWORDS,
             tuple(map(terms.of, handed(facts, call))),
             () if is_set_up else evidence.passed_losses(facts, call),
-            portable(value) if runs and is_guess(value) and is_used else None,
+            portable(value) if runs and is_open and is_used else None,
             is_used,
             is_direct and not is_partial and len(call.callees) > len(call.handed),
         )

@@ -115,7 +115,7 @@ def _holds_data(value: Value) -> bool:
 
 
 def _may_be_flag(value: Value) -> bool:
-    return not value.proven or value.const is None if value.kind is Kind.STRING or value.dtype == "bool" else False
+    return value.kind is Kind.STRING or (value.dtype == "bool" and not value.tensor_like)
 
 
 class Terms:
@@ -208,7 +208,7 @@ class Terms:
 
     def _describe(self, node: cst.BaseExpression, value: Value) -> int:
         kind = value.kind
-        if _may_be_flag(value) and kind is not Kind.TENSOR and type(node) in (cst.Name, cst.Attribute):
+        if _may_be_flag(value) and path(node) not in (None, "True", "False"):
             origin = self._origin(node)
             return self.of_value(value) if origin == NOTHING else origin
         if value.tensor_like and value.place is not Place.UNKNOWN and self.borrows_places(self._facts.site(node).scope):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import libcst as cst
 
@@ -164,14 +165,15 @@ def unsettled(facts: Facts) -> list[tuple[Call, Buffer]]:
 
 def _started_unseen(facts: Facts) -> Iterator[tuple[Call, Buffer]]:
     """The calls after which other code or another stream may be at work."""
-    is_async = has_switch_elsewhere(facts, Switch.COPIES_ASYNC)
+    # Asked last, since a file that asks it needs a second check in a project that has such copies.
+    is_async = partial(has_switch_elsewhere, facts, Switch.COPIES_ASYNC)
     for buffer in pinned_buffers(facts):
-        if buffer.is_handed_out or (is_async and (buffer.edits or buffer.is_attribute)):
+        if buffer.is_handed_out or ((buffer.edits or buffer.is_attribute) and is_async()):
             yield buffer.pins[0], buffer
     for call in facts.tables.calls.values():
         if call.name in _STREAM_CALLS or calls.may_hold(facts, call.keywords.get("async_op")):
             yield call, Buffer(is_attribute=True)
-        elif is_async and any(_is_cpu(facts, given.value) for given in call.node.args) and is_unseen(facts, call):
+        elif any(_is_cpu(facts, given.value) for given in call.node.args) and is_unseen(facts, call) and is_async():
             yield call, buffer_of(facts, call.node)
 
 
