@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from torchlint.project.configs import Config
-from torchlint.project.summary import Call, Function, Manner, Spot, Store, Summary
+from torchlint.project.summary import CallRecord, Function, Manner, Spot, Store, Summary
 from torchlint.project.terms import Configuration, Container, Imported, OneOf, Registered, Result, Term
 from torchlint.values import Kind
 
 
 def summary_of_config(config: Config) -> Summary:
     terms: list[Term] = []
-    calls, stores, built = list[Call](), list[Store](), list[int]()
+    calls, stores, built = list[CallRecord](), list[Store](), list[int]()
 
     def add(term: Term) -> int:
         terms.append(term)
@@ -25,7 +25,9 @@ def summary_of_config(config: Config) -> Summary:
             keywords[name] = add(OneOf([*parts, add(Container(Kind.SEQUENCE, parts, may_hold_code=True))]))
         named = add(Imported(target.name) if target.is_dotted else Registered(target.name))
         manner = Manner.BINDS if target.is_partial else Manner.CALLS
-        calls.append(Call(Spot(0), target=named, manner=manner, name=target.name.rpartition(".")[2], keywords=keywords))
+        calls.append(
+            CallRecord(Spot(0), target=named, manner=manner, name=target.name.rpartition(".")[2], keywords=keywords)
+        )
         built.append(add(Result(number)))
         stores.append(Store(everything, target.key, built[-1]))
     return Summary([Function("")], calls=calls, terms=terms, stores=stores)

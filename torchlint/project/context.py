@@ -34,16 +34,16 @@ class Hop(NamedTuple):
     """The function that it is in."""
 
 
-class Cause(Symbol):
+class HeatCause(Symbol):
     LOOP = auto()
     COMPREHENSION = auto()
     HOOK = auto()
     NAME = auto()
 
 
-class Heat(NamedTuple):
+class TracedHeat(NamedTuple):
     level: Level
-    cause: Cause | None = None
+    cause: HeatCause | None = None
     path: tuple[Hop, ...] = ()
     """The cause, and each call on the way from it."""
     through: str = ""
@@ -115,7 +115,7 @@ class Context(NamedTuple):
     """The dotted names of the imports that no other file edits or hands out."""
     stepped: tuple[str, ...] = ()
     """The methods that the training loops of other files call on every pass."""
-    heats: Sequence[Heat] = ()
+    heats: Sequence[TracedHeat] = ()
     answers: Mapping[str, Sequence[object]] = {}
     """For each question about functions, the answer for each function."""
     coolings: Mapping[tuple[int, str], Level] = {}

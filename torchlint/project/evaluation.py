@@ -9,7 +9,19 @@ from torchlint.project import objects
 from torchlint.project.fixpoint import Fixpoint
 from torchlint.project.ids import CallId, ClassId, FunctionId, LoaderId, TermId
 from torchlint.project.modules import module_of
-from torchlint.project.objects import ANYTHING, DATA, NONE, Callee, Extras, Flows, Module, Slot, Values, unfixed, union
+from torchlint.project.objects import (
+    ANYTHING,
+    DATA,
+    NONE,
+    Callee,
+    Extras,
+    Flows,
+    Module,
+    StoreSlot,
+    Values,
+    unfixed,
+    union,
+)
 from torchlint.project.passing import Passing
 from torchlint.project.program import (
     Definition,
@@ -100,7 +112,7 @@ class Evaluator:
             case Inherited():
                 return self._inherited(ClassId(file, term.owner), term.name)
             case Registered():
-                return self._stored(Slot(objects.REGISTERED, term.name))
+                return self._stored(StoreSlot(objects.REGISTERED, term.name))
             case Configuration():
                 return frozenset({Value(Kind.MAPPING, const=objects.CONFIGS)})
         return ANYTHING
@@ -118,7 +130,7 @@ class Evaluator:
         parts = [frozenset({_module(each)}) if isinstance(each, str) else self.term(*each) for each in found]
         return unfixed(union(parts)) if parts else ANYTHING
 
-    def _stored(self, slot: Slot) -> Values:
+    def _stored(self, slot: StoreSlot) -> Values:
         return union([self.term(*source) for source in self._flows.stored_in(slot)])
 
     def attribute(self, owner: Value, name: str) -> Values:
@@ -144,7 +156,7 @@ class Evaluator:
 
     def _assigned(self, module: Module, name: str) -> Values:
         """What other files assign to a module's variable."""
-        return self._stored(Slot(module, name)) if name in self._program.stored_names else NONE
+        return self._stored(StoreSlot(module, name)) if name in self._program.stored_names else NONE
 
     def _member(self, subject: tuple[Value, str]) -> Values:
         (owner, name), program = subject, self._program
@@ -156,8 +168,8 @@ class Evaluator:
         classes = list(lineage(program, cls))
         is_own = parts or any(name in program.cls(each).attributes for each in classes)
         heirs = () if owner.proven else heirs_among(program, cls, program.holders.get(name, ()))
-        fields = self.field(classes if is_own else [*classes, *heirs], name)
-        found = union([*parts, fields]) or self._unknown
+        parts += self._field(classes if is_own else [*classes, *heirs], name)
+        found = union(parts) if parts else self._unknown
         return unfixed(found) if heirs or name in program.stored_names else found
 
     def methods(self, owner: Value, cls: ClassId, name: str) -> list[FunctionId]:
@@ -172,25 +184,23 @@ class Evaluator:
             return self.term(method.file, record.result)
         return frozenset({objects.function_value(method, -(is_of_class and record.takes_self))})
 
-    def field(self, classes: Iterable[ClassId], name: str) -> Values:
+    def _field(self, classes: Iterable[ClassId], name: str) -> list[Values]:
         """What these classes, and other code, store under the name. A declaration fills the gaps in that."""
-        parts, declared, is_stored = [], NONE, name in self._program.stored_names
+        sources: list[TermId] = []
+        declared, is_stored = NONE, name in self._program.stored_names
         for cls in classes:
             record = self._program.cls(cls)
             if name in record.attributes:
-                parts.append(self.term(cls.file, record.attributes[name]))
+                sources.append(TermId(cls.file, record.attributes[name]))
             if name in record.fields and not declared:
                 declared = self.term(cls.file, record.fields[name])
             if is_stored or name in record.fields:
-                parts.append(self._stored(Slot(cls, name)))
-        found = union(parts)
-        if not self._has_data or len(declared) != 1 or not found or any(map(objects.class_of, declared)):
-            return found | declared
+                sources += self._flows.stored_in(StoreSlot(cls, name))
+        parts = [self.term(*source) for source in sources]
+        if not parts or not self._has_data or len(declared) != 1 or any(map(objects.class_of, declared)):
+            return [*parts, declared] if declared else parts
         [promise] = declared
-        return (
-            unfixed(frozenset(_as_declared(value, promise) for value in found if value.kind is not Kind.NONE))
-            or declared
-        )
+        return [unfixed(frozenset(_as_declared(value, promise) for value in union(parts)))]
 
     def _inherited(self, cls: ClassId, name: str) -> Values:
         """In a mixin, `super()` is whatever follows it among the bases of a subclass."""
@@ -218,7 +228,7 @@ class Evaluator:
             methods = () if is_iterated else self.methods(container, const, "__getitem__")
             return union([self.term(each.file, self._program.function(each).result) for each in methods] or [ANYTHING])
         if const == objects.CONFIGS:
-            return self._stored(Slot(objects.CONFIGS, str(key))) | ANYTHING
+            return self._stored(StoreSlot(objects.CONFIGS, str(key))) | ANYTHING
         return NONE if container.kind is Kind.NONE else frozenset({_item_of(container, key)})
 
     def _held(self, subject: tuple[TermId, int | str | None]) -> Values:
@@ -229,7 +239,7 @@ class Evaluator:
         if key is not None and term.keys:
             items = [items[term.keys.index(key)]] if key in term.keys else ()
         names = (key, objects.NO_KEY) if type(key) is str else (objects.ANY_KEY,)
-        added = (self._stored(Slot(container, name)) for name in names)
+        added = (self._stored(StoreSlot(container, name)) for name in names)
         return objects.undecorated(union([*(self.term(container.file, item) for item in items), *added]))
 
 
@@ -244,6 +254,8 @@ def _placed(value: Value, file: str) -> Value:
 
 
 def _as_declared(value: Value, declared: Value) -> Value:
+    if value.kind is Kind.NONE:
+        return value
     if declared.kind is Kind.TENSOR and value.kind is not Kind.TENSOR:
         return declared._replace(place=value.place if value.kind in (Kind.UNKNOWN, Kind.MAYBE) else Place.UNKNOWN)
     return refined(value, declared) if value.const is None else value

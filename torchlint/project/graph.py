@@ -21,12 +21,12 @@ from torchlint.project.objects import (
     Edge,
     Module,
     Route,
-    Slot,
+    StoreSlot,
     class_of,
     is_registry,
 )
 from torchlint.project.program import Program, lineage, method_of
-from torchlint.project.summary import Call, Effects, Manner
+from torchlint.project.summary import CallRecord, Effects, Manner
 from torchlint.project.terms import NOTHING, Attribute, Defined
 from torchlint.queries import query
 from torchlint.values import Kind, Value
@@ -44,7 +44,7 @@ class CallGraph:
     def __init__(self) -> None:
         self.callees: dict[CallId, list[Edge]] = defaultdict(list)
         self.callers: dict[FunctionId, list[Edge]] = defaultdict(list)
-        self.stores: dict[Slot, dict[TermId, None]] = defaultdict(dict)
+        self.stores: dict[StoreSlot, dict[TermId, None]] = defaultdict(dict)
         self.hooks: set[FunctionId] = set()
         """The functions that are registered as hooks, or put in the place of one, as by `Cls.forward = function`."""
 
@@ -54,7 +54,7 @@ class CallGraph:
     def edges_to(self, function: FunctionId) -> Sequence[Edge]:
         return self.callers.get(function, ())
 
-    def stored_in(self, slot: Slot) -> Iterable[TermId]:
+    def stored_in(self, slot: StoreSlot) -> Iterable[TermId]:
         return self.stores.get(slot, ())
 
 
@@ -90,7 +90,7 @@ class _Builder:
             edges.sort()
         return graph
 
-    def _may_run_code(self, call: Call) -> bool:
+    def _may_run_code(self, call: CallRecord) -> bool:
         if call.manner is Manner.READS:
             return call.name in self._program.properties
         if call.manner is Manner.IMPLIES:
@@ -104,7 +104,7 @@ class _Builder:
         self._fixpoint.watch((function,))
         return tuple(self._graph.edges_to(function))
 
-    def stored_in(self, slot: Slot) -> Iterable[TermId]:
+    def stored_in(self, slot: StoreSlot) -> Iterable[TermId]:
         self._fixpoint.watch(slot)
         return tuple(self._graph.stored_in(slot))
 
@@ -120,7 +120,7 @@ class _Builder:
     def _counts(self, file: str, for_file: str) -> bool:
         return file == for_file or file in self._program.sources
 
-    def _edges(self, call_id: CallId, call: Call) -> Iterator[Edge]:
+    def _edges(self, call_id: CallId, call: CallRecord) -> Iterator[Edge]:
         file, values = call_id.file, self._values
         for term in call.handed:
             for callee in _callees(values.term(file, term)):
@@ -162,26 +162,26 @@ class _Builder:
             return _callees(self._values.attribute(value, name))
         return _callees([value])
 
-    def _registers(self, file: str, call: Call) -> bool:
+    def _registers(self, file: str, call: CallRecord) -> bool:
         """Puts what `@REGISTRY.method(...)` decorates into the registry, whether or not its class is the project's."""
         summary = self._program.summaries[file]
         if type(decorated := summary.terms[call.args[0]]) is Defined:
             definitions = summary.functions if decorated.kind is Kind.FUNCTION else summary.classes
-            self._store(Slot(REGISTERED, definitions[decorated.number].name), file, call.args[0])
+            self._store(StoreSlot(REGISTERED, definitions[decorated.number].name), file, call.args[0])
         registries = list(filter(is_registry, self._values.term(file, call.keywords.get("@", NOTHING))))
         for registry in registries:
             assert isinstance(registry.const, TermId)
             self._store_item(registry.const, NO_KEY, file, call.args[0])
         return bool(registries)
 
-    def _fill_fields(self, value: Value, file: str, call: Call) -> None:
+    def _fill_fields(self, value: Value, file: str, call: CallRecord) -> None:
         """The constructor of a dataclass or of a named tuple is not written out."""
         program, cls = self._program, class_of(value)
         if cls is not None and program.cls(cls).fields and method_of(program, cls, "__init__") is None:
             owners = {name: each for each in reversed([*lineage(program, cls)]) for name in program.cls(each).fields}
             for name, term in (*zip(owners, call.args, strict=False), *call.keywords.items()):
                 if name in owners:
-                    self._store(Slot(owners[name], name), file, term)
+                    self._store(StoreSlot(owners[name], name), file, term)
 
     def _follow_store(self, subject: tuple[str, int]) -> frozenset[Edge]:
         file, number = subject
@@ -192,7 +192,7 @@ class _Builder:
             elif (
                 not store.is_item and isinstance(owner.const, (ClassId, Module)) and not self._wraps(owner, store.name)
             ):
-                self._store(Slot(owner.const, store.name), file, store.value)
+                self._store(StoreSlot(owner.const, store.name), file, store.value)
         if not store.is_item and store.name in names.STEP_HOOKS and file in self._program.sources:
             self._graph.hooks.update(callee.function for callee in _callees(self._values.term(file, store.value)))
         return _NOTHING_FOUND
@@ -202,10 +202,10 @@ class _Builder:
         return owner.kind is Kind.INSTANCE and not owner.proven and bool(self._methods(owner, name))
 
     def _store_item(self, container: TermId, key: str, file: str, term: int) -> None:
-        self._store(Slot(container, key), file, term)
-        self._store(Slot(container, ANY_KEY), file, term)
+        self._store(StoreSlot(container, key), file, term)
+        self._store(StoreSlot(container, ANY_KEY), file, term)
 
-    def _store(self, slot: Slot, file: str, term: int) -> None:
+    def _store(self, slot: StoreSlot, file: str, term: int) -> None:
         source = TermId(file, term)
         if file in self._program.sources and source not in self._graph.stores[slot]:
             self._graph.stores[slot][source] = None

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 from torchlint.project.conditions import most_heat
-from torchlint.project.context import Cause, Heat, Hop, Level
+from torchlint.project.context import HeatCause, Hop, Level, TracedHeat
 from torchlint.project.ids import FunctionId, LoopId
 from torchlint.project.linker import Linker
 from torchlint.project.loops import Pace, function_effects, loop_effects, pace, takes_batches
@@ -15,11 +15,11 @@ from torchlint.project.summary import Cooling, Effects, FunctionKind, Spot
 from torchlint.project.terms import NOTHING
 from torchlint.queries import query
 
-_NEVER, _SELDOM, _COLD, _ONCE, _UNKNOWN = map(Heat, tuple(Level)[:5])
+_NEVER, _SELDOM, _COLD, _ONCE, _UNKNOWN = map(TracedHeat, tuple(Level)[:5])
 _HOLDS_STEPS = Effects.HOLDS_STEP_LOOP | Effects.HOLDS_BATCH_LOOP
 
 
-def spot_heat(linker: Linker, file: str, spot: Spot) -> Heat:
+def spot_heat(linker: Linker, file: str, spot: Spot) -> TracedHeat:
     if spot.cooling is Cooling.ASIDE or (most := most_heat(linker, file, spot.condition)) is Level.NEVER:
         return _NEVER
     if spot.loop == NOTHING:
@@ -35,13 +35,13 @@ def spot_heat(linker: Linker, file: str, spot: Spot) -> Heat:
 
 
 @query(_NEVER)
-def _loop_heat(linker: Linker, loop_id: LoopId) -> Heat:
+def _loop_heat(linker: Linker, loop_id: LoopId) -> TracedHeat:
     """The heat of a loop's body."""
     loop, file = linker.loop(loop_id), loop_id.file
     outer, loop_pace = spot_heat(linker, file, loop.spot), pace(linker, loop_id)
-    cause = Cause.COMPREHENSION if loop.is_comprehension else Cause.LOOP
+    cause = HeatCause.COMPREHENSION if loop.is_comprehension else HeatCause.LOOP
     trains = loop_pace is Pace.STEP and loop_effects(linker, loop_id) & Effects.TRAINS
-    own = Heat(Level.STEP, cause, (hop_at(linker, file, loop.spot.function, loop.row),), only_infers=not trains)
+    own = TracedHeat(Level.STEP, cause, (hop_at(linker, file, loop.spot.function, loop.row),), only_infers=not trains)
     if outer.level is Level.NEVER:
         return outer
     if loop_pace is Pace.STEP and _rank(outer) < _rank(own._replace(is_certain=False)):
@@ -60,7 +60,7 @@ def _loop_heat(linker: Linker, loop_id: LoopId) -> Heat:
 
 
 @query(_NEVER)
-def function_heat(linker: Linker, function: FunctionId) -> Heat:
+def function_heat(linker: Linker, function: FunctionId) -> TracedHeat:
     """Evidence decides, in this order, and a name only where there is none.
 
     1. The settings, and what Python, pytest or a framework does with the function.
@@ -74,12 +74,12 @@ def function_heat(linker: Linker, function: FunctionId) -> Heat:
     if (settled := _settled_heat(linker, function)) is not None:
         return settled
     record, called = linker.function(function), _heat_by_callers(linker, function)
-    if called.level is Level.STEP and (called.cause is not Cause.NAME or record.kind is not FunctionKind.STEP):
+    if called.level is Level.STEP and (called.cause is not HeatCause.NAME or record.kind is not FunctionKind.STEP):
         return called
     if record.kind is FunctionKind.CONSTRUCTOR:
         return _COLD
     if _updates_weights(linker, function, called) or _is_named_step(linker, function, called):
-        return _own_step(linker, function, Cause.NAME)
+        return _own_step(linker, function, HeatCause.NAME)
     if record.kind in (FunctionKind.SET_UP, FunctionKind.COMPUTES):
         called = min(called, _COLD, key=_rank)
     # A loop that makes no steps heats only the private helpers that it calls itself.
@@ -89,7 +89,7 @@ def function_heat(linker: Linker, function: FunctionId) -> Heat:
     return max(called, _SELDOM, key=_rank)
 
 
-def _settled_heat(linker: Linker, function: FunctionId) -> Heat | None:
+def _settled_heat(linker: Linker, function: FunctionId) -> TracedHeat | None:
     """The heat of a function on which its callers have no bearing."""
     kind = linker.function(function).kind
     if kind is FunctionKind.NEVER:
@@ -99,16 +99,16 @@ def _settled_heat(linker: Linker, function: FunctionId) -> Heat | None:
     if kind is FunctionKind.CACHED:
         return _COLD
     is_hook = kind is FunctionKind.HOOK or function in linker.graph.hooks
-    return _own_step(linker, function, Cause.HOOK) if is_hook else None
+    return _own_step(linker, function, HeatCause.HOOK) if is_hook else None
 
 
-def _own_step(linker: Linker, function: FunctionId, cause: Cause) -> Heat:
+def _own_step(linker: Linker, function: FunctionId, cause: HeatCause) -> TracedHeat:
     record = linker.function(function)
     hop = hop_at(linker, function.file, function.number, record.row)
-    return Heat(Level.STEP, cause, (hop,), only_infers=record.is_evaluation_hook)
+    return TracedHeat(Level.STEP, cause, (hop,), only_infers=record.is_evaluation_hook)
 
 
-def _heat_by_callers(linker: Linker, function: FunctionId) -> Heat:
+def _heat_by_callers(linker: Linker, function: FunctionId) -> TracedHeat:
     edges = linker.graph.edges_to(function)
     hottest = _hottest(linker, function, edges)
     # What is handed over may be kept, and called by anything.
@@ -117,14 +117,14 @@ def _heat_by_callers(linker: Linker, function: FunctionId) -> Heat:
     return hottest
 
 
-def _updates_weights(linker: Linker, function: FunctionId, called: Heat) -> bool:
+def _updates_weights(linker: Linker, function: FunctionId, called: TracedHeat) -> bool:
     """Whether it steps an optimizer on what it is given, which makes it a step though its loop is not seen."""
     if called.level < Level.UNKNOWN or not linker.function(function).inputs:
         return False
     return bool(function_effects(linker, function) & Effects.UPDATES) and not _makes_steps(linker, function)
 
 
-def _is_named_step(linker: Linker, function: FunctionId, called: Heat) -> bool:
+def _is_named_step(linker: Linker, function: FunctionId, called: TracedHeat) -> bool:
     """Whether its name is a step's, and neither its callers nor a loop of steps inside it show otherwise."""
     record = linker.function(function)
     if record.kind is not FunctionKind.STEP or called.is_cold:
@@ -142,7 +142,7 @@ def _makes_steps(linker: Linker, function: FunctionId) -> bool:
     return "forward" not in name and bool(function_effects(linker, function) & loops)
 
 
-def _hottest(linker: Linker, function: FunctionId, edges: Sequence[Edge]) -> Heat:
+def _hottest(linker: Linker, function: FunctionId, edges: Sequence[Edge]) -> TracedHeat:
     record, best = linker.function(function), _NEVER
     for edge in edges:
         call = linker.call(edge.call)
@@ -173,11 +173,11 @@ def _is_open(linker: Linker, function: FunctionId) -> bool:
     return not _other_callers(linker, function) or not _has_way_in(linker, function)
 
 
-def _rank(heat: Heat) -> tuple[int, ...]:
+def _rank(heat: TracedHeat) -> tuple[int, ...]:
     """Evidence beats a name, and training beats inference. In the end the nearer cause wins, so a recursion settles."""
     return (
         heat.level,
-        heat.cause is not Cause.NAME,
+        heat.cause is not HeatCause.NAME,
         not heat.only_infers,
         not heat.is_optional,
         -len(heat.path),

@@ -14,10 +14,10 @@ from torchlint.project.linker import Linker
 from torchlint.project.loops import call_effects
 from torchlint.project.modes import called_in_steps
 from torchlint.project.modules import module_of, surroundings
+from torchlint.project.outside_values import outside_values
 from torchlint.project.sharing import is_constant, reached_elsewhere, touched_elsewhere
 from torchlint.project.summary import Asked
 from torchlint.project.terms import Imported
-from torchlint.project.values import outside_values
 
 
 def context_for(linker: Linker, file: str, asked: Sequence[Asked] | None, root: str) -> Context:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from torchlint.knowledge import ops
 from torchlint.project.ids import ClassId, TermId
 from torchlint.project.linker import Linker
-from torchlint.project.objects import ANY_KEY, Extras, Slot, Values, is_registry
+from torchlint.project.objects import ANY_KEY, Extras, StoreSlot, Values, is_registry
 from torchlint.project.program import lineage
 from torchlint.project.terms import Container
 from torchlint.queries import query
@@ -127,7 +127,7 @@ def _container(linker: Linker, value: Value, nesting: int) -> Value:
     keys: Sequence[int | str | None] = ()
     is_list = False
     if type(const) is TermId and type(term := linker.summaries[const.file].terms[const.number]) is Container:
-        keys, is_list = () if linker.graph.stored_in(Slot(const, ANY_KEY)) else term.keys, term.is_list
+        keys, is_list = () if linker.graph.stored_in(StoreSlot(const, ANY_KEY)) else term.keys, term.is_list
     elif type(const) is Extras and is_mapping:
         keys = sorted(linker.values.passing.keyword_names(const.function), key=str)
     if keys and None not in keys:

@@ -64,7 +64,7 @@ class Edge(NamedTuple):
         return self.route is Route.HANDED or self.route is Route.BOUND
 
 
-class Slot(NamedTuple):
+class StoreSlot(NamedTuple):
     """An attribute of a class, of its instances or of a module, or a key of a container."""
 
     owner: ClassId | Module | TermId
@@ -78,7 +78,7 @@ class Flows(Protocol):
 
     def edges_from(self, call: CallId) -> Iterable[Edge]: ...
     def edges_to(self, function: FunctionId) -> Sequence[Edge]: ...
-    def stored_in(self, slot: Slot) -> Iterable[TermId]: ...
+    def stored_in(self, slot: StoreSlot) -> Iterable[TermId]: ...
 
 
 MOST_GUESSES = 8

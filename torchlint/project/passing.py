@@ -199,7 +199,8 @@ class Passing:
         """What a call gives whatever it passes."""
         parts = [self._get(self._fixed_result, edge.function) for edge in self._returning(call)]
         made = self._made(call)
-        return (union([*parts, made]) if made else union(parts)) if parts or made else self._unknown
+        parts += [made] if made else []
+        return union(parts) if parts else self._unknown
 
     def _fixed_result(self, function: FunctionId) -> Values:
         parts = []
@@ -260,11 +261,7 @@ class Passing:
             return outer or inner
         first, second = (self._program.summaries[each.file].terms[each.number] for each in (outer, inner))
         assert type(first) is Derived and type(second) is Derived
-        is_placed = (
-            first.how is Derivation.COMPUTED
-            and second.how is not Derivation.COMPUTED
-            and second.how is not Derivation.SAME
-        )
+        is_placed = first.how is Derivation.COMPUTED and second.how in (Derivation.MOVED, Derivation.PLACED)
         return inner if first.how is Derivation.SAME or is_placed else outer
 
     def _made(self, call_id: CallId) -> Values:

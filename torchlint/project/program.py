@@ -10,7 +10,7 @@ from torchlint.knowledge import names
 from torchlint.project.ids import CallId, ClassId, FunctionId, LoopId
 from torchlint.project.modules import Modules, join, starred
 from torchlint.project.objects import MOST_GUESSES
-from torchlint.project.summary import Call, Class, Function, FunctionKind, Loop, Summary
+from torchlint.project.summary import CallRecord, ClassRecord, Function, FunctionKind, LoopRecord, Summary
 from torchlint.project.terms import NOTHING, Defined, Imported, OneOf, Variable
 from torchlint.queries import QueryCache, query
 from torchlint.values import Kind
@@ -35,13 +35,13 @@ class Program:
     def function(self, function: FunctionId) -> Function:
         return self.summaries[function.file].functions[function.number]
 
-    def cls(self, cls: ClassId) -> Class:
+    def cls(self, cls: ClassId) -> ClassRecord:
         return self.summaries[cls.file].classes[cls.number]
 
-    def call(self, call: CallId) -> Call:
+    def call(self, call: CallId) -> CallRecord:
         return self.summaries[call.file].calls[call.number]
 
-    def loop(self, loop: LoopId) -> Loop:
+    def loop(self, loop: LoopId) -> LoopRecord:
         return self.summaries[loop.file].loops[loop.number]
 
     def classes(self) -> Iterator[ClassId]:
@@ -57,7 +57,7 @@ class Program:
         """For each name of an attribute, the classes that set or declare one."""
         return self._classes_by(lambda cls: (*cls.attributes, *cls.fields))
 
-    def _classes_by(self, names_of: Callable[[Class], Iterable[str]]) -> dict[str, dict[ClassId, None]]:
+    def _classes_by(self, names_of: Callable[[ClassRecord], Iterable[str]]) -> dict[str, dict[ClassId, None]]:
         found: dict[str, dict[ClassId, None]] = defaultdict(dict)
         for cls in self.classes():
             for name in names_of(self.cls(cls)):

@@ -11,8 +11,8 @@ from functools import reduce, wraps
 from operator import or_
 from typing import TypeVar, cast
 
-from torchlint.project import captures, downloads, loaders, loops, modes, regions, sharing, traits, values
-from torchlint.project.context import Heat, Level, LoaderUse, Region
+from torchlint.project import captures, downloads, loaders, loops, modes, outside_values, regions, sharing, traits
+from torchlint.project.context import Level, LoaderUse, Region, TracedHeat
 from torchlint.project.heat import spot_heat
 from torchlint.project.ids import CallId, ClassId, FunctionId, LoaderId, LoopId
 from torchlint.project.linker import Linker
@@ -100,11 +100,11 @@ may_await_download = _about_function(downloads.may_await_download)
 given_losses = _about_function(modes.given_losses)
 region = _about_function(compiled_region)
 captured = _about_function(captures.captured)
-misdeclared = _about_function(values.misdeclared)
+misdeclared = _about_function(outside_values.misdeclared)
 
 
 @_question
-def heat(linker: Linker, file: str, spot: Spot) -> Heat:
+def heat(linker: Linker, file: str, spot: Spot) -> TracedHeat:
     """In its path, the file itself has no name."""
     found = spot_heat(linker, file, spot)
     return found._replace(path=tuple(hop._replace(file="") if hop.file == file else hop for hop in found.path))

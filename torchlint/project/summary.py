@@ -170,7 +170,7 @@ class Function(NamedTuple):
     traits: int = 0
 
 
-class Loop(NamedTuple):
+class LoopRecord(NamedTuple):
     spot: Spot
     row: int
     is_certain: bool
@@ -196,7 +196,7 @@ class Manner(Symbol):
     DECORATES = auto()
 
 
-class Call(NamedTuple):
+class CallRecord(NamedTuple):
     spot: Spot
     effects: int = 0
     target: int = NOTHING
@@ -267,7 +267,7 @@ class Captured(NamedTuple):
     """A `Capture`."""
 
 
-class Class(NamedTuple):
+class ClassRecord(NamedTuple):
     name: str
     instance: Value
     """What kind of thing its instances are."""
@@ -282,9 +282,9 @@ class Class(NamedTuple):
 
 class Summary(NamedTuple):
     functions: Sequence[Function] = ()
-    loops: Sequence[Loop] = ()
-    calls: Sequence[Call] = ()
-    classes: Sequence[Class] = ()
+    loops: Sequence[LoopRecord] = ()
+    calls: Sequence[CallRecord] = ()
+    classes: Sequence[ClassRecord] = ()
     terms: Sequence[Term] = ()
     conditions: Sequence[Condition] = ()
     stores: Sequence[Store] = ()
@@ -318,7 +318,7 @@ class Summary(NamedTuple):
         functions, loops, calls, classes, terms, conditions, stores, compilers, captures, probes, *rest = parts
         return cls(
             [_function(*row) for row in functions],
-            [Loop(Spot.from_json(spot), *row) for spot, *row in loops],
+            [LoopRecord(Spot.from_json(spot), *row) for spot, *row in loops],
             list(map(_call, calls)),
             [_class(*row) for row in classes],
             list(map(term_from_json, terms)),
@@ -346,9 +346,9 @@ def _by_name(numbers: dict[str, int]) -> Mapping[str, int]:
     return {intern(name): number for name, number in numbers.items()} if numbers else _NO_NAMES
 
 
-def _class(name: str, instance: list[Any], bases: list[int], *rest: Any) -> Class:
+def _class(name: str, instance: list[Any], bases: list[int], *rest: Any) -> ClassRecord:
     others: Any = (_by_name(each) if type(each) is dict else each for each in rest)
-    return Class(name, value_from_json(instance), tuple(bases), *others)
+    return ClassRecord(name, value_from_json(instance), tuple(bases), *others)
 
 
 _CALL_READERS: dict[str, Callable[[Any], object]] = {
@@ -360,13 +360,13 @@ _CALL_READERS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(("name", "spelled"), intern),
     **dict.fromkeys(("args", "handed", "losses"), tuple),
 }
-_CALL_FIELDS = [(Call._fields.index(field), read) for field, read in _CALL_READERS.items()]
+_CALL_FIELDS = [(CallRecord._fields.index(field), read) for field, read in _CALL_READERS.items()]
 
 
-def _call(row: list[Any]) -> Call:
+def _call(row: list[Any]) -> CallRecord:
     for place, read in _CALL_FIELDS:
         row[place] = read(row[place])
-    return Call._make(row)
+    return CallRecord._make(row)
 
 
 class Asked(NamedTuple):

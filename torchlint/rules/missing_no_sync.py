@@ -21,7 +21,7 @@ from torchlint.knowledge import names
 from torchlint.knowledge.switches import Switch
 from torchlint.project import questions
 from torchlint.project.context import Level
-from torchlint.project.summary import Effects
+from torchlint.project.summary import Cooling, Effects
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.facts import Facts
@@ -29,7 +29,6 @@ from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.heat.project import ask, call_does, has_switch, number, own_switches
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
-from torchlint.semantic.model.sites import Cooling
 from torchlint.semantic.summary.evidence import is_optimizer, is_optimizer_step
 from torchlint.syntax.nodes import (
     descendants,

@@ -11,8 +11,8 @@ from torchlint.confirm.child.snippets.job import Hint, Sort
 from torchlint.confirm.lifting.uses import Uses
 from torchlint.confirm.syntax import Extent, Syntax, extent
 from torchlint.knowledge import dtypes
+from torchlint.project.summary import GradMode
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.model.scopes import GradMode
 from torchlint.settings.options import Options
 from torchlint.syntax.parsing import parse
 from torchlint.values import UNKNOWN, Grad, Kind, Place, Role, Value

@@ -11,11 +11,12 @@ from torchlint.fixing.proofs.tensors import exact_dtype
 from torchlint.knowledge import containers, dtypes, ops
 from torchlint.knowledge.switches import Switch
 from torchlint.project.modules import LIBRARIES
+from torchlint.project.summary import GradMode
 from torchlint.queries import query
 from torchlint.semantic.bindings.sources import assigned
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.scopes import Class, GradMode, Scope
+from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.values import Grad, Kind
 
 

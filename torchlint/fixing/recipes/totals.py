@@ -32,13 +32,14 @@ from torchlint.fixing.recipes.total_updates import (
     widened,
 )
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
+from torchlint.project.summary import Cooling
 from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import assigned, sources
 from torchlint.semantic.bindings.uses import Access, access_of, uses_under
 from torchlint.semantic.bindings.variables import is_bound_before, is_private, last_certain, owner, reach, readers
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.model.sites import Cooling, Loop
+from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import descendants, path
 from torchlint.values import Kind, Role
 

@@ -12,6 +12,7 @@ from torchlint.evidence.criteria import (
 from torchlint.findings import Severity
 from torchlint.knowledge.switches import Switch
 from torchlint.project.context import Region
+from torchlint.project.summary import Cooling
 from torchlint.rules import Report, Rule
 from torchlint.rules.graph_break import breaks
 from torchlint.rules.graph_break.breaks import Break
@@ -26,7 +27,6 @@ from torchlint.semantic.heat.project import (
     region_of,
 )
 from torchlint.semantic.model.scopes import Scope
-from torchlint.semantic.model.sites import Cooling
 from torchlint.semantic.summary.options import is_optional
 from torchlint.syntax.nodes import descendants, last_name
 

@@ -10,11 +10,12 @@ from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.recipes.deferring import is_guarded
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
+from torchlint.project.summary import GradMode
 from torchlint.rules.hidden_sync.distributions import NESTING, distribution_wait
 from torchlint.rules.hidden_sync.indices import place_index
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.scopes import Class, GradMode
+from torchlint.semantic.model.scopes import Class
 from torchlint.syntax.nodes import last_name
 from torchlint.syntax.positions import Span
 from torchlint.values import Kind

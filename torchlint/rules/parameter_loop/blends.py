@@ -10,9 +10,9 @@ from torchlint.fixing.editing.text import SYMBOLS, Text, binary, unary, written
 from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.effects import is_pure
 from torchlint.knowledge import ops
+from torchlint.project.summary import GradMode
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.scopes import GradMode
 from torchlint.syntax.nodes import last_name, names_in, path, small_statements
 from torchlint.values import Kind
 

@@ -14,11 +14,11 @@ from torchlint.fixing.proofs.memory import Root, roots
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge import layers
 from torchlint.knowledge.captures import Capture
+from torchlint.project.summary import GradMode
 from torchlint.rules.parameter_loop.blends import ONE, Blend, blend_of
 from torchlint.semantic.bindings.sources import plain_elements, sources
 from torchlint.semantic.bindings.variables import is_live_after
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.model.scopes import GradMode
 from torchlint.semantic.summary.evidence import is_backward
 from torchlint.syntax.nodes import last_name, path, shape_key, small_statements
 from torchlint.values import Kind

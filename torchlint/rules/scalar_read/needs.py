@@ -5,12 +5,12 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.knowledge import names
+from torchlint.project.summary import GradMode
 from torchlint.semantic.effects.remedies import gives_size, variable_reads
 from torchlint.semantic.effects.syncs import Read, ReadAs, is_tensor_test
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.project import reads_loader, trains
 from torchlint.semantic.heat.severity import is_check
-from torchlint.semantic.model.scopes import GradMode
 from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import last_name
 

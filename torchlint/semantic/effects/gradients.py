@@ -9,7 +9,7 @@ import libcst as cst
 from torchlint.knowledge import layers, names, ops
 from torchlint.project import questions
 from torchlint.project.loops import Pace
-from torchlint.project.summary import Effects
+from torchlint.project.summary import Effects, GradMode
 from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import consuming_call, feeding, later_reads
 from torchlint.semantic.bindings.sources import plain_elements
@@ -20,7 +20,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.project import ask, call_does, is_reached_elsewhere, number, pace, trains
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.model.scopes import GradMode, Scope
+from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Site
 from torchlint.semantic.summary.evidence import is_backward, is_optimizer_step
 from torchlint.syntax.nodes import last_name, path

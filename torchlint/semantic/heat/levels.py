@@ -7,7 +7,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from torchlint.project import context, questions
-from torchlint.project.context import Cause, Hop, Level
+from torchlint.project.context import HeatCause, Hop, Level
 from torchlint.project.summary import Spot
 from torchlint.semantic.bindings.flow import runs_on_every_pass
 from torchlint.semantic.facts import Facts
@@ -72,15 +72,17 @@ def explain(facts: Facts, found: Heat, node: cst.CSTNode) -> tuple[str, tuple[Ho
     return (f"{why}, but only if an option or a mode asks for it" if needs_option(facts, found, node) else why), path
 
 
-def _cause(facts: Facts, whole: context.Heat, node: cst.CSTNode) -> tuple[str, tuple[Hop, ...]]:
+def _cause(facts: Facts, whole: context.TracedHeat, node: cst.CSTNode) -> tuple[str, tuple[Hop, ...]]:
     cause, *calls = whole.path
     # A name is only a sign that something calls the function.
     runs = (
-        "runs" if whole.is_certain and whole.cause is not Cause.NAME and runs_on_every_pass(facts, node) else "can run"
+        "runs"
+        if whole.is_certain and whole.cause is not HeatCause.NAME and runs_on_every_pass(facts, node)
+        else "can run"
     )
     each = "step" if whole.level is Level.STEP else "iteration"
-    is_loop = whole.cause in (Cause.LOOP, Cause.COMPREHENSION)
-    loop = "comprehension" if whole.cause is Cause.COMPREHENSION else "loop"
+    is_loop = whole.cause in (HeatCause.LOOP, HeatCause.COMPREHENSION)
+    loop = "comprehension" if whole.cause is HeatCause.COMPREHENSION else "loop"
     if not calls:
         if is_loop:
             return f"It {runs} on every {each} of the {loop} around it", ()

@@ -10,6 +10,7 @@ import libcst as cst
 
 from torchlint import values
 from torchlint.knowledge import dtypes
+from torchlint.project.summary import Cooling, GradMode
 from torchlint.semantic.inference import guards, operators
 from torchlint.semantic.inference.call_results import call_result
 from torchlint.semantic.inference.cross_file import improved
@@ -20,8 +21,7 @@ from torchlint.semantic.inference.objects import as_container
 from torchlint.semantic.inference.python_results import dictionary, grow, store_entry, update
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import place_of_text
-from torchlint.semantic.model.scopes import GradMode
-from torchlint.semantic.model.sites import Cooling, Loop, Site
+from torchlint.semantic.model.sites import Loop, Site
 from torchlint.syntax.nodes import int_literal, last_name, names_in, only_index, path, spelling
 from torchlint.syntax.tree import children
 from torchlint.values import UNKNOWN, Grad, Kind, Place, Role, Value, element, join, join_all

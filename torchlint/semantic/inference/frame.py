@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 import libcst as cst
 
 from torchlint.knowledge.names import LOADERS
+from torchlint.project.summary import Cooling, GradMode
 from torchlint.semantic.inference.cross_file import Outside
 from torchlint.semantic.inference.environment import Environment
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.constants import Constants
-from torchlint.semantic.model.scopes import Class, Definitions, GradMode, Scope, Slot
-from torchlint.semantic.model.sites import Cooling, Loop, Site
+from torchlint.semantic.model.scopes import Class, Definitions, Scope, Slot
+from torchlint.semantic.model.sites import Loop, Site
 from torchlint.settings.options import Options
 from torchlint.syntax.nodes import path
 from torchlint.syntax.tree import Tree

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import libcst as cst
 
 from torchlint.knowledge import names
+from torchlint.project.summary import Cooling
 from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.inference.resets import reset_each_step
-from torchlint.semantic.model.sites import Cooling, Loop
+from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import descendants, int_literal, last_name, names_in, path, small_statements
 from torchlint.values import Kind, Role
 

@@ -6,6 +6,7 @@ import libcst as cst
 
 from torchlint import values
 from torchlint.project.context import Context
+from torchlint.project.summary import GradMode
 from torchlint.semantic.inference.annotations import annotated
 from torchlint.semantic.inference.cross_file import fill_slots
 from torchlint.semantic.inference.frame import Frame, Reading, Tables
@@ -14,7 +15,7 @@ from torchlint.semantic.inference.parameters import parameter_value, variadic_va
 from torchlint.semantic.inference.statements import run_block
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.constants import Constants
-from torchlint.semantic.model.scopes import Definitions, GradMode, Scope, Slot
+from torchlint.semantic.model.scopes import Definitions, Scope, Slot
 from torchlint.settings.options import Options
 from torchlint.syntax.nodes import last_name
 from torchlint.syntax.parsing import Source

@@ -9,6 +9,7 @@ import libcst as cst
 
 from torchlint import values
 from torchlint.knowledge import names, ops
+from torchlint.project.summary import Cooling, GradMode
 from torchlint.semantic.inference import guards, operators
 from torchlint.semantic.inference.annotations import annotated
 from torchlint.semantic.inference.environment import NO_CHANGE, Branch
@@ -17,8 +18,8 @@ from torchlint.semantic.inference.frame import Frame
 from torchlint.semantic.inference.narrowing import narrow, narrow_to_pattern
 from torchlint.semantic.inference.objects import functions
 from torchlint.semantic.inference.python_results import update
-from torchlint.semantic.model.scopes import Class, GradMode
-from torchlint.semantic.model.sites import Cooling, Loop, Site
+from torchlint.semantic.model.scopes import Class
+from torchlint.semantic.model.sites import Loop, Site
 from torchlint.syntax.nodes import descendants, last_name, path
 from torchlint.values import UNKNOWN, Kind, Place, Role, Value, element
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import libcst as cst
 
 from torchlint.knowledge import names
-from torchlint.project.summary import GradMode as GradMode
+from torchlint.project.summary import GradMode
 from torchlint.syntax.nodes import last_name, small_statements
 from torchlint.syntax.tree import Tree
 from torchlint.values import Kind, Place, Value, join, join_all, likely, refined

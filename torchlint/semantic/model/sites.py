@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.project.summary import Cooling as Cooling
-from torchlint.semantic.model.scopes import GradMode, Scope
+from torchlint.project.summary import Cooling, GradMode
+from torchlint.semantic.model.scopes import Scope
 
 
 class Site(NamedTuple):

@@ -139,7 +139,7 @@ class Calls:
     def __init__(self, facts: Facts, terms: Terms, rows: Rows) -> None:
         self._facts, self._terms, self._rows = facts, terms, rows
 
-    def written(self, call: Call, spot: Spot) -> summary.Call:
+    def written(self, call: Call, spot: Spot) -> summary.CallRecord:
         facts, terms, node = self._facts, self._terms, call.node
         is_partial = binds(facts, call)
         runs, value = is_partial or may_run_project(facts, call), facts.value(node)
@@ -157,7 +157,7 @@ class Calls:
                 terms.of(each.value) if key not in keywords else terms.any_of([keywords[key], terms.of(each.value)])
             )
         is_direct = type(facts.value(node.func).const) is not tuple or type(terms.listed[target]) is not Result
-        return summary.Call(
+        return summary.CallRecord(
             spot,
             evidence.effects(facts, call),
             target,
@@ -187,19 +187,21 @@ class Calls:
         owner = self._terms.of(use.owner)
         return self._terms.add(Attribute(owner, intern(use.name))) if self._terms.is_open(owner) else NOTHING
 
-    def implied(self, use: Implied, target: int, spot: Spot) -> summary.Call:
+    def implied(self, use: Implied, target: int, spot: Spot) -> summary.CallRecord:
         row = self._rows.near(use.node, use.owner, use.name.rstrip("=") if use.name[:2] != "__" else "")
         spelled = intern(f"{spelling(use.owner)}.{use.name}")
-        call = summary.Call(spot, 0, target, use.manner, intern(use.name), spelled, row, *self._standing(use.node))
+        call = summary.CallRecord(
+            spot, 0, target, use.manner, intern(use.name), spelled, row, *self._standing(use.node)
+        )
         return call._replace(grad_mode=self._facts.site(use.node).grad_mode, args=tuple(map(self._terms.of, use.args)))
 
-    def decorating(self, decorator: cst.BaseExpression, decorated: Defined, spot: Spot) -> summary.Call | None:
+    def decorating(self, decorator: cst.BaseExpression, decorated: Defined, spot: Spot) -> summary.CallRecord | None:
         facts, terms = self._facts, self._terms
         func = decorator.func if type(decorator) is cst.Call else decorator
         if is_library(facts.value(func).text):
             return None
         owner = {"@": terms.of(func.value)} if type(func) is cst.Attribute else _NO_KEYWORDS
         arguments = (terms.add(decorated),)
-        return summary.Call(
+        return summary.CallRecord(
             spot, 0, terms.of(decorator), Manner.DECORATES, last_name(func), args=arguments, keywords=owner
         )

@@ -109,13 +109,13 @@ class Records:
         spot = Spot(self.numbers[site.scope], self.numbers.get(site.loop, NOTHING), site.cooling, condition, in_lambda)
         return self._spots.setdefault(spot, spot)
 
-    def _calls(self, written: list[Call]) -> Iterator[summary.Call]:
+    def _calls(self, written: list[Call]) -> Iterator[summary.CallRecord]:
         """Those that have numbers come first."""
         facts, maker = self._facts, Calls(self._facts, self._terms, self._rows)
         yield from (maker.written(call, self.spot(call.site, call.node)) for call in written)
         others = (call for call in facts.tables.calls.values() if call not in self.numbers)
         effects = ((self.spot(call.site), found) for call in others if (found := evidence.effects(facts, call)))
-        yield from (summary.Call(spot, found) for spot, found in dict.fromkeys(effects))
+        yield from (summary.CallRecord(spot, found) for spot, found in dict.fromkeys(effects))
         seen = set()
         for use in implied_calls(facts):
             site = facts.site(use.node)
@@ -198,7 +198,7 @@ class Records:
             "", name or "lambda", 1, kind, inputs, tuple(inputs), self._terms.of(node.body), is_private=True
         )
 
-    def _loop(self, node: cst.CSTNode, loop: Loop) -> summary.Loop:
+    def _loop(self, node: cst.CSTNode, loop: Loop) -> summary.LoopRecord:
         facts, iterable = self._facts, loop.iterable
         while (
             (call := facts.call(iterable))
@@ -210,7 +210,7 @@ class Records:
             facts.value(iterable).kind in (Kind.UNKNOWN, Kind.LOADER) or facts.value(iterable).role is Role.RESULT
         )
         is_left_early = evidence.is_left_early(facts, loop)
-        return summary.Loop(
+        return summary.LoopRecord(
             self.spot(loop.site, node),
             self._rows.of(node),
             runs_on_every_pass(facts, loop.node),
@@ -239,9 +239,9 @@ class Records:
             facts.value(options.get("dynamic")).const is True,
         )
 
-    def _class(self, cls: Class) -> summary.Class:
+    def _class(self, cls: Class) -> summary.ClassRecord:
         bases = (base.value.value if type(base.value) is cst.Subscript else base.value for base in cls.node.bases)
-        return summary.Class(
+        return summary.ClassRecord(
             cls.name,
             _instance(cls),
             [self._terms.of(base) for base in bases],

@@ -152,11 +152,8 @@ class Terms:
         if number == len(self.listed):
             self.listed.append(term)
             parts = term.choices if type(term) is OneOf else term.operands if type(term) is Derived else ()
-            if (
-                type(term) in _CODE
-                or (type(term) is Container and term.may_hold_code)
-                or not self.code.isdisjoint(parts)
-            ):
+            is_code = term.may_hold_code if type(term) is Container else type(term) in _CODE
+            if is_code or not self.code.isdisjoint(parts):
                 self.code.add(number)
         return number
 
@@ -248,21 +245,18 @@ class Terms:
     def borrows_places(self, scope: Scope) -> bool:
         """Whether the places of its tensors may rest on the callers in this file, or on a guess at a call's result."""
         if scope not in self._borrows:
-            facts, names = self._facts, {parameter.name.value for parameter in scope.parameters()}
-            given = (facts.value(parameter.name) for parameter in scope.parameters())
-            self._borrows[scope] = any(
-                value.tensor_like and value.place is not Place.UNKNOWN for value in given
-            ) or any(
-                path(call.keywords.get("device")) in names
-                or (
-                    facts.value(call.node).place is Place.DEVICE
-                    and not call.op
-                    and not call.runs_model
-                    and self._number_call(call) != NOTHING
-                )
-                for call in facts.calls_in(scope)
-            )
+            given = (self._facts.value(parameter.name) for parameter in scope.parameters())
+            is_given = any(value.tensor_like and value.place is not Place.UNKNOWN for value in given)
+            self._borrows[scope] = is_given or any(map(self._guesses_place, self._facts.calls_in(scope)))
         return self._borrows[scope]
+
+    def _guesses_place(self, call: Call) -> bool:
+        """Whether it is given a parameter as its `device`, or is unseen code whose result is taken to be on one."""
+        if call.op:
+            device = path(call.keywords.get("device"))
+            return device is not None and any(device == each.name.value for each in call.site.scope.parameters())
+        is_on_device = self._facts.value(call.node).place is Place.DEVICE
+        return is_on_device and not call.runs_model and self._number_call(call) != NOTHING
 
     def _is_in_hook(self, node: cst.CSTNode) -> bool:
         """A hook's tensors are whatever the framework passes, so there is no need to ask where they come from."""
@@ -310,7 +304,7 @@ class Terms:
         return self._attribute(func.value, func.attr.value) if type(func) is cst.Attribute else self.of(func)
 
     def of_annotation(self, node: cst.BaseExpression) -> int:
-        """An instance of a class that it names, bare or as one of several, or a container of those."""
+        """An instance of a class that it names, bare or as one of several."""
         parts = [node.left, node.right] if type(node) is cst.BinaryOperation else []
         parts += indices(node) if type(node) is cst.Subscript and last_name(node.value) in ("Optional", "Union") else []
         if parts:

@@ -13,7 +13,7 @@ from torchlint.project.linker import Linker, calls_in
 from torchlint.project.loops import function_effects
 from torchlint.project.merging import attribute_names, holds_data, joined, merged, parts_of
 from torchlint.project.modules import module_of
-from torchlint.project.objects import ANYTHING, NONE, Edge, Module, Slot, Values, union
+from torchlint.project.objects import ANYTHING, NONE, Edge, Module, StoreSlot, Values, union
 from torchlint.project.program import descendants, heirs_among, lineage
 from torchlint.project.summary import FunctionKind, Probe
 from torchlint.project.terms import MADE_UP, NOTHING, Imported, Known
@@ -23,6 +23,7 @@ Key = TypeVar("Key")
 
 _VAGUE = (Kind.UNKNOWN, Kind.MAYBE)
 _MAY_LEARN = (*_VAGUE, Kind.TENSOR, Kind.ARRAY, Kind.SEQUENCE, Kind.MAPPING, Kind.LOADER, Kind.MODULE)
+_TELLING = (Kind.TENSOR, Kind.MAYBE, Kind.DEVICE, Kind.IMPORT, Kind.DISTRIBUTION, Kind.SEQUENCE)
 _MISFITS = {
     Kind.TENSOR: {Kind.SEQUENCE, Kind.MAPPING, Kind.ARRAY, Kind.NUMBER, Kind.INSTANCE},
     Kind.DEVICE: {Kind.DTYPE, Kind.TENSOR},
@@ -174,7 +175,7 @@ def _attributes(linker: Linker, cls: ClassId) -> dict[str, Value]:
         record = linker.cls(owner)
         own = used.intersection({*record.attributes, *record.fields})
         names.update(own if owner.file != cls.file else (name for name in own if _is_open(linker, owner, name)))
-    names.update(name for name in used & linker.stored_names if linker.graph.stored_in(Slot(cls, name)))
+    names.update(name for name in used & linker.stored_names if linker.graph.stored_in(StoreSlot(cls, name)))
     instance = Value(Kind.INSTANCE, const=cls)
     told = ((name, merged(linker, linker.values.attribute(instance, name), cls.file)) for name in sorted(names))
     return {
@@ -219,17 +220,9 @@ def _is_news(value: Value, known: Value) -> bool:
         return value.place is Place.DEVICE and known.place is not Place.DEVICE
     if known.kind is Kind.MAYBE:
         return value.kind not in _VAGUE
-    if known.kind is Kind.UNKNOWN and value.kind in (
-        Kind.MAYBE,
-        Kind.DEVICE,
-        Kind.IMPORT,
-        Kind.DISTRIBUTION,
-        Kind.SEQUENCE,
-    ):
+    if known.kind is Kind.UNKNOWN and value.kind in _TELLING:
         return True
-    return ((holds_data(value) or bool(value.keys)) and (value.item, value.items) != (known.item, known.items)) or (
-        value.kind is Kind.TENSOR and known.kind is Kind.UNKNOWN
-    )
+    return (holds_data(value) or bool(value.keys)) and (value.item, value.items) != (known.item, known.items)
 
 
 def _is_special(value: Value) -> bool:
