@@ -28,6 +28,7 @@ from torchlint.project.program import (
     Program,
     definitions,
     heirs_among,
+    in_lineage,
     lineage,
     method_of,
     overrides,
@@ -165,12 +166,14 @@ class Evaluator:
         if is_class and name == "apply" and (forward := method_of(program, cls, "forward")):
             return frozenset({objects.function_value(forward, 1)})  # An autograd function is given its context.
         parts = [self._method(method, is_class) for method in self.methods(owner, cls, name)]
-        classes = list(lineage(program, cls))
+        # Other code may store the attribute in a class that never mentions it.
+        is_stored, holders = name in program.stored_names, program.holders.get(name, ())
+        classes = list(lineage(program, cls) if is_stored else in_lineage(program, cls, holders))
         is_own = parts or any(name in program.cls(each).attributes for each in classes)
-        heirs = () if owner.proven else heirs_among(program, cls, program.holders.get(name, ()))
+        heirs = () if owner.proven else heirs_among(program, cls, holders)
         parts += self._field(classes if is_own else [*classes, *heirs], name)
         found = union(parts) if parts else self._unknown
-        return unfixed(found) if heirs or name in program.stored_names else found
+        return unfixed(found) if heirs or is_stored else found
 
     def methods(self, owner: Value, cls: ClassId, name: str) -> list[FunctionId]:
         """Those of this name that a class or an instance may have."""

@@ -14,9 +14,10 @@ from torchlint.project.loops import function_effects
 from torchlint.project.merging import attribute_names, holds_data, joined, merged, parts_of
 from torchlint.project.modules import module_of
 from torchlint.project.objects import ANYTHING, NONE, Edge, Module, StoreSlot, Values, union
-from torchlint.project.program import descendants, heirs_among, lineage
+from torchlint.project.program import descendants, heirs_among, in_lineage, ranks
 from torchlint.project.summary import FunctionKind, Probe
 from torchlint.project.terms import MADE_UP, NOTHING, Imported, Known
+from torchlint.queries import query
 from torchlint.values import INPUT, LIST, UNKNOWN, Kind, Place, Role, Value
 
 Key = TypeVar("Key")
@@ -168,19 +169,31 @@ def _results(linker: Linker, function: FunctionId) -> dict[str, Value]:
 def _attributes(linker: Linker, cls: ClassId) -> dict[str, Value]:
     """Those that bases, subclasses or other code in other files store in its instances."""
     used, names = attribute_names(linker, cls.file), set[str]()
-    for name in used if descendants(linker, cls) else ():
-        heirs = heirs_among(linker, cls, linker.holders.get(name, ()))
-        names.update([name] if any(heir.file != cls.file for heir in heirs) else ())
-    for owner in lineage(linker, cls):
-        record = linker.cls(owner)
-        own = used.intersection({*record.attributes, *record.fields})
-        names.update(own if owner.file != cls.file else (name for name in own if _is_open(linker, owner, name)))
+    held = _open_attributes(linker, cls.file)
+    heirs = (heir for heir in heirs_among(linker, cls, held) if heir.file != cls.file)
+    names.update(*(held.get(owner, ()) for owner in (*in_lineage(linker, cls, held), *heirs)))
     names.update(name for name in used & linker.stored_names if linker.graph.stored_in(StoreSlot(cls, name)))
     instance = Value(Kind.INSTANCE, const=cls)
     told = ((name, merged(linker, linker.values.attribute(instance, name), cls.file)) for name in sorted(names))
     return {
         name: value for name, value in told if holds_data(value) or _is_special(value) or value.kind is Kind.SEQUENCE
     }
+
+
+@query()
+def _open_attributes(linker: Linker, file: str) -> dict[ClassId, list[str]]:
+    """For the file's classes and their relatives, the attributes that it uses and that other files may fill."""
+    own = [ClassId(file, number) for number in range(len(linker.summaries[file].classes))]
+    family = set[ClassId]().union(*(ranks(linker, cls) for cls in own), *(descendants(linker, cls) for cls in own))
+    used, others, found = attribute_names(linker, file), family.difference(own), dict[ClassId, list[str]]()
+    for name in used if others else ():
+        for owner in linker.holders.get(name, {}).keys() & others:
+            found.setdefault(owner, []).append(name)
+    for cls in own:
+        mentioned = used.intersection({*linker.cls(cls).attributes, *linker.cls(cls).fields})
+        if names := [name for name in mentioned if _is_open(linker, cls, name)]:
+            found[cls] = names
+    return found
 
 
 def _is_open(linker: Linker, cls: ClassId, name: str) -> bool:

@@ -148,16 +148,36 @@ def bases(program: Program, cls: ClassId) -> Sequence[ClassId]:
 
 def lineage(program: Program, cls: ClassId) -> Iterator[ClassId]:
     """The class and its bases in the project, in the order in which Python looks for an attribute."""
-    seen = set()
-    while len(direct := bases(program, cls)) == 1 and cls not in seen:
-        seen.add(cls)
-        yield cls
-        cls = direct[0]
-    if cls not in seen:
-        yield from _merged(program, cls) if direct else (cls,)
+    return reversed(ranks(program, cls))
 
 
 @query()
+def ranks(program: Program, cls: ClassId) -> dict[ClassId, int]:
+    """The lineage from its far end, each class with its place. Each class builds on that of its one base."""
+    direct = bases(program, cls)
+    if len(direct) == 1 and not _has_cycle(program, cls):
+        above = ranks(program, direct[0])
+        return {**above, cls: len(above)}
+    return {each: rank for rank, each in enumerate(reversed(_merged(program, cls)))}
+
+
+@query(True)
+def _has_cycle(program: Program, cls: ClassId) -> bool:
+    """Whether its single bases lead in a circle, as they seem to where a class takes the name of its base."""
+    direct = bases(program, cls)
+    return len(direct) == 1 and _has_cycle(program, direct[0])
+
+
+def in_lineage(program: Program, cls: ClassId, classes: Collection[ClassId]) -> Iterable[ClassId]:
+    """The classes of an index that are in its lineage, in order. No index holds a test's, so that gets all."""
+    rank = ranks(program, cls)
+    if cls.file not in program.sources:
+        return reversed(rank)
+    if len(classes) >= len(rank):
+        return filter(classes.__contains__, reversed(rank))
+    return sorted(filter(rank.__contains__, classes), key=rank.__getitem__, reverse=True)
+
+
 def _merged(program: Program, cls: ClassId) -> list[ClassId]:
     """The lineage of a class with several bases: depth first, with a shared base after all that derive from it."""
     finished: list[ClassId] = []
@@ -175,7 +195,10 @@ def _merged(program: Program, cls: ClassId) -> list[ClassId]:
 
 
 @query()
-def descendants(program: Program, cls: ClassId) -> Collection[ClassId]:
+def descendants(program: Program, cls: ClassId) -> dict[ClassId, None]:
+    direct = program.subclasses.get(cls, ())
+    if len(direct) == 1 and direct[0] not in ranks(program, cls):
+        return {direct[0]: None} | descendants(program, direct[0])
     waiting, found = [cls], dict[ClassId, None]()
     for current in waiting:
         new = [each for each in program.subclasses.get(current, ()) if each not in found and each != cls]
@@ -194,7 +217,7 @@ def heirs_among(program: Program, cls: ClassId, classes: Collection[ClassId]) ->
 def method_of(program: Program, cls: ClassId, *choices: str) -> FunctionId | None:
     """The first of these methods that the class has or inherits."""
     for name in choices:
-        for owner in lineage(program, cls) if name in program.definers or cls.file not in program.sources else ():
+        for owner in in_lineage(program, cls, program.definers.get(name, ())):
             if (method := program.cls(owner).methods.get(name)) is not None:
                 return FunctionId(owner.file, method)
     return None

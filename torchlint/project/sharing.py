@@ -8,7 +8,7 @@ from torchlint.knowledge.names import is_in_suite
 from torchlint.project.ids import ClassId
 from torchlint.project.linker import Linker
 from torchlint.project.modules import Taken, module_of, starred, users
-from torchlint.project.program import descendants, lineage
+from torchlint.project.program import descendants, ranks
 from torchlint.project.terms import NOTHING, Imported
 from torchlint.queries import query
 
@@ -103,4 +103,6 @@ def _relatives(linker: Linker, file: str) -> set[str]:
     """The other files that hold a base or a subclass of one of its classes."""
     own = [ClassId(file, number) for number in range(len(linker.summaries[file].classes))]
     family = {*own, *(heir for cls in own for heir in descendants(linker, cls))}
-    return {relative.file for cls in family for relative in lineage(linker, cls)} - {file}
+    # The lineage of a class is part of those of its subclasses.
+    lowest = (cls for cls in family if cls not in linker.subclasses or cls.file == file)
+    return {relative.file for relative in family.union(*(ranks(linker, cls) for cls in lowest))} - {file}

@@ -14,7 +14,7 @@ from torchlint.semantic.inference.cross_file import Outside
 from torchlint.semantic.inference.environment import Environment
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.constants import Constants
-from torchlint.semantic.model.scopes import Class, Definitions, Scope, Slot
+from torchlint.semantic.model.scopes import Class, Definitions, JoinedSlots, Scope, Slot
 from torchlint.semantic.model.sites import Loop, Site
 from torchlint.settings.options import Options
 from torchlint.syntax.nodes import path
@@ -71,7 +71,7 @@ class Frame:
         self.site = Site(scope, default_device=tables.default_device)
         self.owner: Class | None = None
         """The class whose body is being read."""
-        self.seen: dict[Slot, Reading] = {}
+        self.seen: dict[Slot | JoinedSlots, Reading] = {}
         """The slots read, and what they held: if one changes, the function is analysed again."""
         self.hinted = False
         """Whether a use taught something about a variable that had been read before."""
@@ -91,7 +91,7 @@ class Frame:
     def no_grad(self) -> bool:
         return self.site.grad_mode is GradMode.OFF
 
-    def read(self, slot: Slot, view: View | None = None) -> Value | None:
+    def read(self, slot: Slot | JoinedSlots, view: View | None = None) -> Value | None:
         """The slot's value. With a `view`, only a change that shows through it is one for this function."""
         value = slot.value
         self.seen.setdefault(slot, (value, view))

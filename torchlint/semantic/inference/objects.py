@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from torchlint.semantic.model.scopes import Class, Scope
-from torchlint.values import UNKNOWN, Kind, Place, Role, Value, join, keyed, likely, shared
+from torchlint.semantic.model.scopes import Class, JoinedSlots, Scope
+from torchlint.values import UNKNOWN, Kind, Place, Role, Value, keyed, likely, shared
 
 if TYPE_CHECKING:
     from torchlint.semantic.inference.frame import Frame
@@ -45,16 +45,10 @@ def member(frame: Frame, cls: Class, name: str) -> Value | None:
 
 
 def _stored(frame: Frame, owners: tuple[Class, ...], name: str) -> Value | None:
-    found = None
     for owner in owners:
         if "__init__" in owner.methods:
             frame.tables.request(owner.methods["__init__"])
-        slot = owner.attributes[name]
-        value = frame.read(slot)
-        if value is not None:
-            value = value if slot.declared is None else likely(value)  # A generated constructor may fill it.
-            found = value if found is None else join(found, value)
-    return found
+    return frame.read(JoinedSlots(owners, name))
 
 
 def field(frame: Frame, holder: Value, name: str) -> Value | None:
@@ -77,7 +71,7 @@ def as_container(frame: Frame, value: Value) -> Value:
 
 def holds_object(cls: Class, name: str) -> bool:
     """Whether the name is no method but something that the class was given or has stored."""
-    if any(owner.attributes[name].value is not None for owner in (cls, *cls.ancestors)):
+    if JoinedSlots((cls, *cls.ancestors), name).value is not None:
         return True
     constructor = cls.method("__init__")
     return constructor is not None and any(parameter.name.value == name for parameter in constructor.parameters())

@@ -15,7 +15,7 @@ from torchlint.semantic.inference.parameters import parameter_value, variadic_va
 from torchlint.semantic.inference.statements import run_block
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.constants import Constants
-from torchlint.semantic.model.scopes import Definitions, Scope, Slot
+from torchlint.semantic.model.scopes import Definitions, JoinedSlots, Scope, Slot
 from torchlint.settings.options import Options
 from torchlint.syntax.nodes import last_name
 from torchlint.syntax.parsing import Source
@@ -37,7 +37,7 @@ class _Inference:
         self._tables = Tables(
             source.tree, self._definitions, constants, options, outside, self._request, _sets_default_device(source)
         )
-        self._seen: dict[Scope, dict[Slot, Reading]] = {}
+        self._seen: dict[Scope, dict[Slot | JoinedSlots, Reading]] = {}
         self._hinted: set[Scope] = set()
         self._running: set[Scope] = set()
 

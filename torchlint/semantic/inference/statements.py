@@ -341,18 +341,17 @@ def _class(frame: Frame, node: cst.ClassDef) -> None:
     for decorator in node.decorators:
         evaluate(frame, decorator.decorator)
     names: list[str] = []
-    ancestors: list[Class] = []
+    bases: list[Class] = []
     for argument in node.bases:
         base = argument.value.value if type(argument.value) is cst.Subscript else argument.value
         value = evaluate(frame, base)
         if isinstance(value.const, Class) and value.const is not cls:
-            ancestors += (value.const, *value.const.ancestors)
+            bases.append(value.const)
             names += value.const.base_names
         else:
             names.append(value.text if value.kind is Kind.IMPORT else last_name(base))
-    cls.base_names, cls.ancestors = tuple(dict.fromkeys(names)), tuple(dict.fromkeys(ancestors))
-    for ancestor in cls.ancestors:
-        ancestor.subclasses[cls] = None
+    cls.base_names = tuple(dict.fromkeys(names))
+    cls.derive_from(bases)
     outer, frame.owner, mark = frame.owner, cls, frame.env.mark()
     run_block(frame, node.body.body, frame.site)
     frame.env.rewind(mark)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import attrgetter
+from typing import NamedTuple
 
 import libcst as cst
 
@@ -81,12 +84,21 @@ class Class:
     """The dotted names of the bases from other files, those of its bases in this file included."""
     ancestors: tuple[Class, ...] = ()
     subclasses: dict[Class, None] = field(default_factory=dict)
+    _inherited: dict[str, Scope] = field(default_factory=dict)
+    _ancestor_names: tuple[str, ...] = ()
+
+    def derive_from(self, bases: Sequence[Class]) -> None:
+        """Gives it its bases in this file. It builds on their tables, so that a deep hierarchy is not walked again."""
+        self.ancestors = tuple(dict.fromkeys(chain(*((base, *base.ancestors) for base in bases))))
+        self._ancestor_names = tuple(map(attrgetter("name"), self.ancestors))
+        self._inherited = {}
+        for base in reversed(bases):
+            self._inherited |= base._inherited | base.methods
+        for ancestor in self.ancestors:
+            ancestor.subclasses[self] = None
 
     def method(self, name: str) -> Scope | None:
-        found = self.methods.get(name)
-        if found is not None or not self.ancestors:
-            return found
-        return next((base.methods[name] for base in self.ancestors if name in base.methods), None)
+        return self.methods.get(name) or self._inherited.get(name)
 
     def fields(self) -> dict[str, Class]:
         """The names that its body and its bases' annotate, in a generated constructor's order, each with its class."""
@@ -100,9 +112,7 @@ class Class:
 
     def lineage(self) -> Iterator[str]:
         """The names of the class and of its bases, without their modules."""
-        yield self.name
-        yield from (base.name for base in self.ancestors)
-        yield from (name.rpartition(".")[2] for name in self.base_names)
+        return chain([self.name], self._ancestor_names, (name.rpartition(".")[2] for name in self.base_names))
 
     def named(self, table: names.Names) -> bool:
         return any(name in table for name in self.lineage())
@@ -116,6 +126,22 @@ class Class:
         if self.is_autograd_function:
             return False
         return self.method("forward") is not None or any(name in names.MODULE_BASES for name in self.base_names)
+
+
+class JoinedSlots(NamedTuple):
+    """The slots of one name in several classes, read as one. A class gets a slot only when something is put there."""
+
+    owners: tuple[Class, ...]
+    name: str
+
+    @property
+    def value(self) -> Value | None:
+        name, found = self.name, None
+        for slot in [owner.attributes[name] for owner in self.owners if name in owner.attributes]:
+            if (value := slot.value) is not None:
+                value = value if slot.declared is None else likely(value)  # A generated constructor may fill it.
+                found = value if found is None else join(found, value)
+        return found
 
 
 @dataclass(eq=False, slots=True)
@@ -196,6 +222,7 @@ class Definitions:
             scope.result = Slot()
         for cls in self.classes.values():
             cls.methods.clear()
+            cls.derive_from(())
             cls.attributes.clear()
             cls.subclasses.clear()
 
