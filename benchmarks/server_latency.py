@@ -13,6 +13,8 @@ from typing import IO, Any
 
 import libcst
 
+from torchlint.server.session import SECONDS_TO_WAIT
+
 
 def edit_one_place(text: str, version: int) -> str:
     """A new comment in the first method after the middle of the text."""
@@ -26,7 +28,10 @@ def edit_everywhere(text: str, version: int) -> str:
 
 
 def seconds_after_an_edit(path: Path, edit: Callable[[str, int], str], edits: int) -> tuple[float, float]:
-    """The least wall time until the diagnostics, with the server's debounce, and that of a parse between the edits."""
+    """The least wall time until the first diagnostics, and that of a parse between the edits.
+
+    Each edit comes once the project has been linked, so the file is checked in its last context.
+    """
     text, uri = path.read_text(encoding="utf-8"), path.as_uri()
     command = [sys.executable, "-m", "torchlint", "server"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=path.parent) as server:
@@ -36,7 +41,7 @@ def seconds_after_an_edit(path: Path, edit: Callable[[str, int], str], edits: in
         _send(server.stdin, "initialized", {})
         document = {"uri": uri, "languageId": "python", "version": 0, "text": text}
         _send(server.stdin, "textDocument/didOpen", {"textDocument": document})
-        _await_diagnostics(server.stdout)
+        _await_project(server.stdin, server.stdout, uri)
         times, parses = [], []
         for version in range(1, edits + 1):
             change = {
@@ -47,6 +52,7 @@ def seconds_after_an_edit(path: Path, edit: Callable[[str, int], str], edits: in
             _send(server.stdin, "textDocument/didChange", change)
             _await_diagnostics(server.stdout)
             times.append(time.perf_counter() - start)
+            _await_project(server.stdin, server.stdout, uri)
             time.sleep(1)  # As after a pause in typing.
             parses += timeit.repeat(lambda: libcst.parse_module(text), number=1, repeat=2)
         _send(server.stdin, "shutdown", None, id=2)
@@ -64,6 +70,19 @@ def _send(stream: IO[bytes], method: str, params: object, **fields: int) -> None
 def _receive(stream: IO[bytes]) -> Any:
     headers = dict(line.lower().split(b":", 1) for line in iter(lambda: stream.readline().strip(), b""))
     return json.loads(stream.read(int(headers[b"content-length"])))
+
+
+def _await_project(requests: IO[bytes], answers: IO[bytes], uri: str) -> None:
+    """A request for fixes is answered once the project has been linked, unless it runs out of time."""
+    place = {"line": 0, "character": 0}
+    params = {"textDocument": {"uri": uri}, "range": {"start": place, "end": place}, "context": {"diagnostics": []}}
+    while True:
+        start = time.perf_counter()
+        _send(requests, "textDocument/codeAction", params, id=3)
+        while _receive(answers).get("id") != 3:
+            pass
+        if time.perf_counter() - start < SECONDS_TO_WAIT:
+            return
 
 
 def _await_diagnostics(stream: IO[bytes]) -> None:

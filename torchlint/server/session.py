@@ -24,7 +24,7 @@ from torchlint.server.worker import Worker
 # It takes every cell, because VS Code asks for a notebook's fixes at the first one, which is often Markdown.
 _NOTEBOOKS = types.NotebookDocumentSyncOptions([types.NotebookDocumentFilterWithNotebook("*")], save=True)
 # How long a request for fixes waits for the project. An editor that fixes on save holds up the saving meanwhile.
-_SECONDS_TO_WAIT = 10
+SECONDS_TO_WAIT = 10
 
 
 class Session(LanguageServer):
@@ -90,7 +90,7 @@ class Session(LanguageServer):
         owner = self.documents.owner(uri)
         asked_about = self.documents.get(owner)
         try:
-            review = await asyncio.wait_for(self._in_project.result(owner), _SECONDS_TO_WAIT)
+            review = await asyncio.wait_for(self._in_project.result(owner), SECONDS_TO_WAIT)
         except asyncio.TimeoutError:
             review = await self._own.result(owner)
         return review if review and review.document == asked_about else None
@@ -99,7 +99,7 @@ class Session(LanguageServer):
         """None if there is no safe fix, if the project takes too long, or if another document changes meanwhile."""
         before = self.documents.all()
         with contextlib.suppress(asyncio.TimeoutError):
-            fixed = await asyncio.wait_for(self._reviewer.fix(review), _SECONDS_TO_WAIT if review.plan.root else None)
+            fixed = await asyncio.wait_for(self._reviewer.fix(review), SECONDS_TO_WAIT if review.plan.root else None)
             return fixed if self.documents.all() == before else None
         return None
 
