@@ -132,6 +132,44 @@ def test_a_driver_among_the_things_that_a_step_may_call_stays_cold():
     )
 
 
+PASSED_ON = {
+    "a cold caller's number beside a hot caller's tensor": f"""
+        #: board.py
+        def post(figure): return float(figure)  # expect: TL101
+        #: start.py
+        from board import post
+        post(0.5)
+        #: run.py
+        from board import post
+        {LOOP} post(model(x.cuda()).sum())
+    """,
+    "a helper that gives an array for an array": """
+        #: angles.py
+        import numpy, torch
+        def folded(given):
+            is_array = isinstance(given, numpy.ndarray)
+            waves = torch.cos(torch.as_tensor(given))
+            return waves.numpy() if is_array else waves
+        #: net.py
+        from angles import folded
+        def forward(x): return folded(x).view(-1).nonzero()  # expect: TL104
+    """,
+    "a buffer that an extension fills": """
+        #: net.py
+        import torch, kernels
+        def forward(x: torch.Tensor):
+            picks = torch.empty(8, dtype=torch.long)
+            kernels.choose(x, picks)
+            return x[picks.cuda()]  # expect: !TL303
+    """,
+}
+
+
+@pytest.mark.parametrize("text", PASSED_ON.values(), ids=PASSED_ON)
+def test_what_is_passed_on_keeps_its_meaning(text):
+    check(files_in(text))
+
+
 def test_findings_do_not_depend_on_the_order_of_sets(project):
     for folder in PROJECTS:
         project.write({f"{folder.name}/{name}": text for name, text in files_of(folder).items()})

@@ -63,6 +63,8 @@ def _turns_out_otherwise(linker: Linker, file: str, probe: Probe) -> bool:
     value, known = merged(linker, values, file), probe.known
     if type(linker.summaries[file].terms[probe.term]) is Imported and _is_one(values):
         return True
+    if known.kind in _VAGUE and any(each.kind is Kind.TENSOR for each in values):
+        return not _sets_up(linker, function)  # The hot callers may be those that pass it.
     if value.kind is Kind.IMPORT:
         return value.text.rpartition(".")[2] in ops.FUNCTIONS or value.text.endswith("Tensor")
     if value.kind is Kind.TENSOR and known.kind is Kind.TENSOR:
@@ -161,7 +163,9 @@ def _results(linker: Linker, function: FunctionId) -> dict[str, Value]:
         value = joined(told) if len({each.kind for each in told} - {Kind.UNKNOWN}) <= 1 else UNKNOWN
         if len({each.place for each in told}) > 1:
             value = value._replace(place=Place.UNKNOWN)  # Each call's own arguments will show it.
-        if any(_is_news(value, linker.call(call).gives or UNKNOWN) for call in calls):
+        # An array or a tensor, and a batch that may have been moved, say less than the call's own arguments do.
+        is_open = value.role is Role.MIXED or (value.item or value).role is Role.BATCH
+        if not is_open and any(_is_news(value, linker.call(call).gives or UNKNOWN) for call in calls):
             found[spelled] = value
     return found
 

@@ -31,6 +31,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.heat.project import holds_step_loop
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.summary.terms import is_library
 from torchlint.syntax.nodes import int_literal, last_name, path
 from torchlint.values import Kind, Role
 
@@ -158,7 +159,11 @@ def _needs_host(facts: Facts, read: cst.BaseExpression, move: Call) -> bool:
     """Before the move, a read may be a step in making the tensor. After it, only another move is no use of it."""
     attribute = getattr(facts.tree.parent(read), "attr", None)
     if facts.tree.order(read) <= facts.tree.last(move.node):
-        return last_name(attribute) in ("numpy", "tolist", "item")
+        # Unseen code that is handed the tensor, such as a C extension, may fill it through a host pointer.
+        parent = facts.tree.parent(read)
+        taker = facts.call(facts.tree.parent(parent)) if type(parent) is cst.Arg else None
+        is_lent = taker is not None and bool(taker.qualified) and not is_library(taker.qualified)
+        return is_lent or last_name(attribute) in ("numpy", "tolist", "item")
     return last_name(attribute) not in ("to", "cuda") and not reads_only_metadata(facts, read)
 
 
