@@ -18,6 +18,7 @@ from torchlint.semantic.bindings.chains import chain, value_of
 from torchlint.semantic.bindings.consumers import reads_of
 from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.bindings.uses import reads_only_metadata
+from torchlint.semantic.effects.copies.buffers import is_unseen
 from torchlint.semantic.effects.remedies import for_data
 from torchlint.semantic.effects.transfers import (
     content_of,
@@ -31,7 +32,6 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.heat.project import holds_step_loop
 from torchlint.semantic.model.calls import Call
-from torchlint.semantic.summary.terms import is_library
 from torchlint.syntax.nodes import int_literal, last_name, path
 from torchlint.values import Kind, Role
 
@@ -162,7 +162,7 @@ def _needs_host(facts: Facts, read: cst.BaseExpression, move: Call) -> bool:
         # Unseen code that is handed the tensor, such as a C extension, may fill it through a host pointer.
         parent = facts.tree.parent(read)
         taker = facts.call(facts.tree.parent(parent)) if type(parent) is cst.Arg else None
-        is_lent = taker is not None and bool(taker.qualified) and not is_library(taker.qualified)
+        is_lent = taker is not None and is_unseen(facts, taker)
         return is_lent or last_name(attribute) in ("numpy", "tolist", "item")
     return last_name(attribute) not in ("to", "cuda") and not reads_only_metadata(facts, read)
 
