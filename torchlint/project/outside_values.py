@@ -25,6 +25,7 @@ Key = TypeVar("Key")
 _VAGUE = (Kind.UNKNOWN, Kind.MAYBE)
 _MAY_LEARN = (*_VAGUE, Kind.TENSOR, Kind.ARRAY, Kind.SEQUENCE, Kind.MAPPING, Kind.LOADER, Kind.MODULE)
 _TELLING = (Kind.TENSOR, Kind.MAYBE, Kind.DEVICE, Kind.IMPORT, Kind.DISTRIBUTION, Kind.SEQUENCE)
+_HOLDERS = (Kind.SEQUENCE, Kind.MAPPING, Kind.MODULE)
 _MISFITS = {
     Kind.TENSOR: {Kind.SEQUENCE, Kind.MAPPING, Kind.ARRAY, Kind.NUMBER, Kind.INSTANCE},
     Kind.DEVICE: {Kind.DTYPE, Kind.TENSOR},
@@ -38,17 +39,39 @@ def outside_values(linker: Linker, file: str) -> OutsideValues:
     for probe in summary.probes:
         if probe.function not in probed and _turns_out_otherwise(linker, file, probe):
             probed.add(probe.function)
-    functions = [FunctionId(file, number) for number in sorted(probed.union(summary.suspects))]
-    functions = [each for each in functions if function_heat(linker, each).level is not Level.NEVER]
+    suspects = (at for at in summary.suspects if function_heat(linker, FunctionId(file, at)).level is not Level.NEVER)
+    functions = [FunctionId(file, number) for number in sorted(probed.union(suspects))]
+    variables = _variables(linker, file)
     if not functions:
-        return OutsideValues(variables=_variables(linker, file))
-    return OutsideValues(
+        return OutsideValues(variables=variables)
+    found = OutsideValues(
         _filled((each.number, _arguments(linker, each)) for each in functions),
         _filled((each.number, _results(linker, each)) for each in functions),
         _filled((at, _attributes(linker, ClassId(file, at))) for at in range(len(summary.classes))),
         dict(_imports(linker, file)),
-        _variables(linker, file),
+        variables,
     )
+    return found if probed or _may_change_finding(linker, file, found) else OutsideValues(variables=variables)
+
+
+def _may_change_finding(linker: Linker, file: str, found: OutsideValues) -> bool:
+    """With no probe against it, only a value matters that is special, or is no tensor where the file guessed one."""
+    told = (*found.arguments.values(), *found.results.values(), *found.attributes.values(), found.imports)
+    if any(_is_special(value) for values in told for value in values.values()):
+        return True
+    if any(value.kind is Kind.INSTANCE or value.kind is Kind.IMPORT for value in found.imports.values()):
+        return True  # The class of a named tuple, or another name for one of torch's functions.
+    for number in found.arguments.keys() | found.results.keys():
+        function, results = FunctionId(file, number), found.results.get(number, {})
+        inputs, calls = linker.function(function).inputs, map(linker.call, calls_in(linker, function))
+        pairs = [(inputs[name].known, value) for name, value in found.arguments.get(number, {}).items()]
+        pairs += ((call.gives, results[call.spelled]) for call in calls if call.gives and call.spelled in results)
+        is_mistaken = any(
+            not value.tensor_like and (known.tensor_like or value.kind not in _HOLDERS) for known, value in pairs
+        )
+        if is_mistaken and not _sets_up(linker, function):
+            return True
+    return False
 
 
 def _filled(pairs: Iterable[tuple[Key, dict[str, Value]]]) -> dict[Key, dict[str, Value]]:
@@ -74,6 +97,7 @@ def _turns_out_otherwise(linker: Linker, file: str, probe: Probe) -> bool:
         is_news = is_news or dtypes.is_mask(value.dtype) > dtypes.is_mask(known.dtype)
     else:
         is_data = value.kind in (Kind.TENSOR, Kind.ARRAY, Kind.LOADER, Kind.DISTRIBUTION) or value.role is Role.SELDOM
+        is_data = is_data or (value.kind is Kind.MAYBE and known.kind is Kind.UNKNOWN and value.role is Role.INPUT)
         is_listed = probe.is_index and value.const == LIST and known.kind in _VAGUE
         is_listed = is_listed or _lists_weights(value) > _lists_weights(known)
         is_news = (is_data and (value.kind is not known.kind or value.role is Role.PINNED)) or is_listed

@@ -226,8 +226,6 @@ class CallRecord(NamedTuple):
     """What the file takes the result for, if it is used and other files might know better."""
     is_used: bool = True
     """False if it is a statement of its own, which drops the result."""
-    is_followed: bool = False
-    """Whether the file's own inference has passed its arguments to the callees in the file."""
 
 
 class Store(NamedTuple):

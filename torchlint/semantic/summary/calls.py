@@ -12,7 +12,7 @@ import libcst as cst
 from torchlint.knowledge import names, ops
 from torchlint.project import summary
 from torchlint.project.summary import Manner, Spot
-from torchlint.project.terms import NOTHING, Attribute, Defined, Result
+from torchlint.project.terms import NOTHING, Attribute, Defined
 from torchlint.semantic.bindings.flow import is_unconditional, runs_on_every_pass
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.inference.cross_file import is_guess
@@ -156,7 +156,6 @@ class Calls:
             keywords[key] = (
                 terms.of(each.value) if key not in keywords else terms.any_of([keywords[key], terms.of(each.value)])
             )
-        is_direct = type(facts.value(node.func).const) is not tuple or type(terms.listed[target]) is not Result
         return summary.CallRecord(
             spot,
             evidence.effects(facts, call),
@@ -167,13 +166,12 @@ class Calls:
             *((0, False, False, False, False) if is_set_up else (self._rows.of(node), *self._standing(node))),
             call.site.grad_mode,
             not is_set_up and evidence.follows_eval(facts, call),
-            tuple(terms.of(each.value) for each in plain),
+            tuple(terms.of_argument(call, each.value) for each in plain),
             keywords or _NO_KEYWORDS,
             tuple(map(terms.of, handed(facts, call))),
             () if is_set_up else evidence.passed_losses(facts, call),
             portable(value) if runs and is_open and is_used else None,
             is_used,
-            is_direct and not is_partial and len(call.callees) > len(call.handed),
         )
 
     def _standing(self, node: cst.CSTNode) -> tuple[bool, bool, bool, bool]:

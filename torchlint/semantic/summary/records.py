@@ -91,7 +91,7 @@ class Records:
                 if not facts.is_in_test(facts.site(use[1]).scope)
             ],
             [summary.Captured(self._target(target), int(how)) for target, how in compiling.captured(facts)],
-            list(dict.fromkeys(self._probes())),
+            list(dict.fromkeys(() if facts.context.heats else self._probes())),
             self._variables(scopes[0]),
             _imports(facts),
             [numbers[call.site.scope] for call in loaders],

@@ -136,6 +136,11 @@ class Terms:
             cst.AssignTarget, cst.AnnAssign, cst.For, cst.CompFor, cst.AugAssign, cst.NamedExpr
         ):
             self._note_targets(holder.target, facts.site(holder).scope)  # type: ignore[attr-defined]
+        self._starred: dict[tuple[Scope, str], list[str]] = {}
+        for scope in facts.tables.definitions.functions.values():
+            for parameter in scope.parameters():
+                self._note_targets(parameter.name, scope)
+            self._starred |= {(scope, name): [stars] for stars, name in starred_parameters(scope.node).items()}
         for block in facts.tree.of(cst.With):
             for item in block.items:
                 self._note_targets(item.asname and item.asname.name, facts.site(block).scope)
@@ -190,6 +195,12 @@ class Terms:
             found = self._of_nodes[id(node)] = self._describe(node, self._facts.value(node))
         return found
 
+    def of_argument(self, call: Call, node: cst.BaseExpression) -> int:
+        """What one layer of a model hands the next is as the file takes it. To trace each would cost far more."""
+        value = self._facts.value(node)
+        is_plain = call.runs_model and value.kind is Kind.MAYBE and value.role in (Role.INPUT, Role.OUTPUT)
+        return self.of_value(value) if is_plain and self._is_in_hook(node) else self.of(node)
+
     def of_flag(self, node: cst.BaseExpression) -> int:
         """By where it comes from alone, since the file's own idea of it rests only on the callers that it has."""
         return self._origin(node)
@@ -205,6 +216,8 @@ class Terms:
 
     def _describe(self, node: cst.BaseExpression, value: Value) -> int:
         kind = value.kind
+        if value.tensor_like and self._facts.context.heats:
+            return self.of_value(value)  # In a second check, the project has had its say on tensors.
         if _may_be_flag(value) and path(node) not in (None, "True", "False"):
             origin = self._origin(node)
             return self.of_value(value) if origin == NOTHING else origin
@@ -318,13 +331,13 @@ class Terms:
 
     def _origin(self, node: cst.BaseExpression) -> int:
         facts = self._facts
+        if type(node) is cst.Name:
+            return self._variable(node)
+        if type(node) is cst.Attribute:
+            return self._attribute(node.value, node.attr.value)
+        if (call := facts.call(node)) is not None:
+            return self._result(call)
         match node:
-            case cst.Name():
-                return self._variable(node)
-            case cst.Attribute():
-                return self._attribute(node.value, node.attr.value)
-            case cst.Call():
-                return NOTHING if (call := facts.call(node)) is None else self._result(call)
             case cst.Subscript():
                 if (index := only_index(node)) is None or facts.value(index).tensor_like:
                     is_slice = len(node.slice) == 1 and index is None
@@ -471,9 +484,7 @@ class Terms:
                 return NOTHING
         scope = home = facts.site(read).scope
         while scope.parent is not None:
-            targets = self.targets.get((scope, name), [])
-            targets = targets + [part.name for part in scope.parameters() if part.name.value == name]
-            stars = [key for key, starred in starred_parameters(scope.node).items() if starred == name]
+            targets, stars = self.targets.get((scope, name), []), self._starred.get((scope, name), ())
             if len(targets) > 1 and scope is home:
                 targets = self._reaching(read, targets)
             if targets or stars:
