@@ -113,8 +113,8 @@ for x, y in DataLoader(data, num_workers=cfg.data.num_workers, pin_memory=cfg.da
 @pytest.mark.parametrize(
     ("configs", "advice"),
     [
-        (["num_workers: 0, pin_memory: true"], "Set `num_workers` in the YAML config"),
-        (["num_workers: 4, pin_memory: false"], "Set `pin_memory` to true in the YAML config"),
+        (["num_workers: 0, pin_memory: true"], "as its YAML config has it. Set `num_workers`"),
+        (["num_workers: 4, pin_memory: false"], "as its YAML config has it. Pass `pin_memory=True`"),
         (["num_workers: 4, pin_memory: true"], ""),
         (["num_workers: 0, pin_memory: false", "num_workers: 4, pin_memory: true"], ""),
         (["num_workers: 0", "num_workers: '${cores}'"], ""),

@@ -27,7 +27,7 @@ from torchlint.wording import plural
 _PAGEABLE = "This loader's batches go to a device from pageable memory, so no upload overlaps with work"
 _RESTARTS = "This loader starts its workers again for every epoch"
 _AND_MOVE = ", and move with `non_blocking=True`"
-_IN_CONFIGS = " in the YAML config"
+_BY_CONFIGS = ", as its YAML config has it"
 _UNLESS_NONE = ". Make that `num_workers > 0`, since a loader with no workers rejects it"
 _GUARD = '. Load batches only under `if __name__ == "__main__":`, since workers import the script on Windows and macOS'
 _TRAINER_OPTIONS = (
@@ -108,12 +108,12 @@ class SlowLoader(Rule):
             and (is_looped_over or not loaders.gives_one_batch(facts, call))
             and pipeline.can_have_workers()
         ):
-            self._ask_for_workers(call, pipeline, should_pin, _IN_CONFIGS if self._is_off(workers) else "")
+            self._ask_for_workers(call, pipeline, should_pin, _BY_CONFIGS if self._is_off(workers) else "")
         elif should_pin:
-            advice = "Set `pin_memory` to true in the YAML config" if self._is_off(pins) else "Pass `pin_memory=True`"
+            advice = "Pass `pin_memory=True`"
             if loaders.can_move_without_waiting(facts):
                 advice += _AND_MOVE
-            self.report(call.node, _severity(trains), _PAGEABLE, advice)
+            self.report(call.node, _severity(trains), _PAGEABLE + _BY_CONFIGS * self._is_off(pins), advice)
         elif workers and has_workers and "persistent_workers" not in options and every_epoch:
             self._ask_to_keep_workers(call, pipeline, workers)
 
@@ -121,21 +121,21 @@ class SlowLoader(Rule):
         """Whether the option comes from configs, and each of them makes it 0 or false."""
         return option is not None and set(self.facts.tables.constants.configured(option)) == {0}
 
-    def _ask_for_workers(self, call: Call, pipeline: Pipeline, should_pin: bool, where: str) -> None:
+    def _ask_for_workers(self, call: Call, pipeline: Pipeline, should_pin: bool, cause: str) -> None:
         if not pipeline.can_be_pickled():
             advice = (
                 "Move its classes, functions and lambdas to the top level of a .py file, so that workers can import "
-                f"them. Then set `num_workers`{where}"
+                "them. Then set `num_workers`"
             )
         elif should_pin and loaders.can_move_without_waiting(self.facts):
-            advice = f"Set `num_workers`{where} and `pin_memory=True`"
+            advice = "Set `num_workers` and `pin_memory=True`"
             advice += _AND_MOVE
         else:
-            advice = f"Set `num_workers`{where}"
+            advice = "Set `num_workers`"
         summary = "This loader reads and decodes each batch in the main process, while the device waits"
         if datasets.may_run_on_import(self.facts, call.node):
             advice += _GUARD
-        self.report(call.node, Severity.WARNING, summary, advice)
+        self.report(call.node, Severity.WARNING, summary + cause, advice)
 
     def _ask_to_keep_workers(self, call: Call, pipeline: Pipeline, workers: cst.BaseExpression) -> None:
         facts, loop = self.facts, call.site.loop
