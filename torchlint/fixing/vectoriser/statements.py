@@ -187,9 +187,8 @@ def _assign(nest: Nest, assignment: _Assignment, value: Batched, is_sometimes: b
 def _define(nest: Nest, name: str, value: Batched, depth: int) -> None:
     nest.temporaries.add(name)
     if value.base is not None and path(value.base):
-        nest.refer(
-            TensorAccess(value.base)
-        )  # A view is read whenever the variable is, so nothing may write to its tensor.
+        # A view is read whenever the variable is, so nothing may write to its tensor.
+        nest.refer(TensorAccess(value.base))
     if not (value.is_number and value.text.code.replace(".", "", 1).isdigit()):
         nest.lines.append(f"{name} = {value.text}")
         value = replace(value, text=Text(name), factors=())
