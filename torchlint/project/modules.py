@@ -53,10 +53,14 @@ def module_of(file: str) -> str:
 
 
 class Modules:
-    def __init__(self, outlines: Mapping[str, Outline], root_name: str = "", is_whole: bool = True) -> None:
+    def __init__(
+        self, outlines: Mapping[str, Outline], root_name: str = "", is_whole: bool = True, is_packaged: bool = False
+    ) -> None:
         self.outlines, self.root_name, self.answers = outlines, root_name, QueryCache()
         self.is_whole = is_whole
         """False if the project has code that could not be read."""
+        self.is_packaged = is_packaged
+        """Whether it says how it is to be installed."""
         # A package wins over a module of its name, as it does in Python.
         scripts = sorted((file for file in outlines if file.endswith(".py")), key=len)
         self.files = {module_of(file): file for file in scripts}
