@@ -24,6 +24,7 @@ from torchlint.rules import Report
 from torchlint.semantic.effects.exports import whole_summary
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import explain
+from torchlint.semantic.heat.multipliers import with_multiplier
 from torchlint.semantic.summary.records import records
 from torchlint.settings.options import Options
 from torchlint.syntax.parsing import Source
@@ -102,6 +103,7 @@ def _finding(facts: Facts, code: str, report: Report) -> Finding:
     rewrite = codemod(facts, node) if codemod is not None else None
     rewrite = rewrite and vetted(facts, node, rewrite)
     why, path = explain(facts, report.heat, node) if report.heat is not None else ("", ())
+    why = with_multiplier(facts, report.heat, why) if report.heat is not None else why
     return Finding(
         code=code,
         name=catalogue.rules()[code].name,

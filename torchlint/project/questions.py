@@ -17,6 +17,7 @@ from torchlint.project.heat import spot_heat
 from torchlint.project.ids import CallId, ClassId, FunctionId, LoaderId, LoopId
 from torchlint.project.linker import Linker
 from torchlint.project.modules import surroundings
+from torchlint.project.multipliers import Multiplier, at_spot, function_multiplier
 from torchlint.project.summary import Spot, Traits
 
 Answer = TypeVar("Answer")
@@ -101,6 +102,7 @@ given_losses = _about_function(modes.given_losses)
 region = _about_function(compiled_region)
 captured = _about_function(captures.captured)
 misdeclared = _about_function(outside_values.misdeclared)
+_about_function(function_multiplier)
 
 
 @_question
@@ -128,6 +130,13 @@ def only_infers(linker: Linker, file: str, spot: Spot) -> bool:
 @_question
 def is_optional(linker: Linker, file: str, spot: Spot) -> bool:
     return spot_heat(linker, file, spot).is_optional
+
+
+@_question
+def multiplier(linker: Linker, file: str, spot: Spot) -> Multiplier | None:
+    """In its hop, the file itself has no name."""
+    found = at_spot(linker, file, spot)
+    return found._replace(hop=found.hop._replace(file="")) if found and found.hop.file == file else found
 
 
 @_question

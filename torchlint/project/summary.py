@@ -170,6 +170,17 @@ class Function(NamedTuple):
     traits: int = 0
 
 
+class Unit(Symbol):
+    """What each pass through a loop is for."""
+
+    LAYER = auto()
+    PARAMETER = auto()
+    SAMPLE = auto()
+    TOKEN = auto()
+    PASS = auto()
+    """The loop counts, and nothing shows what."""
+
+
 class LoopRecord(NamedTuple):
     spot: Spot
     row: int
@@ -183,6 +194,7 @@ class LoopRecord(NamedTuple):
     counts_epochs: bool
     is_short: bool
     iterable: int
+    unit: Unit | None
 
 
 class Manner(Symbol):
@@ -316,7 +328,7 @@ class Summary(NamedTuple):
         functions, loops, calls, classes, terms, conditions, stores, compilers, captures, probes, *rest = parts
         return cls(
             [_function(*row) for row in functions],
-            [LoopRecord(Spot.from_json(spot), *row) for spot, *row in loops],
+            list(map(_loop, loops)),
             list(map(_call, calls)),
             [_class(*row) for row in classes],
             list(map(term_from_json, terms)),
@@ -338,6 +350,11 @@ def _function(name: str, title: str, row: int, kind: str, inputs: dict[str, Any]
 
 
 _input = shared(Input)
+
+
+def _loop(row: list[Any]) -> LoopRecord:
+    loop = LoopRecord._make(row)
+    return loop._replace(spot=Spot.from_json(loop.spot), unit=loop.unit and getattr(Unit, str(loop.unit)))
 
 
 def _by_name(numbers: dict[str, int]) -> Mapping[str, int]:

@@ -71,23 +71,46 @@ class Rule(cst.CSTVisitor):
         super().on_leave(original_node)
 
     def report(
-        self, node: cst.CSTNode, severity: Severity, summary: str, advice: str, heat: Heat | None = None
+        self,
+        node: cst.CSTNode,
+        severity: Severity,
+        summary: str,
+        advice: str,
+        heat: Heat | None = None,
+        *,
+        tensor: cst.CSTNode | None = None,
+        multiplies: bool = False,
     ) -> None:
-        """Reports a node, which the rule's codemod is then given. With a `heat`, `severity` is that in a step."""
+        """Reports a node, which the rule's codemod is then given. With a `heat`, `severity` is that in a step.
+
+        An error stays one only if its `tensor` is shown to be on the GPU. `multiplies` says that the rule has seen
+        the cost repeat, as when one mask is used several times. The loops around the node and around its callers are
+        the analysis's to find and to name: see `semantic.heat.multipliers`.
+        """
         if self.is_compiled_away and is_always_compiled(self.facts, node):
             return
-        severity = severity if heat is None else severity_at(self.facts, node, heat, severity)
+        if heat is not None:
+            severity = severity_at(self.facts, node, heat, severity, tensor, multiplies)
         key = (id(self.facts.tree.statement(node)), advice) if self.once_per_statement else (id(node), "")
         first = self.reports.setdefault(key, Report(node, severity, summary, advice, heat))
         if first.node is not node:
             self.reports[key] = first._replace(repeats=(*first.repeats, node))
 
     def report_sync(
-        self, node: cst.CSTNode, severity: Severity, summary: str, advice: str, heat: Heat | None = None
+        self,
+        node: cst.CSTNode,
+        severity: Severity,
+        summary: str,
+        advice: str,
+        heat: Heat | None = None,
+        *,
+        tensor: cst.CSTNode | None = None,
+        multiplies: bool = False,
     ) -> None:
         """Reports a sync with advice that takes it away, unless it keeps a copy from racing."""
         if not is_sync_needed(self.facts, node):
-            self.report(node, severity, summary, advice + WAIT_FIRST * may_guard_copy(self.facts, node), heat)
+            advice += WAIT_FIRST * may_guard_copy(self.facts, node)
+            self.report(node, severity, summary, advice, heat, tensor=tensor, multiplies=multiplies)
 
     def can_be_covered(self, report: Report) -> bool:
         """False if it has a cause of its own, whatever rule `covers` this one."""

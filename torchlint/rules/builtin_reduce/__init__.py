@@ -47,7 +47,7 @@ class BuiltinReduce(Rule):
             cost = "launches an op" if call.name == "sum" else "waits for the device"
             summary = f"Builtin `{call.name}` {cost} for each element of {self.quote(call.args[0])}"
             report = self.report if call.name == "sum" else self.report_sync
-            report(call.node, Severity.ERROR, summary, advice, hot)
+            report(call.node, Severity.ERROR, summary, advice, hot, tensor=call.args[0])
 
 
 def _judge(evidence: Evidence) -> Ruling:

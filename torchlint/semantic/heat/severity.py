@@ -8,23 +8,32 @@ from torchlint.findings import Severity
 from torchlint.knowledge import names
 from torchlint.project.context import Level
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import Heat, is_called_through, is_in_training, needs_option
+from torchlint.semantic.heat.levels import Heat, needs_option
 from torchlint.syntax.nodes import descendants, int_literal, last_name, small_statements
-from torchlint.values import Kind, Role
+from torchlint.values import Kind, Place, Role
 
 
-def severity_at(facts: Facts, node: cst.CSTNode, heat: Heat, in_a_step: Severity) -> Severity:
-    """Outside a step, only a cost that grows with the data is worth a warning, and only where the code may be hot.
+def severity_at(
+    facts: Facts,
+    node: cst.CSTNode,
+    heat: Heat,
+    in_a_step: Severity,
+    tensor: cst.CSTNode | None = None,
+    multiplies: bool = False,
+) -> Severity:
+    """Lowers the severity that a cost would have on every step to what it is worth where the node stands.
 
-    So it is with what a step of inference calls, which is mostly there to bring results to the host.
+    Outside a step, only a cost that multiplies or grows with the data is worth a warning, in code that may be hot.
     """
     if in_a_step is Severity.INFO or is_check(facts, node) or _is_degenerate_case(facts, node):
         return Severity.INFO
-    if in_a_step is Severity.WARNING and needs_option(facts, heat, node):
-        return Severity.INFO
-    if is_in_training(facts, heat) or (heat.level is Level.STEP and not is_called_through(facts, heat)):
-        return in_a_step
-    return Severity.WARNING if in_a_step is Severity.ERROR and heat.level >= Level.UNKNOWN else Severity.INFO
+    grows = in_a_step is Severity.ERROR
+    if needs_option(facts, heat, node):
+        return Severity.WARNING if grows and heat.level is Level.STEP else Severity.INFO
+    if heat.level is Level.STEP:
+        is_proven = tensor is None or facts.value(tensor).place is Place.DEVICE
+        return Severity.ERROR if grows and is_proven else Severity.WARNING
+    return Severity.WARNING if (grows or multiplies) and heat.level >= Level.UNKNOWN else Severity.INFO
 
 
 def is_check(facts: Facts, node: cst.CSTNode) -> bool:

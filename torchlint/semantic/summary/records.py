@@ -34,6 +34,7 @@ from torchlint.semantic.summary.probes import probes
 from torchlint.semantic.summary.rows import Rows
 from torchlint.semantic.summary.stores import Stores
 from torchlint.semantic.summary.terms import Terms, is_library, portable
+from torchlint.semantic.summary.units import unit_of
 from torchlint.syntax.nodes import last_name
 from torchlint.values import UNKNOWN, Kind, Place, Role, Value
 
@@ -221,6 +222,7 @@ class Records:
             evidence.counts_epochs(loop),
             is_left_early or evidence.is_short(facts, loop),
             self._terms.of(iterable) if may_be_loader and not is_left_early else NOTHING,
+            unit_of(facts, loop),
         )
 
     def _target(self, target: cst.BaseExpression | Scope) -> int:
