@@ -46,13 +46,8 @@ class ElementLoop(Rule):
             )
         # Outside training, a few launches for each sample are often meant.
         report = self.report_sync if found.reads else self.report
-        report(
-            loop.node,
-            Severity.ERROR if is_in_training(self.facts, hot) or found.reads else Severity.INFO,
-            summary,
-            advice,
-            hot,
-        )
+        launches = Severity.WARNING if is_in_training(self.facts, hot) else Severity.INFO
+        report(loop.node, Severity.ERROR if found.reads else launches, summary, advice, hot, tensor=found.tensor)
 
 
 CRITERION = Criterion(grows_with_laps, spans_loop=True, removes=(Cause.READ, Cause.UPLOAD))
