@@ -22,7 +22,99 @@ ON_HOST = "def NAME(x: torch.Tensor):\n for _ in x: pass\n return x.max(1)[1]"
 ATTEND = "def forward(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor):\n"
 SPIN = f"def test_it(): pass\ndef run(x):\n for _ in x: {READ}"
 
+SERVE = f"(self, x):\n  model(x); {READ}"
+STEPPING = "torch.cuda.synchronize()"
+
 CASES = [
+    ("TL101", HOT, "train_batch fit_batch evaluate_batch before_train_iter after_val_iter execute_model", "get_batch"),
+    (
+        "TL101",
+        f"class A(transformers.Trainer):\n def __init__(self): self.NAME(1)\n {HOT}".replace(
+            "class", "import transformers\nclass"
+        ),
+        """
+        compute_loss prediction_step _prepare_inputs get_batch_loss_metrics get_batch_logps concatenated_inputs
+        _get_per_token_logps_and_entropies _generate_and_score_completions _calculate_rewards
+        """,
+        "create_optimizer my_loss",
+    ),
+    (
+        "TL101",
+        "import transformers, trl, sentence_transformers, lib\n"
+        f"class A(NAME):\n def __init__(self): self.compute_loss()\n def compute_loss(self): {READ}",
+        "transformers.Seq2SeqTrainer trl.DPOTrainer sentence_transformers.SentenceTransformerTrainer",
+        "lib.Trainer",
+    ),
+    ("TL101", f"@app.NAME('/a')\ndef f{SERVE}", "get post put route api_route websocket", "on_event"),
+    (
+        "TL101",
+        f"import bentoml, ray, modal, spaces, rest_framework, chainlit\n@NAME\ndef f{SERVE}",
+        """
+        bentoml.api ray.serve.batch modal.method() modal.fastapi_endpoint() spaces.GPU
+        rest_framework.decorators.api_view() chainlit.on_message
+        """,
+        "modal.enter()",
+    ),
+    ("TL101", f"class A(NAME):\n def predict{SERVE}", "LitAPI BasePredictor", "Tool"),
+    ("TL101", f"import kserve\nclass A(kserve.Model):\n def NAME{SERVE}", "predict", "explain"),
+    ("TL101", f"class A(BaseHandler):\n def NAME{SERVE}", "inference postprocess post do_POST", "initialize"),
+    ("TL101", f"class A(NAME):\n def post{SERVE}", "APIView Resource", "Tool"),
+    ("TL101", f"class EndpointHandler:\n def NAME{SERVE}", "__call__", "run"),
+    ("TL101", f"class TritonPythonModel:\n def NAME{SERVE}", "execute", "finalize"),
+    ("TL101", f"class A(pb.TalkServicer):\n def NAME{SERVE}", "Answer", "close"),
+    ("TL101", f"from ray import serve\n@serve.deployment\nclass A:\n def NAME{SERVE}", "__call__", "reconfigure"),
+    (
+        "TL101",
+        f"class A(LitAPI, BaseHandler):\n def predict(self, x): model(x)\n def NAME(self): {READ}",
+        "encode_response postprocess",
+        "post",
+    ),
+    (
+        "TL101",
+        f"def f{SERVE}\napp.NAME(f)",
+        "add_api_route add_url_rule add_post Interface ChatInterface click submit",
+        "add_middleware",
+    ),
+    (
+        "TL101",
+        f"@app.post('/a')\ndef f(text): it.NAME(text); {READ}",
+        "generate predict inference transcribe synthesize pipe text_pipeline",
+        "unload",
+    ),
+    (
+        "TL105",
+        f"def NAME(x):\n for _ in x: model(x); {STEPPING}",
+        "run",
+        "warmup _do_warm_up warmup_model capture_cuda_graphs",
+    ),
+    ("TL105", f"for _ in range(NAME): model(x); {STEPPING}", "count", "n_warmup warmup_steps num_warmup_iters"),
+    (
+        "TL105",
+        f"for n in sizes: NAME(); model(n); {STEPPING}",
+        "torch.cuda.Event",
+        "torch.cuda.graph torch.cuda.CUDAGraph",
+    ),
+    (
+        "TL105",
+        f"x = torch.ones(1).cuda()\nfor t in NAME: x = lib.advance(x); {STEPPING}",
+        "it.timesteps sigmas range(max_new_tokens) range(n_steps)",
+        "files",
+    ),
+    ("TL105", f"while True: NAME.step(); {STEPPING}", "sim simulator self.scene llm_engine", "bar"),
+    (
+        "TL101",
+        f"import matplotlib, seaborn\ndef f(x):\n NAME(x)\n for _ in x: {READ}",
+        "print",
+        "matplotlib.pyplot.plot seaborn.heatmap",
+    ),
+    ("TL101", COLD, "plotted", "plot_curves"),
+    (
+        "TL101",
+        f"#: kit/__init__.py\n#: NAME.py\n#: pyproject.toml\n[project]\n#: kit/a.py\nimport torch\n"
+        f"def area(x: torch.Tensor): {READ}",
+        "setup conftest hubconf noxfile",
+        "train",
+    ),
     (
         "TL101",
         HOT,
@@ -353,7 +445,9 @@ def forget():
 def is_right(code, program, filename, count):
     forget()
     if program.startswith("#:"):
-        return len(lint_project(files_in(program + "\n"), ["a.py"], select=(code, "TL001"))["a.py"]) == count
+        files = files_in(program + "\n")
+        named = next(name for name in files if name.rpartition("/")[2] == "a.py")
+        return len(lint_project(files, [named], select=(code, "TL001"))[named]) == count
     code, _, least = code.partition(" ")
     settings = {"select": [code, "TL001"], "min_severity": least.removesuffix("fixable") or "info"}
     found = lint_source(f"import torch\n{program}\n", f"{filename}.py", **settings)

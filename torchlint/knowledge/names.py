@@ -53,7 +53,14 @@ STEPS = OrPrivate("?*_step ?*_step_end")
 LOSSES = OrPrivate("*_loss *_losses *_loss_fn *_loss_func *_loss_function !setup_*")
 STEP_WORK = OrPrivate("""
     *_forward_* *_backward_* loss_* criterion *cross_entropy* clip_grad* *grad_norm* update_ema select_action get_action
+    train_batch fit_batch evaluate_batch before_*_iter after_*_iter execute_model
 """)
+TRAINER_HOOKS = OrPrivate("""
+    compute_loss prediction_step prepare_input* get_batch_loss_metrics get_batch_logps concatenated_*
+    get_per_token_logps* generate_and_score_completions calculate_rewards
+""")
+"""The methods that the trainers of transformers and TRL call on every step."""
+INSTALLED_TRAINERS = Names("transformers.*Trainer trl.*Trainer sentence_transformers.*Trainer")
 ABOUT_STEPS = OrPrivate("*regist* test_* !test_step* check_*")
 """They install, wrap or check one of those above."""
 MODULE_STEPS = Names("encode decode log_prob")
@@ -72,17 +79,40 @@ UNCOMPILED = Names("*disable *allow_in_graph *custom_op")
 EVALUATION_HOOKS = Names("validation_?* test_step* predict_?* prediction_step* on_validation* on_test* on_predict*")
 """A framework calls them with autograd off."""
 
+# Functions that run for each request.
+ROUTES = Names("get post put route api_route websocket")
+"""As decorators that are given a URL's path."""
+HANDLER_DECORATORS = Names("""
+    bentoml.api ray.serve.batch modal.method modal.*_endpoint spaces.GPU rest_framework.*.api_view chainlit.on_message
+""")
+HANDLER_CLASSES = Names("""
+    *LitAPI.predict *LitAPI.??code_re* *BasePredictor.predict *Handler.inference *Handler.p*process *Handler.post
+    *Handler.do_POST *EndpointHandler.__call__ *View.post *Resource.post TritonPythonModel.execute kserve.*.predict
+    *Servicer.[A-Z]* ray.serve.deployment.__call__
+""")
+"""The name of a class, of one of its bases or of its decorator, and then the method's."""
+REQUEST_PARTS = Names("??code_re* p*process")
+"""Those of them that stand before and after the run of the model."""
+HANDLER_REGISTRARS = Names("add_api_route add_url_rule add_post Interface ChatInterface click submit")
+"""Those of FastAPI, Flask, aiohttp and Gradio."""
+MODEL_RUNS = OrPrivate("generate* predict* infer* transcribe* synthesi* *_pipe *_pipeline")
+"""In a handler, calls that show it to serve a model."""
+
 # Functions that run once, or now and then.
 CONSTRUCTORS = Names("__init__ __post_init__")
 CACHES = Names("cache *.cache *lru_cache* *cached_*")
 """As decorators."""
 SET_UP = OrPrivate("""
     init_* initialize_* setup_* reset_* load_* save_* export_* dump_* visualize_* print_* configure_* register_* from_*
-    fuse_* draw_* summar* test_* *state_dict* *checkpoint* extra_repr warmup ?*_epoch_end on_*epoch_start
+    fuse_* draw_* summar* test_* *state_dict* *checkpoint* extra_repr ?*_epoch_end on_*epoch_start plot_*
     on_*epoch_begin on_*fit_start on_*fit_end on_*train_start on_*train_begin on_*train_end on_*validation_start
     on_*validation_end on_*test_start on_*test_end on_log on_save on_evaluate __repr__ __str__ __setstate__ __getstate__
     __new__ __del__
 """)
+WARM_UP = OrPrivate("*_warmup *_warm_up *warmup_steps *warmup_iter* warmup_model capture_*graph*")
+"""Also as the count of a loop. Such runs of a model are no steps."""
+GRAPH_CAPTURES = Names("torch.cuda.graph torch.cuda.CUDAGraph")
+PLOTTING = Names("matplotlib.* seaborn.*")
 LOADING = Names("*init* *load* *weight* *state_dict* *fuse* *setup*")
 """Set-up code that runs before anything is moved to a device."""
 COMPUTING = OrPrivate("convert_* resize_*")
@@ -106,6 +136,8 @@ TRAINER_DATA = ("train_dataset", "eval_dataset", "data_collator")
 TEST_FILES = Names("test_* *_test")
 SUITE_FOLDERS = Names("tests")
 TEST_FOLDERS = Names("test testing")
+TOOL_FILES = Names("setup conftest hubconf noxfile")
+"""At a project's root, they are none of its programs."""
 DEBUGGING_FILES = Names("*debugging* visuali*")
 """Also as the name of a folder."""
 
@@ -130,6 +162,10 @@ FALLBACK_DEVICES = Names("cpu mps npu xla meta darwin")
 
 # Loops, and the objects in them. A table of words is held against each word of a name.
 EPOCH_WORDS = Names("epoch ep episode")
+STEP_COUNTS = Names("*timesteps sigmas max_*tokens *_steps")
+"""What a loop of decoding, denoising or simulation runs over."""
+STEPPED_WORDS = Names("sim simulator scene engine")
+"""Their `step` is one though it takes no arguments."""
 OPTIMIZERS = Names("*optim* *_opt_* *scaler*")
 BACKWARDS = Names("backward manual_backward")
 LOADERS = Names("*loader")

@@ -21,7 +21,7 @@ class Level(IntEnum):
     """Top-level code, and what only that calls."""
     UNKNOWN = 4
     LOOP = 5
-    """On every iteration of a loop that is not known to make steps."""
+    """On every iteration of a loop that is not known to make steps, or on every call by a library's users."""
     STEP = 6
 
 
@@ -39,6 +39,10 @@ class HeatCause(Symbol):
     COMPREHENSION = auto()
     HOOK = auto()
     NAME = auto()
+    REQUEST = auto()
+    """A server calls the function for each request. That is one step, though it may hold a loop of smaller ones."""
+    PUBLIC = auto()
+    """A library offers the function to its users. Its level is `LOOP`, since nothing shows how often they call it."""
 
 
 class TracedHeat(NamedTuple):

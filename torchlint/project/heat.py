@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from torchlint.project.conditions import most_heat
 from torchlint.project.context import HeatCause, Hop, Level, TracedHeat
+from torchlint.project.entries import is_offered, is_trainer_hook, serves_model
 from torchlint.project.ids import FunctionId, LoopId
 from torchlint.project.linker import Linker
 from torchlint.project.loops import Pace, function_effects, loop_effects, pace, takes_batches
@@ -64,10 +65,10 @@ def function_heat(linker: Linker, function: FunctionId) -> TracedHeat:
     """Evidence decides, in this order, and a name only where there is none.
 
     1. The settings, and what Python, pytest or a framework does with the function.
-    2. A step that calls it.
+    2. A step that calls it, and then a server that does.
     3. Its own work, and then its name, if that is a step's. Callers that run it only once beat both.
     4. A name that says that it sets something up.
-    5. Its other callers.
+    5. Its other callers. Where they show nothing, the users of a library.
     """
     if function.number < len(linker.given.heats):
         return linker.given.heats[function.number]
@@ -78,14 +79,19 @@ def function_heat(linker: Linker, function: FunctionId) -> TracedHeat:
         return called
     if record.kind is FunctionKind.CONSTRUCTOR:
         return _COLD
+    if serves_model(linker, function):
+        return _own_step(linker, function, HeatCause.REQUEST)._replace(only_infers=True)
     if _updates_weights(linker, function, called) or _is_named_step(linker, function, called):
         return _own_step(linker, function, HeatCause.NAME)
     if record.kind in (FunctionKind.SET_UP, FunctionKind.COMPUTES):
         called = min(called, _COLD, key=_rank)
     # A loop that makes no steps heats only the private helpers that it calls itself.
     is_helper = record.is_private and len(called.path) == 2
-    if called.level is Level.LOOP and (not is_helper or _makes_steps(linker, function)):
-        return _UNKNOWN
+    is_reached = is_helper or called.cause is HeatCause.PUBLIC
+    if called.level is Level.LOOP and (not is_reached or _makes_steps(linker, function)):
+        called = _UNKNOWN
+    if called.level is Level.UNKNOWN and is_offered(linker, function) and not _makes_steps(linker, function):
+        return _own_step(linker, function, HeatCause.PUBLIC)._replace(level=Level.LOOP)
     return max(called, _SELDOM, key=_rank)
 
 
@@ -98,7 +104,7 @@ def _settled_heat(linker: Linker, function: FunctionId) -> TracedHeat | None:
         return _ONCE
     if kind is FunctionKind.CACHED:
         return _COLD
-    is_hook = kind is FunctionKind.HOOK or function in linker.graph.hooks
+    is_hook = kind is FunctionKind.HOOK or function in linker.graph.hooks or is_trainer_hook(linker, function)
     return _own_step(linker, function, HeatCause.HOOK) if is_hook else None
 
 
@@ -150,6 +156,9 @@ def _hottest(linker: Linker, function: FunctionId, edges: Sequence[Edge]) -> Tra
         if record.kind in (FunctionKind.SET_UP, FunctionKind.CONSTRUCTOR) and not call.is_unconditional:
             # Whatever condition stands before `save_checkpoint()` is one that seldom holds.
             heat = min(heat, _COLD, key=_rank)
+        elif record.kind is FunctionKind.CONSTRUCTOR and heat.cause is HeatCause.REQUEST:
+            # Beside making a model for each request, what its constructor does is a small matter.
+            heat = _COLD
         if heat.is_hot and heat.level >= best.level:
             is_sure = linker.certainly_runs(edge)
             if not is_sure and not edge.is_handed and function_effects(linker, function) & _HOLDS_STEPS:
@@ -174,10 +183,14 @@ def _is_open(linker: Linker, function: FunctionId) -> bool:
 
 
 def _rank(heat: TracedHeat) -> tuple[int, ...]:
-    """Evidence beats a name, and training beats inference. In the end the nearer cause wins, so a recursion settles."""
+    """Evidence beats a name, a step beats the request around it, and training beats inference.
+
+    In the end the nearer cause wins, so a recursion settles.
+    """
     return (
         heat.level,
-        heat.cause is not HeatCause.NAME,
+        heat.cause not in (HeatCause.NAME, HeatCause.PUBLIC),
+        heat.cause is not HeatCause.REQUEST,
         not heat.only_infers,
         not heat.is_optional,
         -len(heat.path),

@@ -20,7 +20,7 @@ class Pace(IntEnum):
     STEP = auto()
     """Each iteration takes a batch, trains, or runs a model."""
     EPOCH = auto()
-    """Each iteration holds a whole step loop."""
+    """Each iteration holds a whole step loop, or is part of the start-up."""
     SHORT = auto()
     OTHER = auto()
 
@@ -97,14 +97,15 @@ def reads_loader(linker: Linker, loop: LoopId) -> bool:
 
 
 def takes_batches(linker: Linker, loop: LoopId) -> bool:
-    return bool(loop_effects(linker, loop) & Effects.TRAINS) or reads_loader(linker, loop)
+    trains = bool(loop_effects(linker, loop) & Effects.TRAINS) and not linker.loop(loop).starts_up
+    return trains or reads_loader(linker, loop)
 
 
 def _drives(linker: Linker, loop: LoopId) -> bool:
-    """Whether each pass runs the same model, or steps an environment."""
+    """Whether each pass runs the same model, or makes a step of an environment, a sampler or a simulation."""
     record = linker.loop(loop)
     drives = loop_effects(linker, loop) & (Effects.RUNS_SAME_MODEL | Effects.STEPS)
-    return bool(drives) and not record.counts_epochs and not record.is_short
+    return bool(drives or record.counts_steps) and not (record.counts_epochs or record.is_short or record.starts_up)
 
 
 @query()
@@ -112,6 +113,8 @@ def pace(linker: Linker, loop: LoopId) -> Pace:
     record, effects = linker.loop(loop), loop_effects(linker, loop)
     if reads_loader(linker, loop):
         return Pace.STEP
+    if record.starts_up:
+        return Pace.EPOCH
     if effects & Effects.HOLDS_BATCH_LOOP:
         return Pace.STEP if effects & Effects.TRAINS and not record.counts_epochs else Pace.EPOCH
     if effects & Effects.TRAINS or _drives(linker, loop):

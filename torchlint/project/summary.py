@@ -29,6 +29,8 @@ class FunctionKind(Symbol):
     """It is cold, unless a step makes the object on every pass."""
     HOOK = auto()
     """A framework calls it on every step, or the `hot` setting says so."""
+    HANDLER = auto()
+    """A server calls it for each request. It is a step if it leads to a run of a model."""
     STEP = auto()
     """Its name is a step's."""
     SET_UP = auto()
@@ -57,6 +59,7 @@ class Effects(IntEnum):
     HOLDS_STEP_LOOP = 1 << 9
     HOLDS_BATCH_LOOP = 1 << 10
     """A step loop that trains or reads a loader."""
+    REGISTERS_HANDLER = 1 << 11
 
 
 class Traits(IntEnum):
@@ -89,6 +92,10 @@ class Traits(IntEnum):
     HAS_CACHE = 1 << 13
     """One of its methods fills an attribute if that is empty."""
     IS_MODULE = 1 << 14
+    IS_TRAINER = 1 << 15
+    """It derives from the trainer of an installed library."""
+    INFERS = 1 << 16
+    """It runs a model, or calls something that is named for doing so."""
 
 
 class Cooling(Symbol):
@@ -195,6 +202,10 @@ class LoopRecord(NamedTuple):
     is_short: bool
     iterable: int
     unit: Unit | None
+    counts_steps: bool
+    """Its header names tokens, time steps or the like."""
+    starts_up: bool
+    """It warms up, or captures CUDA graphs."""
 
 
 class Manner(Symbol):

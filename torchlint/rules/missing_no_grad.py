@@ -15,6 +15,7 @@ from torchlint.semantic.effects.gradients import (
     runs_with_dropped_graph,
 )
 from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.wording import plural
 
@@ -29,7 +30,7 @@ class MissingNoGrad(Rule):
     def _check(self, scope: Scope) -> None:
         for run in evaluated_with_grad(self.facts, scope):
             hot = heat(self.facts, run.node)
-            if not hot.is_cold and not may_be_differentiated_outside(self.facts, run.node):
+            if not hot.is_cold and not _guards_itself(run) and not may_be_differentiated_outside(self.facts, run.node):
                 model = self.quote(run.node.func, "The model")
                 summary = (
                     f"{model} is only evaluated here, but autograd still keeps its activations for a backward pass"
@@ -38,10 +39,15 @@ class MissingNoGrad(Rule):
                 self.report(run.node, Severity.WARNING, summary, advice, hot)
         for run in runs_with_dropped_graph(self.facts, scope):
             hot = heat(self.facts, run.node)
-            if hot.level >= Level.UNKNOWN:
+            if hot.level >= Level.UNKNOWN and not _guards_itself(run):
                 model = self.quote(run.node.func, "the model")
                 summary = f"Autograd keeps the activations of {model}, though its result is only used without a graph"
                 self.report(run.node, Severity.INFO, summary, "Put the run in a `torch.no_grad()` block", hot)
+
+
+def _guards_itself(run: Call) -> bool:
+    """transformers' `generate` runs under `no_grad`. One that the file defines is judged by its own runs."""
+    return run.name == "generate"
 
 
 def _judge(evidence: Evidence) -> Ruling:

@@ -77,12 +77,21 @@ def _cause(facts: Facts, whole: context.TracedHeat, node: cst.CSTNode) -> tuple[
     # A name is only a sign that something calls the function.
     runs = (
         "runs"
-        if whole.is_certain and whole.cause is not HeatCause.NAME and runs_on_every_pass(facts, node)
+        if whole.is_certain
+        and whole.cause not in (HeatCause.NAME, HeatCause.PUBLIC)
+        and runs_on_every_pass(facts, node)
         else "can run"
     )
     each = "step" if whole.level is Level.STEP else "iteration"
     is_loop = whole.cause in (HeatCause.LOOP, HeatCause.COMPREHENSION)
     loop = "comprehension" if whole.cause is HeatCause.COMPREHENSION else "loop"
+    way = [place_of(facts, hop) for hop in calls]
+    way = way if len(way) <= _MOST_HOPS else [way[0], "...", way[-1]]
+    by_way, path = (f", by way of {' > '.join(way)}", whole.path) if calls else ("", ())
+    if whole.cause is HeatCause.REQUEST:
+        return f"It {runs} for every request to `{cause.title}`{by_way}", path
+    if whole.cause is HeatCause.PUBLIC:
+        return f"It can run on every step of a program that calls the public `{cause.title}`{by_way}", path
     if not calls:
         if is_loop:
             return f"It {runs} on every {each} of the {loop} around it", ()
@@ -91,9 +100,7 @@ def _cause(facts: Facts, whole: context.TracedHeat, node: cst.CSTNode) -> tuple[
             return f"`{cause.title}` runs on every step, wherever it is used", ()
         return f"It can run on every step, in `{cause.title}`, wherever that is used", ()
     start = f"of the {loop} at {place_of(facts, cause)}" if is_loop else f"of `{cause.title}`"
-    way = [place_of(facts, hop) for hop in calls]
-    way = way if len(way) <= _MOST_HOPS else [way[0], "...", way[-1]]
-    return f"It {runs} on every {each} {start}, by way of {' > '.join(way)}", whole.path
+    return f"It {runs} on every {each} {start}{by_way}", path
 
 
 def place_of(facts: Facts, hop: Hop) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import PurePath
 
 from torchlint.knowledge import names
-from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.settings.function_patterns import names_function
 from torchlint.settings.options import Options
 
@@ -22,7 +22,7 @@ def runs_per_step(scope: Scope) -> bool:
     """Whether a framework calls this function on every step, or its name says that something does."""
     name, owner = scope.name, scope.owner
     if owner is not None:
-        if name == "step":
+        if name in ("step", "_step") or (name in names.TRAINER_HOOKS and is_trainer(owner)):
             return True
         if name == "update":
             is_metric = owner.named(names.UPDATED_CLASSES) or owner.method("compute") is not None
@@ -32,6 +32,10 @@ def runs_per_step(scope: Scope) -> bool:
         if name == "__call__":
             return owner.named(names.CALLED_CLASSES)
     return names.is_step_name(name) or is_compiled(scope)
+
+
+def is_trainer(cls: Class) -> bool:
+    return any(name.endswith("Trainer") for name in cls.lineage())
 
 
 def is_compiled(scope: Scope) -> bool:

@@ -7,11 +7,12 @@ import libcst as cst
 from torchlint.knowledge import names
 from torchlint.project.summary import Effects
 from torchlint.queries import query
-from torchlint.semantic.bindings.flow import runs_on_every_pass
+from torchlint.semantic.bindings.flow import is_unconditional, runs_on_every_pass
 from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.bindings.uses import Access, uses_under
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import descendants, int_literal, last_name, names_in, path, small_statements, words
 from torchlint.values import LIST, Kind, Role
@@ -106,6 +107,41 @@ def counts_epochs(loop: Loop) -> bool:
     )
 
 
+def counts_steps(facts: Facts, loop: Loop) -> bool:
+    """Whether its header names tokens or time steps, and it hands tensors to other code."""
+    header = loop.node.test if isinstance(loop.node, cst.While) else loop.iterable
+    if header is None or not any(last_name(part).lower() in names.STEP_COUNTS for part in descendants(header)):
+        return False
+    return isinstance(loop.node, (cst.For, cst.While)) and any(
+        not call.op and call.name not in names.BOOKKEEPING and facts.value(call.node).tensor_like
+        for call in facts.calls_in(loop)
+    )
+
+
+@query()
+def graph_captures(facts: Facts) -> dict[Scope, list[Call]]:
+    found: dict[Scope, list[Call]] = {}
+    for call in facts.calls_named(["graph", "CUDAGraph"]):
+        if call.qualified in names.GRAPH_CAPTURES:
+            found.setdefault(call.site.scope, []).append(call)
+    return found
+
+
+def starts_up(facts: Facts, loop: Loop) -> bool:
+    """Whether it is named for warming up, captures a graph on each pass, or only repeats a run before a capture."""
+    scope, counted = loop.site.scope, facts.call(loop.iterable)
+    count = counted.args[0] if counted and counted.name == "range" and len(counted.args) == 1 else None
+    if scope.name in names.WARM_UP or last_name(count).lower() in names.WARM_UP:
+        return True
+    only_repeats = count is not None and (last_name(loop.target) == "_" or int_literal(count) is not None)
+    return any(
+        is_unconditional(facts, capture.node)
+        if loop in capture.site.loops()
+        else only_repeats and facts.tree.last(loop.node) < facts.tree.order(capture.node)
+        for capture in graph_captures(facts).get(scope, ())
+    )
+
+
 def is_short(facts: Facts, loop: Loop) -> bool:
     iterable = loop.iterable
     call = facts.call(iterable)
@@ -131,11 +167,16 @@ def effects(facts: Facts, call: Call) -> int:
         trains = any(is_optimizer(facts, given) and last_name(given) != "opt" for given in call.args[1:])
         return int(Effects.RUNS_MODEL | Effects.RUNS_SAME_MODEL * is_same | Effects.TRAINS * trains)
     if call.name == "step":
-        found |= (Effects.TRAINS | Effects.UPDATES) * is_optimizer_step(facts, call) | Effects.STEPS * bool(call.args)
+        steps = bool(call.args) or names.has_word(words(last_name(call.receiver)), names.STEPPED_WORDS)
+        found |= (Effects.TRAINS | Effects.UPDATES) * is_optimizer_step(facts, call) | Effects.STEPS * steps
+    elif call.name == "replay" and not call.node.args and not call.callees:
+        found |= Effects.RUNS_SAME_MODEL
     elif is_backward(call):
         found |= Effects.TRAINS
     elif call.name in names.HOOK_REGISTRARS:
         found |= Effects.REGISTERS_HOOK
+    elif call.name in names.HANDLER_REGISTRARS:
+        found |= Effects.REGISTERS_HANDLER
     elif call.name == "DistributedDataParallel":
         found |= Effects.WRAPS
     elif call.qualified in names.SYNCHRONIZERS:

@@ -223,6 +223,8 @@ class Records:
             is_left_early or evidence.is_short(facts, loop),
             self._terms.of(iterable) if may_be_loader and not is_left_early else NOTHING,
             unit_of(facts, loop),
+            evidence.counts_steps(facts, loop),
+            evidence.starts_up(facts, loop),
         )
 
     def _target(self, target: cst.BaseExpression | Scope) -> int:

@@ -37,6 +37,8 @@ def function_traits(facts: Facts, bound: Iterable[str]) -> Mapping[Scope, int]:
         scope, name = call.site.scope, call.name
         if traits := _traits_of_name(name):
             found[scope] |= traits
+        if call.runs_model:
+            found[scope] |= Traits.INFERS
         may_be_on_gpu = name in ops.MOVES or values.get(id(call.node), UNKNOWN).place is _DEVICE
         if may_be_on_gpu and is_on_gpu(facts, call.node):
             found[scope] |= Traits.USES_GPU
@@ -63,12 +65,14 @@ def class_traits(facts: Facts, cls: Class) -> int:
     bases = (name for name in cls.base_names if name.startswith("torch.distributions."))
     is_distribution = any(not name.endswith(_NO_DISTRIBUTIONS) for name in bases)
     found = Traits.IS_DISTRIBUTION * is_distribution | Traits.ITERATES * ("IterableDataset" in cls.lineage())
+    found |= Traits.IS_TRAINER * any(name in names.INSTALLED_TRAINERS for name in cls.base_names)
     return found | Traits.IS_MODULE * cls.is_module | Traits.HAS_CACHE * (cls in facts.tables.resets)
 
 
 @lru_cache(maxsize=4096)
 def _traits_of_name(name: str) -> int:
-    return Traits.DECODES * (name.lower() in names.DECODING) | Traits.SPLITS_WORK * (name == "get_worker_info")
+    found = Traits.DECODES * (name.lower() in names.DECODING) | Traits.SPLITS_WORK * (name == "get_worker_info")
+    return found | Traits.INFERS * (name in names.MODEL_RUNS)
 
 
 def _method_around(scope: Scope) -> Scope:

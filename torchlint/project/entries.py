@@ -1,0 +1,83 @@
+"""The functions that code outside the project calls: a trainer's hooks, a server's handlers, a library's interface."""
+
+from __future__ import annotations
+
+from torchlint.knowledge import names
+from torchlint.project.ids import ClassId, FunctionId
+from torchlint.project.linker import Linker, calls_in
+from torchlint.project.loops import function_effects
+from torchlint.project.modules import Modules, dirname, users
+from torchlint.project.program import lineage
+from torchlint.project.summary import Effects, FunctionKind, Traits
+from torchlint.project.terms import NOTHING
+from torchlint.queries import query
+from torchlint.values import Kind, Value
+
+
+def is_trainer_hook(linker: Linker, function: FunctionId) -> bool:
+    record = linker.function(function)
+    if record.owner == NOTHING or record.name not in names.TRAINER_HOOKS:
+        return False
+    classes = lineage(linker, ClassId(function.file, record.owner))
+    return any(linker.cls(cls).traits & Traits.IS_TRAINER for cls in classes)
+
+
+def serves_model(linker: Linker, function: FunctionId) -> bool:
+    """Whether it handles requests for a model's results. One that loads, frees or trains a model is seldom asked."""
+    record = linker.function(function)
+    is_handler = record.kind is FunctionKind.HANDLER or (
+        record.kind is not FunctionKind.SET_UP
+        and any(
+            edge.is_handed and linker.call(edge.call).effects & Effects.REGISTERS_HANDLER
+            for edge in linker.graph.edges_to(function)
+        )
+    )
+    if not is_handler or function_effects(linker, function) & Effects.HOLDS_BATCH_LOOP:
+        return False
+    if record.kind is FunctionKind.HANDLER and record.owner != NOTHING:
+        # A server's class may spread the work of one request over several handlers.
+        methods = linker.cls(ClassId(function.file, record.owner)).methods.values()
+        parts = (FunctionId(function.file, method) for method in methods)
+        if record.name in names.REQUEST_PARTS and any(_infers(linker, part) for part in parts):
+            return True
+    return _infers(linker, function)
+
+
+@query(False)
+def _infers(linker: Linker, function: FunctionId) -> bool:
+    record = linker.function(function)
+    if record.kind in (FunctionKind.SET_UP, FunctionKind.CONSTRUCTOR, FunctionKind.CACHED):
+        return False
+    edges = (edge for call in calls_in(linker, function) for edge in linker.graph.edges_from(call))
+    return bool(record.traits & Traits.INFERS) or any(_infers(linker, edge.function) for edge in edges)
+
+
+def is_offered(linker: Linker, function: FunctionId) -> bool:
+    """Whether a library offers it to its users, who pass it tensors.
+
+    Two of three signs make it so: the project is packaged, no script stands at its root, and an `__init__.py` imports
+    the function or its class.
+    """
+    record, modules, file = linker.function(function), linker.modules, function.file
+    if record.is_private or record.kind is not FunctionKind.PLAIN or not modules.is_package(dirname(file)):
+        return False
+    name = record.name if record.owner == NOTHING else linker.cls(ClassId(file, record.owner)).name
+    if name.startswith("_") or not any(_holds_tensors(given.known) for given in record.inputs.values()):
+        return False
+    signs = modules.is_packaged + (not _has_scripts(modules))
+    return signs == 2 or (signs == 1 and any(map(_is_front, (file, *users(modules, file, name)))))
+
+
+def _holds_tensors(value: Value) -> bool:
+    return value.kind is Kind.TENSOR or (value.item is not None and value.item.kind is Kind.TENSOR)
+
+
+def _is_front(file: str) -> bool:
+    return file.rpartition("/")[2] == "__init__.py"
+
+
+@query()
+def _has_scripts(modules: Modules) -> bool:
+    return not modules.is_package("") and any(
+        "/" not in file and file.removesuffix(".py") not in names.TOOL_FILES for file in modules.files.values()
+    )
