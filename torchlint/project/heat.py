@@ -11,6 +11,7 @@ from torchlint.project.entries import is_offered, is_trainer_hook, serves_model
 from torchlint.project.ids import FunctionId, LoopId
 from torchlint.project.linker import Linker
 from torchlint.project.loops import Pace, function_effects, loop_effects, pace, takes_batches
+from torchlint.project.modules import dirname
 from torchlint.project.objects import MOST_GUESSES, Edge
 from torchlint.project.summary import Cooling, Effects, FunctionKind, Spot
 from torchlint.project.terms import NOTHING
@@ -75,24 +76,37 @@ def function_heat(linker: Linker, function: FunctionId) -> TracedHeat:
     if (settled := _settled_heat(linker, function)) is not None:
         return settled
     record, called = linker.function(function), _heat_by_callers(linker, function)
-    if called.level is Level.STEP and (called.cause is not HeatCause.NAME or record.kind is not FunctionKind.STEP):
+    is_step = called.level is Level.STEP
+    # Its own evidence beats the same kind from a caller, which in a recursion may be the function itself.
+    if is_step and called.cause not in (HeatCause.NAME, HeatCause.REQUEST):
         return called
     if record.kind is FunctionKind.CONSTRUCTOR:
-        return _COLD
+        return called if is_step else _COLD
     if serves_model(linker, function):
         return _own_step(linker, function, HeatCause.REQUEST)._replace(only_infers=True)
+    if called.cause is HeatCause.REQUEST:
+        return called
     if _updates_weights(linker, function, called) or _is_named_step(linker, function, called):
         return _own_step(linker, function, HeatCause.NAME)
+    if is_step:
+        return called
     if record.kind in (FunctionKind.SET_UP, FunctionKind.COMPUTES):
         called = min(called, _COLD, key=_rank)
-    # A loop that makes no steps heats only the private helpers that it calls itself.
-    is_helper = record.is_private and len(called.path) == 2
-    is_reached = is_helper or called.cause is HeatCause.PUBLIC
-    if called.level is Level.LOOP and (not is_reached or _makes_steps(linker, function)):
-        called = _UNKNOWN
-    if called.level is Level.UNKNOWN and is_offered(linker, function) and not _makes_steps(linker, function):
+    if not called.is_cold and _is_for_users(linker, function, called):
         return _own_step(linker, function, HeatCause.PUBLIC)._replace(level=Level.LOOP)
+    # A loop that makes no steps heats only the private helpers that it calls itself.
+    is_reached = called.cause is HeatCause.PUBLIC or (record.is_private and len(called.path) == 2)
+    if called.level is Level.LOOP and (not is_reached or _makes_steps(linker, function)):
+        return _UNKNOWN
     return max(called, _SELDOM, key=_rank)
+
+
+def _is_for_users(linker: Linker, function: FunctionId, called: TracedHeat) -> bool:
+    """Whether a library offers it. That an example calls it once says nothing of how the users do."""
+    if not is_offered(linker, function) or _makes_steps(linker, function):
+        return False
+    folders = (dirname(edge.call.file) for edge in linker.graph.edges_to(function))
+    return called.level is not Level.ONCE or not any(map(linker.modules.is_package, folders))
 
 
 def _settled_heat(linker: Linker, function: FunctionId) -> TracedHeat | None:
@@ -159,7 +173,12 @@ def _hottest(linker: Linker, function: FunctionId, edges: Sequence[Edge]) -> Tra
         elif record.kind is FunctionKind.CONSTRUCTOR and heat.cause is HeatCause.REQUEST:
             # Beside making a model for each request, what its constructor does is a small matter.
             heat = _COLD
+        if heat.level is Level.LOOP and heat.cause is not HeatCause.PUBLIC:
+            around = function_heat(linker, linker.holder(edge.call))
+            heat = around if around.cause is HeatCause.PUBLIC else heat
         if heat.is_hot and heat.level >= best.level:
+            if (hop := hop_at(linker, edge.call.file, call.spot.function, call.row)) in heat.path[1:]:
+                continue  # A recursion cannot keep itself hot.
             is_sure = linker.certainly_runs(edge)
             if not is_sure and not edge.is_handed and function_effects(linker, function) & _HOLDS_STEPS:
                 # Of several things that a step may call, one that makes steps of its own is the least likely.
@@ -168,7 +187,7 @@ def _hottest(linker: Linker, function: FunctionId, edges: Sequence[Edge]) -> Tra
             # Of a long table of functions, such as the callbacks of all events, a step runs few.
             is_one_of_many = record.owner == NOTHING and len(linker.graph.callees[edge.call]) > MOST_GUESSES
             heat = heat._replace(
-                path=(*heat.path, hop_at(linker, edge.call.file, call.spot.function, call.row)),
+                path=(*heat.path, hop),
                 through=record.title,
                 is_certain=heat.is_certain and call.is_certain and is_sure,
                 is_optional=heat.is_optional or call.is_optional or is_one_of_many,
@@ -189,7 +208,8 @@ def _rank(heat: TracedHeat) -> tuple[int, ...]:
     """
     return (
         heat.level,
-        heat.cause not in (HeatCause.NAME, HeatCause.PUBLIC),
+        heat.cause is HeatCause.PUBLIC,  # Unlike a loop that makes no steps, it reaches all that is called.
+        heat.cause is not HeatCause.NAME,
         heat.cause is not HeatCause.REQUEST,
         not heat.only_infers,
         not heat.is_optional,

@@ -1,0 +1,83 @@
+"""Code that something outside the project calls: a server, an installed trainer, or the users of a library."""
+
+import pytest
+from in_project import files_in, lint_project
+
+READ = "print(torch.ones(1).cuda().item())"
+PACKAGED = "#: pyproject.toml\n[project]\n"
+KIT = "#: kit/__init__.py\n"
+EXPORTED = f"{KIT}from .a import area\n"
+AREA = "#: kit/a.py\nimport torch\ndef area(x: torch.Tensor): READ\n"
+
+
+def heats(text):
+    files = files_in(text.replace("READ", READ))
+    found = lint_project(files, [name for name in files if name.endswith(".py")], select=("TL101",))
+    return [finding.heat for findings in found.values() for finding in findings]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PACKAGED + KIT + AREA,
+        EXPORTED + AREA,
+        PACKAGED + EXPORTED + AREA + "#: train.py\n",
+        EXPORTED + AREA + "#: examples/demo.py\nfrom kit import area\narea(x)\n",
+        EXPORTED + AREA.replace("READ", "READ; area(x)"),
+    ],
+)
+def test_a_librarys_public_function_may_be_hot(text):
+    assert heats(text) == ["It can run on every step of a program that calls the public `area`"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        KIT + AREA,
+        PACKAGED + KIT + AREA + "#: train.py\n",
+        EXPORTED + AREA + "#: train.py\n",
+        PACKAGED + KIT + AREA.replace("area", "_area"),
+        PACKAGED + KIT + AREA.replace("torch.Tensor", "str"),
+        PACKAGED + KIT + AREA + "TABLE = area(x)\n",
+    ],
+)
+def test_other_functions_without_a_hot_caller_are_not(text):
+    assert heats(text) == []
+
+
+def test_a_public_function_heats_what_it_calls_in_a_loop():
+    text = AREA.replace("READ", "[inner(i) for i in x]\ndef inner(i): deep()\ndef deep(): READ")
+    assert [heat.partition(". ")[0] for heat in heats(EXPORTED + text)] == [
+        "It can run on every step of a program that calls the public `area`, by way of kit/a.py:2 > kit/a.py:3"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("@app.post('/a')\ndef ask(x): model(x); READ", ["It runs for every request to `ask`"]),
+        ("@app.post('/a')\ndef ask(x): model(x); READ; ask(x)", ["It runs for every request to `ask`"]),
+        (
+            "@app.post('/a')\ndef ask(x):\n for _ in x: model(x); READ",
+            ["It runs on every step of the loop around it"],
+        ),
+        ("@app.post('/a')\ndef drop(x): READ", []),
+        ("@app.post('/a')\ndef load_it(x): model(x); READ", []),
+        ("@app.post('/a')\ndef tune(x):\n for x in loader: model(x).backward()\n READ", []),
+        ("class A:\n def __init__(self): READ\n@app.post('/a')\ndef ask(x): A(); model(x)", []),
+    ],
+)
+def test_a_request_for_a_models_result_is_a_step(code, expected):
+    assert heats(f"#: a.py\nimport torch\n{code}\n") == expected
+
+
+def test_a_trainers_hook_is_known_through_a_base_in_another_file():
+    base = "#: base.py\nimport trl\nclass Base(trl.DPOTrainer): pass\n"
+    own = "#: a.py\nimport torch, base\nclass Mine(base.Base):\n def get_batch_logps(self): READ\n"
+    assert heats(base + own) == ["`Mine.get_batch_logps` runs on every step, wherever it is used"]
+
+
+def test_a_function_that_updates_weights_and_calls_itself_settles():
+    assert heats("#: a.py\nimport torch\ndef push(x): optimizer.step(); READ; push(x)\n") == [
+        "It can run on every step, in `push`, wherever that is used"
+    ]
