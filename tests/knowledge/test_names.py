@@ -107,6 +107,30 @@ CASES = [
         "print",
         "matplotlib.pyplot.plot seaborn.heatmap",
     ),
+    (
+        "TL105",
+        "def forward(x): NAME.synchronize(); x.add(1)",
+        "get_torch_device() accelerator platform",
+        "device_event bar",
+    ),
+    (
+        "TL105",
+        "def wait(): NAME(); torch.cuda.synchronize()\ndef forward(x): wait(); time.perf_counter()",
+        "lib.upload",
+        "is_ready get_device getattr hasattr torch.device torch.cuda.ipc_collect",
+    ),
+    (
+        "TL201",
+        "def forward(NAME: list[torch.Tensor]): return torch.cat([it * 2 for it in NAME])",
+        "samples examples batch targets graphs systems requests",
+        "heads",
+    ),
+    (
+        "TL201",
+        "def forward(NAME): return torch.cat([torch.full((n,), i, device='cuda') for i, n in enumerate(NAME)])",
+        "clouds",
+        "feats levels strides",
+    ),
     ("TL101", COLD, "plotted", "plot_curves"),
     (
         "TL101",

@@ -166,6 +166,10 @@ STEP_COUNTS = Names("*timesteps sigmas max_*tokens *_steps")
 """What a loop of decoding, denoising or simulation runs over."""
 STEPPED_WORDS = Names("sim simulator scene engine")
 """Their `step` is one though it takes no arguments."""
+SAMPLE_LISTS = Names("*_samples *_examples *_batch *_targets *_graphs *_systems *_requests")
+"""Python lists with an item for each sample."""
+LEVELS = Names("*feat* *level* *stride*")
+"""Those with an item for each of a few scales."""
 OPTIMIZERS = Names("*optim* *_opt_* *scaler*")
 BACKWARDS = Names("backward manual_backward")
 LOADERS = Names("*loader")
@@ -178,7 +182,10 @@ LIBRARY_METHODS = Names("step reset render close write read run start save load 
 HOLDERS = Names("append print debug info warning isinstance")
 """They store, show or test a function that they are given, and do not run it."""
 FINITENESS = Names("isnan isinf isfinite")
-SYNCHRONIZERS = Names("torch.*.synchronize")
+DEVICE_MODULES = Names("device accelerator platform")
+"""Words for what stands in for `torch.cuda`, in code that runs on several kinds of GPU."""
+DEVICE_QUERIES = Names("is_* get_* getattr hasattr device ipc_collect")
+"""What else a wrapper around `synchronize` or `empty_cache` may call."""
 ENVIRONMENT_WORDS = Names("env envs")
 """What their `step` gives is not made of the action, as a function's result is of its arguments."""
 MODEL_WORDS = Names("model net module encoder decoder policy")

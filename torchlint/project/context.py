@@ -126,6 +126,8 @@ class Context(NamedTuple):
     """For each condition, the most heat that it lets through."""
     effects: Mapping[tuple[int, str], int] = {}
     """What calls do in other files."""
+    gists: Mapping[tuple[int, str], frozenset[tuple[int, int | str]]] = {}
+    """What the calls of small helpers amount to."""
     switches: tuple[str, ...] = ()
     """Those of the other files."""
     surroundings: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ from torchlint.knowledge import names
 from torchlint.project import questions
 from torchlint.project.conditions import lets_through
 from torchlint.project.context import ALONE, Context, Level
+from torchlint.project.gists import gists_by_spelling
 from torchlint.project.heat import function_heat
 from torchlint.project.ids import CallId, FunctionId
 from torchlint.project.linker import Linker
@@ -52,6 +53,7 @@ def context_for(linker: Linker, file: str, asked: Sequence[Asked] | None, root: 
         answers={name: [ask(linker, file, at) for at in functions] for name, ask in questions.ABOUT_FUNCTIONS.items()},
         coolings={key: level for key, level in coolings.items() if level is not Level.STEP},
         effects=effects,
+        gists=gists_by_spelling(linker, file),
         switches=tuple(sorted(name for name in linker.modules.switches if questions.has_switch(linker, file, name))),
         surroundings=tuple(sorted(surroundings(linker.modules, file))),
         loaders=[questions.loader_use(linker, file, number) for number in range(len(summary.loaders))],

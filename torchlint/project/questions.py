@@ -13,6 +13,7 @@ from typing import TypeVar, cast
 
 from torchlint.project import captures, downloads, loaders, loops, modes, outside_values, regions, sharing, traits
 from torchlint.project.context import Level, LoaderUse, Region, TracedHeat
+from torchlint.project.gists import gists
 from torchlint.project.heat import spot_heat
 from torchlint.project.ids import CallId, ClassId, FunctionId, LoaderId, LoopId
 from torchlint.project.linker import Linker
@@ -152,6 +153,11 @@ def loop_does(linker: Linker, file: str, loop: int, effect: int) -> bool:
 @_question
 def call_does(linker: Linker, file: str, call: int, effect: int) -> bool:
     return bool(loops.call_effects(linker, CallId(file, call)) & effect)
+
+
+@_question
+def call_only_does(linker: Linker, file: str, call: int, gist: int, argument: int | str) -> bool:
+    return (gist, argument) in gists(linker, CallId(file, call))
 
 
 @_question

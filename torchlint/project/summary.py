@@ -98,6 +98,22 @@ class Traits(IntEnum):
     """It runs a model, or calls something that is named for doing so."""
 
 
+class Gist(IntEnum):
+    """All that a small helper does, or all that it does with one of its parameters."""
+
+    WAITS = 0
+    FREES = 1
+    """It empties the cache or collects garbage."""
+    FREES_FOR_MANY = 2
+    """It does so for several callers."""
+    COMPUTES = 3
+    """Elementwise work, which has a form for lists of tensors."""
+    CUTS_FIRST = 4
+    """It takes the first few along the first dimension, as `x[:k]` does."""
+    CUTS_SECOND = 5
+    CUTS_LAST = 6
+
+
 class Cooling(Symbol):
     INTERVAL = auto()
     """Now and then: under `i % n`, on the first call, when a cache is filled. A step loop under it is hot again."""
@@ -175,6 +191,8 @@ class Function(NamedTuple):
     is_opaque: bool = False
     """`torch.compile` does not look inside it."""
     traits: int = 0
+    gists: Sequence[tuple[int, str]] = ()
+    """Each `Gist`, with the name of its parameter if it has one."""
 
 
 class Unit(Symbol):
@@ -357,7 +375,8 @@ _NO_NAMES: Mapping[str, int] = {}
 
 def _function(name: str, title: str, row: int, kind: str, inputs: dict[str, Any], names: Any, *rest: Any) -> Function:
     typed = {intern(key): _input(value_from_json(known), *terms) for key, (known, *terms) in inputs.items()}
-    return Function(intern(name), title, row, FunctionKind[kind], typed, tuple(map(intern, names)), *rest)
+    others = map(with_tuples, rest)
+    return Function(intern(name), title, row, FunctionKind[kind], typed, tuple(map(intern, names)), *others)
 
 
 _input = shared(Input)

@@ -9,6 +9,7 @@ from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence,
 from torchlint.findings import Severity
 from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
+from torchlint.project.summary import Gist
 from torchlint.queries import query
 from torchlint.rules import Rule
 from torchlint.semantic.effects.copies.guards import may_guard_copy
@@ -16,10 +17,12 @@ from torchlint.semantic.effects.syncs import is_synchronize
 from torchlint.semantic.effects.trainers import trainer_options
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
-from torchlint.semantic.heat.project import reads_loader, trains
+from torchlint.semantic.heat.project import only_does, reads_loader, trains
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
+from torchlint.semantic.summary.evidence import is_of_device
+from torchlint.semantic.summary.gists import function_gists
 from torchlint.syntax.nodes import descendants, last_name
 from torchlint.values import Role
 from torchlint.wording import plural
@@ -39,12 +42,19 @@ class ExplicitSync(Rule):
         call, severity = facts.call(node.value), Severity.WARNING
         if call is None:
             return
-        is_sync = is_synchronize(facts, call)
-        if call.name == "empty_cache" and call.qualified.startswith("torch."):
+        may_wrap = len(call.node.args) <= 1
+        is_sync = is_synchronize(facts, call) or (may_wrap and only_does(facts, call, Gist.WAITS))
+        if is_sync and (Gist.WAITS, "") in function_gists(facts).get(call.site.scope, ()):
+            return  # Only a wrapper's callers show what the wait is for.
+        if call.name == "empty_cache" and is_of_device(facts, call):
             summary = "`empty_cache` hands memory back to the driver, and the next step must allocate it again"
             advice = "Remove it, or call it only after running out of memory"
         elif call.qualified == "gc.collect" and facts.uses_torch:
             summary, advice = "`gc.collect` scans every Python object", "Remove it, or collect every n steps"
+        elif may_wrap and only_does(facts, call, Gist.FREES_FOR_MANY):
+            summary = f"`{call.name}` frees memory that the next step must allocate again"
+            # The helper's own lines have the warning, which names only one of its callers.
+            advice, severity = "Remove it, or call it only after running out of memory", Severity.INFO
         elif is_sync and not is_timed(facts, call):
             summary = f"`{call.name}` makes Python wait for the device"
             advice = "Remove it: work on one stream is already ordered"
@@ -54,9 +64,10 @@ class ExplicitSync(Rule):
         else:
             return
         hot = heat(facts, node)
+        if hot.level is not Level.STEP or self._is_optional(node):
+            return
         # `empty_cache` waits too, as it frees memory.
-        waits = is_sync or call.name == "empty_cache"
-        if hot.level is Level.STEP and not self._is_optional(node) and not (waits and may_guard_copy(facts, call.node)):
+        if call.qualified == "gc.collect" or not may_guard_copy(facts, call.node):
             self.report(call.node, severity, summary, advice, hot)
 
     def _is_optional(self, node: cst.CSTNode) -> bool:
@@ -94,7 +105,7 @@ def _times_events(facts: Facts, scope: Scope) -> bool:
 @query()
 def _reads_clock(facts: Facts, where: Scope | Loop) -> bool:
     return any(
-        facts.value(call.node).role is Role.CLOCK or call.name in ("elapsed_time", "perf_counter", "timer")
+        facts.value(call.node).role is Role.CLOCK or call.name in ("elapsed_time", "perf_counter", "timer", "timers")
         for call in facts.calls_in(where)
     )
 

@@ -13,10 +13,12 @@ from torchlint.semantic.effects.gradients import (
     evaluated_with_grad,
     may_be_differentiated_outside,
     runs_with_dropped_graph,
+    takes_gradient,
 )
-from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.levels import heat, is_in_training
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
+from torchlint.syntax.nodes import path
 from torchlint.wording import plural
 
 
@@ -42,7 +44,23 @@ class MissingNoGrad(Rule):
             if hot.level >= Level.UNKNOWN and not _guards_itself(run):
                 model = self.quote(run.node.func, "the model")
                 summary = f"Autograd keeps the activations of {model}, though its result is only used without a graph"
-                self.report(run.node, Severity.INFO, summary, "Put the run in a `torch.no_grad()` block", hot)
+                # One layer keeps little. In training, a whole model's activations add to the peak of memory.
+                is_layer = self.facts.value(run.node.func).text not in ("", "Module", "Sequential")
+                is_costly = not is_layer and is_in_training(self.facts, hot) and self._also_trains(run)
+                self.report(
+                    run.node,
+                    Severity.WARNING if is_costly else Severity.INFO,
+                    summary,
+                    "Put the run in a `torch.no_grad()` block",
+                    hot,
+                )
+
+    def _also_trains(self, run: Call) -> bool:
+        """Whether its function takes a gradient, or runs the same model for another result."""
+        calls, model = self.facts.calls_in(run.site.scope), path(run.node.func)
+        return any(
+            takes_gradient(call) or (call is not run and model and path(call.node.func) == model) for call in calls
+        )
 
 
 def _guards_itself(run: Call) -> bool:

@@ -139,6 +139,31 @@ def joined_once(net: nn.Module, batches: list[Tensor]):
     return torch.cat([net(batch) for batch in batches])
 
 
+@before("TL201", "Number all rows at once", "ops")
+def each_item_numbered(x: Tensor):
+    counts = [1, 2, 3] * 8
+    return torch.cat([torch.full((count,), i, device=x.device) for i, count in enumerate(counts)])
+
+
+@after
+def all_numbered(x: Tensor):
+    counts = [1, 2, 3] * 8
+    on_gpu = torch.tensor(counts).to(x.device, non_blocking=True)
+    return torch.repeat_interleave(on_gpu, output_size=sum(counts))
+
+
+@before("TL201", "Join the items first", "ops")
+def each_item_scaled(x: Tensor):
+    samples = [x] * 24
+    return torch.cat([sample * 2 for sample in samples])
+
+
+@after
+def joined_first(x: Tensor):
+    samples = [x] * 24
+    return torch.cat(samples) * 2
+
+
 @before("TL204", "`torch._foreach_norm`", "ops")
 def each_norm(net: nn.Module):
     with torch.no_grad():

@@ -13,7 +13,9 @@ from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.element_loop.elements import elements
+from torchlint.rules.element_loop.lists import ItemWork, item_work
 from torchlint.semantic.heat.levels import heat, is_in_training
+from torchlint.semantic.model.sites import Loop
 
 
 class ElementLoop(Rule):
@@ -31,7 +33,10 @@ class ElementLoop(Rule):
     def _check(self, node: cst.For | cst.While | cst.CompFor) -> None:
         loop = self.facts.loop(node)
         found = elements(self.facts, loop) if loop is not None else None
-        if loop is None or found is None:
+        if loop is None:
+            return
+        if found is None:
+            self._check_list(loop)
             return
         hot = heat(self.facts, loop.node)
         if hot.level is Level.NEVER:
@@ -48,6 +53,19 @@ class ElementLoop(Rule):
         report = self.report_sync if found.reads else self.report
         launches = Severity.WARNING if is_in_training(self.facts, hot) else Severity.INFO
         report(loop.node, Severity.ERROR if found.reads else launches, summary, advice, hot, tensor=found.tensor)
+
+    def _check_list(self, loop: Loop) -> None:
+        work = item_work(self.facts, loop)
+        if work is None or loop.iterable is None or not (hot := heat(self.facts, loop.node)).is_hot:
+            return
+        items = self.quote(loop.iterable, "a list")
+        summary = f"This loop launches GPU ops for each item of {items}, and the results are then joined"
+        if work is ItemWork.LABELS:
+            advice = "Number all rows at once, with `torch.repeat_interleave(lengths, output_size=total)`"
+            self.report(loop.node, Severity.WARNING, summary, advice, hot)
+        else:
+            advice = "Join the items first, and run each elementwise op once on the whole"
+            self.report(loop.node, Severity.INFO, summary, advice, hot)
 
 
 CRITERION = Criterion(grows_with_laps, spans_loop=True, removes=(Cause.READ, Cause.UPLOAD))

@@ -53,7 +53,7 @@ def elements(facts: Facts, loop: Loop) -> Elements | None:
     tensors = [*iterated, *(pick.value for pick in picks)]
     if not tensors or _makes_steps(facts, loop, iterated, picks):
         return None
-    body = _Body(facts, loop, names_in(loop.target) | ({count.counter} if count else set()))
+    body = Body(facts, loop, names_in(loop.target) | ({count.counter} if count else set()))
     reads = body.reads_part()
     if not any(on_device(facts, tensor) for tensor in tensors):
         # It may be a tuple of results or a list of targets, unless its parts are read as numbers.
@@ -82,7 +82,7 @@ def _makes_steps(facts: Facts, loop: Loop, iterated: list[cst.BaseExpression], p
     return trains(facts, loop) or reads_loader(facts, loop) or holds_step_loop(facts, loop, False)
 
 
-class _Body:
+class Body:
     """What one iteration does with its part of the tensors."""
 
     def __init__(self, facts: Facts, loop: Loop, variables: set[str]) -> None:
@@ -140,7 +140,7 @@ class _Body:
         # Outside a step, unseen code is more often run sample by sample on purpose, to bound memory.
         if heat(facts, self._loop.node).level is not Level.STEP and any(map(self._runs_unseen, self._nodes)):
             return False
-        return not any(map(self._is_ragged, self._nodes)) and any(map(self._launches, self._nodes))
+        return not any(map(self._is_ragged, self._nodes)) and any(map(self.launches, self._nodes))
 
     def _runs_unseen(self, node: cst.CSTNode) -> bool:
         call = self._facts.call(node)
@@ -156,7 +156,7 @@ class _Body:
         picks_data = path(only_index(node)) in self._variables and not facts.value(node.value).tensor_like
         return mask_index(facts, node) is not None or (picks_data and not is_stored(facts, node))
 
-    def _launches(self, node: cst.CSTNode) -> bool:
+    def launches(self, node: cst.CSTNode) -> bool:
         facts = self._facts
         if type(node) is cst.Subscript:
             return facts.value(node.value).kind is Kind.TENSOR and is_stored(facts, node)

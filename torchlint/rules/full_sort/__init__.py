@@ -6,12 +6,14 @@ import libcst as cst
 
 from torchlint.evidence.criteria import CONFIRMED, Criterion, Evidence, Ruling, absent
 from torchlint.findings import Severity
+from torchlint.project.summary import Gist
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.consumers import later_reads
 from torchlint.semantic.bindings.sources import definition
 from torchlint.semantic.effects.pairs import used_half
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat, is_in_training
+from torchlint.semantic.heat.project import only_does
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import int_literal, path
 from torchlint.wording import plural
@@ -21,7 +23,7 @@ class FullSort(Rule):
     calls = frozenset({"sort", "argsort"})
 
     def check_call(self, call: Call) -> None:
-        if not call.op or "stable" in call.keywords or not sorted_cuts(self.facts, call):
+        if not call.op or "stable" in call.keywords or not _is_only_cut(self.facts, call):
             return
         hot = heat(self.facts, call.node)
         if not hot.is_cold:
@@ -34,7 +36,7 @@ class FullSort(Rule):
 def _advice(facts: Facts, sort: Call) -> str:
     order, cuts = sort.argument(2, "descending"), sorted_cuts(facts, sort)
     descending = False if order is None else facts.value(order).const
-    ends = {getattr(cut.slice[-1].slice, "upper", None) is None for cut in cuts}
+    ends = {getattr(cut.slice[-1].slice, "upper", None) is None for cut in cuts} or {False}
     if type(descending) is not bool or len(ends) > 1:
         return "Use `topk`, with `largest=` for the end that is kept and a k no larger than the dimension"
     from_end = ends.pop()
@@ -46,6 +48,36 @@ def _advice(facts: Facts, sort: Call) -> str:
 
 def sorted_cuts(facts: Facts, call: Call) -> list[cst.Subscript]:
     """The slices to the first or last few of a sort's results, if nothing else of them is used."""
+    cuts = [_cut(facts, call, reader) for reader in _readers(facts, call)]
+    return [] if None in cuts else list(filter(None, cuts))
+
+
+def _is_only_cut(facts: Facts, sort: Call) -> bool:
+    """Whether a slice, here or in a function that gets it, is all that becomes of each result."""
+    readers = _readers(facts, sort)
+    return bool(readers) and all(_cut(facts, sort, it) or _is_cut_by_callee(facts, sort, it) for it in readers)
+
+
+def _cut(facts: Facts, sort: Call, reader: cst.CSTNode | None) -> cst.Subscript | None:
+    cut = facts.tree.parent(reader) if reader is not None else None
+    return (
+        cut if type(cut) is cst.Subscript and cut.value is reader and _cuts_sorted_dimension(facts, sort, cut) else None
+    )
+
+
+def _is_cut_by_callee(facts: Facts, sort: Call, reader: cst.CSTNode | None) -> bool:
+    argument = facts.tree.parent(reader) if reader is not None else None
+    call = facts.call(facts.tree.parent(argument)) if type(argument) is cst.Arg else None
+    given = sort.argument(1, "dim")
+    dim, rank = -1 if given is None else int_literal(given), facts.value(sort.subject).rank
+    fitting = [Gist.CUTS_LAST] * (dim == -1)
+    for place, cut in enumerate((Gist.CUTS_FIRST, Gist.CUTS_SECOND)):
+        fitting += [cut] * (dim == place or (dim == -1 and rank in (None, place + 1)))
+    return call is not None and any(only_does(facts, call, cut, reader) for cut in fitting)
+
+
+def _readers(facts: Facts, call: Call) -> list[cst.CSTNode | None]:
+    """The uses of a sort's results. None stands for any use."""
     parent = facts.tree.parent(call.node)
     holders: list[cst.CSTNode] = [call.node]
     if call.op == "sort":
@@ -57,13 +89,7 @@ def sorted_cuts(facts: Facts, call: Call) -> list[cst.Subscript]:
             holders = [part.value for part in target.elements]
         else:
             return []
-    cuts = []
-    for reader in (reader for holder in holders for reader in later_reads(facts, holder)):
-        cut = facts.tree.parent(reader) if reader is not None else None
-        if type(cut) is not cst.Subscript or cut.value is not reader or not _cuts_sorted_dimension(facts, call, cut):
-            return []
-        cuts.append(cut)
-    return cuts
+    return [reader for holder in holders for reader in later_reads(facts, holder)]
 
 
 def _cuts_sorted_dimension(facts: Facts, sort: Call, cut: cst.Subscript) -> bool:

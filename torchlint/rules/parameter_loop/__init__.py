@@ -9,25 +9,24 @@ from torchlint.evidence.criteria import (
     grows_with_laps,
 )
 from torchlint.findings import Severity
-from torchlint.knowledge import dtypes, names, ops
+from torchlint.knowledge import names, ops
 from torchlint.project.context import Level
+from torchlint.project.summary import Gist
 from torchlint.queries import query
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.chains import mentions
 from torchlint.semantic.bindings.sources import definition, plain_elements
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.project import only_does
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
+from torchlint.semantic.summary.gists import ARITHMETIC, FREE_OPS
 from torchlint.syntax.nodes import descendants, last_name, names_in, path
 from torchlint.values import Kind, Place, Role
 
 _LISTINGS = ("parameters", "named_parameters", "state_dict")
-_FREE = (
-    ops.VIEWS | ops.METADATA | {*dtypes.CAST_METHODS, *ops.MOVES, *ops.LIKE_FACTORIES, "item", "clone", "sum", "square"}
-)
-_ARITHMETIC = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide, cst.Power)
 
 
 class ParameterLoop(Rule):
@@ -95,13 +94,19 @@ def _work(facts: Facts, loop: Loop, body: cst.CSTNode) -> list[cst.CSTNode]:
                 found.append(node)
         elif _updates_pair(facts, call, loop):
             found.append(node)
-        elif not any(_is_among(facts, given, tensors) for given in (*call.operands, *call.keywords.values())):
+        elif not (given := [it for it in (*call.operands, *call.keywords.values()) if _is_among(facts, it, tensors)]):
             continue
-        elif (call.op or call.name) in ops.FOREACH and "dim" not in call.keywords and not call.callees:
+        elif _has_list_form(call, given) or any(only_does(facts, call, Gist.COMPUTES, each) for each in given):
             found.append(node)
-        elif call.name not in _FREE and not call.qualified.startswith("builtins.") and call.name != "append":
+        elif not (call.name in FREE_OPS or call.name in ("append", "add") or call.qualified.startswith("builtins.")):
             return []
     return found
+
+
+def _has_list_form(call: Call, given: list[cst.BaseExpression]) -> bool:
+    """`given` are its operands that are tensors of this pass. To `add` one to a set is no op."""
+    is_op = bool(call.op) or ops.is_in_place(call.name) or call.receiver in given
+    return is_op and (call.op or call.name) in ops.FOREACH and "dim" not in call.keywords and not call.callees
 
 
 def _is_for_one(facts: Facts, node: cst.CSTNode, loop: Loop) -> bool:
@@ -127,7 +132,7 @@ def _computes(facts: Facts, node: cst.CSTNode, tensors: set[str]) -> bool:
         return (_is_among(facts, node.target, tensors) and type(node.target) is not cst.Name) or _is_state(
             facts, node.target
         )
-    sides = (node.left, node.right) if type(node) is cst.BinaryOperation and type(node.operator) in _ARITHMETIC else ()
+    sides = (node.left, node.right) if type(node) is cst.BinaryOperation and type(node.operator) in ARITHMETIC else ()
     return any(_is_among(facts, side, tensors) for side in sides)
 
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import libcst as cst
 
 from torchlint.knowledge import dtypes, ops
-from torchlint.knowledge.names import SYNCHRONIZERS
 from torchlint.knowledge.ops import Cause
 from torchlint.project.loops import Pace
 from torchlint.queries import query
@@ -21,6 +20,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.project import pace, reads_loader, trains
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.summary.evidence import is_of_device
 from torchlint.syntax.nodes import indices, int_literal, last_name, path, small_statements
 from torchlint.values import Kind, Place, Role
 
@@ -238,8 +238,7 @@ def host_copy(facts: Facts, call: Call) -> cst.BaseExpression | None:
 
 def is_synchronize(facts: Facts, call: Call) -> bool:
     """Whether the call waits for a device, a stream or an event."""
-    is_torchs = call.qualified in SYNCHRONIZERS or facts.value(call.receiver).kind is Kind.QUEUE
-    if call.name == "synchronize" and is_torchs:
+    if call.name == "synchronize" and (is_of_device(facts, call) or facts.value(call.receiver).kind is Kind.QUEUE):
         return True
     names = (call.name, call.qualified, path(call.node.func) or "") if facts.options.sync_functions else ()
     return any(fnmatchcase(name, pattern) for name in names for pattern in facts.options.sync_functions)

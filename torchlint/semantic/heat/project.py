@@ -14,7 +14,7 @@ from torchlint.project.context import LoaderUse, Region
 from torchlint.project.linker import Linker
 from torchlint.project.loops import Pace
 from torchlint.project.modules import Modules
-from torchlint.project.summary import Effects
+from torchlint.project.summary import Effects, Gist
 from torchlint.project.terms import NOTHING
 from torchlint.queries import query
 from torchlint.semantic.facts import Facts
@@ -71,6 +71,14 @@ def holds_step_loop(facts: Facts, where: Scope | Loop, of_batches: bool) -> bool
 
 def call_does(facts: Facts, call: Call, effects: int) -> bool:
     return number(facts, call) != NOTHING and ask(facts, questions.call_does, number(facts, call), int(effects))
+
+
+def only_does(facts: Facts, call: Call, gist: Gist, argument: cst.CSTNode | None = None) -> bool:
+    """Whether that is all that the callee does, or all that it does with one of the call's arguments."""
+    keys: list[int | str] = [""] if argument is None else [key for key, it in call.keywords.items() if it is argument]
+    keys += (at for at, given in enumerate(call.args) if given is argument and not call.unpacks_args)
+    at = number(facts, call)
+    return at != NOTHING and any(ask(facts, questions.call_only_does, at, int(gist), key) for key in keys)
 
 
 def pace(facts: Facts, loop: Loop) -> Pace:

@@ -25,6 +25,17 @@ def is_backward(call: Call) -> bool:
     return call.name in names.BACKWARDS and not call.callees
 
 
+def is_of_device(facts: Facts, call: Call) -> bool:
+    """Whether it calls a function of `torch.cuda`, or of what stands in for that, such as `get_accelerator()`."""
+    if call.qualified.startswith("torch.") or call.callees or type(call.node.func) is not cst.Attribute:
+        return call.qualified.startswith("torch.")
+    holder = call.node.func.value
+    if (lookup := facts.call(holder)) is not None and lookup.qualified == "builtins.getattr" and lookup.args:
+        return facts.value(lookup.args[0]).text == "torch"
+    named = words(last_name(holder))
+    return names.has_word(named, names.DEVICE_MODULES) and named[-1] not in ("event", "stream")
+
+
 def is_optimizer(facts: Facts, node: cst.BaseExpression | None) -> bool:
     return facts.value(node).kind is Kind.OPTIMIZER or last_name(node).lower() in names.OPTIMIZERS
 
@@ -179,7 +190,7 @@ def effects(facts: Facts, call: Call) -> int:
         found |= Effects.REGISTERS_HANDLER
     elif call.name == "DistributedDataParallel":
         found |= Effects.WRAPS
-    elif call.qualified in names.SYNCHRONIZERS:
+    elif call.name == "synchronize" and is_of_device(facts, call):
         found |= Effects.WAITS
     elif call.site.loop is not None and (asked := facts.conversion(call.node)) is not None and asked.uploads:
         found |= Effects.UPLOADS

@@ -29,6 +29,7 @@ from torchlint.semantic.summary import compiling, evidence, traits
 from torchlint.semantic.summary.calls import Calls, binds, handed, implied_calls, may_run_project, setter_name
 from torchlint.semantic.summary.conditions import Conditions
 from torchlint.semantic.summary.function_kinds import function_kind
+from torchlint.semantic.summary.gists import function_gists
 from torchlint.semantic.summary.options import is_optional
 from torchlint.semantic.summary.probes import probes
 from torchlint.semantic.summary.rows import Rows
@@ -162,6 +163,7 @@ class Records:
             scope.name in names.EVALUATION_HOOKS,
             compiling.is_opaque(facts, scope),
             self._traits.get(scope, 0),
+            tuple(function_gists(facts).get(scope, ())),
         )
 
     def _input(self, parameter: cst.Param) -> Input:

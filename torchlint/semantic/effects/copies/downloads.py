@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.knowledge.names import SYNCHRONIZERS
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.effects.copies import calls
 from torchlint.semantic.facts import Facts
@@ -44,7 +43,9 @@ def _is_awaited(facts: Facts, copy: cst.Call) -> bool:
 
 def _waits_for_device(facts: Facts, statement: cst.CSTNode) -> bool:
     call = facts.call(statement.value) if type(statement) is cst.Expr else None
-    return call is not None and call.qualified in SYNCHRONIZERS and not call.node.args
+    return (
+        call is not None and call.name == "synchronize" and call.qualified.startswith("torch.") and not call.node.args
+    )
 
 
 def _lets_others_run(facts: Facts, node: cst.CSTNode, copy: cst.Call, statement: cst.CSTNode) -> bool:

@@ -15,6 +15,7 @@ import libcst as cst
 from torchlint.knowledge import names
 from torchlint.knowledge.switches import Switch
 from torchlint.project import questions
+from torchlint.project.summary import Gist
 from torchlint.queries import query
 from torchlint.semantic.bindings.sources import attribute_values
 from torchlint.semantic.bindings.variables import owner
@@ -23,7 +24,7 @@ from torchlint.semantic.effects.copies.buffers import Buffer, buffer_of, is_unse
 from torchlint.semantic.effects.copies.graph import generators, with_callees, with_callers, with_siblings
 from torchlint.semantic.effects.syncs import is_synchronize
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.project import ask, has_switch, has_switch_elsewhere, number
+from torchlint.semantic.heat.project import ask, has_switch, has_switch_elsewhere, number, only_does
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.values import Kind, Place
@@ -39,7 +40,8 @@ def may_guard_copy(facts: Facts, sync: cst.CSTNode) -> bool:
     a `synchronize()` here, and on any other sync if that file has no wait of its own.
     """
     call = facts.call(sync)
-    scope, is_deliberate = owner(facts, sync), call is not None and is_synchronize(facts, call)
+    scope = owner(facts, sync)
+    is_deliberate = call is not None and (is_synchronize(facts, call) or only_does(facts, call, Gist.WAITS))
     if is_deliberate and (_is_started_elsewhere(facts, scope) or has_switch_elsewhere(facts, Switch.USES_STREAMS)):
         return True
     if is_deliberate and _reads_unseen_result(facts, scope):
