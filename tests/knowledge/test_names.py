@@ -35,14 +35,15 @@ CASES = [
         """
         compute_loss prediction_step _prepare_inputs get_batch_loss_metrics get_batch_logps concatenated_inputs
         _get_per_token_logps_and_entropies _generate_and_score_completions _calculate_rewards
+        process_outputs update_from_output _update_states sample_tokens compute_logits
         """,
         "create_optimizer my_loss",
     ),
     (
         "TL101",
-        "import transformers, trl, sentence_transformers, lib\n"
+        "import transformers, trl, sentence_transformers, vllm, lib\n"
         f"class A(NAME):\n def __init__(self): self.compute_loss()\n def compute_loss(self): {READ}",
-        "transformers.Seq2SeqTrainer trl.DPOTrainer sentence_transformers.SentenceTransformerTrainer",
+        "transformers.Seq2SeqTrainer trl.DPOTrainer sentence_transformers.SentenceTransformerTrainer vllm.Worker",
         "lib.Trainer",
     ),
     ("TL101", f"@app.NAME('/a')\ndef f{SERVE}", "get post put route api_route websocket", "on_event"),
@@ -78,7 +79,7 @@ CASES = [
     (
         "TL101",
         f"@app.post('/a')\ndef f(text): it.NAME(text); {READ}",
-        "generate predict inference transcribe synthesize pipe text_pipeline",
+        "generate predict inference transcribe synthesize translate stream_chat pipe text_pipeline",
         "unload",
     ),
     (
@@ -100,7 +101,7 @@ CASES = [
         "it.timesteps sigmas range(max_new_tokens) range(n_steps)",
         "files",
     ),
-    ("TL105", f"while True: NAME.step(); {STEPPING}", "sim simulator self.scene llm_engine", "bar"),
+    ("TL105", f"while True: NAME.step(); {STEPPING}", "self sim simulator self.scene llm_engine", "bar"),
     (
         "TL101",
         f"import matplotlib, seaborn\ndef f(x):\n NAME(x)\n for _ in x: {READ}",
@@ -131,6 +132,8 @@ CASES = [
         "clouds",
         "feats levels strides",
     ),
+    ("TL105", f"for t in ts: it.NAME(t); {STEPPING}", "unet denoiser", "report"),
+    ("TL101", "def forward(it: Meta): return int(it.NAME[-1])", "cu_seqlens cu_seqlens_q cu_seqlens_kv", "lengths"),
     ("TL101", COLD, "plotted", "plot_curves"),
     (
         "TL101",

@@ -81,3 +81,43 @@ def test_a_function_that_updates_weights_and_calls_itself_settles():
     assert heats("#: a.py\nimport torch\ndef push(x): optimizer.step(); READ; push(x)\n") == [
         "It can run on every step, in `push`, wherever that is used"
     ]
+
+
+APPLICATION = "#: train.py\nfrom nets.a import Used\n#: nets/a.py\nimport torch\nclass Used: pass\n"
+SPARE = "class Spare:\n def forward(self): READ\ndef spare_loss(x): READ\n"
+
+
+def test_what_an_application_never_uses_is_cold():
+    assert heats(APPLICATION + SPARE) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PACKAGED + APPLICATION + SPARE,
+        APPLICATION.replace("from nets.a import Used", "from nets import a") + SPARE,
+        APPLICATION.replace("from nets.a import Used", "pass") + SPARE,
+        APPLICATION.replace("import Used", "import Spare, spare_loss") + SPARE,
+        APPLICATION + SPARE + "TABLE = [Spare, spare_loss]\n",
+    ],
+)
+def test_code_that_may_be_looked_up_is_not(text):
+    assert len(heats(text)) == 2
+
+
+@pytest.mark.parametrize(("passed", "count"), [("loss.item()", 0), ("loss", 1), ("lib.it", 1)])
+def test_a_branch_for_tensors_is_closed_if_no_caller_passes_one(passed, count):
+    meter = "def note(**given):\n for v in given.values():\n  if isinstance(v, torch.Tensor): print(v.item())\n"
+    loop = f"for x in loader:\n loss = model(x.cuda()).sum()\n note(loss={passed}, rate=0.1)\n"
+    files = files_in(f"#: a.py\nimport torch\n{meter}#: b.py\nimport torch, lib\nfrom a import note\n{loop}")
+    assert len(lint_project(files, ["a.py"], select=("TL101",))["a.py"]) == count
+
+
+def test_a_constructor_that_runs_a_model_a_few_times_makes_no_steps():
+    code = "class A:\n def __init__(self): self.prime()\n def prime(self):\n  for n in sizes: model(n); READ\n"
+    assert heats(f"#: a.py\nimport torch\n{code}") == ["It runs on every iteration of the loop around it"]
+
+
+def test_a_loop_that_advances_a_tensor_through_time_makes_steps():
+    code = "def run(x: torch.Tensor):\n for _ in range(n_steps):\n  x = x + x.sin()\n  READ\n"
+    assert heats(f"#: a.py\nimport torch\n{code}") == ["It runs on every step of the loop around it"]

@@ -55,12 +55,13 @@ STEP_WORK = OrPrivate("""
     *_forward_* *_backward_* loss_* criterion *cross_entropy* clip_grad* *grad_norm* update_ema select_action get_action
     train_batch fit_batch evaluate_batch before_*_iter after_*_iter execute_model
 """)
-TRAINER_HOOKS = OrPrivate("""
+INHERITED_HOOKS = OrPrivate("""
     compute_loss prediction_step prepare_input* get_batch_loss_metrics get_batch_logps concatenated_*
     get_per_token_logps* generate_and_score_completions calculate_rewards
+    process_outputs update_from_output update_states sample_tokens compute_logits
 """)
-"""The methods that the trainers of transformers and TRL call on every step."""
-INSTALLED_TRAINERS = Names("transformers.*Trainer trl.*Trainer sentence_transformers.*Trainer")
+"""The methods that the trainers of transformers and TRL, and the engine of vLLM, call on every step."""
+INSTALLED_BASES = Names("transformers.*Trainer trl.*Trainer sentence_transformers.*Trainer vllm.*")
 ABOUT_STEPS = OrPrivate("*regist* test_* !test_step* check_*")
 """They install, wrap or check one of those above."""
 MODULE_STEPS = Names("encode decode log_prob")
@@ -95,7 +96,7 @@ REQUEST_PARTS = Names("??code_re* p*process")
 """Those of them that stand before and after the run of the model."""
 HANDLER_REGISTRARS = Names("add_api_route add_url_rule add_post Interface ChatInterface click submit")
 """Those of FastAPI, Flask, aiohttp and Gradio."""
-MODEL_RUNS = OrPrivate("generate* predict* infer* transcribe* synthesi* *_pipe *_pipeline")
+MODEL_RUNS = OrPrivate("generate* predict* infer* transcribe* synthesi* translate *_chat *_pipe *_pipeline")
 """In a handler, calls that show it to serve a model."""
 
 # Functions that run once, or now and then.
@@ -164,7 +165,7 @@ FALLBACK_DEVICES = Names("cpu mps npu xla meta darwin")
 EPOCH_WORDS = Names("epoch ep episode")
 STEP_COUNTS = Names("*timesteps sigmas max_*tokens *_steps")
 """What a loop of decoding, denoising or simulation runs over."""
-STEPPED_WORDS = Names("sim simulator scene engine")
+STEPPED_WORDS = Names("self sim simulator scene engine")
 """Their `step` is one though it takes no arguments."""
 SAMPLE_LISTS = Names("*_samples *_examples *_batch *_targets *_graphs *_systems *_requests")
 """Python lists with an item for each sample."""
@@ -188,7 +189,7 @@ DEVICE_QUERIES = Names("is_* get_* getattr hasattr device ipc_collect")
 """What else a wrapper around `synchronize` or `empty_cache` may call."""
 ENVIRONMENT_WORDS = Names("env envs")
 """What their `step` gives is not made of the action, as a function's result is of its arguments."""
-MODEL_WORDS = Names("model net module encoder decoder policy")
+MODEL_WORDS = Names("model net module encoder decoder policy unet denoiser")
 VERBS = Names("add build compile create export get init load make prepare register save set setup unwrap update wrap")
 """A name that starts with one does something to a model, and is none."""
 MODULE_BASES = Names("torch.nn.* *LightningModule *PreTrainedModel")
@@ -222,6 +223,8 @@ RANK_WORDS = Names("dist* world rank")
 """A test with one asks whether the run is distributed."""
 LABEL_METRICS = Names("*accuracy *f1score *precision *recall *auroc *confusionmatrix *jaccardindex")
 """Those of torchmetrics that look at their labels, in lower case and without underscores."""
+OFFSET_FIELDS = Names("cu_seqlens cu_seqlens_[qk] cu_seqlens_kv")
+"""Where each packed sequence starts. The kernels of attention take them as a tensor on the GPU."""
 OUTPUT_FIELDS = Names("loss")
 
 BUILDERS = Names("instantiate* build* create* *from_config *from_cfg")

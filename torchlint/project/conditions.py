@@ -1,4 +1,4 @@
-"""Which branches the project closes: by a flag that every caller or the constructor fixes, or by an interval."""
+"""Which branches the project closes: by a flag or a type that all callers agree on, or by an interval."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ from torchlint.project.ids import CallId, ClassId, FunctionId
 from torchlint.project.linker import Linker
 from torchlint.project.objects import is_literal
 from torchlint.project.program import lineage
-from torchlint.project.summary import Condition, FunctionKind
+from torchlint.project.summary import IS_TENSOR, Condition, FunctionKind
 from torchlint.project.terms import NOTHING, Attribute, Defined, Derivation, Derived, Known, OneOf, Parameter, Result
 from torchlint.queries import query
 from torchlint.values import Kind, Role, Value
+
+_PLAIN_DATA = {Kind.NUMBER, Kind.STRING, Kind.ARRAY}
 
 
 @query()
@@ -25,6 +27,9 @@ def most_heat(linker: Linker, file: str, number: int) -> Level:
 def lets_through(linker: Linker, file: str, condition: Condition) -> Level:
     if linker.given.heats:
         return linker.given.coolings.get((condition.function, condition.spelled), Level.STEP)
+    if tuple(condition.literals) == IS_TENSOR:
+        kinds = {value.kind for value in linker.values.term(file, condition.term)} - {Kind.NONE}
+        return Level.NEVER if kinds and kinds <= _PLAIN_DATA else Level.STEP
     term = linker.summaries[file].terms[condition.term]
     is_predicate = type(term) is Result and bool(linker.callees(CallId(file, term.call)))
     if not is_predicate and not _may_be_fixed(linker, file, condition.term):

@@ -6,20 +6,20 @@ from torchlint.knowledge import names
 from torchlint.project.ids import ClassId, FunctionId
 from torchlint.project.linker import Linker, calls_in
 from torchlint.project.loops import function_effects
-from torchlint.project.modules import Modules, dirname, users
+from torchlint.project.modules import Modules, dirname, module_of, users
 from torchlint.project.program import lineage
-from torchlint.project.summary import Effects, FunctionKind, Traits
+from torchlint.project.summary import ClassRecord, Effects, FunctionKind, Traits
 from torchlint.project.terms import NOTHING
 from torchlint.queries import query
 from torchlint.values import Kind, Value
 
 
-def is_trainer_hook(linker: Linker, function: FunctionId) -> bool:
+def is_inherited_hook(linker: Linker, function: FunctionId) -> bool:
     record = linker.function(function)
-    if record.owner == NOTHING or record.name not in names.TRAINER_HOOKS:
+    if record.owner == NOTHING or record.name not in names.INHERITED_HOOKS:
         return False
     classes = lineage(linker, ClassId(function.file, record.owner))
-    return any(linker.cls(cls).traits & Traits.IS_TRAINER for cls in classes)
+    return any(linker.cls(cls).traits & Traits.HAS_INSTALLED_BASE for cls in classes)
 
 
 def serves_model(linker: Linker, function: FunctionId) -> bool:
@@ -66,6 +66,32 @@ def is_offered(linker: Linker, function: FunctionId) -> bool:
         return False
     signs = modules.is_packaged + (not _has_scripts(modules))
     return signs == 2 or (signs == 1 and any(map(_is_front, (file, *users(modules, file, name)))))
+
+
+def is_unused(linker: Linker, function: FunctionId) -> bool:
+    """Whether an application has no use for it, or for its class.
+
+    Code may be looked up by a name that is computed. So its module must be one that is imported, and only in parts.
+    """
+    record, modules, file = linker.function(function), linker.modules, function.file
+    whole = record if record.owner == NOTHING else linker.cls(ClassId(file, record.owner))
+    if not whole.traits & Traits.IS_UNMENTIONED or not _is_application(modules) or linker.graph.edges_to(function):
+        return False
+    maker = whole.methods.get("__init__") if isinstance(whole, ClassRecord) else None
+    if maker is not None and linker.graph.edges_to(FunctionId(file, maker)):
+        return False
+    return module_of(file) in _imported_in_parts(modules) and not users(modules, file, whole.name)
+
+
+@query()
+def _is_application(modules: Modules) -> bool:
+    return not modules.is_packaged and _has_scripts(modules) and any(modules.folders)
+
+
+@query()
+def _imported_in_parts(modules: Modules) -> set[str]:
+    wholly = {taken.module for taken in modules.importers if taken.name in ("", "*")}
+    return {taken.module for taken in modules.importers} - wholly
 
 
 def _holds_tensors(value: Value) -> bool:

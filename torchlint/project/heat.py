@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from torchlint.project.conditions import most_heat
 from torchlint.project.context import HeatCause, Hop, Level, TracedHeat
-from torchlint.project.entries import is_offered, is_trainer_hook, serves_model
+from torchlint.project.entries import is_inherited_hook, is_offered, is_unused, serves_model
 from torchlint.project.ids import FunctionId, LoopId
 from torchlint.project.linker import Linker
 from torchlint.project.loops import Pace, function_effects, loop_effects, pace, takes_batches
@@ -48,7 +48,9 @@ def _loop_heat(linker: Linker, loop_id: LoopId) -> TracedHeat:
         return outer
     if loop_pace is Pace.STEP and _rank(outer) < _rank(own._replace(is_certain=False)):
         # An evaluation is hot under an interval too. A few runs of a model there, to draw samples, are not.
-        is_aside = outer.level is Level.SELDOM and not takes_batches(linker, loop_id)
+        # Nor are those that a constructor makes, to warm up. A `while` loop there is mostly a worker's whole life.
+        is_start_up = not loop.is_while and _only_constructs(linker, FunctionId(file, loop.spot.function))
+        is_aside = (outer.level is Level.SELDOM or is_start_up) and not takes_batches(linker, loop_id)
         return own._replace(level=Level.LOOP) if is_aside else own
     if outer.level is Level.STEP or loop_pace is Pace.SHORT:
         return (
@@ -59,6 +61,15 @@ def _loop_heat(linker: Linker, loop_id: LoopId) -> TracedHeat:
     if outer.is_cold or loop_pace is Pace.EPOCH:
         return min(outer, _COLD, key=_rank)
     return own._replace(level=Level.LOOP)
+
+
+@query(False)
+def _only_constructs(linker: Linker, function: FunctionId) -> bool:
+    """Whether it is a constructor, or only constructors call it."""
+    edges = linker.graph.edges_to(function)
+    return linker.function(function).kind is FunctionKind.CONSTRUCTOR or (
+        bool(edges) and all(not edge.is_handed and _only_constructs(linker, linker.holder(edge.call)) for edge in edges)
+    )
 
 
 @query(_NEVER)
@@ -116,9 +127,9 @@ def _settled_heat(linker: Linker, function: FunctionId) -> TracedHeat | None:
         return _NEVER
     if function.number == 0:
         return _ONCE
-    if kind is FunctionKind.CACHED:
+    if kind is FunctionKind.CACHED or is_unused(linker, function):
         return _COLD
-    is_hook = kind is FunctionKind.HOOK or function in linker.graph.hooks or is_trainer_hook(linker, function)
+    is_hook = kind is FunctionKind.HOOK or function in linker.graph.hooks or is_inherited_hook(linker, function)
     return _own_step(linker, function, HeatCause.HOOK) if is_hook else None
 
 

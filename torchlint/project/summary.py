@@ -92,10 +92,12 @@ class Traits(IntEnum):
     HAS_CACHE = 1 << 13
     """One of its methods fills an attribute if that is empty."""
     IS_MODULE = 1 << 14
-    IS_TRAINER = 1 << 15
-    """It derives from the trainer of an installed library."""
+    HAS_INSTALLED_BASE = 1 << 15
+    """It derives from the trainer or the engine of an installed library."""
     INFERS = 1 << 16
     """It runs a model, or calls something that is named for doing so."""
+    IS_UNMENTIONED = 1 << 30
+    """It stands at the top of its file, which has its name nowhere else. No decorator or setting speaks of it."""
 
 
 class Gist(IntEnum):
@@ -152,6 +154,10 @@ def _spot(function: int, loop: int, cooling: Any, *rest: int) -> Spot:
     return Spot(function, loop, cooling and Cooling[cooling], *rest)
 
 
+IS_TENSOR = ("isinstance(_, Tensor)",)
+"""As the `literals` of a condition, it stands for that test."""
+
+
 class Condition(NamedTuple):
     """What must hold of a flag, or of a call's result, for a branch to run."""
 
@@ -161,7 +167,7 @@ class Condition(NamedTuple):
     """The test and its outcome as text, which names it within its function whatever a fix moves."""
     term: int
     literals: Sequence[str | bool | None]
-    """The test asks whether the term is one of these. With none, it asks whether it is true."""
+    """The test asks whether the term is one of these. With none, it asks whether it is true. See `IS_TENSOR`."""
     outcome: bool
 
 

@@ -162,6 +162,8 @@ def attribute(frame: Frame, node: cst.Attribute, base: Value) -> Value:
         return _OPTIMIZER_STATE
     if name == "saved_tensors":
         return sequence(values.TENSOR, proven=False)
+    if kind in (Kind.MAYBE, Kind.UNKNOWN) and name in names.OFFSET_FIELDS:
+        return Value(Kind.TENSOR, base.place)
     if kind is Kind.MAYBE and name in names.OUTPUT_FIELDS:
         return Value(Kind.TENSOR, base.place, grad=base.grad)
     if kind is Kind.MAYBE:

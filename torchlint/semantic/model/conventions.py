@@ -22,7 +22,7 @@ def runs_per_step(scope: Scope) -> bool:
     """Whether a framework calls this function on every step, or its name says that something does."""
     name, owner = scope.name, scope.owner
     if owner is not None:
-        if name in ("step", "_step") or (name in names.TRAINER_HOOKS and is_trainer(owner)):
+        if name in ("step", "_step") or (name in names.INHERITED_HOOKS and is_trainer(owner)):
             return True
         if name == "update":
             is_metric = owner.named(names.UPDATED_CLASSES) or owner.method("compute") is not None

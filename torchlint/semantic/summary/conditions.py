@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from torchlint.project.summary import Condition
+from torchlint.project.summary import IS_TENSOR, Condition
 from torchlint.project.terms import NOTHING
 from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.summary.terms import Terms, literal_text
-from torchlint.syntax.nodes import path, small_statements, spelling
+from torchlint.syntax.nodes import last_name, path, small_statements, spelling
 from torchlint.values import Kind
 
 _CONSTANTS = {"None": None, "True": True, "False": False}
@@ -46,7 +46,7 @@ class Conditions:
             self._leave(around, span.first)
             number = around[-1][1] if around else NOTHING
             for need in _needs(span.test, span.outcome, _MOST_PARTS):
-                may_be_fixed = need.literals == (None,) or facts.value(need.subject).kind in _MAY_BE_FIXED
+                may_be_fixed = need.literals in ((None,), IS_TENSOR) or facts.value(need.subject).kind in _MAY_BE_FIXED
                 term = terms.of_flag(need.subject) if may_be_fixed else NOTHING
                 if terms.is_open(term):
                     function, spelled = numbers[facts.site(span.test).scope], f"{spelling(need.subject)}{need[1:]}"
@@ -87,6 +87,13 @@ def _is_flag(node: cst.BaseExpression) -> bool:
     return type(node) is cst.Name or (type(node) is cst.Attribute and path(node.value) == "self")
 
 
+def _tested_for_tensor(test: cst.BaseExpression) -> cst.BaseExpression | None:
+    if type(test) is not cst.Call or not test.args or type(test.args[0].value) is not cst.Name:
+        return None
+    asks = [last_name(test), *(last_name(argument.value) for argument in test.args[1:])]
+    return test.args[0].value if asks in (["is_tensor"], ["isinstance", "Tensor"]) else None
+
+
 def _needs(test: cst.BaseExpression, outcome: bool, depth: int) -> Iterator[_Need]:
     """What must hold for the test to have this outcome."""
     if type(test) is cst.UnaryOperation and type(test.operator) is cst.Not:
@@ -102,5 +109,7 @@ def _needs(test: cst.BaseExpression, outcome: bool, depth: int) -> Iterator[_Nee
         if options and is_literal and (is_equality or operator in (cst.IsNot, cst.NotEqual, cst.NotIn)):
             literals = tuple(literal_text(each) or _CONSTANTS[path(each) or ""] for each in options)
             yield _Need(test.left, literals, outcome == is_equality)
+    elif (tested := _tested_for_tensor(test)) is not None:
+        yield from [_Need(tested, IS_TENSOR, True)] * outcome
     elif _is_flag(test) or type(test) is cst.Call:
         yield _Need(test, (), outcome)

@@ -15,7 +15,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import descendants, int_literal, last_name, names_in, path, small_statements, words
-from torchlint.values import LIST, Kind, Role
+from torchlint.values import LIST, Kind, Place, Role
 
 SHORT = 8
 """A loop over at most this many things that are written out is no evidence of heat."""
@@ -119,14 +119,24 @@ def counts_epochs(loop: Loop) -> bool:
 
 
 def counts_steps(facts: Facts, loop: Loop) -> bool:
-    """Whether its header names tokens or time steps, and it hands tensors to other code."""
+    """Whether its header names tokens or time steps, and it hands tensors to other code or advances one."""
     header = loop.node.test if isinstance(loop.node, cst.While) else loop.iterable
     if header is None or not any(last_name(part).lower() in names.STEP_COUNTS for part in descendants(header)):
         return False
-    return isinstance(loop.node, (cst.For, cst.While)) and any(
-        not call.op and call.name not in names.BOOKKEEPING and facts.value(call.node).tensor_like
-        for call in facts.calls_in(loop)
+    if not isinstance(loop.node, (cst.For, cst.While)):
+        return False
+    others = (call for call in facts.calls_in(loop) if not call.op and call.name not in names.BOOKKEEPING)
+    return any(facts.value(call.node).tensor_like for call in others) or any(
+        _advances_tensor(facts, statement) for statement in small_statements(loop.node.body)
     )
+
+
+def _advances_tensor(facts: Facts, statement: cst.CSTNode) -> bool:
+    """Whether it computes a tensor's next state from its last, as `x = x + v * dt` does."""
+    if type(statement) is not cst.Assign or path(statement.targets[0].target) not in names_in(statement.value):
+        return False
+    value = facts.value(statement.value)
+    return value.kind is Kind.TENSOR and value.place is not Place.HOST
 
 
 @query()
@@ -167,7 +177,7 @@ def _few(facts: Facts, iterable: cst.BaseExpression) -> bool:
 
 
 def effects(facts: Facts, call: Call) -> int:
-    found = 0
+    found = Effects.REGISTERS_HOOK * ("callback_on_step_end" in call.keywords)
     if call.runs_model:
         loop = call.site.loop
         if loop is None:  # A helper that calls a function which it was handed is no sign of a model.
@@ -176,7 +186,7 @@ def effects(facts: Facts, call: Call) -> int:
             is_same = _layer_names(facts, loop).isdisjoint(names_in(call.node.func))
         # An object that is called with a tensor and an optimizer is a scaler, or a step. `opt` is as often the options.
         trains = any(is_optimizer(facts, given) and last_name(given) != "opt" for given in call.args[1:])
-        return int(Effects.RUNS_MODEL | Effects.RUNS_SAME_MODEL * is_same | Effects.TRAINS * trains)
+        return int(found | Effects.RUNS_MODEL | Effects.RUNS_SAME_MODEL * is_same | Effects.TRAINS * trains)
     if call.name == "step":
         steps = bool(call.args) or names.has_word(words(last_name(call.receiver)), names.STEPPED_WORDS)
         found |= (Effects.TRAINS | Effects.UPDATES) * is_optimizer_step(facts, call) | Effects.STEPS * steps

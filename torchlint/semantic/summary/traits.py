@@ -53,6 +53,9 @@ def function_traits(facts: Facts, bound: Iterable[str]) -> Mapping[Scope, int]:
         if is_own and (access := access_of(facts, node)[0]) is not Access.READ:
             scope = facts.site(node).scope
             found[_method_around(scope)] |= _traits_of_edit(facts, node, access, scope)
+    for scope in facts.tables.definitions.functions.values():
+        if scope.owner is None and _is_unmentioned(facts, scope.node):
+            found[scope] |= Traits.IS_UNMENTIONED
     wanted, module = set(bound), facts.tables.definitions.module
     for read in facts.tree.of(cst.Name) if wanted else ():
         if read.value in wanted and home(facts, scope := owner(facts, read), read.value) is module:
@@ -65,8 +68,18 @@ def class_traits(facts: Facts, cls: Class) -> int:
     bases = (name for name in cls.base_names if name.startswith("torch.distributions."))
     is_distribution = any(not name.endswith(_NO_DISTRIBUTIONS) for name in bases)
     found = Traits.IS_DISTRIBUTION * is_distribution | Traits.ITERATES * ("IterableDataset" in cls.lineage())
-    found |= Traits.IS_TRAINER * any(name in names.INSTALLED_TRAINERS for name in cls.base_names)
+    found |= Traits.IS_UNMENTIONED * _is_unmentioned(facts, cls.node)
+    found |= Traits.HAS_INSTALLED_BASE * any(name in names.INSTALLED_BASES for name in cls.base_names)
     return found | Traits.IS_MODULE * cls.is_module | Traits.HAS_CACHE * (cls in facts.tables.resets)
+
+
+def _is_unmentioned(facts: Facts, node: cst.CSTNode) -> bool:
+    if not isinstance(node, (cst.FunctionDef, cst.ClassDef)) or facts.tree.parent(node) is not facts.tree.module:
+        return False
+    if node.decorators or facts.options.hot or "globals()" in facts.code or "__name__]" in facts.code:
+        return False
+    name = node.name.value
+    return facts.code.count(name) - facts.code.count(f"super({name},") == 1
 
 
 @lru_cache(maxsize=4096)
