@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 
 from torchlint.knowledge import names
 from torchlint.knowledge.switches import Switch
@@ -29,20 +30,24 @@ def _exposed_by(linker: Linker, file: str) -> set[FunctionId] | None:
     starters = linker.summaries[file].downloads if file in linker.summaries else None
     if not starters:
         return None if starters is None else set()
-    above = _closure(linker, {FunctionId(file, number) for number in starters}, is_upward=True)
-    if any(_has_unseen_callers(linker, function) for function in above):
-        return None
+    above = set()
+    for function in _closure(linker, {FunctionId(file, number) for number in starters}, _callers):
+        if _has_unseen_callers(linker, function):
+            return None
+        above.add(function)
     implicit = (each for found in _by_name(linker).values() for each in found if _is_implicit(linker.function(each)))
-    return _closure(linker, above.union(implicit), is_upward=False)
+    return set(_closure(linker, above.union(implicit), _callees))
 
 
-def _closure(linker: Linker, found: set[FunctionId], is_upward: bool) -> set[FunctionId]:
+def _closure(
+    linker: Linker, found: set[FunctionId], step: Callable[[Linker, FunctionId], set[FunctionId]]
+) -> Iterator[FunctionId]:
     waiting = list(found)
-    while waiting:
-        more = (_callers if is_upward else _callees)(linker, waiting.pop()) - found
+    for function in waiting:
+        yield function
+        more = step(linker, function) - found
         found |= more
         waiting += more
-    return found
 
 
 def _callers(linker: Linker, function: FunctionId) -> set[FunctionId]:

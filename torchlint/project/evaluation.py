@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from torchlint.knowledge import ops
 from torchlint.project import objects
-from torchlint.project.fixpoint import Fixpoint
+from torchlint.project.fixpoint import Fixpoint, Sets
 from torchlint.project.ids import CallId, ClassId, FunctionId, LoaderId, TermId
 from torchlint.project.modules import module_of
 from torchlint.project.objects import (
@@ -51,57 +52,66 @@ from torchlint.project.terms import (
     Parameter,
     Registered,
     Result,
+    Term,
     Variable,
 )
 from torchlint.values import ON_HOST, UNKNOWN, Grad, Kind, Place, Value, element, refined
 
 _TENSOR_VIEWS = ("data", "grad", "T", "mT", "real", "imag")
+_MAKE_DATA = (Derivation.COMPUTED, Derivation.PLACED)
 
 
 class Evaluator:
     """While the call graph is being built, it follows only objects, and takes all data for unknown."""
 
     def __init__(self, program: Program, flows: Flows, fixpoint: Fixpoint) -> None:
-        self._program, self._flows, self._get = program, flows, fixpoint.get
+        self._program, self._flows = program, flows
         self._summaries, self._has_data = program.summaries, flows.is_complete
         self._unknown = ANYTHING if flows.is_complete else NONE
         """For what has no source, and may get one as the graph grows."""
+        self._terms = {
+            file: Sets(fixpoint, partial(self._term, file, summary.terms)) for file, summary in self._summaries.items()
+        }
+        self._members, self._items = Sets(fixpoint, self._member), Sets(fixpoint, self._held)
+        self._module_members, self._added = Sets(fixpoint, self._of_module), Sets(fixpoint, self._put_into)
         self.passing = Passing(program, flows, fixpoint, self)
 
     def term(self, file: str, number: int) -> Values:
+        return self._terms[file][number]
+
+    def _term(self, file: str, terms: Sequence[Term], number: int) -> Values:
+        """The commonest forms come first. A `match` statement would take several times as long."""
         if number == NOTHING:
             return ANYTHING
-        term = self._summaries[file].terms[number]
+        term, of = terms[number], self._terms[file]
+        if type(term) is Attribute:
+            return union([self.attribute(owner, term.name) for owner in of[term.owner]])
         if type(term) is Known:
             return frozenset({_placed(term.value, file)}) if self._has_data else ANYTHING
-        return self._get(self._term, (file, number))
+        if type(term) is Result:
+            return self.passing.result(CallId(file, term.call))
+        if type(term) is Parameter:
+            return self.passing.parameter(FunctionId(file, term.function), term.name)
+        if type(term) is Derived:
+            if not self._has_data and (term.how in _MAKE_DATA or term.known.kind is Kind.TENSOR):
+                return ANYTHING
+            operands = union([of[operand] for operand in term.operands])
+            return objects.derived(term, operands) if self._has_data else operands
+        if type(term) is OneOf:
+            return union([of[choice] for choice in term.choices])
+        if type(term) is Item:
+            return union([self.item(each, term.key, term.is_iterated) for each in of[term.container]])
+        return self._named(file, number, term)
 
-    def _term(self, subject: tuple[str, int]) -> Values:
-        file, number = subject
-        match term := self._summaries[file].terms[number]:
-            case Attribute():
-                return union([self.attribute(owner, term.name) for owner in self.term(file, term.owner)])
+    def _named(self, file: str, number: int, term: Term) -> Values:
+        """Of a term that names something of the project."""
+        match term:
             case Defined():
                 if term.kind is Kind.FUNCTION:
                     return frozenset({objects.function_value(FunctionId(file, term.number))})
                 return frozenset({Value(term.kind, const=ClassId(file, term.number))})
-            case Result():
-                return self.passing.result(CallId(file, term.call))
-            case Parameter():
-                return self.passing.parameter(FunctionId(file, term.function), term.name)
-            case Derived():
-                if not self._has_data and (
-                    term.how in (Derivation.COMPUTED, Derivation.PLACED) or term.known.kind is Kind.TENSOR
-                ):
-                    return ANYTHING
-                operands = union([self.term(file, operand) for operand in term.operands])
-                return objects.derived(term, operands) if self._has_data else operands
-            case OneOf():
-                return union([self.term(file, choice) for choice in term.choices])
             case Imported():
                 return self.imported(file, term.dotted)
-            case Item():
-                return union([self.item(each, term.key, term.is_iterated) for each in self.term(file, term.container)])
             case Container():
                 return frozenset({Value(term.kind, const=TermId(file, number))})
             case Variable():
@@ -136,11 +146,9 @@ class Evaluator:
 
     def attribute(self, owner: Value, name: str) -> Values:
         if type(owner.const) is ClassId:
-            return self._get(self._member, (owner, name))
+            return self._members[owner, name]
         if owner.kind is Kind.IMPORT:
-            return (
-                self._get(self._of_module, (owner.const, name)) if type(owner.const) is Module else frozenset({owner})
-            )
+            return self._module_members[owner.const, name] if type(owner.const) is Module else frozenset({owner})
         if type(owner.const) is Callee and name == "__call__":
             return frozenset({owner})
         if objects.is_registry(owner) or owner.kind is Kind.NONE or (owner.kind in DATA and name in ops.METHODS):
@@ -221,7 +229,7 @@ class Evaluator:
         if is_iterated and container.kind is Kind.MAPPING:
             return ANYTHING
         if type(const) is TermId:
-            return self._get(self._held, (const, key))
+            return self._items[const, key]
         if type(const) is Extras:
             return self.passing.extra(const.function, container.kind, key)
         if type(const) is ClassId and container.kind is Kind.INSTANCE:
@@ -242,8 +250,11 @@ class Evaluator:
         if key is not None and term.keys:
             items = [items[term.keys.index(key)]] if key in term.keys else ()
         names = (key, objects.NO_KEY) if type(key) is str else (objects.ANY_KEY,)
-        added = (self._stored(StoreSlot(container, name)) for name in names)
-        return objects.undecorated(union([*(self.term(container.file, item) for item in items), *added]))
+        written = objects.undecorated(union([self.term(container.file, item) for item in items]))
+        return union([written, *(self._added[StoreSlot(container, name)] for name in names)])
+
+    def _put_into(self, slot: StoreSlot) -> Values:
+        return objects.undecorated(self._stored(slot))
 
 
 def _module(path: str) -> Value:

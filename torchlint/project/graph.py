@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from torchlint.knowledge import names, ops
 from torchlint.project.evaluation import Evaluator
-from torchlint.project.fixpoint import Fixpoint
+from torchlint.project.fixpoint import Fixpoint, Sets
 from torchlint.project.ids import CallId, ClassId, FunctionId, TermId
 from torchlint.project.objects import (
     ANY_KEY,
@@ -68,14 +68,15 @@ class _Builder:
     def __init__(self, program: Program) -> None:
         self._program, self._graph, self._fixpoint = program, CallGraph(), Fixpoint(is_final=False)
         self._values = Evaluator(program, self, self._fixpoint)
+        self._resolved, self._runs = Sets(self._fixpoint, self._resolve), Sets(self._fixpoint, self._run_by)
         self._guesses: dict[CallId, list[Edge]] = {}
 
     def run(self) -> CallGraph:
         program, graph, fixpoint = self._program, self._graph, self._fixpoint
-        calls: list[CallId] = []
+        calls, followed = list[CallId](), Sets(fixpoint, self._follow_store)
         for file, summary in program.summaries.items():
             for number in range(len(summary.stores)):
-                fixpoint.get(self._follow_store, (file, number))
+                _ = followed[file, number]
             calls += (CallId(file, number) for number, call in enumerate(summary.calls) if self._may_run_code(call))
         for call in calls:
             self.edges_from(call)
@@ -98,7 +99,7 @@ class _Builder:
         return call.target != NOTHING or bool(call.handed)
 
     def edges_from(self, call: CallId) -> Iterable[Edge]:
-        return self._fixpoint.get(self._resolve, call)
+        return self._resolved[call]
 
     def edges_to(self, function: FunctionId) -> Sequence[Edge]:
         self._fixpoint.watch((function,))
@@ -141,7 +142,7 @@ class _Builder:
         for value in values.term(file, call.target):
             if value.kind is Kind.CLASS:
                 self._fill_fields(value, file, call)
-            for callee in self._fixpoint.get(self._run_by, value) if value.const else ():
+            for callee in self._runs[value] if value.const else ():
                 is_resolved = True
                 yield Edge(call_id, callee.function, route, callee.offset)
         if type(target) is Attribute and call.name in self._program.definers and not is_resolved:

@@ -94,11 +94,17 @@ REGISTERED = Module("<registered>")
 NONE: Values = frozenset()
 ANYTHING: Values = frozenset({UNKNOWN})
 DATA = (Kind.TENSOR, Kind.MAYBE, Kind.ARRAY)
+_LITERALS = frozenset({Kind.NONE, Kind.NUMBER, Kind.STRING})
 _MAY_BE_NONE = Value(Kind.NONE, const="or anything else")
 
 
 def union(parts: Sequence[Values]) -> Values:
-    return parts[0] if len(parts) == 1 else NONE.union(*parts)
+    """It is one of the parts if that holds all, so that a large set is kept once and is quickly seen to be the same."""
+    if len(parts) < 2:
+        return parts[0] if parts else NONE
+    largest = max(parts, key=len)
+    found = largest.union(*set(parts) - {largest})
+    return largest if len(found) == len(largest) else found
 
 
 def function_value(function: FunctionId, offset: int = 0) -> Value:
@@ -119,12 +125,13 @@ def decorated(values: Values) -> Values:
 
 
 def undecorated(values: Values) -> Values:
-    return frozenset(value.const.value if type(value.const) is Decorated else value for value in values)
+    found = {value: value.const.value for value in values if type(value.const) is Decorated}
+    return values.difference(found).union(found.values()) if found else values
 
 
 def unfixed(values: Values) -> Values:
     """The values, where code that is not seen may put another literal in the place of one."""
-    fixed = [value for value in values if is_literal(value)]
+    fixed = [value for value in values if value.kind in _LITERALS and is_literal(value)]
     return values.difference(fixed).union(map(_unfixed, fixed)) if fixed else values
 
 

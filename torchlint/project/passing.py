@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from torchlint.knowledge import names
 from torchlint.project import objects
-from torchlint.project.fixpoint import Fixpoint
+from torchlint.project.fixpoint import Fixpoint, Sets
 from torchlint.project.ids import CallId, ClassId, FunctionId, TermId
 from torchlint.project.objects import ANYTHING, NONE, Callee, Edge, Extras, Flows, Route, Values, unfixed, union
 from torchlint.project.program import Program
@@ -43,9 +43,14 @@ class _Returned(NamedTuple):
 
 class Passing:
     def __init__(self, program: Program, flows: Flows, fixpoint: Fixpoint, values: Evaluates) -> None:
-        self._program, self._flows, self._get, self._values = program, flows, fixpoint.get, values
+        self._program, self._flows, self._values = program, flows, values
         self._unknown = ANYTHING if flows.is_complete else NONE
         self._by_key = lru_cache(maxsize=64)(_by_key)
+        self._keywords = Sets(fixpoint, self._find_keywords)
+        self._further = Sets(fixpoint, self._find_further)
+        self._own_result = Sets(fixpoint, self._find_own_result)
+        self._fixed_result = Sets(fixpoint, self._find_fixed_result)
+        self._returns = Sets(fixpoint, self._find_returns)
 
     def parameter(self, function: FunctionId, name: str) -> Values:
         if name[0] == "*":
@@ -133,22 +138,22 @@ class Passing:
     def extra(self, function: FunctionId, kind: Kind, key: int | str | None) -> Values:
         """An item of the function's `*args` or `**kwargs`."""
         if kind is Kind.SEQUENCE:
-            return self._get(self._further, (function, key if type(key) is int else None)) or self._unknown
+            return self._further[function, key if type(key) is int else None] or self._unknown
         return unfixed(self._keyword(function, key if type(key) is str else None)) or self._unknown
 
     def keyword_names(self, function: FunctionId) -> list[str | None]:
         """The keys of the function's `**kwargs`, with None for those that are not known."""
-        return list(self._by_key(self._get(self._keywords, function)))
+        return list(self._by_key(self._keywords[function]))
 
     def _keyword(self, function: FunctionId, key: str | None) -> Values:
-        keywords = self._get(self._keywords, function)
+        keywords = self._keywords[function]
         chosen = keywords if key is None else self._by_key(keywords).get(key, ())
         sources = ((each.source, each.key) for each in chosen)
         return union(
             [self._values.term(*it) if isinstance(it, TermId) else self._values.item(it, key) for it, key in sources]
         )
 
-    def _keywords(self, function: FunctionId) -> frozenset[_Keyword]:
+    def _find_keywords(self, function: FunctionId) -> frozenset[_Keyword]:
         found: set[_Keyword] = set()
         record = self._program.function(function)
         # Models hand their options down through every layer, and each would get those of all.
@@ -157,12 +162,12 @@ class Passing:
             found.update(_Keyword(key, TermId(edge.call.file, term)) for key, term in keywords if key.isidentifier())
             for mapping in self._unpacked(edge, "**") if keywords else ():
                 if type(mapping.const) is Extras:
-                    found |= self._get(self._keywords, mapping.const.function)
+                    found |= self._keywords[mapping.const.function]
                 else:
                     found.update(_Keyword(key, mapping) for key in (*self._keys(mapping),) or (None,))
         return frozenset(each for each in found if each.key not in record.inputs)
 
-    def _further(self, subject: tuple[FunctionId, int | None]) -> Values:
+    def _find_further(self, subject: tuple[FunctionId, int | None]) -> Values:
         function, position = subject
         parts, named = list[Values](), len(self._program.function(function).positional)
         for edge in self._flows.edges_to(function):
@@ -178,9 +183,9 @@ class Passing:
 
     def result(self, call: CallId) -> Values:
         """A function that returns its parameter, or computes with it, gives what this call passes, and no other."""
-        parts = [self._get(self._own_result, call)]
+        parts = [self._own_result[call]]
         for edge in self._returning(call):
-            for each in self._get(self._returns, edge.function):
+            for each in self._returns[edge.function]:
                 if type(each.source) is str:
                     values = self.argument(edge, each.source)
                     if values is None:
@@ -195,18 +200,18 @@ class Passing:
         # What any of so many functions may give says nothing of a value, though it may lead to more calls.
         return [] if self._flows.is_complete and len(found) > objects.MOST_GUESSES else found
 
-    def _own_result(self, call: CallId) -> Values:
+    def _find_own_result(self, call: CallId) -> Values:
         """What a call gives whatever it passes."""
-        parts = [self._get(self._fixed_result, edge.function) for edge in self._returning(call)]
+        parts = [self._fixed_result[edge.function] for edge in self._returning(call)]
         made = self._made(call)
         parts += [made] if made else []
         return union(parts) if parts else self._unknown
 
-    def _fixed_result(self, function: FunctionId) -> Values:
+    def _find_fixed_result(self, function: FunctionId) -> Values:
         parts = []
-        for each in self._get(self._returns, function):
+        for each in self._returns[function]:
             if not isinstance(each.source, str):
-                values = self._get(self._own_result, each.source) if each.is_call else self._values.term(*each.source)
+                values = self._own_result[each.source] if each.is_call else self._values.term(*each.source)
                 parts.append(self._after(each, values))
         return union(parts)
 
@@ -217,7 +222,7 @@ class Passing:
         assert type(term) is Derived
         return objects.derived(term, values)
 
-    def _returns(self, function: FunctionId) -> frozenset[_Returned]:
+    def _find_returns(self, function: FunctionId) -> frozenset[_Returned]:
         file, terms = function.file, self._program.summaries[function.file].terms
         found: set[_Returned] = set()
         waiting: list[tuple[int, TermId | None]] = [(self._program.function(function).result, None)]
@@ -237,7 +242,7 @@ class Passing:
             elif type(term) is Result:
                 found.add(_Returned(CallId(file, term.call), True, through))
                 for edge in self._returning(CallId(file, term.call)):
-                    for inner in self._get(self._returns, edge.function):
+                    for inner in self._returns[edge.function]:
                         if type(inner.source) is str:
                             written = self.written(edge, inner.source)
                             waiting.append(
