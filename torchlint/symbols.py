@@ -20,7 +20,7 @@ else:
             return getattr(cls, name)
 
     class Symbol(str, metaclass=_Members):
-        """Each `NAME = auto()` of a subclass becomes its one instance of that name. In JSON it is the name."""
+        """Each `NAME = auto()` of a subclass becomes its one instance of that name."""
 
         name = property(str.__str__)
 

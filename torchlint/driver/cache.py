@@ -1,7 +1,7 @@
 """Findings from earlier runs. An entry is used only if all that could change them is the same.
 
-Each entry is a seal, then lines of JSON. The seal is a hash of the key and that JSON, so an entry that
-is stale, damaged or half-written is a miss. No failure to read or write is an error.
+Each entry is a seal, then a line of JSON, and then any packed data. The seal is a hash of the key and the rest, so an
+entry that is stale, damaged or half-written is a miss. No failure to read or write is an error.
 """
 
 from __future__ import annotations
@@ -21,7 +21,6 @@ from torchlint.driver.jobs import Job, Outcome
 from torchlint.files.code import Code
 from torchlint.findings import Applicability, Edit, Finding, Fix, Location, Related, Severity
 from torchlint.project.context import ALONE
-from torchlint.project.summary import Asked
 from torchlint.settings import Settings
 
 FOLDER_NAME = ".torchlint_cache"
@@ -45,23 +44,19 @@ class Cache:
 
     def outcome(self, job: Job, project: bytes = b"") -> Outcome | None:
         """With the digest of a `project`, it is the job's outcome in that, whatever its context was."""
+        found, _, packed = self._read(*_place(job, project)).partition(b"\n")
         try:
-            found, summary = self._read(*_place(job, project)).split(b"\n")
-            rows, asked = json.loads(found)
+            rows, size = json.loads(found)
         except ValueError:
             return None
         findings = [_finding(job.filename, *row) for row in rows]
-        return Outcome(findings, summary=summary.decode(), asked=[Asked.from_json(*row) for row in asked])
-
-    def summary(self, job: Job) -> str:
-        """That of `outcome`, without the work for the rest. It is empty for a miss."""
-        return self._read(*_place(job, b"")).partition(b"\n")[2].decode()
+        return Outcome(findings, summary=packed[:size], asked=packed[size:])
 
     def remember(self, job: Job, outcome: Outcome, project: bytes = b"") -> None:
         # While fixing, the findings of a baseline lose their fixes, which another run may want.
         if not outcome.fault and not (job.fix and job.recorded):
-            found = _as_json([list(map(_row, outcome.findings)), outcome.asked])
-            self._write(*_place(job, project), found + b"\n" + outcome.summary.encode())
+            found = _as_json([list(map(_row, outcome.findings)), len(outcome.summary)])
+            self._write(*_place(job, project), found + b"\n" + outcome.summary + outcome.asked)
 
     def _read(self, slot: str, key: bytes) -> bytes:
         """It is empty for a miss."""

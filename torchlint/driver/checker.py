@@ -40,11 +40,6 @@ class Checker:
         outcome = cache.outcome(job, project) if (cache := self._cache_for(job)) else None
         return outcome if outcome is not None and settles(outcome, job) else None
 
-    def cached_summary(self, job: Job) -> Outcome | None:
-        """An outcome that holds only the summary."""
-        summary = cache.summary(job) if (cache := self._cache_for(job)) else ""
-        return Outcome([], summary=summary) if summary else None
-
     def remember(self, job: Job, result: Outcome | Death, project: bytes = b"") -> None:
         if (cache := self._cache_for(job)) and isinstance(result, Outcome):
             cache.remember(job, result, project)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,7 +16,6 @@ from torchlint.settings import Settings
 
 if TYPE_CHECKING:
     from torchlint.fixing.applying.passes import Fixed
-    from torchlint.project.summary import Asked
 
 # About as many characters as repay the patching of libcst.
 _LEAST_TO_HURRY = 5_000
@@ -45,9 +42,10 @@ class Outcome:
     """In the code as it was given."""
     fixed: Fixed | None = None
     fault: str = ""
-    summary: str = ""
-    """In JSON, which is how the cache holds it, and quicker to send than a `Summary`."""
-    asked: Sequence[Asked] = ()
+    summary: bytes = b""
+    """Packed, which is how the cache holds it. It is empty unless the job summarises and the file parses."""
+    asked: bytes = b""
+    """The questions that the file's rules asked, packed too."""
     faulty_project: Path | None = None
     """The project's root, if the fault is that of the whole project, so that each of its files has it."""
 
@@ -88,11 +86,11 @@ def _lint_or_fix(job: Job) -> Outcome:
     from torchlint.driver.baseline import new_findings
     from torchlint.fixing.applying.passes import BadFix
     from torchlint.lint import linter
+    from torchlint.project.packing import pack
 
     if not job.fix:
         findings, asked, summary = linter.review(job.code, job.settings, job.filename, job.context, job.summarises)
-        as_json = json.dumps(summary, separators=(",", ":")) if summary else ""
-        return Outcome(findings, summary=as_json, asked=asked if job.summarises else ())
+        return Outcome(findings, summary=pack(summary), asked=pack(asked)) if summary else Outcome(findings)
     sieve = partial(new_findings, job.recorded) if job.recorded else None
     try:
         fixed = linter.fix(job.code, job.settings, job.filename, unsafe=job.unsafe, sieve=sieve, context=job.context)

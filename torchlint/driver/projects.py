@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -26,12 +25,12 @@ from torchlint.knowledge.captures import SHOWN_BY
 from torchlint.knowledge.names import is_in_suite
 from torchlint.project.context import ALONE, Context
 from torchlint.project.modules import Modules, module_of
-from torchlint.project.summary import Summary
 from torchlint.settings import Resolver
 from torchlint.syntax.stack import on_large_stack
 
 if TYPE_CHECKING:
     from torchlint.project.linker import Linker
+    from torchlint.project.summary import Summary
 
 _FUNCTION = re.compile(r"\b(?:def|lambda)\b")
 
@@ -127,6 +126,8 @@ class Project:
 
     def _read(self, named: Mapping[str, Job], checker: Checker, on_progress: OnProgress) -> None:
         """Checks each file alone that has not been yet. Of those that are not named it keeps only the summary."""
+        from torchlint.project.packing import unpack
+
         own = [replace(job, may_return=True) for name, job in named.items() if name not in self._alone]
         unread = (name for name in self._members if name not in named and name not in self._summaries)
         others = list(filter(self._tells_others, unread))
@@ -136,17 +137,16 @@ class Project:
         advance = begin("Reading", len(own) + len(others), on_progress)
 
         def keep(job: Job, result: Outcome | Death) -> None:
-            name, summary = self._files.name(Path(job.filename)), "" if isinstance(result, Death) else result.summary
-            self._summaries[name] = Summary.from_json(json.loads(summary)) if summary else None
+            name, summary = self._files.name(Path(job.filename)), b"" if isinstance(result, Death) else result.summary
+            self._summaries[name] = unpack(summary) if summary else None
             if name in named:
-                self._alone[name] = result if isinstance(result, Death) else replace(result, summary="")
+                self._alone[name] = result if isinstance(result, Death) else replace(result, summary=b"")
             advance()
 
         def misses() -> Iterator[Job]:
             for given in chain(own, filter(None, map(self._job, others))):
                 job = replace(given, fix=False, summarises=True)
-                # A file that does not parse has an outcome but no summary.
-                if (outcome := (not job.may_return and checker.cached_summary(job)) or checker.cached(job)) is None:
+                if (outcome := checker.cached(job)) is None:
                     yield job
                 else:
                     keep(job, outcome)
@@ -206,6 +206,7 @@ class Project:
     def _link(self, named: Mapping[str, Job], on_progress: OnProgress) -> dict[str, Outcome]:
         """Works out the contexts of the files, and returns a fault for each that gets none."""
         from torchlint.project.linking import context_for
+        from torchlint.project.packing import unpack
 
         advance = begin("Linking", len(named), on_progress)
         linker, self._contexts, faults = self._linker_with_graph(list(named)), {}, {}
@@ -214,7 +215,7 @@ class Project:
         for name, job in named.items():
             # Once a file is fixed, its rules may ask what they have not asked yet.
             alone = self._alone[name]
-            asked = alone.asked if isinstance(alone, Outcome) and settles(alone, job) else None
+            asked = unpack(alone.asked) if isinstance(alone, Outcome) and settles(alone, job) else None
             try:
                 self._contexts[name] = context_for(linker, name, asked, str(self._root))
             except Exception as error:

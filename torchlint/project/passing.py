@@ -37,6 +37,7 @@ class _Returned(NamedTuple):
     source: str | TermId | CallId
     """A parameter of the function, a term, or a call without what that passes through from its arguments."""
     is_call: bool
+    """As tuples, a term and a call of the same number are equal."""
     through: TermId | None
     """The `Derived` term that it passes on the way."""
 
@@ -210,8 +211,8 @@ class Passing:
     def _find_fixed_result(self, function: FunctionId) -> Values:
         parts = []
         for each in self._returns[function]:
-            if not isinstance(each.source, str):
-                values = self._own_result[each.source] if each.is_call else self._values.term(*each.source)
+            if not isinstance(source := each.source, str):
+                values = self._own_result[source] if isinstance(source, CallId) else self._values.term(*source)
                 parts.append(self._after(each, values))
         return union(parts)
 

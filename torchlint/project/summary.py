@@ -6,13 +6,11 @@ lambdas come last.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from functools import partial
-from sys import intern
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from torchlint.project.terms import NOTHING, Term, shared, term_from_json, value_from_json, with_tuples
+from torchlint.project.terms import NOTHING, Term
 from torchlint.symbols import Symbol, auto
 from torchlint.values import Value
 
@@ -143,15 +141,6 @@ class Spot(NamedTuple):
     condition: int = NOTHING
     """The innermost of those that it stands under."""
     in_lambda: int = NOTHING
-
-    @classmethod
-    def from_json(cls, row: Sequence[Any]) -> Spot:
-        return _spot(*row)
-
-
-@shared
-def _spot(function: int, loop: int, cooling: Any, *rest: int) -> Spot:
-    return Spot(function, loop, cooling and Cooling[cooling], *rest)
 
 
 IS_TENSOR = ("isinstance(_, Tensor)",)
@@ -358,67 +347,6 @@ class Summary(NamedTuple):
     def is_test(self) -> bool:
         return bool(self.functions) and self.functions[0].kind is FunctionKind.NEVER
 
-    @classmethod
-    def from_json(cls, parts: Sequence[Any]) -> Summary:
-        functions, loops, calls, classes, terms, conditions, stores, compilers, captures, probes, *rest = parts
-        return cls(
-            [_function(*row) for row in functions],
-            list(map(_loop, loops)),
-            list(map(_call, calls)),
-            [_class(*row) for row in classes],
-            list(map(term_from_json, terms)),
-            [Condition._make(map(with_tuples, row)) for row in conditions],
-            list(map(Store._make, stores)),
-            list(map(Compiler._make, compilers)),
-            list(map(Captured._make, captures)),
-            [Probe(function, term, value_from_json(known), is_index) for function, term, known, is_index in probes],
-            *rest,
-        )
-
-
-_NO_NAMES: Mapping[str, int] = {}
-
-
-def _function(name: str, title: str, row: int, kind: str, inputs: dict[str, Any], names: Any, *rest: Any) -> Function:
-    typed = {intern(key): _input(value_from_json(known), *terms) for key, (known, *terms) in inputs.items()}
-    others = map(with_tuples, rest)
-    return Function(intern(name), title, row, FunctionKind[kind], typed, tuple(map(intern, names)), *others)
-
-
-_input = shared(Input)
-
-
-def _loop(row: list[Any]) -> LoopRecord:
-    loop = LoopRecord._make(row)
-    return loop._replace(spot=Spot.from_json(loop.spot), unit=loop.unit and getattr(Unit, str(loop.unit)))
-
-
-def _by_name(numbers: dict[str, int]) -> Mapping[str, int]:
-    return {intern(name): number for name, number in numbers.items()} if numbers else _NO_NAMES
-
-
-def _class(name: str, instance: list[Any], bases: list[int], *rest: Any) -> ClassRecord:
-    others: Any = (_by_name(each) if type(each) is dict else each for each in rest)
-    return ClassRecord(name, value_from_json(instance), tuple(bases), *others)
-
-
-_CALL_READERS: dict[str, Callable[[Any], object]] = {
-    "spot": Spot.from_json,
-    "manner": partial(getattr, Manner),
-    "grad_mode": partial(getattr, GradMode),
-    "keywords": _by_name,
-    "gives": lambda row: row and value_from_json(row),
-    **dict.fromkeys(("name", "spelled"), intern),
-    **dict.fromkeys(("args", "handed", "losses"), tuple),
-}
-_CALL_FIELDS = [(CallRecord._fields.index(field), read) for field, read in _CALL_READERS.items()]
-
-
-def _call(row: list[Any]) -> CallRecord:
-    for place, read in _CALL_FIELDS:
-        row[place] = read(row[place])
-    return CallRecord._make(row)
-
 
 class Asked(NamedTuple):
     """One of `questions`, with the answer that the file got when it stood alone."""
@@ -426,8 +354,3 @@ class Asked(NamedTuple):
     question: str
     arguments: tuple[Spot | int | str, ...]
     answer: object
-
-    @classmethod
-    def from_json(cls, question: str, arguments: list[Any], answer: object) -> Asked:
-        typed = (Spot.from_json(each) if type(each) is list else each for each in arguments)
-        return cls(question, tuple(typed), with_tuples(answer))

@@ -1,18 +1,16 @@
 """Terms say where the value of an expression comes from, where its own file cannot tell what it is.
 
 A term names its parts by their numbers in `Summary.terms`. Its last field, `form`, tells it from the other kinds of
-term, in JSON and in comparisons.
+term in comparisons.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
-from sys import intern
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple
 
 from torchlint.symbols import Symbol, auto
-from torchlint.values import Grad, Kind, Place, Role, Value
+from torchlint.values import Kind, Value
 
 NOTHING = -1
 """In place of the number of a term, a loop or a class: there is none, or it is not known."""
@@ -156,46 +154,3 @@ Term = (
     | Configuration
     | Registered
 )
-_FORMS = {form._field_defaults["form"]: form for form in get_args(Term)}
-
-
-shared = lru_cache(maxsize=1 << 16, typed=True)
-"""For a function that makes a part of a summary. Most parts recur all over a project, and then take memory once."""
-
-
-def with_tuples(data: Any) -> Any:
-    """JSON has made lists of them."""
-    return tuple(map(with_tuples, data)) if type(data) is list else data
-
-
-def value_from_json(row: list[Any]) -> Value:
-    if row[-3] is None and row[-2] is None and row[-1] is None and type(row[-5]) is not list:
-        return _value(*row)
-    *facts, const, origin, item, items, keys = row
-    parts = item and value_from_json(item), None if items is None else tuple(map(value_from_json, items))
-    return _value(*facts, with_tuples(const), origin, *parts, with_tuples(keys))
-
-
-@shared
-def _value(kind: str, place: str, dtype: Any, rank: Any, grad: str, proven: bool, role: Any, *rest: Any) -> Value:
-    return Value(Kind[kind], Place[place], dtype, rank, Grad[grad], proven, role and Role[role], *rest)
-
-
-def term_from_json(row: list[Any]) -> Term:
-    form = _FORMS[row.pop()]
-    if form is Known:
-        return _term(Known, value_from_json(row[0]))
-    if form is Derived:
-        return Derived(Derivation[row[0]], tuple(row[1]), value_from_json(row[2]))
-    if form is Container:
-        return Container(Kind[row[0]], tuple(row[1]), tuple(row[2]), *row[3:])
-    if form is OneOf:
-        return OneOf(tuple(row[0]))
-    return _term(form, *row)
-
-
-@shared
-def _term(form: Any, *fields: Any) -> Term:
-    typed = (intern(each) if type(each) is str else each for each in fields)
-    term: Term = Defined(Kind[fields[0]], fields[1]) if form is Defined else form(*typed)
-    return term
