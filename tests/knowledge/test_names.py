@@ -85,7 +85,7 @@ CASES = [
     (
         "TL105",
         f"def NAME(x):\n for _ in x: model(x); {STEPPING}",
-        "run",
+        "run train_with_warmup",
         "warmup _do_warm_up warmup_model capture_cuda_graphs",
     ),
     ("TL105", f"for _ in range(NAME): model(x); {STEPPING}", "count", "n_warmup warmup_steps num_warmup_iters"),
@@ -105,7 +105,7 @@ CASES = [
     (
         "TL101",
         f"import matplotlib, seaborn\ndef f(x):\n NAME(x)\n for _ in x: {READ}",
-        "print",
+        "print matplotlib.pyplot.imread",
         "matplotlib.pyplot.plot seaborn.heatmap",
     ),
     (

@@ -110,10 +110,10 @@ SET_UP = OrPrivate("""
     on_*validation_end on_*test_start on_*test_end on_log on_save on_evaluate __repr__ __str__ __setstate__ __getstate__
     __new__ __del__
 """)
-WARM_UP = OrPrivate("*_warmup *_warm_up *warmup_steps *warmup_iter* warmup_model capture_*graph*")
+WARM_UP = OrPrivate("*_warmup *_warm_up *warmup_steps *warmup_iter* warmup_* capture_*graph* !*with_warmup")
 """Also as the count of a loop. Such runs of a model are no steps."""
 GRAPH_CAPTURES = Names("torch.cuda.graph torch.cuda.CUDAGraph")
-PLOTTING = Names("matplotlib.* seaborn.*")
+PLOTTING = Names("matplotlib.* seaborn.* !*.imread")
 LOADING = Names("*init* *load* *weight* *state_dict* *fuse* *setup*")
 """Set-up code that runs before anything is moved to a device."""
 COMPUTING = OrPrivate("convert_* resize_*")
