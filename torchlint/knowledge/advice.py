@@ -15,6 +15,19 @@ KEEP_ON_DEVICE = (
 )
 ADD_UP = "Add up detached tensors on the GPU, floats in float32 or wider, and read the total only when it is shown"
 COLLECT_NUMBERS = "Collect `.detach().clone()` of each, and read them at once, as by `torch.stack(values).tolist()`"
+LOG_LATER = (
+    "Record `.detach().clone()` of the tensor in its place, and read all the recorded values together every n steps, "
+    "as by `torch.stack(values).tolist()`"
+)
+HAND_ON = "Hand on `.detach().clone()` of the tensor in its place, and read it only where it is shown, every n steps"
+AS_OPERAND = "Leave the read out, and compute with `.detach()` of the tensor, cast to the dtype that the result needs"
+AS_INDEX = "Leave out `.tolist()`, and index with the tensor itself"
+LIST_FIRST = "Call `.tolist()` on the whole tensor once before the loop, and index that list"
+READ_ONCE = (
+    "Read it once, outside the layers or the loop that repeat it, and pass the Python value in. If it is a counter or "
+    "a length, keep it as a Python number from the start"
+)
+READ_TOGETHER = "Work it out for all passes first, and read them with one `torch.stack(values).tolist()`"
 PASS_IN = "Python needs the value here: have the caller work it out once, on the CPU if it can, and pass it in"
 PLAIN_SIZES = (
     "Keep sizes and positions as Python numbers from where the CPU last had them, or select with a mask or `gather`"
@@ -32,7 +45,14 @@ CHOOSE_SIDE = (
     "Compute both sides, and choose with `torch.where`. Keep the unused side finite, as by clamping a divisor, or its "
     "NaN reaches the gradient"
 )
-STOP_LATER = "This test ends the loop, so Python has to know: run it only every n steps, if a few more steps do no harm"
+DROP_GUARD = (
+    "Drop the test, and compute on all elements with `torch.where` on the mask, which works for an empty mask too. "
+    "Divide a mean by `mask.sum().clamp(min=1)`"
+)
+STOP_LATER = (
+    "This test ends the loop, so Python has to know: run it only every n steps or tokens, and drop what was made after "
+    "the end, if a few more steps do no harm"
+)
 CHECK_LATER = "Check under a debug flag or every n steps"
 DECIDE = "Python has to know this to go on: decide from values that the CPU has, or test every n steps if that will do"
 
@@ -56,6 +76,8 @@ COLLECT_TENSORS = (
     "Collect a `.clone()` in its place, and copy them in one `cat` or `stack`: at the end, or every n steps"
 )
 COPY_LESS = "The CPU uses it at once: do that work on the GPU or, if it can wait, copy the values of n steps together"
+
+BUFFER_ON_DEVICE = "Make the buffer on the GPU, by passing `device=` to its factory"
 
 # Endings, where the code does not show that no copy would race.
 IF_SAFE = ". Use `non_blocking` only on CUDA, and not from pinned memory that is edited later"
@@ -83,6 +105,7 @@ CHOOSE = (
     "Compute every element, and choose with `torch.where` on a mask of the same rank. Keep the unused elements finite, "
     "or their NaN reaches the gradient"
 )
+FIND_ONCE = "Find the positions once, with `index = mask.nonzero(as_tuple=True)`, and write `[index]` for each `[mask]`"
 SCATTER = (
     "If the right side has a value for each selected element, store it with `masked_scatter_`, on a mask of the same "
     "rank. Its backward pass still syncs"
@@ -147,3 +170,9 @@ SEND_TENSOR = "Send a tensor with `all_reduce` or `all_gather`, or do it every n
 NO_BARRIER = (
     "Unless it guards a file or other shared state, remove it: the step's own collectives keep the ranks together"
 )
+
+
+def is_general(sentence: str) -> bool:
+    """Whether it lists things to try, or holds only for some code, and so does not say what to write on this line."""
+    reads = (KEEP_ON_DEVICE, PASS_IN, PLAIN_SIZES, STOP_LATER, DECIDE, COPY_LESS)
+    return sentence.removesuffix(WAIT_FIRST) in (*reads, KEEP_SHAPE, SCATTER, USE_MASK, FIXED_SHAPE, NO_OTHER_FORM)

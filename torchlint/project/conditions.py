@@ -13,6 +13,7 @@ from torchlint.queries import query
 from torchlint.values import Kind, Role, Value
 
 _PLAIN_DATA = {Kind.NUMBER, Kind.STRING, Kind.ARRAY}
+_SETS_UP = (FunctionKind.CONSTRUCTOR, FunctionKind.SET_UP, FunctionKind.COMPUTES)
 
 
 @query()
@@ -38,8 +39,25 @@ def lets_through(linker: Linker, file: str, condition: Condition) -> Level:
     open_values = [value for value in values if _outcome(condition, value) is not (not condition.outcome)]
     if values and not open_values:
         return Level.NEVER
+    if type(term) is Parameter and _only_set_up_opens(linker, FunctionId(file, term.function), term.name, condition):
+        return Level.SELDOM
     is_interval = condition.outcome and not condition.literals and all(it.role is Role.SELDOM for it in open_values)
     return Level.SELDOM if values and is_interval else Level.STEP
+
+
+def _only_set_up_opens(linker: Linker, function: FunctionId, name: str, condition: Condition) -> bool:
+    """Whether other callers close the branch, and each that passes a flag to open it builds, converts or saves."""
+    opening, edges = [], linker.graph.edges_to(function)
+    default = linker.function(function).inputs[name].default if name in linker.function(function).inputs else NOTHING
+    for edge in edges:
+        written = linker.values.passing.written(edge, name)
+        is_default = written is None and not linker.call(edge.call).keywords.keys() & {"*", "**"}
+        given = linker.values.term(
+            *((function.file, default) if is_default else (edge.call.file, NOTHING if written is None else written))
+        )
+        if any(_outcome(condition, value) is not (not condition.outcome) for value in given):
+            opening.append(linker.function(linker.holder(edge.call)).kind)
+    return 0 < len(opening) < len(edges) and all(kind in _SETS_UP for kind in opening)
 
 
 @query(False)

@@ -27,16 +27,18 @@ def at_spot(linker: Linker, file: str, spot: Spot) -> Multiplier | None:
     if spot.cooling:
         return None
     if spot.loop == NOTHING:
-        return function_multiplier(linker, FunctionId(file, spot.function))
+        holders = (number for number in (spot.in_lambda, spot.function) if number != NOTHING)
+        return _clearest(function_multiplier(linker, FunctionId(file, number)) for number in holders)
     loop_id = LoopId(file, spot.loop)
     loop, loop_pace = linker.loop(loop_id), pace(linker, loop_id)
     if loop_pace is Pace.EPOCH or takes_batches(linker, loop_id):
         return None
     if loop_pace is Pace.STEP and spot_heat(linker, file, loop.spot).level is not Level.STEP:
         return None  # Its passes are the steps.
-    if loop.unit is None or loop_pace is Pace.SHORT:
+    unit = loop.unit or (Unit.PASS if loop_pace is Pace.STEP else None)
+    if unit is None or loop_pace is Pace.SHORT:
         return at_spot(linker, file, loop.spot)
-    own = Multiplier(loop.unit, hop_at(linker, file, spot.function, loop.row))
+    own = Multiplier(unit, hop_at(linker, file, spot.function, loop.row))
     outer = at_spot(linker, file, loop.spot) if own.unit is Unit.PASS else None
     return own if outer is None or outer.unit is Unit.PASS else outer
 

@@ -103,6 +103,7 @@ given_losses = _about_function(modes.given_losses)
 region = _about_function(compiled_region)
 captured = _about_function(captures.captured)
 misdeclared = _about_function(outside_values.misdeclared)
+collates_unpinnable = _about_function(loaders.collates_unpinnable)
 _about_function(function_multiplier)
 
 

@@ -17,7 +17,7 @@ from torchlint import catalogue
 from torchlint.evidence.criteria import Criterion
 from torchlint.findings import Severity
 from torchlint.fixing.rewrite import Rewrite
-from torchlint.knowledge.advice import WAIT_FIRST
+from torchlint.knowledge.advice import WAIT_FIRST, is_general
 from torchlint.semantic.effects.copies.guards import may_guard_copy
 from torchlint.semantic.effects.remedies import is_sync_needed
 from torchlint.semantic.facts import Facts
@@ -83,12 +83,15 @@ class Rule(cst.CSTVisitor):
     ) -> None:
         """Reports a node, which the rule's codemod is then given. With a `heat`, `severity` is that in a step.
 
+        A warning needs advice that fits the line, so with a general one it becomes `info`.
         An error stays one only if its `tensor` is shown to be on the GPU. `multiplies` says that the rule has seen
         the cost repeat, as when one mask is used several times. The loops around the node and around its callers are
         the analysis's to find and to name: see `semantic.heat.multipliers`.
         """
         if self.is_compiled_away and is_always_compiled(self.facts, node):
             return
+        if severity is Severity.WARNING and is_general(advice):
+            severity = Severity.INFO
         if heat is not None:
             severity = severity_at(self.facts, node, heat, severity, tensor, multiplies)
         key = (id(self.facts.tree.statement(node)), advice) if self.once_per_statement else (id(node), "")

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import libcst as cst
 
 from torchlint.evidence.criteria import syncs_from
 from torchlint.findings import Severity
-from torchlint.knowledge import names, ops
-from torchlint.knowledge.advice import FOR_SHAPE, SIZE_ARGUMENTS
-from torchlint.knowledge.ops import REDUCTIONS, Cause
+from torchlint.knowledge import ops
+from torchlint.knowledge.advice import FIND_ONCE, FOR_SHAPE, SIZE_ARGUMENTS
+from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.project.loops import Pace
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.chains import chain
 from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.effects.masks import MANY_SELECTIONS, selections_like
 from torchlint.semantic.effects.remedies import for_selection, is_only_reduced
 from torchlint.semantic.effects.syncs import mask_index, op_wait
 from torchlint.semantic.facts import Facts
@@ -42,30 +45,37 @@ class DynamicShape(Rule):
             advice = _GROUP
         else:
             advice = FOR_SHAPE.get(call.op) or for_selection(facts, call.node)
-        self._report(call.node, f"`{call.op}`", advice, call.op in SIZE_ARGUMENTS, call.op in _FIND_POSITIONS)
+        self._report(call.node, f"`{call.op}`", advice, call.op in SIZE_ARGUMENTS)
 
     def visit_Subscript(self, node: cst.Subscript) -> None:
-        mask = mask_index(self.facts, node)
+        facts, mask = self.facts, mask_index(self.facts, node)
         if mask is not None:
-            is_stored = type(self.facts.tree.parent(node)) in (cst.AssignTarget, cst.AugAssign)
-            self._report(
-                node, f"Indexing with {self.quote(mask, 'a mask')}", for_selection(self.facts, node), is_stored
-            )
+            is_stored = type(facts.tree.parent(node)) in (cst.AssignTarget, cst.AugAssign)
+            how = f"Indexing with {self.quote(mask, 'a mask')}"
+            self._report(node, how, for_selection(facts, node), is_stored, selections_like(facts, node))
 
     def _groups(self, node: cst.CSTNode) -> bool:
         loop = self.facts.site(node).loop
         return loop is not None and selects_group(self.facts, node, loop)
 
-    def _report(self, node: cst.CSTNode, how: str, advice: str, is_needless: bool, may_group: bool = False) -> None:
-        """`is_needless` says that no code gets a result of the smaller shape."""
-        hot = heat(self.facts, node)
+    def _report(
+        self, node: cst.CSTNode, how: str, advice: str, is_needless: bool, alike: Sequence[cst.CSTNode] = ()
+    ) -> None:
+        """`is_needless` says that no code gets a result of the smaller shape. `alike` select by the same mask."""
+        hot, multiplies = heat(self.facts, node), len(alike) >= MANY_SELECTIONS
         # Outside a step, a loop that selects is mostly one that is there to build results of different sizes.
-        is_needless = is_needless or (hot.is_hot and is_only_reduced(self.facts, node))
+        is_needless = is_needless or multiplies or (hot.is_hot and is_only_reduced(self.facts, node))
         if hot.level is Level.STEP or (hot.is_hot and is_needless):
             summary = f"{how} makes Python wait for the device, to learn how many elements there are"
-            # Where later code works on the selection, keeping the full shape means rewriting that too.
-            is_local = is_needless or (may_group and self._groups(node)) or _is_in_reduction(self.facts, node)
-            self.report_sync(node, Severity.WARNING if is_local else Severity.INFO, summary, advice, hot)
+            if multiplies:
+                summary += f", and the same mask does so {len(alike)} times"
+            # One change mends all the uses of a mask, so one warning stands for them.
+            is_told = advice == FIND_ONCE and any(
+                for_selection(self.facts, it) == advice for it in alike[: alike.index(node)]
+            )
+            self.report_sync(
+                node, Severity.INFO if is_told else Severity.WARNING, summary, advice, hot, multiplies=multiplies
+            )
 
 
 def _repeats_nonzero(facts: Facts, call: Call) -> bool:
@@ -83,11 +93,6 @@ def _goes_to_host(facts: Facts, call: Call) -> bool:
     while taker is not None and taker.op in ops.VIEWS:
         taker = consuming_call(facts, taker.node)
     return taker is not None and taker.op in ("cpu", "tolist")
-
-
-def _is_in_reduction(facts: Facts, node: cst.CSTNode) -> bool:
-    around = map(facts.call, facts.tree.around(node, cst.Call))
-    return any(call.name in REDUCTIONS or call.name.lower() in names.LOSSES for call in around if call is not None)
 
 
 def selects_group(facts: Facts, node: cst.CSTNode, loop: Loop) -> bool:

@@ -11,7 +11,7 @@ from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.effects.remedies import branch_on, for_test
-from torchlint.semantic.effects.syncs import TESTS, call_test, is_stop_test, is_tensor_test, is_truth_tested
+from torchlint.semantic.effects.syncs import TESTS, call_test, is_needed_stop, is_tensor_test, is_truth_tested
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat, is_called_through
 from torchlint.semantic.heat.project import reads_loader
@@ -66,7 +66,7 @@ class TensorBranch(Rule):
         hot = heat(self.facts, node)
         # Outside a step, a helper that a loop asks is mostly there to decide what Python does next.
         is_decision = hot.level is Level.LOOP and is_called_through(self.facts, hot)
-        if hot.is_hot and not is_decision and not is_stop_test(self.facts, node):
+        if hot.is_hot and not is_decision and not is_needed_stop(self.facts, node, hot):
             if is_loop_element(self.facts, node):
                 advice = "Call `.tolist()` once before the loop, `zip` that with the tensor, and branch on the numbers"
             advice = advice or for_test(self.facts, node)

@@ -121,12 +121,12 @@ class ReadOnce:
 
 @before("TL101", "keep it as a detached tensor")
 def item_as_weight(x: Tensor):
-    return x * (x * 0 + 1).sum().item() * x.mean().item()
+    return x * min(x.mean().item(), 1.0)
 
 
 @after
 def tensor_as_weight(x: Tensor):
-    return x * x.numel() * x.mean().detach()
+    return x * x.mean().detach().clamp(max=1.0)
 
 
 @before("TL101", "Store with `index_copy_`")
@@ -138,6 +138,159 @@ def item_as_position(y: Tensor, v: Tensor):
 @after
 def copied_to_position(y: Tensor, v: Tensor):
     return y.index_copy_(0, v.argmax()[None], y.mean(0)[None])
+
+
+@before("TL101", "read all the recorded values together")
+def items_logged(batches: list[Tensor]):
+    logs = []
+    for batch in batches:
+        logs.append({"mean": round(batch.mean().item(), 6)})
+    return [each["mean"] for each in logs]
+
+
+@after
+class LoggedTogether:
+    def __call__(self, batches: list[Tensor]):
+        logs = []
+        for batch in batches:
+            logs.append({"mean": batch.mean().detach().clone()})
+        return torch.stack([each["mean"] for each in logs]).tolist()
+
+
+@before("TL101", "Hand on `.detach().clone()` of the tensor")
+def item_returned(x: Tensor):
+    return x.std().item()
+
+
+@after
+def tensor_returned(x: Tensor):
+    return x.std().detach().clone()
+
+
+@before("TL101", "Leave the read out")
+def item_as_operand(x: Tensor, mask: Tensor):
+    count = mask.sum().item()
+    return x / count
+
+
+@after
+def tensor_as_operand(x: Tensor, mask: Tensor):
+    return x / mask.sum().detach().to(x.dtype)
+
+
+@before("TL101", "index with the tensor itself")
+def list_as_index(x: Tensor, ids: Tensor):
+    chosen = ids.tolist()
+    return x[chosen]
+
+
+@after
+def tensor_as_index(x: Tensor, ids: Tensor):
+    return x[ids]
+
+
+@before("TL101", "once before the loop, and index that list")
+def lengths_read_one_by_one(net: nn.Module, x: Tensor, counts: Tensor):
+    for i in range(len(counts)):
+        x = net(x).roll(counts[i].item(), 0)
+    return x
+
+
+@after
+class LengthsListed:
+    def __call__(self, net: nn.Module, x: Tensor, counts: Tensor):
+        shifts = counts.tolist()
+        for i in range(len(counts)):
+            x = net(x).roll(shifts[i], 0)
+        return x
+
+
+@before("TL101", "Read it once, outside the layers")
+def shift_read_in_each_layer(net: nn.Module, x: Tensor, counts: Tensor):
+    most = counts.max()
+    for layer in net:
+        x = layer(x).roll(most.item(), 0)
+    return x
+
+
+@after
+class ShiftReadOnce:
+    def __call__(self, net: nn.Module, x: Tensor, counts: Tensor):
+        most = counts.max().item()
+        for layer in net:
+            x = layer(x).roll(most, 0)
+        return x
+
+
+@before("TL103", "Work it out for all passes first")
+def each_parameter_tested(net: nn.Module):
+    found = []
+    for name, parameter in net.named_parameters():
+        if parameter.sum() > 0:
+            found.append(len(name))
+    return found
+
+
+@after
+def parameters_tested_together(net: nn.Module):
+    values = [parameter.sum() > 0 for parameter in net.parameters()]
+    pairs = zip(net.named_parameters(), torch.stack(values).tolist(), strict=True)
+    return [len(name) for (name, _), is_positive in pairs if is_positive]
+
+
+@before("TL103", "Drop the test")
+def mean_guarded(v: Tensor, step: int):
+    mask = v > step
+    return v[mask].mean() if mask.any() else 0.0
+
+
+@after
+def mean_unguarded(v: Tensor, step: int):
+    mask = v > step
+    return torch.where(mask, v, 0).sum() / mask.sum().clamp(min=1)
+
+
+@before("TL104", "Find the positions once")
+def mask_used_thrice(x: Tensor, y: Tensor, v: Tensor):
+    mask = v > 0
+    return x[mask], y[mask, :], v[mask]
+
+
+@after
+class PositionsFoundOnce:
+    def __call__(self, x: Tensor, y: Tensor, v: Tensor):
+        index = (v > 0).nonzero(as_tuple=True)
+        return x[index], y[index], v[index]
+
+
+@before("TL102", "Make the buffer on the GPU")
+def padded_on_host(x: Tensor):
+    wide = torch.zeros(8, 6)
+    wide[:, :4] = x
+    return wide.to(x.device)
+
+
+@after
+def padded_on_device(x: Tensor):
+    wide = torch.zeros(8, 6, device=x.device)
+    wide[:, :4] = x
+    return wide
+
+
+@before("TL102", "read all the recorded values together")
+def copies_logged(batches: list[Tensor]):
+    logs = []
+    for batch in batches:
+        entry = {"mean": batch.mean().cpu()}
+        logs += entry.values()
+    return logs
+
+
+@after
+class CopiesLoggedTogether:
+    def __call__(self, batches: list[Tensor]):
+        values = [batch.mean().detach().clone() for batch in batches]
+        return torch.stack(values).tolist()
 
 
 @before("TL102", "so compute it there")

@@ -29,7 +29,7 @@ class CatInLoop(Rule):
             is_long = loop is None or reads_loader(self.facts, loop) or trains(self.facts, loop)
             severity = Severity.ERROR if is_long else Severity.INFO
             advice = "Collect the parts in a list, with a `clone()` of any that is edited later, and join them once"
-            self.report(call.node, severity, summary, advice, hot)
+            self.report(call.node, severity, summary, advice, hot, tensor=call.node)
 
 
 def _judge(evidence: Evidence) -> Ruling:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.evidence.criteria import Criterion, made_uploads
-from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.ops import FROM_DATA, NEW_FACTORIES, Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device
-from torchlint.semantic.effects.remedies import for_data, is_one_number
+from torchlint.semantic.effects.remedies import for_data, is_one_number, severity_of_data
 from torchlint.semantic.effects.transfers import data_of, is_constant, slow_content
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
@@ -40,7 +39,7 @@ class ConstantUpload(Rule):
         # A test of its type has shown that it is no tensor.
         is_other_data = value.kind is Kind.UNKNOWN and value.place is Place.HOST and value.role is None
         if is_needless or ((value.kind is Kind.SEQUENCE or is_other_data) and hot.level is Level.STEP):
-            severity = Severity.WARNING if is_needless else Severity.INFO
+            severity = severity_of_data(facts, data, hot)
             self.report_sync(call.node, severity, summary, for_data(facts, data, call.node), hot)
 
 

@@ -12,14 +12,13 @@ from torchlint.findings import Severity
 from torchlint.knowledge import dtypes, names, ops
 from torchlint.knowledge.ops import MOVES, Cause
 from torchlint.project.context import Level
-from torchlint.queries import query
 from torchlint.rules import Rule
-from torchlint.semantic.bindings.chains import chain, value_of
+from torchlint.rules.create_then_move.fresh import is_from_nothing, is_helper, own_method_results
+from torchlint.semantic.bindings.chains import chain
 from torchlint.semantic.bindings.consumers import reads_of
-from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.bindings.uses import reads_only_metadata
 from torchlint.semantic.effects.copies.buffers import is_unseen
-from torchlint.semantic.effects.remedies import for_data
+from torchlint.semantic.effects.remedies import for_data, severity_of_data
 from torchlint.semantic.effects.transfers import (
     content_of,
     is_upload,
@@ -78,7 +77,7 @@ class CreateThenMove(Rule):
         if hot.level <= Level.ONCE or (not hot.is_hot and holds_step_loop(facts, call.site.scope, False)):
             return  # The data has to go up once.
         summary = f"`{factory.name}` builds a tensor on the host, and moving it makes Python wait for the device"
-        self.report_sync(call.node, Severity.INFO, summary, for_data(facts, data, call.node), hot)
+        self.report_sync(call.node, severity_of_data(facts, data, hot), summary, for_data(facts, data, call.node), hot)
 
 
 def _joins_factories(facts: Facts, move: Call, factory: Call) -> bool:
@@ -99,7 +98,8 @@ def _unseen_factory(facts: Facts, sent: cst.BaseExpression) -> Call | None:
             return call if is_array and not any(facts.value(given).kind is Kind.ARRAY for given in call.args) else None
         if call is not None and not call.op and facts.value(step).role is Role.MADE:
             return call
-        if call is not None and (call.op in ops.JOINS or _is_helper(call)) and _is_from_nothing(facts, step):
+        is_maker = call is not None and (call.op in ops.JOINS or is_helper(call) or own_method_results(facts, call))
+        if is_maker and is_from_nothing(facts, step):
             return call
         if type(step) is cst.Name and len(reads_of(facts, step)) > 1 and facts.value(step).kind is Kind.ARRAY:
             return None  # NumPy has other uses for it.
@@ -108,26 +108,6 @@ def _unseen_factory(facts: Facts, sent: cst.BaseExpression) -> Call | None:
         ):
             return None
     return None
-
-
-def _is_helper(call: Call) -> bool:
-    is_known = call.op or call.qualified.startswith(("builtins.", "numpy.", "torch."))
-    return not (is_known or call.runs_model or call.receiver)
-
-
-@query(False)
-def _is_from_nothing(facts: Facts, node: cst.BaseExpression) -> bool:
-    """Whether the node is computed on the host from factories that take no data, and from numbers."""
-    value, call = facts.value(node), facts.call(node)
-    if value.kind is Kind.TENSOR and (factory := facts.call(value.origin)) is not None:
-        return factory.op in ops.FACTORIES and content_of(facts, factory) is None
-    if type(node) is cst.Name:
-        return (given := value_of(facts, node)) is not None and _is_from_nothing(facts, given)
-    parts = plain_elements(node) or []
-    if call is not None and (call.op in (*ops.JOINS, "meshgrid") or _is_helper(call)):
-        parts = [*call.args, *call.keywords.values()]
-    parts = [part for part in parts if facts.value(part).kind not in (Kind.NUMBER, Kind.STRING, Kind.DTYPE)]
-    return bool(parts) and all(_is_from_nothing(facts, part) for part in parts)
 
 
 def host_factory(facts: Facts, call: Call) -> Call | None:

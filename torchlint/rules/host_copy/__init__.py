@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import libcst as cst
+
 from torchlint.evidence.criteria import syncs_from
 from torchlint.findings import Severity
-from torchlint.knowledge.advice import COLLECT_TENSORS, COPY_LESS
-from torchlint.knowledge.ops import Cause
+from torchlint.knowledge.advice import BUFFER_ON_DEVICE, COLLECT_TENSORS, COPY_LESS, LOG_LATER
+from torchlint.knowledge.ops import REDUCTIONS, Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
-from torchlint.rules.host_copy.downloads import Fate, fate, is_worked_on
+from torchlint.rules.host_copy.downloads import Fate, converted, fate, is_worked_on, stored_in_host_buffer
+from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.flow import is_unconditional
+from torchlint.semantic.effects.fates import End, ends
+from torchlint.semantic.effects.remedies import for_read
 from torchlint.semantic.effects.syncs import host_copy, is_stop_test
-from torchlint.semantic.heat.levels import heat, is_in_training
+from torchlint.semantic.effects.transfers import waits_anyway
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import Heat, heat, is_in_training
+from torchlint.semantic.heat.project import trains
 from torchlint.semantic.model.calls import Call
 from torchlint.values import Place, Role, Value
 
@@ -42,12 +50,40 @@ class HostCopy(Rule):
         is_wasted = outcome not in (Fate.COLLECTED, Fate.STAYS) and is_unconditional(facts, call.node)
         if outcome is not Fate.NEEDED and (hot.level is Level.STEP or is_wasted):
             summary = f"Copying {self.quote(tensor)} to the host makes Python wait for the device"
-            # The results of inference have to reach the host at some point.
-            is_avoidable = outcome is Fate.REDUCED or (
-                (outcome is Fate.RETURNS or is_in_training(facts, hot)) and not is_worked_on(facts, call)
-            )
-            advice = _PASS_DTYPE if call.op == "type" else _ADVICE[outcome]
+            advice = _PASS_DTYPE if call.op == "type" else _advice(facts, call, outcome)
+            is_avoidable = call.op == "type" or _is_avoidable(facts, call, outcome, hot)
             self.report_sync(call.node, Severity.WARNING if is_avoidable else Severity.INFO, summary, advice, hot)
+
+    def visit_AssignTarget(self, node: cst.AssignTarget) -> None:
+        if type(node.target) is cst.Subscript and (stored := stored_in_host_buffer(self.facts, node.target)):
+            hot = heat(self.facts, node)
+            if hot.is_hot:
+                summary = (
+                    f"Storing {self.quote(stored)} into a CPU tensor makes Python wait for the device, "
+                    "and that tensor is then uploaded"
+                )
+                self.report_sync(node.target, Severity.WARNING, summary, BUFFER_ON_DEVICE, hot)
+
+
+def _advice(facts: Facts, copy: Call, outcome: Fate) -> str:
+    result = converted(facts, copy)
+    if outcome is Fate.READ:
+        return for_read(facts, result)
+    return LOG_LATER if outcome is Fate.STAYS and ends(facts, result) == {End.REPORTED} else _ADVICE[outcome]
+
+
+def _is_avoidable(facts: Facts, copy: Call, outcome: Fate, hot: Heat) -> bool:
+    loop, result = copy.site.loop, converted(facts, copy)
+    if End.OUTSIDE in ends(facts, result) or (outcome is not Fate.RETURNS and loop and waits_anyway(facts, loop)):
+        return False
+    if outcome is Fate.RETURNS:
+        return not is_worked_on(facts, copy)
+    if outcome is Fate.REDUCED and (taker := consuming_call(facts, result)) and taker.name in REDUCTIONS:
+        return True
+    # The results of inference have to reach the CPU at some point.
+    if not is_in_training(facts, hot):
+        return False
+    return outcome in (Fate.READ, Fate.REDUCED) or trains(facts, copy.site.scope) or not is_worked_on(facts, copy)
 
 
 def _shows_download(source: Value, outcome: Fate) -> bool:

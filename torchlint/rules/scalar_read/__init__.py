@@ -6,14 +6,13 @@ import libcst as cst
 
 from torchlint.evidence.criteria import syncs_from
 from torchlint.findings import Severity
-from torchlint.knowledge.advice import PLAIN_SIZES
 from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.scalar_read.needs import is_hard_to_avoid
 from torchlint.semantic.effects.changes import is_invariant
-from torchlint.semantic.effects.remedies import for_read, for_text
-from torchlint.semantic.effects.syncs import READING_CALLS, Read, ReadAs, is_stop_test, scalar_reads
+from torchlint.semantic.effects.remedies import for_read, for_size, for_text
+from torchlint.semantic.effects.syncs import READING_CALLS, Read, ReadAs, is_needed_stop, scalar_reads
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 
@@ -40,7 +39,7 @@ class ScalarRead(Rule):
             hot = heat(self.facts, node)
             # Outside a step, a loop that lists each result is the one copy at the end.
             is_result = hot.level is Level.LOOP and read.kind is ReadAs.LIST and not self._is_repeated(read.tensor)
-            if hot.is_hot and not is_result and not is_stop_test(self.facts, node):
+            if hot.is_hot and not is_result and not is_needed_stop(self.facts, node, hot):
                 summary = f"{read.how} makes Python wait for the device"
                 severity = Severity.INFO if is_hard_to_avoid(self.facts, read) else Severity.WARNING
                 self.report_sync(read.node, severity, summary, self._advice(read), hot)
@@ -53,7 +52,7 @@ class ScalarRead(Rule):
         if read.kind is ReadAs.FACTOR:
             return "Multiply by the tensor instead"
         if read.kind in (ReadAs.SIZE, ReadAs.SLICE_BOUND):
-            return PLAIN_SIZES
+            return for_size(self.facts, read.node)
         return for_text(self.facts, read.node) if read.kind is ReadAs.TEXT else for_read(self.facts, read.node)
 
 

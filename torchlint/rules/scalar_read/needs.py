@@ -6,26 +6,40 @@ import libcst as cst
 
 from torchlint.knowledge import names
 from torchlint.project.summary import GradMode
-from torchlint.semantic.effects.remedies import gives_size, variable_reads
+from torchlint.semantic.effects.fates import End, ends
+from torchlint.semantic.effects.remedies import variable_reads
 from torchlint.semantic.effects.syncs import Read, ReadAs, is_tensor_test
+from torchlint.semantic.effects.transfers import waits_anyway
 from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import heat, is_in_training
 from torchlint.semantic.heat.project import reads_loader, trains
 from torchlint.semantic.heat.severity import is_check
 from torchlint.semantic.model.sites import Loop
-from torchlint.syntax.nodes import last_name
+from torchlint.syntax.nodes import last_name, names_in
+from torchlint.values import Place
 
 
 def is_hard_to_avoid(facts: Facts, read: Read) -> bool:
-    """Whether it serves a check or an evaluation; or, outside any loop, gives a size, a list, or a step's report."""
+    """Whether it serves a check, the outside world or an evaluation, or is the report that a step hands back."""
     site = facts.site(read.node)
-    if _is_complaint(facts, read) or _is_checked(facts, read):
+    if _is_complaint(facts, read) or _is_checked(facts, read) or End.OUTSIDE in ends(facts, read.node):
         return True
     if site.loop is not None:
-        return _is_result_of_batch(facts, read, site.loop)
-    if read.kind in (ReadAs.LIST, ReadAs.SIZE, ReadAs.SLICE_BOUND):
-        return True
-    is_report = type(facts.tree.statement(read.node)) is cst.Return and trains(facts, site.scope)
-    return is_report or gives_size(facts, read.node)
+        return (
+            _is_result_of_batch(facts, read, site.loop)
+            or _may_be_number(facts, read, site.loop)
+            or waits_anyway(facts, site.loop)
+        )
+    if type(facts.tree.statement(read.node)) is not cst.Return:
+        return False
+    return trains(facts, site.scope) or not is_in_training(facts, heat(facts, read.node))
+
+
+def _may_be_number(facts: Facts, read: Read, loop: Loop) -> bool:
+    """Whether it is one of a function's `**values`, as a logger takes them, and no caller is seen to pass a tensor."""
+    rest = getattr(getattr(loop.site.scope.node, "params", None), "star_kwarg", None)
+    is_keyword = rest is not None and rest.name.value in names_in(loop.iterable)
+    return is_keyword and facts.value(read.tensor).place is not Place.DEVICE
 
 
 def _is_result_of_batch(facts: Facts, read: Read, loop: Loop) -> bool:

@@ -9,6 +9,7 @@ from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criter
 from torchlint.findings import Severity
 from torchlint.knowledge import names
 from torchlint.knowledge.ops import Cause
+from torchlint.project import questions
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.slow_loader import datasets, loaders
@@ -17,7 +18,7 @@ from torchlint.semantic.effects.copies.guards import can_be_non_blocking, hands_
 from torchlint.semantic.effects.trainers import trainer_options
 from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.heat.levels import heat, is_in_training
-from torchlint.semantic.heat.project import loader_use
+from torchlint.semantic.heat.project import ask, loader_use, number
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.summary.evidence import counts_epochs
 from torchlint.syntax.nodes import last_name
@@ -101,6 +102,8 @@ class SlowLoader(Rule):
         feeds_device, every_epoch, is_looped_over, trains = loader_use(facts, call)
         is_pageable = feeds_device and (pins is None or facts.value(pins).const is False or self._is_off(pins))
         should_pin = is_pageable and not (loaders.edits_batches_in_flight(facts) or hands_out_reused_memory(facts))
+        if should_pin and "collate_fn" in options:
+            should_pin = not ask(facts, questions.collates_unpinnable, number(facts, call.site.scope))
         if (
             not has_workers
             and loaders.decodes(facts, options.get("dataset"))

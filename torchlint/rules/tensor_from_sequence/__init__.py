@@ -14,6 +14,7 @@ from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.effects.transfers import Content, data_of, is_bound_for_device, slow_content
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
+from torchlint.values import Place
 from torchlint.wording import plural
 
 _THROUGH_NUMPY = (
@@ -42,7 +43,10 @@ class TensorFromSequence(Rule):
             summary = f"`{call.name}` reads {what} one element at a time"
             is_costly = hot.is_hot and content is not Content.REPEATED  # That is mostly one number for each sample.
             report = self.report_sync if content in (Content.TENSORS, Content.REPEATED) else self.report
-            report(call.node, Severity.ERROR if is_costly else Severity.INFO, summary, advice, hot)
+            item = self.facts.value(data_of(call)).item
+            reads_device = content is Content.TENSORS and item is not None and item.place is Place.DEVICE
+            severity = Severity.INFO if not is_costly else Severity.ERROR if reads_device else Severity.WARNING
+            report(call.node, severity, summary, advice, hot, multiplies=content is Content.ARRAYS)
 
     def _check_written_list(self, call: Call) -> None:
         """A few tensors that are written out are each read too. TL302 and TL303 report a result that is uploaded."""

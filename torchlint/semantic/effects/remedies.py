@@ -6,14 +6,17 @@ A rewrite is named only where the code shows that it applies. Anything else gets
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import libcst as cst
 
+from torchlint.findings import Severity
 from torchlint.knowledge import advice, dtypes, names, ops
 from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.switches import Switch
 from torchlint.project.context import Level
 from torchlint.project.loops import Pace
+from torchlint.project.summary import Unit
 from torchlint.queries import query
 from torchlint.semantic.bindings.chains import value_of
 from torchlint.semantic.bindings.consumers import consuming_call, later_reads
@@ -21,14 +24,17 @@ from torchlint.semantic.bindings.sources import definition, plain_elements, sole
 from torchlint.semantic.effects.changes import is_invariant
 from torchlint.semantic.effects.copies.graph import with_siblings
 from torchlint.semantic.effects.copies.guards import may_be_refilled, unsettled
+from torchlint.semantic.effects.fates import End, ends
 from torchlint.semantic.effects.indexing import Index, foreign_mask, index_wait
+from torchlint.semantic.effects.masks import MANY_SELECTIONS, guards_selection, selections_like
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.effects.syncs import is_stop_test, is_synchronize, stores_number
 from torchlint.semantic.effects.transfers import is_constant, is_only_read
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.levels import Heat, heat
+from torchlint.semantic.heat.multipliers import unit_at
 from torchlint.semantic.heat.project import captures_of, own_switches, pace
-from torchlint.syntax.nodes import descendants, last_name, path, shape_key, small_statements
+from torchlint.syntax.nodes import descendants, last_name, names_in, only_index, path, shape_key, small_statements
 from torchlint.syntax.tree import children
 from torchlint.values import Kind, Place, Role
 
@@ -45,6 +51,8 @@ _COMPUTES = (
 _IGNORE_A_VALUE = frozenset({"sum", "mean", "prod", "max", "min", "amax", "amin", "any", "all", "logsumexp"})
 _TAKE_NUMBERS = ops.TAKES_SIZES | {"range", "split", "chunk", "pad", "interpolate"}
 _FORMATTERS = ("print", "format", "str")
+_READS = ("item", "tolist", "cpu", "detach", "int", "float", "bool")
+_COUNTING = ("range", "enumerate", "trange")
 _MOST_READS = 8
 
 
@@ -54,17 +62,70 @@ def for_read(facts: Facts, node: cst.CSTNode) -> str:
     subscript = tree.enclosing(node, cst.Subscript) if type(tree.parent(node)) is cst.Index else None
     if subscript is not None and facts.value(subscript.value).kind is Kind.TENSOR:
         return for_scalar_index(facts, subscript)
+    if last_name(node) == "tolist" and ends(facts, node) == {End.INDEX}:
+        return advice.AS_INDEX
     if branch_on(facts, node) is not None or is_stop_test(facts, node):
         return for_test(facts, node)
-    if gives_size(facts, node):
-        return advice.PLAIN_SIZES
+    if gives_size(facts, node) or _is_picked_by_loop(facts, node):
+        return for_size(facts, node)
     if _is_added_up(tree.statement(node)):
         return advice.ADD_UP
     if is_collected(facts, node):
         return advice.COLLECT_NUMBERS
     if all(_is_formatted(facts, use) for use in variable_reads(facts, node) or [node]):
         return for_text(facts, node)
+    if ends(facts, node) == {End.REPORTED}:
+        return advice.LOG_LATER
+    if last_name(node) != "tolist" and ends(facts, node) - {End.REPORTED} == {End.OPERAND}:
+        return advice.AS_OPERAND
+    if repeated := _if_repeated(facts, node):
+        return repeated
+    if ends(facts, node) - {End.REPORTED} == {End.KEPT} and _is_statistic(facts, node):
+        return advice.HAND_ON
     return advice.PASS_IN if _is_callers_to_give(facts, node) else advice.KEEP_ON_DEVICE
+
+
+def _is_statistic(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether it is one float, as far as is seen. An integer is more often a size or a choice that Python needs."""
+    dtype = dtypes.loosen(facts.value(_tensor_read(facts, node)).dtype)
+    is_cast = "int" in (last_name(node), last_name(facts.tree.enclosing(node, cst.Call)))
+    return last_name(node) != "tolist" and not is_cast and dtype not in (dtypes.INTEGRAL, dtypes.MASK)
+
+
+def for_size(facts: Facts, node: cst.CSTNode) -> str:
+    """The advice for a tensor's value that becomes a size or a position."""
+    return _if_repeated(facts, node) or advice.PLAIN_SIZES
+
+
+def _if_repeated(facts: Facts, node: cst.CSTNode) -> str | None:
+    """The advice for a value that Python needs, but not by one read for each layer, sample or pass."""
+    if _is_picked_by_loop(facts, node):
+        return advice.LIST_FIRST
+    unit, loop = unit_at(facts, heat(facts, node)), facts.site(node).loop
+    if unit is None or End.OUTSIDE in ends(facts, node):
+        return None
+    if loop is None:
+        return advice.READ_ONCE if _is_from_arguments(facts, node) else None
+    if is_invariant(facts, _tensor_read(facts, node), loop):
+        return advice.READ_ONCE
+    return advice.READ_TOGETHER if unit is Unit.PARAMETER else None
+
+
+def _tensor_read(facts: Facts, node: cst.CSTNode) -> cst.CSTNode:
+    """`x` of `x.item()`, of `int(x)` and of `x > 0`."""
+    if type(node) is cst.Comparison and not facts.value(node.comparisons[0].comparator).tensor_like:
+        return _tensor_read(facts, node.left)
+    call = facts.call(node)
+    return _tensor_read(facts, call.subject) if call and call.name in _READS and call.subject else node
+
+
+def _is_picked_by_loop(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether it reads `values[i]`, for the loop's own `i`, from a tensor that the loop leaves as it is."""
+    tensor, loop = _tensor_read(facts, node), facts.site(node).loop
+    if loop is None or type(tensor) is not cst.Subscript or facts.value(tensor.value).kind is Kind.SEQUENCE:
+        return False
+    is_counted = path(only_index(tensor)) in names_in(loop.target) and last_name(loop.iterable) in _COUNTING
+    return is_counted and facts.value(tensor.value).tensor_like and is_invariant(facts, tensor.value, loop)
 
 
 def for_text(facts: Facts, node: cst.CSTNode) -> str:
@@ -157,8 +218,13 @@ def _ends_line(node: cst.CSTNode) -> bool:
 
 
 def _is_formatted(facts: Facts, node: cst.CSTNode | None) -> bool:
-    around = facts.tree.around(node, cst.FormattedString, cst.Call) if node is not None else ()
-    return any(type(outer) is cst.FormattedString or last_name(outer) in _FORMATTERS for outer in around)
+    around = facts.tree.around(node, cst.FormattedString, cst.Call, cst.BinaryOperation) if node is not None else ()
+    return any(
+        facts.value(outer.left).kind is Kind.STRING
+        if type(outer) is cst.BinaryOperation
+        else type(outer) is cst.FormattedString or last_name(outer) in _FORMATTERS
+        for outer in around
+    )
 
 
 def _is_callers_to_give(facts: Facts, node: cst.CSTNode) -> bool:
@@ -204,7 +270,11 @@ def for_test(facts: Facts, node: cst.CSTNode) -> str:
         return advice.CHECK_LATER
     if is_stop_test(facts, node) or (branch is not None and _ends_loop(facts, branch)):
         return advice.STOP_LATER
-    return advice.CHOOSE_SIDE if branch is not None and _only_chooses(facts, branch) else advice.DECIDE
+    if branch is not None and _only_chooses(facts, branch):
+        return advice.CHOOSE_SIDE
+    if isinstance(branch, (cst.If, cst.IfExp)) and guards_selection(facts, branch):
+        return advice.DROP_GUARD
+    return _if_repeated(facts, node) or advice.DECIDE
 
 
 def branch_on(facts: Facts, node: cst.CSTNode) -> _Branch | None:
@@ -277,11 +347,25 @@ def _is_computed(facts: Facts, node: cst.BaseExpression) -> bool:
 def for_selection(facts: Facts, node: cst.CSTNode) -> str:
     """The advice for `x[mask]`, read or stored into, and for `masked_select`."""
     store = _store_into(facts, node)
-    if store is None or type(node) is not cst.Subscript:
-        return advice.REDUCE_WHOLE if is_only_reduced(facts, node, _IGNORE_A_VALUE) else advice.KEEP_SHAPE
-    if _is_for_any_element(facts, store.value, node):
+    if store is None and (is_only_reduced(facts, node, _IGNORE_A_VALUE) or _is_in_reduction(facts, node)):
+        return advice.REDUCE_WHOLE
+    if type(node) is not cst.Subscript:
+        return advice.KEEP_SHAPE
+    if store is not None and _is_for_any_element(facts, store.value, node):
         return advice.CHOOSE
+    if len(selections_like(facts, node)) >= MANY_SELECTIONS:
+        return advice.FIND_ONCE
     return advice.SCATTER if type(store) is cst.Assign else advice.KEEP_SHAPE
+
+
+def _is_in_reduction(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether a loss or a reduction takes it, after nothing but work on each element."""
+    for call in map(facts.call, facts.tree.around(node, cst.Call)):
+        if call is not None and (call.name in _IGNORE_A_VALUE or call.name.lower() in names.LOSSES):
+            return call.qualified not in ("builtins.max", "builtins.min")
+        if call is None or call.runs_model or (call.op not in _ELEMENTWISE | ops.REDUCTIONS):
+            return False
+    return False
 
 
 def is_only_reduced(facts: Facts, node: cst.CSTNode, by: frozenset[str] = ops.REDUCTIONS) -> bool:
@@ -303,7 +387,9 @@ def _is_for_any_element(facts: Facts, node: cst.BaseExpression, selection: cst.S
     if value.kind in (Kind.NUMBER, Kind.DTYPE, Kind.DEVICE) or value.rank == 0 or value.role is Role.STATE:
         return True
     if type(node) is cst.Subscript:
-        return [shape_key(part.slice) for part in node.slice] == [shape_key(part.slice) for part in selection.slice]
+        return len(node.slice) == len(selection.slice) and all(
+            map(partial(_selects_alike, facts), node.slice, selection.slice)
+        )
     if call is not None:
         parts = call.operands if call.op in _ELEMENTWISE else []
     elif type(node) is cst.BinaryOperation and type(node.operator) is not cst.MatrixMultiply:
@@ -311,6 +397,14 @@ def _is_for_any_element(facts: Facts, node: cst.BaseExpression, selection: cst.S
     else:
         parts = [node.expression] if type(node) is cst.UnaryOperation else []
     return bool(parts) and all(_is_for_any_element(facts, part, selection) for part in parts)
+
+
+def _selects_alike(facts: Facts, first: cst.SubscriptElement, second: cst.SubscriptElement) -> bool:
+    """Whether two parts of subscripts are the same, or each picks one position."""
+    are_numbers = (
+        type(it) is cst.Index and facts.value(it.value).kind is Kind.NUMBER for it in (first.slice, second.slice)
+    )
+    return shape_key(first.slice) == shape_key(second.slice) or all(are_numbers)
 
 
 def for_data(facts: Facts, data: cst.BaseExpression, uploaded: cst.BaseExpression) -> str:
@@ -332,6 +426,13 @@ def for_data(facts: Facts, data: cst.BaseExpression, uploaded: cst.BaseExpressio
         return advice.CACHE_CONSTANT
     is_several = is_listed or value.kind is Kind.ARRAY
     return _if_safe(facts, advice.BUILD_AND_MOVE if is_several else advice.NUMBER_OR_MOVE, data)
+
+
+def severity_of_data(facts: Facts, data: cst.BaseExpression, hot: Heat) -> Severity:
+    """Data that is new on each step has to go up. That is worth a warning only in each layer or for each parameter."""
+    is_needless = is_one_number(facts, data) or _is_range(facts, data) or is_constant(facts, data)
+    is_multiplied = unit_at(facts, hot) in (Unit.LAYER, Unit.PARAMETER)
+    return Severity.WARNING if is_needless or is_multiplied else Severity.INFO
 
 
 def is_one_number(facts: Facts, data: cst.BaseExpression) -> bool:

@@ -11,12 +11,15 @@ import libcst as cst
 
 from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.ops import Cause
+from torchlint.project.context import Level
 from torchlint.project.loops import Pace
+from torchlint.project.summary import GradMode
 from torchlint.queries import query
 from torchlint.semantic.bindings.sources import definition, may_be_none, plain_elements, sources
 from torchlint.semantic.effects.indexing import foreign_mask, index_wait
 from torchlint.semantic.effects.places import may_be_on_device, on_device, uses_device
 from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.levels import Heat
 from torchlint.semantic.heat.project import pace, reads_loader, trains
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
@@ -207,6 +210,12 @@ def is_stop_test(facts: Facts, node: cst.CSTNode) -> bool:
         return type(statement) is cst.While
     stops = type(small_statements(statement.body)[-1]) in (cst.Break, cst.Return)
     return stops and pace(facts, loop) is not Pace.SHORT and not (reads_loader(facts, loop) or trains(facts, loop))
+
+
+def is_needed_stop(facts: Facts, node: cst.CSTNode, found: Heat) -> bool:
+    """Whether it is the stop test of a loop other than a step's or one of inference, which can test every n passes."""
+    infers = found.level is Level.STEP or facts.site(node).grad_mode is GradMode.OFF
+    return not infers and is_stop_test(facts, node)
 
 
 def _decides_result(statement: cst.CSTNode) -> bool:

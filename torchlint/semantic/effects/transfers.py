@@ -19,10 +19,11 @@ from torchlint.semantic.bindings.variables import bindings, owner
 from torchlint.semantic.effects.changes import inputs, is_invariant, is_set_once
 from torchlint.semantic.effects.places import may_be_on_device, on_device
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import heat
-from torchlint.semantic.heat.project import pace
+from torchlint.semantic.heat.levels import heat, is_in_training
+from torchlint.semantic.heat.project import pace, reads_loader, trains
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import indices, last_name, names_in, path
 from torchlint.values import Kind, Place, Role
 
@@ -54,6 +55,21 @@ def is_upload(facts: Facts, call: Call) -> bool:
     if asked is None or not asked.uploads:
         return False
     return asked.like is None or may_be_on_device(facts, asked.like, facts.value(asked.like))
+
+
+@query()
+def waits_anyway(facts: Facts, loop: Loop) -> bool:
+    """Whether each pass of an inference loop with no loader brings its own input from the CPU, and waits to do so.
+
+    Such a loop reads files or steps an environment, and one more sync on a pass costs it nothing.
+    """
+    if reads_loader(facts, loop) or trains(facts, loop) or is_in_training(facts, heat(facts, loop.node)):
+        return False
+    moves = ((facts.conversion(call.node), call) for call in facts.calls_in(loop) if is_upload(facts, call))
+    sent = (
+        facts.value(call.receiver) for asked, call in moves if asked and asked.like is None and not asked.non_blocking
+    )
+    return any(value.place is not Place.DEVICE and value.role is not Role.OUTPUT for value in sent)
 
 
 @query()

@@ -6,9 +6,13 @@ import libcst as cst
 
 from torchlint.findings import Severity
 from torchlint.knowledge import names
-from torchlint.project.context import Level
+from torchlint.project import questions
+from torchlint.project.context import HeatCause, Level
+from torchlint.project.summary import Unit
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import Heat, needs_option
+from torchlint.semantic.heat.levels import Heat, needs_option, scope_heat
+from torchlint.semantic.heat.multipliers import unit_at
+from torchlint.semantic.heat.project import ask
 from torchlint.syntax.nodes import descendants, int_literal, last_name, small_statements
 from torchlint.values import Kind, Place, Role
 
@@ -33,7 +37,15 @@ def severity_at(
     if heat.level is Level.STEP:
         is_proven = tensor is None or facts.value(tensor).place is Place.DEVICE
         return Severity.ERROR if grows and is_proven else Severity.WARNING
-    return Severity.WARNING if (grows or multiplies) and heat.level >= Level.UNKNOWN else Severity.INFO
+    if heat.level < Level.UNKNOWN:
+        return Severity.INFO
+    if ask(facts, questions.heat, scope_heat(facts, facts.site(node).scope).spot).cause is HeatCause.PUBLIC:
+        is_worth = grows or multiplies or unit_at(facts, heat) not in (None, Unit.PASS)
+    else:
+        # No step is seen to come here, so the tensors may as well be results that are on the CPU by now.
+        value = facts.value(tensor)
+        is_worth = (grows or multiplies) and (tensor is None or value.proven or value.place is Place.DEVICE)
+    return Severity.WARNING if is_worth else Severity.INFO
 
 
 def is_check(facts: Facts, node: cst.CSTNode) -> bool:

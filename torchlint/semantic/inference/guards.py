@@ -18,6 +18,7 @@ from torchlint.values import Kind, Role
 _MOST_ACCUMULATED = 128
 # Layers alternate in short patterns. With a longer period, something unseen counts.
 _LONGEST_PATTERN = 8
+_FEW_ROWS = 4
 
 
 class Odds(NamedTuple):
@@ -81,6 +82,8 @@ def odds_of_and(left: Odds, right: Odds) -> Odds:
 
 def _comparison(frame: Frame, test: cst.Comparison) -> Odds:
     left, operator, right = test.left, type(test.comparisons[0].operator), test.comparisons[0].comparator
+    if _is_nearly_empty(frame, left, operator, int_literal(right)):
+        return _SELDOM
     equal = operator is cst.Equal or operator is cst.In
     if equal or operator is cst.NotEqual:
         other = frame.values[id(right)]
@@ -103,6 +106,24 @@ def _comparison(frame: Frame, test: cst.Comparison) -> Odds:
         if since is not None and (frame.values[id(since)].role is Role.CLOCK or _is_counter(frame, since)):
             return _SELDOM
     return _EVEN
+
+
+def _is_nearly_empty(frame: Frame, size: cst.BaseExpression, operator: type, bound: int | None) -> bool:
+    """Whether a comparison says that a tensor has no rows, or fewer than a few, as the test before a fallback does."""
+    is_few = operator in (cst.LessThan, cst.LessThanEqual) and bound is not None and 0 <= bound <= _FEW_ROWS
+    if not is_few and (operator is not cst.Equal or bound != 0):
+        return False
+    match size:
+        case (
+            cst.Call(func=cst.Name("len"), args=[cst.Arg(tensor)])
+            | cst.Call(func=cst.Attribute(tensor, cst.Name("numel")))
+            | cst.Call(func=cst.Attribute(tensor, cst.Name("size")), args=[cst.Arg(cst.Integer("0"))])
+            | cst.Subscript(
+                cst.Attribute(tensor, cst.Name("shape")), [cst.SubscriptElement(cst.Index(cst.Integer("0")))]
+            )
+        ):
+            return id(tensor) in frame.values and frame.values[id(tensor)].tensor_like
+    return False
 
 
 def _is_period(frame: Frame, node: cst.BaseExpression) -> bool:

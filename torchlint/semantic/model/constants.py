@@ -53,6 +53,11 @@ class Constants:
         known = set(map(_truth, self._of(option))) - {None}
         return known.pop() if len(known) == 1 else None
 
+    def mode(self, option: cst.BaseExpression) -> str | None:
+        """The string that an option is by default, if all of its name agree."""
+        known = {each.raw_value for each in self._of(option) if type(each) is cst.SimpleString}
+        return known.pop() if len(known) == 1 else None
+
     def configured(self, option: cst.BaseExpression) -> list[Scalar | None]:
         """The values that configs give an option. None stands for one that is neither a number nor a truth value."""
         entries = self._configured.entries(option)

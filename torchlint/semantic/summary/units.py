@@ -10,7 +10,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.summary.evidence import SHORT
 from torchlint.syntax.nodes import int_literal, last_name, only_index, words
-from torchlint.values import Kind
+from torchlint.values import Kind, Role
 
 _WRAPPERS = ("enumerate", "zip", "reversed", "list", "sorted", "tqdm", "len")
 _VIEWS = ("items", "values", "keys", "children", "named_children")
@@ -28,7 +28,8 @@ def unit_of(facts: Facts, loop: Loop) -> Unit | None:
 
 
 def _unit(facts: Facts, node: cst.BaseExpression) -> Unit | None:
-    call, kind = facts.call(node), facts.value(node).kind
+    value = facts.value(node)
+    call, kind = facts.call(value.origin if value.role is Role.RANGE else node), value.kind
     if call is not None and call.args and call.name in _WRAPPERS:
         return next(filter(None, (_unit(facts, each) for each in call.args)), None)
     if call is not None and call.receiver is not None and call.name in _VIEWS:
