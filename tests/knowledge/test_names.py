@@ -324,13 +324,13 @@ CASES = [
     ("TL101", "def forward(x):\n r = NAME.step(x)\n float(r)", "sampler", "self.env train_envs"),
     (
         "TL101 warning",
-        GUARDED,
+        f"def forward(x):\n if NAME: print({READ})",
         "a.training a.is_training a.cuda a.gpu a.NUM_GPUS a.is_main_process a.master_process "
         "x.requires_grad a.sync_gradients a.distributed",
         "a.wide",
     ),
     ("TL101", f"def f(x): {READ}\nfor x in loader: it.NAME(f)", "apply", "append print debug info warning isinstance"),
-    ("TL103 warning", "def forward(x):\n if x.cuda().NAME().sum() > 0: x = 1", "abs", "isnan isinf isfinite"),
+    ("TL103 warning", "def forward(x):\n if x.cuda().NAME().sum() > 0: x = x * 2", "abs", "isnan isinf isfinite"),
     (
         "TL802",
         "def forward(x):\n if NAME: torch.distributed.barrier()",

@@ -77,7 +77,8 @@ def _stacked(linker: Linker, builder: FunctionId) -> Multiplier | None:
         file, spot, caller = edge.call.file, linker.call(edge.call).spot, linker.holder(edge.call)
         if edge.route is not Route.CALLED or not _builds_model(linker, caller):
             continue
-        if spot.loop == NOTHING or (loop := linker.loop(LoopId(file, spot.loop))).is_short:
+        # A loop that neither counts nor names layers makes different things, such as the losses of a config.
+        if spot.loop == NOTHING or (loop := linker.loop(LoopId(file, spot.loop))).is_short or loop.unit is None:
             found.append(_stacked(linker, caller))
         else:
             found.append(Multiplier(Unit.LAYER, hop_at(linker, file, spot.function, loop.row)))

@@ -120,13 +120,13 @@ class ReadOnce:
 
 
 @before("TL101", "keep it as a detached tensor")
-def item_as_weight(x: Tensor):
-    return x * min(x.mean().item(), 1.0)
+def item_as_weight(net: nn.Module, x: Tensor):
+    return x * min(net(x).mean().item(), 1.0)
 
 
 @after
-def tensor_as_weight(x: Tensor):
-    return x * x.mean().detach().clamp(max=1.0)
+def tensor_as_weight(net: nn.Module, x: Tensor):
+    return x * net(x).mean().detach().clamp(max=1.0)
 
 
 @before("TL101", "Store with `index_copy_`")
@@ -490,7 +490,7 @@ def averaged_whole(square: Tensor, counts: Tensor):
 @before("TL104", "if the code after it can pass over the other elements")
 def masked(x: Tensor):
     keep = torch.arange(8, device=x.device) % 2 == 0
-    return x[keep].exp().sum(0)
+    return torch.einsum("ij->j", x[keep].exp())
 
 
 @after

@@ -12,7 +12,7 @@ from torchlint.semantic.bindings.consumers import later_reads
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import last_name, names_in
-from torchlint.values import Kind
+from torchlint.values import Kind, Place
 
 _MOST_READS = 8
 _MOST_HOPS = 3
@@ -28,7 +28,7 @@ class End(Enum):
     OPERAND = auto()
     """It goes straight back into arithmetic with a tensor."""
     INDEX = auto()
-    """It indexes a tensor."""
+    """It indexes a tensor that may be on the GPU."""
     OUTSIDE = auto()
     """It is a key of a dict, is yielded, or goes to a socket, a file, a response or a tokenizer."""
     OTHER = auto()
@@ -94,13 +94,20 @@ def _end_at(facts: Facts, outer: cst.CSTNode, child: cst.CSTNode) -> End | None:
             is_total = type(outer.target) is not cst.Name or facts.site(outer).loop is not None
             return End.REPORTED if is_total and type(outer.operator) is cst.AddAssign else End.OTHER
         case cst.Subscript():
-            return End.INDEX if child is not outer.value and facts.value(outer.value).tensor_like else End.OTHER
+            base = facts.value(outer.value)
+            return (
+                End.INDEX
+                if child is not outer.value and base.tensor_like and base.place is not Place.HOST
+                else End.OTHER
+            )
         case cst.Assign(targets=[cst.AssignTarget(target=cst.Subscript(value=holder))]):
             return End.OTHER if facts.value(holder).kind in (Kind.TENSOR, Kind.ARRAY) else End.REPORTED
         case cst.Return() | cst.Assign(targets=[cst.AssignTarget(target=cst.Attribute())]):
             return End.KEPT
         case cst.FormattedStringExpression() | cst.DictElement() | cst.DictComp():
             return End.REPORTED
+        case cst.IfExp():
+            return End.OTHER if child is outer.test else None
         case cst.Call():
             call = facts.call(outer)
             return End.OTHER if call is None else _end_in_call(facts, call)

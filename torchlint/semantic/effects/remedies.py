@@ -58,12 +58,12 @@ _MOST_READS = 8
 
 def for_read(facts: Facts, node: cst.CSTNode) -> str:
     """The advice for an expression that gives a tensor's value to Python."""
+    if last_name(node) == "tolist" and ends(facts, node) == {End.INDEX}:
+        return advice.AS_INDEX
     tree = facts.tree
     subscript = tree.enclosing(node, cst.Subscript) if type(tree.parent(node)) is cst.Index else None
     if subscript is not None and facts.value(subscript.value).kind is Kind.TENSOR:
         return for_scalar_index(facts, subscript)
-    if last_name(node) == "tolist" and ends(facts, node) == {End.INDEX}:
-        return advice.AS_INDEX
     if branch_on(facts, node) is not None or is_stop_test(facts, node):
         return for_test(facts, node)
     if gives_size(facts, node) or _is_picked_by_loop(facts, node):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import PurePath
+
 import libcst as cst
 
 from torchlint.findings import Severity
@@ -31,9 +33,9 @@ def severity_at(
     """
     if in_a_step is Severity.INFO or is_check(facts, node) or _is_degenerate_case(facts, node):
         return Severity.INFO
+    if needs_option(facts, heat, node) or _is_trial(facts.filename):
+        return Severity.INFO
     grows = in_a_step is Severity.ERROR
-    if needs_option(facts, heat, node):
-        return Severity.WARNING if grows and heat.level is Level.STEP else Severity.INFO
     if heat.level is Level.STEP:
         is_proven = tensor is None or facts.value(tensor).place is Place.DEVICE
         return Severity.ERROR if grows and is_proven else Severity.WARNING
@@ -46,6 +48,18 @@ def severity_at(
         value = facts.value(tensor)
         is_worth = (grows or multiplies) and (tensor is None or value.proven or value.place is Place.DEVICE)
     return Severity.WARNING if is_worth else Severity.INFO
+
+
+def is_once_a_request(facts: Facts, heat: Heat) -> bool:
+    """Whether the code runs once for each request, beside which one sync is nothing."""
+    return ask(facts, questions.heat, heat.spot).cause is HeatCause.REQUEST and unit_at(facts, heat) is None
+
+
+def _is_trial(filename: str) -> bool:
+    """Whether the file is a benchmark or stands among tests, where loops make up inputs and nobody waits for them."""
+    path = PurePath(filename)
+    folders = () if path.is_absolute() else path.parent.parts
+    return path.stem in names.BENCHMARKS or any(it in names.TEST_FOLDERS or it in names.BENCHMARKS for it in folders)
 
 
 def is_check(facts: Facts, node: cst.CSTNode) -> bool:

@@ -1,0 +1,103 @@
+"""A warning has a remedy that fits its line. Each program has one finding of its rule that is loud, or none."""
+
+import pytest
+
+import torchlint
+
+TRAIN = "for x in loader:\n loss = model(x.cuda()).mean()\n loss.backward()\n "
+DECODE = "with torch.no_grad():\n ids = ids.cuda()\n for _ in range(max_new_tokens):\n  t = model(ids).argmax()\n  "
+LAYERS = (
+    "class Net(torch.nn.Module):\n def __init__(self): self.all = [Block() for _ in range(n)]\n"
+    "class Block(torch.nn.Module):\n def __init__(self): pass\n def forward(self, x, ends: torch.Tensor):\n  "
+)
+FORWARD = "def forward(x: torch.Tensor, y: torch.Tensor):\n "
+MENU = "def forward(x, kind='a'):\n if kind == 'a': {}\n elif kind == 'b': {}\n elif kind == 'c': pass"
+SHOW = "print(x.cuda().sum().item())"
+REQUEST = "@app.post('/')\ndef answer(x):\n y = model.generate(x.cuda())\n "
+SINKS = ("link.sendall", "file.write", "bus.emit", "tok.batch_decode", "tok.convert_ids_to_tokens", "json.dumps")
+
+
+def lint(code, program, filename="a.py"):
+    return torchlint.lint_source(f"import torch\n{program}\n", filename, select=[code])
+
+
+@pytest.mark.parametrize(
+    ("code", "program", "words"),
+    [
+        ("TL101", TRAIN + "wandb.log({'loss': loss.item()})", "all the recorded values"),
+        *(
+            ("TL101", TRAIN + f"it.{name}(loss.item())", "all the recorded values")
+            for name in ("log_metric", "add_scalar", "update", "set_postfix", "set_description", "info")
+        ),
+        ("TL101", TRAIN + "sys.stdout.write('%f' % loss.item())", "Format it only"),
+        ("TL101", FORWARD + "return x / y.sum().item()", "Leave the read out"),
+        ("TL101", FORWARD + "return x.std().item()", "Hand on"),
+        ("TL101", FORWARD + "return x[y.tolist()]", "the tensor itself"),
+        ("TL101", DECODE + "out.append(t.item())", "Collect"),
+        ("TL101", LAYERS + "return attend(x, ends.diff().max().item())", "outside the layers"),
+        ("TL101", MENU.format(SHOW, "pass"), "Format it only"),
+        ("TL102", TRAIN + "a = loss.cpu().numpy()\n print(numpy.mean(a == 1))", "Reduce on the GPU"),
+        ("TL103", LAYERS + "if ends[0] > 0: self.cache.clear()", "outside the layers"),
+        ("TL103", FORWARD + "m = y > 0\n n = m.sum()\n if n != 0: x = x[m].mean()", "Drop the test"),
+        ("TL104", FORWARD + "m = y > 0\n a = x[m]\n b = y[m, :]\n return a, b, x[m]", "the same mask does so 3 times"),
+        ("TL302", LAYERS + "return torch.tensor([len(it) for it in self.groups], device=x.device)", "each layer"),
+        ("TL303", FORWARD + "return x * torch.tensor([0.5, 2.0]).to(x.device)", "Make it once"),
+        ("TL201", REQUEST + "return [it.item() for it in y.flatten()]", "each element"),
+    ],
+)
+def test_a_warning_says_what_to_write(code, program, words):
+    [loud] = [finding for finding in lint(code, program) if finding.severity != "info"]
+    assert words in loud.message
+
+
+@pytest.mark.parametrize(
+    ("code", "program"),
+    [
+        *(("TL101", DECODE + f"{name}([t.item()])") for name in SINKS),
+        *(("TL101", TRAIN + f"{name}({{'loss': loss.item()}})") for name in ("jsonify", "JSONResponse")),
+        ("TL102", TRAIN + "frames.append(loss.cpu().numpy().tobytes())"),
+        ("TL102", TRAIN + "frames.append(memoryview(loss.cpu().numpy()))"),
+        ("TL101", DECODE + "print(tok.decode(t.item()), end='')"),
+        ("TL101", DECODE + "if t.item() == eos: break"),
+        ("TL101", TRAIN + "seen = {it.item(): 1 for it in (loss, loss)}"),
+        ("TL101", FORWARD + "return x.argmax().item()"),
+        ("TL101", FORWARD + "return attend(x, y.diff().max().item())"),
+        ("TL101", LAYERS + "return attend(x, self.gate(x).max().item())"),
+        ("TL101", "for name in files:\n print(model(read(name).cuda()).item())"),
+        ("TL101", "def forward(**values):\n for it in values.values():\n  if torch.is_tensor(it): log(it.item())"),
+        ("TL101", MENU.format("pass", SHOW)),
+        ("TL101", f"def forward(x, **kwargs):\n if kwargs.get('stats'): {SHOW}"),
+        ("TL103", FORWARD + "m = y > 0\n if m.any(): x = model(x[m])"),
+        ("TL104", FORWARD + "m = y > 0\n a = x[m]\n m = ~m\n return a, x[m], y[m]"),
+        ("TL302", REQUEST + "return y * torch.tensor(2.0, device='cuda')"),
+        *(
+            ("TL201", FORWARD + f"for it in x.flatten(): canvas.{name}(it.item())")
+            for name in ("rectangle", "plot", "imshow", "annotate", "save")
+        ),
+        ("TL201", FORWARD + "for it in x.flatten(): assert it > 0"),
+    ],
+)
+def test_what_is_needed_or_has_no_fitting_remedy_is_info(code, program):
+    assert {finding.severity for finding in lint(code, program)} == {"info"}
+
+
+@pytest.mark.parametrize(
+    ("filename", "severity"), [("fit.py", "warning"), ("test/tuning.py", "info"), ("benchmarks/fit.py", "info")]
+)
+def test_a_benchmark_or_a_script_among_tests_is_info(filename, severity):
+    assert [finding.severity for finding in lint("TL101", TRAIN + "print(loss.item())", filename)] == [severity]
+
+
+@pytest.mark.parametrize(("caller", "count"), [("convert_model", 0), ("other", 1)])
+def test_a_branch_that_only_set_up_code_opens_is_cold(caller, count):
+    program = f"def f(x, fixed=False):\n if fixed: {SHOW}\ndef forward(x): f(x)\ndef {caller}(x): f(x, fixed=True)"
+    assert len(lint("TL101", program)) == count
+
+
+@pytest.mark.parametrize(
+    ("cls", "count"),
+    [("class B:\n pass", 0), ("class B:\n def pin_memory(self): pass", 1), ("class B(dict):\n pass", 1)],
+)
+def test_pinning_is_advised_only_for_batches_that_can_be_pinned(cls, count):
+    loop = "for b in torch.utils.data.DataLoader(d, num_workers=2, collate_fn=join): model(b.to('cuda')).backward()"
+    assert len(lint("TL305", f"{cls}\ndef join(rows): return B(rows)\n{loop}")) == count
