@@ -65,14 +65,7 @@ class RetainedGraph(Rule):
         is_idle = outlives_step(facts, name, kept) and name not in backpropagated(facts, facts.site(kept).scope)
         if is_idle and not may_be_needed(facts, kept):
             summary = f"`{name}` keeps {self.quote(kept)} with its autograd graph, so memory grows with every step"
-            self.report(
-                kept,
-                Severity.ERROR,
-                summary,
-                "Keep `.detach()` of it, and add up in float32 or wider",
-                hot,
-                tensor=kept,
-            )
+            self.report(kept, Severity.ERROR, summary, "Keep `.detach()` of it, and add up in float32 or wider", hot)
 
 
 def _is_entry(read: cst.BaseExpression, target: cst.BaseExpression) -> bool:
