@@ -18,6 +18,7 @@ class Probe(str, Enum):
     DEBUG_MODES = "debug modes"
     GRAPHS = "graphs"
     REBUILDS = "rebuilds"
+    RESULTS = "results"
     COMPILED = "compiled"
     RANKS = "ranks"
     STEPS = "steps"
@@ -78,6 +79,12 @@ class Counts:
     broadcast_copies: int = 0
     """Calls of `repeat` that `expand` could stand for."""
     softmaxes: int = 0
+    unread_bytes: int = 0
+    """Of the results of products, scalings and softmaxes, the bytes of those that no op read as a whole."""
+    detours: int = 0
+    """Products with an inverse, a diagonal matrix or a one-hot tensor, and sorts of the order that a sort gave."""
+    tensor_collectives: int = 0
+    """Blocking collectives of tensors."""
     collectives: int = 0
     """Barriers, and collectives of objects."""
     reductions: int = 0

@@ -11,8 +11,19 @@ from functools import reduce, wraps
 from operator import or_
 from typing import TypeVar, cast
 
-from torchlint.project import captures, downloads, loaders, loops, modes, outside_values, regions, sharing, traits
-from torchlint.project.context import Level, LoaderUse, Region, TracedHeat
+from torchlint.project import (
+    captures,
+    cuda_graphs,
+    downloads,
+    loaders,
+    loops,
+    modes,
+    outside_values,
+    regions,
+    sharing,
+    traits,
+)
+from torchlint.project.context import Hop, Level, LoaderUse, Region, TracedHeat
 from torchlint.project.gists import gists
 from torchlint.project.heat import spot_heat
 from torchlint.project.ids import CallId, ClassId, FunctionId, LoaderId, LoopId
@@ -92,6 +103,11 @@ def compiled_region(linker: Linker, function: FunctionId) -> Region | None:
     return found._replace(hop=found.hop._replace(file="")) if found and found.hop.file == function.file else found
 
 
+def start_of_capture(linker: Linker, function: FunctionId) -> Hop | None:
+    found = cuda_graphs.recorded(linker).get(function)
+    return found._replace(file="") if found and found.file == function.file else found
+
+
 is_called_without_grad = _about_function(modes.is_called_without_grad)
 is_called_in_eval = _about_function(modes.is_called_in_eval)
 is_data_parallel = _about_function(modes.is_data_parallel)
@@ -101,6 +117,7 @@ ends_queued_work = _about_function(modes.ends_queued_work)
 may_await_download = _about_function(downloads.may_await_download)
 given_losses = _about_function(modes.given_losses)
 region = _about_function(compiled_region)
+cuda_graph = _about_function(start_of_capture)
 captured = _about_function(captures.captured)
 misdeclared = _about_function(outside_values.misdeclared)
 collates_unpinnable = _about_function(loaders.collates_unpinnable)

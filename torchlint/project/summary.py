@@ -112,6 +112,8 @@ class Gist(IntEnum):
     """It takes the first few along the first dimension, as `x[:k]` does."""
     CUTS_SECOND = 5
     CUTS_LAST = 6
+    SENDS = 7
+    """It makes a blocking collective of it."""
 
 
 class Cooling(Symbol):
@@ -301,6 +303,16 @@ class Captured(NamedTuple):
     """A `Capture`."""
 
 
+class Recording(NamedTuple):
+    """A capture of a CUDA graph."""
+
+    row: int
+    calls: Sequence[int]
+    """The calls that its block makes whenever it runs."""
+    targets: Sequence[int]
+    """The terms of the functions and modules that it is given."""
+
+
 class ClassRecord(NamedTuple):
     name: str
     instance: Value
@@ -324,6 +336,7 @@ class Summary(NamedTuple):
     stores: Sequence[Store] = ()
     compilers: Sequence[Compiler] = ()
     captures: Sequence[Captured] = ()
+    recordings: Sequence[Recording] = ()
     probes: Sequence[Probe] = ()
     variables: Mapping[str, int] = {}
     imports: Sequence[str] = ()

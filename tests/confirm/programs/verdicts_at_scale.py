@@ -53,7 +53,27 @@ def ranks(x):
         dist.barrier()  # TL802 confirmed: dist.barrier()
         dist.all_gather_object([None], "name")  # TL802 confirmed: dist.all_gather_object([None], "name")
         dist.all_reduce(x)  # TL802 refuted: dist.all_reduce(x)
+        dist.all_reduce(x)  # TL803 confirmed: dist.all_reduce(x)
+        dist.all_reduce(x, async_op=True).wait()  # TL803 refuted: dist.all_reduce(x, async_op=True)
     dist.barrier()  # TL802 inconclusive: dist.barrier()
+
+
+def results(x):
+    head, states = nn.Linear(4, 8).cuda(), x.expand(2, 3, 4)
+    head(states).float()[:, -1].sum()  # TL407 confirmed: head(states)
+    (head(states) / 2).sum()  # TL407 refuted: head(states)
+    (x / 2).topk(1)  # TL407 confirmed: x / 2
+    states @ torch.diag(x)  # TL408 confirmed: states @ torch.diag(x)
+    states @ x  # TL408 refuted: states @ x
+    order = x.argsort()
+    order.argsort()  # TL408 confirmed: order.argsort()
+    x[x > 0]  # TL703 confirmed: x[x > 0]
+    x.clamp(min=0)  # TL703 refuted: x.clamp(min=0)
+    file = io.BytesIO()
+    torch.save(head.state_dict(), file)
+    torch.load(io.BytesIO(file.getvalue()))  # TL307 confirmed: torch.load(io.BytesIO(file.getvalue()))
+    file.seek(0)
+    torch.load(file, map_location="cpu")  # TL307 refuted: torch.load(file, map_location="cpu")
 
 
 def bucket_views(x):
@@ -134,6 +154,7 @@ if __name__ == "__main__":
     bucket_views(x)
     dist.destroy_process_group()
     torch.multiprocessing.spawn(spawned, (nn.Linear(4, 1).cuda(), x, torch.ones(2)))
+    results(x)
     compiled_code(x)
     legacy_constructors()
     rebuilt_loader(x)

@@ -1,4 +1,4 @@
-"""TL801 and TL802, in a group of one rank."""
+"""TL801 to TL803, in a group of one rank."""
 
 import os
 import sys
@@ -92,6 +92,22 @@ def barrier(y: Tensor):
 def no_barrier(y: Tensor):
     dist.all_reduce(y)
     return y
+
+
+@before("TL803", "Send them together", "tensor_collectives")
+def each_sent(batches: list[Tensor]):
+    totals = [batch.sum(0) for batch in batches]
+    for total in totals:
+        dist.all_reduce(total)
+    return totals
+
+
+@after
+def sent_together(batches: list[Tensor]):
+    totals = [batch.sum(0) for batch in batches]
+    joined = torch.cat([total.flatten() for total in totals])
+    dist.all_reduce(joined)
+    return joined.split([total.numel() for total in totals])
 
 
 @before("report", "Use `BatchNorm` in place of `SyncBatchNorm`")

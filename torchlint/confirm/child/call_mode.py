@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from ...evidence.counts import Counts
 from ...knowledge import dtypes, ops
 from ...knowledge.ops import Cause
-from . import notes, syncs, waste
+from . import notes, results, syncs, waste
 from .device import Device, TorchCall
 from .meter import Meter
 
@@ -54,6 +54,7 @@ class CallMode(TorchFunctionMode):
     def _count_read(self, tensor: Tensor, whole: bool = False) -> None:
         meter, counts = self._meter, self._meter.counts()
         waste.read(tensor)
+        results.read(tensor)
         if self._device.holds(tensor):
             if meter.flights.follows_gpu_memory():
                 meter.flights.run([tensor], [], counts)
@@ -107,6 +108,12 @@ class CallMode(TorchFunctionMode):
             meter.sync(meter.counts(), Cause.CHECK)
         return result
 
+    def _one_hot(self, call: TorchCall) -> Any:
+        result = self._device.run(call)
+        if self._meter.follows_results:
+            notes.note(result).form = "one_hot"
+        return result
+
     def _construct(self, call: TorchCall) -> Any:
         is_method = call.func in (Tensor.new_tensor, Tensor.new)
         data = call.args[is_method] if len(call.args) > is_method else call.kwargs.get("data", call.kwargs.get("obj"))
@@ -128,6 +135,7 @@ _OBSERVERS: dict[Any, Callable[[CallMode, TorchCall], Any]] = {
     # Under a dispatch mode, ATen takes other branches in these, which do not wait.
     **{getattr(owner, name): CallMode._multiply for name in ops.BACKWARD_WAITS for owner in (torch, Tensor)},
     torch.nn.functional.cross_entropy: CallMode._cross_entropy,
+    torch.nn.functional.one_hot: CallMode._one_hot,
 }
 
 

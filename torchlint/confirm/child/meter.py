@@ -31,6 +31,7 @@ class Meter:
         self.flights = Flights()
         self.graphs = Graphs(recorder, lines) if Probe.GRAPHS in probes else None
         self.recipes = Recipes(self.counts) if Probe.REBUILDS in probes else None
+        self.follows_results = Probe.RESULTS in probes
         self.profiler_is_blind = False
         self._watches_debug_modes = Probe.DEBUG_MODES in probes
         self.backward: CallPath | None = None

@@ -26,6 +26,7 @@ class Note:
         "cast_at",
         "copies",
         "flights",
+        "form",
         "joined_at",
         "lent",
         "on_device",
@@ -35,6 +36,7 @@ class Note:
         "rewritten",
         "size",
         "stray",
+        "unread",
         "uploads",
         "widened",
         "work",
@@ -68,6 +70,10 @@ class Note:
         """Whether it was made on the host from bytes."""
         self.recipe: int | None = None
         """For a constant, a hash of the ops and arguments that made it."""
+        self.form = ""
+        """The op that made it an inverse, a diagonal matrix, a one-hot tensor or an order."""
+        self.unread: list[tuple[Counts, int]] | None = None
+        """The work that went into it, as lines and bytes, until an op reads all of it."""
         self.on_read: Callable[[torch.Tensor], bool] | None = None
         """Told of each view that the program reads, until it answers True."""
 

@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ...evidence.counts import Counts
 from ...knowledge import ops
 from ...knowledge.ops import Cause
-from . import mixing, notes, syncs, waste
+from . import mixing, notes, results, syncs, waste
 from .device import Device, TorchCall
 from .meter import Meter
 from .operators import Operator, Operators, rewrap_numbers, run_composite, tensors_in, wraps_tensors
@@ -93,6 +93,8 @@ class OpMode(TorchDispatchMode):
         waste.follow(operator, inputs, args, kwargs, result, counts, on_device)
         if not operator.free and operator.name not in _COPIES:
             meter.recorder.computed(operator.name, inputs, on_device, meter.backward is not None)
+        if meter.follows_results and on_device and meter.backward is None:
+            results.follow(operator.name, inputs, result, counts)
         if meter.recipes is not None:
             meter.recipes.follow(operator, inputs, args, kwargs, result, counts)
         for cause in causes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,6 +14,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils.data.dataloader import DataLoader, _BaseDataLoaderIter
 
 from ...evidence.counts import Counts
+from ...knowledge.collectives import TENSOR_COLLECTIVES
 from ...knowledge.names import COLLECTIVES
 from ...knowledge.ops import Cause
 from .copies import StreamPositions, addresses
@@ -133,6 +135,14 @@ def watch_ranks(meter: Meter) -> None:
     for name in dir(torch.distributed):
         if name in COLLECTIVES:
             after(torch.distributed, name, waited)
+
+    def send(original: Wrapper, /, *args: Any, **kwargs: Any) -> Any:
+        work = original(*args, **kwargs)
+        meter.counts().tensor_collectives += work is None
+        return work
+
+    for name in filter(partial(hasattr, torch.distributed), TENSOR_COLLECTIVES):
+        around(torch.distributed, name)(send)
 
     @around(DistributedDataParallel, "forward")
     def forward(original: Wrapper, model: DistributedDataParallel, /, *args: Any, **kwargs: Any) -> Any:

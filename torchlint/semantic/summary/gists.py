@@ -14,6 +14,7 @@ from torchlint.semantic.bindings.uses import Access, reads_only_metadata, uses
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
+from torchlint.semantic.summary.collectives import wrappers
 from torchlint.semantic.summary.evidence import is_of_device
 from torchlint.syntax.nodes import int_literal, path
 from torchlint.values import Role
@@ -35,6 +36,8 @@ def function_gists(facts: Facts) -> dict[Scope, list[tuple[int, str]]]:
         is_small = facts.tree.last(scope.node) - facts.tree.order(scope.node) <= _LONGEST_HELPER
         if is_small and not facts.loops_in(scope):
             found[scope] += [*_of_device_work(facts, scope), *_of_arithmetic(facts, scope)]
+    for scope, name in wrappers(facts):
+        found[scope].append((int(Gist.SENDS), name))
     for scope, name in dict.fromkeys(_cut_variables(facts)):
         if any(parameter.name.value == name for parameter in scope.parameters()):
             reads = [use for use in uses(facts, scope, name) if type(facts.tree.parent(use.node)) is not cst.Param]

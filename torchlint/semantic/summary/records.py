@@ -25,7 +25,7 @@ from torchlint.semantic.inference.objects import CONTAINER_BASES, instance_of
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class, Scope
 from torchlint.semantic.model.sites import Loop, Site
-from torchlint.semantic.summary import compiling, evidence, traits
+from torchlint.semantic.summary import compiling, cuda_graphs, evidence, traits
 from torchlint.semantic.summary.calls import Calls, binds, handed, implied_calls, may_run_project, setter_name
 from torchlint.semantic.summary.conditions import Conditions
 from torchlint.semantic.summary.function_kinds import function_kind
@@ -93,6 +93,7 @@ class Records:
                 if not facts.is_in_test(facts.site(use[1]).scope)
             ],
             [summary.Captured(self._target(target), int(how)) for target, how in compiling.captured(facts)],
+            list(map(self._recording, cuda_graphs.captures(facts))),
             list(dict.fromkeys(() if facts.context.heats else self._probes())),
             self._variables(scopes[0]),
             _imports(facts),
@@ -244,6 +245,10 @@ class Records:
             facts.value(options.get("fullgraph")).const is True,
             facts.value(options.get("dynamic")).const is True,
         )
+
+    def _recording(self, capture: cuda_graphs.GraphCapture) -> summary.Recording:
+        calls = [self.numbers[call] for call in cuda_graphs.calls_of(self._facts, capture) if call in self.numbers]
+        return summary.Recording(self._rows.of(capture.start.node), calls, list(map(self._terms.of, capture.targets)))
 
     def _class(self, cls: Class) -> summary.ClassRecord:
         bases = (base.value.value if type(base.value) is cst.Subscript else base.value for base in cls.node.bases)
