@@ -113,3 +113,19 @@ def test_no_fix_lists_floats_in_compiled_code():
     assert ".tolist()" in fix_source(HEADER + body, unsafe_fixes=True)
     compiled = HEADER + "@torch.compile(fullgraph=True)\n" + body
     assert fix_source(compiled, unsafe_fixes=True) == compiled
+
+
+@pytest.mark.parametrize(
+    ("code", "is_reported"),
+    [
+        ("out = (x.cpu().numpy() * 255).round().astype(np.uint8)", True),
+        ("image = x.mul(255).cpu()\n out = image.byte()", True),
+        ("out = np.clip(255 * x.cpu().numpy(), 0, 255).astype('uint8')", True),
+        ("out = (x * 255).byte().cpu().numpy()", False),
+        ("out = (x > 0).cpu().numpy().astype(np.uint8)", False),
+        ("image = x.cpu().numpy()\n out = (image * 255).astype(np.uint8), image.mean()", False),
+        ("out = (colours(x.cpu().numpy()) * 255).astype(np.uint8)", False),
+    ],
+)
+def test_floats_are_downloaded_only_to_become_bytes(code, is_reported):
+    assert bool(lint_source(HEADER + FORWARD + code, select=["TL306"])) == is_reported

@@ -56,6 +56,7 @@ class Counts:
     float_uploads: int = 0
     widened_uploads: int = 0
     """Of those, the ones that torch had made from bytes."""
+    float_downloads: int = 0
     casts: int = 0
     repeated_casts: int = 0
     """Casts of a value that had been cast to that dtype, and had not changed since."""

@@ -63,8 +63,7 @@ class Recompile(Rule):
             return
         if loop is not None and _counts_batch(facts, node.iter, region.is_dynamic) and not _stays_eager(facts, loop):
             effect = "unrolls it, and compiles again for each new size"
-            severity = Severity.WARNING if region.is_dynamic else Severity.INFO
-            self._report(node, "This loop runs over a tensor's size", effect, "Use whole-tensor ops", severity)
+            self._report(node, "This loop runs over a tensor's size", effect, "Use whole-tensor ops")
 
     def merge(self, own: Report, other: Report) -> Report | None:
         return other._replace(summary=f"{other.summary}. `torch.compile` also compiles it again for each new size")
@@ -92,15 +91,12 @@ class Recompile(Rule):
         others = (use for each in near for use in uses(facts, each, path(kept) or ""))
         return all(use.access is Access.READ or facts.tree.statement(use.node) is own for use in others)
 
-    def _report(
-        self, node: cst.CSTNode, cause: str, effect: str, advice: str, severity: Severity = Severity.WARNING
-    ) -> None:
+    def _report(self, node: cst.CSTNode, cause: str, effect: str, advice: str) -> None:
+        """Only a run shows that the compiled code is called, and that its values do change."""
         region = region_of(self.facts, node)
         if region is not None and self.facts.site(node).cooling is None and not is_optional(self.facts, node):
-            severity = severity if is_unconditional(self.facts, node) else Severity.INFO
-            self.report(
-                node, severity, f"{cause}, so `torch.compile` at {place_of(self.facts, region.hop)} {effect}", advice
-            )
+            summary = f"{cause}, so `torch.compile` at {place_of(self.facts, region.hop)} {effect}"
+            self.report(node, Severity.INFO, summary, advice)
 
 
 def _stays_eager(facts: Facts, loop: Loop) -> bool:

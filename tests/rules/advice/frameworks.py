@@ -233,3 +233,29 @@ def inputs_moved():
 @after
 def inputs_sent():
     train(TrainingArguments(accelerator_config={"non_blocking": True}, **QUIET))
+
+
+@before("TL106", 'nan_strategy="disable"')
+def nan_sought(v: Tensor):
+    mean = torchmetrics.MeanMetric().to(DEVICE)
+    mean.update(v)
+    return mean.compute()
+
+
+@after
+def nan_let_through(v: Tensor):
+    mean = torchmetrics.MeanMetric(nan_strategy="disable").to(DEVICE)
+    mean.update(v)
+    return mean.compute()
+
+
+@before("TL106", "and the weights yourself")
+def weighted_by_metric(v: Tensor):
+    mean = torchmetrics.MeanMetric().to(DEVICE)
+    mean.update(v, v.abs())
+    return mean.compute()
+
+
+@after
+def weighted_by_hand(v: Tensor):
+    return (v.detach() * v.abs()).sum() / v.abs().sum()

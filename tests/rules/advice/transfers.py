@@ -354,3 +354,13 @@ def widened_first():
 @after
 def widened_last():
     return torch.arange(32, dtype=torch.uint8).to(DEVICE) / 255
+
+
+@before("TL306", "cast to `torch.uint8` on the GPU", "bytes")
+def narrowed_last(y: Tensor):
+    return (y.sigmoid().cpu() * 255).to(torch.uint8)
+
+
+@after
+def narrowed_first(y: Tensor):
+    return (y.sigmoid() * 255).clamp(0, 255).to(torch.uint8).cpu()

@@ -152,6 +152,7 @@ class OpMode(TorchDispatchMode):
             meter.transfer(counts, Cause.UPLOAD, result.numel() * sent.element_size(), blocking)
         elif holds(source):
             sent = source if blocking else result
+            counts.float_downloads += sent.is_floating_point()
             flights.access(result, counts, edits=True, is_queued=True)
             if not blocking:
                 flights.start(result, True, counts)

@@ -18,6 +18,7 @@ from torchlint.knowledge.advice import (
 )
 from torchlint.knowledge.ops import Cause
 from torchlint.rules import Report, Rule
+from torchlint.rules.hidden_sync.cpu_tables import reads_index
 from torchlint.rules.hidden_sync.distributions import distribution_wait
 from torchlint.rules.hidden_sync.libraries import library_wait
 from torchlint.rules.hidden_sync.waits import Wait, is_error_caught
@@ -30,6 +31,11 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
 from torchlint.values import Grad
+
+_INDEX_BY_NUMBER = (
+    "Index with a Python number, as from one `.tolist()` before the loop. Or keep the table on the GPU, and use "
+    "`index_select`"
+)
 
 
 class HiddenSync(Rule):
@@ -49,6 +55,9 @@ class HiddenSync(Rule):
 
     def visit_Subscript(self, node: cst.Subscript) -> None:
         facts = self.facts
+        if reads_index(facts, node) and (hot := heat(facts, node)).is_hot:
+            summary = f"{self.quote(node.value, 'This table')} is on the CPU, so a GPU tensor as its index is read"
+            self.report_sync(node, Severity.WARNING, summary, _INDEX_BY_NUMBER, hot)
         cost = _index_cost(facts, node)
         if cost and (hot := heat(facts, node)).is_hot and (advice := for_index(facts, node)):
             self.report_sync(node, Severity.WARNING, f"{cost}, and makes Python wait for the device", advice, hot)

@@ -14,6 +14,12 @@ from torchlint.values import Kind, Role
 
 NESTING = ("Multinomial", "StudentT", "OneHotCategorical", "Relaxed")
 """How the names start of those that make other distributions, which validate whatever they are told."""
+_BROADCASTING = ("Normal", "LogNormal", "Uniform", "Laplace", "Cauchy", "Gamma", "Beta")
+"""They make a tensor of a number, on the device of their other parameter."""
+UPLOADS_NUMBER = Wait(
+    "to upload a Python number",
+    "Pass `other.new_full((), number)` for the number, where `other` is the parameter that is a tensor",
+)
 _SWITCH_OFF = "Call `Distribution.set_default_validate_args(False)`: the argument does not reach those inside it"
 
 
@@ -41,11 +47,17 @@ def distribution_wait(facts: Facts, call: Call) -> Wait | None:
     if call.name == "MultivariateNormal" and "scale_tril" not in call.keywords and not call.unpacks_keywords:
         return Wait("to factor its matrix", SCALE_TRIL)
     if not _validates(facts, call):
-        return None
+        return _uploads_number(facts, call) if is_torchs else None
     advice = "Pass `validate_args=False`" if is_torchs else "Have it pass `validate_args=False` to what it builds on"
     if is_torchs and call.name.startswith(NESTING):
         advice = _SWITCH_OFF
     return Wait("to validate its arguments, as each `log_prob` of it will", advice)
+
+
+def _uploads_number(facts: Facts, call: Call) -> Wait | None:
+    given = [*call.args[:2], *(value for name, value in call.keywords.items() if name != "validate_args")]
+    waits = call.name in _BROADCASTING and any(facts.value(each).kind is Kind.NUMBER for each in given)
+    return UPLOADS_NUMBER if waits and not is_always_compiled(facts, call.node) else None
 
 
 def _is_on_device(facts: Facts, call: Call) -> bool:

@@ -11,7 +11,7 @@ from torchlint.fixing.recipes.deferring import is_guarded
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
 from torchlint.project.summary import GradMode
-from torchlint.rules.hidden_sync.distributions import NESTING, distribution_wait
+from torchlint.rules.hidden_sync.distributions import NESTING, UPLOADS_NUMBER, distribution_wait
 from torchlint.rules.hidden_sync.indices import place_index
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
@@ -27,7 +27,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     if type(node) is cst.Subscript:
         return place_index(facts, node)
     call = facts.call(node)
-    if call is None or call.op or distribution_wait(facts, call) is None:
+    if call is None or call.op or (wait := distribution_wait(facts, call)) is None or wait is UPLOADS_NUMBER:
         return None
     return _draw_unchecked(facts, call) if call.name == "sample" else _skip_validation(facts, call)
 

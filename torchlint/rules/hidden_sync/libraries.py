@@ -21,6 +21,7 @@ from torchlint.knowledge.advice import (
     SORT_BATCHES,
     UNCHECKED_METRIC,
 )
+from torchlint.knowledge.kernels import LENGTH_KEYWORDS, LENGTH_POSITIONS
 from torchlint.knowledge.switches import Switch
 from torchlint.rules.hidden_sync.waits import Wait, is_error_caught
 from torchlint.semantic.bindings.chains import makers
@@ -31,10 +32,18 @@ from torchlint.semantic.heat.project import has_switch
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import place_of_device
 from torchlint.semantic.model.scopes import Class
-from torchlint.syntax.nodes import last_name
+from torchlint.syntax.nodes import last_name, path, words
 from torchlint.values import Kind, Place, Role
 
 _LOGGED = Wait("to read the tensor that it is given", LOG_RARELY)
+_PASS_LENGTH = "Work it out once for the batch, outside the layers and on the CPU if you can, and pass a Python `int`"
+_LIST_SIZES = "Read the sizes with one `.tolist()`, after stacking them if there are several tensors"
+_NO_SCALER = "Remove the scaler: bfloat16 has the range of float32. A step whose gradients overflow is then not skipped"
+_NO_NAN_TEST = (
+    'Make the metric with `nan_strategy="disable"`, if your torchmetrics has that. A NaN then reaches the result'
+)
+_OWN_MEAN = "Add up `value.detach() * weight` and the weights yourself, and divide when the mean is shown"
+_AGGREGATORS = ("MeanMetric", "SumMetric", "MaxMetric", "MinMetric", "CatMetric", "RunningMean", "RunningSum")
 # Each mask that a layer compares with the causal one, and the flag that spares that, by keyword and by position.
 _TESTED_MASKS = {
     "TransformerEncoder": [(("mask", 1), ("is_causal", 3))],
@@ -45,11 +54,29 @@ _TESTED_MASKS = {
 
 def library_wait(facts: Facts, call: Call) -> Wait | None:
     found = _BY_NAME[call.name](facts, call) if call.name in _BY_NAME else None
+    found = found or _takes_length(facts, call)
     if found is None and (call.runs_model or call.name == "update") and not call.callees:
         return _of_module(facts, call)
     return found or (
         _checks_labels(facts, call, call) if call.qualified.startswith("torchmetrics.functional.") else None
     )
+
+
+def _takes_length(facts: Facts, call: Call) -> Wait | None:
+    if call.callees or (call.name not in LENGTH_POSITIONS and LENGTH_KEYWORDS.isdisjoint(call.keywords)):
+        return None
+    given = [value for keyword, value in call.keywords.items() if keyword in LENGTH_KEYWORDS]
+    # Other builds of these kernels have the tensors of offsets in those positions.
+    placed = (call.args[at] for at in LENGTH_POSITIONS.get(call.name, ()) if at < len(call.args))
+    given += (each for each in placed if facts.value(each).rank == 0 or "max" in words(last_name(each)))
+    if call.qualified == "builtins.dict" or not any(on_device(facts, each) for each in given):
+        return None
+    return Wait("to read the longest length, which is an integer to the kernel", _PASS_LENGTH)
+
+
+def _size(facts: Facts, call: Call) -> Wait | None:
+    waits = call.qualified == "torch.Size" and bool(call.args) and on_device(facts, call.args[0])
+    return Wait("to read each element of the tensor", _LIST_SIZES) if waits else None
 
 
 def _is_set(facts: Facts, call: Call, keyword: str, value: bool) -> bool:
@@ -100,9 +127,19 @@ def _step(facts: Facts, call: Call) -> Wait | None:
     elif has_switch(facts, Switch.FUSES_OPTIMIZER):
         return None
     why = "to look for gradients that overflowed"
+    if _only_casts_to_bfloat16(facts, call, scalers):
+        return Wait(why, _NO_SCALER)
     if all(maker.name in layers.FUSED_OPTIMIZERS for maker in optimizers):
         return Wait(why, FUSE_OPTIMIZER)
     return Wait(why, "Train in bfloat16, with no scaler", Severity.INFO)
+
+
+def _only_casts_to_bfloat16(facts: Facts, step: Call, scalers: list[Call]) -> bool:
+    """Whether each `autocast` of the function asks for it, and no flag of the scaler's own can turn that off."""
+    casts = [call for call in facts.calls_in(step.site.scope) if call.name == "autocast"]
+    flags = {path(cast.keywords.get("enabled")) for cast in casts} | {"True"}
+    is_on = all("enabled" not in it.keywords or path(it.keywords["enabled"]) in flags - {None} for it in scalers)
+    return bool(casts) and is_on and all(facts.value(cast.keywords.get("dtype")).dtype == "bfloat16" for cast in casts)
 
 
 def _pack(facts: Facts, call: Call) -> Wait | None:
@@ -156,8 +193,20 @@ def _of_module(facts: Facts, call: Call) -> Wait | None:
             return Wait("to read its counter, as it has `momentum=None`", MOMENTUM, Severity.INFO)
     elif "torchmetrics" in facts.tables.imported:
         made = [maker for maker in makers(facts, held) if maker.qualified.startswith("torchmetrics.")]
-        return _checks_labels(facts, made[0], call) if made else None
+        return (_looks_for_nan(facts, made[0], call) or _checks_labels(facts, made[0], call)) if made else None
     return None
+
+
+def _looks_for_nan(facts: Facts, metric: Call, use: Call) -> Wait | None:
+    if metric.name not in _AGGREGATORS or metric.unpacks_keywords:
+        return None
+    strategy = metric.argument(metric.name.startswith("Running"), "nan_strategy")
+    may_be_off = strategy is not None and facts.value(strategy).const in ("disable", None)
+    if may_be_off or not _holds_tensor(facts, use.args[0] if use.args else use.keywords.get("value")):
+        return None
+    # Without the test, `MeanMetric` ignores its weights.
+    is_weighted = len(use.args) > 1 or "weight" in use.keywords
+    return Wait("to look for NaN", _OWN_MEAN if is_weighted else _NO_NAN_TEST)
 
 
 def _checks_labels(facts: Facts, metric: Call, use: Call) -> Wait | None:
@@ -183,4 +232,5 @@ _BY_NAME: dict[str, Callable[[Facts, Call], Wait | None]] = {
     "clip_grad_norm_": _clip,
     "update_parameters": _average,
     "nms": _suppress,
+    "Size": _size,
 }

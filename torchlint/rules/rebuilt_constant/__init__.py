@@ -17,22 +17,23 @@ from torchlint.findings import Severity
 from torchlint.knowledge import ops
 from torchlint.knowledge.advice import CLONE_IF_EDITED
 from torchlint.project import questions
-from torchlint.project.context import Level
+from torchlint.project.context import HeatCause, Level
 from torchlint.project.loops import Pace
 from torchlint.rules import Rule
-from torchlint.rules.rebuilt_constant.tables import MASK_MAKER, STARTS, is_mask, table_from
-from torchlint.semantic.bindings.chains import takers
+from torchlint.rules.rebuilt_constant.loading import LOADERS, LOADING_CALLS, loads_same_model
+from torchlint.rules.rebuilt_constant.tables import MASK_MAKER, STARTS, buffer_reads, is_mask, reads_buffer, table_from
+from torchlint.semantic.bindings.chains import makers, takers
 from torchlint.semantic.bindings.consumers import consuming_call
-from torchlint.semantic.bindings.flow import runs_on_every_pass
+from torchlint.semantic.bindings.flow import is_unconditional, runs_on_every_pass
 from torchlint.semantic.effects.changes import is_unchanged
 from torchlint.semantic.effects.transfers import is_bound_for_device, is_only_read
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat, heat, is_usual
-from torchlint.semantic.heat.project import ask, class_made, is_always_compiled, pace
+from torchlint.semantic.heat.project import ask, class_made, is_always_compiled, pace, region_of
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.summary.evidence import is_optimizer
 from torchlint.semantic.summary.traits import is_library_module_with_state
-from torchlint.syntax.nodes import only_index
+from torchlint.syntax.nodes import last_name, only_index
 from torchlint.values import Place
 from torchlint.wording import plural
 
@@ -49,6 +50,10 @@ class RebuiltConstant(Rule):
             self._check_table(call)
         elif call.name == "state_dict":
             self._check_state(call)
+        elif call.name == last_name(node) == "create_block_mask":
+            self._check_block_mask(call)
+        elif call.name in LOADING_CALLS and call.qualified in LOADERS:
+            self._check_loading(call)
         elif _makes_module_anew(facts, call) and (hot := heat(facts, node)).level is Level.STEP:
             summary = f"`{call.name}` is made anew, and fills its weights or tables each time"
             advice = (
@@ -57,10 +62,55 @@ class RebuiltConstant(Rule):
             )
             self.report(node, Severity.WARNING, summary, advice, hot)
 
+    def visit_Module(self, node: cst.Module) -> None:
+        for read in buffer_reads(self.facts):
+            self._check_derived(table_from(self.facts, read))
+
+    def _check_derived(self, table: cst.BaseExpression | None) -> None:
+        facts = self.facts
+        if table is not None and (hot := heat(facts, table)).level is Level.STEP and _is_rebuilt(facts, hot, table):
+            summary = "This table depends only on sizes and on buffers that nothing writes, but is built each time"
+            advice = (
+                "Keep it in a dict on the module, by its sizes, dtype and device, and fill that under "
+                "`torch.inference_mode(False)`. Empty the dict if the buffers are loaded or replaced"
+            )
+            if not is_only_read(facts, table):
+                advice += CLONE_IF_EDITED
+            self.report(table, Severity.INFO, summary, advice, hot)
+
+    def _check_block_mask(self, call: Call) -> None:
+        facts, flag = self.facts, call.keywords.get("_compile")
+        is_eager = not call.unpacks_keywords and (flag is None or facts.value(flag).const is False)
+        is_eager = is_eager and not makers(facts, call.node.func)  # Its name may have been given to a compiled one.
+        if not call.qualified.startswith("torch.") or not is_eager or region_of(facts, call.node) is not None:
+            return
+        if (hot := heat(facts, call.node)).level is Level.STEP:
+            summary = "Uncompiled, `create_block_mask` builds the dense mask of every query and key each time"
+            advice = (
+                "Reuse the mask while its sizes and inputs stay the same. Otherwise call it through one "
+                "`torch.compile(create_block_mask)` that you keep"
+            )
+            # A condition on the way is often a cache's.
+            is_certain = runs_on_every_pass(facts, call.node) and ask(facts, questions.heat, hot.spot).is_certain
+            self.report(call.node, Severity.WARNING if is_certain else Severity.INFO, summary, advice, hot)
+
+    def _check_loading(self, call: Call) -> None:
+        facts, hot = self.facts, heat(self.facts, call.node)
+        if hot.level is not Level.STEP or not is_unconditional(facts, call.node) or not loads_same_model(facts, call):
+            return
+        whole = ask(facts, questions.heat, hot.spot)
+        # Nothing shows how often a public function is called, and a call under a condition often fills a cache.
+        if whole.cause not in (HeatCause.PUBLIC, HeatCause.NAME) and whole.is_certain:
+            summary = f"`{call.name}` reads the same files and builds the same object each time"
+            advice = "Load it once: at start-up, or in a function under `@functools.cache`"
+            self.report(call.node, Severity.WARNING, summary, advice, hot)
+
     def _check_table(self, factory: Call) -> None:
         facts = self.facts
-        table = table_from(facts, factory)
-        if table is not None and (hot := heat(facts, table)).level is Level.STEP and _is_rebuilt(facts, hot, table):
+        table = table_from(facts, factory.node)
+        if table is not None and reads_buffer(facts, table):
+            self._check_derived(table)
+        elif table is not None and (hot := heat(facts, table)).level is Level.STEP and _is_rebuilt(facts, hot, table):
             mask = is_mask(facts, table)
             summary = f"This {'mask' if mask else 'table'} depends only on sizes and settings, but is built each time"
             # As a buffer it would be rounded by a cast of the module.

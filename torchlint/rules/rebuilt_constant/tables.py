@@ -8,12 +8,14 @@ import libcst as cst
 
 from torchlint.knowledge import dtypes, names, ops
 from torchlint.queries import query
-from torchlint.semantic.bindings.chains import takers, value_of
-from torchlint.semantic.bindings.sources import sole_binding
+from torchlint.semantic.bindings.chains import chain, takers, value_of
+from torchlint.semantic.bindings.sources import attribute_values, sole_binding
+from torchlint.semantic.bindings.uses import uses
 from torchlint.semantic.bindings.variables import readers
 from torchlint.semantic.effects.changes import is_set_once
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import Class
 from torchlint.syntax.nodes import last_name, path, words
 from torchlint.syntax.tree import children
 from torchlint.values import Grad, Kind, Role
@@ -28,10 +30,10 @@ Ops = frozenset[cst.CSTNode]
 _NONE: Ops = frozenset()
 
 
-def table_from(facts: Facts, factory: Call) -> cst.BaseExpression | None:
-    """The first whole expression that makes more of the factory than a few ops do, and no less constant."""
-    waiting: list[cst.CSTNode] = [factory.node]
-    if _ops_in(facts, factory.node) is None:
+def table_from(facts: Facts, start: cst.BaseExpression) -> cst.BaseExpression | None:
+    """The first whole expression that makes more of a factory or a buffer than a few ops do, and no less constant."""
+    waiting: list[cst.CSTNode] = [start]
+    if _ops_in(facts, start) is None:
         return None
     for node in waiting:
         while (outer := _outer(facts, node)) is not None and _ops_in(facts, outer) is not None:
@@ -50,6 +52,46 @@ def table_from(facts: Facts, factory: Call) -> cst.BaseExpression | None:
 
 def is_mask(facts: Facts, table: cst.BaseExpression) -> bool:
     return any(last_name(op) in _TRIANGLES for op in _ops_in(facts, table) or ())
+
+
+def reads_buffer(facts: Facts, table: cst.BaseExpression) -> bool:
+    return any(type(op) is cst.Attribute for op in _ops_in(facts, table) or ())
+
+
+@query()
+def buffer_reads(facts: Facts) -> dict[cst.Attribute, None]:
+    """The reads, outside constructors, of the buffers that hold a table and that nothing in the file writes."""
+    found: dict[cst.Attribute, None] = {}
+    for call in facts.calls_named(["register_buffer"]):
+        cls, name = call.site.scope.owner, facts.value(call.argument(1, "name")).text
+        if cls is None or call.site.scope.name != "__init__" or not name or not _holds_table(facts, call):
+            continue
+        if sum(facts.value(it.argument(1, "name")).text == name for it in _registrations(facts, cls)) > 1:
+            continue
+        methods = (method for method in cls.methods.values() if method.name != "__init__")
+        reads = [use.node for method in methods for use in uses(facts, method, f"self.{name}")]
+        is_written = name in attribute_values(facts) or any(
+            type(facts.tree.parent(it)) is cst.Arg and not _is_given_to_op(facts, it) for it in reads
+        )
+        if not is_written:
+            found |= dict.fromkeys(it for it in reads if type(it) is cst.Attribute and is_set_once(facts, it))
+    return found
+
+
+def _registrations(facts: Facts, cls: Class) -> list[Call]:
+    return [call for call in facts.calls_named(["register_buffer"]) if call.site.scope.owner is cls]
+
+
+def _is_given_to_op(facts: Facts, read: cst.BaseExpression) -> bool:
+    """A layer's function, such as `batch_norm`, may write to what it is given."""
+    call = facts.call(facts.tree.enclosing(read, cst.Call))
+    return call is not None and bool(call.op) and call.op not in ops.LAYERS
+
+
+def _holds_table(facts: Facts, registration: Call) -> bool:
+    """One that starts as zeros, ones or noise is there to be loaded or updated."""
+    steps = (facts.call(step) for step in chain(facts, registration.argument(2, "tensor")))
+    return not any(step is not None and (step.op in ops.SIZED_FACTORIES or step.op in ops.RANDOM) for step in steps)
 
 
 def _outer(facts: Facts, node: cst.CSTNode) -> cst.BaseExpression | None:
@@ -72,6 +114,8 @@ def _ops_in(facts: Facts, node: cst.CSTNode) -> Ops | None:
     if type(node) is cst.Name:
         return _of_variable(facts, node)
     if type(node) is cst.Attribute:
+        if node in buffer_reads(facts):
+            return frozenset({node})
         if value.tensor_like:
             return _ops_in(facts, node.value) if node.attr.value in ("T", "mT") else None
         return _NONE if is_set_once(facts, node) or "config" in (path(node) or "") else None

@@ -1,4 +1,4 @@
-"""TL306: bytes that are widened to floats before they are uploaded."""
+"""TL306: bytes that are widened to floats before an upload, or narrowed from floats after a download."""
 
 from __future__ import annotations
 
@@ -15,13 +15,15 @@ from torchlint.evidence.criteria import (
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes, names, ops
 from torchlint.rules import Rule
+from torchlint.rules.wide_upload.downloads import download_behind
 from torchlint.semantic.bindings.chains import chain, takers
 from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.bindings.uses import uses
 from torchlint.semantic.effects.transfers import uploaded
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.syntax.nodes import last_name
+from torchlint.syntax.nodes import last_name, only_index, path
 from torchlint.syntax.tree import children
 from torchlint.values import Place
 from torchlint.wording import plural
@@ -30,10 +32,12 @@ _WIDE = frozenset({"float32", "float64", dtypes.DEFAULT})
 
 
 class WideUpload(Rule):
-    calls = frozenset({*ops.MOVES, *ops.FROM_DATA, *dtypes.LEGACY_TYPES})
+    calls = frozenset({*ops.MOVES, *ops.FROM_DATA, *dtypes.LEGACY_TYPES, "astype", "byte", "uint8"})
 
     def check_call(self, call: Call) -> None:
         facts = self.facts
+        if call.qualified == "numpy.uint8" or _cast(facts, call.node) == "uint8":
+            self._check_download(call)
         sent = uploaded(facts, call)
         if sent is None:
             return
@@ -54,6 +58,13 @@ class WideUpload(Rule):
             how = "as it uploads them" if widened < 0 else "before they are uploaded"
             summary = f"Bytes are widened to floats on the host {how}, so at least four times as much is sent"
             self.report(call.node, Severity.WARNING, summary, "Upload the bytes, and cast and scale on the device", hot)
+
+    def _check_download(self, narrowing: Call) -> None:
+        download = download_behind(self.facts, narrowing)
+        if download is not None and (hot := heat(self.facts, download.node)).is_hot:
+            summary = "Floats are copied to the CPU and only then narrowed to bytes, so several times as much is sent"
+            advice = "Scale, clamp and cast to `torch.uint8` on the GPU, and copy the bytes"
+            self.report(download.node, Severity.WARNING, summary, advice, hot)
 
 
 def _cast(facts: Facts, node: cst.CSTNode) -> str | None:
@@ -98,11 +109,28 @@ def _scales_bytes(facts: Facts, node: cst.CSTNode | None) -> bool:
 
 
 def _is_scaled(facts: Facts, node: cst.CSTNode) -> bool:
-    readers = filter(None, takers(facts, node))
+    readers = [*filter(None, takers(facts, node)), *_entry_reads(facts, node)]
     return any(
         _scales_bytes(facts, taker.node if (taker := consuming_call(facts, each)) else facts.tree.parent(each))
         for each in readers
     )
+
+
+def _entry_reads(facts: Facts, node: cst.CSTNode) -> list[cst.CSTNode]:
+    """The later reads of the entries of a dict that the node fills, by a comprehension or under one key."""
+    parent, statement = facts.tree.parent(node), facts.tree.statement(node)
+    if type(statement) is not cst.Assign or statement.value not in (node, parent):
+        return []
+    target = statement.targets[0].target
+    is_one = type(target) is cst.Subscript and parent is statement
+    if not is_one and type(parent) is not cst.DictComp:
+        return []
+    holder = target.value if type(target) is cst.Subscript else target
+    later = uses(facts, facts.site(node).scope, path(holder) or "", facts.tree.last(statement) + 1)
+    entries = (entry for use in later if type(entry := facts.tree.parent(use.node)) is cst.Subscript)
+    # A key that is a loop's variable stands for all keys.
+    is_any = type(target) is not cst.Subscript or type(only_index(target)) is cst.Name
+    return [entry for entry in entries if is_any or last_name(entry) == last_name(target)]
 
 
 def _are_bytes(facts: Facts, steps: list[cst.BaseExpression]) -> bool:
@@ -116,6 +144,10 @@ def _are_bytes(facts: Facts, steps: list[cst.BaseExpression]) -> bool:
 
 
 def _judge(evidence: Evidence) -> Ruling:
+    if evidence.inside.float_downloads:
+        return Ruling(
+            CONFIRMED, f"it downloaded floats {plural(evidence.inside.float_downloads, 'time')}", evidence.inside
+        )
     counts = evidence.near(lambda counts: counts.uploads)
     if counts.widened_uploads:
         return Ruling(CONFIRMED, f"it uploaded widened bytes {plural(counts.widened_uploads, 'time')}", counts)

@@ -16,7 +16,7 @@ from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.captures import Capture
 from torchlint.semantic.bindings.chains import chain
-from torchlint.semantic.effects.transfers import data_of
+from torchlint.semantic.effects.transfers import data_of, uploaded
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import last_name
@@ -28,7 +28,9 @@ _ARITHMETIC = ("div", "div_", "mul", "mul_", "sub", "sub_", "add", "add_")
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     call = facts.call(node)
-    if call is None or not all(is_pure(facts, given.value) for given in call.node.args[call.receiver is None :]):
+    if call is None or uploaded(facts, call) is None:
+        return None
+    if not all(is_pure(facts, given.value) for given in call.node.args[call.receiver is None :]):
         return None
     edits = (
         _cast_afterwards(facts, call) if "dtype" in call.keywords or len(call.args) > 1 else _move_first(facts, call)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from torchlint.knowledge import dtypes, ops
+from torchlint.knowledge.kernels import LENGTH_KEYWORDS, LENGTH_POSITIONS
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import path
@@ -17,7 +18,7 @@ from torchlint.values import Kind
 
 _COSTLY = frozenset(
     {*ops.WAITS, *ops.MOVES, *ops.FROM_DATA, *ops.UPLOADS_OPERANDS, *ops.TAKES_VALUE, *dtypes.CAST_METHODS}
-    | {*dtypes.LEGACY_TYPES, "new_tensor", "max", "min", "sort", "argsort", "repeat", "tile", "sample"}
+    | {*dtypes.LEGACY_TYPES, "new_tensor", "max", "min", "sort", "argsort", "repeat", "tile", "sample", "Size"}
 )
 _INSPECTING = ("len", "isinstance", "getattr", "hasattr", "setattr", "type", "super", "dict", "callable", "id")
 _READING_LIBRARIES = ("builtins", "math", "numpy", "logging", "random")
@@ -77,6 +78,8 @@ def _tested(test: cst.BaseExpression) -> Iterator[cst.BaseExpression]:
 
 def _of_call(facts: Facts, call: Call) -> Iterator[cst.BaseExpression]:
     func = call.node.func
+    if call.name in LENGTH_POSITIONS or not LENGTH_KEYWORDS.isdisjoint(call.keywords):
+        yield from (*call.args, *(given for name, given in call.keywords.items() if name in LENGTH_KEYWORDS))
     if call.name in _COSTLY:
         yield from call.operands
         if call.qualified and type(func) is cst.Attribute:

@@ -1,0 +1,66 @@
+"""Models that are loaded again for each use."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.knowledge import names
+from torchlint.semantic.bindings.chains import value_of
+from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.bindings.uses import Access, uses
+from torchlint.semantic.bindings.variables import home, is_private, owner
+from torchlint.semantic.effects.changes import inputs, is_set_once
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.calls import Call
+from torchlint.syntax.nodes import path, words
+
+LOADERS = names.Names("""
+    *.from_pretrained torch.load torch.jit.load torch.hub.load transformers.pipeline timm.create_model
+    sentence_transformers.SentenceTransformer sentence_transformers.CrossEncoder whisper.load_model ultralytics.YOLO
+    !*Config.from_pretrained
+""")
+LOADING_CALLS = frozenset(pattern.rpartition(".")[2] for pattern in LOADERS.patterns)
+_SETTINGS = ("args", "cfg", "config", "settings")
+
+
+def loads_same_model(facts: Facts, call: Call) -> bool:
+    """Whether it loads weights or a tokenizer from a place that does not change, and nothing keeps them."""
+    given = [each.value for each in call.node.args]
+    if not given or call.unpacks_args or not _is_fixed(facts, given[0]):
+        return False
+    if call.qualified == "torch.load" and not _is_weights(facts, call):
+        return False
+    statement = facts.tree.statement(call.node)
+    if type(statement) is cst.Assign:
+        target = statement.targets[0].target
+        return type(target) is cst.Name and is_private(facts, call.site.scope, target.value)
+    return True
+
+
+def _is_weights(facts: Facts, load: Call) -> bool:
+    """A step may also load data, or the weights that it saved itself."""
+    calls = facts.calls_in(load.site.scope)
+    is_model = any(call.name in ("load_state_dict", "eval") for call in calls) or consuming_call(facts, load.node)
+    return bool(is_model) and not facts.calls_named(["save"])
+
+
+def _is_fixed(facts: Facts, node: cst.BaseExpression) -> bool:
+    parts = inputs(facts, node)
+    return parts is not None and all(_is_fixed_part(facts, part) for part in parts)
+
+
+def _is_fixed_part(facts: Facts, part: cst.BaseExpression) -> bool:
+    if type(part) is cst.Attribute:
+        return is_set_once(facts, part) or any(word in _SETTINGS for word in words(path(part.value) or ""))
+    if (given := value_of(facts, part)) is not None:
+        return _is_fixed(facts, given)
+    name = path(part) or ""
+    holder = home(facts, owner(facts, part), name)
+    if holder is None or holder.parent is not None:
+        return False
+    changes = [use for use in uses(facts, holder, name) if use.access is Access.BIND]
+    return (
+        len(changes) == 1
+        and facts.site(changes[0].node).loop is None
+        and type(facts.tree.parent(changes[0].node)) is not cst.For
+    )
