@@ -1,6 +1,6 @@
 """Fixtures read as programs. `# expect: CODE` marks a line that must be reported, with `|` between alternatives.
 
-In a case, `!CODE` forbids that finding, `quiet` any above `info`, and `none` all.
+In a case, `!CODE` forbids that finding, `quiet` any above `info`, and `none` all. `CODE+` asks for more than `info`.
 """
 
 import ast
@@ -51,6 +51,8 @@ def test_a_reported_case_is_found_and_its_traps_are_not(path):
             assert all(finding.severity is Severity.INFO for finding in here), row
         elif expected.startswith("!"):
             assert expected[1:] not in [finding.code for finding in here], row
+        elif expected.endswith("+"):
+            assert any(it.code in expected[:-1].split("|") and it.severity is not Severity.INFO for it in here), row
         else:
             # Alone, a rule also reports what an element loop's finding would stand for.
             assert row in [finding.location.row for finding in lint(path, select=expected.split("|"))], row

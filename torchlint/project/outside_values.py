@@ -129,7 +129,7 @@ def _arguments(linker: Linker, function: FunctionId) -> dict[str, Value]:
     for name, given in record.inputs.items():
         if function in linker.graph.hooks and given.known == UNKNOWN and name != "self":
             found[name] = INPUT
-        if given.known.kind not in _MAY_LEARN or not (edges or given.annotation != NOTHING):
+        if given.known.kind not in (*_MAY_LEARN, Kind.NUMBER) or not (edges or given.annotation != NOTHING):
             continue
         if name[0] == "*":
             value = merged(linker, passing.parameter(function, name), file)
@@ -251,6 +251,8 @@ def _is_news(value: Value, known: Value) -> bool:
     """Whether it says more than what is `known`."""
     if known.kind is Kind.LOADER:  # Only its name says so.
         return value.role is Role.PINNED or (value.kind is Kind.SEQUENCE and holds_data(value))
+    if known.kind is Kind.NUMBER:  # Only an annotation or a default says so.
+        return value.kind is Kind.TENSOR and value.place is Place.DEVICE
     if value.kind is Kind.STRING:
         return known.kind is Kind.MAYBE or (known.kind is Kind.UNKNOWN and value.place is Place.HOST)
     if known.place is Place.HOST and value.tensor_like and value.place is not Place.HOST:

@@ -11,6 +11,7 @@ from torchlint import values
 from torchlint.knowledge import dtypes
 from torchlint.semantic.inference.annotations import annotated
 from torchlint.semantic.inference.frame import Frame
+from torchlint.syntax.nodes import descendants, only_index, path
 from torchlint.values import UNKNOWN, Kind, Place, Value, likely
 
 _CONTAINERS = (Kind.SEQUENCE, Kind.MAPPING, Kind.LOADER)
@@ -38,6 +39,8 @@ def parameter_value(frame: Frame, parameter: cst.Param, per_step: bool) -> Value
         view = partial(_undeclared, unpassed, per_step, places)
     elif declared.kind is Kind.MODULE:
         view = partial(_module, declared)
+    elif declared.kind is Kind.NUMBER and declared.dtype == dtypes.INT:
+        view = partial(_integer, declared, parameter.name.value, scope.node)
     else:
         return declared
     return view(frame.read(scope.arguments[parameter.name.value], view))
@@ -58,6 +61,15 @@ def _variadic(declared: Value, passed: Value | None) -> Value:
     if given.keys is not None:
         return given._replace(proven=True)
     return given if values.differ(given.items or ()) else given._replace(items=None, proven=True)
+
+
+def _integer(declared: Value, name: str, function: cst.CSTNode, passed: Value | None) -> Value:
+    """A GPU tensor serves as an index too, so it is often passed for an `int` that is one, such as a timestep."""
+    if passed is None or passed.kind is not Kind.TENSOR or passed.place is not Place.DEVICE:
+        return declared
+    subscripts = (node for node in descendants(function) if type(node) is cst.Subscript)
+    is_index = any(type(node.value) is cst.Attribute and path(only_index(node)) == name for node in subscripts)
+    return passed if is_index else declared
 
 
 def _module(declared: Value, passed: Value | None) -> Value:

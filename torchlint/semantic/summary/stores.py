@@ -36,6 +36,9 @@ class Stores:
             name = literal_text(call.args[call.name == "setattr"]) if len(call.args) > 1 else None
             if call.qualified == "builtins.setattr" and len(call.args) == 3:
                 self._attribute(call.args[0], name or "", terms.of(call.args[2]))
+            elif call.name == "register_modules" and call.receiver is not None:  # A pipeline's, in diffusers.
+                for keyword, given in call.keywords.items():
+                    self._attribute(call.receiver, keyword, terms.of(given))
             elif call.name in _REGISTERS_STATE and name and call.receiver is not None:
                 state = facts.value(call.receiver).const
                 slot = state.attributes[name].value if type(state) is Class else None

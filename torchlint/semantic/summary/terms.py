@@ -212,6 +212,8 @@ class Terms:
             (value.kind is Kind.TENSOR and not is_settled(value)) or value.kind is Kind.ARRAY
         ):
             return self._origin(node) if value.kind is Kind.ARRAY else self.described(self._origin(node), value)
+        if type(node) is cst.Name and value.kind is Kind.NUMBER and _indexes_cpu_table(self._facts, node):
+            return self._origin(node)  # Whatever its annotation says, a caller may pass a tensor.
         return NOTHING if value.kind is Kind.NUMBER or value.kind is Kind.STRING else self.of(node)
 
     def _describe(self, node: cst.BaseExpression, value: Value) -> int:
@@ -540,3 +542,9 @@ class Terms:
         if type(group) is cst.WithItem:
             return self.of(group.item)  # Nearly every `__enter__` returns its object.
         return NOTHING
+
+
+def _indexes_cpu_table(facts: Facts, node: cst.Name) -> bool:
+    is_index = type(facts.tree.parent(node)) is cst.Index
+    table = facts.tree.enclosing(node, cst.Subscript) if is_index else None
+    return table is not None and facts.value(table.value)[:2] == (Kind.TENSOR, Place.HOST)
