@@ -444,7 +444,7 @@ def test_the_marked_lines_are_found_whichever_files_are_named(files):
     ("line", "on", "off"),
     [
         (
-            "torch.distributions.Normal(x, 1.0)",
+            "torch.distributions.Normal(x, x)",
             "torch.distributions.Distribution.set_default_validate_args(False)",
             "torch.distributions.Distribution.set_default_validate_args(True)",
         ),
