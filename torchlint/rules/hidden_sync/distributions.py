@@ -38,11 +38,11 @@ def distribution_wait(facts: Facts, call: Call) -> Wait | None:
     is_torchs = call.qualified.startswith("torch.distributions.") and call.name[:1].isupper()
     subclass = class_made(facts, call)
     is_made = is_torchs and facts.value(call.node).kind is Kind.DISTRIBUTION
-    if (not is_made and subclass is None) or not _is_on_device(facts, call):
+    if not any(facts.value(given.value).tensor_like for given in call.node.args):
         return None
-    if subclass is not None and not ask(facts, questions.is_checking_distribution, subclass):
+    if not (is_made if subclass is None else ask(facts, questions.is_checking_distribution, subclass)):
         return None
-    if is_error_caught(facts, call.node):
+    if not _is_on_device(facts, call) or is_error_caught(facts, call.node):
         return None
     if call.name == "MultivariateNormal" and "scale_tril" not in call.keywords and not call.unpacks_keywords:
         return Wait("to factor its matrix", SCALE_TRIL)

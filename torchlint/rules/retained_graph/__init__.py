@@ -59,11 +59,12 @@ class RetainedGraph(Rule):
             store = entry.receiver
         while type(store) is cst.Subscript:
             store = store.value
-        name, hot = path(store), heat(facts, kept)
-        if name is None or hot.level is not Level.STEP or not records_graph(facts, facts.site(kept)):
+        # Heat and grad mode come last: other files often change them, which would cost this one a second check.
+        if (name := path(store)) is None or not outlives_step(facts, name, kept):
             return
-        is_idle = outlives_step(facts, name, kept) and name not in backpropagated(facts, facts.site(kept).scope)
-        if is_idle and not may_be_needed(facts, kept):
+        if (hot := heat(facts, kept)).level is not Level.STEP or not records_graph(facts, facts.site(kept)):
+            return
+        if name not in backpropagated(facts, facts.site(kept).scope) and not may_be_needed(facts, kept):
             summary = f"`{name}` keeps {self.quote(kept)} with its autograd graph, so memory grows with every step"
             self.report(kept, Severity.ERROR, summary, "Keep `.detach()` of it, and add up in float32 or wider", hot)
 
