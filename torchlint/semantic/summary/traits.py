@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
@@ -26,6 +27,7 @@ _OWNED_BY_A_PROCESS = frozenset(
 )
 """What these make cannot be pickled, or is a position or a random state that each worker would repeat."""
 _DEVICE = Place.DEVICE
+_WORD = re.compile(r"super\(\w+,|\w+")
 _NO_DISTRIBUTIONS = (".Distribution", "Transform", "Constraint")
 
 
@@ -76,10 +78,15 @@ def class_traits(facts: Facts, cls: Class) -> int:
 def _is_unmentioned(facts: Facts, node: cst.CSTNode) -> bool:
     if not isinstance(node, (cst.FunctionDef, cst.ClassDef)) or facts.tree.parent(node) is not facts.tree.module:
         return False
-    if node.decorators or facts.options.hot or "globals()" in facts.code or "__name__]" in facts.code:
-        return False
-    name = node.name.value
-    return facts.code.count(name) - facts.code.count(f"super({name},") == 1
+    return not node.decorators and not facts.options.hot and node.name.value in _mentioned_once(facts)
+
+
+@query()
+def _mentioned_once(facts: Facts) -> set[str]:
+    """`super(Name, self)` is no mention. Where the file looks up its own definitions by name, any may be used."""
+    if "globals()" in facts.code or "__name__]" in facts.code:
+        return set()
+    return {word for word, count in Counter(_WORD.findall(facts.code)).items() if count == 1}
 
 
 @lru_cache(maxsize=4096)
