@@ -55,6 +55,7 @@ class Settings:
     def relative(self, filename: str) -> str:
         """A file's name from the root, with forward slashes. Outside the root, only its last part."""
         path = self.root / filename
-        if not path.is_relative_to(self.root):
+        try:
+            return path.relative_to(self.root).as_posix() if filename else ""
+        except ValueError:
             return path.name
-        return path.relative_to(self.root).as_posix() if filename else ""
