@@ -121,3 +121,29 @@ def test_a_constructor_that_runs_a_model_a_few_times_makes_no_steps():
 def test_a_loop_that_advances_a_tensor_through_time_makes_steps():
     code = "def run(x: torch.Tensor):\n for _ in range(n_steps):\n  x = x + x.sin()\n  READ\n"
     assert heats(f"#: a.py\nimport torch\n{code}") == ["It runs on every step of the loop around it"]
+
+
+def severities(text, code="TL101"):
+    files = files_in(text)
+    return [finding.severity.value for finding in lint_project(files, ["a.py"], select=(code,))["a.py"]]
+
+
+@pytest.mark.parametrize(("passed", "severity"), [("True", "warning"), ("keep=True", "warning"), ("args.keep", "info")])
+def test_a_flag_that_a_step_switches_on_is_no_option(passed, severity):
+    note = "def note(loss: torch.Tensor, keep=False):\n if keep: LOSSES.append(loss.item())\n"
+    loop = f"for x in loader:\n loss = model(x.cuda()).sum()\n loss.backward()\n note(loss, {passed})\n"
+    assert severities(f"#: a.py\nimport torch\nLOSSES = []\n{note}#: b.py\nfrom a import note\n{loop}") == [severity]
+
+
+def test_a_loop_over_prompts_makes_steps_beside_which_one_read_is_nothing():
+    body = "out = it.generate(ids.cuda())\n  totals.append(out.sum(dim=0).item())\n  torch.cuda.empty_cache()"
+    text = f"#: a.py\nimport torch\ndef run(it, totals):\n for ids in prompts:\n  {body}\n"
+    assert (severities(text, "TL105"), severities(text)) == (["warning"], ["info"])
+
+
+def test_a_tensor_in_a_slice_object_is_read():
+    assert severities("#: a.py\nimport torch\ndef forward(x, ends: torch.Tensor): return x[slice(0, ends[0])]\n")
+
+
+def test_whatever_torch_tensor_is_given_is_uploaded():
+    assert severities("#: a.py\nimport torch\ndef forward(): torch.tensor(lib.it.counts(), device='cuda')\n", "TL302")

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from torchlint.knowledge.names import is_in_suite
+from torchlint.project.heat import spot_heat
 from torchlint.project.ids import ClassId, FunctionId, LoopId
 from torchlint.project.linker import Linker, calls_in
 from torchlint.project.loops import call_effects, loop_effects
 from torchlint.project.modules import users
-from torchlint.project.objects import class_of
+from torchlint.project.objects import Route, class_of
 from torchlint.project.program import lineage, method_of
 from torchlint.project.summary import Effects, FunctionKind, GradMode, Traits
-from torchlint.project.terms import NOTHING
+from torchlint.project.terms import NOTHING, Known
 from torchlint.queries import query
 from torchlint.values import Kind
 
@@ -33,6 +34,27 @@ def is_called_without_grad(linker: Linker, function: FunctionId) -> bool:
 def is_called_in_eval(linker: Linker, function: FunctionId) -> bool:
     edges = linker.graph.edges_to(function)
     return bool(edges) and all(linker.call(edge.call).follows_eval for edge in edges)
+
+
+def flags_passed_on(linker: Linker, function: FunctionId) -> tuple[str, ...]:
+    """The parameters for which a hot caller passes `True`, and as `self.name` those of its class's constructor."""
+    found, owner = _passed_true(linker, function, True), linker.function(function).owner
+    maker = None if owner == NOTHING else method_of(linker, ClassId(function.file, owner), "__init__")
+    return (*found, *(f"self.{name}" for name in (_passed_true(linker, maker, False) if maker else ())))
+
+
+@query()
+def _passed_true(linker: Linker, function: FunctionId, must_be_hot: bool) -> tuple[str, ...]:
+    found = set()
+    for edge in linker.graph.edges_to(function):
+        call, terms = linker.call(edge.call), linker.summaries[edge.call.file].terms
+        positional = linker.function(function).positional[edge.offset :] if edge.offset >= 0 else ()
+        given = (*zip(positional, call.args, strict=False), *call.keywords.items())
+        on = [name for name, at in given if at != NOTHING and type(it := terms[at]) is Known and it.value.const is True]
+        is_usual = on and edge.route is Route.CALLED and not call.is_optional
+        if is_usual and (not must_be_hot or spot_heat(linker, edge.call.file, call.spot).is_hot):
+            found.update(on)
+    return tuple(sorted(found))
 
 
 def is_used_elsewhere(linker: Linker, function: FunctionId) -> bool:

@@ -36,8 +36,9 @@ class ConstantUpload(Rule):
             return
         summary = f"`{call.name}` uploads {self.quote(data, 'Python data')}, and makes Python wait for the device"
         is_needless = is_one_number(facts, data) or is_constant(facts, data)
-        # A test of its type has shown that it is no tensor.
-        is_other_data = value.kind is Kind.UNKNOWN and value.place is Place.HOST and value.role is None
+        # A test of its type has shown that it is no tensor, or the call does: `torch.tensor` warns if it is given one.
+        is_no_tensor = value.place is Place.HOST or call.op == "tensor"
+        is_other_data = value.kind is Kind.UNKNOWN and is_no_tensor and value.role is None
         if is_needless or ((value.kind is Kind.SEQUENCE or is_other_data) and hot.level is Level.STEP):
             severity = severity_of_data(facts, data, hot)
             self.report_sync(call.node, severity, summary, for_data(facts, data, call.node), hot)

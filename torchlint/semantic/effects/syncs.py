@@ -34,7 +34,7 @@ TESTS = ops.waiting_for(Cause.READ).difference(_LISTS)
 """The ops that give a Python truth."""
 _MATH = frozenset({"isnan", "isfinite", "isinf", "sqrt", "log", "log2", "log10", "exp", "ceil", "floor"})
 READING_CALLS = frozenset(
-    {*ops.TAKES_SIZES, *ops.TAKES_FACTOR, *_LISTS, *_MATH, "info", "range"}
+    {*ops.TAKES_SIZES, *ops.TAKES_FACTOR, *_LISTS, *_MATH, "info", "range", "slice"}
     | {name.removeprefix("builtins.") for name in _FORMATTERS | _CONVERTERS}
 )
 """The names of the calls in which `scalar_reads` may find something."""
@@ -102,6 +102,10 @@ def _call_reads(facts: Facts, call: Call) -> Iterator[Read]:
         yield from (Read(f, f, ReadAs.FACTOR, "A tensor as a scalar factor") for f in factors if on_device(facts, f))
     elif call.qualified == "builtins.range":
         yield from (Read(a, a, ReadAs.SIZE, "A tensor as a `range` bound") for a in call.args if on_device(facts, a))
+    elif call.qualified == "builtins.slice":
+        yield from (
+            Read(a, a, ReadAs.SLICE_BOUND, "A tensor as a slice bound") for a in call.args if on_device(facts, a)
+        )
     elif call.op in ops.TAKES_SIZES:
         sizes = call.args[:1] if call.op in ("full", "new_full") else call.args
         if call.op not in ops.FACTORIES and call.receiver is None:

@@ -60,7 +60,11 @@ def is_in_training(facts: Facts, found: Heat) -> bool:
 
 def needs_option(facts: Facts, found: Heat, node: cst.CSTNode) -> bool:
     """Whether an ordinary run of training passes the node by, here or on the way."""
-    return is_optional(facts, node) or ask(facts, questions.is_optional, found.spot)
+    if is_optional(facts, node) and is_optional(
+        facts, node, ask(facts, questions.flags_passed_on, found.spot.function)
+    ):
+        return True
+    return ask(facts, questions.is_optional, found.spot)
 
 
 def explain(facts: Facts, found: Heat, node: cst.CSTNode) -> tuple[str, tuple[Hop, ...]]:

@@ -14,7 +14,7 @@ from torchlint.project.summary import Unit
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat, needs_option, scope_heat
 from torchlint.semantic.heat.multipliers import unit_at
-from torchlint.semantic.heat.project import ask
+from torchlint.semantic.heat.project import ask, number
 from torchlint.syntax.nodes import descendants, int_literal, last_name, small_statements
 from torchlint.values import Kind, Place, Role
 
@@ -51,8 +51,12 @@ def severity_at(
 
 
 def is_once_a_request(facts: Facts, heat: Heat) -> bool:
-    """Whether the code runs once for each request, beside which one sync is nothing."""
-    return ask(facts, questions.heat, heat.spot).cause is HeatCause.REQUEST and unit_at(facts, heat) is None
+    """Whether the code runs once for each request or each whole `generate`, beside which one sync is nothing."""
+    loops = (call.site.loop for call in facts.calls_named(["generate"]) if call.site.loop is not None)
+    is_long = any(number(facts, loop) == heat.spot.loop for loop in loops)
+    return (is_long or ask(facts, questions.heat, heat.spot).cause is HeatCause.REQUEST) and unit_at(
+        facts, heat
+    ) is None
 
 
 def _is_trial(filename: str) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import libcst as cst
 
 from torchlint.knowledge import names
@@ -15,8 +17,11 @@ _BOUNDS: tuple[type[cst.CSTNode], ...] = (cst.If, cst.FunctionDef, cst.For, cst.
 _LEAST_MODES = 3
 
 
-def is_optional(facts: Facts, node: cst.CSTNode) -> bool:
-    """Whether a branch around the node, within its innermost loop or function, needs an option or evaluation."""
+def is_optional(facts: Facts, node: cst.CSTNode, on: Collection[str] = ()) -> bool:
+    """Whether a branch around the node, within its innermost loop or function, needs an option or evaluation.
+
+    `on` are the flags that callers switch on.
+    """
     loop = facts.site(node).loop
     for branch, child in facts.tree.climb(node, *_BOUNDS):
         if type(branch) is cst.FunctionDef or (loop is not None and branch is loop.node):
@@ -24,29 +29,29 @@ def is_optional(facts: Facts, node: cst.CSTNode) -> bool:
         if (
             type(branch) is cst.If
             and child is not branch.test
-            and _needs_option(facts, branch.test, child is branch.body)
+            and _needs_option(facts, branch.test, child is branch.body, on)
         ):
             return True
     return False
 
 
-def _needs_option(facts: Facts, test: cst.BaseExpression, outcome: bool) -> bool:
+def _needs_option(facts: Facts, test: cst.BaseExpression, outcome: bool, on: Collection[str]) -> bool:
     """Whether the test has this outcome only outside an ordinary run of training."""
     if type(test) is cst.BooleanOperation:
-        sides = (_needs_option(facts, test.left, outcome), _needs_option(facts, test.right, outcome))
+        sides = (_needs_option(facts, test.left, outcome, on), _needs_option(facts, test.right, outcome, on))
         return any(sides) if (type(test.operator) is cst.And) == outcome else all(sides)
     if type(test) is cst.UnaryOperation:
-        return type(test.operator) is cst.Not and _needs_option(facts, test.expression, not outcome)
+        return type(test.operator) is cst.Not and _needs_option(facts, test.expression, not outcome, on)
     if type(test) is cst.Comparison:
         operator, other = test.comparisons[0].operator, path(test.comparisons[0].comparator)
         is_truth = type(operator) in (cst.Is, cst.Equal) and other in ("True", "False")
         if not is_truth:
             return outcome and _is_other_mode(facts, test)
-        return _needs_option(facts, test.left, outcome == (other == "True"))
+        return _needs_option(facts, test.left, outcome == (other == "True"), on)
     name, constants = last_name(test), facts.tables.constants
     if name.lower() in names.USUAL_SETTINGS or name.lower() in names.ON_GPU:
         return not outcome
-    if not outcome or facts.value(test).kind not in (Kind.UNKNOWN, Kind.NUMBER):
+    if not outcome or path(test) in on or facts.value(test).kind not in (Kind.UNKNOWN, Kind.NUMBER):
         return False
     if last_name(test) == "get" and type(test) is cst.Call and last_name(getattr(test.func, "value", None)) == "kwargs":
         return len(test.args) == 1 or path(test.args[1].value) in ("False", "None")
