@@ -8,7 +8,9 @@ import libcst as cst
 
 from torchlint.knowledge.ops import JOINS
 from torchlint.project.loops import Pace
+from torchlint.semantic.bindings.consumers import reads_of
 from torchlint.semantic.bindings.flow import precedes
+from torchlint.semantic.bindings.sources import definition
 from torchlint.semantic.bindings.uses import Access, Use, reads_only_metadata, uses, uses_under
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.project import pace
@@ -38,6 +40,8 @@ def growth(facts: Facts, call: Call) -> Growth | None:
     store = statement.targets[0].target
     holder: cst.BaseExpression = store
     old = next((part.value for part in parts.elements if shape_key(part.value) == shape_key(store)), None)
+    if old is None and type(store) is not cst.Name:
+        old = next(filter(None, (_fetched(facts, part.value, store) for part in parts.elements)), None)
     keys: set[str] = set()
     while type(holder) is cst.Subscript and facts.value(holder.value).kind is not Kind.TENSOR:
         keys |= names_in(only_index(holder))
@@ -58,6 +62,15 @@ def growth(facts: Facts, call: Call) -> Growth | None:
     if "." in name and not _is_consumed_or_reset(facts, uses(facts, call.site.scope, name), old, statement):
         return Growth(shown, None)
     return None
+
+
+def _fetched(facts: Facts, part: cst.BaseExpression, store: cst.BaseExpression) -> cst.BaseExpression | None:
+    """`kept[key]` of an earlier `old = kept[key]`, if the part is `old` and the way here has no other use for that."""
+    source = definition(facts, part) if type(part) is cst.Name else None
+    if source is None or shape_key(source) != shape_key(store):
+        return None
+    others = (read for read in reads_of(facts, part) if read is not part and not reads_only_metadata(facts, read))
+    return None if any(precedes(facts, read, part) or precedes(facts, part, read) for read in others) else source
 
 
 def _is_consumed_or_reset(facts: Facts, found: list[Use], old: cst.BaseExpression, statement: cst.Assign) -> bool:

@@ -45,6 +45,14 @@ class CreateThenMove(Rule):
             self._check_maker(call, maker)
         elif (factory := host_factory(self.facts, call)) is not None and slow_content(self.facts, factory) is None:
             self._check_factory(call, factory)
+        elif sent is not None and (data := _list_behind_array(self.facts, sent)) is not None:
+            self._check_list(call, data)
+
+    def _check_list(self, call: Call, data: cst.List) -> None:
+        facts, hot = self.facts, heat(self.facts, call.node)
+        if hot.level is Level.STEP and repeated_upload(facts, call) is None:
+            summary = "This builds an array of a list on the CPU, and moving it makes Python wait for the GPU"
+            self.report_sync(call.node, Severity.INFO, summary, for_data(facts, data, call.node), hot)
 
     def _check_maker(self, call: Call, maker: Call) -> None:
         hot = heat(self.facts, call.node)
@@ -78,6 +86,14 @@ class CreateThenMove(Rule):
             return  # The data has to go up once.
         summary = f"`{factory.name}` builds a tensor on the host, and moving it makes Python wait for the device"
         self.report_sync(call.node, severity_of_data(facts, data, hot), summary, for_data(facts, data, call.node), hot)
+
+
+def _list_behind_array(facts: Facts, sent: cst.BaseExpression) -> cst.List | None:
+    """`[a, b]` of `torch.from_numpy(np.array([a, b]))`, which is `torch.tensor([a, b])` by another road."""
+    wrapper = facts.call(sent)
+    array = facts.call(wrapper.args[0]) if wrapper and wrapper.op == "from_numpy" and wrapper.args else None
+    is_listed = array is not None and array.qualified in ("numpy.array", "numpy.asarray")
+    return array.args[0] if array and is_listed and array.args and type(array.args[0]) is cst.List else None
 
 
 def _joins_factories(facts: Facts, move: Call, factory: Call) -> bool:
