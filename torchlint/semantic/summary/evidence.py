@@ -192,7 +192,7 @@ def effects(facts: Facts, call: Call) -> int:
         found |= (Effects.TRAINS | Effects.UPDATES) * is_optimizer_step(facts, call) | Effects.STEPS * steps
     elif call.name == "replay" and not call.node.args and not call.callees:
         found |= Effects.RUNS_SAME_MODEL
-    elif call.name == "generate" and call.receiver is not None and not call.callees:
+    elif call.name == "generate" and type(call.node.func) is cst.Attribute and not call.callees:
         takes_tensors = any(facts.value(argument.value).tensor_like for argument in call.node.args)
         found |= Effects.RUNS_SAME_MODEL * takes_tensors
     elif is_backward(call):
