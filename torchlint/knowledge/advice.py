@@ -105,7 +105,14 @@ CHOOSE = (
     "Compute every element, and choose with `torch.where` on a mask of the same rank. Keep the unused elements finite, "
     "or their NaN reaches the gradient"
 )
-FIND_ONCE = "Find the positions once, with `index = mask.nonzero(as_tuple=True)`, and write `[index]` for each `[mask]`"
+FIND_ONCE = (
+    "Find the positions once, with `index = mask.nonzero(as_tuple=True)`, and write `[index]` for each `[mask]`, or "
+    "`[(*index, j)]` for `[mask, j]`"
+)
+SELECT_BATCH = (
+    "Select for the whole batch before the loop, and cut the result into samples: "
+    "`values[masks].split(masks.flatten(1).sum(1).tolist())`"
+)
 SCATTER = (
     "If the right side has a value for each selected element, store it with `masked_scatter_`, on a mask of the same "
     "rank. Its backward pass still syncs"

@@ -54,7 +54,7 @@ def function_multiplier(linker: Linker, function: FunctionId) -> Multiplier | No
     found = [
         at_spot(linker, edge.call.file, linker.call(edge.call).spot)
         for edge in linker.graph.edges_to(function)
-        if _is_usual_call(linker, edge)
+        if _is_hot_call(linker, edge)
     ]
     if record.name == "forward" and record.owner != NOTHING:
         maker = linker.summaries[function.file].classes[record.owner].methods.get("__init__")
@@ -62,11 +62,10 @@ def function_multiplier(linker: Linker, function: FunctionId) -> Multiplier | No
     return _clearest(found)
 
 
-def _is_usual_call(linker: Linker, edge: Edge) -> bool:
-    call = linker.call(edge.call)
-    if edge.route is Route.BOUND or call.is_optional or len(linker.graph.callees[edge.call]) > MOST_GUESSES:
+def _is_hot_call(linker: Linker, edge: Edge) -> bool:
+    if edge.route is Route.BOUND or len(linker.graph.callees[edge.call]) > MOST_GUESSES:
         return False
-    return spot_heat(linker, edge.call.file, call.spot).is_hot
+    return spot_heat(linker, edge.call.file, linker.call(edge.call).spot).is_hot
 
 
 @query()

@@ -253,14 +253,29 @@ def mean_unguarded(v: Tensor, step: int):
 @before("TL104", "Find the positions once")
 def mask_used_thrice(x: Tensor, y: Tensor, v: Tensor):
     mask = v > 0
-    return x[mask], y[mask, :], v[mask]
+    return x[mask], y[mask, 1], v[mask]
 
 
 @after
 class PositionsFoundOnce:
     def __call__(self, x: Tensor, y: Tensor, v: Tensor):
         index = (v > 0).nonzero(as_tuple=True)
-        return x[index], y[index], v[index]
+        return x[index], y[(*index, 1)], v[index]
+
+
+@before("TL104", "Select for the whole batch")
+def selected_sample_by_sample(x: Tensor, y: Tensor):
+    masks, kept = y > 0, []
+    for i in range(x.shape[0]):
+        kept.append(x[i][masks[i]])
+    return kept
+
+
+@after
+class SelectedAtOnce:
+    def __call__(self, x: Tensor, y: Tensor):
+        masks = y > 0
+        return x[masks].split(masks.flatten(1).sum(1).tolist())
 
 
 @before("TL102", "Make the buffer on the GPU")

@@ -7,7 +7,7 @@ import libcst as cst
 from torchlint.knowledge import names
 from torchlint.project.summary import GradMode
 from torchlint.semantic.effects.fates import End, ends
-from torchlint.semantic.effects.remedies import variable_reads
+from torchlint.semantic.effects.remedies import is_only_formatted, variable_reads
 from torchlint.semantic.effects.syncs import Read, ReadAs, is_tensor_test
 from torchlint.semantic.effects.transfers import waits_anyway
 from torchlint.semantic.facts import Facts
@@ -24,6 +24,8 @@ def is_hard_to_avoid(facts: Facts, read: Read) -> bool:
     site = facts.site(read.node)
     if _is_complaint(facts, read) or _is_checked(facts, read) or End.OUTSIDE in ends(facts, read.node):
         return True
+    if is_only_formatted(facts, read.node) and not is_in_training(facts, heat(facts, read.node)):
+        return True  # To show its results is what inference is for.
     if site.loop is not None:
         return (
             _is_result_of_batch(facts, read, site.loop)

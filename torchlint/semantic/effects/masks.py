@@ -9,10 +9,11 @@ import libcst as cst
 from torchlint.semantic.bindings.consumers import reads_of
 from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.bindings.sources import definition
-from torchlint.semantic.effects.changes import inputs, is_unchanged
+from torchlint.semantic.effects.changes import inputs, is_invariant, is_unchanged
 from torchlint.semantic.effects.syncs import mask_index
 from torchlint.semantic.facts import Facts
-from torchlint.syntax.nodes import descendants, indices, int_literal, names_in, path, shape_key
+from torchlint.syntax.nodes import descendants, indices, int_literal, names_in, only_index, path, shape_key
+from torchlint.values import Kind
 
 MANY_SELECTIONS = 3
 _COUNTS = ("any", "sum", "count_nonzero")
@@ -34,10 +35,19 @@ def selections_like(facts: Facts, node: cst.Subscript) -> list[cst.Subscript]:
 
 
 def _leading_mask(facts: Facts, node: cst.Subscript) -> cst.BaseExpression | None:
-    """The mask of `x[mask]` and of `x[mask, :]`."""
-    rest = (part.slice for part in node.slice[1:])
-    is_whole = all(type(part) is cst.Slice and not (part.lower or part.upper or part.step) for part in rest)
-    return mask_index(facts, node) if is_whole else None
+    """The mask of `x[mask]` and of `x[mask, j]`."""
+    mask = mask_index(facts, node)
+    return mask if getattr(node.slice[0].slice, "value", None) is mask else None
+
+
+def selects_from_sample(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether it selects by `masks[i]` alone, for the loop's own `i`, and the loop leaves `masks` as it is."""
+    call, loop = facts.call(node), facts.site(node).loop
+    mask = call.argument(1, "mask") if call is not None else only_index(node) if type(node) is cst.Subscript else None
+    mask = mask and definition(facts, mask)
+    if loop is None or type(mask) is not cst.Subscript or facts.value(mask.value).kind is not Kind.TENSOR:
+        return False
+    return path(only_index(mask)) in names_in(loop.target) and is_invariant(facts, mask.value, loop)
 
 
 def guards_selection(facts: Facts, branch: cst.If | cst.IfExp) -> bool:

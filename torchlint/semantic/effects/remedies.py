@@ -26,12 +26,12 @@ from torchlint.semantic.effects.copies.graph import with_siblings
 from torchlint.semantic.effects.copies.guards import may_be_refilled, unsettled
 from torchlint.semantic.effects.fates import End, ends
 from torchlint.semantic.effects.indexing import Index, foreign_mask, index_wait
-from torchlint.semantic.effects.masks import MANY_SELECTIONS, guards_selection, selections_like
+from torchlint.semantic.effects.masks import MANY_SELECTIONS, guards_selection, selections_like, selects_from_sample
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.effects.syncs import is_stop_test, is_synchronize, stores_number
 from torchlint.semantic.effects.transfers import is_constant, is_only_read
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import Heat, heat
+from torchlint.semantic.heat.levels import Heat, heat, is_in_training
 from torchlint.semantic.heat.multipliers import unit_at
 from torchlint.semantic.heat.project import captures_of, own_switches, pace
 from torchlint.syntax.nodes import descendants, last_name, names_in, only_index, path, shape_key, small_statements
@@ -72,7 +72,7 @@ def for_read(facts: Facts, node: cst.CSTNode) -> str:
         return advice.ADD_UP
     if is_collected(facts, node):
         return advice.COLLECT_NUMBERS
-    if all(_is_formatted(facts, use) for use in variable_reads(facts, node) or [node]):
+    if is_only_formatted(facts, node):
         return for_text(facts, node)
     if ends(facts, node) == {End.REPORTED}:
         return advice.LOG_LATER
@@ -217,6 +217,10 @@ def _ends_line(node: cst.CSTNode) -> bool:
     return r"\r" in text or r"\n" in text
 
 
+def is_only_formatted(facts: Facts, node: cst.CSTNode) -> bool:
+    return all(_is_formatted(facts, use) for use in variable_reads(facts, node) or [node])
+
+
 def _is_formatted(facts: Facts, node: cst.CSTNode | None) -> bool:
     around = facts.tree.around(node, cst.FormattedString, cst.Call, cst.BinaryOperation) if node is not None else ()
     return any(
@@ -349,6 +353,8 @@ def for_selection(facts: Facts, node: cst.CSTNode) -> str:
     store = _store_into(facts, node)
     if store is None and (is_only_reduced(facts, node, _IGNORE_A_VALUE) or _is_in_reduction(facts, node)):
         return advice.REDUCE_WHOLE
+    if store is None and selects_from_sample(facts, node) and is_in_training(facts, heat(facts, node)):
+        return advice.SELECT_BATCH
     if type(node) is not cst.Subscript:
         return advice.KEEP_SHAPE
     if store is not None and _is_for_any_element(facts, store.value, node):

@@ -12,7 +12,7 @@ from torchlint.project import questions
 from torchlint.project.context import HeatCause, Level
 from torchlint.project.summary import Unit
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import Heat, needs_option, scope_heat
+from torchlint.semantic.heat.levels import Heat, is_in_training, needs_option, scope_heat
 from torchlint.semantic.heat.multipliers import unit_at
 from torchlint.semantic.heat.project import ask, number
 from torchlint.syntax.nodes import descendants, int_literal, last_name, small_statements
@@ -33,9 +33,13 @@ def severity_at(
     """
     if in_a_step is Severity.INFO or is_check(facts, node) or _is_degenerate_case(facts, node):
         return Severity.INFO
-    if needs_option(facts, heat, node) or _is_trial(facts.filename):
+    if _is_trial(facts.filename):
         return Severity.INFO
     grows = in_a_step is Severity.ERROR
+    if needs_option(facts, heat, node):
+        # Whoever turns the option on pays so much that it is worth a warning all the same.
+        is_large = heat.level is Level.STEP and (grows or unit_at(facts, heat) is Unit.LAYER)
+        return Severity.WARNING if is_large and is_in_training(facts, heat) else Severity.INFO
     if heat.level is Level.STEP:
         is_proven = tensor is None or facts.value(tensor).place is Place.DEVICE
         return Severity.ERROR if grows and is_proven else Severity.WARNING
