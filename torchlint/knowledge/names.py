@@ -152,7 +152,9 @@ INTERVAL_FLAGS = OrPrivate("should_log* should_save* should_eval*")
 DEVICE_FLAGS = Names("is_cuda use_cuda use_gpu")
 """Where one does not hold, there is no device to wait for."""
 ON_GPU = Names("*cuda *gpu *gpus")
-USUAL_SETTINGS = Names("train* is_train* *distributed *_main_process *master* requires_grad sync_gradients")
+MODE_FLAGS = Names("train* is_train*")
+"""Steps run on both sides of them: those of training, and those of inference."""
+USUAL_SETTINGS = Names("*distributed *_main_process *master* requires_grad sync_gradients")
 """Like `ON_GPU`, flags that hold in an ordinary run of training."""
 COUNTERS = Names("*_step *_epoch *_batch_idx")
 ACCUMULATION = Names("*accum*")

@@ -16,6 +16,7 @@ from torchlint.rules.element_loop.elements import elements
 from torchlint.rules.element_loop.lists import ItemWork, item_work
 from torchlint.rules.element_loop.purpose import is_meant
 from torchlint.semantic.heat.levels import heat, is_in_training
+from torchlint.semantic.heat.severity import is_for_users
 from torchlint.semantic.model.sites import Loop
 
 
@@ -52,9 +53,11 @@ class ElementLoop(Rule):
             )
         # Outside training, a few launches for each sample are often meant.
         report = self.report_sync if found.reads else self.report
-        launches = Severity.WARNING if is_in_training(self.facts, hot) else Severity.INFO
+        launches = (
+            Severity.WARNING if is_in_training(self.facts, hot) or is_for_users(self.facts, node) else Severity.INFO
+        )
         severity = Severity.INFO if is_meant(self.facts, loop, hot) else Severity.ERROR if found.reads else launches
-        report(loop.node, severity, summary, advice, hot, tensor=found.tensor)
+        report(loop.node, severity, summary, advice, hot, tensor=found.tensor, multiplies=True)
 
     def _check_list(self, loop: Loop) -> None:
         work = item_work(self.facts, loop)

@@ -101,7 +101,8 @@ def _end_at(facts: Facts, outer: cst.CSTNode, child: cst.CSTNode) -> End | None:
                 else End.OTHER
             )
         case cst.Assign(targets=[cst.AssignTarget(target=cst.Subscript(value=holder))]):
-            return End.OTHER if facts.value(holder).kind in (Kind.TENSOR, Kind.ARRAY) else End.REPORTED
+            is_on_gpu = facts.value(holder).kind is Kind.TENSOR and facts.value(holder).place is not Place.HOST
+            return End.OPERAND if is_on_gpu else End.REPORTED
         case cst.Return() | cst.Assign(targets=[cst.AssignTarget(target=cst.Attribute())]):
             return End.KEPT
         case cst.FormattedStringExpression() | cst.DictElement() | cst.DictComp():

@@ -41,10 +41,12 @@ def _leading_mask(facts: Facts, node: cst.Subscript) -> cst.BaseExpression | Non
 
 
 def selects_from_sample(facts: Facts, node: cst.CSTNode) -> bool:
-    """Whether it selects by `masks[i]` alone, for the loop's own `i`, and the loop leaves `masks` as it is."""
+    """Whether it selects by `masks[i]`, for the loop's own `i`, and the loop leaves `masks` as it is."""
     call, loop = facts.call(node), facts.site(node).loop
-    mask = call.argument(1, "mask") if call is not None else only_index(node) if type(node) is cst.Subscript else None
+    mask = mask_index(facts, node) if type(node) is cst.Subscript else call and call.argument(1, "mask")
     mask = mask and definition(facts, mask)
+    if (cast := facts.call(mask)) is not None and cast.op == "bool":
+        mask = cast.receiver
     if loop is None or type(mask) is not cst.Subscript or facts.value(mask.value).kind is not Kind.TENSOR:
         return False
     return path(only_index(mask)) in names_in(loop.target) and is_invariant(facts, mask.value, loop)

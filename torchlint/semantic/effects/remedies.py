@@ -34,6 +34,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat, heat, is_in_training
 from torchlint.semantic.heat.multipliers import unit_at
 from torchlint.semantic.heat.project import captures_of, own_switches, pace
+from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import descendants, last_name, names_in, only_index, path, shape_key, small_statements
 from torchlint.syntax.tree import children
 from torchlint.values import Kind, Place, Role
@@ -101,14 +102,21 @@ def _if_repeated(facts: Facts, node: cst.CSTNode) -> str | None:
     """The advice for a value that Python needs, but not by one read for each layer, sample or pass."""
     if _is_picked_by_loop(facts, node):
         return advice.LIST_FIRST
-    unit, loop = unit_at(facts, heat(facts, node)), facts.site(node).loop
-    if unit is None or End.OUTSIDE in ends(facts, node):
+    if End.OUTSIDE in ends(facts, node):
         return None
+    unit, loop = unit_at(facts, heat(facts, node)), facts.site(node).loop
     if loop is None:
-        return advice.READ_ONCE if _is_from_arguments(facts, node) else None
-    if is_invariant(facts, _tensor_read(facts, node), loop):
+        return advice.READ_ONCE if unit is not None and _is_from_arguments(facts, node) else None
+    if pace(facts, loop) is not Pace.SHORT and _is_same_on_each_pass(facts, _tensor_read(facts, node), loop):
         return advice.READ_ONCE
     return advice.READ_TOGETHER if unit is Unit.PARAMETER else None
+
+
+def _is_same_on_each_pass(facts: Facts, node: cst.CSTNode, loop: Loop) -> bool:
+    """Whether it is computed from variables that the loop neither changes nor trains."""
+    if (call := facts.call(node)) is not None and call.op in _COMPUTES and not ops.is_in_place(call.op):
+        return bool(call.operands) and all(_is_same_on_each_pass(facts, each, loop) for each in call.operands)
+    return is_invariant(facts, node, loop)
 
 
 def _tensor_read(facts: Facts, node: cst.CSTNode) -> cst.CSTNode:

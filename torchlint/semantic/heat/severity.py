@@ -45,13 +45,18 @@ def severity_at(
         return Severity.ERROR if grows and is_proven else Severity.WARNING
     if heat.level < Level.UNKNOWN:
         return Severity.INFO
-    if ask(facts, questions.heat, scope_heat(facts, facts.site(node).scope).spot).cause is HeatCause.PUBLIC:
+    if is_for_users(facts, node):
         is_worth = grows or multiplies or unit_at(facts, heat) not in (None, Unit.PASS)
     else:
         # No step is seen to come here, so the tensors may as well be results that are on the CPU by now.
         value = facts.value(tensor)
         is_worth = (grows or multiplies) and (tensor is None or value.proven or value.place is Place.DEVICE)
     return Severity.WARNING if is_worth else Severity.INFO
+
+
+def is_for_users(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether all that heats the node's function is that a library offers it, or a caller of it, to its users."""
+    return ask(facts, questions.heat, scope_heat(facts, facts.site(node).scope).spot).cause is HeatCause.PUBLIC
 
 
 def is_once_a_request(facts: Facts, heat: Heat) -> bool:

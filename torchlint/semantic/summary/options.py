@@ -1,4 +1,4 @@
-"""Which code an ordinary run of training passes by. An option is off unless a default or a config has it on."""
+"""Which code an ordinary run passes by. An option is off unless a default or a config has it on."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _LEAST_MODES = 3
 
 
 def is_optional(facts: Facts, node: cst.CSTNode, on: Collection[str] = ()) -> bool:
-    """Whether a branch around the node, within its innermost loop or function, needs an option or evaluation.
+    """Whether a branch around the node, within its innermost loop or function, needs an option.
 
     `on` are the flags that callers switch on.
     """
@@ -36,7 +36,7 @@ def is_optional(facts: Facts, node: cst.CSTNode, on: Collection[str] = ()) -> bo
 
 
 def _needs_option(facts: Facts, test: cst.BaseExpression, outcome: bool, on: Collection[str]) -> bool:
-    """Whether the test has this outcome only outside an ordinary run of training."""
+    """Whether the test has this outcome only outside an ordinary run."""
     if type(test) is cst.BooleanOperation:
         sides = (_needs_option(facts, test.left, outcome, on), _needs_option(facts, test.right, outcome, on))
         return any(sides) if (type(test.operator) is cst.And) == outcome else all(sides)
@@ -49,6 +49,8 @@ def _needs_option(facts: Facts, test: cst.BaseExpression, outcome: bool, on: Col
             return outcome and _is_other_mode(facts, test)
         return _needs_option(facts, test.left, outcome == (other == "True"), on)
     name, constants = last_name(test), facts.tables.constants
+    if name.lower() in names.MODE_FLAGS:
+        return False
     if name.lower() in names.USUAL_SETTINGS or name.lower() in names.ON_GPU:
         return not outcome
     if not outcome or path(test) in on or facts.value(test).kind not in (Kind.UNKNOWN, Kind.NUMBER):
