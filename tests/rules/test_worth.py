@@ -80,6 +80,9 @@ def test_a_warning_says_what_to_write(code, program, words):
             for name in ("rectangle", "plot", "imshow", "annotate", "save")
         ),
         ("TL201", FORWARD + "for it in x.flatten(): assert it > 0"),
+        ("TL201", FORWARD + "for row in x:\n  for at in range(0, n, 64): out.append(row[at : at + 64].exp())"),
+        ("TL201", "def total(maps): return [it.mean() for it in maps]\ndef forward(x): total(x.cuda().exp())"),
+        ("TL101", "while True:\n reward = env.step(policy(x).cuda())\n total += reward.cuda().item()"),
     ],
 )
 def test_what_is_needed_or_has_no_fitting_remedy_is_info(code, program):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple, cast
 
-from torchlint.project.context import Hop, Level
+from torchlint.project.context import Hop
 from torchlint.project.heat import hop_at, spot_heat
 from torchlint.project.ids import FunctionId, LoopId
 from torchlint.project.linker import Linker
@@ -33,12 +33,14 @@ def at_spot(linker: Linker, file: str, spot: Spot) -> Multiplier | None:
     loop, loop_pace = linker.loop(loop_id), pace(linker, loop_id)
     if loop_pace is Pace.EPOCH or takes_batches(linker, loop_id):
         return None
-    if loop_pace is Pace.STEP and spot_heat(linker, file, loop.spot).level is not Level.STEP:
-        return None  # Its passes are the steps.
+    hop = hop_at(linker, file, spot.function, loop.row)
+    if loop_pace is Pace.STEP and hop in spot_heat(linker, file, spot).path[:1]:
+        # Its passes are the steps. A sequence has many tokens all the same.
+        return Multiplier(loop.unit, hop) if loop.unit is Unit.TOKEN else None
     unit = loop.unit or (Unit.PASS if loop_pace is Pace.STEP else None)
     if unit is None or loop_pace is Pace.SHORT:
         return at_spot(linker, file, loop.spot)
-    own = Multiplier(unit, hop_at(linker, file, spot.function, loop.row))
+    own = Multiplier(unit, hop)
     outer = at_spot(linker, file, loop.spot) if own.unit is Unit.PASS else None
     return own if outer is None or outer.unit is Unit.PASS else outer
 

@@ -56,7 +56,9 @@ class ElementLoop(Rule):
         launches = (
             Severity.WARNING if is_in_training(self.facts, hot) or is_for_users(self.facts, node) else Severity.INFO
         )
-        severity = Severity.INFO if is_meant(self.facts, loop, hot) else Severity.ERROR if found.reads else launches
+        severity = (
+            Severity.INFO if is_meant(self.facts, loop, found, hot) else Severity.ERROR if found.reads else launches
+        )
         report(loop.node, severity, summary, advice, hot, tensor=found.tensor, multiplies=True)
 
     def _check_list(self, loop: Loop) -> None:

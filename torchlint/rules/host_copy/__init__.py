@@ -79,7 +79,7 @@ def _is_avoidable(facts: Facts, copy: Call, outcome: Fate, hot: Heat) -> bool:
     if outcome is Fate.RETURNS:
         return not is_worked_on(facts, copy)
     if outcome is Fate.REDUCED and (taker := consuming_call(facts, result)) and taker.name in REDUCTIONS:
-        return True
+        return taker.receiver is result or is_in_training(facts, hot)
     # The results of inference have to reach the CPU at some point.
     if not is_in_training(facts, hot):
         return False

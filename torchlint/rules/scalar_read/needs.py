@@ -24,9 +24,10 @@ def is_hard_to_avoid(facts: Facts, read: Read) -> bool:
     site = facts.site(read.node)
     if _is_complaint(facts, read) or _is_checked(facts, read) or End.OUTSIDE in ends(facts, read.node):
         return True
-    if is_only_formatted(facts, read.node) and not is_in_training(facts, heat(facts, read.node)):
-        return True  # To show its results is what inference is for.
     if site.loop is not None:
+        is_inference = not reads_loader(facts, site.loop) and not is_in_training(facts, heat(facts, read.node))
+        if is_inference and is_only_formatted(facts, read.node):
+            return True  # To show its results is what such a loop is for.
         return (
             _is_result_of_batch(facts, read, site.loop)
             or _may_be_number(facts, read, site.loop)

@@ -43,7 +43,8 @@ def _leading_mask(facts: Facts, node: cst.Subscript) -> cst.BaseExpression | Non
 def selects_from_sample(facts: Facts, node: cst.CSTNode) -> bool:
     """Whether it selects by `masks[i]`, for the loop's own `i`, and the loop leaves `masks` as it is."""
     call, loop = facts.call(node), facts.site(node).loop
-    mask = mask_index(facts, node) if type(node) is cst.Subscript else call and call.argument(1, "mask")
+    mask = mask_index(facts, node) if type(node) is cst.Subscript else None
+    mask = mask if call is None else call.argument(1, "mask")
     mask = mask and definition(facts, mask)
     if (cast := facts.call(mask)) is not None and cast.op == "bool":
         mask = cast.receiver
@@ -60,7 +61,9 @@ def guards_selection(facts: Facts, branch: cst.If | cst.IfExp) -> bool:
     selects = False
     for node in facts.tree.under(branch.body):
         call = facts.call(node)
-        if type(node) in (cst.Expr, cst.For, cst.While, cst.Return, cst.Raise) or (call and call.runs_model):
+        if type(node) in (cst.Expr, cst.For, cst.CompFor, cst.While, cst.Return, cst.Raise) or (
+            call and call.runs_model
+        ):
             return False
         selects = selects or (type(node) is cst.Subscript and any(names_in(each) & mask for each in indices(node)))
     return selects

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 import libcst as cst
 
-from torchlint.knowledge import dtypes, ops
+from torchlint.knowledge import dtypes, names, ops
 from torchlint.knowledge.ops import FROM_DATA, VIEWS
 from torchlint.project.context import Level
 from torchlint.project.loops import Pace
@@ -24,7 +24,7 @@ from torchlint.semantic.heat.project import pace, reads_loader, trains
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
-from torchlint.syntax.nodes import indices, last_name, names_in, path
+from torchlint.syntax.nodes import indices, last_name, names_in, path, words
 from torchlint.values import Kind, Place, Role
 
 _READERS = (cst.BinaryOperation, cst.UnaryOperation, cst.Comparison, cst.ComparisonTarget, cst.Index)
@@ -59,12 +59,15 @@ def is_upload(facts: Facts, call: Call) -> bool:
 
 @query()
 def waits_anyway(facts: Facts, loop: Loop) -> bool:
-    """Whether each pass of an inference loop with no loader brings its own input from the CPU, and waits to do so.
+    """Whether each pass of an inference loop with no loader steps an environment, or uploads its own input.
 
-    Such a loop reads files or steps an environment, and one more sync on a pass costs it nothing.
+    Such a pass syncs already, so one more sync costs it nothing.
     """
     if reads_loader(facts, loop) or trains(facts, loop) or is_in_training(facts, heat(facts, loop.node)):
         return False
+    steps = (call for call in facts.calls_in(loop) if call.name == "step")
+    if any(names.has_word(words(last_name(call.receiver)), names.ENVIRONMENT_WORDS) for call in steps):
+        return True
     moves = ((facts.conversion(call.node), call) for call in facts.calls_in(loop) if is_upload(facts, call))
     sent = (
         facts.value(call.receiver) for asked, call in moves if asked and asked.like is None and not asked.non_blocking

@@ -25,8 +25,6 @@ def with_multiplier(facts: Facts, found: Heat, why: str) -> str:
     times = multiplier(facts, found)
     if times is None or not why:
         return why
-    if times.unit is Unit.PASS and times.hop in ask(facts, questions.heat, found.spot).path[:1]:
-        return why  # It has named that loop already.
     place = place_of(facts, times.hop)
     each = f"pass of the loop at {place}" if times.unit is Unit.PASS else f"{times.unit.name.lower()} ({place})"
     return f"{why}. The cost repeats for each {each}"
