@@ -137,11 +137,8 @@ def cached(bench: Bench) -> Iterator[Row]:
 def start_up(bench: Bench) -> Iterator[Row]:
     (bench.scratch / "lone" / ".git").mkdir(parents=True)
     lone = Path(shutil.copy(SMALL_FILE, bench.scratch / "lone"))
-    ours, in_project, imports = bench.compare(
-        cold(lone), cold(SMALL_FILE), [sys.executable, "-c", "import libcst, click"], rounds=5 * bench.rounds
-    )
+    ours, imports = bench.compare(cold(lone), [sys.executable, "-c", "import libcst, click"], rounds=5 * bench.rounds)
     yield ratio("One small file, cold, wall: torchlint / `import libcst, click`", ours.wall, imports.wall, at_most=1.5)
-    yield ratio("The same file, in torchlint's own repository", in_project.wall, imports.wall)
 
 
 def two_jobs(bench: Bench) -> Iterator[Row]:
