@@ -435,6 +435,7 @@ CASES = [
 ]
 # Here NAME is the file's.
 FILE_CASES = [
+    ("TL101 warning", f"def forward(x): print({READ})", "model", "run_profiler"),
     (
         "TL101",
         SPIN,

@@ -73,6 +73,8 @@ def test_a_warning_says_what_to_write(code, program, words):
         ("TL101", MENU.format("pass", SHOW)),
         ("TL101", f"def forward(x, **kwargs):\n if kwargs.get('stats'): {SHOW}"),
         ("TL103", FORWARD + "m = y > 0\n if m.any(): x = model(x[m])"),
+        ("TL103", FORWARD + "m = y > 0\n if m.any(): x = shade(x[m])"),
+        ("TL201", "def crop(x: torch.Tensor):\n for it in x.flatten(): kept.append(it.item())"),
         ("TL104", FORWARD + "m = y > 0\n a = x[m]\n m = ~m\n return a, x[m], y[m]"),
         ("TL302", REQUEST + "return y * torch.tensor(2.0, device='cuda')"),
         *(
@@ -109,3 +111,9 @@ def test_a_branch_that_only_set_up_code_opens_is_cold(caller, count):
 def test_pinning_is_advised_only_for_batches_that_can_be_pinned(cls, count):
     loop = "for b in torch.utils.data.DataLoader(d, num_workers=2, collate_fn=join): model(b.to('cuda')).backward()"
     assert len(lint("TL305", f"{cls}\ndef join(rows): return B(rows)\n{loop}")) == count
+
+
+@pytest.mark.parametrize(("filename", "severity"), [("fit.py", "warning"), ("dataset.py", "info")])
+def test_a_loader_that_a_datasets_own_file_tries_out_is_info(filename, severity):
+    program = "import torchvision\nfor x in torch.utils.data.DataLoader(torchvision.datasets.MNIST(root)): x.cuda()"
+    assert [finding.severity for finding in lint("TL305", program, filename)] == [severity]

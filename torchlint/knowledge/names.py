@@ -139,6 +139,7 @@ SUITE_FOLDERS = Names("tests")
 TEST_FOLDERS = Names("test testing")
 TOOL_FILES = Names("setup conftest hubconf noxfile")
 """At a project's root, they are none of its programs."""
+PROFILING_FILES = Names("*profil*")
 DEBUGGING_FILES = Names("*debugging* visuali*")
 """Also as the name of a folder."""
 

@@ -19,6 +19,7 @@ from torchlint.semantic.effects.trainers import trainer_options
 from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.heat.levels import heat, is_in_training
 from torchlint.semantic.heat.project import ask, loader_use, number
+from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.summary.evidence import counts_epochs
 from torchlint.syntax.nodes import last_name
@@ -138,7 +139,9 @@ class SlowLoader(Rule):
         summary = "This loader reads and decodes each batch in the main process, while the device waits"
         if datasets.may_run_on_import(self.facts, call.node):
             advice += _GUARD
-        self.report(call.node, Severity.WARNING, summary + cause, advice)
+        # The top level of a dataset's own file only tries it out.
+        is_trial = call.site.scope.parent is None and conventions.is_data_file(self.facts.filename)
+        self.report(call.node, Severity.INFO if is_trial else Severity.WARNING, summary + cause, advice)
 
     def _ask_to_keep_workers(self, call: Call, pipeline: Pipeline, workers: cst.BaseExpression) -> None:
         facts, loop = self.facts, call.site.loop

@@ -65,8 +65,15 @@ def guards_selection(facts: Facts, branch: cst.If | cst.IfExp) -> bool:
             call and call.runs_model
         ):
             return False
-        selects = selects or (type(node) is cst.Subscript and any(names_in(each) & mask for each in indices(node)))
+        given = call.args if call is not None and not call.op and "loss" not in call.name.lower() else []
+        if any(_is_selected(each, mask) for each in given):
+            return False  # The mask is there to spare that work.
+        selects = selects or _is_selected(node, mask)
     return selects
+
+
+def _is_selected(node: cst.CSTNode, mask: set[str]) -> bool:
+    return type(node) is cst.Subscript and any(names_in(each) & mask for each in indices(node))
 
 
 def _tested_mask(facts: Facts, test: cst.BaseExpression) -> set[str] | None:

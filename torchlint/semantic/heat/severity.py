@@ -15,7 +15,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat, is_in_training, needs_option, scope_heat
 from torchlint.semantic.heat.multipliers import unit_at
 from torchlint.semantic.heat.project import ask, number
-from torchlint.syntax.nodes import descendants, int_literal, last_name, small_statements
+from torchlint.syntax.nodes import descendants, int_literal, last_name, path, small_statements
 from torchlint.values import Kind, Place, Role
 
 
@@ -49,9 +49,15 @@ def severity_at(
         is_worth = grows or multiplies or unit_at(facts, heat) not in (None, Unit.PASS)
     else:
         # No step is seen to come here, so the tensors may as well be results that are on the CPU by now.
-        value = facts.value(tensor)
-        is_worth = (grows or multiplies) and (tensor is None or value.proven or value.place is Place.DEVICE)
+        is_worth = (grows or multiplies) and (tensor is None or _is_meant_for_gpu(facts, tensor))
     return Severity.WARNING if is_worth else Severity.INFO
+
+
+def _is_meant_for_gpu(facts: Facts, tensor: cst.CSTNode) -> bool:
+    """Whether it is seen there, or is a parameter that is declared to be a tensor."""
+    value, parameters = facts.value(tensor), facts.site(tensor).scope.parameters()
+    is_declared = value.proven and any(each.name.value == path(tensor) for each in parameters)
+    return is_declared or value.place is Place.DEVICE
 
 
 def is_for_users(facts: Facts, node: cst.CSTNode) -> bool:
@@ -69,10 +75,11 @@ def is_once_a_request(facts: Facts, heat: Heat) -> bool:
 
 
 def _is_trial(filename: str) -> bool:
-    """Whether the file is a benchmark or stands among tests, where loops make up inputs and nobody waits for them."""
-    path = PurePath(filename)
-    folders = () if path.is_absolute() else path.parent.parts
-    return path.stem in names.BENCHMARKS or any(it in names.TEST_FOLDERS or it in names.BENCHMARKS for it in folders)
+    """Whether the file measures a model or stands among tests, where loops make up inputs and nobody waits for them."""
+    file = PurePath(filename)
+    folders = () if file.is_absolute() else file.parent.parts
+    is_named = file.stem in names.BENCHMARKS or file.stem in names.PROFILING_FILES
+    return is_named or any(it in names.TEST_FOLDERS or it in names.BENCHMARKS for it in folders)
 
 
 def is_check(facts: Facts, node: cst.CSTNode) -> bool:
