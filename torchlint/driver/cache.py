@@ -11,7 +11,7 @@ import hashlib
 import json
 import os
 import sys
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from torchlint.files.code import Code
 from torchlint.findings import Applicability, Edit, Finding, Fix, Location, Related, Severity
 from torchlint.project.context import ALONE
 from torchlint.settings import Settings
+from torchlint.settings.options import Options
 
 FOLDER_NAME = ".torchlint_cache"
 FOLDER_VARIABLE = "TORCHLINT_CACHE_DIR"
@@ -108,8 +109,13 @@ def digest_of_code(code: Code) -> bytes:
 
 def digest_of_settings(settings: Settings, filename: str) -> bytes:
     """Of what can change the file's findings."""
-    key = (filename, settings.relative(filename), sorted(settings.codes_for(filename)), settings.min_severity.value)
-    return digest(ascii((key, settings.options)).encode())
+    choices = _digest_of_choices(settings.codes_for(filename), settings.min_severity, settings.options)
+    return digest(os.fsencode(filename), os.fsencode(settings.root), choices)
+
+
+@lru_cache(maxsize=64)
+def _digest_of_choices(codes: frozenset[str], least: Severity, options: Options) -> bytes:
+    return digest(ascii((sorted(codes), least.value, options)).encode())
 
 
 def _place(job: Job, project: bytes) -> tuple[str, bytes]:

@@ -7,6 +7,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,8 +59,10 @@ def find_files(names: Iterable[str | Path], resolver: Resolver) -> list[Path]:
             found += _walk(path, resolver, SUFFIXES) if is_folder else [path]
     # Two names for one file would be fixed twice. The name that goes through no link wins.
     by_target: dict[str, Path] = {}
+    real_folder = cache(os.path.realpath)
     for path in sorted(found):
-        target = os.path.realpath(path)
+        folder, name = os.path.split(path)
+        target = os.path.realpath(path) if os.path.islink(path) else os.path.join(real_folder(folder), name)
         if target not in by_target or target == str(path):
             by_target[target] = path
     return sorted(by_target.values())
