@@ -147,3 +147,8 @@ def test_a_tensor_in_a_slice_object_is_read():
 
 def test_whatever_torch_tensor_is_given_is_uploaded():
     assert severities("#: a.py\nimport torch\ndef forward(): torch.tensor(lib.it.counts(), device='cuda')\n", "TL302")
+
+
+def test_an_inner_function_is_called_though_its_name_is_assigned_later():
+    code = "def forward(x):\n def inner(): READ\n inner()\n if x: inner = lambda: 0\n"
+    assert len(heats(f"#: a.py\nimport torch\n{code}")) == 1

@@ -492,6 +492,9 @@ class Terms:
             if targets or stars:
                 choices = [self.of_target(target, scope) for target in targets[-_MOST_BINDINGS:]]
                 choices += (self.add(Parameter(self._numbers[scope], key)) for key in stars)
+                # A name may be that of an inner function too, until it is assigned to.
+                bound = scope.variables[name].sources if name in scope.variables else {}
+                choices += (self.of_value(it) for key, it in bound.items() if key in facts.tables.definitions.functions)
                 is_partial = len(targets) > _MOST_BINDINGS or name in facts.tables.definitions.rebound
                 return self.any_of([*choices, NOTHING] if is_partial else choices)
             scope = scope.parent
