@@ -29,7 +29,7 @@ def lint(code, program, filename="a.py"):
             ("TL101", TRAIN + f"it.{name}(loss.item())", "all the recorded values")
             for name in ("log_metric", "add_scalar", "update", "set_postfix", "set_description", "info")
         ),
-        ("TL101", TRAIN + "sys.stdout.write('%f' % loss.item())", "Format it only"),
+        ("TL101", "import sys\n" + TRAIN + "sys.stdout.write('%f' % loss.item())", "Format it only"),
         ("TL101", FORWARD + "return x / y.sum().item()", "Leave the read out"),
         ("TL101", FORWARD + "return x.std().item()", "Hand on"),
         ("TL101", FORWARD + "return x[y.tolist()]", "the tensor itself"),
@@ -43,7 +43,7 @@ def lint(code, program, filename="a.py"):
         ("TL103", FORWARD + "m = y > 0\n n = m.sum()\n if n != 0: x = x[m].mean()", "Drop the test"),
         ("TL104", FORWARD + "m = y > 0\n a = x[m]\n b = y[m, :]\n return a, b, x[m]", "the same mask does so 3 times"),
         ("TL104", FORWARD + "m = y > 0\n return [x[i, m[i]] for i in range(len(x))]", "whole batch"),
-        ("TL101", LAYERS + f"if self.stats: {SHOW}", "each layer"),
+        ("TL101", LAYERS + "if self.ragged: attend(x, ends.max().item())", "each layer"),
         ("TL302", LAYERS + "return torch.tensor([len(it) for it in self.groups], device=x.device)", "each layer"),
         ("TL303", FORWARD + "return x * torch.tensor([0.5, 2.0]).to(x.device)", "Make it once"),
         ("TL201", REQUEST + "return [it.item() for it in y.flatten()]", "each element"),
@@ -70,6 +70,7 @@ def test_a_warning_says_what_to_write(code, program, words):
         ("TL101", LAYERS + "return attend(x, self.gate(x).max().item())"),
         ("TL101", "for name in files:\n print(model(read(name).cuda()).item())"),
         ("TL101", "def forward(**values):\n for it in values.values():\n  if torch.is_tensor(it): log(it.item())"),
+        ("TL101", LAYERS + f"if self.stats: {SHOW}"),
         ("TL101", MENU.format("pass", SHOW)),
         ("TL101", f"def forward(x, **kwargs):\n if kwargs.get('stats'): {SHOW}"),
         ("TL103", FORWARD + "m = y > 0\n if m.any(): x = model(x[m])"),

@@ -17,7 +17,8 @@ from torchlint import catalogue
 from torchlint.evidence.criteria import Criterion
 from torchlint.findings import Severity
 from torchlint.fixing.rewrite import Rewrite
-from torchlint.knowledge.advice import WAIT_FIRST, is_general
+from torchlint.knowledge.advice import READ_ONCE, WAIT_FIRST, is_general
+from torchlint.project.context import Level
 from torchlint.semantic.effects.copies.guards import may_guard_copy
 from torchlint.semantic.effects.remedies import is_sync_needed
 from torchlint.semantic.facts import Facts
@@ -112,6 +113,7 @@ class Rule(cst.CSTVisitor):
     ) -> None:
         """Reports a sync with advice that takes it away, unless it keeps a copy from racing."""
         if not is_sync_needed(self.facts, node):
+            multiplies = multiplies or (advice == READ_ONCE and heat is not None and heat.level is Level.STEP)
             if severity is Severity.WARNING and heat and not multiplies and is_once_a_request(self.facts, heat):
                 severity = Severity.INFO
             advice += WAIT_FIRST * may_guard_copy(self.facts, node)

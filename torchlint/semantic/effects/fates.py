@@ -78,7 +78,7 @@ def _goes_outside(facts: Facts, node: cst.CSTNode) -> bool:
 
 
 def _prints(call: Call) -> bool:
-    return call.name == "write" and last_name(call.receiver) in ("stdout", "stderr", "tqdm")
+    return call.name == "write" and last_name(getattr(call.node.func, "value", None)) in ("stdout", "stderr", "tqdm")
 
 
 def _end_at(facts: Facts, outer: cst.CSTNode, child: cst.CSTNode) -> End | None:

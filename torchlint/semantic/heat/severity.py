@@ -38,7 +38,7 @@ def severity_at(
     grows = in_a_step is Severity.ERROR
     if needs_option(facts, heat, node):
         # Whoever turns the option on pays so much that it is worth a warning all the same.
-        is_large = heat.level is Level.STEP and (grows or unit_at(facts, heat) is Unit.LAYER)
+        is_large = heat.level is Level.STEP and (grows or (multiplies and unit_at(facts, heat) is Unit.LAYER))
         return Severity.WARNING if is_large and is_in_training(facts, heat) else Severity.INFO
     if heat.level is Level.STEP:
         is_proven = tensor is None or facts.value(tensor).place is Place.DEVICE
@@ -69,9 +69,8 @@ def is_once_a_request(facts: Facts, heat: Heat) -> bool:
     """Whether the code runs once for each request or each whole `generate`, beside which one sync is nothing."""
     loops = (call.site.loop for call in facts.calls_named(["generate"]) if call.site.loop is not None)
     is_long = any(number(facts, loop) == heat.spot.loop for loop in loops)
-    return (is_long or ask(facts, questions.heat, heat.spot).cause is HeatCause.REQUEST) and unit_at(
-        facts, heat
-    ) is None
+    is_whole = is_long or ask(facts, questions.heat, heat.spot).cause is HeatCause.REQUEST
+    return is_whole and unit_at(facts, heat) is None
 
 
 def _is_trial(filename: str) -> bool:
