@@ -1,5 +1,9 @@
 """Where attention kernels take the longest sequence's length. It is an integer, so they read a tensor given for it."""
 
+from torchlint.knowledge.names import Names
+
+KERNELS = Names("*flash* *varlen* *fused_attn* attention_interface apply_rotary* PackedSeqParams FlashAttentionKwargs")
+"""The calls that run one, or that hold its arguments. A model's own layers only pass the length on."""
 LENGTH_KEYWORDS = frozenset(
     {"max_seqlen", "max_seqlen_q", "max_seqlen_k", "max_seqlen_kv", "max_length_q", "max_length_k"}
 )

@@ -28,6 +28,8 @@ from torchlint.values import Kind, Place
 
 _ADVICE = 'Pass `map_location="cpu"`: `load_state_dict` copies each tensor to the device of its parameter'
 _SETS_UP_RANKS = ("init_process_group", "DistributedDataParallel", "FullyShardedDataParallel", "get_rank")
+_CHOOSES_RANKS = ("rank", "master", "main", "gpu", "distributed", "ddp")
+"""Words in a test that keeps a load from some ranks, or from distributed runs."""
 _PLAIN_ENTRIES = names.Names("epoch* step* iter* args conf* cfg hparams version arch name lr")
 """Words in the keys of what is no tensor, or is as good on the CPU."""
 _KEEPERS = names.Names("ema average* buffer replay memory normali* stats")
@@ -65,7 +67,7 @@ class CheckpointOnDevice(Rule):
 def _runs_on_every_rank(facts: Facts, call: Call) -> bool:
     tests = (branch.test for branch in facts.tree.around(call.node, cst.If))
     named = (last_name(part) for test in tests for part in descendants(test))
-    is_chosen = any(word in ("rank", "master", "main") for name in named for word in words(name))
+    is_chosen = any(word in _CHOOSES_RANKS for name in named for word in words(name))
     return not is_chosen and bool(facts.calls_named(_SETS_UP_RANKS))
 
 

@@ -11,7 +11,7 @@ from torchlint.knowledge import names
 from torchlint.knowledge.collectives import TENSOR_COLLECTIVES
 from torchlint.project.context import Level
 from torchlint.project.loops import Pace
-from torchlint.project.summary import Gist
+from torchlint.project.summary import Gist, Unit
 from torchlint.rules import Rule
 from torchlint.semantic.bindings.chains import chain
 from torchlint.semantic.bindings.consumers import feeding
@@ -19,6 +19,7 @@ from torchlint.semantic.bindings.uses import Access, uses_under
 from torchlint.semantic.bindings.variables import is_binding, reach
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.multipliers import unit_at
 from torchlint.semantic.heat.project import only_does, pace
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
@@ -32,9 +33,12 @@ _ADVICE = (
     "split its result. Every rank must join the same tensors in the same order"
 )
 _ALREADY_JOINED = names.Names(
-    "bucket* chunk* flat* coalesce* buffer partition* shard* group groups dtype* rank* world mesh* step* batch* micro*"
+    "bucket* chunk* flat* coalesce* buffer partition* shard* group groups dtype* device* rank* world mesh* step* "
+    "batch* micro*"
 )
 """Words for what a loop runs over if its tensors are already joined, or go to different ranks."""
+_MANY = names.Names("param* grad* weight* layer* block* module* adapter* expert* metric* loss* stat* log* dict")
+_UNITS = (Unit.PARAMETER, Unit.LAYER)
 _ROUTES = ("group", "src", "dst", "op", "group_src", "group_dst")
 
 
@@ -58,10 +62,15 @@ class CollectivePerTensor(Rule):
         if loop.iterable is None or pace(facts, loop) in (Pace.STEP, Pace.EPOCH) or _is_joined(facts, sent, loop):
             return
         if _are_passes_independent(facts, call, sent, loop) and (hot := heat(facts, call.node)).level is Level.STEP:
-            each = self.quote(loop.iterable, "its loop's")
+            each = self.quote(loop.iterable, "a loop")
             summary = f"`{call.name}` runs once for each item of {each}, and each call pays the network's latency"
-            is_few = pace(facts, loop) is Pace.SHORT
-            self.report(call.node, Severity.INFO if is_few else Severity.WARNING, summary, _ADVICE, hot)
+            is_many = pace(facts, loop) is not Pace.SHORT and (unit_at(facts, hot) in _UNITS or _names_many(sent, loop))
+            self.report(call.node, Severity.WARNING if is_many else Severity.INFO, summary, _ADVICE, hot)
+
+
+def _names_many(sent: cst.BaseExpression, loop: Loop) -> bool:
+    parts = (part for side in (sent, loop.iterable) if side is not None for part in descendants(side))
+    return any(names.has_word(words(last_name(part)), _MANY) for part in parts)
 
 
 def _is_joined(facts: Facts, sent: cst.BaseExpression, loop: Loop) -> bool:

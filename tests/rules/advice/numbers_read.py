@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 
 # Like flash-attn's binding, it takes whatever can be an integer.
-kernels = SimpleNamespace(attend=lambda x, max_seqlen: x * operator.index(max_seqlen))
+kernels = SimpleNamespace(varlen_attention=lambda x, max_seqlen: x * operator.index(max_seqlen))
 
 
 @before("TL106", "Work it out once for the batch")
 def length_on_the_gpu(x: Tensor, counts: Tensor):
     for _ in range(3):
-        x = kernels.attend(x, max_seqlen=counts.max())
+        x = kernels.varlen_attention(x, max_seqlen=counts.max())
     return x
 
 
@@ -23,7 +23,7 @@ def length_on_the_gpu(x: Tensor, counts: Tensor):
 def length_on_the_cpu(x: Tensor, numbers: list[int]):
     longest = max(numbers)
     for _ in range(3):
-        x = kernels.attend(x, max_seqlen=longest)
+        x = kernels.varlen_attention(x, max_seqlen=longest)
     return x
 
 

@@ -21,7 +21,7 @@ from torchlint.knowledge.advice import (
     SORT_BATCHES,
     UNCHECKED_METRIC,
 )
-from torchlint.knowledge.kernels import LENGTH_KEYWORDS, LENGTH_POSITIONS
+from torchlint.knowledge.kernels import KERNELS, LENGTH_KEYWORDS, LENGTH_POSITIONS
 from torchlint.knowledge.switches import Switch
 from torchlint.rules.hidden_sync.waits import Wait, is_error_caught
 from torchlint.semantic.bindings.chains import makers
@@ -63,15 +63,15 @@ def library_wait(facts: Facts, call: Call) -> Wait | None:
 
 
 def _takes_length(facts: Facts, call: Call) -> Wait | None:
-    if call.callees or (call.name not in LENGTH_POSITIONS and LENGTH_KEYWORDS.isdisjoint(call.keywords)):
+    if call.name not in LENGTH_POSITIONS and (LENGTH_KEYWORDS.isdisjoint(call.keywords) or call.name not in KERNELS):
         return None
     given = [value for keyword, value in call.keywords.items() if keyword in LENGTH_KEYWORDS]
     # Other builds of these kernels have the tensors of offsets in those positions.
     placed = (call.args[at] for at in LENGTH_POSITIONS.get(call.name, ()) if at < len(call.args))
     given += (each for each in placed if facts.value(each).rank == 0 or "max" in words(last_name(each)))
-    if call.qualified == "builtins.dict" or not any(on_device(facts, each) for each in given):
+    if not any(on_device(facts, each) for each in given):
         return None
-    return Wait("to read the longest length, which is an integer to the kernel", _PASS_LENGTH)
+    return Wait("when the attention kernel reads this tensor as its longest length", _PASS_LENGTH)
 
 
 def _size(facts: Facts, call: Call) -> Wait | None:

@@ -23,7 +23,7 @@ from torchlint.semantic.effects.transfers import uploaded
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.model.calls import Call
-from torchlint.syntax.nodes import last_name, only_index, path
+from torchlint.syntax.nodes import last_name, only_index, path, words
 from torchlint.syntax.tree import children
 from torchlint.values import Place
 from torchlint.wording import plural
@@ -64,7 +64,12 @@ class WideUpload(Rule):
         if download is not None and (hot := heat(self.facts, download.node)).is_hot:
             summary = "Floats are copied to the CPU and only then narrowed to bytes, so several times as much is sent"
             advice = "Scale, clamp and cast to `torch.uint8` on the GPU, and copy the bytes"
-            self.report(download.node, Severity.WARNING, summary, advice, hot)
+            # Beside what made it, one image takes no time to copy.
+            named = (word for step in chain(self.facts, download.node) for word in words(last_name(step)))
+            severity = (
+                Severity.WARNING if any(word in ("video", "videos", "frames") for word in named) else Severity.INFO
+            )
+            self.report(download.node, severity, summary, advice, hot)
 
 
 def _cast(facts: Facts, node: cst.CSTNode) -> str | None:
