@@ -30,7 +30,7 @@ _ADVICE = 'Pass `map_location="cpu"`: `load_state_dict` copies each tensor to th
 _SETS_UP_RANKS = ("init_process_group", "DistributedDataParallel", "FullyShardedDataParallel", "get_rank")
 _CHOOSES_RANKS = ("rank", "master", "main", "gpu", "distributed", "ddp")
 """Words in a test that keeps a load from some ranks, or from distributed runs."""
-_PLAIN_ENTRIES = names.Names("epoch* step* iter* args conf* cfg hparams version arch name lr")
+_PLAIN_ENTRIES = names.Names("epoch* step* iter* args conf* cfg hparams version arch name lr best seen")
 """Words in the keys of what is no tensor, or is as good on the CPU."""
 _KEEPERS = names.Names("ema average* buffer replay memory normali* stats")
 """Words in the names of objects whose own `load_state_dict` often keeps the tensors that it is given."""
@@ -152,7 +152,12 @@ def _of_all(facts: Facts, reads: Iterable[cst.CSTNode]) -> Loads | None:
 
 def _of_entry(facts: Facts, entry: cst.CSTNode, key: cst.BaseExpression | None) -> Loads | None:
     found = _loads(facts, entry)
-    return () if found is None and names.has_word(words(facts.value(key).text), _PLAIN_ENTRIES) else found
+    taker = consuming_call(facts, entry)
+    is_read = type(facts.tree.parent(entry)) is cst.FormattedStringExpression or (
+        taker is not None and taker.qualified in ("builtins.int", "builtins.float", "builtins.print")
+    )
+    is_plain = is_read or names.has_word(words(facts.value(key).text), _PLAIN_ENTRIES)
+    return () if found is None and is_plain else found
 
 
 def _as_argument(facts: Facts, argument: cst.Arg) -> Loads | None:

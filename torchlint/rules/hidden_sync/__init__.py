@@ -56,7 +56,7 @@ class HiddenSync(Rule):
     def visit_Subscript(self, node: cst.Subscript) -> None:
         facts = self.facts
         if reads_index(facts, node) and (hot := heat(facts, node)).is_hot:
-            summary = f"{self.quote(node.value, 'This table')} is on the CPU, so a GPU tensor as its index is read"
+            summary = f"{self.quote(node.value, 'This table')} is made on the CPU, and a GPU tensor as its index syncs"
             self.report_sync(node, Severity.WARNING, summary, _INDEX_BY_NUMBER, hot)
         cost = _index_cost(facts, node)
         if cost and (hot := heat(facts, node)).is_hot and (advice := for_index(facts, node)):

@@ -8,11 +8,11 @@ from torchlint.knowledge import names
 from torchlint.semantic.bindings.chains import value_of
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.uses import Access, uses
-from torchlint.semantic.bindings.variables import home, is_private, owner
+from torchlint.semantic.bindings.variables import home, is_private, owner, readers
 from torchlint.semantic.effects.changes import inputs, is_set_once
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.syntax.nodes import path, words
+from torchlint.syntax.nodes import last_name, path, words
 
 LOADERS = names.Names("""
     *.from_pretrained torch.load torch.jit.load torch.hub.load transformers.pipeline timm.create_model
@@ -20,11 +20,12 @@ LOADERS = names.Names("""
     !*Config.from_pretrained
 """)
 LOADING_CALLS = frozenset(pattern.rpartition(".")[2] for pattern in LOADERS.patterns)
+_CHANGES = names.Names("*parameters train load_* add_* set_* resize_* merge_* fuse_* apply")
 _SETTINGS = ("args", "cfg", "config", "settings")
 
 
 def loads_same_model(facts: Facts, call: Call) -> bool:
-    """Whether it loads weights or a tokenizer from a place that does not change, and nothing keeps them."""
+    """Whether it loads weights or a tokenizer from a place that does not change, and nothing keeps or changes them."""
     given = [each.value for each in call.node.args]
     if not given or call.unpacks_args or not _is_fixed(facts, given[0]):
         return False
@@ -33,8 +34,18 @@ def loads_same_model(facts: Facts, call: Call) -> bool:
     statement = facts.tree.statement(call.node)
     if type(statement) is cst.Assign:
         target = statement.targets[0].target
-        return type(target) is cst.Name and is_private(facts, call.site.scope, target.value)
+        if type(target) is not cst.Name or not is_private(facts, call.site.scope, target.value):
+            return False
+        return not any(_may_change(facts, read) for read in readers(facts, target))
     return True
+
+
+def _may_change(facts: Facts, read: cst.Name) -> bool:
+    """A model that is trained, adapted or handed on may be loaded again in order to start afresh."""
+    parent = facts.tree.parent(read)
+    if type(parent) is cst.Arg:
+        return last_name(facts.tree.parent(parent)) != "load_state_dict"
+    return type(parent) is cst.Attribute and parent.attr.value in _CHANGES
 
 
 def _is_weights(facts: Facts, load: Call) -> bool:

@@ -9,7 +9,7 @@ from torchlint.evidence.criteria import CONFIRMED, Criterion, Evidence, Ruling, 
 from torchlint.findings import Severity
 from torchlint.rules import Rule
 from torchlint.rules.unused_work.heads import Position, is_head, is_language_model, kept_position, logits_kept
-from torchlint.rules.unused_work.readers import is_over_vocabulary, only_selection
+from torchlint.rules.unused_work.readers import are_logits, is_over_vocabulary, only_selection
 from torchlint.semantic.bindings.sources import definition
 from torchlint.semantic.effects.places import may_be_on_device
 from torchlint.semantic.heat.levels import heat
@@ -36,7 +36,7 @@ class UnusedWork(Rule):
 
     def visit_Call(self, node: cst.Call) -> None:
         call = self.facts.call(node)
-        if call is None or call.op or call.qualified:
+        if call is None or (call.op != "linear" and (call.op or call.qualified)):
             return
         if is_head(self.facts, call):
             self._check_head(call)
@@ -64,8 +64,8 @@ class UnusedWork(Rule):
         if made is not None and made.op in _NORMALISERS:
             if only_selection(facts, whole) is call and _has_same_dim(made, call):
                 self._report_normalised(made, call)
-        elif type(whole) is cst.BinaryOperation and call.op != "argmax" and only_selection(facts, whole) is call:
-            self._check_scaled(whole, call)
+        elif call.op != "argmax" and self._is_scaled(whole) and only_selection(facts, whole) is call:
+            self._report_scaled(whole, call)
 
     def _report_normalised(self, made: Call, selection: Call) -> None:
         summary = f"`{made.op}` makes a tensor as large as its input, of which `{selection.op}` keeps a few elements"
@@ -74,18 +74,21 @@ class UnusedWork(Rule):
             advice += _THEN_EXP
         self._report(made.node, Severity.INFO, summary, _SAME_ORDER if selection.op == "argmax" else advice)
 
-    def _check_scaled(self, scaled: cst.BinaryOperation, selection: Call) -> None:
-        facts, sides = self.facts, [scaled.left, scaled.right]
-        factors = sides if type(scaled.operator) is cst.Multiply else sides[1:] * (type(scaled.operator) is cst.Divide)
-        if sum(map(self._is_number, factors)) == 1:
-            summary = (
-                f"All of {self.quote(scaled, 'this tensor')} is computed, and `{selection.op}` keeps a few elements"
-            )
-            severity = Severity.WARNING if is_over_vocabulary(facts, scaled) else Severity.INFO
-            advice = _SCALE_LATER
-            if selection.op == "topk":
-                advice += _IF_POSITIVE
-            self._report(scaled, severity, summary, advice)
+    def _report_scaled(self, scaled: cst.BaseExpression, selection: Call) -> None:
+        summary = f"All of {self.quote(scaled, 'this tensor')} is computed, and `{selection.op}` keeps a few elements"
+        advice = _SCALE_LATER
+        if selection.op == "topk":
+            advice += _IF_POSITIVE
+        self._report(scaled, Severity.WARNING if are_logits(self.facts, scaled) else Severity.INFO, summary, advice)
+
+    def _is_scaled(self, node: cst.BaseExpression) -> bool:
+        if type(node) is cst.BinaryOperation and type(node.operator) is cst.Multiply:
+            return self._is_number(node.left) != self._is_number(node.right)
+        if type(node) is cst.BinaryOperation:
+            return type(node.operator) is cst.Divide and self._is_number(node.right)
+        call = self.facts.call(node)
+        is_scaling = call is not None and call.op in ("mul", "div") and len(call.operands) == 2 and not call.keywords
+        return is_scaling and call is not None and self._is_number(call.operands[1])
 
     def _is_number(self, node: cst.BaseExpression) -> bool:
         kind = self.facts.value(node).kind

@@ -8,6 +8,7 @@ import libcst as cst
 
 from torchlint.knowledge import names
 from torchlint.rules.unused_work.readers import final_reads, is_over_vocabulary
+from torchlint.semantic.bindings.chains import makers
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
@@ -16,6 +17,7 @@ from torchlint.syntax.tree import children
 from torchlint.values import Kind
 
 _LANGUAGE_MODELS = names.Names("*ForCausalLM *LMHeadModel *ForImageTextToText *VLForConditionalGeneration")
+_FOR_EACH_POSITION = ("Linear", "LayerNorm", "RMSNorm", "Dropout", "GELU", "ReLU", "SiLU", "Tanh")
 _OTHER_FIELDS = ("hidden_states", "past_key_values", "attentions")
 _CHANGE_THE_HEAD = ("labels", "logits_to_keep", "num_logits_to_keep")
 
@@ -32,39 +34,38 @@ class Kept(Enum):
 
 
 def is_head(facts: Facts, call: Call) -> bool:
-    """Whether it runs a layer that works on each position by itself."""
+    """Whether it runs a linear layer, or a stack with one, that works on each position by itself."""
     layer = facts.value(call.node.func)
-    is_linear = layer.text == "Linear" if layer.const is not None else call.name == "lm_head"
-    return is_linear and len(call.node.args) == 1
+    if call.op or len(call.node.args) != 1:
+        return call.op == "linear"
+    if layer.text == "Sequential":
+        parts = [last_name(part) for maker in makers(facts, call.node.func) for part in maker.args]
+        return "Linear" in parts and all(part in _FOR_EACH_POSITION for part in parts)
+    return layer.text == "Linear" if layer.const is not None else call.name == "lm_head"
 
 
 def kept_position(facts: Facts, call: Call) -> Position | None:
-    reads = final_reads(facts, call.node)
-    found = [_position(facts, read) for read in reads or ()]
-    if (
-        not found
-        or None in found
-        or len({facts.source.code(facts.tree.parent(read) or read) for read in reads or ()}) > 1
-    ):
+    reads = final_reads(facts, call.node) or []
+    found = {_position(facts, read) for read in reads}
+    if len(found) != 1 or (picked := found.pop()) is None:
         return None
+    index, is_shown = picked
     rank = facts.value(call.args[0]).rank if call.args else None
-    if found[0] is Position.SHOWN or (rank or 0) > 2 or is_over_vocabulary(facts, call.node):
+    if is_shown or (rank or 0) > 2 or (index == -1 and rank is None and is_over_vocabulary(facts, call.node)):
         return Position.SHOWN
-    return Position.LIKELY if rank is None and _keeps_last(facts, reads[0]) else None  # type: ignore[index]
+    return Position.LIKELY if rank is None and index == -1 else None
 
 
-def _position(facts: Facts, read: cst.CSTNode) -> Position | None:
-    """For `x[:, -1, :]`, `x[:, 0]`, `x[..., -1:, :]` and their like, where all other dimensions are whole."""
+def _position(facts: Facts, read: cst.CSTNode) -> tuple[int, bool] | None:
+    """The position that `x[:, -1, :]`, `x[0, -1]` or their like picks, and whether a dimension follows."""
     subscript = facts.tree.parent(read)
-    if type(subscript) is not cst.Subscript or subscript.value is not read:
+    if type(subscript) is not cst.Subscript or subscript.value is not read or len(subscript.slice) not in (2, 3):
         return None
-    parts = [part.slice for part in subscript.slice]
-    narrowed = [at for at, part in enumerate(parts) if not _is_whole(part)]
-    if len(narrowed) != 1 or _index(parts[narrowed[0]]) not in (0, -1):
+    first, second, *rest = (part.slice for part in subscript.slice)
+    index, is_open = _index(second), type(first) is cst.Index and type(first.value) is cst.Ellipsis
+    if index not in (0, -1) or not all(map(_is_whole, rest)) or (is_open and not rest):
         return None
-    if len(parts) == 3 and narrowed == [1]:
-        return Position.SHOWN
-    return Position.LIKELY if len(parts) == 2 and narrowed == [1] and type(parts[0]) is cst.Slice else None
+    return (index, bool(rest)) if index is not None and (_is_whole(first) or _index(first) == 0) else None
 
 
 def _is_whole(part: cst.BaseSlice) -> bool:
@@ -79,12 +80,8 @@ def _index(part: cst.BaseSlice) -> int | None:
 
 
 def _keeps_last(facts: Facts, read: cst.CSTNode) -> bool:
-    subscript = facts.tree.parent(read)
-    return (
-        _position(facts, read) is not None
-        and type(subscript) is cst.Subscript
-        and _index(subscript.slice[1].slice) == -1
-    )
+    picked = _position(facts, read)
+    return picked is not None and picked[0] == -1
 
 
 def logits_kept(facts: Facts, call: Call) -> Kept | None:

@@ -63,13 +63,16 @@ def only_selection(facts: Facts, node: cst.CSTNode) -> Call | None:
     return call if call is not None and call.site[:2] == facts.site(node)[:2] else None
 
 
-def is_over_vocabulary(facts: Facts, node: cst.BaseExpression) -> bool:
-    """Whether names say so: those of a layer and of its width, or those of logits that are scaled."""
-    if type(node) is cst.Call:
-        widths = (maker.argument(1, "out_features") for maker in makers(facts, node.func))
-        parts = [node.func, *(part for width in widths if width is not None for part in descendants(width))]
-        return any(names.has_word(words(last_name(part)), _VOCABULARIES) for part in parts)
-    steps = (step for side in (node, getattr(node, "left", None)) for step in chain(facts, side))
+def is_over_vocabulary(facts: Facts, run: cst.Call) -> bool:
+    """Whether the name of the layer that it runs says so, or that of the layer's width."""
+    widths = (maker.argument(1, "out_features") for maker in makers(facts, run.func))
+    parts = [run.func, *(part for width in widths if width is not None for part in descendants(width))]
+    return any(names.has_word(words(last_name(part)), _VOCABULARIES) for part in parts)
+
+
+def are_logits(facts: Facts, scaled: cst.BaseExpression) -> bool:
+    """Whether names say that it is made of a vocabulary's logits, and not of a router's or a classifier's."""
+    steps = (step for side in (scaled, getattr(scaled, "left", None)) for step in chain(facts, side))
     named = tuple(word for step in steps for word in words(last_name(step)))
     is_named = "logits" in named or names.has_word(named, _VOCABULARIES)
     return is_named and not names.has_word(named, _OTHER_LOGITS)

@@ -16,9 +16,10 @@ from torchlint.findings import Severity
 from torchlint.knowledge import dtypes, names, ops
 from torchlint.rules import Rule
 from torchlint.rules.wide_upload.downloads import download_behind
-from torchlint.semantic.bindings.chains import chain, takers
+from torchlint.semantic.bindings.chains import chain
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.uses import uses
+from torchlint.semantic.bindings.variables import readers
 from torchlint.semantic.effects.transfers import uploaded
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
@@ -42,14 +43,15 @@ class WideUpload(Rule):
         if sent is None:
             return
         steps, asked = list(chain(facts, sent)), facts.conversion(call.node)
-        if any(_narrows(facts, step) for step in steps[:1]) or any(facts.value(s).place is Place.DEVICE for s in steps):
+        # A copy that does not block converts on the device.
+        in_one = _widens(facts, call.node) and not (asked and asked.non_blocking)
+        is_narrowed = _narrows(facts, steps[0]) and not (in_one and _cast(facts, steps[0]) == "uint8")
+        if is_narrowed or any(facts.value(step).place is Place.DEVICE for step in steps):
             return
         if facts.value(call.node).place is not Place.DEVICE and all(
             facts.value(s).place is not Place.HOST for s in steps
         ):
             return  # It may only line up two devices.
-        # A copy that does not block converts on the device.
-        in_one = _widens(facts, call.node) and not (asked and asked.non_blocking)
         widened = next((at for at, step in enumerate(steps) if _widens(facts, step)), -1 if in_one else None)
         if widened is None or any(_shrinks(facts, step) for step in steps[: max(widened, 0)]):
             return
@@ -104,6 +106,8 @@ def _scales_bytes(facts: Facts, node: cst.CSTNode | None) -> bool:
     call = facts.call(node)
     if type(node) is cst.BinaryOperation:
         divides, multiplies, number = type(node.operator) is cst.Divide, type(node.operator) is cst.Multiply, node.right
+    elif type(node) is cst.AugAssign:
+        divides, multiplies, number = type(node.operator) is cst.DivideAssign, False, node.value
     elif call is not None and call.args:
         divides, multiplies, number = call.name in ("div", "div_"), call.name in ("mul", "mul_"), call.args[-1]
     else:
@@ -114,21 +118,25 @@ def _scales_bytes(facts: Facts, node: cst.CSTNode | None) -> bool:
 
 
 def _is_scaled(facts: Facts, node: cst.CSTNode) -> bool:
-    readers = [*filter(None, takers(facts, node)), *_entry_reads(facts, node)]
-    return any(
-        _scales_bytes(facts, taker.node if (taker := consuming_call(facts, each)) else facts.tree.parent(each))
-        for each in readers
-    )
+    """Whether a reader of it, or of a view of it, divides by 255."""
+    statement = facts.tree.parent(node)
+    target = statement.targets[0].target if type(statement) is cst.Assign else None
+    for read in (*(readers(facts, target) if type(target) is cst.Name else [node]), *_entry_reads(facts, node)):
+        while (taker := consuming_call(facts, read)) is not None and taker.op in ops.VIEWS:
+            read = taker.node
+        if _scales_bytes(facts, taker.node if taker else facts.tree.parent(read)):
+            return True
+    return False
 
 
 def _entry_reads(facts: Facts, node: cst.CSTNode) -> list[cst.CSTNode]:
-    """The later reads of the entries of a dict that the node fills, by a comprehension or under one key."""
+    """The later reads of the entries of a dict or a list that the node fills, by a comprehension or under one key."""
     parent, statement = facts.tree.parent(node), facts.tree.statement(node)
     if type(statement) is not cst.Assign or statement.value not in (node, parent):
         return []
     target = statement.targets[0].target
     is_one = type(target) is cst.Subscript and parent is statement
-    if not is_one and type(parent) is not cst.DictComp:
+    if not is_one and type(parent) not in (cst.DictComp, cst.ListComp):
         return []
     holder = target.value if type(target) is cst.Subscript else target
     later = uses(facts, facts.site(node).scope, path(holder) or "", facts.tree.last(statement) + 1)

@@ -550,4 +550,5 @@ class Terms:
 def _indexes_cpu_table(facts: Facts, node: cst.Name) -> bool:
     is_index = type(facts.tree.parent(node)) is cst.Index
     table = facts.tree.enclosing(node, cst.Subscript) if is_index else None
-    return table is not None and facts.value(table.value)[:2] == (Kind.TENSOR, Place.HOST)
+    held = facts.value(table and table.value)
+    return held.kind is Kind.TENSOR and held.place is not Place.DEVICE and held.role is None
