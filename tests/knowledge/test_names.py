@@ -79,8 +79,8 @@ CASES = [
     (
         "TL101",
         f"@app.post('/a')\ndef f(text): it.NAME(text); {READ}",
-        "generate predict inference transcribe synthesize translate stream_chat pipe text_pipeline",
-        "unload",
+        "generate predict infer inference transcribe synthesize translate stream_chat pipe pipeline",
+        "unload load_pipe infer_dtype",
     ),
     (
         "TL105",
@@ -88,7 +88,7 @@ CASES = [
         "run train_with_warmup",
         "warmup _do_warm_up warmup_model capture_cuda_graphs",
     ),
-    ("TL105", f"for _ in range(NAME): model(x); {STEPPING}", "count", "n_warmup warmup_steps num_warmup_iters"),
+    ("TL105", f"for _ in range(NAME): model(x); {STEPPING}", "count", "n_warmup num_warmup_steps num_warmup_iters"),
     (
         "TL105",
         f"for n in sizes: NAME(); model(n); {STEPPING}",
@@ -134,6 +134,7 @@ CASES = [
     ),
     ("TL105", f"for t in ts: it.NAME(t); {STEPPING}", "unet denoiser", "report"),
     ("TL101", "def forward(it: Meta): return int(it.NAME[-1])", "cu_seqlens cu_seqlens_q cu_seqlens_kv", "lengths"),
+    ("TL101", f"def f{SERVE}\nNAME.submit(f)", "box", "executor self.pool"),
     ("TL101", COLD, "plotted", "plot_curves"),
     (
         "TL101",

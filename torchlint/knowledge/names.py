@@ -96,7 +96,9 @@ REQUEST_PARTS = Names("??code_re* p*process")
 """Those of them that stand before and after the run of the model."""
 HANDLER_REGISTRARS = Names("add_api_route add_url_rule add_post Interface ChatInterface click submit")
 """Those of FastAPI, Flask, aiohttp and Gradio."""
-MODEL_RUNS = OrPrivate("generate* predict* infer* transcribe* synthesi* translate *_chat *_pipe *_pipeline")
+POOLS = Names("*executor *pool")
+"""Their `submit` runs a function once."""
+MODEL_RUNS = OrPrivate("generate* predict* infer inference_* transcribe* synthesi* translate *_chat *_pipe *_pipeline")
 """In a handler, calls that show it to serve a model."""
 
 # Functions that run once, or now and then.

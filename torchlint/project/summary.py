@@ -94,7 +94,7 @@ class Traits(IntEnum):
     """It derives from the trainer or the engine of an installed library."""
     INFERS = 1 << 16
     """It runs a model, or calls something that is named for doing so."""
-    IS_UNMENTIONED = 1 << 30
+    IS_UNMENTIONED = 1 << 17
     """It stands at the top of its file, which has its name nowhere else. No decorator or setting speaks of it."""
 
 

@@ -16,14 +16,13 @@ from torchlint.semantic.effects.copies.guards import may_guard_copy
 from torchlint.semantic.effects.syncs import is_synchronize
 from torchlint.semantic.effects.trainers import trainer_options
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.levels import heat, is_called_through
 from torchlint.semantic.heat.project import only_does, reads_loader, trains
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
 from torchlint.semantic.summary.evidence import is_of_device
-from torchlint.semantic.summary.gists import function_gists
-from torchlint.syntax.nodes import descendants, last_name
+from torchlint.semantic.summary.gists import function_gists, is_conditional
 from torchlint.values import Role
 from torchlint.wording import plural
 
@@ -44,8 +43,6 @@ class ExplicitSync(Rule):
             return
         may_wrap = len(call.node.args) <= 1
         is_sync = is_synchronize(facts, call) or (may_wrap and only_does(facts, call, Gist.WAITS))
-        if is_sync and (Gist.WAITS, "") in function_gists(facts).get(call.site.scope, ()):
-            return  # Only a wrapper's callers show what the wait is for.
         if call.name == "empty_cache" and is_of_device(facts, call):
             summary = "`empty_cache` hands memory back to the driver, and the next step must allocate it again"
             advice = "Remove it, or call it only after running out of memory"
@@ -64,23 +61,13 @@ class ExplicitSync(Rule):
         else:
             return
         hot = heat(facts, node)
-        if hot.level is not Level.STEP or self._is_optional(node):
+        if hot.level is not Level.STEP or is_conditional(facts, node):
             return
+        if (Gist.WAITS, "") in function_gists(facts).get(call.site.scope, ()) and is_called_through(facts, hot):
+            return  # Only a wrapper's callers show what the wait is for.
         # `empty_cache` waits too, as it frees memory.
         if call.qualified == "gc.collect" or not may_guard_copy(facts, call.node):
             self.report(call.node, severity, summary, advice, hot)
-
-    def _is_optional(self, node: cst.CSTNode) -> bool:
-        """Whether it stands under a condition other than that there is a device."""
-        site = self.facts.site(node)
-        for outer in self.facts.tree.ancestors(node):
-            if outer is (site.loop.node if site.loop else site.scope.node):
-                break
-            if type(outer) is cst.If:
-                named = " ".join(last_name(part) or self.facts.value(part).text for part in descendants(outer.test))
-                if "cuda" not in named and "is_available" not in named:
-                    return True
-        return False
 
 
 def _times_training(facts: Facts, call: Call) -> bool:

@@ -200,7 +200,7 @@ def effects(facts: Facts, call: Call) -> int:
     elif call.name in names.HOOK_REGISTRARS:
         found |= Effects.REGISTERS_HOOK
     elif call.name in names.HANDLER_REGISTRARS:
-        found |= Effects.REGISTERS_HANDLER
+        found |= Effects.REGISTERS_HANDLER * (last_name(call.receiver).lower() not in names.POOLS)
     elif call.name == "DistributedDataParallel":
         found |= Effects.WRAPS
     elif call.name == "synchronize" and is_of_device(facts, call):

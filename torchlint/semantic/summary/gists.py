@@ -16,7 +16,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.summary.collectives import wrappers
 from torchlint.semantic.summary.evidence import is_of_device
-from torchlint.syntax.nodes import int_literal, path
+from torchlint.syntax.nodes import descendants, int_literal, last_name, path
 from torchlint.values import Role
 
 FREE_OPS = (
@@ -51,7 +51,7 @@ def function_gists(facts: Facts) -> dict[Scope, list[tuple[int, str]]]:
     return found
 
 
-def frees_memory(facts: Facts, call: Call) -> bool:
+def _frees_memory(facts: Facts, call: Call) -> bool:
     return call.qualified == "gc.collect" or (call.name == "empty_cache" and is_of_device(facts, call))
 
 
@@ -62,10 +62,25 @@ def _of_device_work(facts: Facts, scope: Scope) -> Iterator[tuple[int, str]]:
     if any(type(node) in (cst.Yield, cst.Lambda) for node in facts.tree.under(scope.node)):
         return
     waits = [call for call in calls if call.name == "synchronize" and is_of_device(facts, call)]
-    frees = [call for call in calls if frees_memory(facts, call)]
+    frees = [call for call in calls if _frees_memory(facts, call)]
     others = [call for call in calls if call not in waits and call not in frees]
     if all(call.name in names.DEVICE_QUERIES and facts.value(call.node).role is not Role.CLOCK for call in others):
-        yield from [(int(Gist.FREES), "")] if frees else [(int(Gist.WAITS), "")] if waits else []
+        usual = (call for call in frees or waits if not call.site.cooling and not is_conditional(facts, call.node))
+        if any(usual):
+            yield int(Gist.FREES if frees else Gist.WAITS), ""
+
+
+def is_conditional(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether it stands under a condition other than that there is a GPU."""
+    site = facts.site(node)
+    for outer in facts.tree.ancestors(node):
+        if outer is (site.loop.node if site.loop else site.scope.node):
+            break
+        if type(outer) is cst.If:
+            named = " ".join(last_name(part) or facts.value(part).text for part in descendants(outer.test))
+            if "cuda" not in named and "is_available" not in named:
+                return True
+    return False
 
 
 def _of_arithmetic(facts: Facts, scope: Scope) -> Iterator[tuple[int, str]]:

@@ -92,7 +92,7 @@ def _mentioned_once(facts: Facts) -> set[str]:
 @lru_cache(maxsize=4096)
 def _traits_of_name(name: str) -> int:
     found = Traits.DECODES * (name.lower() in names.DECODING) | Traits.SPLITS_WORK * (name == "get_worker_info")
-    return found | Traits.INFERS * (name in names.MODEL_RUNS)
+    return found | Traits.INFERS * (name in names.MODEL_RUNS and name.partition("_")[0] not in names.VERBS)
 
 
 def _method_around(scope: Scope) -> Scope:
