@@ -32,6 +32,8 @@ def is_meant(facts: Facts, loop: Loop, found: Elements, hot: Heat) -> bool:
         return True
     if not found.reads and any(type(node) is cst.For and _runs_in_chunks(facts, node) for node in nodes):
         return True
+    if not found.reads and _is_in_evaluation_branch(facts, loop.node):
+        return True
     syncs = [node for node in nodes if _reads(facts, node)]
     if syncs and all(is_check(facts, node) for node in syncs):
         return True
@@ -50,6 +52,12 @@ def _may_be_list(facts: Facts, loop: Loop, tensor: cst.BaseExpression, nodes: li
     tests = (node.left for node in nodes if type(node) is cst.Comparison and is_truth_tested(facts, node))
     read = (*tests, *(read.tensor for node in nodes for read in scalar_reads(facts, node)))
     return not any(last_name(each) in names_in(loop.target) for each in read)
+
+
+def _is_in_evaluation_branch(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether it is in the `else` of `if self.training:`, where a model gives each sample a result of its own."""
+    branches = facts.tree.climb(node, cst.If)
+    return any(child is branch.orelse and last_name(branch.test) in names.MODE_FLAGS for branch, child in branches)
 
 
 def _runs_in_chunks(facts: Facts, node: cst.For) -> bool:

@@ -24,6 +24,9 @@ def is_hard_to_avoid(facts: Facts, read: Read) -> bool:
     site = facts.site(read.node)
     if _is_complaint(facts, read) or _is_checked(facts, read) or End.OUTSIDE in ends(facts, read.node):
         return True
+    is_handed_on = read.kind is ReadAs.LIST and ends(facts, read.node) <= {End.REPORTED, End.KEPT}
+    if is_handed_on and (site.loop is None or not is_in_training(facts, heat(facts, read.node))):
+        return True  # The results have to reach Python, and do so in one read.
     if site.loop is not None:
         is_inference = not reads_loader(facts, site.loop) and not is_in_training(facts, heat(facts, read.node))
         if is_inference and is_only_formatted(facts, read.node):

@@ -30,7 +30,7 @@ class End(Enum):
     INDEX = auto()
     """It indexes a tensor that may be on the GPU."""
     OUTSIDE = auto()
-    """It is a key of a dict, is yielded, or goes to a socket, a file, a response or a tokenizer."""
+    """It is a key of a dict or a list, is yielded, or goes to a socket, a file, a response or a tokenizer."""
     OTHER = auto()
 
 
@@ -95,6 +95,8 @@ def _end_at(facts: Facts, outer: cst.CSTNode, child: cst.CSTNode) -> End | None:
             return End.REPORTED if is_total and type(outer.operator) is cst.AddAssign else End.OTHER
         case cst.Subscript():
             base = facts.value(outer.value)
+            if child is not outer.value and not base.tensor_like:
+                return End.OUTSIDE
             return (
                 End.INDEX
                 if child is not outer.value and base.tensor_like and base.place is not Place.HOST

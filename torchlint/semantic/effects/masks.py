@@ -66,7 +66,7 @@ def guards_selection(facts: Facts, branch: cst.If | cst.IfExp) -> bool:
         ):
             return False
         given = call.args if call is not None and not call.op and "loss" not in call.name.lower() else []
-        if any(_is_selected(each, mask) for each in given):
+        if any(_is_selected(each, mask) for argument in given for each in descendants(argument)):
             return False  # The mask is there to spare that work.
         selects = selects or _is_selected(node, mask)
     return selects
