@@ -68,6 +68,8 @@ def test_a_warning_says_what_to_write(code, program, words):
         ("TL101", TRAIN + "totals[loss.argmax().item()] += 1"),
         ("TL101", FORWARD + "return {'scores': x.tolist()}"),
         ("TL201", FORWARD + "if self.training: pass\n else: return [it.exp() for it in x]"),
+        ("TL101", FORWARD + "return model(**{'longest': int(y.max())})"),
+        ("TL101", FORWARD + "return (torch.ones(3) * y.max().item()).numpy()"),
         ("TL101", FORWARD + "return x.argmax().item()"),
         ("TL101", FORWARD + "return attend(x, y.diff().max().item())"),
         ("TL101", LAYERS + "return attend(x, self.gate(x).max().item())"),

@@ -30,7 +30,7 @@ class End(Enum):
     INDEX = auto()
     """It indexes a tensor that may be on the GPU."""
     OUTSIDE = auto()
-    """It is a key of a dict or a list, is yielded, or goes to a socket, a file, a response or a tokenizer."""
+    """It looks something up on the CPU, is yielded, or goes to a socket, a file, a response or a tokenizer."""
     OTHER = auto()
 
 
@@ -87,24 +87,18 @@ def _end_at(facts: Facts, outer: cst.CSTNode, child: cst.CSTNode) -> End | None:
         case cst.BinaryOperation():
             if facts.value(outer.left).kind is Kind.STRING:
                 return End.REPORTED
-            return End.OPERAND if facts.value(outer.right if child is outer.left else outer.left).tensor_like else None
+            other = facts.value(outer.right if child is outer.left else outer.left)
+            return (End.OTHER if other.place is Place.HOST else End.OPERAND) if other.tensor_like else None
         case cst.AugAssign():
-            if facts.value(outer.target).kind is Kind.TENSOR:
+            if _may_be_on_gpu(facts, outer.target):
                 return End.OPERAND
             is_total = type(outer.target) is not cst.Name or facts.site(outer).loop is not None
             return End.REPORTED if is_total and type(outer.operator) is cst.AddAssign else End.OTHER
-        case cst.Subscript():
+        case cst.Subscript() if child is not outer.value:
             base = facts.value(outer.value)
-            if child is not outer.value and not base.tensor_like:
-                return End.OUTSIDE
-            return (
-                End.INDEX
-                if child is not outer.value and base.tensor_like and base.place is not Place.HOST
-                else End.OTHER
-            )
+            return End.INDEX if base.tensor_like and base.place is not Place.HOST else End.OUTSIDE
         case cst.Assign(targets=[cst.AssignTarget(target=cst.Subscript(value=holder))]):
-            is_on_gpu = facts.value(holder).kind is Kind.TENSOR and facts.value(holder).place is not Place.HOST
-            return End.OPERAND if is_on_gpu else End.REPORTED
+            return End.OPERAND if _may_be_on_gpu(facts, holder) else End.REPORTED
         case cst.Return() | cst.Assign(targets=[cst.AssignTarget(target=cst.Attribute())]):
             return End.KEPT
         case cst.FormattedStringExpression() | cst.DictElement() | cst.DictComp():
@@ -117,6 +111,10 @@ def _end_at(facts: Facts, outer: cst.CSTNode, child: cst.CSTNode) -> End | None:
         case cst.Arg() | cst.Index() | cst.SubscriptElement() | cst.UnaryOperation() | cst.Element() | cst.Tuple():
             return None
     return End.OTHER
+
+
+def _may_be_on_gpu(facts: Facts, node: cst.CSTNode) -> bool:
+    return facts.value(node).kind is Kind.TENSOR and facts.value(node).place is not Place.HOST
 
 
 def _end_in_call(facts: Facts, call: Call) -> End | None:

@@ -24,7 +24,7 @@ from torchlint.semantic.bindings.sources import definition, plain_elements, sole
 from torchlint.semantic.effects.changes import is_invariant
 from torchlint.semantic.effects.copies.graph import with_siblings
 from torchlint.semantic.effects.copies.guards import may_be_refilled, unsettled
-from torchlint.semantic.effects.fates import End, ends
+from torchlint.semantic.effects.fates import End, ends, is_recorder
 from torchlint.semantic.effects.indexing import Index, foreign_mask, index_wait
 from torchlint.semantic.effects.masks import MANY_SELECTIONS, guards_selection, selections_like, selects_from_sample
 from torchlint.semantic.effects.places import on_device
@@ -75,7 +75,8 @@ def for_read(facts: Facts, node: cst.CSTNode) -> str:
         return advice.COLLECT_NUMBERS
     if is_only_formatted(facts, node):
         return for_text(facts, node)
-    if ends(facts, node) == {End.REPORTED}:
+    is_logged = any(call and is_recorder(facts, call) for call in map(facts.call, tree.around(node, cst.Call)))
+    if ends(facts, node) == {End.REPORTED} and (is_logged or _is_statistic(facts, node)):
         return advice.LOG_LATER
     if last_name(node) != "tolist" and ends(facts, node) - {End.REPORTED} == {End.OPERAND}:
         return advice.AS_OPERAND
