@@ -129,3 +129,19 @@ def test_no_fix_lists_floats_in_compiled_code():
 )
 def test_floats_are_downloaded_only_to_become_bytes(code, is_reported):
     assert bool(lint_source(HEADER + FORWARD + code, select=["TL306"])) == is_reported
+
+
+@pytest.mark.parametrize(
+    ("body", "is_reported"),
+    [
+        ("return predict(AutoModel.from_pretrained(NAME), text)", True),
+        ("model = AutoModel.from_pretrained(NAME)\n return predict(model, text)", True),
+        ("model = AutoModel.from_pretrained(NAME)\n return fine_tune(model, text)", False),
+        ("model = AutoModel.from_pretrained(config.name)\n return model(text)", False),
+        ("if text not in KEPT: KEPT[text] = AutoModel.from_pretrained(NAME)", False),
+    ],
+)
+def test_a_model_is_loaded_for_each_request(body, is_reported):
+    header = "from fastapi import FastAPI\nfrom transformers import AutoModel\napp = FastAPI()\nNAME, KEPT = 'm', {}\n"
+    source = f"{header}@app.post('/')\ndef answer(text, config):\n {body}"
+    assert bool(lint_source(source, select=["TL404"])) == is_reported

@@ -100,7 +100,10 @@ def test_a_broken_pyproject_that_is_not_about_torchlint_is_passed_over(project):
     [
         ([{}], set(catalogue.rules())),
         ([{"select": ["TL401"], "ignore": ["TL4"]}], {"TL001", "TL401"}),
-        ([{"select": ["TL4"], "ignore": ["TL401", "TL0"]}], {"TL402", "TL403", "TL404", "TL405", "TL406"}),
+        (
+            [{"select": ["TL4"], "ignore": ["TL401", "TL0"]}],
+            {"TL402", "TL403", "TL404", "TL405", "TL406", "TL407", "TL408"},
+        ),
         ([{"select": ["TL401"], "ignore": ["unused-indices"]}], {"TL001"}),
         ([{"ignore": ["ALL"]}, {"extend-select": ["TL6"]}], {"TL601", "TL602"}),
         ([{"select": ["TL6"], "ignore": ["TL401"]}, {"select": ["TL401"]}], {"TL001", "TL401"}),
@@ -117,7 +120,7 @@ def test_per_file_ignores_take_names_paths_and_negations(project):
     project.configure('[per-file-ignores]\n"test_*.py" = ["TL101"]\n"!src/**" = ["TL4"]')
     names = ("src/a.py", "src/deep/test_a.py", "tools/a.py")
     off = [set(catalogue.rules()) - settings_of(project).codes_for(name) for name in names]
-    assert off == [set(), {"TL101"}, {"TL401", "TL402", "TL403", "TL404", "TL405", "TL406"}]
+    assert off == [set(), {"TL101"}, {"TL401", "TL402", "TL403", "TL404", "TL405", "TL406", "TL407", "TL408"}]
 
 
 @pytest.mark.parametrize(

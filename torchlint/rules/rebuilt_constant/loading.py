@@ -21,6 +21,7 @@ LOADERS = names.Names("""
 """)
 LOADING_CALLS = frozenset(pattern.rpartition(".")[2] for pattern in LOADERS.patterns)
 _CHANGES = names.Names("*parameters train load_* add_* set_* resize_* merge_* fuse_* apply")
+_TRAINING = names.Names("train* fit *tune adapt* peft lora")
 _SETTINGS = ("args", "cfg", "config", "settings")
 
 
@@ -41,10 +42,12 @@ def loads_same_model(facts: Facts, call: Call) -> bool:
 
 
 def _may_change(facts: Facts, read: cst.Name) -> bool:
-    """A model that is trained, adapted or handed on may be loaded again in order to start afresh."""
+    """A model that is trained or adapted, or handed on in a loop, may be loaded again in order to start afresh."""
     parent = facts.tree.parent(read)
     if type(parent) is cst.Arg:
-        return last_name(facts.tree.parent(parent)) != "load_state_dict"
+        taker = last_name(facts.tree.parent(parent))
+        is_in_loop = facts.site(read).loop is not None
+        return taker != "load_state_dict" and (is_in_loop or names.has_word(words(taker), _TRAINING))
     return type(parent) is cst.Attribute and parent.attr.value in _CHANGES
 
 
@@ -62,7 +65,11 @@ def _is_fixed(facts: Facts, node: cst.BaseExpression) -> bool:
 
 def _is_fixed_part(facts: Facts, part: cst.BaseExpression) -> bool:
     if type(part) is cst.Attribute:
-        return is_set_once(facts, part) or any(word in _SETTINGS for word in words(path(part.value) or ""))
+        root, *held = (path(part.value) or "").split(".")
+        # Settings that are a parameter may come with the request.
+        is_given = any(each.name.value == root for each in owner(facts, part).parameters())
+        is_setting = any(word in _SETTINGS for name in (root, *held) for word in words(name))
+        return is_set_once(facts, part) or (is_setting and (root == "self" or not is_given))
     if (given := value_of(facts, part)) is not None:
         return _is_fixed(facts, given)
     name = path(part) or ""

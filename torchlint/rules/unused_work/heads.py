@@ -7,11 +7,13 @@ from enum import Enum, auto
 import libcst as cst
 
 from torchlint.knowledge import names
+from torchlint.queries import query
 from torchlint.rules.unused_work.readers import final_reads, is_over_vocabulary
 from torchlint.semantic.bindings.chains import makers
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import Scope
 from torchlint.syntax.nodes import descendants, int_literal, last_name, only_index
 from torchlint.syntax.tree import children
 from torchlint.values import Kind
@@ -45,7 +47,7 @@ def is_head(facts: Facts, call: Call) -> bool:
 
 
 def kept_position(facts: Facts, call: Call) -> Position | None:
-    reads = final_reads(facts, call.node) or []
+    reads = (final_reads(facts, call.node) or []) if call.site.scope in _scopes_that_pick(facts) else []
     found = {_position(facts, read) for read in reads}
     if len(found) != 1 or (picked := found.pop()) is None:
         return None
@@ -54,6 +56,12 @@ def kept_position(facts: Facts, call: Call) -> Position | None:
     if is_shown or (rank or 0) > 2 or (index == -1 and rank is None and is_over_vocabulary(facts, call.node)):
         return Position.SHOWN
     return Position.LIKELY if rank is None and index == -1 else None
+
+
+@query()
+def _scopes_that_pick(facts: Facts) -> set[Scope]:
+    """It spares all other functions a search for the readers of each layer."""
+    return {facts.site(node).scope for node in facts.tree.of(cst.Subscript) if _position(facts, node.value)}
 
 
 def _position(facts: Facts, read: cst.CSTNode) -> tuple[int, bool] | None:
@@ -86,9 +94,8 @@ def _keeps_last(facts: Facts, read: cst.CSTNode) -> bool:
 
 def logits_kept(facts: Facts, call: Call) -> Kept | None:
     """How much of the logits in the call's result is read, if it is less than all."""
-    if not call.runs_model or any(name in call.keywords for name in _CHANGE_THE_HEAD):
-        return None
-    if "logits" not in facts.source.text and "hidden_states" not in facts.source.text:
+    may_be_one = call.runs_model and "transformers" in facts.tables.imported
+    if not may_be_one or any(name in call.keywords for name in _CHANGE_THE_HEAD):
         return None
     fields = [(_field(facts, read), facts.tree.parent(read)) for read in final_reads(facts, call.node) or ()]
     if not fields or any(name not in ("logits", *_OTHER_FIELDS) for name, _ in fields):
@@ -124,8 +131,7 @@ def _class_of(facts: Facts, source: cst.BaseExpression) -> str:
     parameter, call = facts.tree.parent(source), facts.call(source)
     if type(parameter) is cst.Param and parameter.annotation is not None:
         declared = (last_name(part) for part in descendants(parameter.annotation.annotation))
-        is_imported = "transformers" in facts.tables.imported
-        return next((f"transformers.{name}" for name in declared if is_imported and name in _LANGUAGE_MODELS), "")
+        return next((f"transformers.{name}" for name in declared if name in _LANGUAGE_MODELS), "")
     while call is not None and (inner := facts.call(call.receiver)) is not None:
         call = inner
     if call is None:

@@ -11,22 +11,8 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import last_name
 
-_KEEP_SIZE = frozenset(
-    {
-        "numpy",
-        "detach",
-        "float",
-        "contiguous",
-        "permute",
-        "transpose",
-        "squeeze",
-        "round",
-        "clip",
-        "clamp",
-        "mul",
-        "add",
-    }
-)
+_KEEP_SIZE = {"numpy", "detach", "float", "contiguous", "permute", "transpose", "squeeze"}
+_KEEP_SIZE |= {"round", "clip", "clamp", "mul", "add"}
 _OF_NUMPY = ("numpy.clip", "numpy.round", "numpy.rint", "numpy.transpose")
 
 
