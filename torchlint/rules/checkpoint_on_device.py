@@ -45,6 +45,8 @@ class CheckpointOnDevice(Rule):
         facts = self.facts
         if call.qualified != "torch.load" or call.unpacks_args or call.unpacks_keywords:
             return
+        if "set_extra_state" in facts.code:
+            return  # A module gets that state as it was loaded.
         where = call.argument(1, "map_location")
         is_left_out = where is None or path(where) == "None"
         if not (_runs_on_every_rank(facts, call) if is_left_out else where and _names_gpu(facts, where)):

@@ -29,8 +29,9 @@ from torchlint.values import Kind
 from torchlint.wording import plural
 
 _ADVICE = (
-    "Send them together: `cat` the flattened tensors of each dtype, in buckets if they are large, make one call, and "
-    "split its result. Every rank must join the same tensors in the same order"
+    "Send them together: `cat` the flattened tensors of each dtype, in buckets if they are large, make one call, "
+    "split its result, and copy each piece back to where it went before. After a gather, split each rank's part by "
+    "itself. Every rank must join the same tensors in the same order"
 )
 _ALREADY_JOINED = names.Names(
     "bucket* chunk* flat* coalesce* buffer partition* shard* group groups dtype* device* rank* world mesh* step* "
@@ -95,8 +96,9 @@ def _are_passes_independent(facts: Facts, call: Call, sent: cst.BaseExpression, 
 
     signature = TENSOR_COLLECTIVES.get(call.name) if call.qualified.startswith("torch.") else None
     routes = [*call.args[(signature.sent if signature else 0) + 1 :], *map(call.keywords.get, _ROUTES)]
-    sources = fed_by([sent])
-    if own.isdisjoint(sources) or not own.isdisjoint(fed_by(list(filter(None, routes)))):
+    sources, routing = fed_by([sent]), fed_by(list(filter(None, routes)))
+    changes = (use for name in routing for use in uses_under(facts, loop.node, name) if use.access is Access.BIND)
+    if own.isdisjoint(sources) or not own.isdisjoint(routing) or any(changes):
         return False
     reads = (node for node in inside if type(node) is cst.Name and node.value in sources - own)
     return not any(_is_carried(facts, read, loop) for read in reads)

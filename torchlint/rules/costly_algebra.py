@@ -9,7 +9,7 @@ from torchlint.evidence.criteria import CONFIRMED, Criterion, Evidence, Ruling, 
 from torchlint.findings import Severity
 from torchlint.knowledge import dtypes
 from torchlint.rules import Rule
-from torchlint.semantic.bindings.chains import chain, takers, value_of
+from torchlint.semantic.bindings.chains import chain, makers, takers, value_of
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import plain_elements, single_use, sole_binding
 from torchlint.semantic.effects.changes import is_unchanged
@@ -28,8 +28,10 @@ _DECOMPOSITIONS = ("svd", "svd_lowrank", "pca_lowrank", "svdvals", "eig", "eigh"
 
 _SOLVE = "Use `torch.linalg.solve(a, b)`, with `b` in the dtype of `a` and, if both are batches, of the same rank"
 _SOLVE_RIGHT = "Use `torch.linalg.solve(a, b, left=False)`, with `b` in the dtype of `a` and of the same rank"
+_UNCHECKED = ". `solve_ex(...).result` also spares the sync, and does not raise if `a` is singular"
 _SCALE = "Scale the rows: `v[..., :, None] * m`, or `v * m` if `m` is a vector"
 _SCALE_RIGHT = "Scale the columns: `m * v[..., None, :]`, or `m * v` if `m` is a vector"
+_IF_VECTOR = ". Leave it if `diag` is given a matrix, of which it takes the diagonal"
 _GATHER = (
     "Use `x.gather(-1, indices[..., None])[..., 0]`, if `x` has the one-hot's shape and the sum is over the classes"
 )
@@ -56,7 +58,9 @@ class CostlyAlgebra(Rule):
         # Most are the 3 by 3 and 4 by 4 matrices of cameras, for which nothing is gained.
         if (found := _product_with(self.facts, call.node)) is not None:
             summary = "This inverts a matrix only to multiply by it, which is more work than solving, and less exact"
-            self._report(found[0], Severity.INFO, summary, _SOLVE_RIGHT if found[1] else _SOLVE)
+            advice = _SOLVE_RIGHT if found[1] else _SOLVE
+            advice += _UNCHECKED
+            self._report(found[0], Severity.INFO, summary, advice)
 
     def _check_diagonal(self, call: Call) -> None:
         facts = self.facts
@@ -64,8 +68,14 @@ class CostlyAlgebra(Rule):
         if found is None or (call.op == "diag" and _is_matrix(facts, call.operands[0])):
             return
         summary = f"`{call.op}` builds a square matrix that is mostly zeros, and this multiplies by all of it"
-        severity = Severity.INFO if _is_minor(facts, call.operands[0]) else Severity.WARNING
-        self._report(found[0], severity, summary, _SCALE_RIGHT if found[1] else _SCALE)
+        advice, is_shown = (
+            _SCALE_RIGHT if found[1] else _SCALE,
+            call.op != "diag" or _is_vector(facts, call.operands[0]),
+        )
+        if not is_shown:
+            advice += _IF_VECTOR
+        is_worth = is_shown and not _is_minor(facts, call.operands[0])
+        self._report(found[0], Severity.WARNING if is_worth else Severity.INFO, summary, advice)
 
     def _check_one_hot(self, call: Call) -> None:
         facts = self.facts
@@ -123,7 +133,17 @@ def _is_matrix(facts: Facts, node: cst.BaseExpression) -> bool:
     shown = value_of(facts, node) or node
     made = facts.call(shown)
     is_product = type(getattr(shown, "operator", None)) is cst.MatrixMultiply or (made and made.op in _PRODUCTS)
-    return bool(is_product) or (facts.value(node).rank or 1) > 1
+    return bool(is_product) or any(rank > 1 for rank in _ranks(facts, node))
+
+
+def _is_vector(facts: Facts, node: cst.BaseExpression) -> bool:
+    return _ranks(facts, node) == {1}
+
+
+def _ranks(facts: Facts, node: cst.BaseExpression) -> set[int]:
+    """Those that are known, of the tensor or of what it was made as."""
+    made = (maker.args[0] if maker.name == "Parameter" and maker.args else maker.node for maker in makers(facts, node))
+    return {rank for each in (node, *made) if (rank := facts.value(each).rank) is not None}
 
 
 def _is_minor(facts: Facts, diagonal: cst.BaseExpression) -> bool:

@@ -61,6 +61,18 @@ def last_logits(ids: Tensor):
     return model(ids[None], output_hidden_states=True, logits_to_keep=1).hidden_states[-1]
 
 
+@before("TL407", "Leave it if the unpacked arguments hold `labels`", "unread_bytes")
+def all_logits_of_batch(ids: Tensor):
+    model, batch = LlamaForCausalLM(TINY).to(DEVICE), {"input_ids": ids[None]}
+    return model(**batch, output_hidden_states=True).hidden_states[-1]
+
+
+@after
+def last_logits_of_batch(ids: Tensor):
+    model, batch = LlamaForCausalLM(TINY).to(DEVICE), {"input_ids": ids[None]}
+    return model(**batch, output_hidden_states=True, logits_to_keep=1).hidden_states[-1]
+
+
 @before("TL407", "Select first, and scale only what is kept", "unread_bytes")
 def scaled_and_gathered(x: Tensor, ids: Tensor):
     return (x / 0.7).gather(-1, ids[:, None])
@@ -71,7 +83,7 @@ def gathered_and_scaled(x: Tensor, ids: Tensor):
     return x.gather(-1, ids[:, None]) / 0.7
 
 
-@before("TL407", "if the factor is positive", "unread_bytes")
+@before("TL407", "if the factor is one positive number", "unread_bytes")
 def best_of_scaled(x: Tensor):
     return (x / 0.7).topk(2).values
 
@@ -129,6 +141,26 @@ def inverse_last(x: Tensor, square: Tensor):
 @after
 def solved_from_the_right(x: Tensor, square: Tensor):
     return torch.linalg.solve(square, x, left=False)
+
+
+@before("TL408", "`solve_ex(...).result` also spares the sync")
+def inverse_that_is_checked(x: Tensor, square: Tensor):
+    return torch.linalg.inv(square) @ x.T
+
+
+@after
+def solved_unchecked(x: Tensor, square: Tensor):
+    return torch.linalg.solve_ex(square, x.T).result
+
+
+@before("TL408", "Leave it if `diag` is given a matrix", "detours")
+def diagonal_of_unknown_rank(v: Tensor):
+    return torch.diag(v) @ v
+
+
+@after
+def vectors_multiplied(v: Tensor):
+    return v * v
 
 
 @before("TL408", "Scale the rows", "detours")

@@ -23,7 +23,8 @@ _SLICE_FIRST = "Index the layer's input in the same way, and run the layer on th
 _IF_POSITIONS = ". Leave it if that input has only two dimensions, so that the index picks a feature"
 _KEEP_ONE = "Pass `logits_to_keep=1`, if the model's `forward` takes it, as most do since transformers 4.49"
 _SCALE_LATER = "Select first, and scale only what is kept"
-_IF_POSITIVE = ", if the factor is positive"
+_IF_POSITIVE = ", if the factor is one positive number"
+_IF_NO_LABELS = ". Leave it if the unpacked arguments hold `labels`, whose loss needs every position"
 _SUBTRACT_TOTAL = (
     "Select from the input, and subtract its `logsumexp(dim, keepdim=True)` from what is kept, both in float32"
 )
@@ -42,14 +43,17 @@ class UnusedWork(Rule):
             self._check_head(call)
         elif (kept := logits_kept(self.facts, call)) is not None and is_language_model(self.facts, node.func):
             summary = f"This language model computes logits for every position, and {kept.value}"
-            self._report(node, Severity.WARNING, summary, _KEEP_ONE)
+            advice = _KEEP_ONE
+            if call.unpacks_keywords:
+                advice += _IF_NO_LABELS
+            self._report(node, Severity.WARNING, summary, advice)
 
     def _check_head(self, call: Call) -> None:
         facts = self.facts
         if (position := kept_position(facts, call)) is not None:
             is_shown = position is Position.SHOWN
             summary = f"{self.quote(call.node.func, 'This layer')} runs on every position, and only one is kept"
-            severity = Severity.WARNING if is_shown and is_over_vocabulary(facts, call.node) else Severity.INFO
+            severity = Severity.WARNING if is_over_vocabulary(facts, call.node) else Severity.INFO
             advice = _SLICE_FIRST
             if not is_shown:
                 advice += _IF_POSITIONS
@@ -92,6 +96,8 @@ class UnusedWork(Rule):
 
     def _is_number(self, node: cst.BaseExpression) -> bool:
         kind = self.facts.value(node).kind
+        if type(node) is cst.UnaryOperation:
+            return False  # A negative factor turns the order round.
         return kind is Kind.NUMBER or (kind is not Kind.TENSOR and last_name(node).lower().startswith("temp"))
 
     def _report(self, node: cst.BaseExpression, severity: Severity, summary: str, advice: str) -> None:

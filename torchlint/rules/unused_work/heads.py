@@ -8,7 +8,7 @@ import libcst as cst
 
 from torchlint.knowledge import names
 from torchlint.queries import query
-from torchlint.rules.unused_work.readers import final_reads, is_over_vocabulary
+from torchlint.rules.unused_work.readers import final_reads
 from torchlint.semantic.bindings.chains import makers
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.facts import Facts
@@ -53,7 +53,7 @@ def kept_position(facts: Facts, call: Call) -> Position | None:
         return None
     index, is_shown = picked
     rank = facts.value(call.args[0]).rank if call.args else None
-    if is_shown or (rank or 0) > 2 or (index == -1 and rank is None and is_over_vocabulary(facts, call.node)):
+    if is_shown or (rank or 0) > 2:
         return Position.SHOWN
     return Position.LIKELY if rank is None and index == -1 else None
 
