@@ -98,7 +98,7 @@ GIVEN = "def __init__(self, exact=True): self.exact = exact"
         (GIVEN, "part = Part(False); other = Part(**options)", "TL101"),
         (GIVEN, "part = Part(False); unseen.exact = True", "TL101"),
         (GIVEN, "OFF = False; part = Part(OFF)", "TL101"),
-        (GIVEN.replace("True", "False"), "part = Part()", "TL101"),
+        (GIVEN.replace("True", "False"), "part = Part()", "none"),
         ("def __init__(self): self.exact = False", "part = Part()", "none"),
         ("def __init__(self): self.exact = None", "part = Part()", "TL101"),
         ("exact = False", "part = Part()", "TL101"),
@@ -106,6 +106,11 @@ GIVEN = "def __init__(self, exact=True): self.exact = exact"
 )
 def test_a_branch_is_closed_only_if_nothing_can_open_it(member, use, mark):
     check(files_in(GATED.format(member=member, use=use, mark=mark)))
+
+
+def test_a_default_stays_open_in_a_package():
+    files = files_in(GATED.format(member=GIVEN.replace("True", "False"), use="part = Part()", mark="TL101"))
+    check(files | {"setup.py": ""})
 
 
 def test_a_subclass_opens_the_branch_that_its_base_closes():

@@ -64,7 +64,7 @@ def is_offered(linker: Linker, function: FunctionId) -> bool:
     name = record.name if record.owner == NOTHING else linker.cls(ClassId(file, record.owner)).name
     if name.startswith("_") or not any(_holds_tensors(given.known) for given in record.inputs.values()):
         return False
-    signs = modules.is_packaged + (not _has_scripts(modules))
+    signs = modules.is_packaged + (not modules.has_scripts)
     return signs == 2 or (signs == 1 and any(map(_is_front, (file, *users(modules, file, name)))))
 
 
@@ -75,17 +75,13 @@ def is_unused(linker: Linker, function: FunctionId) -> bool:
     """
     record, modules, file = linker.function(function), linker.modules, function.file
     whole = record if record.owner == NOTHING else linker.cls(ClassId(file, record.owner))
-    if not whole.traits & Traits.IS_UNMENTIONED or not _is_application(modules) or linker.graph.edges_to(function):
+    is_application = modules.is_application and any(modules.folders)
+    if not whole.traits & Traits.IS_UNMENTIONED or not is_application or linker.graph.edges_to(function):
         return False
     maker = whole.methods.get("__init__") if isinstance(whole, ClassRecord) else None
     if maker is not None and linker.graph.edges_to(FunctionId(file, maker)):
         return False
     return module_of(file) in _imported_in_parts(modules) and not users(modules, file, whole.name)
-
-
-@query()
-def _is_application(modules: Modules) -> bool:
-    return not modules.is_packaged and _has_scripts(modules) and any(modules.folders)
 
 
 @query()
@@ -100,10 +96,3 @@ def _holds_tensors(value: Value) -> bool:
 
 def _is_front(file: str) -> bool:
     return file.rpartition("/")[2] == "__init__.py"
-
-
-@query()
-def _has_scripts(modules: Modules) -> bool:
-    return not modules.is_package("") and any(
-        "/" not in file and file.removesuffix(".py") not in names.TOOL_FILES for file in modules.files.values()
-    )

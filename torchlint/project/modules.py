@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from torchlint.knowledge.names import is_in_suite
+from torchlint.knowledge.names import TOOL_FILES, is_in_suite
 from torchlint.project.outline import Outline
 from torchlint.queries import QueryCache, query
 
@@ -71,6 +71,17 @@ class Modules:
 
     def is_package(self, folder: str) -> bool:
         return join(folder, "__init__.py") in self.outlines
+
+    @cached_property
+    def has_scripts(self) -> bool:
+        """Whether a program stands at the root."""
+        at_root = (file.removesuffix(".py") for file in self.files.values() if "/" not in file)
+        return not self.is_package("") and any(name not in TOOL_FILES for name in at_root)
+
+    @property
+    def is_application(self) -> bool:
+        """Whether it is made to be run and not to be imported, so that all callers of its code are in sight."""
+        return self.has_scripts and not self.is_packaged
 
     def locate(self, dotted: str, importer: str) -> Start | None:
         first, *names = dotted.lstrip(".").split(".")

@@ -65,8 +65,9 @@ class Passing:
         passed = [self.argument(edge, name) for edge in edges]
         parts = [declared, *{values for values in passed if values is not None}]
         if given.default != NOTHING and (not edges or None in passed or not is_complete):
-            # A default that no caller overrides is there for the users of the function, unless that is private.
-            is_open = not record.is_private and passed.count(None) == len(passed)
+            # A default that no caller overrides is there for the users of the function, if it has any.
+            is_public = not record.is_private and not self._program.modules.is_application
+            is_open = is_public and passed.count(None) == len(passed)
             default = term(function.file, given.default)
             parts.append(unfixed(default) if is_open or not edges else default)
         if is_complete and (not edges or record.kind is FunctionKind.HOOK):

@@ -80,17 +80,21 @@ def _groups(changes: list[Change], first: list[Change], view: View, whole: float
 
 def _ending(results: ConfirmResults, first: list[Change], view: View) -> Iterator[str]:
     profile = results.profile
-    errors = [
+    unplanned = [
         f"{finding.code} at {_name(CodeLine(finding.filename, finding.location.row), view)}"
         for finding, confirmation in results.findings
-        if finding.severity is Severity.ERROR and confirmation.verdict is Verdict.CONFIRMED
+        if confirmation.verdict is Verdict.CONFIRMED
+        and (
+            finding.severity is Severity.ERROR
+            or (finding.severity is Severity.WARNING and not confirmation.counts.syncs)
+        )
     ]
     raced = [_name(CodeLine(*place), view) for place, counts in sorted(results.lines.items()) if counts.races]
     if raced:
         yield f"{view.paint('Races', RED)}, which give wrong data on a GPU: {', '.join(raced)}."
-    if errors:
-        listed = ", ".join(dict.fromkeys(errors))
-        yield f"{view.paint('Confirmed errors', RED)}, which may cost more than their syncs show: {listed}."
+    if unplanned:
+        listed = ", ".join(dict.fromkeys(unplanned))
+        yield f"{view.paint('Confirmed findings', RED)} that may cost more than their syncs show: {listed}."
     if first:
         change = first[0]
         places = dict.fromkeys(source.place for source in change.sources)
