@@ -67,7 +67,7 @@ CASES = [
     (
         "TL101",
         f"class A(LitAPI, BaseHandler):\n def predict(self, x): model(x)\n def NAME(self): {READ}",
-        "encode_response postprocess",
+        "encode_response postprocess predict",
         "post",
     ),
     (
@@ -98,7 +98,7 @@ CASES = [
     (
         "TL105",
         f"x = torch.ones(1).cuda()\nfor t in NAME: x = lib.advance(x); {STEPPING}",
-        "it.timesteps sigmas range(max_new_tokens) range(n_steps)",
+        "it.timesteps sigmas range(max_new_tokens) range(max_len) range(max_length) range(n_steps)",
         "files",
     ),
     ("TL105", f"while True: NAME.step(); {STEPPING}", "self sim simulator self.scene llm_engine", "bar"),

@@ -71,6 +71,38 @@ def test_a_request_for_a_models_result_is_a_step(code, expected):
     assert heats(f"#: a.py\nimport torch\n{code}\n") == expected
 
 
+@pytest.mark.parametrize(
+    ("code", "count"),
+    [
+        ("def ask(x): return net(x.cuda()).tolist()", 1),
+        ("def ask(x):\n with torch.no_grad(): return net(x.cuda()).tolist()", 0),
+        ("@guarded\ndef ask(x): return net(x.cuda()).tolist()", 0),
+        ("def ask(x): net(x.cuda()).sum().backward()", 0),
+        ("def ask(x): return model(x.cuda()).tolist()", 0),
+    ],
+)
+def test_a_handler_that_runs_a_module_needs_no_graph(code, count):
+    files = {"a.py": f"import torch\nnet = torch.nn.Linear(2, 2).cuda()\n@app.post('/a')\n{code}\n"}
+    assert len(lint_project(files, ["a.py"], select=("TL502",))["a.py"]) == count
+
+
+@pytest.mark.parametrize(
+    ("start", "count", "is_step"),
+    [("ones(2).cuda()", 5000, True), ("ones(2)", 5000, False), ("ones(2).cuda()", 20, False)],
+)
+def test_a_long_loop_that_advances_a_gpu_tensor_makes_steps(start, count, is_step):
+    [heat] = heats(f"#: a.py\nimport torch\nx = torch.{start}\nfor i in range({count}):\n x += x.sin(); READ\n")
+    assert ("every step" in heat) == is_step
+
+
+@pytest.mark.parametrize(("user", "count"), [("", 0), ("#: kit/b.py\nfrom .a import _area\n", 1)])
+def test_a_private_function_that_a_package_never_names_is_cold(user, count):
+    assert (
+        len(heats(PACKAGED + KIT + AREA.replace("area", "_area").replace("READ", "\n for _ in x: READ") + user))
+        == count
+    )
+
+
 def test_a_trainers_hook_is_known_through_a_base_in_another_file():
     base = "#: base.py\nimport trl\nclass Base(trl.DPOTrainer): pass\n"
     own = "#: a.py\nimport torch, base\nclass Mine(base.Base):\n def get_batch_logps(self): READ\n"

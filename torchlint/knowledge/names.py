@@ -92,8 +92,8 @@ HANDLER_CLASSES = Names("""
     *Servicer.[A-Z]* ray.serve.deployment.__call__
 """)
 """The name of a class, of one of its bases or of its decorator, and then the method's."""
-REQUEST_PARTS = Names("??code_re* p*process")
-"""Those of them that stand before and after the run of the model."""
+REQUEST_PARTS = Names("??code_re* p*process predict")
+"""Those of them that serve a model, though its run may be in an installed base."""
 HANDLER_REGISTRARS = Names("add_api_route add_url_rule add_post Interface ChatInterface click submit")
 """Those of FastAPI, Flask, aiohttp and Gradio."""
 POOLS = Names("*executor *pool")
@@ -168,7 +168,7 @@ FALLBACK_DEVICES = Names("cpu mps npu xla meta darwin")
 
 # Loops, and the objects in them. A table of words is held against each word of a name.
 EPOCH_WORDS = Names("epoch ep episode")
-STEP_COUNTS = Names("*timesteps sigmas max_*tokens *_steps")
+STEP_COUNTS = Names("*timesteps sigmas max_*tokens max_len max_length *_steps")
 """What a loop of decoding, denoising or simulation runs over."""
 STEPPED_WORDS = Names("self sim simulator scene engine")
 """Their `step` is one though it takes no arguments."""

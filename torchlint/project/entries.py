@@ -34,13 +34,8 @@ def serves_model(linker: Linker, function: FunctionId) -> bool:
     )
     if not is_handler or function_effects(linker, function) & Effects.HOLDS_BATCH_LOOP:
         return False
-    if record.kind is FunctionKind.HANDLER and record.owner != NOTHING:
-        # A server's class may spread the work of one request over several handlers.
-        methods = linker.cls(ClassId(function.file, record.owner)).methods.values()
-        parts = (FunctionId(function.file, method) for method in methods)
-        if record.name in names.REQUEST_PARTS and any(_infers(linker, part) for part in parts):
-            return True
-    return _infers(linker, function)
+    is_named = record.kind is FunctionKind.HANDLER and record.owner != NOTHING and record.name in names.REQUEST_PARTS
+    return is_named or _infers(linker, function)
 
 
 @query(False)
@@ -69,14 +64,17 @@ def is_offered(linker: Linker, function: FunctionId) -> bool:
 
 
 def is_unused(linker: Linker, function: FunctionId) -> bool:
-    """Whether an application has no use for it, or for its class.
+    """Whether an application has no use for it or for its class, or a package has none for a private function.
 
     Code may be looked up by a name that is computed. So its module must be one that is imported, and only in parts.
     """
     record, modules, file = linker.function(function), linker.modules, function.file
     whole = record if record.owner == NOTHING else linker.cls(ClassId(file, record.owner))
-    is_application = modules.is_application and any(modules.folders)
-    if not whole.traits & Traits.IS_UNMENTIONED or not is_application or linker.graph.edges_to(function):
+    if not whole.traits & Traits.IS_UNMENTIONED or linker.graph.edges_to(function):
+        return False
+    if whole is record and record.is_private and record.kind is FunctionKind.PLAIN and modules.is_packaged:
+        return not users(modules, file, record.name)
+    if not modules.is_application or not any(modules.folders):
         return False
     maker = whole.methods.get("__init__") if isinstance(whole, ClassRecord) else None
     if maker is not None and linker.graph.edges_to(FunctionId(file, maker)):

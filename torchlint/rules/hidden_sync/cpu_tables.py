@@ -28,7 +28,7 @@ def reads_index(facts: Facts, node: cst.Subscript) -> bool:
 
 
 def _may_be_gpu_scalar(key: Value) -> bool:
-    return key.kind is Kind.TENSOR and key.place is Place.DEVICE and not key.rank and not dtypes.is_mask(key.dtype)
+    return key.tensor_like and key.place is Place.DEVICE and not key.rank and not dtypes.is_mask(key.dtype)
 
 
 def _is_declared_integer(facts: Facts, node: cst.BaseExpression) -> bool:

@@ -9,7 +9,7 @@ import libcst as cst
 from torchlint.knowledge import layers, names, ops
 from torchlint.project import questions
 from torchlint.project.loops import Pace
-from torchlint.project.summary import Effects, GradMode
+from torchlint.project.summary import Effects, FunctionKind, GradMode
 from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import consuming_call, feeding, later_reads
 from torchlint.semantic.bindings.sources import plain_elements
@@ -23,6 +23,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Site
 from torchlint.semantic.summary.evidence import is_backward, is_optimizer_step
+from torchlint.semantic.summary.function_kinds import function_kind
 from torchlint.syntax.nodes import last_name, path
 from torchlint.values import UNKNOWN, Grad, Kind, Role
 
@@ -84,6 +85,10 @@ def evaluated_with_grad(facts: Facts, scope: Scope) -> list[Call]:
     calls = facts.calls_in(scope)
     has_eval = any(call.name == "eval" and call.receiver is not None for call in calls)
     runs = [] if has_eval else [call for call in calls if call.runs_model]
+    if runs and _only_answers(facts, scope):
+        # What is not seen to be a module may be a pipeline, which switches autograd off itself.
+        modules = (run for run in runs if facts.value(run.node.func).kind is Kind.MODULE and _runs_weights(facts, run))
+        return [run for run in modules if records_graph(facts, run.site)][:1]
     if not has_eval and not (runs and _only_infers(facts, scope)):
         return []
     if _has_unknown_decorator(scope) or conventions.runs_per_step(scope) or _freezes_parameters(facts):
@@ -198,6 +203,13 @@ def _home(facts: Facts, variable: cst.BaseExpression) -> Scope | None:
 
 def _model_of(run: Call) -> str | None:
     return path(run.receiver if run.name == "forward" else run.node.func)
+
+
+def _only_answers(facts: Facts, scope: Scope) -> bool:
+    """Whether it handles a request and takes no gradient. Any decorator but its route may switch autograd off."""
+    if scope.owner is not None or len(scope.decorators) != 1 or function_kind(facts, scope) is not FunctionKind.HANDLER:
+        return False
+    return not (differentiates(facts, scope) or trains(facts, scope) or _freezes_parameters(facts))
 
 
 def _only_infers(facts: Facts, scope: Scope) -> bool:

@@ -19,6 +19,7 @@ from torchlint.values import LIST, Kind, Place, Role
 
 SHORT = 8
 """A loop over at most this many things that are written out is no evidence of heat."""
+_LONG = 1000
 
 
 def is_backward(call: Call) -> bool:
@@ -119,24 +120,32 @@ def counts_epochs(loop: Loop) -> bool:
 
 
 def counts_steps(facts: Facts, loop: Loop) -> bool:
-    """Whether its header names tokens or time steps, and it hands tensors to other code or advances one."""
+    """Whether its header names tokens or time steps, and it hands tensors to other code or advances one.
+
+    A long count that is written out will do for the name, if what it advances is seen to be on the GPU.
+    """
     header = loop.node.test if isinstance(loop.node, cst.While) else loop.iterable
-    if header is None or not any(last_name(part).lower() in names.STEP_COUNTS for part in descendants(header)):
+    if header is None or not isinstance(loop.node, (cst.For, cst.While)):
         return False
-    if not isinstance(loop.node, (cst.For, cst.While)):
-        return False
+    places = (_place_advanced(facts, statement) for statement in small_statements(loop.node.body))
+    if not any(last_name(part).lower() in names.STEP_COUNTS for part in descendants(header)):
+        count = header.args[0].value if type(header) is cst.Call and len(header.args) == 1 else None
+        return (int_literal(count) or 0) >= _LONG and Place.DEVICE in places
     others = (call for call in facts.calls_in(loop) if not call.op and call.name not in names.BOOKKEEPING)
     return any(facts.value(call.node).tensor_like for call in others) or any(
-        _advances_tensor(facts, statement) for statement in small_statements(loop.node.body)
+        place in (Place.DEVICE, Place.UNKNOWN) for place in places
     )
 
 
-def _advances_tensor(facts: Facts, statement: cst.CSTNode) -> bool:
-    """Whether it computes a tensor's next state from its last, as `x = x + v * dt` does."""
-    if type(statement) is not cst.Assign or path(statement.targets[0].target) not in names_in(statement.value):
-        return False
-    value = facts.value(statement.value)
-    return value.kind is Kind.TENSOR and value.place is not Place.HOST
+def _place_advanced(facts: Facts, statement: cst.CSTNode) -> Place | None:
+    """Where the tensor is whose next state it computes from the last, as `x = x + v * dt` and `x += v * dt` do."""
+    if type(statement) is cst.AugAssign and type(statement.target) is cst.Name:
+        value = facts.value(statement.target)
+    elif type(statement) is cst.Assign and path(statement.targets[0].target) in names_in(statement.value):
+        value = facts.value(statement.value)
+    else:
+        return None
+    return value.place if value.kind is Kind.TENSOR else None
 
 
 @query()
