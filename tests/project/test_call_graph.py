@@ -11,7 +11,7 @@ from torchlint.findings import Severity
 
 PROJECTS = sorted(path for path in (Path(__file__).parent.parent / "fixtures" / "projects").iterdir() if path.is_dir())
 MARKER = re.compile(r"  # expect: (\S+)$", re.MULTILINE)
-READ = "torch.ones(1, device='cuda').item()"
+READ = "print(torch.ones(1, device='cuda').item())"
 LOOP = "for x in loader:"
 
 

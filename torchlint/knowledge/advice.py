@@ -47,7 +47,7 @@ CHOOSE_SIDE = (
 )
 DROP_GUARD = (
     "Drop the test, and compute on all elements with `torch.where` on the mask, which works for an empty mask too. "
-    "Divide a mean by `mask.sum().clamp(min=1)`"
+    "Keep the unused elements finite, and divide a mean by `mask.sum().clamp(min=1)`"
 )
 STOP_LATER = (
     "This test ends the loop, so Python has to know: run it only every n steps or tokens, and drop what was made after "

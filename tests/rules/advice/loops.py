@@ -34,6 +34,22 @@ def einsum(x: Tensor, ids: Tensor):
 
 
 @before("TL201", "call `.tolist()` or `.cpu()` once before the loop")
+def each_row_read(x: Tensor):
+    return [x[i].sum().item() for i in range(len(x))]
+
+
+@after
+def rows_summed(x: Tensor):
+    return x.sum(1).tolist()
+
+
+@after
+def rows_copied_first(x: Tensor):
+    rows = x.cpu()
+    return [rows[i].sum().item() for i in range(len(rows))]
+
+
+@before("TL201", "Call `.tolist()` once before the loop and use that list")
 def each_element_read(v: Tensor):
     values = []
     for i in range(len(v)):

@@ -46,7 +46,9 @@ class ElementLoop(Rule):
         cost = "waits for the device" if found.reads else "launches its own ops"
         summary = f"This loop takes {self.quote(found.tensor)} apart, and each element or sample {cost}"
         advice = "Use whole-tensor ops: broadcasting, masks, `gather` or `einsum`"
-        if found.reads:
+        if found.only_reads:
+            advice = "Call `.tolist()` once before the loop and use that list, unless the loop edits the tensor"
+        elif found.reads:
             advice += (
                 ". If Python needs values that the loop does not edit, call `.tolist()` or `.cpu()` once before "
                 "the loop"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import libcst as cst
@@ -33,7 +34,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.semantic.heat.project import holds_step_loop, pace, reads_loader, trains
 from torchlint.semantic.model.sites import Loop
-from torchlint.syntax.nodes import names_in, only_index, path
+from torchlint.syntax.nodes import last_name, names_in, only_index, path
 from torchlint.values import Kind, Role, is_moved
 
 
@@ -42,6 +43,8 @@ class Elements(NamedTuple):
     """One tensor that the loop takes apart."""
     reads: bool
     """Whether each iteration also reads an element into Python."""
+    only_reads: bool
+    """Whether that is all that it asks of the GPU."""
 
 
 @query()
@@ -69,7 +72,10 @@ def elements(facts: Facts, loop: Loop) -> Elements | None:
         is_whole = bool(iterated) or (count is not None and spans_dimension(facts, count, picks))
         if carries or not is_whole or not body.is_batched_by_hand():
             return None
-    return Elements(next((tensor for tensor in tensors if on_device(facts, tensor)), tensors[0]), reads)
+    # The message names an input, and not the tensor that the loop fills.
+    named = (*iterated, *(pick.value for pick in sorted(picks, key=partial(is_stored, facts))))
+    tensor = next((tensor for tensor in named if on_device(facts, tensor)), tensors[0])
+    return Elements(tensor, reads, reads and not body.computes())
 
 
 def _makes_steps(facts: Facts, loop: Loop, iterated: list[cst.BaseExpression], picks: list[cst.Subscript]) -> bool:
@@ -155,6 +161,11 @@ class Body:
             return call is not None and op_wait(facts, call) is Cause.SHAPE
         picks_data = path(only_index(node)) in self._variables and not facts.value(node.value).tensor_like
         return mask_index(facts, node) is not None or (picks_data and not is_stored(facts, node))
+
+    def computes(self) -> bool:
+        """Whether it does more with its part on the GPU than to read it or to compare it."""
+        launching = (node for node in self._nodes if type(node) is not cst.Comparison and self.launches(node))
+        return any(type(node) is not cst.Call or last_name(node) != "item" for node in launching)
 
     def launches(self, node: cst.CSTNode) -> bool:
         facts = self._facts
