@@ -12,6 +12,7 @@ LAYERS = (
 )
 FORWARD = "def forward(x: torch.Tensor, y: torch.Tensor):\n "
 MENU = "def forward(x, kind='a'):\n if kind == 'a': {}\n elif kind == 'b': {}\n elif kind == 'c': pass"
+WORK = "y = torch.ones(2).cuda(); y = y @ y"
 SHOW = "print(x.cuda().sum().item())"
 REQUEST = "@app.post('/')\ndef answer(x):\n y = model.generate(x.cuda())\n "
 SINKS = ("link.sendall", "file.write", "bus.emit", "tok.batch_decode", "tok.convert_ids_to_tokens", "json.dumps")
@@ -47,6 +48,12 @@ def lint(code, program, filename="a.py"):
         ("TL302", LAYERS + "return torch.tensor([len(it) for it in self.groups], device=x.device)", "each layer"),
         ("TL303", FORWARD + "return x * torch.tensor([0.5, 2.0]).to(x.device)", "Make it once"),
         ("TL201", REQUEST + "return [it.item() for it in y.flatten()]", "each element"),
+        ("TL201", FORWARD + "return [it.item() for it in y.flatten()]", "use that list"),
+        ("TL104", FORWARD + "m = y > 0\n return self.a_loss(x[m], t), self.b_loss(y[m], t), x[m]", "positions once"),
+        ("TL106", FORWARD + "return x[[0, 2]]", "Python list"),
+        ("TL106", LAYERS + "return ends[[0, 2]]", "each layer"),
+        ("TL202", FORWARD + "return all(x > 0)", "`.all()`"),
+        ("TL405", LAYERS + "return x + ends.view(-1, 1).repeat(1, n)", "`expand`"),
     ],
 )
 def test_a_warning_says_what_to_write(code, program, words):
@@ -85,16 +92,39 @@ def test_a_warning_says_what_to_write(code, program, words):
         ("TL302", REQUEST + "return y * torch.tensor(2.0, device='cuda')"),
         *(
             ("TL201", FORWARD + f"for it in x.flatten(): canvas.{name}(it.item())")
-            for name in ("rectangle", "plot", "imshow", "annotate", "save")
+            for name in ("rectangle", "plot", "imshow", "annotate", "draw_boxes", "visualize", "save")
         ),
         ("TL201", FORWARD + "for it in x.flatten(): assert it > 0"),
         ("TL201", FORWARD + "for row in x:\n  for at in range(0, n, 64): out.append(row[at : at + 64].exp())"),
         ("TL201", "def total(maps): return [it.mean() for it in maps]\ndef forward(x): total(x.cuda().exp())"),
+        ("TL101", "def pick(t): return use(t.sum().item())\n" + DECODE + "pick(t)"),
+        ("TL101", "def size(t): return t.std().item()\n" + DECODE + "size(t)"),
+        ("TL102", "class A:\n def step(self, out, x: torch.Tensor): out[:, :] = x.cpu().numpy()"),
+        ("TL105", "def parts(x):\n for it in x: yield it\n torch.cuda.empty_cache()\n" + DECODE + "parts(t)"),
+        ("TL106", "with torch.no_grad():\n for x in loader: model(x.cuda()).exp()[[0, 2]]"),
+        ("TL106", FORWARD + "if not (y > 0).any(): x[0, 0] = 1"),
+        ("TL202", DECODE + "if all(t == eos): break"),
+        ("TL405", FORWARD + "return x + y.view(-1, 1).repeat(1, n)"),
+        (
+            "TL601",
+            "import time\nclass A:\n def f(self):\n  t = time.time()\n  model(x.cuda())\n  print(time.time() - t)",
+        ),
         ("TL101", "while True:\n reward = env.step(policy(x).cuda())\n total += reward.cuda().item()"),
     ],
 )
 def test_what_is_needed_or_has_no_fitting_remedy_is_info(code, program):
     assert {finding.severity for finding in lint(code, program)} == {"info"}
+
+
+@pytest.mark.parametrize(("kept", "count"), [("self.seen[-8:]", 0), ("self.seen", 1)])
+def test_a_buffer_that_another_method_trims_does_not_grow(kept, count):
+    grow = "def forward(self, x: torch.Tensor): self.seen = torch.cat([self.seen, x])"
+    assert len(lint("TL203", f"class A:\n {grow}\n def take(self): self.seen = {kept}")) == count
+
+
+@pytest.mark.parametrize(("value", "count"), [("torch.randn_like(p)", 0), ("p * 2", 1)])
+def test_noise_has_no_form_for_lists(value, count):
+    assert len(lint("TL204", TRAIN + f"for p in model.parameters(): p.data.copy_({value})")) == count
 
 
 @pytest.mark.parametrize(

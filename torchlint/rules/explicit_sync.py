@@ -12,6 +12,7 @@ from torchlint.project.context import Level
 from torchlint.project.summary import Gist
 from torchlint.queries import query
 from torchlint.rules import Rule
+from torchlint.semantic.bindings.flow import precedes
 from torchlint.semantic.effects.copies.guards import may_guard_copy
 from torchlint.semantic.effects.syncs import is_synchronize
 from torchlint.semantic.effects.trainers import trainer_options
@@ -65,9 +66,18 @@ class ExplicitSync(Rule):
             return
         if (Gist.WAITS, "") in function_gists(facts).get(call.site.scope, ()) and is_called_through(facts, hot):
             return  # Only a wrapper's callers show what the wait is for.
+        if not is_sync and _ends_stream(facts, call):
+            severity = Severity.INFO
         # `empty_cache` waits too, as it frees memory.
         if call.qualified == "gc.collect" or not may_guard_copy(facts, call.node):
             self.report(call.node, severity, summary, advice, hot)
+
+
+def _ends_stream(facts: Facts, call: Call) -> bool:
+    """Whether it follows a loop that yields as it goes, and so runs once for a whole generation."""
+    earlier = (loop for loop in facts.loops_in(call.site.scope) if precedes(facts, loop.node, call.node))
+    streams = (type(node) is cst.Yield for loop in earlier for node in facts.tree.under(loop.node))
+    return call.site.loop is None and any(streams)
 
 
 def _times_training(facts: Facts, call: Call) -> bool:

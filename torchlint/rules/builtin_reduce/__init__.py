@@ -9,7 +9,7 @@ from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.places import on_device
-from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.levels import heat, is_in_training
 from torchlint.semantic.model.calls import Call
 from torchlint.values import Kind, Place
 from torchlint.wording import plural
@@ -47,7 +47,9 @@ class BuiltinReduce(Rule):
             cost = "launches an op" if call.name == "sum" else "waits for the device"
             summary = f"Builtin `{call.name}` {cost} for each element of {self.quote(call.args[0])}"
             report = self.report if call.name == "sum" else self.report_sync
-            report(call.node, Severity.ERROR, summary, advice, hot, tensor=call.args[0])
+            # In inference, a test of all sequences or of any mostly has a batch of one, or a few.
+            is_few = call.name in ("all", "any") and not is_in_training(self.facts, hot)
+            report(call.node, Severity.INFO if is_few else Severity.ERROR, summary, advice, hot, tensor=call.args[0])
 
 
 def _judge(evidence: Evidence) -> Ruling:

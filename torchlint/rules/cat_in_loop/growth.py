@@ -10,11 +10,12 @@ from torchlint.knowledge.ops import JOINS
 from torchlint.project.loops import Pace
 from torchlint.semantic.bindings.consumers import reads_of
 from torchlint.semantic.bindings.flow import precedes
-from torchlint.semantic.bindings.sources import definition
+from torchlint.semantic.bindings.sources import assigned, definition
 from torchlint.semantic.bindings.uses import Access, Use, reads_only_metadata, uses, uses_under
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.project import pace
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import names_in, only_index, path, shape_key
 from torchlint.values import Kind
@@ -60,8 +61,16 @@ def growth(facts: Facts, call: Call) -> Growth | None:
         if keys.isdisjoint(variables) and pace(facts, loop) is not Pace.SHORT:
             return Growth(shown, loop)
     if "." in name and not _is_consumed_or_reset(facts, uses(facts, call.site.scope, name), old, statement):
-        return Growth(shown, None)
+        return None if _is_trimmed(facts, call.site.scope, name) else Growth(shown, None)
     return None
+
+
+def _is_trimmed(facts: Facts, scope: Scope, name: str) -> bool:
+    """Whether a method of the class keeps only a slice of the attribute, as a buffer's reader does."""
+    methods = scope.owner.methods.values() if scope.owner else ()
+    stores = (use.node for method in methods for use in uses(facts, method, name) if use.access is Access.BIND)
+    kept = (assigned(facts, store) for store in stores)
+    return any(type(value) is cst.Subscript and path(value.value) == name for value in kept)
 
 
 def _fetched(facts: Facts, part: cst.BaseExpression, store: cst.BaseExpression) -> cst.BaseExpression | None:

@@ -17,6 +17,7 @@ from torchlint.knowledge.advice import (
     SCALAR_ON_DEVICE,
 )
 from torchlint.knowledge.ops import Cause
+from torchlint.project.summary import Unit
 from torchlint.rules import Report, Rule
 from torchlint.rules.hidden_sync.cpu_tables import reads_index
 from torchlint.rules.hidden_sync.distributions import distribution_wait
@@ -28,7 +29,8 @@ from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.effects.remedies import for_index
 from torchlint.semantic.effects.syncs import op_wait
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import heat
+from torchlint.semantic.heat.levels import Heat, heat, is_in_training
+from torchlint.semantic.heat.multipliers import unit_at
 from torchlint.semantic.model.calls import Call
 from torchlint.values import Grad
 
@@ -60,7 +62,16 @@ class HiddenSync(Rule):
             self.report_sync(node, Severity.WARNING, summary, _INDEX_BY_NUMBER, hot)
         cost = _index_cost(facts, node)
         if cost and (hot := heat(facts, node)).is_hot and (advice := for_index(facts, node)):
-            self.report_sync(node, Severity.WARNING, f"{cost}, and makes Python wait for the device", advice, hot)
+            severity = Severity.INFO if _is_minor_upload(facts, node, hot) else Severity.WARNING
+            self.report_sync(node, severity, f"{cost}, and makes Python wait for the device", advice, hot)
+
+
+def _is_minor_upload(facts: Facts, node: cst.Subscript, hot: Heat) -> bool:
+    """Whether it uploads an index or a number in inference, which soon waits for its results anyway."""
+    wait = index_wait(facts, node)
+    if is_in_training(facts, hot) or (wait is not None and wait.kind is Index.SCALAR):
+        return False
+    return unit_at(facts, hot) not in (Unit.LAYER, Unit.TOKEN)
 
 
 def _index_cost(facts: Facts, node: cst.Subscript) -> str | None:

@@ -20,6 +20,7 @@ from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat, is_usual
+from torchlint.semantic.heat.multipliers import unit_at
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import int_literal, path
 from torchlint.values import Kind
@@ -48,7 +49,9 @@ class NeedlessCopy(Rule):
         if not (hot := heat(facts, call.node)).is_cold and is_usual(facts, hot, call.node):
             summary = f"`{call.name}` copies {self.quote(call.operands[0])} along dimensions of size 1, only to be read"
             advice = "Use `expand`, after any cast. It takes sizes: write -1 for each dimension that stays as it is"
-            self.report(call.node, Severity.WARNING, summary, advice, hot)
+            # Most such copies are of a small index or grid, so that one a step cannot be measured.
+            is_repeated = call.site.loop is not None or unit_at(facts, hot) is not None
+            self.report(call.node, Severity.WARNING if is_repeated else Severity.INFO, summary, advice, hot)
 
 
 def _single_dims(facts: Facts, node: cst.BaseExpression | None, rank: int) -> set[int]:

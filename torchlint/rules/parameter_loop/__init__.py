@@ -87,6 +87,8 @@ def _work(facts: Facts, loop: Loop, body: cst.CSTNode) -> list[cst.CSTNode]:
             or type(getattr(node, "operator", None)) is cst.MatrixMultiply
         ):
             return []
+        if call is not None and call.op in ops.RANDOM:
+            return []  # Noise has no form for lists.
         if site.cooling is not None or not (call or type(node) in (cst.AugAssign, cst.BinaryOperation)):
             continue
         if call is None:

@@ -8,10 +8,14 @@ from torchlint.evidence.counts import Probe
 from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
 from torchlint.knowledge.switches import Switch
+from torchlint.project import questions
+from torchlint.project.summary import Traits
 from torchlint.rules import Rule
 from torchlint.rules.unsynchronized_timer.hooks import follows_step, starting_method
 from torchlint.rules.unsynchronized_timer.intervals import interval_flaw
-from torchlint.semantic.heat.project import has_switch, reads_loader, trains
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.project import ask, has_switch, number, reads_loader, trains
+from torchlint.semantic.summary.traits import class_traits
 from torchlint.values import Role
 
 
@@ -42,7 +46,16 @@ class UnsynchronizedTimer(Rule):
         advice = f"Write `if {api}.is_available(): {api}.synchronize()` before both readings of the clock"
         if is_progress:
             advice += ", and time n steps at once: a sync on every step would slow the loop"
-        self.report(node, Severity.INFO if is_progress else Severity.ERROR, summary, advice)
+        is_minor = is_progress or _is_in_unused_class(self.facts, node)
+        self.report(node, Severity.INFO if is_minor else Severity.ERROR, summary, advice)
+
+
+def _is_in_unused_class(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether nothing names its class or calls its method, so that nobody is seen to read the time."""
+    scope = facts.site(node).scope
+    if scope.owner is None or scope.owner.base_names or not class_traits(facts, scope.owner) & Traits.IS_UNMENTIONED:
+        return False
+    return not ask(facts, questions.is_used_elsewhere, number(facts, scope))
 
 
 def _judge(evidence: Evidence) -> Ruling:

@@ -11,7 +11,7 @@ from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import later_reads
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.syntax.nodes import last_name, names_in
+from torchlint.syntax.nodes import last_name, names_in, only_index
 from torchlint.values import Kind, Place
 
 _MOST_READS = 8
@@ -97,8 +97,10 @@ def _end_at(facts: Facts, outer: cst.CSTNode, child: cst.CSTNode) -> End | None:
         case cst.Subscript() if child is not outer.value:
             base = facts.value(outer.value)
             return End.INDEX if base.tensor_like and base.place is not Place.HOST else End.OUTSIDE
-        case cst.Assign(targets=[cst.AssignTarget(target=cst.Subscript(value=holder))]):
-            return End.OPERAND if _may_be_on_gpu(facts, holder) else End.REPORTED
+        case cst.Assign(targets=[cst.AssignTarget(target=cst.Subscript(value=holder) as entry)]):
+            if _may_be_on_gpu(facts, holder):
+                return End.OPERAND
+            return End.OTHER if only_index(entry) is None else End.REPORTED  # A slice is one of a buffer.
         case cst.Return() | cst.Assign(targets=[cst.AssignTarget(target=cst.Attribute())]):
             return End.KEPT
         case cst.FormattedStringExpression() | cst.DictElement() | cst.DictComp():

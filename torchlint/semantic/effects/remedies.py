@@ -28,7 +28,7 @@ from torchlint.semantic.effects.fates import End, ends, is_recorder
 from torchlint.semantic.effects.indexing import Index, foreign_mask, index_wait
 from torchlint.semantic.effects.masks import MANY_SELECTIONS, guards_selection, selections_like, selects_from_sample
 from torchlint.semantic.effects.places import on_device
-from torchlint.semantic.effects.syncs import is_stop_test, is_synchronize, stores_number
+from torchlint.semantic.effects.syncs import is_stop_test, is_synchronize, mask_index, stores_number
 from torchlint.semantic.effects.transfers import is_constant, is_only_read
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat, heat, is_in_training
@@ -88,10 +88,11 @@ def for_read(facts: Facts, node: cst.CSTNode) -> str:
 
 
 def _is_statistic(facts: Facts, node: cst.CSTNode) -> bool:
-    """Whether it is one float, as far as is seen. An integer is more often a size or a choice that Python needs."""
+    """Whether it is one float of a training step. Python more often needs an integer, or a result of inference."""
     dtype = dtypes.loosen(facts.value(_tensor_read(facts, node)).dtype)
     is_cast = "int" in (last_name(node), last_name(facts.tree.enclosing(node, cst.Call)))
-    return last_name(node) != "tolist" and not is_cast and dtype not in (dtypes.INTEGRAL, dtypes.MASK)
+    is_float = last_name(node) != "tolist" and not is_cast and dtype not in (dtypes.INTEGRAL, dtypes.MASK)
+    return is_float and is_in_training(facts, heat(facts, node))
 
 
 def for_size(facts: Facts, node: cst.CSTNode) -> str:
@@ -107,7 +108,8 @@ def _if_repeated(facts: Facts, node: cst.CSTNode) -> str | None:
         return None
     unit, loop = unit_at(facts, heat(facts, node)), facts.site(node).loop
     if loop is None:
-        return advice.READ_ONCE if unit is not None and _is_from_arguments(facts, node) else None
+        # Layers get the same arguments. A loop over tokens or samples passes new ones each time.
+        return advice.READ_ONCE if unit is Unit.LAYER and _is_from_arguments(facts, node) else None
     if pace(facts, loop) is not Pace.SHORT and _is_same_on_each_pass(facts, _tensor_read(facts, node), loop):
         return advice.READ_ONCE
     return advice.READ_TOGETHER if unit is Unit.PARAMETER else None
@@ -377,10 +379,20 @@ def _is_in_reduction(facts: Facts, node: cst.CSTNode) -> bool:
     """Whether a loss or a reduction takes it, after nothing but work on each element."""
     for call in map(facts.call, facts.tree.around(node, cst.Call)):
         if call is not None and (call.name in _IGNORE_A_VALUE or call.name.lower() in names.LOSSES):
-            return call.qualified not in ("builtins.max", "builtins.min")
+            # A target that is not selected too has the small shape already.
+            is_selected = all(_has_selection(facts, each) for each in call.args[:2] if call.name not in _IGNORE_A_VALUE)
+            return is_selected and call.qualified not in ("builtins.max", "builtins.min")
         if call is None or call.runs_model or (call.op not in _ELEMENTWISE | ops.REDUCTIONS):
             return False
     return False
+
+
+def _has_selection(facts: Facts, node: cst.BaseExpression) -> bool:
+    parts = descendants(definition(facts, node))
+    return any(
+        mask_index(facts, part) is not None if type(part) is cst.Subscript else last_name(part) == "masked_select"
+        for part in parts
+    )
 
 
 def is_only_reduced(facts: Facts, node: cst.CSTNode, by: frozenset[str] = ops.REDUCTIONS) -> bool:

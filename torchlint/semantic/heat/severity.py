@@ -92,10 +92,19 @@ def is_check(facts: Facts, node: cst.CSTNode) -> bool:
     return any(last_name(part) in names.FINITENESS for part in descendants(statement.test))
 
 
+def _is_empty_mask(facts: Facts, test: cst.BaseExpression) -> bool:
+    """Whether it is `not mask.any()`."""
+    is_negated = type(test) is cst.UnaryOperation and type(test.operator) is cst.Not
+    call = facts.call(test.expression) if type(test) is cst.UnaryOperation and is_negated else None
+    return call is not None and call.op == "any"
+
+
 def _is_degenerate_case(facts: Facts, node: cst.CSTNode) -> bool:
-    """Whether the node is under a test that some size or count is 0, or is 1 and so ends the function."""
+    """Whether the node is under a test that a mask is empty, or that a size is 0, or is 1 and so ends the function."""
     for branch, child in facts.tree.climb(node, cst.If):
         test = branch.test
+        if child is branch.body and _is_empty_mask(facts, test):
+            return True
         if child is branch.body and type(test) is cst.Comparison and type(test.comparisons[0].operator) is cst.Equal:
             is_size = facts.value(test.left).role is Role.EXTENT or last_name(test.left) in ("len", "numel")
             is_size = is_size or facts.value(test.left).kind is Kind.TENSOR
