@@ -13,6 +13,8 @@ LAYERS = (
 FORWARD = "def forward(x: torch.Tensor, y: torch.Tensor):\n "
 MENU = "def forward(x, kind='a'):\n if kind == 'a': {}\n elif kind == 'b': {}\n elif kind == 'c': pass"
 WORK = "y = torch.ones(2).cuda(); y = y @ y"
+GENERATE = "def decode(ids, heat):\n for _ in range(max_new_tokens): ids = model(ids)\n"
+EACH_PROMPT = "with torch.no_grad():\n for it in loader: talk(it)"
 SHOW = "print(x.cuda().sum().item())"
 REQUEST = "@app.post('/')\ndef answer(x):\n y = model.generate(x.cuda())\n "
 SINKS = ("link.sendall", "file.write", "bus.emit", "tok.batch_decode", "tok.convert_ids_to_tokens", "json.dumps")
@@ -105,15 +107,24 @@ def test_a_warning_says_what_to_write(code, program, words):
         ("TL106", FORWARD + "if not (y > 0).any(): x[0, 0] = 1"),
         ("TL202", DECODE + "if all(t == eos): break"),
         ("TL405", FORWARD + "return x + y.view(-1, 1).repeat(1, n)"),
-        (
-            "TL601",
-            "import time\nclass A:\n def f(self):\n  t = time.time()\n  model(x.cuda())\n  print(time.time() - t)",
-        ),
+        ("TL601", f"import time\nclass A:\n def f(self):\n  t = time.time()\n  {WORK}\n  print(time.time() - t)"),
+        ("TL101", LAYERS + "if torch.rand(1, device=x.device).item() < 0.5: return self.inner(x)"),
+        ("TL101", TRAIN + "if loss.isnan() or loss > 9: print(loss.item())"),
+        ("TL101", DECODE + "scores = {'a': t}\n  seen = scores['a'].tolist()\n  out.append([it for it in seen])"),
+        ("TL103", FORWARD + "m = y > 0\n if m.any(): x = world.reset(mask=m)[m]"),
+        ("TL302", GENERATE + "def talk(ids):\n decode(ids, torch.tensor(0.7, device='cuda'))\n" + EACH_PROMPT),
+        ("TL303", "def talk(ids): return model(ids.cuda(), torch.tensor([len(ids)]).cuda())\n" + EACH_PROMPT),
         ("TL101", "while True:\n reward = env.step(policy(x).cuda())\n total += reward.cuda().item()"),
     ],
 )
 def test_what_is_needed_or_has_no_fitting_remedy_is_info(code, program):
     assert {finding.severity for finding in lint(code, program)} == {"info"}
+
+
+def test_a_path_through_a_constructor_names_its_row():
+    program = f"def show(x): {SHOW}\nclass A:\n def __init__(self, x):\n  show(x)\n" + TRAIN + "A(loss)"
+    [found] = lint("TL101", program)
+    assert [place.row for place in found.related] == [6, 9, 4]
 
 
 @pytest.mark.parametrize(("kept", "count"), [("self.seen[-8:]", 0), ("self.seen", 1)])

@@ -24,8 +24,8 @@ AS_OPERAND = "Leave the read out, and compute with `.detach()` of the tensor, ca
 AS_INDEX = "Leave out `.tolist()`, and index with the tensor itself"
 LIST_FIRST = "Call `.tolist()` on the whole tensor once before the loop, and index that list"
 READ_ONCE = (
-    "Read it once, outside the layers or the loop that repeat it, and pass the Python value in. If it is a counter or "
-    "a length, keep it as a Python number from the start"
+    "Read it once, outside the layers or the loop that repeat it, if it is the same each time, and pass the Python "
+    "value in. If it is a counter or a length, keep it as a Python number from the start"
 )
 READ_TOGETHER = "Work it out for all passes first, and read them with one `torch.stack(values).tolist()`"
 PASS_IN = "Python needs the value here: have the caller work it out once, on the CPU if it can, and pass it in"

@@ -244,7 +244,8 @@ def _has_way_in(linker: Linker, function: FunctionId) -> bool:
 
 def hop_at(linker: Linker, file: str, function: int, row: int) -> Hop:
     summary = linker.summaries[file]
-    title = summary.functions[function].title
+    # A summary has no rows for the calls in a constructor.
+    title, row = summary.functions[function].title, row or summary.functions[function].row
     if not summary.cells:
         return Hop(file, row, None, title)
     offset, cell = summary.cells[max(bisect_left(summary.cells, row, key=lambda cell: cell[0]) - 1, 0)]

@@ -24,7 +24,7 @@ from torchlint.semantic.effects.remedies import is_sync_needed
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat
 from torchlint.semantic.heat.project import is_always_compiled
-from torchlint.semantic.heat.severity import is_once_a_request, severity_at
+from torchlint.semantic.heat.severity import is_in_long_step, severity_at
 from torchlint.semantic.model.calls import Call
 
 _MAX_QUOTED = 40
@@ -114,7 +114,7 @@ class Rule(cst.CSTVisitor):
         """Reports a sync with advice that takes it away, unless it keeps a copy from racing."""
         if not is_sync_needed(self.facts, node):
             multiplies = multiplies or (advice == READ_ONCE and heat is not None and heat.level is Level.STEP)
-            if severity is Severity.WARNING and heat and not multiplies and is_once_a_request(self.facts, heat):
+            if severity is Severity.WARNING and heat and not multiplies and is_in_long_step(self.facts, node, heat):
                 severity = Severity.INFO
             advice += WAIT_FIRST * may_guard_copy(self.facts, node)
             self.report(node, severity, summary, advice, heat, tensor=tensor, multiplies=multiplies)

@@ -15,8 +15,8 @@ from torchlint.semantic.heat.levels import heat, is_in_training
 from torchlint.semantic.heat.project import reads_loader, trains
 from torchlint.semantic.heat.severity import is_check
 from torchlint.semantic.model.sites import Loop
-from torchlint.syntax.nodes import last_name, names_in
-from torchlint.values import Place
+from torchlint.syntax.nodes import last_name, names_in, only_index
+from torchlint.values import Kind, Place
 
 
 def is_hard_to_avoid(facts: Facts, read: Read) -> bool:
@@ -27,6 +27,8 @@ def is_hard_to_avoid(facts: Facts, read: Read) -> bool:
     is_handed_on = read.kind is ReadAs.LIST and ends(facts, read.node) <= {End.REPORTED, End.KEPT}
     if is_handed_on and (site.loop is None or not is_in_training(facts, heat(facts, read.node))):
         return True  # The results have to reach Python, and do so in one read.
+    if read.kind is ReadAs.LIST and _lists_entry(facts, read):
+        return True
     if site.loop is not None:
         is_inference = not reads_loader(facts, site.loop) and not is_in_training(facts, heat(facts, read.node))
         if is_inference and is_only_formatted(facts, read.node):
@@ -39,6 +41,12 @@ def is_hard_to_avoid(facts: Facts, read: Read) -> bool:
     if type(facts.tree.statement(read.node)) is not cst.Return:
         return False
     return trains(facts, site.scope) or not is_in_training(facts, heat(facts, read.node))
+
+
+def _lists_entry(facts: Facts, read: Read) -> bool:
+    """Whether inference lists one named part of its results, as in `found["scores"].tolist()`."""
+    is_named = type(read.tensor) is cst.Subscript and facts.value(only_index(read.tensor)).kind is Kind.STRING
+    return is_named and not is_in_training(facts, heat(facts, read.node))
 
 
 def _may_be_number(facts: Facts, read: Read, loop: Loop) -> bool:

@@ -65,7 +65,10 @@ def guards_selection(facts: Facts, branch: cst.If | cst.IfExp) -> bool:
             call and call.runs_model
         ):
             return False
-        given = call.args if call is not None and not call.op and "loss" not in call.name.lower() else []
+        unseen = call if call is not None and not call.op and "loss" not in call.name.lower() else None
+        if unseen and unseen.receiver is not None and not facts.value(unseen.receiver).tensor_like:
+            return False  # A method of another object may do more than compute.
+        given = unseen.args if unseen else []
         if any(_is_selected(each, mask) for argument in given for each in descendants(argument)):
             return False  # The mask is there to spare that work.
         selects = selects or _is_selected(node, mask)

@@ -260,7 +260,7 @@ def _is_callers_to_give(facts: Facts, node: cst.CSTNode) -> bool:
 def _is_from_arguments(facts: Facts, node: cst.CSTNode) -> bool:
     call = facts.call(node)
     if call is not None:
-        is_plain = call.op or call.qualified.startswith("builtins.")
+        is_plain = (call.op and call.op not in ops.RANDOM) or call.qualified.startswith("builtins.")
         return bool(is_plain) and all(_is_from_arguments(facts, operand) for operand in call.operands)
     if facts.value(node).kind not in (Kind.TENSOR, Kind.MAYBE, Kind.SEQUENCE):
         return True
@@ -459,7 +459,19 @@ def severity_of_data(facts: Facts, data: cst.BaseExpression, hot: Heat) -> Sever
     """Data that is new on each step has to go up. That is worth a warning only in each layer or for each parameter."""
     is_needless = is_one_number(facts, data) or _is_range(facts, data) or is_constant(facts, data)
     is_multiplied = unit_at(facts, hot) in (Unit.LAYER, Unit.PARAMETER)
-    return Severity.WARNING if is_needless or is_multiplied else Severity.INFO
+    is_small = not is_in_training(facts, hot) and facts.site(data).loop is None and _uploads_arguments(facts, data)
+    return Severity.WARNING if is_multiplied or (is_needless and not is_small) else Severity.INFO
+
+
+def _uploads_arguments(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether the node's function moves what it is given to the GPU, and so syncs there anyway."""
+    calls = facts.calls_in(facts.site(node).scope)
+    moved = (
+        call.receiver
+        for call in calls
+        if (asked := facts.conversion(call.node)) and asked.uploads and not asked.non_blocking
+    )
+    return any(type(facts.tree.parent(sole_binding(facts, each) or each)) is cst.Param for each in moved if each)
 
 
 def is_one_number(facts: Facts, data: cst.BaseExpression) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from torchlint.project import questions
 from torchlint.project.multipliers import Multiplier
 from torchlint.project.summary import Unit
+from torchlint.project.terms import NOTHING
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat, place_of
 from torchlint.semantic.heat.project import ask
@@ -24,6 +25,10 @@ def with_multiplier(facts: Facts, found: Heat, why: str) -> str:
     """Adds the multiplier to the sentence that says why the code is hot."""
     times = multiplier(facts, found)
     if times is None or not why:
+        return why
+    # A loop that only counts may stand around another caller than the one that the message has named.
+    is_own = not times.hop.file and found.spot.loop != NOTHING
+    if times.unit is Unit.PASS and not is_own:
         return why
     place = place_of(facts, times.hop)
     each = f"pass of the loop at {place}" if times.unit is Unit.PASS else f"{times.unit.name.lower()} ({place})"

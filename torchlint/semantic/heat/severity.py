@@ -14,7 +14,7 @@ from torchlint.project.summary import Unit
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import Heat, is_in_training, needs_option, scope_heat
 from torchlint.semantic.heat.multipliers import unit_at
-from torchlint.semantic.heat.project import ask, number
+from torchlint.semantic.heat.project import ask, holds_step_loop, number
 from torchlint.syntax.nodes import descendants, int_literal, last_name, path, small_statements
 from torchlint.values import Kind, Place, Role
 
@@ -33,7 +33,7 @@ def severity_at(
     """
     if in_a_step is Severity.INFO or is_check(facts, node) or _is_degenerate_case(facts, node):
         return Severity.INFO
-    if _is_trial(facts.filename):
+    if _is_trial(facts.filename) or _follows_failed_check(facts, node):
         return Severity.INFO
     grows = in_a_step is Severity.ERROR
     if needs_option(facts, heat, node):
@@ -65,8 +65,11 @@ def is_for_users(facts: Facts, node: cst.CSTNode) -> bool:
     return ask(facts, questions.heat, scope_heat(facts, facts.site(node).scope).spot).cause is HeatCause.PUBLIC
 
 
-def is_once_a_request(facts: Facts, heat: Heat) -> bool:
-    """Whether the code runs once for each request or each whole `generate`, beside which one sync is nothing."""
+def is_in_long_step(facts: Facts, node: cst.CSTNode, heat: Heat) -> bool:
+    """Whether the code runs once for each request or each whole generation, beside which one sync is nothing."""
+    site = facts.site(node)
+    if not is_in_training(facts, heat) and holds_step_loop(facts, site.loop or site.scope, of_batches=False):
+        return unit_at(facts, heat) not in (Unit.LAYER, Unit.TOKEN)
     loops = (call.site.loop for call in facts.calls_named(["generate"]) if call.site.loop is not None)
     is_long = any(number(facts, loop) == heat.spot.loop for loop in loops)
     is_whole = is_long or ask(facts, questions.heat, heat.spot).cause is HeatCause.REQUEST
@@ -90,6 +93,18 @@ def is_check(facts: Facts, node: cst.CSTNode) -> bool:
     if type(last) is cst.Raise or (type(last) is cst.Expr and last_name(last.value) in names.COMPLAINTS):
         return True
     return any(last_name(part) in names.FINITENESS for part in descendants(statement.test))
+
+
+def _follows_failed_check(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether it runs only once a NaN or an infinity has been found."""
+    tests = (branch.test for branch, child in facts.tree.climb(node, cst.If) if child is branch.body)
+    return any(map(_finds_bad_number, tests))
+
+
+def _finds_bad_number(test: cst.BaseExpression) -> bool:
+    if type(test) is cst.BooleanOperation:
+        return _finds_bad_number(test.left) or _finds_bad_number(test.right)
+    return type(test) is cst.Call and any(last_name(part) in ("isnan", "isinf") for part in descendants(test))
 
 
 def _is_empty_mask(facts: Facts, test: cst.BaseExpression) -> bool:
