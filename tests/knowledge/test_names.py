@@ -118,7 +118,7 @@ CASES = [
         "TL105",
         "def wait(): NAME(); torch.cuda.synchronize()\ndef forward(x): wait(); time.perf_counter()",
         "lib.upload",
-        "is_ready get_device getattr hasattr torch.device torch.cuda.ipc_collect",
+        "is_ready get_device getattr hasattr torch.device torch.cuda.ipc_collect print warn ValueError",
     ),
     (
         "TL201",

@@ -121,6 +121,17 @@ def test_what_is_needed_or_has_no_fitting_remedy_is_info(code, program):
     assert {finding.severity for finding in lint(code, program)} == {"info"}
 
 
+@pytest.mark.parametrize(("clock", "count"), [("print(time.time())", 0), ("pass", 1)])
+def test_a_sync_that_a_callers_clock_counts_on_stays(clock, count):
+    program = f"import time\ndef finish():\n flush()\n torch.cuda.synchronize()\n{TRAIN}finish()\n {clock}"
+    assert len(lint("TL105", program)) == count
+
+
+@pytest.mark.parametrize(("test", "count"), [("kind == 'cuda'", 0), ("kind != 'cuda'", 1)])
+def test_what_runs_only_without_cuda_is_cold(test, count):
+    assert len(lint("TL101", TRAIN + f"if {test}: pass\n else: print(loss.item())")) == count
+
+
 def test_a_path_through_a_constructor_names_its_row():
     program = f"def show(x): {SHOW}\nclass A:\n def __init__(self, x):\n  show(x)\n" + TRAIN + "A(loss)"
     [found] = lint("TL101", program)

@@ -190,7 +190,7 @@ HOLDERS = Names("append print debug info warning isinstance")
 FINITENESS = Names("isnan isinf isfinite")
 DEVICE_MODULES = Names("device accelerator platform")
 """Words for what stands in for `torch.cuda`, in code that runs on several kinds of GPU."""
-DEVICE_QUERIES = Names("is_* get_* getattr hasattr device ipc_collect")
+DEVICE_QUERIES = Names("is_* get_* getattr hasattr device ipc_collect print warn* *Error")
 """What else a wrapper around `synchronize` or `empty_cache` may call."""
 ENVIRONMENT_WORDS = Names("env envs")
 """What their `step` gives is not made of the action, as a function's result is of its arguments."""

@@ -66,6 +66,8 @@ class ExplicitSync(Rule):
             return
         if (Gist.WAITS, "") in function_gists(facts).get(call.site.scope, ()) and is_called_through(facts, hot):
             return  # Only a wrapper's callers show what the wait is for.
+        if is_sync and call.site.loop is None and any(is_timed(facts, it) for it in facts.callers(call.site.scope)):
+            return  # A caller's clock may count on it.
         if not is_sync and _ends_stream(facts, call):
             severity = Severity.INFO
         # `empty_cache` waits too, as it frees memory.

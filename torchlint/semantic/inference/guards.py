@@ -93,8 +93,8 @@ def _comparison(frame: Frame, test: cst.Comparison) -> Odds:
         is_count = _is_counter(frame, left) and not other.tensor_like and (int_literal(right) or 0) >= 0
         if _is_period(frame, left) or _is_period(frame, right) or is_count:
             return _SELDOM if equal else _SELDOM.negated()
-        if other.kind is Kind.STRING and other.text in names.FALLBACK_DEVICES:
-            return Odds(Cooling.ASIDE) if equal else Odds(None, Cooling.ASIDE)
+        if other.kind is Kind.STRING and (other.text == "cuda" or other.text in names.FALLBACK_DEVICES):
+            return Odds(Cooling.ASIDE) if equal != (other.text == "cuda") else Odds(None, Cooling.ASIDE)
     if operator is cst.IsNot and "debug" in last_name(left).lower():
         return Odds(Cooling.ASIDE)
     if operator is cst.GreaterThan or operator is cst.GreaterThanEqual:
