@@ -116,7 +116,7 @@ CASES = [
     ),
     (
         "TL105",
-        "def wait(): NAME(); torch.cuda.synchronize()\ndef forward(x): wait(); time.perf_counter()",
+        "def wait(): NAME(); torch.cuda.synchronize()\ndef forward(x):\n if x.dim(): wait()",
         "lib.upload",
         "is_ready get_device getattr hasattr torch.device torch.cuda.ipc_collect print warn ValueError",
     ),
