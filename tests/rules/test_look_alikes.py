@@ -139,9 +139,49 @@ def test_floats_are_downloaded_only_to_become_bytes(code, is_reported):
         ("model = AutoModel.from_pretrained(NAME)\n return fine_tune(model, text)", False),
         ("model = AutoModel.from_pretrained(config.name)\n return model(text)", False),
         ("if text not in KEPT: KEPT[text] = AutoModel.from_pretrained(NAME)", False),
+        *(
+            (f"model = AutoModel.from_pretrained(NAME)\n {use}\n return model(text)", is_reported)
+            for use, is_reported in [
+                ("model = model.to(config.device).eval()", True),
+                ("text = text[: model.config.max_length]", True),
+                ("def run(net): return net(text)\n run(model)", True),
+                ("model.config.temperature = config.temperature", False),
+                ("model.head.weight.data += config.shift", False),
+                ("head = model.head\n head.bias.zero_()", False),
+                ("for layer in model.layers: layer.scale = config.scale", False),
+                ("model.register_forward_hook(config.hook)", False),
+                ("model.prune_heads(config.heads)", False),
+                ("del model.layers[config.depth]", False),
+                ("if config.is_fast: model.half()", False),
+                ("model.to(config.dtype)", False),
+                ("exact = model(text)\n model.half()", False),
+                ("steer(model, config.direction)", False),
+                ("setattr(model.config, config.key, 1)", False),
+                ("def cut(net): net.layers = net.layers[:2]\n cut(model)", False),
+            ]
+        ),
+        ("return with_style(AutoModel.from_pretrained(NAME), config.style)(text)", False),
     ],
 )
 def test_a_model_is_loaded_for_each_request(body, is_reported):
     header = "from fastapi import FastAPI\nfrom transformers import AutoModel\napp = FastAPI()\nNAME, KEPT = 'm', {}\n"
     source = f"{header}@app.post('/')\ndef answer(text, config):\n {body}"
     assert bool(lint_source(source, select=["TL404"])) == is_reported
+
+
+@pytest.mark.parametrize(
+    ("use", "advice"),
+    [
+        ("print(saved['config'])", "Pass `map_location"),
+        ("return Net(**saved['config'])", "If `saved['config']` holds tensors, move them yourself"),
+        ("return saved['epoch'] + 1", "Pass `map_location"),
+        ("return x - saved['config']['mean']", None),
+        ("config = saved['config']\n return torch.cat([x, config.prefix])", None),
+        ("return saved['best_codes'].clone()", None),
+        ("torch.save({'config': {'mean': x.mean(0)}}, path)\n return Net(saved['config'])", None),
+    ],
+)
+def test_a_checkpoint_may_hold_a_tensor_under_any_key(use, advice):
+    start = "def resume(net, path, x: torch.Tensor):\n saved = torch.load(path, map_location='cuda')\n"
+    found = lint_source(f"import torch\n{start} net.load_state_dict(saved['model'])\n {use}", select=["TL307"])
+    assert [advice in finding.message for finding in found] == [True] * (advice is not None)

@@ -2,7 +2,7 @@
 
 from torchlint.knowledge.names import Names
 
-KERNELS = Names("*flash* *varlen* *fused_attn* attention_interface apply_rotary* PackedSeqParams FlashAttentionKwargs")
+KERNELS = Names("*flash* *varlen* *fused_attn* attention_interface apply_rotary* FlashAttentionKwargs")
 """The calls that run one, or that hold its arguments. A model's own layers only pass the length on."""
 LENGTH_KEYWORDS = frozenset(
     {"max_seqlen", "max_seqlen_q", "max_seqlen_k", "max_seqlen_kv", "max_length_q", "max_length_k"}

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import cast
 
 import libcst as cst
 
 from torchlint.evidence.criteria import Criterion, made_uploads
 from torchlint.findings import Severity
-from torchlint.knowledge import names
+from torchlint.knowledge import containers, names, ops
 from torchlint.project.context import Level
 from torchlint.project.loops import Pace
 from torchlint.queries import query
@@ -31,11 +32,14 @@ _SETS_UP_RANKS = ("init_process_group", "DistributedDataParallel", "FullySharded
 _CHOOSES_RANKS = ("rank", "master", "main", "gpu", "distributed", "ddp")
 """Words in a test that keeps a load from some ranks, or from distributed runs."""
 _PLAIN_ENTRIES = names.Names("epoch* step* iter* args conf* cfg hparams version arch name lr best seen")
-"""Words in the keys of what is no tensor, or is as good on the CPU."""
+"""Words in the keys of what is seldom a tensor."""
+_NUMBERS = names.Names("epoch step iter iteration version name lr loss acc accuracy score seen")
+"""The last words in the keys of one number or text, which is as good on the CPU."""
 _KEEPERS = names.Names("ema average* buffer replay memory normali* stats")
 """Words in the names of objects whose own `load_state_dict` often keeps the tensors that it is given."""
 
-Loads = tuple[Call, ...]
+Loads = tuple[Call | cst.CSTNode, ...]
+"""The calls of `load_state_dict`, and the entries that only their keys suggest to hold no tensor."""
 
 
 class CheckpointOnDevice(Rule):
@@ -52,7 +56,8 @@ class CheckpointOnDevice(Rule):
         if not (_runs_on_every_rank(facts, call) if is_left_out else where and _names_gpu(facts, where)):
             return
         # An optimizer takes over the tensors that are on its device, so it has no second copy.
-        models = [load for load in _loads(facts, call.node) or () if _fills_model(facts, load)]
+        found = _loads(facts, call.node) or ()
+        models = [load for load in found if isinstance(load, Call) and _fills_model(facts, load)]
         if not models or heat(facts, call.node).level is Level.NEVER:
             return
         if is_left_out:
@@ -63,7 +68,10 @@ class CheckpointOnDevice(Rule):
             is_costly = _lasts_through_training(facts, call)
             until = "for as long as training runs" if is_costly else "until it is freed"
             summary = f"This checkpoint is only copied into a model, but holds GPU memory beside it {until}"
-        self.report(call.node, Severity.WARNING if is_costly else Severity.INFO, summary, _ADVICE)
+        advice = _ADVICE
+        if entries := dict.fromkeys(self.quote(it, "another entry") for it in found if not isinstance(it, Call)):
+            advice += f". If {' or '.join(entries)} holds tensors, move them yourself"
+        self.report(call.node, Severity.WARNING if is_costly else Severity.INFO, summary, advice)
 
 
 def _runs_on_every_rank(facts: Facts, call: Call) -> bool:
@@ -144,12 +152,12 @@ def _through(facts: Facts, target: cst.BaseExpression) -> Loads | None:
 
 
 def _of_all(facts: Facts, reads: Iterable[cst.CSTNode]) -> Loads | None:
-    loads: dict[Call, None] = {}
+    loads: dict[Call | cst.CSTNode, None] = {}
     for read in reads:
         if (own := _loads(facts, read)) is None:
             return None
         loads |= dict.fromkeys(own)
-    return tuple(sorted(loads, key=lambda load: facts.tree.order(load.node)))
+    return tuple(sorted(loads, key=lambda load: facts.tree.order(load.node if isinstance(load, Call) else load)))
 
 
 def _of_entry(facts: Facts, entry: cst.CSTNode, key: cst.BaseExpression | None) -> Loads | None:
@@ -158,8 +166,42 @@ def _of_entry(facts: Facts, entry: cst.CSTNode, key: cst.BaseExpression | None) 
     is_read = type(facts.tree.parent(entry)) is cst.FormattedStringExpression or (
         taker is not None and taker.qualified in ("builtins.int", "builtins.float", "builtins.print")
     )
-    is_plain = is_read or names.has_word(words(facts.value(key).text), _PLAIN_ENTRIES)
-    return () if found is None and is_plain else found
+    if found is not None or is_read:
+        return found or ()
+    named = words(text := facts.value(key).text)
+    if not names.has_word(named, _PLAIN_ENTRIES):
+        return None
+    if named[-1] in _NUMBERS:
+        return ()
+    return None if _is_saved_as_tensor(facts, text) or _meets_tensor(facts, entry) else (entry,)
+
+
+def _is_saved_as_tensor(facts: Facts, key: str) -> bool:
+    stored = (each.value for each in facts.tree.of(cst.DictElement) if facts.value(each.key).text == key)
+    values = (facts.value(each) for value in stored for each in (value, *_entries_of(definition(facts, value))))
+    return any(value.kind is Kind.TENSOR and value.rank != 0 for value in values)
+
+
+def _entries_of(node: cst.BaseExpression) -> list[cst.BaseExpression]:
+    return [each.value for each in node.elements] if isinstance(node, (cst.Dict, cst.List, cst.Tuple)) else []
+
+
+@query(False)
+def _meets_tensor(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether it, or a part of it, is used as a tensor is."""
+    parent = facts.tree.parent(node)
+    if type(parent) is cst.Assign and type(target := parent.targets[0].target) is cst.Name:
+        return any(_meets_tensor(facts, read) for read in readers(facts, target))
+    if type(parent) is cst.BinaryOperation:
+        return any(facts.value(side).tensor_like for side in (parent.left, parent.right))
+    if (method := consuming_call(facts, node)) is not None and method.receiver is node:
+        is_op = method.name in ops.METHODS and method.name not in containers.EDITS and method.name != "values"
+        return is_op or (method.name in ("get", "pop") and _meets_tensor(facts, method.node))
+    if type(parent) is cst.Element and (listed := facts.tree.parent(parent)) is not None:
+        return any(facts.value(each).tensor_like for each in _entries_of(cast(cst.BaseExpression, listed)))
+    if isinstance(parent, (cst.Attribute, cst.Subscript)) and parent.value is node:
+        return _meets_tensor(facts, parent)
+    return facts.value(node).kind is Kind.TENSOR
 
 
 def _as_argument(facts: Facts, argument: cst.Arg) -> Loads | None:

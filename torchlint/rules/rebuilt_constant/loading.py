@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import libcst as cst
 
-from torchlint.knowledge import names
+from torchlint.knowledge import dtypes, names, ops
+from torchlint.queries import query
 from torchlint.semantic.bindings.chains import value_of
 from torchlint.semantic.bindings.consumers import consuming_call
-from torchlint.semantic.bindings.uses import Access, uses
+from torchlint.semantic.bindings.flow import is_unconditional
+from torchlint.semantic.bindings.sources import argument_for
+from torchlint.semantic.bindings.uses import Access, access_of, uses
 from torchlint.semantic.bindings.variables import home, is_private, owner, readers
 from torchlint.semantic.effects.changes import inputs, is_set_once
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.summary.evidence import is_optimizer
 from torchlint.syntax.nodes import last_name, path, words
 
 LOADERS = names.Names("""
@@ -20,8 +24,11 @@ LOADERS = names.Names("""
     !*Config.from_pretrained
 """)
 LOADING_CALLS = frozenset(pattern.rpartition(".")[2] for pattern in LOADERS.patterns)
-_CHANGES = names.Names("*parameters train load_* add_* set_* resize_* merge_* fuse_* apply")
-_TRAINING = names.Names("train* fit *tune adapt* peft lora")
+_RUNS = names.Names("""
+    forward encode* decode* batch_* embed* tokenize convert_* apply_chat_template post_process* detect* items keys get
+""")
+"""With `MODEL_RUNS`, the calls that leave a model, a tokenizer or a checkpoint as it is."""
+_SET_UP = frozenset({*ops.MOVES, *dtypes.CAST_METHODS, "cpu", "eval"})
 _SETTINGS = ("args", "cfg", "config", "settings")
 
 
@@ -32,23 +39,66 @@ def loads_same_model(facts: Facts, call: Call) -> bool:
         return False
     if call.qualified == "torch.load" and not _is_weights(facts, call):
         return False
-    statement = facts.tree.statement(call.node)
-    if type(statement) is cst.Assign:
-        target = statement.targets[0].target
-        if type(target) is not cst.Name or not is_private(facts, call.site.scope, target.value):
-            return False
-        return not any(_may_change(facts, read) for read in readers(facts, target))
-    return True
+    return not _may_change(facts, call.node, False)
 
 
-def _may_change(facts: Facts, read: cst.Name) -> bool:
-    """A model that is trained or adapted, or handed on in a loop, may be loaded again in order to start afresh."""
-    parent = facts.tree.parent(read)
+@query(False)
+def _may_change(facts: Facts, node: cst.BaseExpression, is_part: bool) -> bool:
+    """False only if each use is seen to leave it as it is. What is changed may be loaded again to start afresh.
+
+    A part, such as `model.config.labels`, is mostly plain data, and may be handed back.
+    """
+    parent = facts.tree.parent(node)
+    if type(parent) is cst.Assign:
+        return any(_may_change_through(facts, each.target, is_part) for each in parent.targets)
     if type(parent) is cst.Arg:
-        taker = last_name(facts.tree.parent(parent))
-        is_in_loop = facts.site(read).loop is not None
-        return taker != "load_state_dict" and (is_in_loop or names.has_word(words(taker), _TRAINING))
-    return type(parent) is cst.Attribute and parent.attr.value in _CHANGES
+        return _may_be_changed_by(facts, node, is_part)
+    if type(parent) is cst.Attribute and (method := consuming_call(facts, node)) is not None:
+        if method.name in _SET_UP:
+            return not _is_set_up(facts, method) or _may_change(facts, method.node, is_part)
+        return not (_only_runs(method) or (method.op and not ops.is_in_place(method.name)))
+    if isinstance(parent, (cst.Attribute, cst.Subscript)):
+        return access_of(facts, parent)[0] is not Access.READ or _may_change(facts, parent, True)
+    if isinstance(parent, (cst.For, cst.CompFor)):
+        return _may_change_through(facts, parent.target, True)
+    return not is_part and type(parent) not in (cst.Call, cst.Expr, cst.Del, cst.Comparison)
+
+
+def _may_change_through(facts: Facts, target: cst.BaseExpression, is_part: bool) -> bool:
+    if type(target) is not cst.Name or not is_private(facts, owner(facts, target), target.value):
+        return True
+    reads = readers(facts, target)
+    return any(type(facts.tree.parent(it)) is cst.AugAssign or _may_change(facts, it, is_part) for it in reads)
+
+
+def _may_be_changed_by(facts: Facts, given: cst.BaseExpression, is_part: bool) -> bool:
+    call = facts.call(facts.tree.enclosing(given, cst.Call))
+    if call is None:
+        return True
+    if call.name == "load_state_dict":
+        return "assign" in call.keywords or call.receiver is None or is_optimizer(facts, call.receiver)
+    if call.callees:
+        takers = [it for to in call.callees for it in to.parameters() if argument_for(call, to, it) is given]
+        return not takers or any(_may_change_through(facts, it.name, is_part) for it in takers)
+    is_read = call.op or call.runs_model or call.qualified.startswith("builtins.")
+    is_read = is_read and call.name != "setattr" and access_of(facts, given)[0] is Access.READ
+    return not (_only_runs(call) or (is_part and is_read) or call.qualified == "transformers.pipeline")
+
+
+def _only_runs(call: Call) -> bool:
+    return call.name in names.MODEL_RUNS or call.name in _RUNS
+
+
+def _is_set_up(facts: Facts, call: Call) -> bool:
+    """Whether a move, a cast or `eval()` is the same for each use, and comes before the first."""
+    given = (each.value for each in call.node.args)
+    if not all(_is_fixed(facts, it) or names.has_word(words(last_name(it)), names.DEVICE_WORDS) for it in given):
+        return False
+    if type(call.receiver) is not cst.Name:
+        return facts.call(call.receiver) is not None
+    earlier = uses(facts, call.site.scope, call.receiver.value, 0, facts.tree.order(call.receiver) - 1)
+    takers = (consuming_call(facts, use.node) for use in earlier if use.access is not Access.BIND)
+    return is_unconditional(facts, call.node) and all(it is not None and it.name in _SET_UP for it in takers)
 
 
 def _is_weights(facts: Facts, load: Call) -> bool:
