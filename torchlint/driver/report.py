@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from torchlint.driver.jobs import Job
 from torchlint.files.code import Code
 from torchlint.findings import Finding
 from torchlint.fixing.applying.diff import ChangedText
@@ -24,6 +25,8 @@ class FileReport:
     """How many findings of each rule were fixed, or would be under `--diff`."""
     proposed: list[ChangedText] = field(default_factory=list)
     """What `--diff` shows."""
+    job: Job | None = None
+    """What proposed that. With it, `confirm --fix` applies only some of the fixes."""
     warning: str = ""
     """Why the fixes could not be written."""
     fault: str = ""

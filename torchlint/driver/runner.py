@@ -111,6 +111,7 @@ class Runner:
                 )
             else:
                 report = self._report(file, result)
+                report.job = job if report.proposed else None
             reports[file.path] = report if report.findings else replace(report, code=NO_CODE)
             if project is None:
                 advance()

@@ -113,6 +113,9 @@ class Counts:
     """Uses of a tensor that the simulated device counts as the host's, though it may have lost track of it."""
     unsimulated: Counter[str] = field(default_factory=Counter)
     """Uses of what the simulated device cannot run, by a name such as "CUDA graphs". With any, a run is not whole."""
+    draws: int = 0
+    """Ops that drew random numbers."""
+    host_draws: int = 0
     host_ops: int = 0
     host_reads: int = 0
 

@@ -65,6 +65,8 @@ class Criterion(NamedTuple):
     """Whether a snippet must make what the flagged code moves on the host."""
     removes: tuple[Cause, ...] = ()
     """The syncs that the finding's advice takes away, where it knows more of the code than a trace does."""
+    lowers: tuple[str, ...] = ("syncs",)
+    """What its fix must lower: attributes of `Counts`, or `graphs`. The first of them that the fix changes decides."""
 
 
 def absent(counts: Counts, otherwise: str) -> Ruling:

@@ -232,4 +232,4 @@ def _by_method(facts: Facts, node: cst.CSTNode) -> Loads | None:
     return None
 
 
-CRITERION = Criterion(made_uploads, needs="the checkpoint")
+CRITERION = Criterion(made_uploads, needs="the checkpoint", lowers=("uploads",))

@@ -126,4 +126,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return Ruling(REFUTED, "it made no blocking collective", counts)
 
 
-CRITERION = Criterion(_judge, (Probe.RANKS,), needs="a process group")
+CRITERION = Criterion(_judge, (Probe.RANKS,), needs="a process group", lowers=("tensor_collectives",))

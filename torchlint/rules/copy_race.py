@@ -38,4 +38,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return Ruling(REFUTED, "no copy was in flight when it ran", counts)
 
 
-CRITERION = Criterion(_judge, needs="the copy that comes before it")
+CRITERION = Criterion(_judge, needs="the copy that comes before it", lowers=("races",))

@@ -194,4 +194,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return absent(counts, "it took no inverse, diagonal, one-hot tensor or order")
 
 
-CRITERION = Criterion(_judge, (Probe.RESULTS,), needs="the op that made its operand")
+CRITERION = Criterion(_judge, (Probe.RESULTS,), needs="the op that made its operand", lowers=("detours",))

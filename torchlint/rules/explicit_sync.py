@@ -118,4 +118,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return Ruling(REFUTED, "it neither synchronized nor freed memory", counts)
 
 
-CRITERION = Criterion(_judge, (Probe.COLLECTIONS,), removes=(Cause.EXPLICIT,))
+CRITERION = Criterion(_judge, (Probe.COLLECTIONS,), removes=(Cause.EXPLICIT,), lowers=("syncs", "cleanups"))

@@ -54,4 +54,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return Ruling(REFUTED, "no device op ran under a host-only profiler", evidence.inclusive)
 
 
-CRITERION = Criterion(_judge, (Probe.PROFILER,), needs="what runs under the profiler")
+CRITERION = Criterion(_judge, (Probe.PROFILER,), needs="what runs under the profiler", lowers=("unprofiled_ops",))

@@ -77,4 +77,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return Ruling(CONFIRMED, f"autograd recorded {plural(visits.graphs, 'call')} that no backward pass used", counts)
 
 
-CRITERION = Criterion(_judge, (Probe.GRAPHS,), needs="whether the callers leave autograd on")
+CRITERION = Criterion(_judge, (Probe.GRAPHS,), needs="whether the callers leave autograd on", lowers=("graphs",))

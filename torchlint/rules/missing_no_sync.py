@@ -181,4 +181,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return Ruling(INCONCLUSIVE, "no model ran under DDP", counts)
 
 
-CRITERION = Criterion(_judge, (Probe.RANKS,), needs="a model under DDP")
+CRITERION = Criterion(_judge, (Probe.RANKS,), needs="a model under DDP", lowers=("reductions",))

@@ -68,4 +68,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return Ruling(REFUTED, "it waited for no rank", counts)
 
 
-CRITERION = Criterion(_judge, (Probe.RANKS,), needs="a process group")
+CRITERION = Criterion(_judge, (Probe.RANKS,), needs="a process group", lowers=("collectives",))

@@ -90,6 +90,9 @@ class OpMode(TorchDispatchMode):
         elif not operator.free:
             meter.launch(counts)
             counts.mixed += False in sides and mixing.is_rejected(operator, call, args, kwargs, device)
+        if operator.draws:
+            counts.draws += on_device
+            counts.host_draws += not on_device
         waste.follow(operator, inputs, args, kwargs, result, counts, on_device)
         if not operator.free and operator.name not in _COPIES:
             meter.recorder.computed(operator.name, inputs, on_device, meter.backward is not None)

@@ -30,7 +30,7 @@ _FREE = (
 
 
 class Operator:
-    __slots__ = ("composite", "free", "fresh", "name", "overload", "parameters", "takes_device", "written")
+    __slots__ = ("composite", "draws", "free", "fresh", "name", "overload", "parameters", "takes_device", "written")
 
     def __init__(self, func: Any) -> None:
         # A higher-order op, such as `cond`, has no schema.
@@ -53,6 +53,8 @@ class Operator:
             or (not self.fresh and not self.written)
             or torch.Tag.inplace_view in getattr(func, "tags", ())
         )
+        self.draws = torch.Tag.nondeterministic_seeded in getattr(func, "tags", ())
+        """Whether it takes numbers from a random generator."""
         self.composite = schema is not None and _is_composite(func.name())
         """Whether it is only a name for other ops. Autograd splits those up, but not under `inference_mode`."""
 

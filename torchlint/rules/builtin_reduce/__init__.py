@@ -62,4 +62,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return absent(counts, "it did no device work")
 
 
-CRITERION = Criterion(_judge, removes=(Cause.READ,))
+CRITERION = Criterion(_judge, removes=(Cause.READ,), lowers=("syncs", "ops"))

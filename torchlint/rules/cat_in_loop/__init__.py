@@ -39,4 +39,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return needs_repeats(evidence, Ruling(REFUTED, "it never joined its own earlier result", counts))
 
 
-CRITERION = Criterion(_judge, grows_with_calls=True)
+CRITERION = Criterion(_judge, grows_with_calls=True, lowers=("regrown_bytes",))

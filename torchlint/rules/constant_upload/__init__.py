@@ -51,4 +51,4 @@ def _list_for_new(facts: Facts, call: Call) -> cst.BaseExpression | None:
     return given if value.kind is Kind.SEQUENCE and value.const == LIST else None
 
 
-CRITERION = Criterion(made_uploads, removes=(Cause.UPLOAD,))
+CRITERION = Criterion(made_uploads, removes=(Cause.UPLOAD,), lowers=("uploads", "syncs"))

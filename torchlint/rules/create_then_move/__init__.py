@@ -163,4 +163,4 @@ def _needs_host(facts: Facts, read: cst.BaseExpression, move: Call) -> bool:
     return last_name(attribute) not in ("to", "cuda") and not reads_only_metadata(facts, read)
 
 
-CRITERION = Criterion(made_uploads, removes=(Cause.UPLOAD,))
+CRITERION = Criterion(made_uploads, removes=(Cause.UPLOAD,), lowers=("uploads",))

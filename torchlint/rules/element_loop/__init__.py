@@ -77,4 +77,4 @@ class ElementLoop(Rule):
             self.report(loop.node, Severity.INFO, summary, advice, hot)
 
 
-CRITERION = Criterion(grows_with_laps, spans_loop=True, removes=(Cause.READ, Cause.UPLOAD))
+CRITERION = Criterion(grows_with_laps, spans_loop=True, removes=(Cause.READ, Cause.UPLOAD), lowers=("syncs", "ops"))

@@ -125,4 +125,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return absent(counts, "all that it sorted was read" if counts.sorts else "it sorted nothing")
 
 
-CRITERION = Criterion(_judge)
+CRITERION = Criterion(_judge, lowers=("sorts",))

@@ -106,4 +106,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return absent(counts, "it repeated no dimension of size 1 alone")
 
 
-CRITERION = Criterion(_judge, needs="the shapes")
+CRITERION = Criterion(_judge, needs="the shapes", lowers=("broadcast_copies",))

@@ -160,4 +160,4 @@ def _averages(facts: Facts, node: cst.For | cst.CompFor, work: list[cst.CSTNode]
     )
 
 
-CRITERION = Criterion(grows_with_laps, spans_loop=True)
+CRITERION = Criterion(grows_with_laps, spans_loop=True, lowers=("syncs", "ops"))

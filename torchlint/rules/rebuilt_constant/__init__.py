@@ -180,4 +180,6 @@ def _judge(evidence: Evidence) -> Ruling:
     return needs_repeats(evidence, absent(counts, "it made something else each time"))
 
 
-CRITERION = Criterion(_judge, (Probe.REBUILDS,), needs="whether the sizes change from step to step")
+CRITERION = Criterion(
+    _judge, (Probe.REBUILDS,), needs="whether the sizes change from step to step", lowers=("rebuilds",)
+)

@@ -67,4 +67,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return absent(counts, "it cast nothing")
 
 
-CRITERION = Criterion(_judge, repeats_earlier=True)
+CRITERION = Criterion(_judge, repeats_earlier=True, lowers=("casts", "noop_casts"))

@@ -76,4 +76,11 @@ def _judge(evidence: Evidence) -> Ruling:
     return absent(counts, "the tensor was already on the device")
 
 
-CRITERION = Criterion(_judge, repeats_earlier=True, grows_with_calls=True, starts_on_host=True, removes=(Cause.UPLOAD,))
+CRITERION = Criterion(
+    _judge,
+    repeats_earlier=True,
+    grows_with_calls=True,
+    starts_on_host=True,
+    removes=(Cause.UPLOAD,),
+    lowers=("uploads",),
+)

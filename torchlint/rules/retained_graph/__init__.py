@@ -85,4 +85,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return needs_repeats(evidence, Ruling(CONFIRMED, "it kept autograd graphs that no later backward used", counts))
 
 
-CRITERION = Criterion(_judge, (Probe.GRAPHS,), grows_with_calls=True)
+CRITERION = Criterion(_judge, (Probe.GRAPHS,), grows_with_calls=True, lowers=("graphs",))

@@ -189,4 +189,10 @@ def _judge(evidence: Evidence) -> Ruling:
     return Ruling(INCONCLUSIVE, "no batch was drawn from it", counts)
 
 
-CRITERION = Criterion(_judge, (Probe.LOADERS,), needs="how the loader is used", removes=(Cause.UPLOAD,))
+CRITERION = Criterion(
+    _judge,
+    (Probe.LOADERS,),
+    needs="how the loader is used",
+    removes=(Cause.UPLOAD,),
+    lowers=("syncs", "unpinned_batches", "inline_batches", "worker_restarts"),
+)

@@ -66,4 +66,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return Ruling(REFUTED, "it was given no Python sequence", counts)
 
 
-CRITERION = Criterion(_judge, removes=(Cause.READ,))
+CRITERION = Criterion(_judge, removes=(Cause.READ,), lowers=("syncs", "elements", "uploads"))

@@ -147,4 +147,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return absent(counts, "it stored no weights")
 
 
-CRITERION = Criterion(_judge, needs="the shapes")
+CRITERION = Criterion(_judge, needs="the shapes", lowers=("softmaxes",))

@@ -67,4 +67,6 @@ def _judge(evidence: Evidence) -> Ruling:
     return Ruling(INCONCLUSIVE, "it read no clock of the `time` module, and no other is traced", evidence.inclusive)
 
 
-CRITERION = Criterion(_judge, (Probe.CLOCKS,), needs="what is queued when the clock is read")
+CRITERION = Criterion(
+    _judge, (Probe.CLOCKS,), needs="what is queued when the clock is read", lowers=("early_clock_reads",)
+)

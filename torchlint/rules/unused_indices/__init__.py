@@ -78,4 +78,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return Ruling(CONFIRMED, f"{plural(counts.pairs, 'reduction')} computed {half} that the program never read", counts)
 
 
-CRITERION = Criterion(_judge)
+CRITERION = Criterion(_judge, lowers=("pairs",))

@@ -120,4 +120,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return absent(counts, "all that it made was read")
 
 
-CRITERION = Criterion(_judge, (Probe.RESULTS,), needs="what reads the result")
+CRITERION = Criterion(_judge, (Probe.RESULTS,), needs="what reads the result", lowers=("unread_bytes",))

@@ -169,4 +169,4 @@ def _judge(evidence: Evidence) -> Ruling:
     return absent(counts, "it uploaded no floats")
 
 
-CRITERION = Criterion(_judge, needs="the dtype of the data")
+CRITERION = Criterion(_judge, needs="the dtype of the data", lowers=("bytes",))
