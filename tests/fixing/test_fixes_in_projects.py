@@ -121,6 +121,37 @@ def test_a_test_that_has_sparse_tensors_counts():
     assert safety(PROVED, {"tests/test_net.py": "Net()(torch.eye(3).to_sparse())"}) == "unsafe"
 
 
+LETS_OUT = "import torch\ndef adjacency(n):\n    return torch.eye(n).to_sparse()\n"
+IN_FUNCTION = "import torch\ndef spread(x):\n    edges = torch.eye(3).to_sparse().coalesce()\n    {}\n"
+BOTH = {"train.py": "import graph, net"}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"graph.py": LETS_OUT, "train.py": "import net", "plot.py": "import graph"}, "safe"),
+        ({"graph.py": LETS_OUT, **BOTH}, "unsafe"),
+        ({"lib/graph.py": LETS_OUT, "data.py": "from graph import *", "train.py": "import data, net"}, "unsafe"),
+        ({"graph.py": LETS_OUT, "train.py": "import net, importlib"}, "unsafe"),
+        ({"graph.py": LETS_OUT + "torch.load(path)(adjacency(3))"}, "unsafe"),
+        ({"graph.py": LETS_OUT + "torch.save(adjacency(3), path)", "train.py": "import net"}, "safe"),
+        ({"graph.py": LETS_OUT + "torch.save(adjacency(3), p)", "train.py": "import net\ntorch.load(p)"}, "unsafe"),
+        ({"tests/conftest.py": LETS_OUT, "tests/test_net.py": "import net"}, "unsafe"),
+        ({"graph.py": IN_FUNCTION.format("return torch.sparse.mm(edges, x)"), **BOTH}, "safe"),
+        ({"graph.py": IN_FUNCTION.format("return edges.t().to_dense()"), **BOTH}, "safe"),
+        ({"graph.py": IN_FUNCTION.format("return torch.sparse.mm(edges, edges)"), **BOTH}, "unsafe"),
+        ({"graph.py": IN_FUNCTION.format("return edges * 2"), **BOTH}, "unsafe"),
+        ({"graph.py": IN_FUNCTION.format("x.edges = edges"), **BOTH}, "unsafe"),
+        ({"graph.py": IN_FUNCTION.format("return lambda: edges"), **BOTH}, "unsafe"),
+        ({"graph.py": IN_FUNCTION.format("return edges.to_dense(), x.is_sparse"), **BOTH}, "unsafe"),
+        ({"data.py": "import numpy as np\nrows = np.array([], dtype=object)", "train.py": "import data, net"}, "safe"),
+    ],
+)
+def test_an_unusual_tensor_counts_only_where_it_can_get_to(files, expected):
+    [finding] = lint_project({"net.py": NET.format(PROVED), **files}, ["net.py"])["net.py"]
+    assert finding.fix.applicability.value == expected
+
+
 def safety_by_command(project, folder="."):
     found = project.items(f"{folder}/net.py")
     return [finding["fix"] and finding["fix"]["applicability"] for finding in found]

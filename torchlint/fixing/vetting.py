@@ -12,10 +12,11 @@ from typing import NamedTuple
 import libcst as cst
 
 from torchlint.fixing.proofs.ancestry import ancestry
-from torchlint.fixing.proofs.surroundings import is_replaced, may_be_elsewhere, may_be_replaced
-from torchlint.fixing.proofs.unusual import is_seen_unusual, may_be_unusual
+from torchlint.fixing.proofs.surroundings import has_unread_code, is_replaced, is_seen_elsewhere, may_be_replaced
+from torchlint.fixing.proofs.unusual import is_given, is_seen_unusual, unusual_kinds
 from torchlint.fixing.rewrite import Rewrite, assume
 from torchlint.knowledge.captures import SHOWN_BY, Capture
+from torchlint.knowledge.switches import UNUSUAL
 from torchlint.queries import query
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.effects.copies.guards import may_guard_copy
@@ -49,8 +50,13 @@ def _assumed_of_project(facts: Facts, node: cst.CSTNode, made: Rewrite) -> Itera
         yield "no non-blocking copy counts on this upload's sync"
     if _may_be_captured(facts, node, made):
         yield "this code is not scripted, traced or compiled"
-    if any(may_be_unusual(facts, tensor) for tensor in made.works_on):
-        yield "nothing here is sparse, quantised or subclassed, masked, or under `torch.func`"
+    kinds = {kind for tensor in made.works_on for kind in unusual_kinds(facts, tensor)}
+    if kinds:
+        yield f"no {' or '.join(name for kind, name in UNUSUAL.items() if kind in kinds)} gets here"
+    if has_unread_code(facts):
+        may_capture = made.survives != Capture.ANY and owner(facts, node).parent is not None
+        if may_capture or any(is_given(facts, tensor) for tensor in made.works_on):
+            yield "code that was not read runs this eagerly, on ordinary tensors"
 
 
 def _may_be_captured(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool:
@@ -59,7 +65,7 @@ def _may_be_captured(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool:
     summary = records(facts).summary
     is_unexplained = not (summary.captures or summary.compilers) and any(s.name in own_switches(facts) for s in harmful)
     return owner(facts, node).parent is not None and (
-        is_unexplained or any(may_be_elsewhere(facts, switch) for switch in harmful)
+        is_unexplained or any(is_seen_elsewhere(facts, switch) for switch in harmful)
     )
 
 

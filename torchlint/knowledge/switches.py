@@ -74,7 +74,25 @@ class Switch(str, Enum):
         r"(?:ataset|_set|_ds)\.(?:[\w.]+\s*[-+*]?=(?!=)|(?:set|reset|shuffle|update|resample|close|next)\w*\()"
     )
     USES_STREAMS = r"Stream\((?<=[.\s=]Stream\()"
+    IMPORTS_BY_NAME = (
+        r"importlib|__import__|exec\(|eval\((?<![.\w]eval\()|runpy|pydoc|pkgutil|hydra|instantiate|entry_points"
+        r"|hub\.load|trust_remote_code|fromfile|import imp\b"
+    )
+    UNPICKLES = r"load(?<!json\.load)(?<!yaml\.load)(?!er)|Unpickler|from_pretrained|recv|_object"
+    PICKLES = r"save|dump(?<!json\.dump)(?<!yaml\.dump)|Pickler|send|_object"
 
+
+UNUSUAL = {
+    Switch.SPARSE_TENSORS: "sparse tensor",
+    Switch.QUANTISED_TENSORS: "quantised tensor",
+    Switch.SHARDED_TENSORS: "sharded tensor",
+    Switch.TENSOR_SUBCLASSES: "subclass of `Tensor`",
+    Switch.WRAPPED_TENSORS: "nested or wrapped tensor",
+    Switch.TRANSFORMED_TENSORS: "tensor of `torch.func`",
+    Switch.MASKED_ARRAYS: "masked array",
+    Switch.OBJECT_ARRAYS: "array of objects",
+}
+"""The tensors and arrays that lack some ops, each with its name in a message."""
 
 _TOKEN = re.compile(r"\\.|\[\^?.(?:\\.|[^]])*\]|.", re.DOTALL)
 

@@ -14,8 +14,9 @@ from torchlint.project.ids import CallId, FunctionId
 from torchlint.project.linker import Linker
 from torchlint.project.loops import call_effects
 from torchlint.project.modes import called_in_steps
-from torchlint.project.modules import module_of, surroundings
+from torchlint.project.modules import module_of
 from torchlint.project.outside_values import outside_values
+from torchlint.project.reach import hazards
 from torchlint.project.sharing import is_constant, reached_elsewhere, touched_elsewhere
 from torchlint.project.summary import Asked
 from torchlint.project.terms import Imported
@@ -55,7 +56,7 @@ def context_for(linker: Linker, file: str, asked: Sequence[Asked] | None, root: 
         effects=effects,
         gists=gists_by_spelling(linker, file),
         switches=tuple(sorted(name for name in linker.modules.switches if questions.has_switch(linker, file, name))),
-        surroundings=tuple(sorted(surroundings(linker.modules, file))),
+        surroundings=tuple(sorted(hazards(linker, file))),
         loaders=[questions.loader_use(linker, file, number) for number in range(len(summary.loaders))],
         traits=_traits(linker, file),
     )

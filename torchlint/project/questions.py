@@ -28,8 +28,8 @@ from torchlint.project.gists import gists
 from torchlint.project.heat import spot_heat
 from torchlint.project.ids import CallId, ClassId, FunctionId, LoaderId, LoopId
 from torchlint.project.linker import Linker
-from torchlint.project.modules import surroundings
 from torchlint.project.multipliers import Multiplier, at_spot, function_multiplier
+from torchlint.project.reach import hazards
 from torchlint.project.summary import Spot, Traits
 
 Answer = TypeVar("Answer")
@@ -202,7 +202,7 @@ def has_switch(linker: Linker, file: str, name: str) -> bool:
 
 @_question
 def is_around(linker: Linker, file: str, name: str) -> bool:
-    return name in linker.given.surroundings or name in surroundings(linker.modules, file)
+    return name in linker.given.surroundings or name in hazards(linker, file)
 
 
 @_question

@@ -355,6 +355,8 @@ class Summary(NamedTuple):
     """The context managers of the `with` blocks that end with work queued on the device."""
     downloads: Sequence[int] | None = None
     """The functions that may leave a download in flight. None if that cannot be told."""
+    keeps_sparse_tensors: bool = False
+    """Whether it makes sparse tensors, and none leaves the function that makes it."""
 
     @property
     def is_test(self) -> bool:

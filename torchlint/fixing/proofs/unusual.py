@@ -9,34 +9,26 @@ import libcst as cst
 from torchlint.files.lexing import without_prose
 from torchlint.fixing.proofs.ancestry import ancestry, is_ancestry_whole
 from torchlint.fixing.proofs.callers import are_all_arguments_seen, stores_of
-from torchlint.fixing.proofs.kinds import is_torch_layer
-from torchlint.fixing.proofs.surroundings import is_whole_project, may_be_anywhere
-from torchlint.knowledge.switches import Switch
+from torchlint.fixing.proofs.kinds import is_tensor, is_torch_layer
+from torchlint.fixing.proofs.surroundings import is_seen_elsewhere, is_whole_project
+from torchlint.knowledge.switches import UNUSUAL, Switch
 from torchlint.queries import query
 from torchlint.semantic.bindings.sources import given
 from torchlint.semantic.bindings.variables import owner
+from torchlint.semantic.effects.sparse import keeps_sparse_tensors
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.project import own_switches
 from torchlint.semantic.model.scopes import Class
 from torchlint.values import Kind, Role
 
-_UNUSUAL = (
-    Switch.SPARSE_TENSORS,
-    Switch.QUANTISED_TENSORS,
-    Switch.SHARDED_TENSORS,
-    Switch.TENSOR_SUBCLASSES,
-    Switch.WRAPPED_TENSORS,
-    Switch.TRANSFORMED_TENSORS,
-    Switch.MASKED_ARRAYS,
-    Switch.OBJECT_ARRAYS,
-)
+_ARRAYS = (Switch.MASKED_ARRAYS, Switch.OBJECT_ARRAYS)
 _LIBRARIES = ("builtins.", "numpy.", "math.", "random.")
 _HOLD_NO_TENSOR = (Kind.NUMBER, Kind.DEVICE, Kind.STRING, Kind.DTYPE, Kind.FUNCTION)
 
 
 def is_seen_unusual(facts: Facts, node: cst.BaseExpression) -> bool:
     """Whether it may come from code of this file that deals in such values."""
-    patterns = [switch.value for switch in _UNUSUAL if switch.name in own_switches(facts)]
+    patterns = [switch.value for switch in UNUSUAL if switch.name in own_switches(facts)]
     if not patterns:
         return False
     behind = ancestry(facts, node)
@@ -57,10 +49,20 @@ def _shows(facts: Facts, place: cst.CSTNode, pattern: str) -> bool:
     return re.search(pattern, without_prose(facts.source.code(place))) is not None
 
 
-def may_be_unusual(facts: Facts, node: cst.BaseExpression) -> bool:
-    """Whether the project may have such values, and this one is not shown to be made of plain ones alone."""
-    is_given = not is_ancestry_whole(facts, node) or any(_is_from_outside(facts, p) for p in ancestry(facts, node))
-    return is_given and any(may_be_anywhere(facts, switch) for switch in _UNUSUAL)
+def unusual_kinds(facts: Facts, node: cst.BaseExpression) -> list[Switch]:
+    """The kinds that the project shows, and that may get to the node."""
+    kinds = [kind for kind in UNUSUAL if is_seen_elsewhere(facts, kind) or _leaves_its_function(facts, kind)]
+    kinds = [kind for kind in kinds if kind not in _ARRAYS or not is_tensor(facts, node)]
+    return kinds if kinds and is_given(facts, node) else []
+
+
+def _leaves_its_function(facts: Facts, kind: Switch) -> bool:
+    return kind.name in own_switches(facts) and not (kind is Switch.SPARSE_TENSORS and keeps_sparse_tensors(facts))
+
+
+def is_given(facts: Facts, node: cst.BaseExpression) -> bool:
+    """False if the node is shown to be made of plain tensors and arrays alone."""
+    return not is_ancestry_whole(facts, node) or any(_is_from_outside(facts, part) for part in ancestry(facts, node))
 
 
 def _is_from_outside(facts: Facts, node: cst.CSTNode) -> bool:
