@@ -6,7 +6,7 @@ import math
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
+    return f"{count:,} {noun}" + ("es" if noun.endswith("x") else "s") * (count != 1)
 
 
 def mean(amount: float, places: int = 1) -> str:

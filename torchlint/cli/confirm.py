@@ -13,7 +13,7 @@ import click
 from torchlint.cli import reporting
 from torchlint.cli.completion import complete_rule
 from torchlint.cli.streams import tell, write_lines
-from torchlint.driver.runner import Runner
+from torchlint.driver.runner import Mode, Runner
 from torchlint.files.discovery import absolute, find_files
 from torchlint.findings import Severity
 from torchlint.output.terminal import View, wants_colour
@@ -66,6 +66,9 @@ def _a_number(ctx: click.Context, parameter: click.Parameter, given: float | Non
     help="Exit with 0 if a step has at most this many syncs on average, whatever the findings.",
 )
 @click.option("--compare", type=_PATH, metavar="FILE", help="Show the change against an earlier JSON report.")
+@click.option("--fix", is_flag=True, help="Try all fixes in several runs, and write those that the runs bear out.")
+@click.option("--diff", is_flag=True, help="As --fix, but print the fixes as a diff and write nothing.")
+@click.option("--new-random-stream", is_flag=True, help="Let --fix write fixes that draw other numbers on a GPU.")
 @click.option(
     "--output-format", type=click.Choice(("full", "json"), case_sensitive=False), default="full", help="Default: full."
 )
@@ -84,6 +87,9 @@ def confirm(
     steps: int | None,
     max_syncs: float | None,
     compare: str | None,
+    fix: bool,
+    diff: bool,
+    new_random_stream: bool,
     output_format: str,
     config: tuple[str, ...],
     isolated: bool,
@@ -96,25 +102,41 @@ def confirm(
     alone, on made-up inputs, before and after its fix.
 
     The exit status is 0 if every finding was refuted, 1 if one stands, a copy races or the program failed, and 2 for
-    an error. With --max-syncs, the budget decides in place of the findings.
+    an error. With --max-syncs, the budget decides in place of the findings. With --fix it is 1 if the program failed
+    or its runs could not be compared, and with --diff also if there is a diff.
     """
     from torchlint.confirm.comparing import compared, read_report
     from torchlint.confirm.process import signals_as_interrupts
 
     if not command and (steps, max_syncs, compare) != (None, None, None):
         raise click.UsageError("--steps, --max-syncs and --compare need a program: add `-- python train.py`.")
+    fixes = fix or diff
+    if fixes and not command:
+        raise click.UsageError("--fix and --diff need a program: add `-- python train.py`.")
+    if fixes and ((max_syncs, compare) != (None, None) or output_format not in ("full", "json")):
+        raise click.UsageError("--fix and --diff take no --max-syncs or --compare, and report in full or as JSON.")
+    if new_random_stream and not fixes:
+        raise click.UsageError("--new-random-stream needs --fix or --diff.")
     earlier = None if compare is None else read_report(compare)
     resolver = resolver_for(flags, config, isolated)
     settings = resolver.for_folder(resolver.cwd)
-    reports = Runner(resolver, jobs=settings.jobs, tell=tell).run(find_files(paths or ["."], resolver))
+    runner = Runner(resolver, Mode.DIFF if fixes else Mode.CHECK, fixes, settings.jobs, tell=tell)
+    reports = runner.run(find_files(paths or ["."], resolver))
     if reporting.show_problems(reports, resolver.cwd):
         sys.exit(2)
 
+    roots = [settings.root, *(_folder(absolute(path, resolver.cwd)) for path in paths)]
     with signals_as_interrupts():
+        if fixes:
+            from torchlint.cli.confirm_fix import show_or_write
+            from torchlint.confirm.fixing.proving import Request, prove_fixes
+
+            request = Request(command, roots, device, timeout, steps, new_random_stream)
+            outcome = prove_fixes(reports, request, View(resolver.cwd), tell)
+            sys.exit(show_or_write(outcome, resolver.cwd, diff, as_json=output_format == "json"))
         if command:
             from torchlint.confirm.program import confirm_by_tracing
 
-            roots = [settings.root, *(_folder(absolute(path, resolver.cwd)) for path in paths)]
             results = confirm_by_tracing(reports, command, roots, device, timeout, steps)
         else:
             from torchlint.confirm.snippets import confirm_by_snippets

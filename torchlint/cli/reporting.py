@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -13,7 +13,7 @@ from torchlint import catalogue
 from torchlint.cli.streams import tell, write_bytes, write_lines
 from torchlint.driver.report import FileReport
 from torchlint.findings import Finding
-from torchlint.fixing.applying.diff import diff_lines
+from torchlint.fixing.applying.diff import ChangedText, diff_lines
 from torchlint.output import concise, statistics
 from torchlint.output.summary import closing_count, closing_diff_count
 from torchlint.output.terminal import CYAN, GREEN, RED, View, printable, wants_colour
@@ -35,19 +35,25 @@ def show_findings(reports: Sequence[FileReport], cwd: Path, settings: Settings, 
 
 
 def show_diff(reports: Sequence[FileReport], cwd: Path, quiet: bool) -> None:
-    view = View(cwd, wants_colour(sys.stdout))
-    named = ((printable(view.name(report.path)), change) for report in reports for change in report.proposed)
-    lines = [line for name, change in named for line in diff_lines(name, change)]
-    if sys.stdout.isatty():
-        shown = (printable(line.decode(errors="replace").rstrip("\r\n").expandtabs(4)) for line in lines)
-        write_lines(view.paint(line, _DIFF_COLOURS[line[0]]) if line[0] in _DIFF_COLOURS else line for line in shown)
-    else:
-        write_bytes(b"".join(lines))
+    write_diff(diff_of(((report.path, change) for report in reports for change in report.proposed), cwd), cwd)
     unreadable = [replace(report, findings=_unreadable(report)) for report in reports]
     for line in concise.render(unreadable, View(cwd)):
         tell(line)
     if not quiet:
         tell(closing_diff_count(reports))
+
+
+def diff_of(changes: Iterable[tuple[Path, ChangedText]], cwd: Path) -> list[bytes]:
+    return [line for path, change in changes for line in diff_lines(printable(View(cwd).name(path)), change)]
+
+
+def write_diff(lines: Sequence[bytes], cwd: Path) -> None:
+    view = View(cwd, wants_colour(sys.stdout))
+    if sys.stdout.isatty():
+        shown = (printable(line.decode(errors="replace").rstrip("\r\n").expandtabs(4)) for line in lines)
+        write_lines(view.paint(line, _DIFF_COLOURS[line[0]]) if line[0] in _DIFF_COLOURS else line for line in shown)
+    else:
+        write_bytes(b"".join(lines))
 
 
 def show_problems(reports: Sequence[FileReport], cwd: Path) -> bool:

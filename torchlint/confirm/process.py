@@ -58,6 +58,7 @@ def started(
     *,
     folder: Path | None = None,
     output: int | IO[bytes] = STDERR,
+    errors: int | IO[bytes] | None = None,
     stdin: int | None = None,
 ) -> Iterator[subprocess.Popen[bytes]]:
     # Windows would look beside this process's own executable first. In a virtual environment that is the base
@@ -71,7 +72,7 @@ def started(
             cwd=folder,
             stdin=stdin,
             stdout=output,
-            stderr=output,
+            stderr=output if errors is None else errors,
             start_new_session=True,
             # A script's background job ignores SIGINT, and would hand that on.
             preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL) if os.name == "posix" else None,

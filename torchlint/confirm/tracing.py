@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO, NamedTuple
 
 from torchlint.confirm import process
 from torchlint.confirm.child.launchers import with_tracer
@@ -38,6 +39,17 @@ class Run:
     def is_cut_short(self, watch: int) -> bool:
         """Whether a process that had reached the watch was ended, by the program or with it, before its last report."""
         return any(not trace.finished and trace.visits[watch].hits for trace in self.processes)
+
+
+class Streams(NamedTuple):
+    """Those of the program. By default it reads torchlint's stdin, and all that it writes goes to stderr."""
+
+    stdin: int | None = None
+    output: int | IO[bytes] = process.STDERR
+    errors: int | IO[bytes] | None = None
+
+
+_SHARED = Streams()
 
 
 class _StepLimit:
@@ -67,11 +79,15 @@ def _run_folder() -> Iterator[str]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def trace_command(command: Sequence[str], plan: TracePlan, timeout: float) -> Run:
+def trace_command(command: Sequence[str], plan: TracePlan, timeout: float, streams: Streams = _SHARED) -> Run:
     """Raises `UsageError` if the command, its torch or the device is unfit."""
     with _run_folder() as folder:
         Path(folder, PLAN_FILE).write_text(plan.dumps(), encoding="utf-8")
-        with process.started(command, with_tracer(os.environ, folder) | {FOLDER_VARIABLE: folder}) as child:
+        environment = with_tracer(os.environ, folder) | {FOLDER_VARIABLE: folder}
+        if plan.trial:
+            # The order of a set must be the same in each run.
+            environment.setdefault("PYTHONHASHSEED", "0")
+        with process.started(command, environment, **streams._asdict()) as child:
             descendants, limit = Descendants(child.pid), _StepLimit(folder)
 
             def is_done() -> bool:

@@ -228,6 +228,10 @@ class TracePlan:
     watches: tuple[Watch, ...] = ()
     probes: tuple[Probe, ...] = ()
     most_steps: int | None = None
+    trial: str = ""
+    """For `confirm --fix`, the folder that holds the texts to run, and takes the values that they give."""
+    noise: float = 0
+    """In a trial, the fraction by which each parameter starts off."""
 
     def dumps(self) -> str:
         return json.dumps(asdict(self))

@@ -27,6 +27,7 @@ from .protocol import PLAN_FILE, TRACE_SUFFIX, Trace, TracePlan
 from .recorder import Recorder
 from .step_limit import StepLimit
 from .support import Unsupported, choose_device, is_alive, missing_torch
+from .trial.session import Trial
 
 _SNAPSHOT_SECONDS = 0.5
 _SNAPSHOT_SHARE = 0.05
@@ -83,6 +84,7 @@ class TracedProcess:
             self._lines.coverage = Coverage(self._recorder)
         self._limit = StepLimit(self._plan.most_steps, folder, self._recorder, self._seal)
         self._ending = ExitWatcher(self._recorder.is_project)
+        self._trial = Trial(self._plan.trial, self._plan.noise) if self._plan.trial else None
         self._trace = Trace()
         self._exit = os._exit
 
@@ -136,6 +138,8 @@ class TracedProcess:
         tracer = Tracer(device, self._recorder, self._lines, self._plan.probes)
         if Probe.STEPS in self._plan.probes:
             watch_steps(tracer.meter, self._limit)
+        if self._trial is not None:
+            self._trial.observe_torch(device)
         tracer.trace_every_thread()
         self._trace.device, self._trace.refusal = device, ""
         self._save()

@@ -14,6 +14,10 @@ from torchlint.fixing.applying.overlaps import Claims
 _IMPORT = re.compile(r"\s*(?:import|from)\s")
 
 
+def adds_import(edit: Edit) -> bool:
+    return edit.location == edit.end_location and bool(_IMPORT.match(edit.content))
+
+
 class Splice:
     """The fixes of one pass. One that meets the claim of an earlier one waits for the next pass."""
 
@@ -30,7 +34,7 @@ class Splice:
         wanted = []
         by_cell: dict[int | None, list[Edit]] = defaultdict(list)
         for edit in edits:
-            if edit.location != edit.end_location or not _IMPORT.match(edit.content):
+            if not adds_import(edit):
                 by_cell[edit.cell].append(edit)
             elif edit not in self._edits:
                 wanted.append(self._spans([edit]))

@@ -1,0 +1,119 @@
+"""The report of `confirm --fix`, for people and as JSON."""
+
+from __future__ import annotations
+
+import json
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from torchlint.confirm.fixing.describing import change, cost_name
+from torchlint.confirm.fixing.gains import Cost
+from torchlint.confirm.fixing.outcome import Judgement, Outcome, Status
+from torchlint.findings import Finding
+from torchlint.output.json import json_item
+from torchlint.output.terminal import BOLD, GREEN, RED, YELLOW, View, printable
+from torchlint.wording import mean, plural
+
+_WIDTH = 100
+_MOST_PLACES = 12
+_DEVICES = {"cuda": "CUDA", "simulated": "a simulated CUDA device"}
+# These say nothing of the fix itself, and there may be hundreds.
+_GROUPED = (Status.NOT_COMPARED, Status.NOT_REACHED)
+
+
+def full(outcome: Outcome, is_written: bool, view: View) -> Iterator[str]:
+    if outcome.fault:
+        yield from _wrapped(f"{outcome.fault} No file was changed.")
+        return
+    if not outcome.fixes:
+        yield "No finding has a fix, so the program was not run."
+        return
+    done = "written" if is_written else "borne out"
+    kept = [each for each in outcome.fixes if each[1].status is Status.KEPT]
+    left = [each for each in outcome.fixes if each[1].status is not Status.KEPT]
+    for title, colour, fixes in ((done.capitalize(), GREEN, kept), (f"Not {done}", RED, left)):
+        if fixes:
+            yield view.paint(f"{title}:", colour)
+            yield from _listed(fixes, view)
+            yield ""
+    for note in filter(None, (outcome.doubt, *outcome.notes)):
+        first, *rest = _wrapped(f"note: {note}")
+        yield from (view.paint("note:", YELLOW) + first.removeprefix("note:"), *rest)
+    if outcome.runs:
+        yield from _wrapped(f"Ran {plural(outcome.runs, 'time')} on {_DEVICES[outcome.device]}.{_agreement(outcome)}")
+    closing = f"{plural(len(kept), 'fix')} {done}{_gain(outcome)}." if kept else f"No fix {done}."
+    yield from (view.paint(line, BOLD) for line in _wrapped(closing))
+
+
+def _listed(fixes: Sequence[tuple[Finding, Judgement]], view: View) -> Iterator[str]:
+    grouped = defaultdict(list)
+    for finding, judgement in sorted(fixes, key=lambda each: list(Status).index(each[1].status)):
+        cell = f"cell {finding.cell}:" if finding.cell else ""
+        place = f"{view.name(Path(finding.filename))}:{cell}{finding.location.row}"
+        if judgement.status in _GROUPED:
+            grouped[judgement.reason].append(f"{place}\N{NO-BREAK SPACE}{finding.code}")
+            continue
+        action = finding.fix.message.partition(", assuming")[0] if finding.fix else ""
+        yield from _wrapped(f"{place}  {finding.code}  {action}", "  ", "      ")
+        gain = f"In the run, {change(judgement.cost)}. " if judgement.cost and judgement.cost.gain > 0 else ""
+        yield from _wrapped(gain + judgement.reason, "    ", "    ")
+    for reason, places in grouped.items():
+        more = f" and {len(places) - _MOST_PLACES:,} more" * (len(places) > _MOST_PLACES)
+        lines = _wrapped(", ".join(places[:_MOST_PLACES]) + more, "  ", "  ")
+        yield from (line.replace("\N{NO-BREAK SPACE}", " ") for line in lines)
+        yield from _wrapped(reason, "    ", "    ")
+
+
+def _wrapped(text: str, first: str = "", later: str = "") -> list[str]:
+    return textwrap.wrap(printable(text), _WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False)
+
+
+def _agreement(outcome: Outcome) -> str:
+    if not outcome.compared:
+        return ""
+    *others, last = outcome.compared
+    listed = f"{', '.join(others)} and {last}" if others else last
+    how = "are the same" if outcome.is_exact else "agree to rounding"
+    return f" {listed.capitalize()} {how}. That holds for the paths and the inputs that it took."
+
+
+def _gain(outcome: Outcome) -> str:
+    before, after = outcome.before, outcome.after
+    if before is None or after is None:
+        return ""
+    if before.syncs_per_step is not None and after.syncs_per_step not in (None, before.syncs_per_step):
+        old, new = mean(before.syncs_per_step, 2), mean(after.syncs_per_step or 0, 2)
+        return f": {old} sync{'s' * (old != '1')} a step to {new}"
+    if after.syncs != before.syncs:
+        return f": {plural(before.syncs, 'sync')} in the run to {after.syncs:,}"
+    costs = [each.cost for _, each in outcome.fixes if each.status is Status.KEPT and each.cost]
+    fewer: dict[str, int] = defaultdict(int)
+    for cost in costs:
+        fewer[cost_name(cost)] += cost.gain
+    return ": as many syncs, and in the run " + ", ".join(f"{gain:,} fewer {name}" for name, gain in fewer.items())
+
+
+def as_json(outcome: Outcome, is_written: bool, diff: str) -> Iterator[str]:
+    document = {
+        "mode": "fix",
+        "device": outcome.device or None,
+        "runs": outcome.runs,
+        "fault": outcome.fault or None,
+        "notes": [note for note in (outcome.doubt, *outcome.notes) if note],
+        "compared": outcome.compared,
+        "exact": outcome.is_exact if outcome.compared else None,
+        "before": outcome.before and outcome.before._asdict(),
+        "after": outcome.after and outcome.after._asdict(),
+        "written": [str(version.file.path) for version in outcome.versions if is_written],
+        "diff": diff,
+        "findings": [json_item(finding) | {"trial": _trial(judgement)} for finding, judgement in outcome.fixes],
+    }
+    yield json.dumps(document, indent=2)
+
+
+def _trial(judgement: Judgement) -> dict[str, Any]:
+    cost: Cost | None = judgement.cost
+    return {"status": judgement.status.value, "reason": judgement.reason, "cost": cost and cost._asdict()}
