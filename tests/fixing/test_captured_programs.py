@@ -20,7 +20,7 @@ EXAMPLE = "torch.linspace(-2, 1, 30).view(6, 5),"
 NEVER_CAPTURED = "host-copy parameter-loop retained-graph scalar-read unfused-attention unsynchronized-timer"
 NOT_UNDER = {
     "script": "builtin-reduce constant-upload repeated-transfer wide-upload",
-    "trace": "builtin-reduce constant-upload full-sort tensor-from-sequence",
+    "trace": "builtin-reduce full-sort tensor-from-sequence",
     "compile": "",
 }
 pytestmark = pytest.mark.filterwarnings("ignore")

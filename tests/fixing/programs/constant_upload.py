@@ -1,5 +1,6 @@
 import numpy as np
 import torch
+from torch import nn
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
@@ -67,3 +68,49 @@ def safe_dtype_that_may_be_none(x: torch.Tensor):
         return torch.tensor([0, 0], dtype=dtype, device=scores.device)
 
     return forward(x)
+
+
+def safe_without_grad_spelled_out(x: torch.Tensor):
+    def forward(scores):
+        return torch.tensor([3], dtype=torch.long, requires_grad=False, device=scores.device)
+
+    return forward(x)
+
+
+def safe_only_an_operand(x: torch.Tensor):
+    def forward(scores):
+        floor = scores.new_tensor(-2.5)
+        return torch.where(scores > 0, scores, floor * 2)
+
+    return forward(x)
+
+
+def unsafe_number_of_a_config(x: torch.Tensor):
+    class Marker(nn.Module):
+        def __init__(self, config):
+            super().__init__()
+            self.config = config
+
+        def forward(self, scores):
+            return torch.tensor(self.config.marker_id, dtype=torch.long, device=scores.device)
+
+    return Marker(type("Config", (), {"marker_id": 7}))(x)
+
+
+def keep_tokens_of_a_config_that_may_be_several(x: torch.Tensor):
+    class Ending(nn.Module):
+        def __init__(self, config):
+            super().__init__()
+            self.config = config
+
+        def forward(self, scores):
+            return torch.tensor(self.config.eos_token_id, device=scores.device)
+
+    return Ending(type("Config", (), {"eos_token_id": [1, 2]}))(x)
+
+
+def safe_range():
+    def forward():
+        return torch.tensor(list(range(2, 9, 3)), device=DEVICE)
+
+    return forward()

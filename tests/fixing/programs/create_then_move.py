@@ -188,3 +188,50 @@ def keep_type_of_a_subclass():
 
 def keep_expanded_transpose(x: torch.Tensor):
     return torch.ones(2, 3).t().unsqueeze(0).expand(1, 3, 2).to(x.device).transpose(1, 2).view(-1)
+
+
+def safe_joined_factories(x: torch.Tensor):
+    def forward(scores):
+        n = len(scores)
+        labels = torch.cat([torch.ones(n, dtype=torch.long), torch.zeros(2 * n, dtype=torch.long)]).to(scores.device)
+        rows = torch.arange(3)
+        columns = torch.arange(4)
+        grid = torch.stack(torch.meshgrid(rows, columns, indexing="ij"), dim=-1).to(scores.device)
+        return labels, grid
+
+    return forward(x)
+
+
+def quiet_join_with_a_tensor_that_the_cpu_needs(x: torch.Tensor):
+    def forward(scores):
+        known = torch.ones(2)
+        return torch.cat([torch.zeros(2), known]).to(scores.device), known.numpy()
+
+    return forward(x)
+
+
+def safe_comparisons(x: torch.Tensor):
+    n = x.shape[1]
+    return ((torch.arange(n) % 2 == 0) & (torch.arange(n) != 2)).to(torch.float32).to(x.device)
+
+
+def safe_inside_a_variable_wrapper(x: torch.Tensor):
+    return torch.autograd.Variable(torch.ones(len(x))).to(x.device)
+
+
+def safe_size_in_a_tensor(x: torch.Tensor):
+    lengths = (x > 0).sum(1)
+    steps = torch.arange(lengths.max()).unsqueeze(0).expand(len(x), -1).to(x.device)
+    return steps + 1 > lengths[:, None]
+
+
+def unsafe_range(x: torch.Tensor):
+    n = x.shape[1]
+    return torch.as_tensor(range(n - 2, n)).to(x.device), torch.FloatTensor(list(range(n))).to(x.device)
+
+
+def keep_range_in_a_narrow_dtype(x: torch.Tensor):
+    def forward(scores):
+        return torch.tensor(range(5000), dtype=torch.bfloat16).to(scores.device)
+
+    return forward(x)

@@ -88,6 +88,7 @@ def unsafe_columns():
 
 
 def unsafe_tensors(x: torch.Tensor):
+    """Not for: empty."""
     sums = []
     for row in x.to(DEVICE).split(1)[: len(x)]:
         sums.append(row.sum(1))
@@ -220,3 +221,41 @@ def keep_draws_that_may_be_numbers():
 def unsafe_integers_beside_padding():
     rows = [np.arange(3), np.zeros(3)]
     return torch.tensor(rows, dtype=torch.long, device=DEVICE)
+
+
+def unsafe_tensors_like_their_source(x: torch.Tensor):
+    """Not for: empty."""
+    peaks = [row.amax() for row in x]
+    return torch.tensor(peaks, dtype=x.dtype, device=x.device)
+
+
+def keep_tensors_that_a_test_may_leave_out(x: torch.Tensor):
+    peaks = []
+    for row in x:
+        if len(row) > 9:
+            peaks.append(row.amax())
+    return torch.tensor(peaks, device=x.device)
+
+
+def keep_numbers_that_are_declared_as_tensors():
+    class Beam:
+        def __init__(self, tokens: list[torch.Tensor]):
+            self.tokens = tokens
+
+    def last_tokens(beams: list[Beam]):
+        last = [beam.tokens[-1] for beam in beams]
+        return torch.tensor(last, device=DEVICE)
+
+    return last_tokens.__call__([Beam.__call__([3, 4])])
+
+
+def keep_unknown_rows_padded_with_ints():
+    def padded(groups):
+        rows = []
+        for group in groups:
+            points = [each.copy() for each in group]
+            points = points + (4 - len(points)) * [(-1, -1)]
+            rows.append(points)
+        return torch.tensor(rows, device=DEVICE)
+
+    return padded.__call__([[[0.5, 1.5]], []])

@@ -41,12 +41,12 @@ _KEEP_NUMBERS = frozenset(
 def number_type(facts: Facts, data: cst.BaseExpression) -> str | None:
     """The widest kind of Python number in nested lists and tuples: FLOAT, INT or "bool". None if it is not known."""
     known = _type_of_value(facts.value(data))
-    if known is not None:
-        return known
-    if facts.value(data).kind is Kind.SEQUENCE:
+    if facts.value(data).kind is Kind.SEQUENCE and known != dtypes.FLOAT:
+        # Inference takes an unknown element for one like its neighbours, and a float among ints must not be cut.
         listed = members(facts, data)
-        return _widest([number_type(facts, member) for member in listed.nodes]) if listed.is_all else None
-    return _widest([_type_of_expression(facts, source) for source in sources(facts, data)])
+        seen = [number_type(facts, member) for member in listed.nodes]
+        return _widest(seen) if listed.is_all and seen else _widest([known, *seen])
+    return known or _widest([_type_of_expression(facts, source) for source in sources(facts, data)])
 
 
 def _type_of_value(value: Value) -> str | None:

@@ -12,6 +12,7 @@ from torchlint.fixing.editing.text import Text, called, quoted, replace, string,
 from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.edits import is_steady
 from torchlint.fixing.proofs.effects import acts_between, is_pure
+from torchlint.fixing.proofs.folding import is_only_operand
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import Number, constant, fits, is_count, is_int, may_be_negative, may_be_zero
 from torchlint.fixing.proofs.surroundings import is_whole_project, may_be_anywhere
@@ -26,11 +27,14 @@ from torchlint.semantic.bindings.sources import single_use, sources
 from torchlint.semantic.bindings.variables import home, owner
 from torchlint.semantic.effects.transfers import data_of
 from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.project import captures_of
 from torchlint.semantic.model.calls import Call
-from torchlint.syntax.nodes import descendants, path, shape_key
+from torchlint.syntax.nodes import descendants, last_name, path, shape_key, words
 from torchlint.values import Kind
 
 _OPTIONS = ("dtype", "device", "requires_grad")
+_NUMBERS = ("id", "eps", "epsilon", "threshold", "temperature", "margin")
+"""The last words in the names of settings that are one number."""
 
 
 @dataclass
@@ -58,6 +62,8 @@ def to_factory(facts: Facts, call: Call) -> Rewrite | None:
     if filling is None or not _is_number(facts, filling.fill):
         return None
     filling.options = {name: str(written(facts, call.keywords[name])) for name in _OPTIONS if name in call.keywords}
+    if filling.options.get("requires_grad") == "False":
+        del filling.options["requires_grad"]
     value = constant(facts, filling.fill) if _is_fixed(facts, filling.fill) else None
     if not _check_range(facts, call, filling, value):
         return None
@@ -80,6 +86,11 @@ def to_factory(facts: Facts, call: Call) -> Rewrite | None:
     # TorchScript's factories take no `requires_grad`. The compiler knows the value of a lone number only from `tensor`.
     survives = Capture.NONE if "requires_grad" in filling.options else Capture.SCRIPT
     survives |= Capture.NONE if filling.length in (None, "1") else Capture.COMPILE
+    captures = captures_of(facts, call.node) & ~survives & (Capture.COMPILE | Capture.TRACE)
+    is_lone = filling.length in (None, "1") and constant(facts, filling.fill) is not None
+    if captures and is_lone and is_only_operand(facts, filling.node):
+        survives |= captures
+        filling.assumed.append("the graph may have an op in place of a constant")
     on = filter(None, [call.receiver])
     return rewrite(f"Use `{name}`", edits, filling.assumed, "factory", survives=survives, on=on, drops_upload=True)
 
@@ -155,8 +166,16 @@ def _is_number(facts: Facts, fill: cst.BaseExpression) -> bool:
     """A NumPy scalar would bring its own dtype."""
     if constant(facts, fill) is not None:
         return True
-    others = (source for source in sources(facts, fill) if type(source) not in (cst.Name, cst.Attribute))
+    others = [source for source in sources(facts, fill) if type(source) not in (cst.Name, cst.Attribute)]
+    if facts.value(fill).kind is Kind.UNKNOWN and _is_numeric_setting(fill):
+        return all(facts.value(node).kind is Kind.NUMBER for node in others)
     return all(facts.value(node).kind is Kind.NUMBER for node in (fill, *others))
+
+
+def _is_numeric_setting(fill: cst.BaseExpression) -> bool:
+    """A model may have a list of tokens that end a text."""
+    named = words(last_name(fill))
+    return type(fill) is cst.Attribute and bool(named) and named[-1] in _NUMBERS and not {"eos", "stop"} & set(named)
 
 
 def _check_range(facts: Facts, call: Call, filling: _Filling, value: Number | None) -> bool:

@@ -8,7 +8,7 @@ import libcst as cst
 
 from torchlint.fixing.editing.calls import drop_step
 from torchlint.fixing.editing.imports import spell
-from torchlint.fixing.editing.text import quoted
+from torchlint.fixing.editing.text import SYMBOLS, quoted
 from torchlint.fixing.proofs.edits import is_edited_afterwards, is_steady
 from torchlint.fixing.proofs.effects import acts_between, jumps_between
 from torchlint.fixing.proofs.memory import kept
@@ -16,6 +16,7 @@ from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant, is_int
 from torchlint.fixing.proofs.surroundings import is_seen_anywhere, is_whole_project
 from torchlint.fixing.proofs.tensors import is_one_import
+from torchlint.fixing.recipes.counting import to_arange
 from torchlint.fixing.recipes.destinations import Destination, cast_dtype, destination, is_never_none
 from torchlint.fixing.recipes.filling import to_factory
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
@@ -26,7 +27,7 @@ from torchlint.rules.create_then_move.placing import place
 from torchlint.semantic.bindings.chains import takers
 from torchlint.semantic.bindings.consumers import consuming_call, takes_view
 from torchlint.semantic.bindings.flow import branch_of
-from torchlint.semantic.bindings.sources import assigned, sole_binding
+from torchlint.semantic.bindings.sources import assigned, plain_elements, sole_binding
 from torchlint.semantic.bindings.uses import Access, reads_only_metadata, uses
 from torchlint.semantic.bindings.variables import is_bound_before, is_live_after, is_private, owner
 from torchlint.semantic.effects.transfers import content_of
@@ -37,7 +38,7 @@ from torchlint.syntax.positions import Span
 from torchlint.values import Kind
 
 _ROUNDING = "the device may round differently"
-_RANDOM = "the numbers may come from the device's generator, which also changes later draws on the host"
+_RANDOM = "other random numbers will do, here and in later draws"
 _TAKE_ANY_DTYPE = ("zeros", "ones", "empty")
 _EXACT_FACTORIES = (
     *_TAKE_ANY_DTYPE,
@@ -50,6 +51,7 @@ _EXACT_FACTORIES = (
 )
 # A move makes an expanded or strided tensor dense, and later code may rely on that: so no slices.
 _EXPANDS = ("expand", "expand_as")
+_JOINS = ("cat", "concat", "stack")
 _PERMUTES = ("t", "transpose", "permute")
 _EXACT_STEPS = frozenset(
     {"view", "reshape", "squeeze", "unsqueeze", "flatten", "repeat", "tile", "contiguous", *_PERMUTES}
@@ -78,6 +80,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     move = facts.call(node)
     if move is None or move.receiver is None:
         return None
+    if (maker := facts.call(move.receiver)) is not None and (counted := to_arange(facts, maker, move)) is not None:
+        return counted
     following = _following_move(facts, move)
     target, made = following[:2] if following else (destination(facts, move), move.receiver)
     if target is None:
@@ -166,11 +170,19 @@ def _follow(facts: Facts, node: cst.BaseExpression, recipe: _Recipe) -> bool:
         if not value.proven:
             recipe.assumed.append("no other operand is a tensor on the host")
         return True
+    if call is not None and call.qualified == "torch.autograd.Variable":
+        return len(call.node.args) == len(call.args) == 1 and _follow(facts, call.args[0], recipe)
+    if call is not None and call.op in _JOINS:
+        return _follow_join(facts, call, recipe)
+    if type(node) is cst.Comparison and len(node.comparisons) == 1:
+        [only] = node.comparisons
+        return type(only.operator) in SYMBOLS and all(_follow(facts, it, recipe) for it in (node.left, only.comparator))
     if call is not None:
         is_factory = call.op in (*ops.FACTORIES, *_EXACT_FACTORIES)
         return _add_factory(facts, call, recipe) if is_factory else _follow_step(facts, call, recipe)
     if type(node) is cst.BinaryOperation:
-        if type(node.operator) not in _EXACT_ON_INTEGERS or value.dtype != "int64":
+        is_logical = type(node.operator) in (cst.BitAnd, cst.BitOr, cst.BitXor)
+        if not is_logical and (type(node.operator) not in _EXACT_ON_INTEGERS or value.dtype != "int64"):
             recipe.assumed.append(_ROUNDING)
         return _follow(facts, node.left, recipe) and _follow(facts, node.right, recipe)
     if type(node) is cst.UnaryOperation:
@@ -181,6 +193,18 @@ def _follow(facts: Facts, node: cst.BaseExpression, recipe: _Recipe) -> bool:
     return earlier is not None and _follow(facts, earlier, recipe)
 
 
+def _follow_join(facts: Facts, call: Call, recipe: _Recipe) -> bool:
+    if not call.args or call.unpacks_args or call.unpacks_keywords or "out" in call.keywords:
+        return False
+    grid = facts.call(call.args[0])
+    parts = grid.args if grid and grid.op == "meshgrid" and not grid.unpacks_args else plain_elements(call.args[0])
+    # The result has memory of its own, whatever views went into it.
+    views = recipe.is_expanded, recipe.is_permuted
+    is_followed = bool(parts) and all(_follow(facts, part, recipe) for part in parts or ())
+    recipe.is_expanded, recipe.is_permuted = views
+    return is_followed
+
+
 def _follow_step(facts: Facts, call: Call, recipe: _Recipe) -> bool:
     recipe.is_expanded |= call.op in _EXPANDS
     recipe.is_permuted |= call.op in _PERMUTES
@@ -188,6 +212,8 @@ def _follow_step(facts: Facts, call: Call, recipe: _Recipe) -> bool:
         recipe.assumed.append(_ROUNDING)
     elif call.op in ops.RANDOM:
         recipe.assumed.append(_RANDOM)
+    elif call.op == "to" and call.receiver is not None and cast_dtype(facts, call, "torch") is not None:
+        return _follow(facts, call.receiver, recipe)
     elif call.op not in (*_EXACT_STEPS, *_EXPANDS):
         return False
     if call.subject is None or call.unpacks_keywords or {"out", "generator"} & call.keywords.keys():
@@ -209,7 +235,8 @@ def _add_factory(facts: Facts, factory: Call, recipe: _Recipe) -> bool:
     keywords = factory.keywords
     if factory.unpacks_keywords or {"device", "out", "pin_memory", "generator", "layout"} & keywords.keys():
         return False
-    if any(facts.value(argument.value).tensor_like for argument in factory.node.args):
+    takes_sizes = factory.op == "arange" or factory.op in ops.SIZED_FACTORIES
+    if not takes_sizes and any(facts.value(argument.value).tensor_like for argument in factory.node.args):
         return False
     if factory.op in dtypes.LEGACY_TYPES and not is_one_import(facts, factory.node.func):
         return False
@@ -281,9 +308,15 @@ def _without_move(
 ) -> list[Replacement]:
     move, positions = recipe.move, facts.source.positions
     reads = takers(facts, move.node)
-    is_dense = not recipe.is_expanded or (reads and all(takes_view(facts, read) for read in reads))
+    is_dense = not recipe.is_expanded or (reads and all(_needs_no_copy(facts, read) for read in reads))
     calls = [f"to({dtype})"] * (dtype is not None) + ["contiguous()"] * (not is_dense)
     if not calls:
         return drop_step(facts, last.node, made)
     method = positions.span(move.node.func).end - len(move.name)
     return [Replacement(Span(method, positions.span(move.node).end), ".".join(calls))]
+
+
+def _needs_no_copy(facts: Facts, read: cst.CSTNode | None) -> bool:
+    parent = read and facts.tree.parent(read)
+    is_arithmetic = type(parent) is cst.BinaryOperation and type(parent.operator) is not cst.MatrixMultiply
+    return is_arithmetic or takes_view(facts, read)

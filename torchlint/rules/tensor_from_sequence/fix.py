@@ -9,7 +9,7 @@ import libcst as cst
 
 from torchlint.fixing.editing.calls import add_arguments, wrap
 from torchlint.fixing.editing.imports import spell
-from torchlint.fixing.editing.text import Precedence, Text, called, replace, written
+from torchlint.fixing.editing.text import called, replace, written
 from torchlint.fixing.proofs.ancestry import alternatives
 from torchlint.fixing.proofs.callers import may_error_be_caught
 from torchlint.fixing.proofs.contents import (
@@ -33,6 +33,7 @@ from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.bindings.flow import runs_on_every_pass
 from torchlint.semantic.bindings.sources import plain_elements, sources
 from torchlint.semantic.effects.transfers import Content, data_of, is_upload, slow_content
 from torchlint.semantic.facts import Facts
@@ -188,7 +189,9 @@ def _stack(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None
         return None
     if not _is_always_such(facts, data) or type(facts.tree.parent(call.node)) is cst.IfExp:
         return None  # Under a test, this may be how the code already deals with an empty list.
-    options = [f"{name}={written(facts, given)}" for name, given in call.keywords.items()]
+    if any(_is_only_declared(facts, member) for member in listed.nodes) or _may_be_left_empty(facts, data):
+        return None
+    options = _conversion(facts, call)
     stacked = called(f"{torch.name}.stack", written(facts, data)).then(".detach()")
     stacked = stacked.then("" if element(value).rank == 0 else ".flatten()")
     after = consuming_call(facts, call.node)
@@ -198,11 +201,31 @@ def _stack(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None
         stacked = stacked.then(".cpu()")
     stacked = stacked.then(f".to({', '.join(options)})" if options else "")
     assumed = ["the elements are tensors of one shape and dtype, on one device"]
-    if not listed.is_filled and type(data) is cst.Name:
-        empty = called(f"{torch.name}.empty", 0, *options)
-        stacked = Text(f"{stacked} if {data.value} else {empty}", Precedence.CONDITIONAL)
-    elif not listed.is_filled:
-        if _may_be_empty(facts, data):
-            return None
-        assumed.append("the list is not empty")
+    assumed += ["the list is not empty"] * (not listed.is_filled)
     return rewrite("Use `torch.stack`", [*torch.imports, replace(facts, call.node, stacked)], assumed, on=[data])
+
+
+def _is_only_declared(facts: Facts, member: cst.BaseExpression) -> bool:
+    """Whether it is taken out of an object or a list, of which an annotation may say tensors and mean numbers."""
+    taken = (each for each in sources(facts, member) if isinstance(each, (cst.Attribute, cst.Subscript)))
+    return any(not facts.value(each.value).tensor_like for each in taken)
+
+
+def _may_be_left_empty(facts: Facts, data: cst.BaseExpression) -> bool:
+    """`stack` raises for an empty list."""
+    listed = members(facts, data)
+    is_each_added = all(
+        type(facts.tree.parent(it)) is cst.ListComp or runs_on_every_pass(facts, it) for it in listed.nodes
+    )
+    return not listed.is_filled and (_may_be_empty(facts, data) or not is_each_added)
+
+
+def _conversion(facts: Facts, call: Call) -> list[str]:
+    """The arguments of `.to()` that stand for the constructor's."""
+    given = call.keywords.items()
+    holders = [path(it.value) if type(it) is cst.Attribute and it.attr.value == name else None for name, it in given]
+    if len(holders) == 2 and holders[0] is not None and holders[0] == holders[1]:
+        holder = call.keywords["dtype"]
+        if type(holder) is cst.Attribute and facts.value(holder.value).tensor_like:
+            return [holders[0]]
+    return [f"{name}={written(facts, value)}" for name, value in given]
