@@ -11,6 +11,7 @@ from torchlint import fix_source
 
 HEADER = """\
 import copy
+import io
 import math
 import random
 import time

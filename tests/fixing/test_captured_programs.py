@@ -18,6 +18,8 @@ CAPTURES = {
 EXAMPLE = "torch.linspace(-2, 1, 30).view(6, 5),"
 # These rules offer no fix in such a graph, or their programs cannot be made into one.
 NEVER_CAPTURED = "host-copy parameter-loop retained-graph scalar-read unfused-attention unsynchronized-timer"
+# These rules fix the code around a model, which no graph holds.
+AROUND_MODELS = {"checkpoint-on-device", "missing-no-grad", "missing-no-sync", "slow-loader"}
 NOT_UNDER = {
     "script": "builtin-reduce constant-upload repeated-transfer wide-upload",
     "trace": "builtin-reduce full-sort tensor-from-sequence",
@@ -44,7 +46,7 @@ def fault(source, file, make_input, expected):
 
 
 @pytest.mark.parametrize("capture", CAPTURES)
-@pytest.mark.parametrize("rule", sorted({program.rule for program in programs("safe_", "unsafe_")}))
+@pytest.mark.parametrize("rule", sorted({program.rule for program in programs("safe_", "unsafe_")} - AROUND_MODELS))
 def test_a_fix_keeps_what_the_graph_gives(rule, capture, tmp_path):
     ran = []
     for program in (each for each in programs("safe_", "unsafe_") if each.rule == rule):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from equivalence import CLOSE, assert_same, fixed
+from equivalence import CLOSE, assert_same, fixed, load, outcome
 from fix_programs import programs
 
 from torchlint.confirm.child.protocol import TracePlan
@@ -35,6 +35,10 @@ COSTS = {
     "wide-upload": ("bytes",),
     "unused-indices": ("pairs",),
     "full-sort": ("sorts",),
+    "slow-loader": ("unpinned_batches", "blocking_pinned_uploads"),
+    "checkpoint-on-device": ("uploads",),
+    "unfused-attention": ("softmaxes",),
+    "missing-no-sync": ("reductions",),
     "needless-copy": ("broadcast_copies",),
 }
 
@@ -70,3 +74,14 @@ def test_the_cost_falls_and_each_tensor_stays_on_its_device(program):
     assert new.syncs <= old.syncs or program.rule == "unsynchronized-timer"
     if names := COSTS.get(program.rule):
         assert sum(getattr(new, name) for name in names) < sum(getattr(old, name) for name in names)
+
+
+@pytest.mark.parametrize("program", [each for each in FIXED if each.rule == "missing-no-grad"], ids=str)
+def test_autograd_keeps_fewer_tensors(program):
+    def kept(source):
+        sizes = []
+        with torch.autograd.graph.saved_tensors_hooks(lambda it: sizes.append(it.numel()) or it, lambda it: it):
+            outcome(load(source, program.name))
+        return sum(sizes)
+
+    assert kept(fixed(program.source, select=[program.rule])) < kept(program.source)

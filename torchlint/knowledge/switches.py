@@ -74,6 +74,13 @@ class Switch(str, Enum):
         r"(?:ataset|_set|_ds)\.(?:[\w.]+\s*[-+*]?=(?!=)|(?:set|reset|shuffle|update|resample|close|next)\w*\()"
     )
     USES_STREAMS = r"Stream\((?<=[.\s=]Stream\()"
+    AUTOCASTS = r"autocast|mixed_precision|precision\W+(?:b?f?p?16)|[bf][fp]16\s*=\s*True"
+    DIFFERENTIATES_TWICE = r"create_graph\s*=\s*True|hessian\(|jvp\(|jacfwd\("
+    DIFFERENTIATES_IN_CLASS = r"def forward\((?:\n+[ \t]|[^\n])*?(?:autograd\.grad\(|[ (]grad\(|\.backward\()"
+    HOOKS_ATTENTION = r"\A(?=(?s:.*)register_forward)(?s:.*)(?:attn|attention)\w*\.?drop"
+    OWN_MOVES = r"def (?:to|cuda)\((?![^)]*(?:non_blocking|\*\*))"
+    """A method of that name that would refuse `non_blocking=`."""
+    TUNES_REDUCTIONS = r"static_graph|register_comm_hook|apex\.parallel"
     IMPORTS_BY_NAME = (
         r"importlib|__import__|exec\(|eval\((?<![.\w]eval\()|runpy|pydoc|pkgutil|hydra|instantiate|entry_points"
         r"|hub\.load|trust_remote_code|fromfile|import imp\b"

@@ -1,4 +1,7 @@
+import math
+
 import torch
+import torch.nn.functional as F
 from torch import nn
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -76,3 +79,246 @@ def keep_layer_that_a_subclass_replaces():
             self.mix = Skip()
 
     return Plain()(torch.randn(5, 2, 8))
+
+
+def unsafe_written_out(x: torch.Tensor):
+    """Not for: nan."""
+
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+            self.drop = nn.Dropout(0.1)
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            attn = (q @ k.transpose(-2, -1)) * self.scale
+            attn = attn.softmax(dim=-1)
+            attn = self.drop(attn)
+            x = (attn @ v).transpose(1, 2).reshape(-1, 10)
+            return x
+
+    return Attention().eval()(x)
+
+
+def unsafe_optional_mask(x: torch.Tensor):
+    """Not for: nan, float64."""
+
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            scores = torch.matmul(q, k.transpose(2, 3)) / math.sqrt(5)
+            if mask is not None:
+                scores = scores.masked_fill(mask == 0, float("-inf"))
+            weights = F.softmax(scores.float(), dim=-1).type_as(q)
+            weights = F.dropout(weights, p=0.2, training=self.training)
+            return torch.matmul(weights, v)
+
+    mask = torch.ones(3, 3, device=x.device).tril()
+    return Attention().eval()(x, mask), Attention().eval()(x)
+
+
+def unsafe_einsum_with_no_factor(x: torch.Tensor):
+    """Not for: nan."""
+
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            dots = torch.einsum("b h i d, b h j d -> b h i j", q, k)
+            return torch.einsum("b h i j, b h j d -> b h i d", dots.softmax(-1), v).flatten(2)
+
+    return Attention().eval()(x)
+
+
+def unsafe_optional_bias(x: torch.Tensor):
+    """Not for: nan."""
+
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            scores = q @ k.transpose(-2, -1) * self.scale
+            if mask is not None:
+                scores = scores + mask.to(q.dtype)
+            return scores.softmax(-1) @ v
+
+    mask = torch.ones(3, 3, device=x.device).tril()
+    return Attention().eval()(x, mask), Attention().eval()(x)
+
+
+def keep_learned_temperature(x: torch.Tensor):
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+            self.heat = nn.Parameter(torch.ones(()))
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            scores = q @ k.transpose(-2, -1) * self.heat
+            return scores.softmax(-1) @ v
+
+    return Attention().eval()(x)
+
+
+def keep_finite_fill(x: torch.Tensor):
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            scores = q @ k.transpose(-2, -1) * self.scale
+            if mask is not None:
+                scores = scores.masked_fill(mask.triu(1) == 0, -1e4)
+            return scores.softmax(-1) @ v
+
+    mask = torch.ones(3, 3, device=x.device).tril()
+    return Attention().eval()(x, mask), Attention().eval()(x)
+
+
+def keep_softmax_over_the_queries(x: torch.Tensor):
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            scores = q @ k.transpose(-2, -1) * self.scale
+            return scores.softmax(2) @ v
+
+    return Attention().eval()(x)
+
+
+def keep_three_dimensions(x: torch.Tensor):
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            q, k, v = q.view(2, -1, 5), k.view(2, -1, 5), v.view(2, -1, 5)
+            scores = q @ k.transpose(-2, -1) * self.scale
+            return scores.softmax(-1) @ v
+
+    return Attention().eval()(x)
+
+
+def keep_result_that_is_viewed(x: torch.Tensor):
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            scores = q @ k.transpose(-2, -1) * self.scale
+            y = scores.softmax(-1) @ v
+            return y.view(-1, 5)
+
+    return Attention().eval()(x)
+
+
+def keep_result_that_is_edited(x: torch.Tensor):
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            scores = q @ k.transpose(-2, -1) * self.scale
+            y = scores.softmax(-1) @ v
+            y += 1
+            return y
+
+    return Attention().eval()(x)
+
+
+def keep_scores_that_are_read_later(x: torch.Tensor):
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            scores = q @ k.transpose(-2, -1) * self.scale
+            y = scores.softmax(-1) @ v
+            return y, scores.mean()
+
+    return Attention().eval()(x)
+
+
+def keep_scores_that_are_deleted(x: torch.Tensor):
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            scores = q @ k.transpose(-2, -1) * self.scale
+            y = scores.softmax(-1) @ v
+            del scores
+            return y
+
+    return Attention().eval()(x)
+
+
+def keep_bias_that_is_scaled_too(x: torch.Tensor):
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            scores = q @ k.transpose(-2, -1) + q[..., :1]
+            return (scores * self.scale).softmax(-1) @ v
+
+    return Attention().eval()(x)
+
+
+def keep_steps_that_a_comment_describes(x: torch.Tensor):
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            scores = q @ k.transpose(-2, -1) * self.scale
+            # One weight for each pair.
+            weights = scores.softmax(-1)
+            return weights @ v
+
+    return Attention().eval()(x)

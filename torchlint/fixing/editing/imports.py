@@ -18,7 +18,7 @@ from torchlint.semantic.model.scopes import Scope
 from torchlint.syntax.nodes import last_name, path
 from torchlint.syntax.positions import Span
 
-_USUAL_NAMES = {"numpy": ("np", "numpy"), "torch": ("torch",)}
+_USUAL_NAMES = {"numpy": ("np", "numpy"), "torch": ("torch",), "contextlib": ("contextlib",)}
 
 
 class Spelling(NamedTuple):
@@ -39,6 +39,22 @@ def spell(facts: Facts, node: cst.CSTNode, module: str) -> Spelling | None:
             statement = f"import {module}" if name == module else f"import {module} as {name}"
             return Spelling(name, (_added_import(facts, module, statement),))
     return None
+
+
+def spell_functional(facts: Facts, node: cst.CSTNode) -> Spelling | None:
+    """`torch.nn.functional`, by the shortest way that the file's imports give."""
+    module, scope = facts.tables.definitions.module, owner(facts, node)
+    for dotted, rest in (("torch.nn.functional", ""), ("torch.nn", ".functional")):
+        for statement in _imports(facts):
+            prefix = f"{path(statement.module)}." if type(statement) is cst.ImportFrom and statement.module else ""
+            for alias in () if isinstance(statement.names, cst.ImportStar) else statement.names:
+                name = alias.evaluated_alias or alias.evaluated_name
+                is_own = name.isidentifier() and home(facts, scope, name) is module
+                is_meant = prefix + alias.evaluated_name == dotted and len(bindings(facts, module, name)) == 1
+                if is_own and is_meant and _has_run(facts, alias, node, optional=True):
+                    return Spelling(name + rest)
+    torch = spell(facts, node, "torch")
+    return torch and torch._replace(name=f"{torch.name}.nn.functional")
 
 
 def is_builtin(facts: Facts, node: cst.CSTNode, *names: str) -> bool:
@@ -105,7 +121,9 @@ def _added_import(facts: Facts, module: str, statement: str) -> Replacement:
         first = line.body[0]
         imported = path(first.names[0].name) if type(first) is cst.Import else path(getattr(first, "module", None))
         package = (imported or "").partition(".")[0]
-        if package not in sys.stdlib_module_names and (type(first) is cst.ImportFrom or package > module):
+        is_standard = package in sys.stdlib_module_names
+        is_later = package != "__future__" and (type(first) is cst.ImportFrom or package > module)
+        if (is_later or not is_standard) if module in sys.stdlib_module_names else (is_later and not is_standard):
             return _at_line_start(facts, facts.source.positions.span(first).start, statement)
     if lines:
         end = facts.source.positions.span(lines[-1].body[-1]).end

@@ -54,6 +54,19 @@ def replace_statement(facts: Facts, statement: cst.CSTNode, lines: Sequence[str]
     return Replacement(span, f"\n{indent}".join([*comments, *lines]))
 
 
+def put_under(facts: Facts, first: cst.CSTNode, last: cst.CSTNode, header: Sequence[str]) -> Replacement | None:
+    """Makes a stretch of statements the body of the header's last line. None if a string might be indented too."""
+    indent, positions = _own_indent(facts, first), facts.source.positions
+    if indent is None or _own_indent(facts, last) is None:
+        return None
+    span = Span(positions.span(first).start, positions.span(last).end)
+    code, step = facts.source.text[span.start : span.end], facts.tree.module.default_indent
+    if "\n" in code and any(mark in code for mark in ('"""', "'''", "\\\n")):
+        return None
+    body = (step + line if line.strip() else line for line in (indent + code).split("\n"))
+    return Replacement(span, "\n".join([f"\n{indent}".join(header), *body]))
+
+
 def remove(facts: Facts, statement: cst.CSTNode) -> Replacement | None:
     """Removes a small statement's line, unless that, with the removals of other fixes, could empty its block."""
     indent, line = _own_indent(facts, statement), facts.tree.parent(statement)

@@ -9,16 +9,15 @@ from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criter
 from torchlint.findings import Severity
 from torchlint.knowledge import names
 from torchlint.knowledge.ops import Cause
-from torchlint.project import questions
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.rules.slow_loader import datasets, loaders
 from torchlint.rules.slow_loader.datasets import Pipeline
-from torchlint.semantic.effects.copies.guards import can_be_non_blocking, hands_out_reused_memory
+from torchlint.semantic.effects.copies.guards import can_be_non_blocking
 from torchlint.semantic.effects.trainers import trainer_options
 from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.heat.levels import heat, is_in_training
-from torchlint.semantic.heat.project import ask, loader_use, number
+from torchlint.semantic.heat.project import loader_use
 from torchlint.semantic.model import conventions
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.summary.evidence import counts_epochs
@@ -99,12 +98,8 @@ class SlowLoader(Rule):
         if call.site.default_device or pipeline.may_use_gpu():
             return
         workers, pins = options.get("num_workers"), options.get("pin_memory")
-        has_workers = workers is not None and facts.value(workers).const != 0 and not self._is_off(workers)
+        has_workers, should_pin = loaders.has_workers(facts, options), loaders.should_pin(facts, call)
         feeds_device, every_epoch, is_looped_over, trains = loader_use(facts, call)
-        is_pageable = feeds_device and (pins is None or facts.value(pins).const is False or self._is_off(pins))
-        should_pin = is_pageable and not (loaders.edits_batches_in_flight(facts) or hands_out_reused_memory(facts))
-        if should_pin and "collate_fn" in options:
-            should_pin = not ask(facts, questions.collates_unpinnable, number(facts, call.site.scope))
         if (
             not has_workers
             and loaders.decodes(facts, options.get("dataset"))
@@ -112,18 +107,14 @@ class SlowLoader(Rule):
             and (is_looped_over or not loaders.gives_one_batch(facts, call))
             and pipeline.can_have_workers()
         ):
-            self._ask_for_workers(call, pipeline, should_pin, _BY_CONFIGS if self._is_off(workers) else "")
+            self._ask_for_workers(call, pipeline, should_pin, _BY_CONFIGS if loaders.is_off(facts, workers) else "")
         elif should_pin:
             advice = "Pass `pin_memory=True`"
             if loaders.can_move_without_waiting(facts):
                 advice += _AND_MOVE
-            self.report(call.node, _severity(trains), _PAGEABLE + _BY_CONFIGS * self._is_off(pins), advice)
+            self.report(call.node, _severity(trains), _PAGEABLE + _BY_CONFIGS * loaders.is_off(facts, pins), advice)
         elif workers and has_workers and "persistent_workers" not in options and every_epoch:
             self._ask_to_keep_workers(call, pipeline, workers)
-
-    def _is_off(self, option: cst.BaseExpression | None) -> bool:
-        """Whether the option comes from configs, and each of them makes it 0 or false."""
-        return option is not None and set(self.facts.tables.constants.configured(option)) == {0}
 
     def _ask_for_workers(self, call: Call, pipeline: Pipeline, should_pin: bool, cause: str) -> None:
         if not pipeline.can_be_pickled():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.project import questions
 from torchlint.project.summary import Traits
 from torchlint.queries import query
 from torchlint.rules.slow_loader.datasets import dataset_traits
@@ -12,9 +13,10 @@ from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import reach
 from torchlint.semantic.effects.copies.buffers import buffer_of
 from torchlint.semantic.effects.copies.calls import may_hold, non_blocking, transfer
-from torchlint.semantic.effects.copies.guards import can_be_non_blocking, may_be_refilled
+from torchlint.semantic.effects.copies.guards import can_be_non_blocking, hands_out_reused_memory, may_be_refilled
 from torchlint.semantic.effects.transfers import is_upload
 from torchlint.semantic.facts import Facts
+from torchlint.semantic.heat.project import ask, loader_use, number
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import only_index
 from torchlint.values import Kind, Place
@@ -79,6 +81,28 @@ def _variable_entries(facts: Facts, name: cst.Name, depth: int) -> Keywords | No
             return None
         found = (found or {}) | more
     return found
+
+
+def is_off(facts: Facts, option: cst.BaseExpression | None) -> bool:
+    """Whether the option comes from configs, and each of them makes it 0 or false."""
+    return option is not None and set(facts.tables.constants.configured(option)) == {0}
+
+
+def has_workers(facts: Facts, given: Keywords) -> bool:
+    workers = given.get("num_workers")
+    return workers is not None and facts.value(workers).const != 0 and not is_off(facts, workers)
+
+
+def should_pin(facts: Facts, loader: Call) -> bool:
+    """Whether its batches go to a GPU from pageable memory, and could be pinned with no harm."""
+    given = options(facts, loader) or {}
+    pins = given.get("pin_memory")
+    is_pageable = pins is None or facts.value(pins).const is False or is_off(facts, pins)
+    if not (is_pageable and loader_use(facts, loader).feeds_device):
+        return False
+    if edits_batches_in_flight(facts) or hands_out_reused_memory(facts):
+        return False
+    return "collate_fn" not in given or not ask(facts, questions.collates_unpinnable, number(facts, loader.site.scope))
 
 
 def is_in_memory(facts: Facts, dataset: cst.BaseExpression | None) -> bool:

@@ -69,9 +69,13 @@ class CheckpointOnDevice(Rule):
             until = "for as long as training runs" if is_costly else "until it is freed"
             summary = f"This checkpoint is only copied into a model, but holds GPU memory beside it {until}"
         advice = _ADVICE
-        if entries := dict.fromkeys(self.quote(it, "another entry") for it in found if not isinstance(it, Call)):
+        if entries := dict.fromkeys(self.quote(it, "another entry") for it in doubtful_entries(facts, call)):
             advice += f". If {' or '.join(entries)} holds tensors, move them yourself"
         self.report(call.node, Severity.WARNING if is_costly else Severity.INFO, summary, advice)
+
+
+def doubtful_entries(facts: Facts, load: Call) -> list[cst.CSTNode]:
+    return [each for each in _loads(facts, load.node) or () if not isinstance(each, Call)]
 
 
 def _runs_on_every_rank(facts: Facts, call: Call) -> bool:

@@ -1,0 +1,80 @@
+import torch
+from torch import nn
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def unsafe_evaluation():
+    def evaluate(model, loader):
+        model.eval()
+        right = 0
+        for x, y in loader:
+            right += (model(x).argmax(1) == y).sum()
+        model.train()
+        return right
+
+    batch = torch.randn(4, 5, device=DEVICE), torch.zeros(4, device=DEVICE)
+    return evaluate(nn.Sequential(nn.Linear(5, 3), nn.Tanh()).to(DEVICE), [batch] * 3)
+
+
+def unsafe_targets_in_training():
+    student, teacher = (nn.Sequential(nn.Linear(5, 5), nn.Tanh()).to(DEVICE) for _ in range(2))
+    for x in torch.randn(3, 4, 5, device=DEVICE):
+        near = teacher(x).detach()
+        far = teacher(-x).detach() * 2
+        (student(x) - near - far).square().sum().backward()
+    return student[0].weight.grad, teacher[0].weight.grad
+
+
+def unsafe_evaluation_that_also_hands_the_model_on():
+    def evaluate(model, x, attack):
+        model.eval()
+        guesses = model(x).argmax(1)
+        return guesses, attack(model, x)
+
+    net, x = nn.Linear(5, 3).to(DEVICE), torch.randn(4, 5, device=DEVICE)
+    return evaluate.__call__(net, x, lambda net, x: torch.autograd.grad(net(x).sum(), net.weight))
+
+
+def keep_target_inside_a_loss():
+    student, teacher = nn.Sequential(nn.Linear(5, 5)).to(DEVICE), nn.Sequential(nn.Linear(5, 5)).to(DEVICE)
+    for x in torch.randn(3, 4, 5, device=DEVICE):
+        loss = (student(x) - teacher(x).detach()).square().sum()
+        loss.backward()
+    return student[0].weight.grad
+
+
+def keep_run_before_another_under_autocast():
+    net = nn.Sequential(nn.Linear(5, 5))
+    for x in torch.randn(3, 4, 5):
+        with torch.autocast("cpu"):
+            target = net(-x).detach()
+            loss = (net(x) - target).square().sum()
+        loss.backward()
+    return net[0].weight.grad
+
+
+def keep_model_that_differentiates_inside():
+    class Forces(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.energy = nn.Linear(5, 1)
+
+        def forward(self, x):
+            x = x.requires_grad_()
+            return torch.autograd.grad(self.energy(x).sum(), x)[0]
+
+    def evaluate(model, x):
+        model.eval()
+        return model(x).argmax(1)
+
+    return evaluate.__call__(Forces(), torch.randn(4, 5))
+
+
+def keep_activations_that_a_hook_takes():
+    net, seen = nn.Sequential(nn.Linear(5, 5), nn.Linear(5, 2)), []
+    net[0].register_forward_hook(lambda layer, given, result: seen.append(result))
+    for x in torch.randn(3, 4, 5):
+        labels = net(x).detach()
+        (seen.pop().sum() * labels.sum()).backward()
+    return net[0].weight.grad

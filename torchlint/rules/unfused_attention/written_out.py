@@ -1,0 +1,411 @@
+"""Takes attention that is written out apart, into the arguments of `scaled_dot_product_attention`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from string import ascii_lowercase
+
+import libcst as cst
+
+from torchlint.fixing.editing.text import Precedence, Text, binary, unary, written
+from torchlint.fixing.proofs.effects import is_pure
+from torchlint.fixing.proofs.numbers import constant
+from torchlint.knowledge import dtypes
+from torchlint.queries import query
+from torchlint.semantic.bindings.chains import makers
+from torchlint.semantic.bindings.sources import attribute_values, definition, sources
+from torchlint.semantic.bindings.variables import is_private, owner, readers
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.calls import Call
+from torchlint.syntax.nodes import int_literal, last_name, names_in, only_index, path, small_statements
+from torchlint.values import Kind
+
+_RANK = 4
+_LAST_TWO = ({-1, -2}, {2, 3}, {2, -1}, {3, -2})
+_SAME_RANK = ("transpose", "contiguous", "chunk", "split", "float", "to", "type_as", "repeat_interleave")
+
+
+class Unfit(Exception):
+    """The code does something that the fused call cannot."""
+
+
+@dataclass
+class Attention:
+    """It is read in the order in which it runs, so each part must come after those before it here."""
+
+    query: cst.BaseExpression
+    key: cst.BaseExpression
+    scale: Text | None = None
+    mask: Text | None = None
+    is_normalised: bool = False
+    dropout: Text | None = None
+    value: cst.BaseExpression | None = None
+    inputs: list[cst.BaseExpression] = field(default_factory=list)
+    """The code that the new call evaluates."""
+    assumed: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Reading:
+    attention: Attention
+    lines: list[cst.CSTNode]
+    """They follow one another. The last one holds the product."""
+    product: cst.BaseExpression
+
+
+def read(facts: Facts, softmax: Call) -> Reading | None:
+    line = facts.tree.parent(facts.tree.statement(softmax.node))
+    block = line and facts.tree.parent(line)
+    if type(line) is not cst.SimpleStatementLine or type(block) is not cst.IndentedBlock:
+        return None
+    lines = list[cst.CSTNode](block.body)
+    at = lines.index(line)
+    for start in range(at, max(at - 6, -1), -1):
+        try:
+            found = _Reader(facts, softmax).run(lines[start:])
+        except Unfit:
+            continue
+        return found
+    return None
+
+
+class _Reader:
+    def __init__(self, facts: Facts, softmax: Call) -> None:
+        self.facts, self.softmax = facts, softmax
+        self.holder = ""
+        """The variable that has the scores or the weights so far."""
+        self.found: Attention | None = None
+
+    def run(self, lines: list[cst.CSTNode]) -> Reading:
+        facts, holders = self.facts, set[str]()
+        for count, line in enumerate(lines, 1):
+            if self.found is not None and type(line) is cst.If:
+                self._optional_mask(line)
+                continue
+            statement = _only_statement(line)
+            if (product := self._product_in(statement)) is not None:
+                attention = self._finish(product)
+                self._check_variables(holders, lines[:count], attention, product)
+                return Reading(attention, lines[:count], product)
+            self.holder = self._assignment(statement)
+            holders.add(self.holder)
+            if not is_private(facts, owner(facts, line), self.holder):
+                break
+        raise Unfit
+
+    def _assignment(self, statement: cst.CSTNode) -> str:
+        """Follows one step, and gives the variable that then has the result."""
+        if type(statement) is cst.AugAssign and self.found is not None and path(statement.target) == self.holder:
+            operators = {cst.MultiplyAssign: "*", cst.DivideAssign: "/", cst.AddAssign: "+"}
+            self._arithmetic(self.found, operators.get(type(statement.operator), ""), statement.value)
+            return self.holder
+        if type(statement) is cst.Expr and (call := self.facts.call(statement.value)) and call.name.endswith("_"):
+            self._follow(statement.value)
+            return self.holder
+        if type(statement) is not cst.Assign or [type(each.target) for each in statement.targets] != [cst.Name]:
+            raise Unfit
+        self._follow(statement.value)
+        return last_name(statement.targets[0].target)
+
+    def _optional_mask(self, branch: cst.If) -> None:
+        """`if mask is not None:` around the one line that applies it."""
+        test, body = branch.test, small_statements(branch.body)
+        is_test = type(test) is cst.Comparison and [type(it.operator) for it in test.comparisons] == [cst.IsNot]
+        if self.found is None or self.found.mask or branch.orelse or len(body) != 1 or len(branch.body.body) != 1:
+            raise Unfit
+        if not is_test or type(test) is not cst.Comparison or path(test.comparisons[0].comparator) != "None":
+            raise Unfit
+        attention, given = self.found, path(test.left)
+        before = attention.scale, attention.is_normalised, attention.dropout
+        if given is None or self._assignment(body[0]) != self.holder or attention.mask is None:
+            raise Unfit
+        if before != (attention.scale, attention.is_normalised, attention.dropout):
+            raise Unfit
+        attention.inputs.append(test)
+        if attention.mask.code != given:
+            attention.mask = Text(f"None if {given} is None else {attention.mask}", Precedence.CONDITIONAL)
+
+    def _follow(self, node: cst.BaseExpression) -> Attention:
+        facts, call = self.facts, self.facts.call(node)
+        if type(node) is cst.Name and self.found is not None and node.value == self.holder:
+            return self.found
+        if (factors := _factors(facts, node)) is not None:
+            return self._start(node, *factors)
+        if type(node) is cst.BinaryOperation:
+            symbol = {cst.Multiply: "*", cst.Divide: "/", cst.Add: "+"}.get(type(node.operator), "")
+            is_turned = symbol == "*" and _is_number(facts, node.left)
+            scores, other = (node.right, node.left) if is_turned else (node.left, node.right)
+            return self._arithmetic(self._follow(scores), symbol, other)
+        if call is None or call.unpacks_args or call.unpacks_keywords or not (call.subject or call.args):
+            raise Unfit
+        is_layer = not call.op and call.runs_model and len(call.node.args) == 1
+        subject = call.args[0] if is_layer or call.qualified else call.subject
+        if subject is None:
+            raise Unfit
+        attention = self._follow(subject)
+        if call is self.softmax:
+            self._normalise(attention, call)
+        elif call.op in ("mul", "mul_", "div", "div_") and len(call.operands) == 2 and not call.keywords:
+            self._arithmetic(attention, "*" if "mul" in call.op else "/", call.operands[1])
+        elif call.op in ("masked_fill", "masked_fill_"):
+            self._fill(attention, call)
+        elif not _is_plain_cast(facts, call, attention):
+            self._drop(attention, call, is_layer)
+        return attention
+
+    def _start(self, node: cst.BaseExpression, query: cst.BaseExpression, turned: cst.BaseExpression) -> Attention:
+        facts, call = self.facts, self.facts.call(node)
+        key = turned if _subscripts(facts, call) == "abcd,abed->abce" else None
+        key = _before_transpose(facts, turned) if call is None or call.op != "einsum" else key
+        if self.found is not None or key is None or not (_subscripts(facts, call) or _has_heads(facts, query, key)):
+            raise Unfit
+        self.found = Attention(query, key, inputs=[query, key])
+        if (
+            type(query) is cst.BinaryOperation
+            and type(query.operator) is cst.Multiply
+            and _is_number(facts, query.right)
+        ):
+            self.found.query, self.found.scale = query.left, written(facts, query.right)
+        return self.found
+
+    def _arithmetic(self, attention: Attention, symbol: str, other: cst.BaseExpression) -> Attention:
+        facts, code = self.facts, written(self.facts, other)
+        if attention.mask or attention.is_normalised:
+            raise Unfit
+        if symbol == "+" and not _is_number(facts, other) and _may_be_bias(facts, other):
+            attention.mask = code
+            attention.assumed.append("the bias is of floats, and broadcasts to the scores")
+        elif symbol in ("*", "/") and _is_number(facts, other):
+            is_first = attention.scale is None and symbol == "*"
+            attention.scale = code if is_first else binary(attention.scale or Text("1"), symbol, code)
+        else:
+            raise Unfit
+        attention.inputs.append(other)
+        return attention
+
+    def _fill(self, attention: Attention, call: Call) -> None:
+        """A finite fill would spread a query whose keys are all masked evenly over them."""
+        facts, hidden, fill = self.facts, call.argument(1, "mask"), call.argument(2, "value")
+        if attention.mask or attention.is_normalised or hidden is None or fill is None:
+            raise Unfit
+        if constant(facts, fill) != float("-inf"):
+            raise Unfit
+        attention.mask = _inverted(facts, hidden)
+        attention.inputs.append(hidden)
+        attention.assumed.append("no query has all its keys masked")
+
+    def _normalise(self, attention: Attention, call: Call) -> None:
+        over = [call] if call.op else makers(self.facts, call.node.func)
+        dims = {int_literal(each.argument(1 if call.op else 0, "dim")) for each in over}
+        if (
+            not dims
+            or not dims <= {-1, _RANK - 1}
+            or len(call.operands) > 2
+            or not call.keywords.keys() <= {"dim", "dtype"}
+        ):
+            raise Unfit
+        if "dtype" in call.keywords and self.facts.value(call.keywords["dtype"]).dtype != "float32":
+            raise Unfit
+        attention.is_normalised = True
+
+    def _drop(self, attention: Attention, call: Call, is_layer: bool) -> None:
+        facts, layer = self.facts, call.node.func
+        if attention.dropout or not attention.is_normalised:
+            raise Unfit
+        if is_layer and (name := path(layer)) and _is_dropout_layer(facts, layer):
+            attention.dropout = Text(f"{name}.p if {name}.training else 0.0", Precedence.CONDITIONAL)
+            return
+        rate, training = call.argument(1, "p"), call.argument(2, "training")
+        if call.qualified != "torch.nn.functional.dropout" or rate is None or training is None:
+            raise Unfit
+        parts = (written(facts, each).at(Precedence.BOOLEAN) for each in (rate, training))
+        attention.dropout = Text("{} if {} else 0.0".format(*parts), Precedence.CONDITIONAL)
+        attention.inputs += (rate, training)
+
+    def _product_in(self, statement: cst.CSTNode) -> cst.BaseExpression | None:
+        """The product of the weights and the values, if the statement starts by computing it."""
+        tree = self.facts.tree
+        has_softmax = tree.contains(statement, self.softmax.node)
+        if not isinstance(statement, (cst.Assign, cst.Return)) or not (has_softmax or self._is_normalised):
+            return None
+        node = statement.value
+        while node is not None and _factors(self.facts, node) is None:
+            call = self.facts.call(node)
+            is_dropout = call is not None and _is_dropout_layer(self.facts, call.node.func)
+            if call is None or call is self.softmax or is_dropout:
+                return None
+            node = call.receiver if call.op and call.receiver else next(iter(call.args), None)
+        return node
+
+    @property
+    def _is_normalised(self) -> bool:
+        return self.found is not None and self.found.is_normalised
+
+    def _finish(self, product: cst.BaseExpression) -> Attention:
+        facts, call = self.facts, self.facts.call(product)
+        factors = _factors(facts, product)
+        if factors is None or _subscripts(facts, call) not in ("", "abcd,abde->abce"):
+            raise Unfit
+        attention = self._follow(factors[0])
+        if not attention.is_normalised or rank(facts, factors[1]) not in (None, _RANK):
+            raise Unfit
+        attention.value = factors[1]
+        attention.inputs.append(factors[1])
+        return attention
+
+    def _check_variables(
+        self, holders: set[str], lines: list[cst.CSTNode], attention: Attention, product: cst.BaseExpression
+    ) -> None:
+        """The variables between the two products go, so nothing else may read them."""
+        facts, last = self.facts, _only_statement(lines[-1])
+        first_product = facts.tree.last(lines[0])
+        for given in attention.inputs:
+            is_early = facts.tree.order(given) < first_product
+            if not is_pure(facts, given) or (not is_early and holders.intersection(names_in(given))):
+                raise Unfit
+        rest = (it for it in facts.tree.under(getattr(last, "value", last)) if not facts.tree.contains(product, it))
+        if any(type(it) is cst.Name and it.value in holders for it in rest):
+            raise Unfit
+        if any(_is_read_later(facts, lines, name) for name in holders):
+            raise Unfit
+
+
+def _is_read_later(facts: Facts, lines: list[cst.CSTNode], name: str) -> bool:
+    end = facts.tree.last(lines[-1])
+    targets = (it for line in lines[:-1] for it in facts.tree.under(line) if type(it) is cst.Name and it.value == name)
+    reads = (read for target in targets for read in readers(facts, target))
+    deleted = (
+        it for each in facts.tree.of(cst.Del) if owner(facts, each) is owner(facts, lines[0]) for it in names_in(each)
+    )
+    return name in deleted or any(not facts.tree.last(lines[0]) < facts.tree.order(read) <= end for read in reads)
+
+
+def _only_statement(line: cst.CSTNode) -> cst.CSTNode:
+    if type(line) is not cst.SimpleStatementLine or len(line.body) != 1:
+        raise Unfit
+    return line.body[0]
+
+
+def _factors(facts: Facts, node: cst.BaseExpression) -> tuple[cst.BaseExpression, cst.BaseExpression] | None:
+    if type(node) is cst.BinaryOperation and type(node.operator) is cst.MatrixMultiply:
+        return node.left, node.right
+    call = facts.call(node)
+    if call is None or call.keywords or call.unpacks_args or call.op not in ("matmul", "einsum"):
+        return None
+    given = call.operands[call.op == "einsum" :]
+    return (given[0], given[1]) if len(given) == 2 else None
+
+
+def _subscripts(facts: Facts, call: Call | None) -> str:
+    """Those of an `einsum`, with the letters renamed in the order in which they come."""
+    if call is None or call.op != "einsum":
+        return ""
+    text = facts.value(call.args[0]).text.replace(" ", "") or "?"
+    letters = dict.fromkeys(filter(str.isalpha, text))
+    return text.translate({ord(old): new for old, new in zip(letters, ascii_lowercase, strict=False)})
+
+
+def _before_transpose(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpression | None:
+    if type(node) is cst.Attribute and node.attr.value == "mT":
+        return node.value
+    call = facts.call(node)
+    if call is None or call.op not in ("transpose", "permute") or call.subject is None:
+        return None
+    dims = [int_literal(each) for each in call.operands[1:]]
+    if set(dims) == {-1, -2} or (call.op == "permute" and dims == [0, 1, 3, 2]):
+        return call.subject
+    return call.subject if len(dims) == 2 and set(dims) in _LAST_TWO and rank(facts, call.subject) == _RANK else None
+
+
+def _has_heads(facts: Facts, query: cst.BaseExpression, key: cst.BaseExpression) -> bool:
+    """Only 4-D inputs run fused, so others would gain nothing."""
+    return {rank(facts, query), rank(facts, key)} - {None} == {_RANK}
+
+
+@query()
+def rank(facts: Facts, node: cst.BaseExpression) -> int | None:
+    """The number of dimensions that the last reshaping gave it, on every path that the file shows."""
+    found = {_rank_of(facts, source) for source in sources(facts, node)} - {None}
+    return found.pop() if len(found) == 1 else None
+
+
+def _rank_of(facts: Facts, node: cst.BaseExpression) -> int | None:
+    call, statement = facts.call(node), facts.tree.statement(node)
+    if (known := facts.value(node).rank) is not None:
+        return known
+    if type(node) is cst.Name and type(statement) is cst.Assign and not facts.tree.contains(statement.value, node):
+        return _rank_of_parts(facts, statement.value)
+    if type(node) is cst.Subscript and int_literal(only_index(node)) is not None:
+        return _rank_of_parts(facts, node.value)
+    if type(node) is cst.BinaryOperation:
+        return rank(facts, node.left) if _is_number(facts, node.right) else None
+    if call is None or call.unpacks_args:
+        return None
+    if call.op in ("view", "reshape", "permute") and len(call.args) > 1 and call.receiver is not None:
+        return len(call.args)
+    if call.qualified == "einops.rearrange" and len(call.args) > 1:
+        pattern = facts.value(call.args[1]).text.partition("->")[2]
+        return None if "..." in pattern else len(re.findall(r"\([^)]*\)|\w+", pattern)) or None
+    return rank(facts, call.receiver) if call.op in _SAME_RANK and call.receiver is not None else None
+
+
+def _rank_of_parts(facts: Facts, whole: cst.BaseExpression) -> int | None:
+    """That of each part that unpacking or an index gives."""
+    whole = definition(facts, whole)
+    call = facts.call(whole)
+    if isinstance(whole, (cst.ListComp, cst.GeneratorExp)):
+        is_plain = path(whole.elt) is not None and path(whole.elt) == path(whole.for_in.target)
+        return _rank_of_parts(facts, whole.for_in.iter) if is_plain else rank(facts, whole.elt)
+    if call is not None and call.qualified == "builtins.map" and call.args and type(call.args[0]) is cst.Lambda:
+        return rank(facts, call.args[0].body)
+    if call is not None and call.op in ("chunk", "split") and call.subject is not None:
+        return rank(facts, call.subject)
+    outer = rank(facts, call.subject if call is not None and call.op == "unbind" and call.subject else whole)
+    return outer and outer - 1
+
+
+def _is_number(facts: Facts, node: cst.BaseExpression) -> bool:
+    """A learned temperature is a tensor, which `scale=` does not take."""
+    if facts.value(node).kind is Kind.NUMBER:
+        return True
+    stored = attribute_values(facts).get(last_name(node), []) if type(node) is cst.Attribute else []
+    if type(node) is cst.BinaryOperation:
+        return _is_number(facts, node.left) and _is_number(facts, node.right)
+    # `given or size**-0.5`
+    last = (each.right if type(each) is cst.BooleanOperation else each for each in stored)
+    has_tensor = any(facts.value(part).tensor_like for each in stored for part in facts.tree.under(each))
+    return bool(stored) and not has_tensor and all(_is_power(facts, each) for each in last)
+
+
+def _is_power(facts: Facts, node: cst.BaseExpression) -> bool:
+    is_root = type(node) is cst.BinaryOperation and abs(constant(facts, node.right) or 0) == 0.5
+    return is_root or facts.value(node).kind is Kind.NUMBER
+
+
+def _may_be_bias(facts: Facts, node: cst.BaseExpression) -> bool:
+    """As `attn_mask`, bools would mask and not add, and integers raise."""
+    values = [facts.value(each) for each in sources(facts, node)]
+    return not any(dtypes.loosen(it.dtype) in (dtypes.INTEGRAL, dtypes.MASK) or it.rank in (0, 1) for it in values)
+
+
+def _is_plain_cast(facts: Facts, call: Call, attention: Attention) -> bool:
+    """The kernels normalise in float32 too, and give their result in the queries' dtype."""
+    if call.op == "float":
+        return not attention.is_normalised
+    given = [path(each.value) for each in call.node.args]
+    query = path(attention.query)
+    return query is not None and (call.op, given) in (("type_as", [query]), ("to", [f"{query}.dtype"]))
+
+
+def _is_dropout_layer(facts: Facts, layer: cst.BaseExpression) -> bool:
+    stored = attribute_values(facts).get(last_name(layer), []) if type(layer) is cst.Attribute else [layer]
+    return bool(stored) and all(facts.value(each).text == "Dropout" for each in (layer, *stored))
+
+
+def _inverted(facts: Facts, mask: cst.BaseExpression) -> Text:
+    if type(mask) is cst.UnaryOperation and type(mask.operator) is cst.BitInvert:
+        return written(facts, mask.expression)
+    if type(mask) is cst.Comparison and [type(each.operator) for each in mask.comparisons] == [cst.Equal]:
+        return binary(written(facts, mask.left), "!=", written(facts, mask.comparisons[0].comparator))
+    return unary("~", written(facts, mask))
