@@ -23,6 +23,8 @@ CALLS = ("ops", "syncs", "host_ops", "host_reads")
 COSTS = {
     "scalar-read": ("syncs",),
     "host-copy": ("syncs",),
+    "tensor-branch": ("syncs",),
+    "dynamic-shape": ("syncs",),
     "hidden-sync": ("syncs",),
     "element-loop": CALLS,
     "builtin-reduce": CALLS,

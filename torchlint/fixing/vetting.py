@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from torchlint.fixing.comments import outdates_comment
 from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.surroundings import has_unread_code, is_replaced, is_seen_elsewhere, may_be_replaced
 from torchlint.fixing.proofs.unusual import is_given, is_seen_unusual, unusual_kinds
@@ -31,7 +32,7 @@ _CALLED = re.compile(r"(\w+)\(")
 
 
 def vetted(facts: Facts, node: cst.CSTNode, made: Rewrite) -> Rewrite | None:
-    if _loses_comment(facts, node, made) or _harms_string(facts, node, made):
+    if _loses_comment(facts, node, made) or outdates_comment(facts, node, made) or _harms_string(facts, node, made):
         return None
     if made.survives != Capture.ANY and captures_of(facts, node) & ~made.survives:
         return None

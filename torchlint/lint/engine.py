@@ -100,8 +100,8 @@ def _finding(facts: Facts, code: str, report: Report) -> Finding:
     last = max((positions.location(positions.span(each).end) for each in report.repeats), default=own_end)
     runs_on = last.row > own_end.row
     codemod = rules.codemod(code)
-    rewrite = codemod(facts, node) if codemod is not None else None
-    rewrite = rewrite and vetted(facts, node, rewrite)
+    made = ((each, codemod(facts, each)) for each in (node, *report.repeats)) if codemod is not None else ()
+    rewrite = next(filter(None, (found and vetted(facts, each, found) for each, found in made)), None)
     why, path = explain(facts, report.heat, node) if report.heat is not None else ("", ())
     why = with_multiplier(facts, report.heat, why) if report.heat is not None else why
     return Finding(

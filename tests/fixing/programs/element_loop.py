@@ -257,7 +257,7 @@ def unsafe_float_added_to_a_target_that_may_hold_integers():
     return shift.__call__(torch.long)
 
 
-def keep_arithmetic_on_reads_that_may_be_bytes():
+def unsafe_arithmetic_on_reads_that_may_be_bytes():
     def doubled(pixels: torch.Tensor):
         total = 0
         for i in range(len(pixels)):
@@ -267,7 +267,7 @@ def keep_arithmetic_on_reads_that_may_be_bytes():
     return doubled.__call__(torch.full((30,), 200, dtype=torch.uint8, device=DEVICE))
 
 
-def keep_list_of_floats_and_ints():
+def unsafe_list_of_floats_and_ints():
     scores, found = torch.randn(20, device=DEVICE), []
     for i in range(20):
         found.append(1 if scores[i] > 0 else 0.5)
@@ -534,7 +534,7 @@ def keep_halves_added_to_a_wider_total():
     return total
 
 
-def keep_total_that_may_stay_an_int():
+def unsafe_total_that_may_stay_an_int():
     a, total = torch.randn(20, device=DEVICE), 0
     for i in range(len(a)):
         if a[i] > 99:
@@ -714,3 +714,100 @@ def unsafe_product_with_a_buffer_from_numpy():
             return out
 
     return Project().to(DEVICE)(torch.randn(4, 3, device=DEVICE))
+
+
+def unsafe_term_of_unknown_rank(x: torch.Tensor):
+    def targets(rewards: torch.Tensor, scores: torch.Tensor):
+        best = scores.amax(dim=1)
+        out = torch.zeros_like(rewards)
+        for i in range(len(rewards)):
+            out[i] = rewards[i] + 0.5 * best[i]
+        return out
+
+    return targets.__call__(x[:, 0], x), targets.__call__(x[:, :1], x)
+
+
+def keep_term_that_is_reduced_from_the_other(x: torch.Tensor):
+    def cut(t: torch.Tensor):
+        peak = t.amax(dim=1)
+        out = torch.zeros_like(t)
+        for i in range(len(t)):
+            out[i] = t[i] - peak[i]
+        return out
+
+    return cut.__call__(x)
+
+
+def unsafe_lengths_as_slice_bounds(x: torch.Tensor):
+    def cut(t: torch.Tensor):
+        lengths, parts = (t > 0).sum(1), []
+        for row, length in zip(t, lengths):
+            parts.append(row[: length + 1].cumsum(0))
+        return parts
+
+    return cut(x)
+
+
+def unsafe_lengths_by_the_counter(x: torch.Tensor):
+    def cut(t: torch.Tensor):
+        lengths, parts = (t > 0).sum(1), []
+        for i in range(len(t)):
+            length = lengths[i]
+            if length > 1:
+                parts.append(t[i, : int(length.item())].cumsum(0))
+        return parts
+
+    return cut(x)
+
+
+def unsafe_count_of_each_row(x: torch.Tensor):
+    def cut(t: torch.Tensor):
+        valid, parts = t > 0, []
+        for i in range(len(t)):
+            parts.append(t[i, : valid[i].sum().item()].cumsum(0))
+        return parts
+
+    return cut(x)
+
+
+def unsafe_sample_from_each_row(x: torch.Tensor):
+    def cut(t: torch.Tensor):
+        weights, picked = torch.nn.functional.one_hot(t.argmax(1), 5).float(), []
+        with torch.random.fork_rng(devices=[]):
+            for i in range(len(t)):
+                chosen = torch.multinomial(weights[i], 1).item()
+                picked.append(t[chosen])
+        return picked
+
+    return cut(x)
+
+
+def keep_lengths_that_the_loop_edits(x: torch.Tensor):
+    def cut(t: torch.Tensor):
+        lengths, parts = (t > 0).sum(1), []
+        for i in range(len(t)):
+            parts.append(t[i, : lengths[i]].cumsum(0))
+            lengths -= 1
+        return parts
+
+    return cut(x)
+
+
+def keep_length_that_is_also_a_tensor(x: torch.Tensor):
+    def cut(t: torch.Tensor):
+        lengths, parts = (t > 0).sum(1), []
+        for row, length in zip(t, lengths):
+            parts.append(row[:length].cumsum(0) / length.float())
+        return parts
+
+    return cut(x)
+
+
+def keep_lengths_beside_another_read(x: torch.Tensor):
+    def cut(t: torch.Tensor):
+        lengths, parts = (t > 0).sum(1), []
+        for row, length in zip(t, lengths):
+            parts.append(row[:length].cumsum(0).tolist())
+        return parts
+
+    return cut(x)

@@ -153,3 +153,159 @@ def keep_indexed_tensor_that_may_be_none(x: torch.Tensor):
         return states[rows]
 
     return forward(x), forward()
+
+
+def unsafe_neighbouring_columns(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        return t[:, [1, 2]] * 2 + t[..., [-2, -1]], t[:, [0, 2, 4]].exp()
+
+    return forward(x)
+
+
+def unsafe_columns_that_are_edited(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        part = t[:, [0, 1]]
+        part += 1
+        return part, t * 1
+
+    return forward(x)
+
+
+def unsafe_columns_of_what_is_edited_later(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        own = t * 1
+        squares = own[:, [0, 1]] * own[:, [2, 3]]
+        own += 1
+        return squares, own
+
+    return forward(x)
+
+
+def unsafe_columns_that_are_viewed(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        return t[:, [0, 1]].view(-1)
+
+    return forward(x)
+
+
+def unsafe_columns_in_reverse(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        return t[:, [2, 1, 0]], t[None, ..., [1, 0]], t[0, [4, 3]]
+
+    return forward(x)
+
+
+def unsafe_columns_in_another_order(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        return t[..., [1, 2, 0]]
+
+    return forward(x)
+
+
+def unsafe_one_row_by_the_counter(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        return [t[[i]] * 2 for i in range(3)], [t[:, [i - 1]] * 2 for i in range(2)]
+
+    return forward(x)
+
+
+def unsafe_columns_that_are_scaled(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        boxes = t * 1
+        boxes[:, [0, 2]] *= 3
+        boxes[:, [3, 4]] = 1
+        return boxes
+
+    return forward(x)
+
+
+def unsafe_columns_stored_over_their_neighbours(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        own = t * 1
+        own[:, 1:3] = own[:, [0, 1]]
+        return own
+
+    return forward(x)
+
+
+def keep_long_permutation(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        return t[:, [0, 3, 2, 1]]
+
+    return forward(x)
+
+
+def keep_two_lists(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        return t[[0, 1], [1, 2]]
+
+    return forward(x)
+
+
+def keep_store_in_reverse(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        own = t * 1
+        own[:, [1, 0]] = t[:, 3:]
+        return own
+
+    return forward(x)
+
+
+def unsafe_number_in_one_element(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        own = t * 1
+        own[0, 1] = 2.0
+        return own
+
+    return forward(x)
+
+
+def unsafe_number_in_rows(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        own = t * 1
+        rows = torch.arange(2, device=t.device) - 1
+        own[rows] = 2
+        return own
+
+    return forward(x)
+
+
+def unsafe_shuffled_rows(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        return t[torch.randperm(len(t))]
+
+    return forward(x)
+
+
+def unsafe_inverse(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        square = t[:5] + 20 * torch.eye(5, device=t.device)
+        return torch.inverse(square), square.inverse(), torch.linalg.solve(square, t[0])
+
+    return forward(x)
+
+
+def unsafe_cholesky_factor(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        return torch.linalg.cholesky(t.T @ t + torch.eye(5, device=t.device))
+
+    return forward(x)
+
+
+def unsafe_index_that_was_on_the_device(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        rows = t.reshape(-1, 5).argmax(0)
+        listed = rows.tolist()
+        return t[listed], t[listed, 0]
+
+    return forward(x)
+
+
+def quiet_index_whose_tensor_is_edited(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        rows = t.reshape(-1, 5).argmax(0)
+        listed = rows.tolist()
+        rows.zero_()
+        return t[listed], t[listed, 0]
+
+    return forward(x)

@@ -31,3 +31,21 @@ def keep_total_that_the_loop_reads(x: torch.Tensor):
         total += batch.sum().cpu().item()
         trail.append(total)
     return trail
+
+
+def unsafe_padding_buffer(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        padded = torch.zeros(len(t), 8)
+        padded[:, :5] = t
+        return padded.to(t.device)
+
+    return forward(x)
+
+
+def keep_buffer_that_the_cpu_uses(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        padded = torch.zeros(len(t), 8)
+        padded[:, :5] = t
+        return padded.to(t.device), padded.detach().numpy()
+
+    return forward(x)

@@ -177,3 +177,115 @@ def keep_layer_that_both_models_hold_in_other_places():
         for source, target in zip(live.parameters(), slow.parameters()):
             target.data.mul_(0.9).add_(source.data, alpha=0.1)
     return slow[1].weight.detach()
+
+
+def unsafe_scaled_gradients():
+    net, found = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 3), nn.Linear(3, 2)).to(DEVICE), []
+    net[1].bias.requires_grad_(False)
+    for _ in range(20):
+        net(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        for p in net.parameters():
+            if p.grad is not None:
+                p.grad *= 0.5
+    return found, [p.grad for p in net.parameters()]
+
+
+def unsafe_divided_gradients():
+    net, found = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 3), nn.Linear(3, 2)).to(DEVICE), []
+    net[1].bias.requires_grad_(False)
+    for _ in range(20):
+        net(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        for p in net.parameters():
+            if p.grad is None:
+                continue
+            p.grad.data.div_(3)
+    return found, [p.grad for p in net.parameters()]
+
+
+def unsafe_clamped_weights():
+    net, found = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 3), nn.Linear(3, 2)).to(DEVICE), []
+    net[1].bias.requires_grad_(False)
+    for _ in range(20):
+        net(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        for p in net.parameters():
+            p.data.clamp_(-0.1, 0.1)
+    return found, net[0].weight.detach()
+
+
+def unsafe_total_of_squared_norms():
+    net, found = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 3), nn.Linear(3, 2)).to(DEVICE), []
+    net[1].bias.requires_grad_(False)
+    for _ in range(20):
+        net(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        total = 0.0
+        for p in net.parameters():
+            if p.grad is not None:
+                norm = p.grad.data.norm(2)
+                total += norm.item() ** 2
+        found.append(total**0.5)
+    return found, [p.grad for p in net.parameters()]
+
+
+def unsafe_stack_of_norms():
+    net, found = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 3), nn.Linear(3, 2)).to(DEVICE), []
+    net[1].bias.requires_grad_(False)
+    for _ in range(20):
+        net(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        norms = torch.stack([torch.norm(p.grad.detach(), 2.0) for p in net.parameters() if p.grad is not None])
+        found.append(norms)
+    return found, [p.grad for p in net.parameters()]
+
+
+def unsafe_penalty_on_norms():
+    net, found = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 3), nn.Linear(3, 2)).to(DEVICE), []
+    net[1].bias.requires_grad_(False)
+    for _ in range(20):
+        net(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        penalty = sum(p.norm() ** 2 for p in net.parameters())
+        penalty.backward()
+        found.append(penalty.detach())
+    return found, [p.grad for p in net.parameters()]
+
+
+def keep_norm_that_is_used_again():
+    net, found = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 3), nn.Linear(3, 2)).to(DEVICE), []
+    net[1].bias.requires_grad_(False)
+    for _ in range(20):
+        net(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        total = 0.0
+        for p in net.parameters():
+            norm = p.data.norm(2)
+            total += norm**2
+        found.append((total, norm))
+    return found, [p.grad for p in net.parameters()]
+
+
+def keep_scale_of_each_parameter():
+    net, found = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 3), nn.Linear(3, 2)).to(DEVICE), []
+    net[1].bias.requires_grad_(False)
+    for _ in range(20):
+        net(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        for p in net.parameters():
+            p.data.mul_(1 - 0.1 / p.numel())
+    return found, [p.grad for p in net.parameters()]
+
+
+def unsafe_average_by_name():
+    live, slow = nn.Linear(4, 3).to(DEVICE), nn.Linear(4, 3).to(DEVICE)
+    for _ in range(20):
+        live(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        averages = dict(slow.named_parameters())
+        with torch.no_grad():
+            for name, weight in live.named_parameters():
+                averages[name].mul_(0.9).add_(weight.data, alpha=0.1)
+    return slow.weight.detach(), slow.bias.detach()
+
+
+def keep_average_of_a_state_dict():
+    live, slow = nn.BatchNorm1d(4).to(DEVICE), nn.BatchNorm1d(4).to(DEVICE)
+    for _ in range(20):
+        live(torch.randn(3, 4, device=DEVICE)).square().mean().backward()
+        averages = slow.state_dict()
+        for name, value in live.state_dict().items():
+            averages[name].copy_(averages[name] * 0.9 + value * 0.1)
+    return slow.state_dict()

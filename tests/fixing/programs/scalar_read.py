@@ -746,3 +746,42 @@ def quiet_reads_that_are_made_after_an_edit():
     later = (count.item() for count in counts)
     counts.mul_(100)
     return list(later)
+
+
+def unsafe_number_that_only_scales(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        peak = t.abs().max().item()
+        return t / (peak + 1), t * peak
+
+    return forward(x)
+
+
+def unsafe_number_in_one_expression(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        return t - t.mean().item()
+
+    return forward(x)
+
+
+def keep_number_that_is_also_returned(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        peak = t.abs().max().item()
+        return t / peak, peak
+
+    return forward(x)
+
+
+def keep_number_beside_integers(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        peak = t.double().abs().max().item()
+        return t.argmax(1) * peak
+
+    return forward(x)
+
+
+def unsafe_list_that_only_indexes(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        rows = t.reshape(-1, 5).argmax(0)
+        return t[rows.tolist()]
+
+    return forward(x)

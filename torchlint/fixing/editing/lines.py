@@ -14,7 +14,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.syntax.nodes import last_name, path
 from torchlint.syntax.positions import Span
 
-_REMOVABLE = frozenset({*MOVES, *CAST_METHODS, "stack", "item"})
+_REMOVABLE = frozenset({*MOVES, *CAST_METHODS, "stack", "item", "tolist", "numpy"})
 
 
 def indentation(facts: Facts, offset: int) -> str | None:

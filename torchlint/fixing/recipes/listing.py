@@ -38,10 +38,12 @@ def to_list(facts: Facts, loop: Loop) -> Rewrite | None:
         return None
     if isinstance(loop.node, cst.BaseComp) and loop.node.for_in.iter is not loop.iterable:
         return None
-    listed = [found for pair in _pairs(facts, loop.target, loop.iterable) if (found := _read_whole(facts, loop, *pair))]
+    listed = [
+        found for pair in loop_pairs(facts, loop.target, loop.iterable) if (found := _read_whole(facts, loop, *pair))
+    ]
     by_index = _read_by_index(facts, loop)
     listed += [by_index] if by_index else []
-    assumed = _assumptions(facts, loop, listed)
+    assumed = assumed_of_snapshot(facts, loop, [each.tensor for each in listed])
     if not listed or assumed is None:
         return None
     tensor, reads = listed[0]
@@ -51,17 +53,17 @@ def to_list(facts: Facts, loop: Loop) -> Rewrite | None:
         and gives_same_type(facts, reads[0].name, tensor)
     ):
         assert isinstance(loop.node, cst.ListComp)
-        return rewrite("Use `tolist()`", [replace(facts, loop.node, _as_list(facts, tensor))], assumed, on=[tensor])
+        return rewrite("Use `tolist()`", [replace(facts, loop.node, as_list(facts, tensor))], assumed, on=[tensor])
     if by_index:
         return None
     edits: list[Replacement] = []
     for tensor, reads in listed:
-        edits.append(replace(facts, tensor, _as_list(facts, tensor)))
+        edits.append(replace(facts, tensor, as_list(facts, tensor)))
         edits += (edit for read in reads if read.receiver for edit in drop_trailer(facts, read.node, read.receiver))
     return rewrite("Iterate over `tolist()`", edits, assumed, on=[each.tensor for each in listed])
 
 
-def _pairs(
+def loop_pairs(
     facts: Facts, target: cst.BaseExpression, iterable: cst.BaseExpression
 ) -> list[tuple[str, cst.BaseExpression]]:
     """Each variable of the loop with what it runs over, through `enumerate` and `zip`."""
@@ -72,9 +74,9 @@ def _pairs(
         return []
     parts = [part.value for part in target.elements if type(part) is cst.Element]
     if call.qualified == "builtins.enumerate" and len(parts) == 2 and call.args:
-        return _pairs(facts, parts[1], call.args[0])
+        return loop_pairs(facts, parts[1], call.args[0])
     if call.qualified == "builtins.zip" and len(parts) == len(call.args) == len(target.elements):
-        return [pair for part, given in zip(parts, call.args, strict=True) for pair in _pairs(facts, part, given)]
+        return [pair for part, given in zip(parts, call.args, strict=True) for pair in loop_pairs(facts, part, given)]
     return []
 
 
@@ -128,11 +130,11 @@ def _read_of(facts: Facts, element: cst.BaseExpression) -> Call | None:
     )
 
 
-def _assumptions(facts: Facts, loop: Loop, listed: list[_Listed]) -> list[str] | None:
+def assumed_of_snapshot(facts: Facts, loop: Loop, tensors: list[cst.BaseExpression]) -> list[str] | None:
     """The list is a snapshot, where the loop saw each element as it was when its turn came."""
     start, end = facts.tree.order(loop.node), facts.tree.last(loop.node)
     assumed = []
-    for tensor, _ in listed:
+    for tensor in tensors:
         if is_edited(facts, tensor, start, end) or (path(tensor) and not is_steady(facts, tensor, start, end)):
             return None
         if type(loop.node) is cst.GeneratorExp and is_edited_afterwards(facts, tensor, loop.node):
@@ -164,5 +166,5 @@ def _only_collects(loop: Loop, reads: list[Call]) -> bool:
     return is_plain and getattr(node, "elt", None) is reads[0].node
 
 
-def _as_list(facts: Facts, tensor: cst.BaseExpression) -> Text:
+def as_list(facts: Facts, tensor: cst.BaseExpression) -> Text:
     return written(facts, tensor).then(".tolist()" if exact_rank(facts, tensor) == 1 else ".flatten().tolist()")

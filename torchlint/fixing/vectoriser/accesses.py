@@ -8,15 +8,17 @@ from dataclasses import replace
 import libcst as cst
 
 from torchlint.fixing.editing.text import Text, called, written
+from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.sizes import rank, shape_source, size
 from torchlint.fixing.proofs.tensors import visible_dtypes
 from torchlint.fixing.vectoriser.axes import Axis, Dim, Quantity, Refusal, Rest
 from torchlint.fixing.vectoriser.batched import Batched, aligned, elementwise
-from torchlint.fixing.vectoriser.bounds import check_not_negative
+from torchlint.fixing.vectoriser.bounds import check_not_negative, leading_access
 from torchlint.fixing.vectoriser.dependence import AxisIndex, Counter, Slice, TensorAccess
-from torchlint.fixing.vectoriser.nest import Nest
+from torchlint.fixing.vectoriser.nest import Nest, Unknown
 from torchlint.knowledge import dtypes
 from torchlint.semantic.facts import Facts
+from torchlint.syntax.nodes import path
 from torchlint.values import Place
 
 
@@ -28,7 +30,45 @@ def read(nest: Nest, access: TensorAccess) -> Batched:
     term = sliced(nest, access)
     if nest.of_scalars and nest.rank(access.tensor) is None and not is_diagonal(access):
         return _as_scalars(nest, access, term)
-    return term
+    return _like_target(nest, access, term) if nest.unknown is Unknown.LIKE_TARGET else term
+
+
+def _like_target(nest: Nest, access: TensorAccess, term: Batched) -> Batched:
+    """Gives a term of `out[i] = a[i] + b[i]` the target's shape. If it has other sizes that raises, and never errs."""
+    facts, statement = nest.facts, nest.facts.tree.statement(access.tensor)
+    stored = statement.targets[0].target if type(statement) is cst.Assign else getattr(statement, "target", None)
+    if type(stored) is not cst.Subscript or len(nest.loops) != 1 or nest.conditions:
+        raise Refusal("nothing gives the shape")
+    whole = leading_access(nest, stored)
+    target = sliced(nest, whole)
+    if term.dims == target.dims:
+        return term
+    nest.reshaped.add(path(access.tensor))
+    if len(nest.reshaped) > 1 or not all(isinstance(each.dims[-1], Rest) and each.axes for each in (term, target)):
+        raise Refusal("the ranks are not known")
+    if len(term.dims) != len(target.dims) or not _is_added(nest, access.tensor):
+        raise Refusal("a factor is as often one number for a whole row")
+    source = shape_source(facts, whole.tensor)
+    if any(path(part) and shape_source(facts, part) is source for part in _made_from(facts, access.tensor)):
+        raise Refusal("what is made from a tensor, in another shape, has mostly lost a dimension")
+    nest.assumed.append(f"each row of `{path(access.tensor)}` is as large as one of `{path(whole.tensor)}`")
+    return replace(term.then(f".reshape_as({target.text})", target.dims), base=term.base)
+
+
+def _is_added(nest: Nest, tensor: cst.BaseExpression) -> bool:
+    """Whether its element is added to others, after nothing but scaling by what the loop leaves as it is."""
+    tree = nest.facts.tree
+    node = tree.parent(tensor)
+    while node is not None and type(outer := tree.parent(node)) is cst.BinaryOperation:
+        other = outer.right if outer.left is node else outer.left
+        if nest.varies(other):
+            return type(outer.operator) in (cst.Add, cst.Subtract)
+        node = outer
+    return False
+
+
+def _made_from(facts: Facts, tensor: cst.BaseExpression) -> list[cst.BaseExpression]:
+    return [part for part in ancestry(facts, tensor) if isinstance(part, cst.BaseExpression)]
 
 
 def sliced(nest: Nest, access: TensorAccess) -> Batched:

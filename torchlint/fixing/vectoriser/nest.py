@@ -43,6 +43,8 @@ class Unknown(Enum):
     """It gives single elements, which the nest must then bear out."""
     MATRIX = auto()
     """It has the rank that a product of matrices needs."""
+    LIKE_TARGET = auto()
+    """It is a term of a sum that is stored, and so has the shape of the target."""
 
 
 class Nest:
@@ -67,6 +69,8 @@ class Nest:
         """Whether tensors take over arithmetic on Python's numbers, in a dtype that may not hold its results."""
         self.mixes_types = False
         """Whether an iteration chose between a float and an int."""
+        self.reshaped: set[str | None] = set()
+        """The tensors that are given the shape of the target."""
         self.conditions: list[Batched] = []
         self.assigned = {
             part.value

@@ -41,6 +41,8 @@ _INDEX_BY_NUMBER = (
 
 
 class HiddenSync(Rule):
+    once_per_statement = True
+
     def visit_Call(self, node: cst.Call) -> None:
         facts = self.facts
         if (call := facts.call(node)) is None:

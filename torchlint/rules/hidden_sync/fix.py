@@ -1,35 +1,85 @@
-"""TL106: indices that are made on the device or uploaded once, and distributions that do not validate."""
+"""TL106: indices and numbers that are not uploaded, and ops and distributions that skip their checks."""
 
 from __future__ import annotations
 
 import libcst as cst
 
 from torchlint.fixing.editing.calls import add_arguments, rename
+from torchlint.fixing.editing.imports import spell
+from torchlint.fixing.editing.text import called, quoted, written
+from torchlint.fixing.proofs.callers import may_error_be_caught
+from torchlint.fixing.proofs.effects import is_pure
+from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.proofs.layout import is_order_needed
 from torchlint.fixing.proofs.mentions import Topic, mentions
+from torchlint.fixing.proofs.sizes import rank
+from torchlint.fixing.proofs.tensors import exact_dtype
 from torchlint.fixing.recipes.deferring import is_guarded
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
+from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.captures import Capture
 from torchlint.project.summary import GradMode
 from torchlint.rules.hidden_sync.distributions import NESTING, UPLOADS_NUMBER, distribution_wait
 from torchlint.rules.hidden_sync.indices import place_index
+from torchlint.rules.hidden_sync.slices import use_slices
+from torchlint.semantic.effects.indexing import Index, index_wait
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Class
-from torchlint.syntax.nodes import last_name
+from torchlint.syntax.nodes import indices, last_name, only_index
 from torchlint.syntax.positions import Span
 from torchlint.values import Kind
 
 _TAKE_NO_FLAG = ("MultivariateNormal", "Wishart", *NESTING)
+_RESULT_OF_UNCHECKED = {"inverse": "inverse", "linalg.inv": "inverse", "linalg.cholesky": "L", "linalg.solve": "result"}
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     if type(node) is cst.Subscript:
-        return place_index(facts, node)
+        return use_slices(facts, node) or _fill(facts, node) or place_index(facts, node)
     call = facts.call(node)
+    if call is not None and call.op in _RESULT_OF_UNCHECKED:
+        return _skip_check(facts, call)
     if call is None or call.op or (wait := distribution_wait(facts, call)) is None or wait is UPLOADS_NUMBER:
         return None
     return _draw_unchecked(facts, call) if call.name == "sample" else _skip_validation(facts, call)
+
+
+def _fill(facts: Facts, node: cst.Subscript) -> Rewrite | None:
+    """`x[i, j] = 1` as `fill_`, and `x[ids] = 1` as `index_fill_`."""
+    wait, statement, index = index_wait(facts, node), facts.tree.statement(node), only_index(node)
+    if wait is None or wait.kind is not Index.STORED_NUMBER or len(getattr(statement, "targets", ())) != 1:
+        return None
+    if not is_likely_tensor(facts, node.value) or not is_pure(facts, statement):
+        return None
+    number, assumed = written(facts, wait.node), [f"{quoted(facts, node.value, 'it')} is a tensor"]
+    if all(facts.value(each).kind is Kind.NUMBER and facts.value(each).dtype == dtypes.INT for each in indices(node)):
+        filled = written(facts, node).then(f".fill_({number})")
+    elif index is not None and rank(facts, index) == 1 and exact_dtype(facts, index) == "int64":
+        filled = written(facts, node.value).then(f".index_fill_(0, {written(facts, index)}, {number})")
+        assumed.append("the index is on the same device")
+    else:
+        return None
+    edit = Replacement(facts.source.positions.span(statement), filled.code)
+    return rewrite("Fill it in place", [edit], assumed, "fills", on=[node.value], drops_upload=True)
+
+
+def _skip_check(facts: Facts, call: Call) -> Rewrite | None:
+    torch, assumption = spell(facts, call.node, "torch"), "no run counts on the error for a matrix that is singular"
+    if torch is None or call.keywords or call.unpacks_args or call.unpacks_keywords or call.subject is None:
+        return None
+    if len(call.operands) != 1 + (call.op == "linalg.solve") or may_error_be_caught(facts, call.node):
+        return None
+    if call.receiver is not None and not is_likely_tensor(facts, call.receiver):
+        return None
+    form, field = ops.UNCHECKED_FORMS[call.op], _RESULT_OF_UNCHECKED[call.op]
+    function, span = f"{torch.name}.{form}", facts.source.positions.span(call.node)
+    if call.receiver is None:
+        renamed = Replacement(facts.source.positions.outer_span(call.node.func), function)
+        edits = [renamed, Replacement(Span(span.end, span.end), f".{field}")]
+    else:
+        edits = [Replacement(span, f"{called(function, written(facts, call.receiver))}.{field}")]
+    return rewrite(f"Use `{form}`", [*torch.imports, *edits], [assumption], survives=Capture.COMPILE, on=[call.subject])
 
 
 def _draw_unchecked(facts: Facts, call: Call) -> Rewrite | None:

@@ -12,6 +12,7 @@ from torchlint.fixing.proofs.edits import is_edited
 from torchlint.fixing.proofs.kinds import is_likely_tensor, is_tensor
 from torchlint.fixing.proofs.numbers import is_count
 from torchlint.fixing.proofs.tensors import may_be_on_host
+from torchlint.fixing.recipes.device_index import downloaded, keep_index
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import ops
 from torchlint.knowledge.captures import Capture
@@ -19,7 +20,7 @@ from torchlint.knowledge.switches import Switch
 from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import consuming_call, is_contained
 from torchlint.semantic.bindings.flow import branch_of
-from torchlint.semantic.bindings.sources import assigned, may_be_none, sole_binding, sources
+from torchlint.semantic.bindings.sources import assigned, definition, may_be_none, sole_binding, sources
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import is_bound_before, owner, readers
 from torchlint.semantic.effects.indexing import Index, index_wait
@@ -31,6 +32,7 @@ from torchlint.values import Kind
 # A trace would keep the device that it saw, where an index on the host serves any.
 _SURVIVES = Capture.COMPILE | Capture.SCRIPT
 _MAKE_POSITIONS = ("arange", "permutation", "randint", "choice", "argsort", "flatnonzero")
+_KEYWORDS = {"dtype", "low", "high", "size"}
 _RESHAPES = ("unsqueeze", "view", "reshape", "long", "repeat", "expand", "expand_as")
 
 
@@ -41,6 +43,8 @@ def place_index(facts: Facts, node: cst.Subscript) -> Rewrite | None:
     if wait.kind is Index.HOST_TENSOR and has_switch(facts, Switch.MAKES_ON_DEVICE):
         return None  # It may be there already.
     name = _shaped(facts, wait.node)
+    if downloaded(facts, made := definition(facts, wait.node)) is not None:
+        return keep_index(facts, made)
     target = sole_binding(facts, name)
     if target is not None:
         return _place_variable(facts, target, wait.kind)
@@ -72,9 +76,9 @@ def _like(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpression | None:
 def _count_on_device(
     facts: Facts, made: cst.BaseExpression, like: cst.BaseExpression, indexed: list[cst.Subscript]
 ) -> Rewrite | None:
-    """For `torch.arange(n)` and `range(n)`."""
+    """For `range`, and for `arange`, `randperm` and `randint` of torch."""
     call, torch, device = facts.call(made), spell(facts, made, "torch"), f"device={written(facts, like)}.device"
-    if call is None or torch is None or call.unpacks_args or call.unpacks_keywords or call.keywords.keys() - {"dtype"}:
+    if call is None or torch is None or call.unpacks_args or call.unpacks_keywords or call.keywords.keys() - _KEYWORDS:
         return None
     assumed = [] if is_tensor(facts, like) else [f"{quoted(facts, like, 'what is indexed')} is a tensor"]
     if any(path(_like(facts, each)) != path(like) for each in indexed):
@@ -84,6 +88,8 @@ def _count_on_device(
         edits += (*torch.imports, Replacement(facts.source.positions.span(call.node.func), f"{torch.name}.arange"))
         if len(call.args) > 1 or not is_count(facts, call.args[0]):
             assumed.append("the range does not end before it starts")
+    elif call.op in ("randperm", "randint"):
+        assumed.append("other random numbers will do")
     elif call.op != "arange":
         return None
     return rewrite("Create the index on the device", edits, assumed, "device", survives=_SURVIVES, drops_upload=True)

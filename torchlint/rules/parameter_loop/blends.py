@@ -13,7 +13,7 @@ from torchlint.knowledge import ops
 from torchlint.project.summary import GradMode
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.syntax.nodes import last_name, names_in, path, small_statements
+from torchlint.syntax.nodes import last_name, names_in
 from torchlint.values import Kind
 
 ONE = Text("1")
@@ -39,10 +39,11 @@ class _NoBlend(Exception):
     pass
 
 
-def blend_of(facts: Facts, body: cst.BaseSuite, variables: set[str]) -> Blend | None:
-    reader = _Reader(facts, variables)
+def blend_of(facts: Facts, body: list[cst.CSTNode], tensors: set[str], variables: set[str]) -> Blend | None:
+    """`tensors` are the loop's parameters as it spells them, such as `p` or `averages[name]`."""
+    reader = _Reader(facts, tensors, variables)
     try:
-        for statement in small_statements(body):
+        for statement in body:
             reader.run(statement)
     except _NoBlend:
         return None
@@ -51,7 +52,7 @@ def blend_of(facts: Facts, body: cst.BaseSuite, variables: set[str]) -> Blend | 
     own = reader.sum.pop(_plain(reader.target))
     ((source, other),) = reader.sum.items()
     # Without `.data` a source that needs grad would tie the target to a graph.
-    is_tracked = facts.site(small_statements(body)[0]).grad_mode is not GradMode.OFF and reader.target.endswith(".data")
+    is_tracked = facts.site(body[0]).grad_mode is not GradMode.OFF and reader.target.endswith(".data")
     source = f"{source}.data" if is_tracked and ".grad" not in source else source
     scale = reader.scale_at_source
     if scale not in (ONE, own):
@@ -65,8 +66,8 @@ def _plain(name: str) -> str:
 
 
 class _Reader:
-    def __init__(self, facts: Facts, variables: set[str]) -> None:
-        self._facts, self._variables = facts, variables
+    def __init__(self, facts: Facts, tensors: set[str], variables: set[str]) -> None:
+        self._facts, self._tensors, self._variables = facts, tensors, variables
         self.target: str | None = None
         self.sum: _Sum = {}
         """What the target holds by now."""
@@ -109,8 +110,11 @@ class _Reader:
         if call is not None and call.name == "detach" and call.receiver is not None:
             inner = self._tensor(call.receiver)
             return inner and f"{_plain(inner)}.data"
-        variable, _, field = (path(node) or "").partition(".")
-        return path(node) if variable in self._variables and field in ("", "data", "grad", "grad.data") else None
+        if type(node) is cst.Attribute and node.attr.value == "data" and type(node.value) is cst.Call:
+            return self._tensor(node.value)
+        code = self._facts.source.code(node)
+        tensor, _, field = code.partition(".")
+        return code if tensor in self._tensors and field in ("", "data", "grad", "grad.data") else None
 
     def _value(self, node: cst.BaseExpression) -> _Sum:
         if (name := self._tensor(node)) is not None:

@@ -1,4 +1,4 @@
-"""TL204: `torch._foreach_*`, for a loop that blends each parameter with its twin or with its gradient."""
+"""TL204: `torch._foreach_*`, above all for a loop that blends each parameter with its twin or its gradient."""
 
 from __future__ import annotations
 
@@ -16,30 +16,40 @@ from torchlint.knowledge import layers
 from torchlint.knowledge.captures import Capture
 from torchlint.project.summary import GradMode
 from torchlint.rules.parameter_loop.blends import ONE, Blend, blend_of
-from torchlint.semantic.bindings.sources import plain_elements, sources
+from torchlint.rules.parameter_loop.listings import listings_of
+from torchlint.rules.parameter_loop.single_list import fix_comprehension, fix_loop, guarded_body
+from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.variables import is_live_after
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.summary.evidence import is_backward
-from torchlint.syntax.nodes import last_name, path, shape_key, small_statements
+from torchlint.syntax.nodes import last_name, names_in, path
 from torchlint.values import Kind
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
-    torch, loop = spell(facts, node, "torch"), facts.loop(node)
-    if type(node) is not cst.For or node.orelse is not None or torch is None or loop is None:
+    if isinstance(node, (cst.ListComp, cst.GeneratorExp)):
+        return fix_comprehension(facts, node)
+    if type(node) is not cst.For or node.orelse is not None:
         return None
-    listings = _listings(facts, node)
-    if listings is None or any(is_live_after(facts, node, name) for name in listings):
+    return _blend(facts, node) or fix_loop(facts, node)
+
+
+def _blend(facts: Facts, node: cst.For) -> Rewrite | None:
+    torch, listings = spell(facts, node, "torch"), listings_of(facts, node)
+    names_bound = names_in(node.target)
+    if torch is None or listings is None or any(is_live_after(facts, node, name) for name in names_bound):
         return None
-    body, test = _guarded(node, list(listings))
-    blend = blend_of(facts, body, set(listings))
+    body, test = guarded_body(node, list(listings))
+    blend = blend_of(facts, body, set(listings), names_bound)
     if blend is None or not is_builtin(facts, node, "list", "float") or _share_layer(facts, *listings.values()):
         return None
-    rebinds = any(type(statement) is cst.Assign for statement in small_statements(body))
+    rebinds = any(type(statement) is cst.Assign for statement in body)
     if rebinds and _is_old_value_needed(facts, node, listings[blend.target.partition(".")[0]]):
         return None
     sides = [(part, *part.partition(".")[::2]) for part in (blend.target, blend.source)]
     wanted = [_list_name(listings[variable], field) for _, variable, field in sides]
+    is_taken = wanted[0] == wanted[1] or not names_in(facts.site(node).scope.node).isdisjoint(wanted)
+    wanted = ["targets", "sources"] if is_taken else wanted
     wanted += ["pairs" if len(listings) > 1 else "params", "scaled"]
     names = [fresh_name(facts, node, name, (node, at)) for at, name in enumerate(wanted)]
     if None in names:
@@ -62,17 +72,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
 
 
 def _list_name(model: cst.BaseExpression, field: str) -> str:
-    return f"{last_name(model).strip('_')}_{'grads' if field.startswith('grad') else 'params'}".removeprefix("self_")
-
-
-def _guarded(loop: cst.For, variables: list[str]) -> tuple[cst.BaseSuite, str]:
-    """The body, without an `if p.grad is not None:` around all of it, and that test as a comprehension's."""
-    first, *others = small_statements(loop.body)
-    test = f"{variables[0]}.grad is not None"
-    if type(first) is not cst.If or first.orelse is not None or others or len(variables) > 1:
-        return loop.body, ""
-    is_guard = shape_key(first.test) == shape_key(cst.parse_expression(test))
-    return (first.body, f" if {test}") if is_guard else (loop.body, "")
+    owner = last_name(model).strip("_").removesuffix("_params")
+    return f"{owner}_{'grads' if field.startswith('grad') else 'params'}".removeprefix("self_")
 
 
 def _share_layer(facts: Facts, *models: cst.BaseExpression) -> bool:
@@ -105,19 +106,6 @@ def _is_old_value_needed(facts: Facts, loop: cst.For, model: cst.BaseExpression)
     done = max((tree.last(call.node) for call in earlier if is_backward(call)), default=0)
     runs = (call for call in earlier if path(call.node.func) == path(model) and tree.order(call.node) > done)
     return any(call.site.grad_mode is not GradMode.OFF for call in runs)
-
-
-def _listings(facts: Facts, loop: cst.For) -> dict[str, cst.BaseExpression] | None:
-    """Each variable of the loop, with the model over whose `parameters()` it runs. Buffers may be integers."""
-    zipped, targets = facts.call(loop.iter), plain_elements(loop.target)
-    is_zip = zipped is not None and zipped.qualified == "builtins.zip" and not zipped.unpacks_args
-    given = zipped.args if zipped is not None and is_zip else [loop.iter]
-    names = [path(target) for target in targets or [loop.target]]
-    calls = (call for each in given if (call := facts.call(each)) and call.name == "parameters" and not call.node.args)
-    models = [call.receiver for call in calls if call.receiver is not None and path(call.receiver)]
-    if None in names or not len(names) == len(given) == len(models):
-        return None
-    return {name: model for name, model in zip(names, models, strict=True) if name}
 
 
 def _calls(prefix: str, targets: str, sources: str, scaled: str, blend: Blend) -> list[str]:

@@ -1,0 +1,87 @@
+"""An index that is copied from the GPU, only to go up again where it is used, stays on the GPU."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.fixing.editing.calls import drop_step
+from torchlint.fixing.editing.lines import remove
+from torchlint.fixing.editing.text import Text, quoted, replace
+from torchlint.fixing.proofs.edits import is_edited_afterwards, is_steady
+from torchlint.fixing.proofs.kinds import is_likely_tensor
+from torchlint.fixing.proofs.tensors import may_be_on_host, visible_dtypes, visible_ranks
+from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
+from torchlint.semantic.bindings.consumers import consuming_call, is_contained
+from torchlint.semantic.bindings.sources import sole_binding
+from torchlint.semantic.bindings.variables import readers
+from torchlint.semantic.effects.places import on_device
+from torchlint.semantic.facts import Facts
+from torchlint.syntax.nodes import COMPREHENSIONS
+
+_DOWNLOADS = ("tolist", "cpu", "numpy")
+_NARROW = {"uint8", "int8", "int16"}
+"""As a list these are positions. As a tensor, one is a mask and the others raise."""
+
+
+def downloaded(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpression | None:
+    """`x` of `x.tolist()`, `x.cpu()` and `x.cpu().numpy()`, if it is a tensor on the GPU."""
+    call = facts.call(node)
+    if call is None or call.name not in _DOWNLOADS or call.receiver is None or call.node.args:
+        return None
+    return downloaded(facts, call.receiver) or (call.receiver if on_device(facts, call.receiver) else None)
+
+
+def keep_index(facts: Facts, node: cst.BaseExpression) -> Rewrite | None:
+    while (taker := consuming_call(facts, node)) is not None and downloaded(facts, taker.node) is not None:
+        node = taker.node
+    index = downloaded(facts, node)
+    if index is None or not is_likely_tensor(facts, index) or may_be_on_host(facts, index):
+        return None
+    if visible_ranks(facts, index) - {1} or visible_dtypes(facts, index) & _NARROW:
+        return None
+    if not _only_indexes(facts, node) or is_edited_afterwards(facts, index):
+        return None
+    assumed = [f"{quoted(facts, index, 'it')} is a vector of int64 or int32, on the device of what it indexes"]
+    edits = _without_variable(facts, node, index) or drop_step(facts, node, index)
+    return rewrite("Index with the tensor itself", edits, assumed, "indices", on=[index], drops_upload=True)
+
+
+def _without_variable(facts: Facts, node: cst.BaseExpression, index: cst.BaseExpression) -> list[Replacement]:
+    """Where `listed = rows.tolist()` would become `listed = rows`, `rows` takes the place of `listed`."""
+    statement = facts.tree.parent(node)
+    target = statement.targets[0].target if type(statement) is cst.Assign else None
+    if statement is None or type(target) is not cst.Name or type(index) is not cst.Name or index.value == target.value:
+        return []
+    found, removal = readers(facts, target), remove(facts, statement)
+    ends = (
+        loop.node for each in found for loop in facts.site(each).loops() if not facts.tree.contains(loop.node, node)
+    )
+    is_same = is_steady(facts, index, facts.tree.last(statement), max(map(facts.tree.last, (*found, *ends))))
+    is_plain = all(not _is_in_comprehension(facts, each) for each in found)
+    return (
+        [removal, *(replace(facts, each, Text(index.value)) for each in found)]
+        if removal and is_same and is_plain
+        else []
+    )
+
+
+def _is_in_comprehension(facts: Facts, node: cst.CSTNode) -> bool:
+    """Its variables could hide a name."""
+    return any(facts.tree.around(node, *COMPREHENSIONS))
+
+
+def _only_indexes(facts: Facts, node: cst.BaseExpression) -> bool:
+    parent = facts.tree.parent(node)
+    if type(parent) is cst.Assign:
+        target = parent.targets[0].target
+        if len(parent.targets) > 1 or type(target) is not cst.Name or not is_contained(facts, target):
+            return False
+        found = readers(facts, target)
+        return bool(found) and all(sole_binding(facts, each) is target and _is_index(facts, each) for each in found)
+    return _is_index(facts, node)
+
+
+def _is_index(facts: Facts, node: cst.BaseExpression) -> bool:
+    subscript = facts.tree.enclosing(node, cst.Subscript) if type(facts.tree.parent(node)) is cst.Index else None
+    whole = subscript and subscript.value
+    return whole is not None and on_device(facts, whole) and not may_be_on_host(facts, whole)

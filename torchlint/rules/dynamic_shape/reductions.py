@@ -1,0 +1,97 @@
+"""A sum, a mean or a loss of selected elements, worked out on the whole tensor with zeros for the others."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from torchlint.fixing.editing.text import Text, binary, called, replace, unary, written
+from torchlint.fixing.proofs.numbers import constant
+from torchlint.fixing.proofs.tensors import visible_dtypes
+from torchlint.fixing.recipes.unselecting import NotElementwise, Whole
+from torchlint.fixing.rewrite import Rewrite, rewrite
+from torchlint.knowledge.captures import Capture
+from torchlint.semantic.bindings.flow import branch_of
+from torchlint.semantic.effects.syncs import mask_index
+from torchlint.semantic.facts import Facts
+from torchlint.semantic.model.calls import Call
+from torchlint.syntax.nodes import only_index
+
+_REDUCTIONS = ("sum", "mean")
+_DISTANCES = tuple(f"torch.nn.functional.{name}_loss" for name in ("l1", "mse", "smooth_l1", "huber"))
+"""Losses that are 0, with a finite gradient, where both of their arguments are."""
+_KEEP_ZERO = ("abs", "square", "float", "double")
+
+
+def reduce_whole(facts: Facts, node: cst.Subscript) -> Rewrite | None:
+    mask, call, statement = mask_index(facts, node), _reduction(facts, node), facts.tree.statement(node)
+    if mask is None or only_index(node) is not mask or call is None:
+        return None
+    is_mean = (call.op if call.op in _REDUCTIONS else facts.value(call.keywords.get("reduction")).const) != "sum"
+    whole = Whole(facts, mask)
+    try:
+        name, edits = whole.repeatable_mask(statement) if call.op != "sum" else (written(facts, mask), [])
+        total = _total(whole, call, _inverse(name))
+    except NotElementwise:
+        return None
+    is_always_run = branch_of(facts, node) is branch_of(facts, statement) and type(statement) is not cst.While
+    if not whole.fits or (edits and not is_always_run):
+        return None
+    assumed = [*whole.assumed, "the mask is on the same device", "results may round differently"]
+    if is_mean:
+        if any("float16" in visible_dtypes(facts, each) for each in whole.tensors):
+            return None
+        total = binary(total, "/", name.then(".sum()"))
+        assumed.append("the values are not float16, in which their sum could overflow")
+    edits.append(replace(facts, call.node, total))
+    return rewrite("Put zeros in the other elements", edits, assumed, survives=Capture.COMPILE, on=whole.tensors)
+
+
+def _reduction(facts: Facts, node: cst.Subscript) -> Call | None:
+    """The innermost call around the selection that gives one number for all of its elements."""
+    for call in filter(None, map(facts.call, facts.tree.around(node, cst.Call))):
+        if call.unpacks_args or call.unpacks_keywords:
+            return None
+        if call.op in _REDUCTIONS:
+            return call if len(call.operands) == 1 and not call.keywords else None
+        if call.qualified in _DISTANCES:
+            how = call.keywords.get("reduction")
+            is_reduced = how is None or facts.value(how).const in _REDUCTIONS
+            is_plain = len(call.args) == 2 and call.keywords.keys() <= {"reduction", "beta", "delta"}
+            return call if is_reduced and is_plain else None
+    return None
+
+
+def _inverse(mask: Text) -> Text:
+    is_inverted = mask.code.startswith("~") and mask.code[1:].isidentifier()
+    return Text(mask.code[1:]) if is_inverted else unary("~", mask)
+
+
+def _total(whole: Whole, call: Call, others: Text) -> Text:
+    facts = whole.facts
+    if call.op in _REDUCTIONS:
+        return _zeroed(whole, call.operands[0], others).then(".sum()")
+    options = (f"{name}={written(facts, given)}" for name, given in call.keywords.items() if name != "reduction")
+    quote = "'" if facts.source.text.count("'") > facts.source.text.count('"') else '"'
+    sides = (_zeroed(whole, side, others) for side in call.args)
+    return called(facts.source.code(call.node.func), *sides, *options, f"reduction={quote}sum{quote}")
+
+
+def _zeroed(whole: Whole, node: cst.BaseExpression, others: Text) -> Text:
+    """The zeros go in before the ops that leave them as they are, so that those never see a NaN."""
+    facts, call = whole.facts, whole.facts.call(node)
+    if type(node) is cst.BinaryOperation and type(node.operator) is cst.Power and _is_power(facts, node.right):
+        return binary(_zeroed(whole, node.left, others), "**", written(facts, node.right))
+    if call is not None and call.subject is not None and not call.keywords:
+        rest = call.operands[1:]
+        if (call.op in _KEEP_ZERO and not rest) or (call.op == "pow" and len(rest) == 1 and _is_power(facts, rest[0])):
+            inner, given = _zeroed(whole, call.subject, others), [written(facts, each) for each in rest]
+            if call.receiver is None:
+                return called(facts.source.code(call.node.func), inner, *given)
+            return inner.then(called(f".{call.name}", *given).code)
+    if not whole.varies(node):
+        raise NotElementwise
+    return whole.text(node).then(f".masked_fill({others}, 0)")
+
+
+def _is_power(facts: Facts, exponent: cst.BaseExpression) -> bool:
+    return (constant(facts, exponent) or 0) >= 1
