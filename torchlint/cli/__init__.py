@@ -15,7 +15,7 @@ from torchlint.errors import UsageError, suggestion
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-_COMMANDS = ("check", "confirm", "explain", "server")
+_COMMANDS = ("check", "confirm", "explain", "profile", "server")
 _OWN_OPTIONS = ("-h", "--help", "-V", "--version")
 _INTERRUPTED = 130
 

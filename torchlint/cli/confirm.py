@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import click
 
 from torchlint.cli import reporting
 from torchlint.cli.completion import complete_rule
+from torchlint.cli.running import WithCommand, a_number, project_roots, timeout_option
 from torchlint.cli.streams import tell, write_lines
 from torchlint.driver.runner import Mode, Runner
-from torchlint.files.discovery import absolute, find_files
+from torchlint.files.discovery import find_files
 from torchlint.findings import Severity
 from torchlint.output.terminal import View, wants_colour
 from torchlint.settings.flags import resolver_for
@@ -23,25 +22,7 @@ _PATH = click.Path(readable=False)
 _RULES: dict[str, Any] = {"multiple": True, "metavar": "RULES", "shell_complete": complete_rule}
 
 
-class _WithCommand(click.Command):
-    """Takes all that follows `--` as the command, which click would add to the paths."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        split = args.index("--") if "--" in args else len(args)
-        ctx.params["command"] = args[split + 1 :]
-        if "--" in args and not ctx.params["command"] and not ctx.resilient_parsing:
-            raise click.UsageError("`--` must be followed by a command, such as `python train.py`.", ctx)
-        return super().parse_args(ctx, args[:split])
-
-
-def _a_number(ctx: click.Context, parameter: click.Parameter, given: float | None) -> float | None:
-    """NaN lies inside every range, as far as click can tell."""
-    if given is not None and math.isnan(given):
-        raise click.BadParameter("nan is not a number.")
-    return given
-
-
-@click.command(cls=_WithCommand, short_help="Run the code, and show what a step costs and what to change.")
+@click.command(cls=WithCommand, short_help="Run the code, and show what a step costs and what to change.")
 @click.argument("paths", nargs=-1, type=_PATH, metavar="[PATH]... [-- COMMAND...]")
 @click.option(
     "--device",
@@ -49,19 +30,12 @@ def _a_number(ctx: click.Context, parameter: click.Parameter, given: float | Non
     default="auto",
     help="Default: auto, which is CUDA where there is one.",
 )
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, 1e9, min_open=True),
-    default=600,
-    callback=_a_number,
-    metavar="S",
-    help="Stop after this many seconds, and report on what has run. Default: 600.",
-)
+@timeout_option
 @click.option("--steps", type=click.IntRange(1), metavar="N", help="End the program after this many steps.")
 @click.option(
     "--max-syncs",
     type=click.FloatRange(0, 1e18),
-    callback=_a_number,
+    callback=a_number,
     metavar="N",
     help="Exit with 0 if a step has at most this many syncs on average, whatever the findings.",
 )
@@ -125,7 +99,7 @@ def confirm(
     if reporting.show_problems(reports, resolver.cwd):
         sys.exit(2)
 
-    roots = [settings.root, *(_folder(absolute(path, resolver.cwd)) for path in paths)]
+    roots = project_roots(paths, resolver)
     with signals_as_interrupts():
         if fixes:
             from torchlint.cli.confirm_fix import show_or_write
@@ -148,7 +122,3 @@ def confirm(
     view = View(resolver.cwd, wants_colour(sys.stdout))
     write_lines(import_module(f"torchlint.confirm.formats.{output_format}").render(results, reports, view))
     sys.exit(0 if results.passes else 1)
-
-
-def _folder(path: Path) -> Path:
-    return path if path.is_dir() else path.parent

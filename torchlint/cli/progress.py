@@ -14,7 +14,8 @@ _INTERVAL = 0.1
 
 
 class ProgressBar:
-    def __init__(self) -> None:
+    def __init__(self, of_bytes: bool = False) -> None:
+        self._of_bytes = of_bytes
         self._due = time.monotonic() + _DELAY if sys.stderr.isatty() else float("inf")
         self._bar: Progress | None = None
 
@@ -34,11 +35,12 @@ class ProgressBar:
 
     def _start(self) -> Progress:
         from rich.console import Console
-        from rich.progress import BarColumn, MofNCompleteColumn, Progress
+        from rich.progress import BarColumn, DownloadColumn, MofNCompleteColumn, Progress, TextColumn
 
+        amount = (DownloadColumn(),) if self._of_bytes else (MofNCompleteColumn(), "files")
         # Without its own thread, because workers are forked while it is shown.
         bar = Progress(
-            *("{task.description}", BarColumn(), MofNCompleteColumn(), "files"),
+            *(TextColumn("{task.description}", markup=False), BarColumn(), *amount),
             console=Console(stderr=True),
             auto_refresh=False,
             transient=True,

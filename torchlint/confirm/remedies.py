@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import re
+from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from torchlint.confirm.frames import short_name
 from torchlint.evidence.counts import Counts
 from torchlint.knowledge import advice, ops
 from torchlint.knowledge.ops import Cause
+from torchlint.plan.advice import ANOMALY_OFF
 from torchlint.semantic.effects import remedies
 from torchlint.semantic.effects.copies.guards import can_be_non_blocking
 from torchlint.semantic.effects.syncs import TESTS, is_stop_test
@@ -32,6 +34,7 @@ class Remedy(NamedTuple):
 # Frames that only hand a call on.
 _PLUMBING = re.compile(
     r"torch/(_\w+|overrides|utils/_\w+|autograd/\w+|_dynamo/\w+|nested/_internal/ops|nn/modules/(module|container))\.py"
+    r"|torch/(cuda/(__init__|streams)|accelerator/__init__)\.py"
     r"|(contextlib|copy|threading|runpy)\.py|<"
 )
 # The Python halves of torch's own ops.
@@ -41,7 +44,7 @@ PUT_OFF = {advice.NO_PROGRESS_BAR + ending: _PROGRESS_BAR for ending in ("", adv
 """By a finding's advice, the remedy of the syncs that its call leaves for a library to make later."""
 _MOVE_WEIGHTS = "Weights have to be copied once: move or load the module before the steps, and leave it on the GPU"
 _IN_LIBRARY = "The library syncs: look in the frame that is named for an option, or call it less often"
-_NON_BLOCKING = "Pass `non_blocking=True`"
+NON_BLOCKING = "Pass `non_blocking=True`"
 _UPLOAD_FIRST = "Keep its CPU operand on the GPU, or upload that first with `.to(device, non_blocking=True)`"
 _MAY_STAY = {advice.STOP_LATER, advice.DECIDE, advice.COPY_LESS, advice.NO_OTHER_FORM, _MOVE_WEIGHTS, _IN_LIBRARY}
 # By the library frames, innermost first, each as a line `file:function:code`. The first that matches holds.
@@ -98,7 +101,7 @@ _READS = {
 _UPLOADS = {
     "__getitem__": advice.INDEX_ON_DEVICE,
     "__setitem__": "Have the index and the stored value on the GPU. A Python number can go in by `fill_`",
-    **dict.fromkeys(_TAKE_FLAG, _NON_BLOCKING + advice.IF_SAFE),
+    **dict.fromkeys(_TAKE_FLAG, NON_BLOCKING + advice.IF_SAFE),
     **dict.fromkeys(ops.UPLOADS_OPERANDS, advice.SCALAR_ON_DEVICE),
     **dict.fromkeys((*ops.FROM_DATA, "new_tensor", "new"), advice.NUMBER_OR_MOVE),
 }
@@ -127,7 +130,7 @@ def remedy_for(wait: TracedWait, counts: Counts, flagged: str = "") -> Remedy:
             "Leave it: without this sync, a copy or another stream would race with a use of its memory", False
         )
     if wait.op == ANOMALY_CHECK:
-        return Remedy("Switch anomaly detection off: it reads every gradient, to look for NaN")
+        return Remedy(ANOMALY_OFF)
     # The run has shown that no copy counts on it.
     return library_remedy(wait) or (_remedy(flagged.removesuffix(advice.WAIT_FIRST)) if flagged else op_remedy(wait))
 
@@ -136,16 +139,18 @@ def _remedy(advice: str) -> Remedy:
     return Remedy(advice, advice not in _MAY_STAY)
 
 
+def known_remedy(frames: Iterable[LibraryFrame]) -> Remedy | None:
+    """For a sync that is known by the library frames around it, which are given innermost first."""
+    text = "\n".join(f"{short_name(frame)}:{frame.function}:{_code(frame)}" for frame in frames)
+    known = (sentence for start, sentence in _IN_LIBRARIES.items() if re.search(f"^(?:{start})", text, re.MULTILINE))
+    return next(map(_remedy, known), None)
+
+
 def library_remedy(wait: TracedWait) -> Remedy | None:
     """None for a sync that the project's line makes itself."""
-    frames = "\n".join(f"{short_name(frame)}:{frame.function}:{_code(frame)}" for frame in wait.via)
-    for pattern, sentence in _IN_LIBRARIES.items():
-        if re.search(f"^(?:{pattern})", frames, re.MULTILINE):
-            return _remedy(sentence)
     frame = library_frame(wait)
-    if frame is None or short_name(frame) in _OP_FILES or wait.is_backward:
-        return None
-    return _remedy(_IN_LIBRARY)
+    is_own = frame is None or short_name(frame) in _OP_FILES or wait.is_backward
+    return known_remedy(wait.via) or (None if is_own else _remedy(_IN_LIBRARY))
 
 
 def op_remedy(wait: TracedWait) -> Remedy:
@@ -154,10 +159,10 @@ def op_remedy(wait: TracedWait) -> Remedy:
         return Remedy(f"The backward pass of `{op}` syncs: use another op for it, if one gives the same result", False)
     if Cause(wait.cause) is Cause.EXPLICIT:
         return Remedy("Remove it only if no clock, other stream or non-blocking copy counts on it", False)
-    return _remedy(ask_at(wait.at, partial(_from_code, wait)) or _from_op(wait))
+    return _remedy(ask_at(wait.at, partial(advice_from_code, wait)) or _from_op(wait))
 
 
-def _from_code(wait: TracedWait, facts: Facts, node: cst.BaseExpression) -> str | None:
+def advice_from_code(wait: TracedWait, facts: Facts, node: cst.BaseExpression) -> str | None:
     cause, call = Cause(wait.cause), facts.call(node)
     if wait.op in _SUBSCRIPTS and type(node) is cst.Subscript:
         return remedies.for_index(facts, node) or (
@@ -174,7 +179,7 @@ def _from_code(wait: TracedWait, facts: Facts, node: cst.BaseExpression) -> str 
     maker = call if data_of(call) is not None else facts.call(facts.value(call.receiver).origin)
     if maker is not None and (data := content_of(facts, maker)) is not None:
         return remedies.for_data(facts, data, node)
-    return _NON_BLOCKING if call.name in _TAKE_FLAG and can_be_non_blocking(facts, call) else None
+    return NON_BLOCKING if call.name in _TAKE_FLAG and can_be_non_blocking(facts, call) else None
 
 
 def _from_op(wait: TracedWait) -> str:

@@ -5,24 +5,19 @@ from __future__ import annotations
 import json
 import math
 import os
-import shutil
-import tempfile
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from torchlint.confirm import process
 from torchlint.confirm.child.launchers import with_tracer
-from torchlint.confirm.child.protocol import FOLDER_VARIABLE, PLAN_FILE, TRACE_SUFFIX, Stage, Trace, TracePlan
+from torchlint.confirm.child.protocol import FOLDER_VARIABLE, PLAN_FILE, TRACE_SUFFIX, Trace, TracePlan
 from torchlint.confirm.child.support import is_alive
 from torchlint.confirm.descendants import Descendants
+from torchlint.confirm.run_folder import EarlyEnd, run_folder
 from torchlint.errors import UsageError
 from torchlint.evidence.counts import Visits
-
-_REMOVAL_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,43 +47,16 @@ class Streams(NamedTuple):
 _SHARED = Streams()
 
 
-class _StepLimit:
-    """Once one process has had its steps, the others get a moment to finish theirs, and all to clean up."""
-
-    def __init__(self, folder: str) -> None:
-        self._folder = Path(folder)
-        self._since: float | None = None
-
-    def is_over(self) -> bool:
-        stages = {stage for stage in Stage if any(self._folder.glob(f"*.{stage.value}"))}
-        if self._since is None and stages <= {Stage.STEPPING}:
-            return False
-        self._since = self._since or time.monotonic()
-        return stages == {Stage.PARKED} or time.monotonic() > self._since + process.GRACE_SECONDS
-
-
-@contextmanager
-def _run_folder() -> Iterator[str]:
-    """A process that has just been killed may still add a file while the folder is being removed."""
-    folder = tempfile.mkdtemp(prefix="torchlint-")
-    try:
-        yield folder
-    finally:
-        deadline = time.monotonic() + _REMOVAL_SECONDS
-        while os.path.exists(folder) and time.monotonic() < deadline:
-            shutil.rmtree(folder, ignore_errors=True)
-
-
 def trace_command(command: Sequence[str], plan: TracePlan, timeout: float, streams: Streams = _SHARED) -> Run:
     """Raises `UsageError` if the command, its torch or the device is unfit."""
-    with _run_folder() as folder:
+    with run_folder() as folder:
         Path(folder, PLAN_FILE).write_text(plan.dumps(), encoding="utf-8")
         environment = with_tracer(os.environ, folder) | {FOLDER_VARIABLE: folder}
         if plan.trial:
             # The order of a set must be the same in each run.
             environment.setdefault("PYTHONHASHSEED", "0")
         with process.started(command, environment, **streams._asdict()) as child:
-            descendants, limit = Descendants(child.pid), _StepLimit(folder)
+            descendants, limit = Descendants(child.pid), EarlyEnd(folder)
 
             def is_done() -> bool:
                 descendants.look()

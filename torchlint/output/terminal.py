@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -21,6 +22,11 @@ SEVERITY_COLOURS = {Severity.ERROR: RED, Severity.WARNING: YELLOW, Severity.INFO
 def printable(text: str) -> str:
     """The text with each character that a terminal would act on written as its escape."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def wrapped(text: str, width: int, first: str = "", later: str = "") -> list[str]:
+    """The text in lines with these indents. No word is broken, so one that is longer than a line sticks out."""
+    return textwrap.TextWrapper(width, first, later, break_long_words=False, break_on_hyphens=False).wrap(text)
 
 
 def wants_colour(stream: TextIO) -> bool:

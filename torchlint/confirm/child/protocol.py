@@ -29,6 +29,8 @@ class Stage(Enum):
     """Under a limit on steps, a process keeps an empty file whose suffix says how far it is."""
 
     STEPPING = "stepping"
+    SAVING = "saving"
+    """It is writing a profiler's trace, which may take long."""
     STOPPED = "stopped"
     PARKED = "parked"
 

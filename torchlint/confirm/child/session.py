@@ -6,16 +6,12 @@ import _thread
 import atexit
 import contextlib
 import copy
-import importlib.util
 import json
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import NoReturn
 
 from ...evidence.counts import Probe
@@ -27,46 +23,12 @@ from .protocol import PLAN_FILE, TRACE_SUFFIX, Trace, TracePlan
 from .recorder import Recorder
 from .step_limit import StepLimit
 from .support import Unsupported, choose_device, is_alive, missing_torch
+from .torch_import import AfterTorchImport
 from .trial.session import Trial
 
 _SNAPSHOT_SECONDS = 0.5
 _SNAPSHOT_SHARE = 0.05
 """Of the time, the most that snapshots take. A large trace is saved less often."""
-
-
-class _AfterTorchImport:
-    """An import hook. Waiting for the program's own import lets it set up its environment first."""
-
-    def __init__(self, imported: Callable[[], None], missing: Callable[[], None]) -> None:
-        self._imported, self._missing = imported, missing
-        self._searching = False
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name != "torch" or self._searching:
-            return None
-        self._searching = True
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self._searching = False
-        if spec is None or spec.loader is None:
-            self._missing()
-            return None
-        execute = spec.loader.exec_module
-
-        def exec_module(module: ModuleType) -> None:
-            # Under a trace function, the import takes half as long again.
-            tracing = sys.gettrace()
-            sys.settrace(None)
-            try:
-                execute(module)
-                sys.meta_path.remove(self)
-                self._imported()
-            finally:
-                sys.settrace(tracing)
-
-        spec.loader.exec_module = exec_module  # type: ignore[method-assign]
-        return spec
 
 
 class TracedProcess:
@@ -92,7 +54,7 @@ class TracedProcess:
         host_probes.install(self._recorder, self._plan.probes)
         launchers.follow_children(self._folder)
         launchers.watch_endings(self._signalled, self._finish)
-        sys.meta_path.insert(0, _AfterTorchImport(self._trace_torch, self._miss_torch))
+        sys.meta_path.insert(0, AfterTorchImport(self._trace_torch, self._miss_torch))
         atexit.register(self._leave)
         # The workers of multiprocessing and of a DataLoader leave this way, past atexit.
         os._exit = self._finish_and_exit

@@ -1,10 +1,11 @@
-"""Starts the tracer in every Python process of a traced run: `confirm` puts this folder on PYTHONPATH."""
+"""Starts the tracer in every Python process of a run: `confirm` and `profile` put this folder on PYTHONPATH."""
 
 import importlib
 import importlib.machinery
 import importlib.util
 import os
 import sys
+from types import ModuleType
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 # Not `torchlint`: the program's interpreter may have no torchlint, or another version of it.
@@ -20,13 +21,19 @@ def _run_hidden_sitecustomize() -> None:
         spec.loader.exec_module(sys.modules["sitecustomize"])
 
 
+def _module(name: str) -> ModuleType:
+    return importlib.import_module(f"{_PACKAGE}.confirm.child.{name}")
+
+
 def _start() -> None:
     spec = importlib.machinery.ModuleSpec(_PACKAGE, None, is_package=True)
     spec.submodule_search_locations = [os.path.normpath(os.path.join(_HERE, "..", "..", ".."))]
     sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
-    folder = os.environ.get(importlib.import_module(f"{_PACKAGE}.confirm.child.protocol").FOLDER_VARIABLE)
-    if folder:
-        importlib.import_module(f"{_PACKAGE}.confirm.child.session").TracedProcess(folder).start()
+    folder = os.environ.get(_module("protocol").FOLDER_VARIABLE)
+    if folder and os.path.exists(os.path.join(folder, _module("marks").REQUEST_FILE)):
+        _module("profiling").RecordedProcess(folder).start()
+    elif folder:
+        _module("session").TracedProcess(folder).start()
 
 
 try:
