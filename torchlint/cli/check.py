@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import sys
 from dataclasses import replace
@@ -19,7 +20,7 @@ from torchlint.driver.cache import FOLDER_NAME, FOLDER_VARIABLE, Cache, cache_fo
 from torchlint.driver.report import FileReport
 from torchlint.driver.runner import Mode, Runner
 from torchlint.errors import UsageError
-from torchlint.files.discovery import absolute, find_files, is_excluded
+from torchlint.files.discovery import TRACE_SUFFIXES, absolute, find_files, is_excluded
 from torchlint.findings import Severity
 from torchlint.output import statistics
 from torchlint.settings import Settings
@@ -117,6 +118,9 @@ def _mode(settings: Settings, diff: bool) -> Mode:
 
 
 def _run_on_files(runner: Runner, paths: tuple[str, ...], settings: Settings) -> list[FileReport]:
+    for name in paths:
+        if name.lower().endswith(TRACE_SUFFIXES) and not os.path.isdir(name):
+            raise UsageError(f"{name} is not Python. If it is a profiler's trace: torchlint profile {name}")
     files = find_files(paths or ["."], runner.resolver)
     # Bad settings and damaged baselines stop the run before it has changed a file.
     for file_settings in (settings, *map(runner.resolver.for_file, files)):

@@ -1,4 +1,4 @@
-"""`torchlint explain`: a rule's page, or the list of rules."""
+"""`torchlint explain`: a rule's page, the list of rules, or what a profiler's name means."""
 
 from __future__ import annotations
 
@@ -14,9 +14,14 @@ from torchlint.settings.selection import known_codes
 
 
 @click.command()
-@click.argument("rule", default="ALL", metavar="[CODE|NAME]", shell_complete=complete_rule)
+@click.argument("rule", default="ALL", metavar="[CODE|NAME|OP]", shell_complete=complete_rule)
 def explain(rule: str) -> None:
-    """Show a rule's page, or list the rules."""
+    """Show a rule's page, list the rules, or explain a name in a profile, such as aten::item."""
+    from torchlint.profile.glossary import explanation
+
+    if (lines := explanation(rule)) is not None:
+        write_lines(lines)
+        return
     codes = known_codes([rule])
     rules = [info for code, info in catalogue.rules().items() if code in codes]
     if len(rules) > 1:

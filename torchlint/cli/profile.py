@@ -13,7 +13,7 @@ from torchlint.cli.progress import ProgressBar
 from torchlint.cli.running import WithCommand, project_roots, timeout_option
 from torchlint.cli.streams import tell, write_lines
 from torchlint.errors import UsageError
-from torchlint.files.discovery import SUFFIXES, absolute, find_files
+from torchlint.files.discovery import SUFFIXES, TRACE_SUFFIXES, absolute, find_files
 from torchlint.output.terminal import View, wants_colour
 from torchlint.settings import Resolver
 from torchlint.settings.flags import resolver_for
@@ -87,8 +87,6 @@ def profile(
 
 def _target(save: str | None, cwd: Path) -> Path | None:
     """Checked before the run, which may be long. The suffix keeps a slip such as `--save train.py` from doing harm."""
-    from torchlint.profile.reading import SUFFIXES as TRACE_SUFFIXES
-
     if save is None:
         return None
     target = absolute(save, cwd)

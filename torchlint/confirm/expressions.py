@@ -29,10 +29,19 @@ def ask_at(frame: ProjectFrame | None, question: Callable[[Facts, cst.BaseExpres
         return None
     start, end = _location(lines, frame.row, frame.column), _location(lines, frame.end_row, frame.end_column)
 
+    def ask(facts: Facts) -> Answer | None:
+        node = _around(facts, start, end)
+        return question(facts, node) if node else None
+
+    return ask_of(frame.filename, ask)
+
+
+def ask_of(filename: str, question: Callable[[Facts], Answer | None]) -> Answer | None:
+    """None where the file cannot be read."""
+
     def ask() -> Answer | None:
-        facts = _facts("".join(lines))
-        node = facts and _around(facts, start, end)
-        return question(facts, node) if facts and node else None
+        facts = _facts("".join(linecache.getlines(filename)))
+        return question(facts) if facts else None
 
     return on_large_stack(ask)
 

@@ -1,4 +1,4 @@
-"""What one step costs, line by line, and the changes that would lower it."""
+"""What one step costs, line by line."""
 
 from __future__ import annotations
 
@@ -58,12 +58,6 @@ class SyncSource:
         return self.total if self.phase is Phase.SET_UP else self.per_step
 
 
-class Change(NamedTuple):
-    remedy: Remedy
-    syncs: float
-    sources: list[SyncSource]
-
-
 @dataclass(frozen=True, slots=True)
 class Profile:
     """Of the process, and the phase in it, with most syncs a step. The means leave out the first step."""
@@ -95,15 +89,6 @@ class Profile:
     def means(self) -> dict[str, float] | None:
         totals = {name: round(sum(getattr(each, name) for each in self.work.values()), 6) for name in Work._fields}
         return {"syncs": self.syncs, **totals} if self.is_measured else None
-
-    def changes(self, phase: Phase) -> list[Change]:
-        """The syncs of one phase, grouped by their remedy, costliest first."""
-        groups: dict[Remedy, list[SyncSource]] = defaultdict(list)
-        for source in self.sources:
-            if source.phase is phase:
-                groups[source.remedy].append(source)
-        found = (Change(remedy, sum(each.syncs for each in group), group) for remedy, group in groups.items())
-        return sorted(found, key=lambda change: (-change.syncs, not change.remedy.removes))
 
 
 def profile_of(

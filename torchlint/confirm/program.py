@@ -14,6 +14,7 @@ from torchlint.confirm import caveats, gaps, remedies
 from torchlint.confirm.child.protocol import REPORTED, ProjectFrame, TracedWait, TracePlan
 from torchlint.confirm.claims import Claim, claim_for
 from torchlint.confirm.ledger import Ledger, is_about
+from torchlint.confirm.overheads import PROBES, overheads
 from torchlint.confirm.profile import OUTSIDE, CodeLine, profile_of
 from torchlint.confirm.remedies import Remedy
 from torchlint.confirm.results import Confirmation, ConfirmResults
@@ -46,7 +47,10 @@ def confirm_by_tracing(
     """`roots` hold the project's own code, besides the files of `reports`."""
     claims = dict(_claims(reports))
     own = {*map(os.path.realpath, roots), *(claim.watch.filename for claim in claims.values())}
-    watches, probes = tuple(claim.watch for claim in claims.values()), (*probes_for(claims.values()), Probe.STEPS)
+    watches, probes = (
+        tuple(claim.watch for claim in claims.values()),
+        (*probes_for(claims.values()), *PROBES, Probe.STEPS),
+    )
     run = trace_command(command, TracePlan(device, os.getpid(), tuple(own), watches, probes, most_steps), timeout)
 
     device = run.trace.device or ("cuda" if device == "cuda" else "simulated")
@@ -74,6 +78,7 @@ def confirm_by_tracing(
     confirmed = {finding: claim for finding, claim in claims.items() if judged[finding].verdict is Verdict.CONFIRMED}
     profile = profile_of([trace.phases for trace in run.processes], place, partial(_remedy, confirmed, ledger.lines))
     results = ConfirmResults(device, findings, lines, fault=caveats.fault(run), profile=profile)
+    results.overheads = overheads(run.trace, ledger, profile, confirmed, place)
     of_tracer = list(caveats.gaps(run, ledger.total, results))
     linted = {
         os.path.realpath(report.path) for report in reports if all(each.code != UNREADABLE for each in report.findings)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from torchlint.confirm.child.timing import Timing
 from torchlint.confirm.comparing import Comparison
+from torchlint.confirm.overheads import Overhead
 from torchlint.confirm.profile import Profile
 from torchlint.evidence.counts import Counts
 from torchlint.evidence.criteria import Verdict
@@ -57,6 +58,7 @@ class ConfirmResults:
     notes: list[str] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     profile: Profile = field(default_factory=Profile)
+    overheads: list[Overhead] = field(default_factory=list)
     comparison: Comparison | None = None
     budget: float | None = None
     """The most syncs that a step may have."""

@@ -101,8 +101,14 @@ class Counts:
     inline_batches: int = 0
     unpinned_batches: int = 0
     worker_restarts: int = 0
-    debug_ops: int = 0
-    """Ops run under anomaly detection or `CUDA_LAUNCH_BLOCKING`."""
+    inline_samples: int = 0
+    """Those of the batches that the main process loaded on the CPU."""
+    samples_from_files: int = 0
+    """Of those, the ones for whose batch it read a file. Only Linux tells."""
+    checked_ops: int = 0
+    """Ops run under anomaly detection."""
+    blocked_ops: int = 0
+    """Ops run under `CUDA_LAUNCH_BLOCKING`."""
     unprofiled_ops: int = 0
     """Ops run under a profiler that records the host alone."""
     compiles: int = 0
@@ -122,6 +128,10 @@ class Counts:
     @property
     def syncs(self) -> int:
         return self.causes.total()
+
+    @property
+    def debug_ops(self) -> int:
+        return max(self.checked_ops, self.blocked_ops)
 
     def __add__(self, other: Counts) -> Counts:
         return Counts(**{name: getattr(self, name) + getattr(other, name) for name in _COUNTED})

@@ -17,6 +17,7 @@ from torchlint.settings import Resolver, Settings
 from torchlint.settings.resolver import marked_root
 
 SUFFIXES = (".py", ".ipynb")
+TRACE_SUFFIXES = (".json", ".json.gz")
 CONFIG_SUFFIXES = (".yaml", ".yml")
 _SKIPPED_FOLDERS = frozenset(
     {

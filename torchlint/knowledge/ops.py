@@ -156,3 +156,8 @@ ATEN_WAITS = {aten: name for name, listed in _COLUMNS["aten"].items() for aten i
 
 def waiting_for(cause: Cause) -> frozenset[str]:
     return frozenset(name for name, found in WAITS.items() if found is cause)
+
+
+def row_of_aten(name: str) -> str:
+    """The name under which the table would have an ATen op."""
+    return ATEN_WAITS.get(name, name.replace("linalg_", "linalg."))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -14,6 +13,7 @@ from torchlint.findings import Finding, Severity
 
 # Control characters, line separators, the marks that reorder text, and the stand-ins for undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_PAINT = re.compile(r"\x1b\[[\d;]*m")
 
 BOLD, RED, GREEN, YELLOW, BLUE, CYAN = "1", "1;31", "32", "1;33", "1;34", "1;36"
 SEVERITY_COLOURS = {Severity.ERROR: RED, Severity.WARNING: YELLOW, Severity.INFO: CYAN}
@@ -26,7 +26,14 @@ def printable(text: str) -> str:
 
 def wrapped(text: str, width: int, first: str = "", later: str = "") -> list[str]:
     """The text in lines with these indents. No word is broken, so one that is longer than a line sticks out."""
-    return textwrap.TextWrapper(width, first, later, break_long_words=False, break_on_hyphens=False).wrap(text)
+    lines, line, used = [], first, len(first)
+    for spaces, word in re.findall(r"( *)([^ ]+)", text):
+        length = len(_PAINT.sub("", word))
+        if line != first and used + len(spaces) + length > width:
+            lines.append(line)
+            line, used, spaces = later, len(later), ""
+        line, used = line + spaces + word, used + len(spaces) + length
+    return [*lines, line]
 
 
 def wants_colour(stream: TextIO) -> bool:
@@ -42,9 +49,15 @@ class View:
     cwd: Path
     colour: bool = False
     unsafe: bool = False
+    width: int = 0
+    """The most columns that a finding's text may take. With 0, it is not wrapped."""
 
     def paint(self, text: str, style: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self.colour else text
+
+    def fitted(self, line: str, indent: str) -> list[str]:
+        """A line of words, which may be painted, in lines of at most `width` columns."""
+        return wrapped(line, self.width, later=indent) if self.width else [line]
 
     def name(self, path: Path) -> str:
         """The path from the working directory, or whole if it lies outside."""

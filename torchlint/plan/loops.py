@@ -21,11 +21,11 @@ def rows_of(facts: Facts, node: cst.CSTNode) -> range:
     return range(positions.location(start).row, positions.location(end).row + 1)
 
 
-def loop_of_ops(facts: Facts, row: int) -> Loop | None:
-    """The outermost loop around the row that only runs torch's ops. One over steps, layers or tokens is none."""
+def loop_of_ops(facts: Facts, row: int) -> int | None:
+    """The first row of the outermost loop around a row that only runs ops. One over steps or layers does more."""
     around = (loop for loop in facts.tables.loops.values() if row in rows_of(facts, loop.node))
     plain = (loop for loop in around if not any(map(_is_more_than_an_op, _calls(facts, loop))))
-    return min(plain, key=lambda loop: facts.tree.order(loop.node), default=None)
+    return min((facts.row(loop.node) for loop in plain), default=None)
 
 
 def _calls(facts: Facts, loop: Loop) -> list[Call]:

@@ -27,9 +27,14 @@ def heading(text: str, view: View) -> list[str]:
     return [view.paint(line, BOLD) for line in paragraph(text, later="")]
 
 
+def led(lead: str, style: str, text: str, view: View) -> list[str]:
+    """A paragraph whose first words stand out."""
+    first, *rest = paragraph(lead + text)
+    return [view.paint(lead, style) + first.removeprefix(lead), *rest]
+
+
 def note(text: str, view: View) -> list[str]:
-    first, *rest = paragraph(f"note: {text}")
-    return [view.paint("note:", YELLOW) + first.removeprefix("note:"), *rest]
+    return led("note:", YELLOW, f" {text}", view)
 
 
 def name_of(place: CodePlace, view: View) -> str:

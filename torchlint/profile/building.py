@@ -7,12 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
 from torchlint.confirm.child.marks import LINE_MARK, UNFINISHED_MARK
 from torchlint.profile.events import Event, EventKind, GpuWork, Span, Trace
-from torchlint.profile.reading import BadTrace, OnBytes, raw_events
 
 # Categories, in lower case. The last of each group is the name in 2021.
 _KERNELS = ("kernel", "gpu_memset", "memset")
@@ -29,17 +27,20 @@ _BUILTIN = "<built-in "
 _BACKWARD = "run_backward"
 
 
-def read_trace(path: Path, on_bytes: OnBytes) -> Trace:
-    """Raises `BadTrace`."""
+class NoTrace(Exception):
+    """Its message is a predicate about the file."""
+
+
+def trace_of(raw_events: Iterable[Any]) -> Trace:
     sorter = _Sorter()
-    for number, raw in enumerate(raw_events(path, on_bytes), 1):
+    for number, raw in enumerate(raw_events, 1):
         try:
             if raw.get("ph") == "X":
                 sorter.add(raw)
         except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
-            raise BadTrace(path, f"is not valid: event {number:,} lacks a proper name, time or thread") from None
+            raise NoTrace(f"is not valid: event {number:,} lacks a proper name, time or thread") from None
     if not sorter.work and not sorter.threads:
-        raise BadTrace(path, "has no events of torch.profiler")
+        raise NoTrace("has no events of torch.profiler")
     return sorter.finish()
 
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from torchlint.confirm.frames import short_name
 from torchlint.findings import Finding
 from torchlint.plan import advice
-from torchlint.plan.loops import MANY_OPS, loop_of_ops, rows_of
+from torchlint.plan.loops import MANY_OPS, loop_of_ops
 from torchlint.plan.model import Change, ChangeKind, CodePlace, Line
-from torchlint.profile.events import Event
+from torchlint.profile.events import Event, EventKind
 from torchlint.profile.frames import Caller
 from torchlint.profile.places import BACKWARD_NODE, IN_BACKWARD, Pinned, Places, unknown_place
 from torchlint.profile.timeline import Timeline
@@ -113,7 +113,7 @@ def _loop(launch: Event, caller: Caller, places: Places, only_runs_ops: bool) ->
         if claim.criterion.spans_loop and any(claim.span.start.row <= row <= claim.span.end.row for row in rows)
     )
     found: dict[int, Finding | None] = dict(flagged)
-    found = found or {rows_of(facts, loop.node).start: None for row in rows if (loop := loop_of_ops(facts, row))}
+    found = found or {first: None for row in rows if (first := loop_of_ops(facts, row))}
     if not found:
         return None
     row = min(found)

@@ -15,6 +15,7 @@ from torchlint.profile.events import Event, EventKind
 from torchlint.profile.frames import Caller, caller_of, frame_named, is_outside_torch
 from torchlint.profile.pinning import Clue, candidates, clue_of
 from torchlint.profile.sources import SourceFile, Sources
+from torchlint.semantic.facts import Facts
 
 BACKWARD_NODE = "autograd::engine::evaluate_function: "
 IN_BACKWARD = CodePlace(function="the backward pass")
@@ -26,6 +27,10 @@ class Pinned:
     file: SourceFile | None = None
     nodes: tuple[cst.CSTNode, ...] = ()
     """The expressions that it may be."""
+
+    @property
+    def facts(self) -> Facts | None:
+        return self.file.facts if self.file else None
 
 
 class Places:

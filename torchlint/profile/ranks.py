@@ -7,8 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from torchlint.output.terminal import printable
-from torchlint.profile.building import read_trace
-from torchlint.profile.reading import BadTrace, rank_of
+from torchlint.profile.reading import BadTrace, rank_of, read_trace
 from torchlint.profile.report import Measured, RankRow, Report, report_on, verdict_of
 from torchlint.profile.sources import Sources
 from torchlint.syntax.stack import on_large_stack

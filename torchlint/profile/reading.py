@@ -15,11 +15,13 @@ from typing import IO, Any
 import ijson
 
 from torchlint.errors import UsageError, cause
+from torchlint.files.discovery import TRACE_SUFFIXES
+from torchlint.profile.building import NoTrace, trace_of
+from torchlint.profile.events import Trace
 from torchlint.wording import size
 
 MAX_BYTES = 2 * 10**9
 """Of the JSON text, also where it is packed."""
-SUFFIXES = (".json", ".json.gz")
 HOW_TO_RECORD = "Record one with `torchlint profile -- python train.py`, or torch.profiler's `export_chrome_trace`"
 
 _GZIP = b"\x1f\x8b"
@@ -48,15 +50,17 @@ class BadTrace(UsageError):
 def trace_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    found = sorted(each for each in path.iterdir() if each.name.lower().endswith(SUFFIXES) and each.is_file())
+    found = sorted(each for each in path.iterdir() if each.name.lower().endswith(TRACE_SUFFIXES) and each.is_file())
     if not found:
         raise BadTrace(path, "holds no .json or .json.gz file")
     return found
 
 
-def raw_events(path: Path, on_bytes: OnBytes) -> Iterator[Any]:
+def read_trace(path: Path, on_bytes: OnBytes) -> Trace:
+    """Raises `BadTrace`."""
     with _opened(path, on_bytes) as text:
-        yield from ijson.items(text, "traceEvents.item")
+        # Not `use_float`, under which an integer of more than 63 bits is an error.
+        return trace_of(ijson.items(text, "traceEvents.item"))
 
 
 def rank_of(path: Path) -> int | None:
@@ -96,6 +100,8 @@ def _opened(path: Path, on_bytes: OnBytes) -> Iterator[_Text]:
             _check_start(path, stream.read(4096))
             stream.seek(0)
             yield _Text(path, stream, total, on_bytes)
+    except NoTrace as error:
+        raise BadTrace(path, str(error)) from None
     except (EOFError, ijson.JSONError) as error:
         raise _invalid(path, error) from None
     except (gzip.BadGzipFile, zlib.error):

@@ -150,8 +150,7 @@ def _described(wait: Wait, via: tuple[LibraryFrame, ...]) -> TracedWait:
     op = _builtin(wait.call) or (_SPELLINGS.get(aten[0], aten[0]) if aten else "")
     cause = Cause.EXPLICIT if wait.cause in _OWN_REMEDIES else Cause(wait.cause.value)
     if cause is Cause.READ:
-        rows = (ops.ATEN_WAITS.get(name, name.replace("linalg_", "linalg.")) for name in aten)
-        cause = next((ops.WAITS[row] for row in rows if row in ops.WAITS), cause)
+        cause = next((ops.WAITS[row] for row in map(ops.row_of_aten, aten) if row in ops.WAITS), cause)
     if names and names[0].startswith(BACKWARD_NODE):
         # The engine itself reads a value only to check a gradient.
         is_check = len(names) > 1 and names[1] in _LOOKS_FOR_NAN
@@ -187,7 +186,7 @@ def _is_large_and_pageable(wait: Wait) -> bool:
 
 
 def _may_guard_copy(pinned: Pinned, alike: list[Wait]) -> bool:
-    facts = pinned.file and pinned.file.facts
+    facts = pinned.facts
     in_code = facts is not None and any(may_guard_copy(facts, node) for node in pinned.nodes)
     return in_code or any(wait.lands_download for wait in alike)
 
@@ -200,7 +199,7 @@ def _finding(pinned: Pinned, cause: Cause) -> Finding | None:
     claims = pinned.file.claims
     here = [each for each, claim in claims.items() if claim.span.start.row <= row <= claim.span.end.row]
     fitting = [each for each in here if cause in claims[each].criterion.removes or each.code == _ANY_SYNC]
-    if pinned.nodes and (facts := pinned.file.facts):
+    if pinned.nodes and (facts := pinned.facts):
         positions = facts.source.positions
         spans = [tuple(map(positions.location, positions.span(node))) for node in pinned.nodes]
         fitting = [
@@ -216,7 +215,7 @@ def _advice(pinned: Pinned, wait: TracedWait, finding: Finding | None) -> str | 
     """What the code tells of the remedy. Where the line is not certain, all candidates must agree."""
     if finding is not None:
         return finding.advice
-    facts = pinned.file and pinned.file.facts
+    facts = pinned.facts
     expressions = [node for node in pinned.nodes if isinstance(node, cst.BaseExpression)]
     found = {remedies.advice_from_code(wait, facts, node) for node in expressions} if facts else set()
     return found.pop() if len(found) == 1 else None

@@ -54,7 +54,8 @@ class Meter:
         counts.ops += 1
         counts.unprofiled_ops += self.profiler_is_blind
         if self._watches_debug_modes:
-            counts.debug_ops += torch.is_anomaly_enabled() or os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
+            counts.checked_ops += torch.is_anomaly_enabled()
+            counts.blocked_ops += os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
         self.recorder.queued = True
 
     def describe(self, cause: Cause) -> TracedWait:

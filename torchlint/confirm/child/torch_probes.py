@@ -23,6 +23,9 @@ from .meter import Meter
 from .notes import storage_note
 from .patching import Wrapper, after, around
 
+_OWN_READ = 256
+"""Asking how much a thread has read is itself a read, of fewer bytes than this."""
+
 
 def watch_explicit_syncs(meter: Meter) -> None:
     def synchronized(progress: StreamPositions | None = None) -> None:
@@ -116,12 +119,27 @@ def watch_loaders(meter: Meter) -> None:
 
     @around(_BaseDataLoaderIter, "__next__")
     def load(original: Wrapper, batches: _BaseDataLoaderIter) -> Any:
+        launches, read = meter.recorder.steps.launches, _bytes_read()
         batch = original(batches)
         if (counts := built_at.get(batches)) is not None:
             counts.batches += 1
             counts.inline_batches += batches._num_workers == 0
             counts.unpinned_batches += not batches._pin_memory
+            # Workers could not use the GPU.
+            if batches._num_workers == 0 and meter.recorder.steps.launches == launches:
+                samples = getattr(batches._index_sampler, "batch_size", None) or 1
+                counts.inline_samples += samples
+                counts.samples_from_files += samples * (_bytes_read() - read > _OWN_READ)
         return batch
+
+
+def _bytes_read() -> int:
+    """By this thread, in whichever library. The first line is `rchar: N`."""
+    try:
+        with open("/proc/thread-self/io", "rb") as file:
+            return int(file.readline().split()[1])
+    except OSError:
+        return 0
 
 
 def watch_ranks(meter: Meter) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from torchlint.confirm.costs import costs
@@ -13,25 +14,29 @@ from torchlint.driver.report import FileReport
 from torchlint.evidence.counts import Counts
 from torchlint.evidence.criteria import Verdict
 from torchlint.files.code import LINE_END
-from torchlint.output.full import render_finding
-from torchlint.output.terminal import BLUE, BOLD, CYAN, GREEN, RED, YELLOW, View, printable
+from torchlint.output.full import render_finding, render_note
+from torchlint.output.terminal import BOLD, CYAN, GREEN, RED, YELLOW, View, printable
+from torchlint.plan import text
 from torchlint.wording import plural
 
 _COLOURS = {Verdict.CONFIRMED: RED, Verdict.REFUTED: GREEN, Verdict.NOT_REACHED: CYAN, Verdict.INCONCLUSIVE: YELLOW}
+_MOST_UNSEEN = 5
 _DEVICES = {"cuda": "CUDA", "simulated": "a simulated CUDA device (counts, not GPU times)"}
 
 
 def render(results: ConfirmResults, reports: Sequence[FileReport], view: View) -> Iterator[str]:
+    view = replace(view, width=text.WIDTH)
     yield from _findings(results, reports, view)
     if not results.from_snippets:
         yield from by_step.background(results, view)
     # The budget names its own at the end.
     for note in (each for each in results.notes if each not in results.open_gaps):
-        yield f"{view.paint('note:', YELLOW)} {printable(note)}"
+        yield from text.note(note, view)
     verdicts = Counter(confirmation.verdict for _, confirmation in results.findings)
     tally = ", ".join(f"{verdicts[each]:,} {_verdict(each, results)}" for each in Verdict if verdicts[each])
     ran = "Ran snippets" if results.from_snippets else "Traced"
-    yield f"{ran} on {_DEVICES[results.device]}. {plural(len(results.findings), 'finding')}{tally and ': '}{tally}."
+    findings = f"{plural(len(results.findings), 'finding')}{tally and ': '}{tally}"
+    yield from text.paragraph(f"{ran} on {_DEVICES[results.device]}. {findings}.")
     if not results.from_snippets:
         yield ""
         yield from by_step.answer(results, view)
@@ -39,18 +44,22 @@ def render(results: ConfirmResults, reports: Sequence[FileReport], view: View) -
 
 def _findings(results: ConfirmResults, reports: Sequence[FileReport], view: View) -> Iterator[str]:
     cells = {str(report.path): [LINE_END.split(cell) for cell in report.code.cells] or [[]] for report in reports}
-    unseen = []
+    unseen: dict[str, list[str]] = defaultdict(list)
     for finding, confirmation in results.findings:
         name = view.name(Path(finding.filename))
         if not results.from_snippets and not confirmation.hits and confirmation.counts == Counts():
-            unseen.append(f"{view.heading(name, finding)} {next(_confirmation(confirmation, results, view))}")
+            # Those that were not reached are only counted.
+            if confirmation.verdict is not Verdict.NOT_REACHED:
+                unseen[next(_confirmation(confirmation, results, view))].append(view.heading(name, finding))
             continue
         yield from render_finding(name, finding, cells[finding.filename][(finding.cell or 1) - 1], view)
         margin = " " * (len(str(finding.end_location.row)) + 1)
-        yield from (f"{margin} {view.paint('=', BLUE)} {line}" for line in _confirmation(confirmation, results, view))
+        for line in _confirmation(confirmation, results, view):
+            yield from render_note(line, margin, view)
         yield ""
-    if unseen:
-        yield from (*unseen, "")
+    for verdict, headings in unseen.items():
+        more = f" and {len(headings) - _MOST_UNSEEN:,} more" if len(headings) > _MOST_UNSEEN else ""
+        yield from (*view.fitted(f"{', '.join(headings[:_MOST_UNSEEN])}{more} {verdict}", "    "), "")
 
 
 def _verdict(verdict: Verdict, results: ConfirmResults) -> str:

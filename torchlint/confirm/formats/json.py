@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from torchlint.confirm.comparing import Comparison
+from torchlint.confirm.plan import plan_of
 from torchlint.confirm.profile import OUTSIDE, CodeLine, Phase, SyncSource
 from torchlint.confirm.results import Confirmation, ConfirmResults, FixCheck
 from torchlint.driver.report import FileReport
@@ -38,6 +39,7 @@ def render(results: ConfirmResults, reports: Sequence[FileReport], view: View) -
             | _in_steps(sources[filename, row], profile.is_measured)
             for filename, row, counts in results.costly_lines()
         ],
+        "changes": [] if results.from_snippets else [change.to_json() for change in plan_of(results).changes],
         "outside": [{"syncs": each.total} | _in_steps([each], profile.is_measured) for each in sources[OUTSIDE]],
         "comparison": results.comparison and _comparison(results.comparison),
     }
