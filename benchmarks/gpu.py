@@ -1,16 +1,18 @@
-"""On a machine with a GPU, runs the CUDA tests and measures each rule's example before and after its fix.
+"""On a machine with a GPU, runs the CUDA tests, measures each rule's example, and checks the gain of a profile.
 
     python -m benchmarks.gpu
 
 It needs torch, NumPy and pytest, and no installed torchlint. Each result is written to the file as it comes, and each
-stage is cut off at its share of eight minutes. `--device simulated` runs anywhere, and gives only the counts.
+stage is cut off at its share of eight minutes. `--device simulated` runs anywhere, and gives no times.
 """
 
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import re
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -23,13 +25,23 @@ from torchlint.confirm.costs import costs
 from torchlint.confirm.tracing import trace_command
 from torchlint.errors import UsageError
 from torchlint.evidence.counts import Counts
+from torchlint.profile.building import trace_of
+from torchlint.profile.recording import recorded
+from torchlint.profile.timeline import Timeline, timeline_of
+from torchlint.profile.waits import Wait, WaitCause, find_waits
 
 ROOT = Path(__file__).resolve().parent.parent
 RUN_EXAMPLES = [sys.executable, str(ROOT / "benchmarks" / "programs" / "rule_example.py")]
 # The project's conftest and plugins need the development tools.
 RUN_TESTS = [sys.executable, "-m", "pytest", "--noconftest", "-q", "--tb=line", "-rf", "tests/confirm/test_on_cuda.py"]
 SECTIONS = ("Example", "Use instead")
-COUNT_SECONDS, TEST_SECONDS, TIME_SECONDS = 120, 150, 180
+READING_LOOP = ROOT / "benchmarks" / "programs" / "reading_loop.py"
+COUNT_SECONDS, TEST_SECONDS, TIME_SECONDS = 100, 130, 130
+RUN_SECONDS = 30
+"""For each of the four runs of the reading loop."""
+RECORDED_STEPS = 20
+MOST_ERROR = 0.3
+"""Of the predicted gain, as a share of the measured one."""
 
 
 def write_examples(folder: Path) -> dict[str, list[Path]]:
@@ -58,6 +70,43 @@ def write_counts(examples: dict[str, list[Path]], device: str, results: BinaryIO
     return write_ending(run.ending, results)
 
 
+def record(*flags: str) -> tuple[Timeline, list[Wait]]:
+    command = [sys.executable, str(READING_LOOP), *flags]
+    with recorded(command, [READING_LOOP], 10, RECORDED_STEPS, RUN_SECONDS) as run:
+        trace = trace_of(json.loads(run.traces[0].read_bytes())["traceEvents"])
+    waits = find_waits(trace)
+    return timeline_of(trace, waits), waits
+
+
+def step_time(*flags: str) -> float:
+    command = [sys.executable, str(READING_LOOP), *flags]
+    return float(subprocess.run(command, stdout=subprocess.PIPE, timeout=RUN_SECONDS, check=True).stdout)
+
+
+def write_gain(device: str, results: BinaryIO) -> bool:
+    """Holds the gain that a profile predicts for removing a read against that of removing it."""
+    results.write(b"\n## The gain of a fix, in microseconds a step\n\n")
+    try:
+        (before, waits), (after, waits_after) = record(), record("--fixed")
+        plain = step_time() - step_time("--fixed")
+    except (UsageError, subprocess.SubprocessError) as error:
+        results.write(f"This stage failed: {error}\n".encode())
+        return False
+    if not before.length:
+        results.write(b"Both programs were recorded, and the traces have no GPU times.\n")
+        return device != "cuda"
+    reads = [number for number, wait in enumerate(waits) if wait.cause is WaitCause.READ]
+    left = sum(wait.cause is WaitCause.READ for wait in waits_after)
+    predicted, measured = before.gains.of(reads) / RECORDED_STEPS, (before.length - after.length) / RECORDED_STEPS
+    holds = len(reads) == RECORDED_STEPS and not left and abs(predicted - measured) <= MOST_ERROR * measured
+    results.write(
+        f"| Reads before and after | Predicted | Measured in the traces | Measured with no profiler | Holds |\n"
+        f"|---|---|---|---|---|\n| {len(reads)}, {left} | {predicted:,.0f} | {measured:,.0f} | {plain:,.0f} | "
+        f"{'yes' if holds else 'no'} |\n".encode()
+    )
+    return holds
+
+
 def write_output(title: str, command: list[str], seconds: float, results: BinaryIO) -> bool:
     results.write(f"\n## {title}\n\n".encode())
     with process.started(command, os.environ | {"PYTHONUNBUFFERED": "1"}, folder=ROOT, output=results) as child:
@@ -83,6 +132,7 @@ def main() -> int:
             passed = [write_counts(examples, options.device, results)]
         except UsageError as error:
             sys.exit(str(error))
+        passed.append(write_gain(options.device, results))
         if options.device == "cuda":
             timed = [*RUN_EXAMPLES, "--time", "cuda", *(str(path) for paths in examples.values() for path in paths)]
             passed.append(write_output("Tests", RUN_TESTS, TEST_SECONDS, results))

@@ -20,6 +20,7 @@ from torchlint.confirm.child.steps import Keeper
 from torchlint.confirm.comparing import compared, read_report
 from torchlint.confirm.formats import full
 from torchlint.confirm.formats import json as json_format
+from torchlint.confirm.plan import plan_of
 from torchlint.confirm.profile import OUTSIDE, CodeLine, Phase, profile_of
 from torchlint.confirm.results import ConfirmResults, Gap
 from torchlint.confirm.tracing import trace_command
@@ -71,16 +72,17 @@ def test_what_ends_a_step_and_which_lines_belong_to_one(processes):
 
 def test_syncs_that_share_a_remedy_are_one_change_and_saving_is_listed_apart(processes):
     found = profile(with_clock(processes, Clock.OPTIMIZER))
-    changes = [
-        (change.syncs, [source.cause for source in change.sources]) for change in found.changes(Phase.EVERY_STEP)
+    changes = plan_of(ConfirmResults("simulated", [], {}, profile=found)).changes
+    assert [(change.saving, [line.cause for line in change.lines]) for change in changes] == [
+        ("4 syncs", ["read", "read"]),
+        ("4 syncs", ["dynamic shape", "dynamic shape in backward"]),
+        ("1.5 syncs", ["download"]),
     ]
-    assert changes == [(4, ["read", "read"]), (4, ["dynamic shape", "dynamic shape in backward"]), (1.5, ["download"])]
-    before, _, answer = shown(found).partition("19.5 syncs a step; these two changes remove 8.\n")
+    before, answer = re.split(r"19.5 syncs and \S+ ops a step. These two changes remove up to 8 syncs.\n", shown(found))
     assert "Save less often (10 syncs)" in before and "torch.save" in before and "torch.save" not in answer
     assert "in torch/distributions/distribution.py:" in answer
-    assert re.match(
-        r"Start at kinds_of_step.py:\d+ and 1 more line, 4 of 19.5 .*validate_args", answer.splitlines()[-1]
-    )
+    assert re.search(r"\n1\. .*validate_args", answer)
+    assert re.search(r"\nStart with change 1, at kinds_of_step.py:\d+ and 1 more place: 4 syncs.$", answer)
 
 
 def test_of_several_processes_the_busiest_is_measured_and_the_others_are_shown(processes):
@@ -96,7 +98,7 @@ def test_of_several_processes_the_busiest_is_measured_and_the_others_are_shown(p
 def test_a_sync_that_no_project_line_called_is_shown(processes):
     steps = with_clock(processes, Clock.BACKWARD)
     found = profile(replace(steps, waits=[(wait._replace(at=None), tally) for wait, tally in steps.waits]))
-    assert re.search(r"1 +#+ +\(no project line\) +read", shown(found))
+    assert re.search(r"1 sync +\(no project line\) +read", shown(found))
     document = json.loads(
         "".join(json_format.render(ConfirmResults("simulated", [], {}, profile=found), [], View(Path())))
     )
@@ -119,7 +121,8 @@ def test_a_budget_needs_a_step_and_a_program_that_ran(processes):
         "not met: 1 sync a step is not shown to be the whole cost, with --max-syncs 1.\n-  Not traced."
     )
     text = shown(none, budget=1)
-    assert "1 sync in the whole run; this change removes 1." in text and "Budget not met: no step was measured" in text
+    assert "1 sync and 0 ops in the whole run. This change removes up to 1 sync." in text
+    assert "Budget not met: no step was measured" in text
 
 
 def test_the_command_ends_an_endless_program_and_holds_it_to_a_budget(tmp_path):
@@ -138,8 +141,8 @@ def test_the_command_ends_an_endless_program_and_holds_it_to_a_budget(tmp_path):
     path.write_text("\n" + path.read_text().replace("    eighth = read(loss)\n", ""))
     flags = "--device", "simulated", "--steps", 5, "--max-syncs", 8, "--compare", "before.json"
     done = run(*flags, "--", sys.executable, "train.py", cwd=tmp_path)
-    before, _, answer = done.stdout.partition("8 syncs a step; these two changes remove 8.\n")
-    assert {int(row) - 1 for row in re.findall(r"#\.+ +train.py:(\d+)", answer)} == WAITING_ROWS - {21}
+    before, answer = re.split(r"8 syncs and \d+ ops a step. These two changes remove up to 8 syncs.\n", done.stdout)
+    assert {int(row) - 1 for row in re.findall(r"1 sync +train.py:(\d+)", answer)} == WAITING_ROWS - {21}
     assert re.findall(r"(\d) +-> +(\d) +train.py:\d+ +(\w+)", before) == [("1", "0", "eighth")]
     assert "Against before.json: 9 -> 8 syncs a step (-1)" in answer
     assert done.returncode == 0 and answer.endswith("Budget met: 8 syncs a step, with --max-syncs 8.\n")

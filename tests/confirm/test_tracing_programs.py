@@ -66,8 +66,9 @@ def test_the_example_trains_as_it_does_untraced_and_shows_the_five_smells():
     assert "loss" in losses and losses in done.stderr and "epoch 0" not in done.stdout
     assert set(re.findall(r": (TL\d+) \[", done.stdout)) == {"TL101", "TL201", "TL301", "TL401", "TL402"}
     rest, _, answer = done.stdout.partition("simulated CUDA device (counts, not GPU times). 6 findings: 6 confirmed.\n")
-    assert answer.startswith("\n3 syncs a step; these two changes remove 3.\n") and "TL201 at examples" in answer
-    assert re.search(r"2. Add up detached.*\n +1 +###\.+ +examples.train.py:\d+ +read +total_loss \+= loss", answer)
+    assert re.match(r"\n3 syncs and \d+ ops a step. These three changes remove up to 3 syncs and 192 ops.", answer)
+    assert re.search(r"1. Use whole-tensor.*\n +192 ops +examples.model.py:\d+ +for i in range", answer)
+    assert re.search(r"3. Add up detached.*\n.*\n +1 sync +examples.train.py:\d+ +read +total_loss \+= loss", answer)
     assert re.search(r"192 +0 +0 B +examples.model.py:\d+ .* targets\[i\] =", rest)
     assert re.search(r"replay.py:\d+: UserWarning", done.stderr), "a warning must name the program, not the tracer"
 

@@ -17,7 +17,7 @@ from torchlint.profile.events import Event, EventKind
 from torchlint.profile.frames import Caller
 from torchlint.profile.places import BACKWARD_NODE, IN_BACKWARD, Pinned, Places, unknown_place
 from torchlint.profile.timeline import Timeline
-from torchlint.wording import plural
+from torchlint.wording import duration, plural
 
 _MOST_LINES = 5
 _ONE_BY_ONE = re.compile(r"torch/optim/\w+\.py:(_single_tensor_)?(adamw?|sgd)")
@@ -138,6 +138,6 @@ def launch_changes(launches: Launches, timeline: Timeline) -> Iterator[Change]:
         yield Change(ChangeKind.LAUNCH, sentence, gain, saving, tuple(lines))
     whole = sum(tally.idle for tally in launches.by_function.values())
     if (gain := whole - sum(tally.idle for tally in launches.loops.values())) > 1:
-        top = list(launches.by_function.items())[:_MOST_LINES]
-        lines = (Line(place, plural(tally.launches, "launch"), "") for place, tally in top)
+        top = sorted(launches.by_function.items(), key=lambda item: -item[1].idle)[:_MOST_LINES]
+        lines = (Line(place, duration(tally.idle), plural(tally.launches, "launch")) for place, tally in top)
         yield Change(ChangeKind.LAUNCH, advice.FEWER_LAUNCHES, gain, timeline.saving(gain), tuple(lines))

@@ -16,7 +16,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.syntax.nodes import last_name
-from torchlint.values import Kind, Place
+from torchlint.values import Kind
 
 _WRAPPER = re.compile(r"wrap|inner|decorat|new_func|^_?fn$")
 _MODULE_CALL = re.compile(r"nn\.Module: |(_wrapped)?_call_impl$")
@@ -24,7 +24,7 @@ _COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
 _IDENTITY = (cst.Is, cst.IsNot, cst.In, cst.NotIn)
 _MAY_BE_TENSORS = (Kind.UNKNOWN, Kind.TENSOR, Kind.MAYBE)
 # The ops that `x[...]` runs.
-_INDEXING = frozenset({"index", "index_put_", "select", "slice", "to", "copy_", "fill_", "nonzero"})
+_INDEXING = frozenset({"index", "index_put_", "select", "slice", "to", "copy_", "fill_", "__getitem__", "__setitem__"})
 _OPERATORS: dict[type, str] = {
     cst.Add: "add",
     cst.Subtract: "sub",
@@ -61,7 +61,7 @@ def _is_wrapper(event: Event) -> bool:
 
 
 def candidates(facts: Facts, scope: Scope, clue: Clue, waits: bool) -> list[cst.CSTNode]:
-    """The nodes that may have done it, likeliest first. With `waits`, only those that may work on the GPU."""
+    """The nodes that may have done it, likeliest first. With `waits`, only those that may wait for the GPU."""
     nodes = [node for node in facts.tree.under(scope.node) if facts.site(node).scope is scope]
     found = dict(pair for node in nodes for pair in _matches(facts, node, clue))
     if waits:
@@ -80,6 +80,9 @@ def _matches(facts: Facts, node: cst.CSTNode, clue: Clue) -> Iterator[tuple[cst.
     elif _MODULE_CALL.match(name):
         if call and not (call.op or call.qualified or _is_plain_method(facts, call)):
             yield node, None
+    elif name == "__init__":
+        if call and call.name[:1].isupper():
+            yield node, None
     elif clue.kind is not EventKind.OP and not name.startswith("__"):
         if call and name in (call.name, last_name(call.node.func)):
             are_plain = not any(map(facts.call, (part for arg in call.node.args for part in facts.tree.under(arg))))
@@ -89,6 +92,8 @@ def _matches(facts: Facts, node: cst.CSTNode, clue: Clue) -> Iterator[tuple[cst.
             yield node, node
         elif call and call.qualified in ("builtins.bool", "builtins.min", "builtins.max") and call.args:
             yield node, call.args[0] if call.name == "bool" else None
+        elif type(node) is cst.Comparison and _compares_tensor_in_turn(facts, node):
+            yield node, None
     elif name in ("item", "__format__", "__repr__", "__str__"):
         if call and call.qualified in ("builtins.float", "builtins.int") and call.args and name == "item":
             yield from [(node, call.args[0])] * _may_be_tensor(facts, call.args[0])
@@ -101,6 +106,12 @@ def _matches(facts: Facts, node: cst.CSTNode, clue: Clue) -> Iterator[tuple[cst.
             yield node, None
     elif isinstance(node, (cst.BinaryOperation, cst.AugAssign)) and _OPERATORS.get(type(node.operator)) == name:
         yield node, None
+
+
+def _compares_tensor_in_turn(facts: Facts, node: cst.Comparison) -> bool:
+    """`x in items` and `a < x < b` take the truth of each comparison."""
+    in_turn = len(node.comparisons) > 1 or type(node.comparisons[0].operator) in (cst.In, cst.NotIn)
+    return in_turn and any(facts.value(each).tensor_like for each in (node.left, node.comparisons[0].comparator))
 
 
 def _reads_as(facts: Facts, node: cst.CSTNode, is_text: bool) -> bool:
@@ -128,8 +139,9 @@ def _may_be_tensor(facts: Facts, node: cst.BaseExpression) -> bool:
 def _cannot_wait(facts: Facts, node: cst.CSTNode, operand: cst.BaseExpression | None) -> bool:
     if asked := facts.conversion(node):
         return asked.non_blocking or not (asked.moves or asked.opaque or asked.like)
+    # Where a tensor seems to be proves nothing: a default device or a patch can put it elsewhere.
     value = facts.value(operand)
-    return value.proven and (value.kind is Kind.ARRAY or (value.kind is Kind.TENSOR and value.place is Place.HOST))
+    return value.proven and value.kind is Kind.ARRAY
 
 
 def _follows(facts: Facts, operand: cst.BaseExpression | None, previous: str) -> bool | None:

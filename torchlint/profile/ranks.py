@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from torchlint.driver.loading import collector_paused
 from torchlint.output.terminal import printable
 from torchlint.profile.reading import BadTrace, rank_of, read_trace
 from torchlint.profile.report import Measured, RankRow, Report, report_on, verdict_of
@@ -25,7 +26,8 @@ def report_on_idlest(
     idlest: tuple[Path, Measured] | None = None
     for path in paths:
         try:
-            measured = Measured.of(read_trace(path, partial(on_progress, f"Reading {printable(path.name)}")))
+            with collector_paused():
+                measured = Measured.of(read_trace(path, partial(on_progress, f"Reading {printable(path.name)}")))
             rank = rank_of(path) if len(paths) > 1 else None
         except BadTrace as problem:
             on_problem(problem)

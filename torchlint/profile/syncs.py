@@ -93,7 +93,8 @@ def sync_lines(waits: list[Wait], timeline: Timeline, places: Places) -> list[Sy
         caller = places.own_caller(wait.call)
         via = caller.via if caller else tuple(frames_of(wait.call.outwards()))
         described = _described(wait, via)
-        alike[places.of(wait.call, caller, waits=True), wait.cause, described, caller and caller.frame].append(number)
+        pinned = places.of(wait.call, caller, waits=wait.cause is not WaitCause.PAGEABLE)
+        alike[pinned, wait.cause, described, caller and caller.frame].append(number)
     # A line has one remedy for each cause: that of its longest waits.
     merged: dict[tuple[CodePlace, WaitCause, str], SyncLine] = {}
     for key, numbers in sorted(alike.items(), key=lambda item: -sum(waits[each].length for each in item[1])):

@@ -122,11 +122,13 @@ def _lane(title: str, layers: dict[str, list[float]]) -> Iterator[str]:
 
 def _change(change: Change, view: View) -> str:
     lines = "".join(_line(line, view) for line in change.lines)
-    return f"<li><b>{_prose(change.advice)}</b> ({_text(change.saving)}).{lines}</li>"
+    doubt = "" if change.is_possible else " This cost may have to stay."
+    return f"<li><b>{_prose(change.advice)}</b> ({_text(change.saving)}).{doubt}{lines}</li>"
 
 
 def _line(line: Line, view: View) -> str:
-    where = f"<code>{_text(text.name_of(line.place, view))}</code> {_text(line.amount)} {_text(line.cause)}"
+    cost = ", ".join(filter(None, (line.amount, line.cause)))
+    where = f"<code>{_text(text.name_of(line.place, view))}</code>: {_text(cost)}"
     code = f"<pre>{_text(line.place.code)}</pre>" if line.place.code else ""
     return f"<div>{where}{code}{_notes(text.details(line))}</div>"
 
