@@ -28,6 +28,10 @@ from torchlint.output.terminal import View
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs fork")
 
 
+def syncs_on_every_step(results):
+    return any(source.phase is Phase.EVERY_STEP for source in results.profile.sources)
+
+
 def traced(cases, folder, most_steps=None, prelude=PRELUDE):
     """The results of each program. All are forks of one process, and so each is judged on its part of the trace."""
     scripts = {name: write(folder / f"{n}.py", prelude, case.source) for n, (name, case) in enumerate(cases.items())}
@@ -116,7 +120,7 @@ def test_the_report_names_the_model_and_the_phase(whole):
 
 def test_a_step_of_shared_layers_is_their_round(whole):
     results = whole["one embedding for several codes"]
-    assert results.profile.steps == 6 and results.profile.changes(Phase.EVERY_STEP)
+    assert results.profile.steps == 6 and syncs_on_every_step(results)
     assert "A step is a round of the layers, with 8 calls of `Embedding`." in shown(results)
 
 
@@ -158,8 +162,8 @@ def test_a_flagged_sync_that_the_steps_may_yet_call_is_a_gap(tmp_path):
 
 
 def test_a_rollout_ranks_with_the_steps_and_a_validation_does_not(whole):
-    assert whole["two rollouts"].profile.changes(Phase.EVERY_STEP)
-    assert not whole["a validation after each of two epochs"].profile.changes(Phase.EVERY_STEP)
+    assert syncs_on_every_step(whole["two rollouts"])
+    assert not syncs_on_every_step(whole["a validation after each of two epochs"])
 
 
 def test_a_step_of_transformers_generate_is_a_token(tmp_path):

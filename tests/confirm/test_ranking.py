@@ -110,18 +110,20 @@ def test_the_report_fits_100_columns_and_only_counts_what_was_not_reached(tmp_pa
     body = f"""
         def unused(loader):
             for batch in loader:
-                print(net(batch.cuda()).sum().item())
+                print(batch.cuda().sum().item())
 
         for _ in range(4):
             step()
-            {"a_long_name_" * 9} = net(x).sum().item() + net(x).max().item()  # {"and a long comment " * 5}
+            if os.environ.get("NEVER_SET"):
+                unused([x])
+            {"a_long_name_" * 9} = x.sum().item() + x.max().item()  # {"and a long comment " * 5}
     """
     folder = "a_folder_with_a_long_name/and_another_one_inside_it"
     write(tmp_path / folder / "train.py", START, body)
     shown = run("--device", "simulated", "--", sys.executable, f"{folder}/train.py", cwd=tmp_path).stdout
     assert max(map(len, shown.splitlines())) <= 100
-    assert "1 not-reached" in shown and "batch.cuda()" not in shown and "train.py:12" not in shown
+    assert "1 not-reached" in " ".join(shown.split()) and "batch.cuda()" not in shown and "train.py:12" not in shown
     code, carets = next(
         pair for pair in zip(shown.splitlines(), shown.splitlines()[1:], strict=False) if "^" in pair[1]
     )
-    assert code[carets.index("^") :].startswith("net(x).sum().item()")
+    assert code[carets.index("^") :].startswith("x.sum().item()")

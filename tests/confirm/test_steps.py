@@ -234,7 +234,7 @@ def test_a_report_from_before_there_were_steps_is_compared_over_the_whole_run(tm
     old = {"device": "simulated", "mode": "program", "lines": [{"filename": "a.py", "row": 1, "syncs": 7}]}
     found = profile(with_clock(processes, Clock.BACKWARD))
     earlier = read_report(str(write(tmp_path / "old.json", json.dumps(old))))
-    assert "7 -> 4 syncs in the whole run" in shown(found, comparison=compared(earlier, found))
+    assert "7 -> 4 syncs in the whole run" in " ".join(shown(found, comparison=compared(earlier, found)).split())
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"mode": "snippets"}', '{"mode": "program", "lines": [3]}'])
