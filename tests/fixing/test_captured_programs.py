@@ -21,8 +21,8 @@ NEVER_CAPTURED = "host-copy parameter-loop retained-graph scalar-read unfused-at
 # These rules fix the code around a model, which no graph holds.
 AROUND_MODELS = {"checkpoint-on-device", "missing-no-grad", "missing-no-sync", "slow-loader"}
 NOT_UNDER = {
-    "script": "builtin-reduce constant-upload dynamic-shape repeated-transfer tensor-branch wide-upload",
-    "trace": "builtin-reduce dynamic-shape full-sort tensor-branch tensor-from-sequence",
+    "script": "builtin-reduce constant-upload costly-algebra dynamic-shape repeated-transfer tensor-branch wide-upload",
+    "trace": "builtin-reduce costly-algebra dynamic-shape full-sort tensor-branch tensor-from-sequence",
     "compile": "",
 }
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -199,3 +199,36 @@ def test_a_fix_that_another_one_uncovers_is_held_against_the_project_too(project
     project.write({"net.py": NET.format(line), "export.py": SCRIPTS.replace("script(Net())", "trace(Net(), ())")})
     project.run("--fix")
     assert ".float().float()" not in project.text("net.py") and "torch.full" not in project.text("net.py")
+
+
+ATTENTION = """\
+import torch
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.attn_drop = nn.Dropout(0.1)
+
+    def forward(self, x, rotate):
+        q, k, v = x.view(2, 4, 3, 8, -1).unbind(2)
+        q, k = rotate(q, k)
+        weights = self.attn_drop((q @ k.transpose(2, 3)).softmax(-1))
+        return weights @ v
+"""
+
+
+@pytest.mark.parametrize(
+    ("other", "has_fix"),
+    [
+        ("net.head.register_forward_hook(print)", True),
+        ("net.attn_drop = torch.nn.Identity()", False),
+        ("[it.register_forward_hook(keep) for name, it in net.named_modules() if 'attn_drop' in name]", False),
+        ("torch.autograd.grad(net(x, turn).sum(), x, create_graph=True)", False),
+        ("torch.onnx.export(net, x, path)", False),
+    ],
+)
+def test_another_file_may_need_attention_written_out(other, has_fix):
+    files = {"net.py": ATTENTION, "other.py": f"import torch\nfrom net import Net\nnet = Net()\n{other}\n"}
+    [finding] = lint_project(files, ["net.py"])["net.py"]
+    assert (finding.fix is not None) == has_fix

@@ -40,6 +40,7 @@ COSTS = {
     "slow-loader": ("unpinned_batches", "blocking_pinned_uploads"),
     "checkpoint-on-device": ("uploads",),
     "unfused-attention": ("softmaxes",),
+    "costly-algebra": ("detours",),
     "missing-no-sync": ("reductions",),
     "needless-copy": ("broadcast_copies",),
 }

@@ -77,9 +77,14 @@ class Switch(str, Enum):
     AUTOCASTS = r"autocast|mixed_precision|precision\W+(?:b?f?p?16)|[bf][fp]16\s*=\s*True"
     DIFFERENTIATES_TWICE = r"create_graph\s*=\s*True|hessian\(|jvp\(|jacfwd\("
     DIFFERENTIATES_IN_CLASS = r"def forward\((?:\n+[ \t]|[^\n])*?(?:autograd\.grad\(|[ (]grad\(|\.backward\()"
-    HOOKS_ATTENTION = r"\A(?=(?s:.*)register_forward)(?s:.*)(?:attn|attention)\w*\.?drop"
+    HOOKS_ATTENTION = r"\A(?=(?s:.*)register_forward)(?s:.*)(?i:att(?:n|ention)\w*\.?drop|softmax|nn\.Dropout\))"
     OWN_MOVES = r"def (?:to|cuda)\((?![^)]*(?:non_blocking|\*\*))"
     """A method of that name that would refuse `non_blocking=`."""
+    HANDLES_BUFFERS = (
+        r"""buffers\b|AveragedModel|DistributedDataParallel|ccelerate\b|ightning\b|deepspeed|Trainer\b|["']meta["']"""
+        r"|to_empty|init_empty_weights|from_pretrained"
+    )
+    """Code that averages a model's buffers, sends them on every forward pass, or makes them with no data."""
     TUNES_REDUCTIONS = r"static_graph|register_comm_hook|apex\.parallel"
     IMPORTS_BY_NAME = (
         r"importlib|__import__|exec\(|eval\((?<![.\w]eval\()|runpy|pydoc|pkgutil|hydra|instantiate|entry_points"

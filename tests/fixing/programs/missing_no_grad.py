@@ -78,3 +78,21 @@ def keep_activations_that_a_hook_takes():
         labels = net(x).detach()
         (seen.pop().sum() * labels.sum()).backward()
     return net[0].weight.grad
+
+
+def unsafe_evaluation_on_attacked_inputs():
+    def perturb(x):
+        x = x.clone().requires_grad_()
+        return x.detach() + torch.autograd.grad(net(x).sum(), x)[0].sign()
+
+    def evaluate(model, loader, attack):
+        model.eval()
+        guesses = []
+        for x in loader:
+            attacked = attack.run(x)
+            scores = model(attacked)
+            guesses.append(scores.argmax(1))
+        return guesses
+
+    net = nn.Linear(5, 3).to(DEVICE)
+    return evaluate.__call__(net, torch.randn(3, 4, 5, device=DEVICE), type("Attack", (), {"run": perturb}))

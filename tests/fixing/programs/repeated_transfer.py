@@ -44,3 +44,47 @@ def keep_device_of_each_batch(x: torch.Tensor):
     for row in x.split(1):
         total = total + row * table.to(row.device)
     return total
+
+
+def unsafe_indices_in_an_attribute():
+    class Shuffle(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = nn.Linear(5, 5)
+            self.order = torch.arange(5).flip(0)
+
+        def forward(self, x):
+            return self.layer(x[:, self.order.to(x.device)])
+
+    net, x = Shuffle().to(DEVICE), torch.randn(3, 5, device=DEVICE)
+    return [net(x) for _ in range(9)], list(net.state_dict())
+
+
+def keep_floats_that_a_cast_of_the_module_would_round():
+    class Shuffle(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = nn.Linear(5, 5)
+            self.order = torch.linspace(0, 1, 5)
+
+        def forward(self, x):
+            return self.layer(x * self.order.to(x.device))
+
+    net, x = Shuffle().to(DEVICE), torch.randn(3, 5, device=DEVICE)
+    return [net(x) for _ in range(9)], list(net.state_dict())
+
+
+def keep_module_whose_buffers_are_averaged():
+    class Shuffle(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = nn.Linear(5, 5)
+            self.order = torch.arange(5).flip(0)
+
+        def forward(self, x):
+            return self.layer(x[:, self.order.to(x.device)])
+
+    net, x = Shuffle().to(DEVICE), torch.randn(3, 5, device=DEVICE)
+    for each in net.buffers():
+        each.mul_(0.5)
+    return [net(x) for _ in range(9)], list(net.state_dict())

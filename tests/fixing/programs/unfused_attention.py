@@ -242,6 +242,23 @@ def keep_result_that_is_viewed(x: torch.Tensor):
     return Attention().eval()(x)
 
 
+def keep_result_that_is_viewed_after_other_ops(x: torch.Tensor):
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = 5**-0.5
+
+        def forward(self, x, mask=None):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            scores = q @ k.transpose(-2, -1) * self.scale
+            y = scores.softmax(-1) @ v
+            gated = y
+            return F.dropout(gated * 2, 0.0).squeeze(0).view(-1, 5)
+
+    return Attention().eval()(x)
+
+
 def keep_result_that_is_edited(x: torch.Tensor):
     class Attention(nn.Module):
         def __init__(self):
@@ -320,5 +337,22 @@ def keep_steps_that_a_comment_describes(x: torch.Tensor):
             # One weight for each pair.
             weights = scores.softmax(-1)
             return weights @ v
+
+    return Attention().eval()(x)
+
+
+def unsafe_layers_for_softmax_and_dropout(x: torch.Tensor):
+    """Not for: nan."""
+
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.attend = nn.Softmax(dim=-1)
+            self.dropout = nn.Dropout(0.1)
+
+        def forward(self, x):
+            q, k, v = map(lambda part: part.reshape(1, 2, -1, 5), (x / 2, x / 4, x))  # noqa: C417
+            dots = torch.matmul(q, k.transpose(-1, -2)) * 0.5
+            return torch.matmul(self.dropout(self.attend(dots)), v).flatten(2)
 
     return Attention().eval()(x)

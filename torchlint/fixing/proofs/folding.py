@@ -29,6 +29,8 @@ def _is_operand(facts: Facts, read: cst.CSTNode) -> bool:
         sides = [parent.left, parent.right] if type(parent) is cst.BinaryOperation else []
         return _has_other_tensor(facts, read, sides) or is_only_operand(facts, parent)
     call = facts.call(facts.tree.parent(parent)) if type(parent) is cst.Arg else consuming_call(facts, read)
+    if call is not None and call.receiver is read and call.op in ops.NEW_FACTORIES:
+        return True
     if call is None or call.op not in _MIXERS | _KEEP:
         return False
     return (call.op in _MIXERS and _has_other_tensor(facts, read, call.operands)) or is_only_operand(facts, call.node)

@@ -11,9 +11,10 @@ from torchlint.fixing.editing.lines import indentation, put_under
 from torchlint.fixing.proofs.effects import holds
 from torchlint.fixing.proofs.surroundings import is_seen_anywhere, is_seen_elsewhere
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
-from torchlint.knowledge import names
+from torchlint.knowledge import containers, names, ops
 from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.switches import Switch
+from torchlint.semantic.bindings.consumers import feeding
 from torchlint.semantic.bindings.uses import Access, access_of
 from torchlint.semantic.effects.gradients import (
     differentiates,
@@ -25,11 +26,12 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.project import trains
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
-from torchlint.syntax.nodes import path
+from torchlint.syntax.nodes import names_in, path
 from torchlint.syntax.positions import Span
 from torchlint.values import Grad, Kind
 
 _ASSUMED = "no gradient is taken of what the model computes or keeps here"
+_LIBRARIES = ("builtins.", "torch.", "numpy.", "tqdm.")
 _DEFERRED = (cst.Lambda, cst.GeneratorExp, cst.Yield, cst.Await, cst.NamedExpr)
 
 
@@ -71,7 +73,7 @@ def _has_left_autocast(facts: Facts, run: Call) -> bool:
 
 
 def _only_evaluates(facts: Facts, scope: Scope) -> bool:
-    """Whether nothing in the function can want a graph. What is handed a model may train it, or attack it."""
+    """Whether nothing in the function can want a graph. What is handed the model or its input may be an attack."""
     function, calls = scope.node, facts.calls_in(scope)
     if type(function) is not cst.FunctionDef or function.asynchronous or scope.decorators:
         return False
@@ -88,9 +90,22 @@ def _only_evaluates(facts: Facts, scope: Scope) -> bool:
         if not call.runs_model
     ):
         return False
+    inputs = feeding(facts, [each for run in runs for each in run.node.args], lambda _: True)
+    loops = {run.site.loop for run in runs}
+    unseen = (call for call in calls if call.site.loop in loops and _is_unseen(call) and call not in runs)
+    if len(models) > 1 or any(
+        inputs.intersection(names_in(each)) - {"self"} for call in unseen for each in call.node.args
+    ):
+        return False
     values = [each.value for each in facts.tree.under(function) if type(each) is cst.Return and each.value]
     leaving = [*(run.node for run in runs), *(it for it in values if facts.value(it).grad is Grad.LIKELY)]
     return not any(may_be_differentiated_outside(facts, each) for each in leaving)
+
+
+def _is_unseen(call: Call) -> bool:
+    return not (
+        call.op or call.qualified.startswith(_LIBRARIES) or call.name in (*ops.METHODS, *containers.EDITS, "format")
+    )
 
 
 def _is_visible_at_definition(facts: Facts, scope: Scope, torch: str) -> bool:
@@ -121,7 +136,7 @@ def _is_alone(facts: Facts, run: Call) -> bool:
     named = (part for part in tree.under(statement.value) if type(part) is cst.Name)
     if any(access_of(facts, part)[0] is not Access.READ for part in named):
         return False
-    if any((call := facts.call(it)) and call.runs_model for each in run.node.args for it in tree.under(each)):
+    if any((call := facts.call(it)) and _is_unseen(call) for each in run.node.args for it in tree.under(each)):
         return False
     node: cst.CSTNode = run.node
     while node is not statement.value and (parent := tree.parent(node)) is not None:

@@ -41,7 +41,7 @@ class RepeatedTransfer(Rule):
     def _advice(self, call: Call, receiver: cst.BaseExpression, repeat: Repeat) -> str:
         if repeat is Repeat.IN_LOOP:
             advice = "Move it once, before the loop"
-        elif _can_be_buffer(self.facts, viewed(self.facts, receiver)):
+        elif can_be_buffer(self.facts, viewed(self.facts, receiver)):
             advice = "Make it a buffer, with `register_buffer(..., persistent=False)`, so that it moves with the module"
         else:
             advice = _CACHE
@@ -50,7 +50,7 @@ class RepeatedTransfer(Rule):
         return advice
 
 
-def _can_be_buffer(facts: Facts, tensor: cst.BaseExpression) -> bool:
+def can_be_buffer(facts: Facts, tensor: cst.BaseExpression) -> bool:
     """A cast of the module would round a buffer of floats, and drop the imaginary part of a complex one.
 
     Other code that reads the attribute may need it on the host.

@@ -37,6 +37,8 @@ def _pin(facts: Facts, loader: Call) -> Rewrite | None:
         return None
     if any(is_seen_anywhere(facts, switch) for switch in _AGAINST_PINNING):
         return None
+    if "collate_fn" in options and facts.calls_named(["expand", "expand_as", "broadcast_to"]):
+        return None  # Nor can a tensor whose elements share their memory.
     edits = add_arguments(facts, loader.node, ["pin_memory=True"])
     assumed = ["no other file edits a batch on the CPU after a non-blocking upload"]
     return rewrite("Pin its batches", edits, assumed, survives=Capture.ANY)

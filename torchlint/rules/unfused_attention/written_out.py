@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from string import ascii_lowercase
 
@@ -12,18 +11,16 @@ from torchlint.fixing.editing.text import Precedence, Text, binary, unary, writt
 from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.knowledge import dtypes
-from torchlint.queries import query
+from torchlint.rules.unfused_attention.operands import is_number, rank
 from torchlint.semantic.bindings.chains import makers
-from torchlint.semantic.bindings.sources import attribute_values, definition, sources
+from torchlint.semantic.bindings.sources import attribute_values, sources
 from torchlint.semantic.bindings.variables import is_private, owner, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.syntax.nodes import int_literal, last_name, names_in, only_index, path, small_statements
-from torchlint.values import Kind
+from torchlint.syntax.nodes import int_literal, last_name, names_in, path, small_statements
 
 _RANK = 4
 _LAST_TWO = ({-1, -2}, {2, 3}, {2, -1}, {3, -2})
-_SAME_RANK = ("transpose", "contiguous", "chunk", "split", "float", "to", "type_as", "repeat_interleave")
 
 
 class Unfit(Exception):
@@ -43,6 +40,8 @@ class Attention:
     value: cst.BaseExpression | None = None
     inputs: list[cst.BaseExpression] = field(default_factory=list)
     """The code that the new call evaluates."""
+    layers: list[str] = field(default_factory=list)
+    """The names of those that no longer run."""
     assumed: list[str] = field(default_factory=list)
 
 
@@ -76,6 +75,7 @@ class _Reader:
         self.holder = ""
         """The variable that has the scores or the weights so far."""
         self.found: Attention | None = None
+        self.ranks: set[int | None] = {None}
 
     def run(self, lines: list[cst.CSTNode]) -> Reading:
         facts, holders = self.facts, set[str]()
@@ -134,7 +134,7 @@ class _Reader:
             return self._start(node, *factors)
         if type(node) is cst.BinaryOperation:
             symbol = {cst.Multiply: "*", cst.Divide: "/", cst.Add: "+"}.get(type(node.operator), "")
-            is_turned = symbol == "*" and _is_number(facts, node.left)
+            is_turned = symbol == "*" and is_number(facts, node.left)
             scores, other = (node.right, node.left) if is_turned else (node.left, node.right)
             return self._arithmetic(self._follow(scores), symbol, other)
         if call is None or call.unpacks_args or call.unpacks_keywords or not (call.subject or call.args):
@@ -144,6 +144,7 @@ class _Reader:
         if subject is None:
             raise Unfit
         attention = self._follow(subject)
+        attention.layers += [call.name] * is_layer
         if call is self.softmax:
             self._normalise(attention, call)
         elif call.op in ("mul", "mul_", "div", "div_") and len(call.operands) == 2 and not call.keywords:
@@ -158,13 +159,14 @@ class _Reader:
         facts, call = self.facts, self.facts.call(node)
         key = turned if _subscripts(facts, call) == "abcd,abed->abce" else None
         key = _before_transpose(facts, turned) if call is None or call.op != "einsum" else key
-        if self.found is not None or key is None or not (_subscripts(facts, call) or _has_heads(facts, query, key)):
+        if self.found is not None or key is None:
             raise Unfit
         self.found = Attention(query, key, inputs=[query, key])
+        self.ranks |= {rank(facts, query), rank(facts, key), _RANK if _subscripts(facts, call) else None}
         if (
             type(query) is cst.BinaryOperation
             and type(query.operator) is cst.Multiply
-            and _is_number(facts, query.right)
+            and is_number(facts, query.right)
         ):
             self.found.query, self.found.scale = query.left, written(facts, query.right)
         return self.found
@@ -173,10 +175,10 @@ class _Reader:
         facts, code = self.facts, written(self.facts, other)
         if attention.mask or attention.is_normalised:
             raise Unfit
-        if symbol == "+" and not _is_number(facts, other) and _may_be_bias(facts, other):
+        if symbol == "+" and not is_number(facts, other) and _may_be_bias(facts, other):
             attention.mask = code
-            attention.assumed.append("the bias is of floats, and broadcasts to the scores")
-        elif symbol in ("*", "/") and _is_number(facts, other):
+            attention.assumed.append("the bias has the queries' dtype")
+        elif symbol in ("*", "/") and is_number(facts, other):
             is_first = attention.scale is None and symbol == "*"
             attention.scale = code if is_first else binary(attention.scale or Text("1"), symbol, code)
         else:
@@ -248,7 +250,8 @@ class _Reader:
         if factors is None or _subscripts(facts, call) not in ("", "abcd,abde->abce"):
             raise Unfit
         attention = self._follow(factors[0])
-        if not attention.is_normalised or rank(facts, factors[1]) not in (None, _RANK):
+        # Only 4-D inputs run fused, so others would gain nothing.
+        if not attention.is_normalised or self.ranks | {rank(facts, factors[1])} != {None, _RANK}:
             raise Unfit
         attention.value = factors[1]
         attention.inputs.append(factors[1])
@@ -310,77 +313,11 @@ def _before_transpose(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpress
     if type(node) is cst.Attribute and node.attr.value == "mT":
         return node.value
     call = facts.call(node)
-    if call is None or call.op not in ("transpose", "permute") or call.subject is None:
+    if call is None or call.name not in ("transpose", "permute") or call.subject is None:
         return None
     dims = [int_literal(each) for each in call.operands[1:]]
-    if set(dims) == {-1, -2} or (call.op == "permute" and dims == [0, 1, 3, 2]):
-        return call.subject
-    return call.subject if len(dims) == 2 and set(dims) in _LAST_TWO and rank(facts, call.subject) == _RANK else None
-
-
-def _has_heads(facts: Facts, query: cst.BaseExpression, key: cst.BaseExpression) -> bool:
-    """Only 4-D inputs run fused, so others would gain nothing."""
-    return {rank(facts, query), rank(facts, key)} - {None} == {_RANK}
-
-
-@query()
-def rank(facts: Facts, node: cst.BaseExpression) -> int | None:
-    """The number of dimensions that the last reshaping gave it, on every path that the file shows."""
-    found = {_rank_of(facts, source) for source in sources(facts, node)} - {None}
-    return found.pop() if len(found) == 1 else None
-
-
-def _rank_of(facts: Facts, node: cst.BaseExpression) -> int | None:
-    call, statement = facts.call(node), facts.tree.statement(node)
-    if (known := facts.value(node).rank) is not None:
-        return known
-    if type(node) is cst.Name and type(statement) is cst.Assign and not facts.tree.contains(statement.value, node):
-        return _rank_of_parts(facts, statement.value)
-    if type(node) is cst.Subscript and int_literal(only_index(node)) is not None:
-        return _rank_of_parts(facts, node.value)
-    if type(node) is cst.BinaryOperation:
-        return rank(facts, node.left) if _is_number(facts, node.right) else None
-    if call is None or call.unpacks_args:
-        return None
-    if call.op in ("view", "reshape", "permute") and len(call.args) > 1 and call.receiver is not None:
-        return len(call.args)
-    if call.qualified == "einops.rearrange" and len(call.args) > 1:
-        pattern = facts.value(call.args[1]).text.partition("->")[2]
-        return None if "..." in pattern else len(re.findall(r"\([^)]*\)|\w+", pattern)) or None
-    return rank(facts, call.receiver) if call.op in _SAME_RANK and call.receiver is not None else None
-
-
-def _rank_of_parts(facts: Facts, whole: cst.BaseExpression) -> int | None:
-    """That of each part that unpacking or an index gives."""
-    whole = definition(facts, whole)
-    call = facts.call(whole)
-    if isinstance(whole, (cst.ListComp, cst.GeneratorExp)):
-        is_plain = path(whole.elt) is not None and path(whole.elt) == path(whole.for_in.target)
-        return _rank_of_parts(facts, whole.for_in.iter) if is_plain else rank(facts, whole.elt)
-    if call is not None and call.qualified == "builtins.map" and call.args and type(call.args[0]) is cst.Lambda:
-        return rank(facts, call.args[0].body)
-    if call is not None and call.op in ("chunk", "split") and call.subject is not None:
-        return rank(facts, call.subject)
-    outer = rank(facts, call.subject if call is not None and call.op == "unbind" and call.subject else whole)
-    return outer and outer - 1
-
-
-def _is_number(facts: Facts, node: cst.BaseExpression) -> bool:
-    """A learned temperature is a tensor, which `scale=` does not take."""
-    if facts.value(node).kind is Kind.NUMBER:
-        return True
-    stored = attribute_values(facts).get(last_name(node), []) if type(node) is cst.Attribute else []
-    if type(node) is cst.BinaryOperation:
-        return _is_number(facts, node.left) and _is_number(facts, node.right)
-    # `given or size**-0.5`
-    last = (each.right if type(each) is cst.BooleanOperation else each for each in stored)
-    has_tensor = any(facts.value(part).tensor_like for each in stored for part in facts.tree.under(each))
-    return bool(stored) and not has_tensor and all(_is_power(facts, each) for each in last)
-
-
-def _is_power(facts: Facts, node: cst.BaseExpression) -> bool:
-    is_root = type(node) is cst.BinaryOperation and abs(constant(facts, node.right) or 0) == 0.5
-    return is_root or facts.value(node).kind is Kind.NUMBER
+    is_last_two = dims == [0, 1, 3, 2] if call.name == "permute" else set(dims) in _LAST_TWO
+    return call.subject if is_last_two else None
 
 
 def _may_be_bias(facts: Facts, node: cst.BaseExpression) -> bool:

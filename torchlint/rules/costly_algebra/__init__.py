@@ -70,7 +70,7 @@ class CostlyAlgebra(Rule):
         summary = f"`{call.op}` builds a square matrix that is mostly zeros, and this multiplies by all of it"
         advice, is_shown = (
             _SCALE_RIGHT if found[1] else _SCALE,
-            call.op != "diag" or _is_vector(facts, call.operands[0]),
+            call.op != "diag" or is_vector(facts, call.operands[0]),
         )
         if not is_shown:
             advice += _IF_VECTOR
@@ -133,14 +133,14 @@ def _is_matrix(facts: Facts, node: cst.BaseExpression) -> bool:
     shown = value_of(facts, node) or node
     made = facts.call(shown)
     is_product = type(getattr(shown, "operator", None)) is cst.MatrixMultiply or (made and made.op in _PRODUCTS)
-    return bool(is_product) or any(rank > 1 for rank in _ranks(facts, node))
+    return bool(is_product) or any(rank > 1 for rank in ranks(facts, node))
 
 
-def _is_vector(facts: Facts, node: cst.BaseExpression) -> bool:
-    return _ranks(facts, node) == {1}
+def is_vector(facts: Facts, node: cst.BaseExpression) -> bool:
+    return ranks(facts, node) == {1}
 
 
-def _ranks(facts: Facts, node: cst.BaseExpression) -> set[int]:
+def ranks(facts: Facts, node: cst.BaseExpression) -> set[int]:
     """Those that are known, of the tensor or of what it was made as."""
     made = (maker.args[0] if maker.name == "Parameter" and maker.args else maker.node for maker in makers(facts, node))
     return {rank for each in (node, *made) if (rank := facts.value(each).rank) is not None}

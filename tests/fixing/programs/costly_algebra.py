@@ -1,0 +1,35 @@
+import torch
+
+
+def unsafe_rows_and_columns(x: torch.Tensor):
+    """Not for: nan."""
+
+    def forward(scores: torch.Tensor):
+        m = scores.reshape(-1, 5)
+        return torch.diag(m.sum(1)) @ m, torch.mm(m, torch.diag(m[0] + 1)) ** 2
+
+    return forward(x)
+
+
+def unsafe_batches(x: torch.Tensor):
+    """Not for: nan."""
+
+    def forward(scores: torch.Tensor):
+        m = scores.reshape(2, -1, 5)
+        return torch.diag_embed(m.sum(2)) @ m, torch.bmm(m, torch.diag_embed(m.sum(1)))
+
+    return forward(x)
+
+
+def keep_other_side_that_may_be_a_vector(x: torch.Tensor):
+    def forward(scores: torch.Tensor, other):
+        return torch.diag(scores.reshape(-1)) @ other
+
+    return forward.__call__(x, x.flatten())
+
+
+def keep_diagonal_that_may_be_taken_of_a_matrix(x: torch.Tensor):
+    def forward(square: torch.Tensor, other: torch.Tensor):
+        return torch.diag(square) @ other.reshape(5, -1)
+
+    return forward.__call__(x[:5], x[:5])
