@@ -242,3 +242,11 @@ def test_scripted_code_stays_scriptable(tmp_path):
         torch.manual_seed(0)
         results.append(runpy.run_path(str(tmp_path / name))["step"](torch.randn(3, 4), torch.ones(3, 4) > 0))
     torch.testing.assert_close(*results)
+
+
+def test_a_chain_of_methods_keeps_its_lines():
+    source = (
+        "import torch\ndef forward(x: torch.Tensor, w: torch.Tensor):\n    return x * (\n"
+        "        w.reshape(-1)\n        .unsqueeze(1)\n        .repeat(1, 8)\n    )\n"
+    )
+    assert fixed(source, select=["TL405"]) == source.replace("repeat(1,", "expand(-1,")

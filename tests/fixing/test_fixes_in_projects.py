@@ -232,3 +232,9 @@ def test_another_file_may_need_attention_written_out(other, has_fix):
     files = {"net.py": ATTENTION, "other.py": f"import torch\nfrom net import Net\nnet = Net()\n{other}\n"}
     [finding] = lint_project(files, ["net.py"])["net.py"]
     assert (finding.fix is not None) == has_fix
+
+
+@pytest.mark.parametrize(("use", "expected"), [("torch.distributed.all_reduce(n)", "unsafe"), ("pass", None)])
+def test_a_number_that_other_ranks_change_is_no_constant_of_a_graph(use, expected):
+    line = f"n = torch.tensor([2.0], device=x.device)\n        {use}\n        x.count = n"
+    assert safety(line, {"export.py": "torch.onnx.export(Net(), x, path)"}) == expected

@@ -96,3 +96,21 @@ def unsafe_evaluation_on_attacked_inputs():
 
     net = nn.Linear(5, 3).to(DEVICE)
     return evaluate.__call__(net, torch.randn(3, 4, 5, device=DEVICE), type("Attack", (), {"run": perturb}))
+
+
+def unsafe_target_that_is_detached_later():
+    net, first, second = (nn.Sequential(nn.Linear(5, 1)).to(DEVICE) for _ in range(3))
+    for x in torch.randn(3, 4, 5, device=DEVICE):
+        value = net(x)
+        target = torch.min(first(x), second(x)) - 0.1 * value
+        (value - target.detach()).square().sum().backward()
+    return net[0].weight.grad, first[0].weight.grad
+
+
+def quiet_result_of_which_a_gradient_is_detached():
+    net = nn.Sequential(nn.Linear(5, 1))
+    for x in torch.randn(3, 4, 5, requires_grad=True):
+        score = net(x).sum()
+        slope = torch.autograd.grad(score, x)[0].detach()
+        net(x + slope).sum().backward()
+    return net[0].weight.grad

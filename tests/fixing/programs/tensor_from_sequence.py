@@ -259,3 +259,15 @@ def keep_unknown_rows_padded_with_ints():
         return torch.tensor(rows, device=DEVICE)
 
     return padded.__call__([[[0.5, 1.5]], []])
+
+
+def keep_a_few_rows_of_a_setting():
+    class Decoder:
+        def __init__(self):
+            self.anchors = [(10, 13), (16, 30), (33, 23)]
+
+        def forward(self, stride: int):
+            scaled = [(width / stride, height / stride) for width, height in self.anchors]
+            return torch.tensor(scaled, dtype=torch.float32, device=DEVICE)
+
+    return Decoder().forward(8)

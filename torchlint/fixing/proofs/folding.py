@@ -7,7 +7,7 @@ import libcst as cst
 from torchlint.knowledge import dtypes, ops
 from torchlint.queries import query
 from torchlint.semantic.bindings.chains import takers
-from torchlint.semantic.bindings.consumers import consuming_call
+from torchlint.semantic.bindings.consumers import consuming_call, reads_of
 from torchlint.semantic.facts import Facts
 
 _OPERATORS = (cst.BinaryOperation, cst.UnaryOperation)
@@ -19,6 +19,14 @@ _KEEP = frozenset({*ops.VIEWS, *ops.MOVES, *dtypes.CAST_METHODS})
 def is_only_operand(facts: Facts, node: cst.CSTNode) -> bool:
     """Whether each use, after views and arithmetic with numbers, is an elementwise op with another tensor."""
     return all(read is not None and _is_operand(facts, read) for read in takers(facts, node))
+
+
+def is_sent(facts: Facts, node: cst.CSTNode) -> bool:
+    """Whether a collective fills it with what other ranks have, so that no graph can know its number."""
+    statement = facts.tree.parent(node)
+    reads = reads_of(facts, statement.targets[0].target) if type(statement) is cst.Assign else []
+    calls = (consuming_call(facts, read) for read in reads)
+    return any(call is not None and call.qualified.startswith("torch.distributed.") for call in calls)
 
 
 def _is_operand(facts: Facts, read: cst.CSTNode) -> bool:

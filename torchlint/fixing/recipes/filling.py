@@ -12,7 +12,7 @@ from torchlint.fixing.editing.text import Text, called, quoted, replace, string,
 from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.edits import is_steady
 from torchlint.fixing.proofs.effects import acts_between, is_pure
-from torchlint.fixing.proofs.folding import is_only_operand
+from torchlint.fixing.proofs.folding import is_only_operand, is_sent
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import Number, constant, fits, is_count, is_int, may_be_negative, may_be_zero
 from torchlint.fixing.proofs.surroundings import is_whole_project, may_be_anywhere
@@ -88,7 +88,7 @@ def to_factory(facts: Facts, call: Call) -> Rewrite | None:
     survives |= Capture.NONE if filling.length in (None, "1") else Capture.COMPILE
     captures = captures_of(facts, call.node) & ~survives & (Capture.COMPILE | Capture.TRACE)
     is_lone = filling.length in (None, "1") and constant(facts, filling.fill) is not None
-    if captures and is_lone and is_only_operand(facts, filling.node):
+    if captures and ((is_lone and is_only_operand(facts, filling.node)) or is_sent(facts, filling.node)):
         survives |= captures
         filling.assumed.append("the graph may have an op in place of a constant")
     on = filter(None, [call.receiver])

@@ -19,6 +19,7 @@ from torchlint.semantic.bindings.uses import Access, access_of
 from torchlint.semantic.effects.gradients import (
     differentiates,
     evaluated_with_grad,
+    is_cut_off,
     may_be_differentiated_outside,
     runs_with_dropped_graph,
 )
@@ -123,7 +124,7 @@ def _decorator(facts: Facts, scope: Scope, context: str) -> Replacement | None:
 
 
 def _is_alone(facts: Facts, run: Call) -> bool:
-    """Whether its statement computes nothing that needs a graph beside the run, its arguments and what follows it."""
+    """Whether its statement computes nothing that needs a graph."""
     tree, statement = facts.tree, facts.tree.statement(run.node)
     if not isinstance(statement, (cst.Assign, cst.Return, cst.Expr)) or statement.value is None:
         return False
@@ -136,10 +137,20 @@ def _is_alone(facts: Facts, run: Call) -> bool:
     named = (part for part in tree.under(statement.value) if type(part) is cst.Name)
     if any(access_of(facts, part)[0] is not Access.READ for part in named):
         return False
-    if any((call := facts.call(it)) and _is_unseen(call) for each in run.node.args for it in tree.under(each)):
+    others = [call for it in tree.under(statement.value) if (call := facts.call(it)) and call is not run]
+    runs = runs_with_dropped_graph(facts, run.site.scope)
+    is_plain = all(call.op or call.runs_model or call.qualified.startswith("builtins.") for call in others)
+    if type(statement) is cst.Assign and run in runs and is_plain and is_cut_off(facts, statement.value):
+        return not any(call.runs_model and _may_need_graph(facts, call) for call in others)
+    return _is_one_chain(facts, run, statement.value, others)
+
+
+def _is_one_chain(facts: Facts, run: Call, whole: cst.BaseExpression, others: list[Call]) -> bool:
+    tree = facts.tree
+    if any(_is_unseen(call) and tree.contains(run.node, call.node) for call in others):
         return False
     node: cst.CSTNode = run.node
-    while node is not statement.value and (parent := tree.parent(node)) is not None:
+    while node is not whole and (parent := tree.parent(node)) is not None:
         if not all(_has_no_graph(facts, each) for each in _beside(parent, node)):
             return False
         node = parent

@@ -9,7 +9,7 @@ from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.edits import is_edited, is_edited_afterwards
 from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.proofs.sizes import rank
-from torchlint.fixing.rewrite import Rewrite, rewrite
+from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.captures import Capture
 from torchlint.semantic.bindings.chains import takers
@@ -17,6 +17,7 @@ from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.facts import Facts
 from torchlint.syntax.nodes import int_literal
+from torchlint.syntax.positions import Span
 from torchlint.wording import plural
 
 
@@ -42,9 +43,15 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     sizes = [
         "-1" if at >= added and int_literal(count) == 1 else written(facts, count) for at, count in enumerate(counts)
     ]
-    assumed = ["other code does not edit the tensor while its view is in use", "no `view` counts on a result's order"]
+    assumed = ["other code neither edits the tensor nor takes a `view` of a result"]
     assumed += [f"it has {plural(len(counts), 'dimension')}"] if known is None else []
-    edit = replace(facts, call.node, written(facts, tensor).then(called(".expand", *sizes).code))
+    if call.receiver is None:
+        edit = replace(facts, call.node, written(facts, tensor).then(called(".expand", *sizes).code))
+    else:  # A chain of methods keeps its lines.
+        span = facts.source.positions.span
+        edit = Replacement(
+            Span(span(call.node.func).end - len(call.name), span(node).end), called("expand", *sizes).code
+        )
     return rewrite("Use `expand`", [edit], assumed, survives=Capture.ANY, on=[tensor])
 
 

@@ -35,6 +35,7 @@ from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.flow import runs_on_every_pass
 from torchlint.semantic.bindings.sources import plain_elements, sources
+from torchlint.semantic.effects.changes import is_set_once
 from torchlint.semantic.effects.transfers import Content, data_of, is_upload, slow_content
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
@@ -73,8 +74,22 @@ def _may_hold_tensors(facts: Facts, data: cst.BaseExpression) -> bool:
 def _is_small(facts: Facts, data: cst.BaseExpression) -> bool:
     """For a few numbers that are written out, the way through NumPy is the slower one."""
     given = [source for source in sources(facts, data) if not path(source)]
-    is_written_out = bool(given) and all(plain_elements(source) for source in given) and not stored_in(facts, data)
+    is_written_out = (
+        bool(given)
+        and all(plain_elements(it) or _goes_over_setting(facts, it) for it in given)
+        and not stored_in(facts, data)
+    )
     return is_written_out and element(facts.value(data)).kind is not Kind.ARRAY
+
+
+def _goes_over_setting(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether it has a short row for each of the few items that a constructor has stored, such as anchors."""
+    if type(node) is not cst.ListComp or node.for_in.inner_for_in is not None or not plain_elements(node.elt):
+        return False
+    whole = node.for_in.iter
+    while type(whole) is cst.Subscript:
+        whole = whole.value
+    return type(whole) is cst.Attribute and is_set_once(facts, whole)
 
 
 def _is_sequence(facts: Facts, call: Call, data: cst.BaseExpression) -> bool:

@@ -109,22 +109,19 @@ class _Reader:
         return last_name(statement.targets[0].target)
 
     def _optional_mask(self, branch: cst.If) -> None:
-        """`if mask is not None:` around the one line that applies it."""
-        test, body = branch.test, small_statements(branch.body)
-        is_test = type(test) is cst.Comparison and [type(it.operator) for it in test.comparisons] == [cst.IsNot]
-        if self.found is None or self.found.mask or branch.orelse or len(body) != 1 or len(branch.body.body) != 1:
+        """An `if` around the one line that applies the mask."""
+        test, body, attention = branch.test, small_statements(branch.body), self.found
+        if attention is None or attention.mask or branch.orelse or len(body) != 1 or len(branch.body.body) != 1:
             raise Unfit
-        if not is_test or type(test) is not cst.Comparison or path(test.comparisons[0].comparator) != "None":
-            raise Unfit
-        attention, given = self.found, path(test.left)
         before = attention.scale, attention.is_normalised, attention.dropout
-        if given is None or self._assignment(body[0]) != self.holder or attention.mask is None:
+        if self._assignment(body[0]) != self.holder or (mask := attention.mask) is None:
             raise Unfit
         if before != (attention.scale, attention.is_normalised, attention.dropout):
             raise Unfit
         attention.inputs.append(test)
-        if attention.mask.code != given:
-            attention.mask = Text(f"None if {given} is None else {attention.mask}", Precedence.CONDITIONAL)
+        condition = written(self.facts, test).at(Precedence.BOOLEAN)
+        if condition != f"{mask.code} is not None":
+            attention.mask = Text(f"{mask.at(Precedence.BOOLEAN)} if {condition} else None", Precedence.CONDITIONAL)
 
     def _follow(self, node: cst.BaseExpression) -> Attention:
         facts, call = self.facts, self.facts.call(node)

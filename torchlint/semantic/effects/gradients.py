@@ -268,7 +268,7 @@ def runs_with_dropped_graph(facts: Facts, scope: Scope) -> list[Call]:
     may_cut = (_cuts(call) or ops.RESULTS.get(call.op) is ops.Returns.PAIR for call in calls)
     if not any(may_cut) and scope not in _scopes_with_data(facts):
         return []  # Following each layer's result would cost much, for every `forward`.
-    runs = [call for call in calls if _runs_weights(facts, call) and _is_cut_off(facts, call.node)]
+    runs = [call for call in calls if _runs_weights(facts, call) and is_cut_off(facts, call.node)]
     if not runs or _has_unknown_decorator(scope) or _freezes_parameters(facts):
         return []
     # A lookup or a loss has no activations to speak of.
@@ -286,7 +286,7 @@ def _scopes_with_data(facts: Facts) -> set[Scope]:
 
 
 @query(False)
-def _is_cut_off(facts: Facts, node: cst.CSTNode) -> bool:
+def is_cut_off(facts: Facts, node: cst.CSTNode) -> bool:
     """Whether the value is used, and every use of it ends in something that has no graph."""
     parent, pair = facts.tree.parent(node), facts.call(node)
     half = used_half(facts, pair) if pair is not None and ops.RESULTS.get(pair.op) is ops.Returns.PAIR else None
@@ -298,16 +298,16 @@ def _is_cut_off(facts: Facts, node: cst.CSTNode) -> bool:
         if len(parent.targets) > 1 or any(type(target) is not cst.Name for target in targets):
             return False
         reads = [read for target in targets for read in later_reads(facts, target)]
-        return bool(reads) and all(read is not None and _is_cut_off(facts, read) for read in reads)
+        return bool(reads) and all(read is not None and is_cut_off(facts, read) for read in reads)
     call = consuming_call(facts, node)
     if call is not None:
         if _cuts(call):
             return True
-        return call.op in ops.RESULTS and call.op != "backward" and _is_cut_off(facts, call.node)
+        return call.op in ops.RESULTS and not takes_gradient(call) and is_cut_off(facts, call.node)
     if type(parent) is cst.Attribute and parent.attr.value == "data":
         return True
     passes_on = isinstance(parent, (cst.Attribute, cst.Subscript, cst.BinaryOperation, cst.UnaryOperation))
-    return passes_on and parent is not None and _is_cut_off(facts, parent)
+    return passes_on and parent is not None and is_cut_off(facts, parent)
 
 
 def _has_unknown_decorator(scope: Scope) -> bool:
