@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from torchlint.confirm.child.trial.exchange import Result, Sketch
+from torchlint.confirm.child.trial.exchange import Result
 from torchlint.confirm.claims import claim_for
 from torchlint.confirm.fixing import marking
 from torchlint.confirm.fixing.agreement import RESULTS, Reference, is_void
@@ -34,11 +34,12 @@ class Baseline:
             own[fix.key.path].append(fix)
         self._marks = [marking.of_original(file.original, own[file.path]) for file in files]
         self._claims = {
-            fix.key: claim_for(fix.finding, file.real_path, file.original.source.syntax)
+            each.key: claim_for(each.finding, file.real_path, file.original.source.syntax)
             for file in files
             for fix in own[file.path]
+            for each in (fix, *fix.twins)
         }
-        self._as_found = {fix.finding for file in files for fix in file.offered}
+        self._as_found = {each.finding for file in files for fix in file.offered for each in (fix, *fix.twins)}
         self.trial = self._run("the program as it is")
         self.reference = Reference(self.trial.values, self._shaken)
         self.unsteady: set[str] = set()
@@ -77,6 +78,10 @@ class Baseline:
 
     def idle(self, fix: Candidate) -> Judgement | None:
         """Why the first run alone rules a fix out."""
+        found = [self._idle(each) for each in (fix, *fix.twins)]
+        return found[0] if all(found) else None
+
+    def _idle(self, fix: Candidate) -> Judgement | None:
         if (claim := self._claims.get(fix.key)) is None:
             return None
         evidence = self.trial.ledger.evidence(claim, self.trial.visits[fix.key])
@@ -102,9 +107,6 @@ class Baseline:
             if fix.key in observed.flagged and any(map(is_void, self.reference.last(stream))):
                 return Judgement(Status.NOT_COMPARED, f"With no fix, {observed.what} is NaN or infinite already.")
         return None
-
-    def has_numbers(self, stream: str) -> bool:
-        return any(isinstance(part, Sketch) for last in self.reference.last(stream) for part in last.parts)
 
     @property
     def used_device(self) -> bool:

@@ -44,9 +44,8 @@ def describe(difference: Difference, observed: Mapping[str, Observed], view: Vie
     elif stream in _TURNS:
         what = f"{stream} at {_TURNS[stream]} {turn:,}"
     else:
-        mark = observed[stream]
-        what = f"{mark.what} at {view.name(Path(mark.filename))}:{mark.row}"
-        what += f", in pass {turn:,}" * (turn > 1 and mark.what != "the branch")
+        what = named(observed[stream], view)
+        what += f", in pass {turn:,}" * (turn > 1 and observed[stream].what != "the branch")
     before, after = difference.before, difference.after
     if before is None or after is None:
         shown = f" ({_shown(before or after)})" if difference.process == PRINTED else ""
@@ -56,6 +55,10 @@ def describe(difference: Difference, observed: Mapping[str, Observed], view: Vie
     if difference.size == math.inf:
         return f"{what}, in its shape, its type or where it is NaN"
     return f"{what}, by about {100 * difference.size:.2g}%" if difference.size < 0.99 else f"{what}, wholly"
+
+
+def named(observed: Observed, view: View) -> str:
+    return f"{observed.what} at {view.name(Path(observed.filename))}:{observed.row}"
 
 
 def _shown(record: Record | None) -> str:

@@ -61,8 +61,7 @@ def of_version(version: Version) -> dict[Mark, Observed]:
 
 def regions(original: Version, fix: Candidate) -> list[Stretch]:
     """The fix's edits and its finding, each with the whole of the statements that it meets, but not their bodies."""
-    stretches = [fix.flagged, *fix.edited]
-    return stretches + [each.header for each in _statements(original.source) if _meets(each, stretches)]
+    return [*fix.stretches, *(each.header for each in _statements(original.source) if _meets(each, fix.stretches))]
 
 
 def _meets(statement: _Statement, stretches: Iterable[Stretch]) -> bool:
@@ -93,11 +92,14 @@ def _wanted(original: Version, fixes: Iterable[Candidate]) -> Iterator[tuple[_St
         found[mark] = at, old._replace(fixes=old.fixes | {fix.key}, flagged=flagged)
 
     for fix in fixes:
-        for statement in (each for each in statements if _meets(each, (fix.flagged, *fix.edited))):
-            node, names = statement.node, _lasting(original.source, statement)
+        changed = [each for each in statements if _meets(each, fix.stretches)]
+        for statement in changed:
+            node, shrunk = statement.node, _may_shrink(statement, changed)
+            names = [name for name in _lasting(original.source, statement) if name not in shrunk]
             for what, part in _parts(node):
                 add(statement, fix, what, part=part)
-            for name in names:
+            # What is appended is compared as an argument, and the whole list after the loop.
+            for name in () if _appends(node) else names:
                 add(statement, fix, f"`{name}`" + " after the loop" * isinstance(node, LOOPS), name)
             # A total or a join may be settled only after a loop around it.
             for outer in statement.around[::-1]:
@@ -107,6 +109,15 @@ def _wanted(original: Version, fixes: Iterable[Candidate]) -> Iterator[tuple[_St
                     for name in filter(names.__contains__, _lasting(original.source, by_node[outer])):
                         add(by_node[outer], fix, f"`{name}` after the loop", name)
     return ((statement, mark, observed) for mark, (statement, observed) in found.items())
+
+
+def _may_shrink(statement: _Statement, changed: list[_Statement]) -> set[str]:
+    """Its variables of which the fix's later statements take a part. The fix may compute only that, as `topk` does."""
+    if not isinstance(statement.node, ast.Assign):
+        return set()
+    later = (node for each in changed if each.whole.start >= statement.whole.end for node in ast.walk(each.node))
+    bound = {node.id for target in statement.node.targets for node in ast.walk(target) if isinstance(node, ast.Name)}
+    return bound & {dotted(node.value) for node in later if isinstance(node, ast.Subscript)}
 
 
 def _parts(node: ast.stmt) -> Iterator[tuple[str, tuple[str | int, ...]]]:
@@ -133,6 +144,10 @@ def _stores_element(node: ast.stmt) -> bool:
     return isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript)
 
 
+def _appends(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and last_name(node.value) in _GROWS
+
+
 def _frame(node: ast.stmt) -> object:
     """What two statements must share for their parts to correspond."""
     value = getattr(node, "value", None)
@@ -150,9 +165,13 @@ def _lasting(source: Source, statement: _Statement) -> list[str]:
     """The names of what a statement binds or edits, without the temporaries of a compound one."""
     node = statement.node
     names = list(dict.fromkeys(_written(node)))
+    scope = next((each for each in statement.around[::-1] if isinstance(each, _SCOPES)), source.syntax.module)
+    if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Tuple):
+        # A fix may stop computing the part of a result that nothing reads.
+        read = {each.id for each, reads in _mentions(scope) if reads}
+        return [name for name in names if name.partition(".")[0] in read]
     if not blocks(node):
         return names
-    scope = next((each for each in statement.around[::-1] if isinstance(each, _SCOPES)), source.syntax.module)
     inside = list(_mentions(node))
     later = [each for each in _mentions(scope) if each[0].lineno > (node.end_lineno or 0)]
 

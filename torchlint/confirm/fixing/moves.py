@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from torchlint.confirm.syntax import Extent, Point, Syntax
-from torchlint.files.code import location_of, with_line_feeds
+from torchlint.files.code import with_line_feeds
 from torchlint.findings import Location
 
 
@@ -38,7 +39,8 @@ class Source:
         return min(self._starts[min(location.row, len(self._starts)) - 1] + location.column - 1, len(self.text))
 
     def location(self, offset: int) -> Location:
-        return location_of(self.text, offset)
+        row = bisect_right(self._starts, offset)
+        return Location(row, offset - self._starts[row - 1] + 1)
 
     def point(self, offset: int) -> Point:
         return self.syntax.point(self.location(offset))

@@ -61,7 +61,8 @@ def prove_fixes(reports: Sequence[FileReport], request: Request, view: View, tel
         program = Program(request.command, plan, request.timeout, tell)
         baseline = Baseline(files, fixes, program, view)
         search = Search(files, program, baseline, request.allows_new_stream, view)
-        _conclude(outcome, baseline, search, search.run(), program.runs)
+        _conclude(outcome, baseline, search, search.run())
+        outcome.notes += _notes(baseline, program)
     except ProgramFailed as failure:
         outcome.fault, outcome.errors = str(failure), failure.errors
     except Stopped as stopped:
@@ -74,12 +75,11 @@ def prove_fixes(reports: Sequence[FileReport], request: Request, view: View, tel
     return outcome
 
 
-def _conclude(outcome: Outcome, baseline: Baseline, search: Search, kept: Trial | None, runs: int) -> None:
+def _conclude(outcome: Outcome, baseline: Baseline, search: Search, kept: Trial | None) -> None:
     judged = [(fix.finding, judgement) for fix, judgement in search.judged.values()]
     outcome.fixes = sorted(outcome.fixes + judged, key=lambda each: (each[0].filename, each[0].location))
     outcome.device, outcome.doubt = baseline.trial.run.trace.device, baseline.doubt
     outcome.before, outcome.after = _totals(baseline.trial), _totals(kept or baseline.trial)
-    outcome.notes += _notes(baseline, runs > max(search.last_sound_run, 1))
     if kept is not None:
         streams = baseline.streams(kept) & baseline.reference.streams
         outcome.compared = [words for result, words in _RESULTS.items() if result.value in streams]
@@ -89,7 +89,7 @@ def _conclude(outcome: Outcome, baseline: Baseline, search: Search, kept: Trial 
         outcome.versions = [version for version in kept.variant.versions if version.fixes]
 
 
-def _notes(baseline: Baseline, ended_on_other_results: bool) -> Iterator[str]:
+def _notes(baseline: Baseline, program: Program) -> Iterator[str]:
     run = baseline.trial.run
     if not baseline.used_device:
         yield "The tracer saw no device op at all. Check that the program was told to use CUDA."
@@ -97,8 +97,8 @@ def _notes(baseline: Baseline, ended_on_other_results: bool) -> Iterator[str]:
         yield "A Python process of the program was not traced, and ran no fix."
     if baseline.trial.ledger.total.compiles:
         yield "torch.compile was switched off, so the fixes ran in eager mode."
-    if ended_on_other_results:
-        yield "The last run was an experiment. Do not use a checkpoint or another file that it wrote."
+    if program.runs in program.spoilt:
+        yield "The last run gave other results than yours. Do not use a checkpoint that it wrote."
 
 
 def _totals(trial: Trial) -> Totals:

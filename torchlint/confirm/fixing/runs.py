@@ -42,6 +42,7 @@ class Stopped(Exception):
 class Trial:
     """One run."""
 
+    number: int
     variant: Variant
     run: Run
     ledger: Ledger
@@ -69,7 +70,9 @@ class Trial:
     @property
     def exception(self) -> str:
         raised = re.findall(r"^(?:\[rank\d+\]: )?([\w.]*(?:Error|Exception)\b.*)", self.errors, re.MULTILINE)
-        return raised[0].strip() if raised and self.traceback else ""
+        # torchrun ends with an error of its own.
+        own = [each.strip() for each in raised if "ChildFailedError" not in each]
+        return own[-1] if own and self.traceback else ""
 
 
 class Program:
@@ -77,6 +80,8 @@ class Program:
         self._command, self._plan, self._timeout, self._tell = command, plan, timeout, tell
         self._input_start = _start_of_input()
         self.runs = 0
+        self.spoilt: set[int] = set()
+        """The numbers of the runs whose results, and so whose files, are not the original's."""
 
     def run(
         self,
@@ -88,6 +93,8 @@ class Program:
     ) -> Trial:
         """`marks` are those of each of the variant's versions. Raises `Stopped`, and `UsageError` as a trace does."""
         self.runs += 1
+        if noise:
+            self.spoilt.add(self.runs)
         self._tell(f"Run {self.runs}: {purpose}")
         # The original too, so that a file which is saved meanwhile changes no run.
         texts = {
@@ -107,7 +114,7 @@ class Program:
             said = _end_of(folder / "stderr") or _end_of(folder / "stdout")
         observed = {mark.stream: each for own in marks for mark, each in own.items()}
         visits = dict(zip(claims, run.trace.visits, strict=True))
-        return Trial(variant, run, Ledger(run.trace), visits, observed, values, said)
+        return Trial(self.runs, variant, run, Ledger(run.trace), visits, observed, values, said)
 
     def _input(self) -> int | None:
         """A file can be read again. What a pipe or a terminal gave would reach only one run."""

@@ -12,12 +12,11 @@ from torchlint.confirm.claims import claim_for
 from torchlint.confirm.fixing import gains, marking
 from torchlint.confirm.fixing.agreement import RESULTS
 from torchlint.confirm.fixing.baseline import Baseline
-from torchlint.confirm.fixing.describing import change, describe
+from torchlint.confirm.fixing.describing import change, describe, named
 from torchlint.confirm.fixing.gains import Gains
 from torchlint.confirm.fixing.outcome import Judgement, Status
 from torchlint.confirm.fixing.runs import PRINTED, Program, Trial
 from torchlint.confirm.fixing.versions import Candidate, File, Key, Variant
-from torchlint.files.code import Code
 from torchlint.output.terminal import View
 from torchlint.wording import plural
 
@@ -40,19 +39,16 @@ class Search:
     ) -> None:
         self._files, self._program, self._baseline, self._view = files, program, baseline, view
         self._allows_new_stream = allows_new_stream
-        self._trials: dict[tuple[Code, ...], Trial] = {}
+        self._trials: dict[frozenset[Key], Trial] = {}
         self._harmless: set[frozenset[Key]] = set()
         self.judged: dict[Key, tuple[Candidate, Judgement]] = {}
-        self.last_sound_run = 0
-        """The number of the last run that gave the original's results."""
 
     def run(self) -> Trial | None:
         """The run of the fixes that are kept, if any is."""
         if not self._screened(unsafe_too=False).fixes:
             return None
         self._baseline.check_repeats()
-        self._trials[self._baseline.trial.variant.texts] = self._baseline.trial
-        self.last_sound_run = self._program.runs
+        self._trials[self._baseline.trial.variant.keys] = self._baseline.trial
         while (variant := self._screened(unsafe_too=True)).fixes:
             trial = self._try(variant, "with")
             verdicts = self._verdicts(trial)
@@ -91,7 +87,7 @@ class Search:
     def _verdict(self, fix: Candidate, trial: Trial, gained: Gains, moves_stream: bool) -> Judgement:
         cost = gained.of(fix)
         if gained.may_lie_elsewhere(fix):
-            others = self._only({each.key for each in trial.variant.fixes} - {fix.key})
+            others = self._only(trial.variant.keys - {fix.key})
             without = self._try(others, f"to count without {self._name(fix)}, with")
             cost = cost if without.fault else gains.in_whole(fix, without, trial)
         if cost.gain <= 0:
@@ -101,7 +97,17 @@ class Search:
         if moves_stream and not self._allows_new_stream:
             reason = f"{_MOVES_STREAM} All else agrees, so --new-random-stream writes it."
             return Judgement(Status.MOVES_RANDOM_STREAM, reason, cost)
-        return Judgement(Status.KEPT, _MOVES_STREAM if moves_stream else "", cost)
+        remarks = (_MOVES_STREAM * moves_stream, self._unreached(fix, trial))
+        return Judgement(Status.KEPT, " ".join(filter(None, remarks)), cost)
+
+    def _unreached(self, fix: Candidate, trial: Trial) -> str:
+        """A sentence on what the fix changes, besides its own line, that the run did not get to."""
+        seen = {record.stream for records in trial.values.values() for record in records}
+        missed = {each.row: each for name, each in trial.observed.items() if fix.key in each.fixes and name not in seen}
+        if not missed:
+            return ""
+        more = f", or {plural(len(missed) - 1, 'other place')} that it changes" * (len(missed) > 1)
+        return f"The run did not get to {named(missed[min(missed)], self._view)}{more}."
 
     def _is_compared(self, fix: Candidate, trial: Trial) -> bool:
         own = {stream for stream, observed in trial.observed.items() if fix.key in observed.fixes}
@@ -109,6 +115,13 @@ class Search:
         return bool((own | RESULTS | printed) & self._baseline.streams(trial) & self._baseline.reference.streams)
 
     def _harm(self, trial: Trial) -> _Harm | None:
+        if harm := self._find_harm(trial):
+            self._program.spoilt.add(trial.number)
+        else:
+            self._harmless.add(trial.variant.keys)
+        return harm
+
+    def _find_harm(self, trial: Trial) -> _Harm | None:
         owners, original = gains.owners(trial.variant, is_fixed=True), self._baseline.trial
 
         def at(rows: Sequence[tuple[str, int]]) -> list[Key]:
@@ -121,7 +134,6 @@ class Search:
             if getattr(trial.ledger.total, count) > getattr(original.ledger.total, count):
                 rows = [row for row, counts in trial.ledger.lines.items() if getattr(counts, count)]
                 return _Harm(Judgement(status, reason), at(rows))
-        runs = self._program.runs
         differences, _ = self._baseline.reference.differences(trial.values, self._baseline.streams(trial))
         if differences:
             first = differences[0]
@@ -129,9 +141,6 @@ class Search:
             reason += " Rounding alone moves this program as far, so try fewer --steps." * first.is_chaotic
             observed = trial.observed.get(first.stream)
             return _Harm(Judgement(Status.DIFFERS, reason), observed.fixes if observed else ())
-        self._harmless.add(frozenset(fix.key for fix in trial.variant.fixes))
-        if trial is next(reversed(self._trials.values())):
-            self.last_sound_run = runs
         return None
 
     def _culprit(self, trial: Trial, harm: _Harm) -> tuple[Candidate, Judgement]:
@@ -160,7 +169,7 @@ class Search:
         return Variant.of(self._files, keys.__contains__)
 
     def _try(self, variant: Variant, purpose: str) -> Trial:
-        if variant.texts not in self._trials:
+        if variant.keys not in self._trials:
             marks = [marking.of_version(version) for version in variant.versions]
             claims = {
                 fix.key: claim_for(version.finding(fix), version.file.real_path, version.source.syntax)
@@ -168,8 +177,8 @@ class Search:
                 for fix in version.fixes
             }
             purpose = f"{purpose} {plural(len(variant.fixes), 'fix')}"
-            self._trials[variant.texts] = self._program.run(purpose, variant, marks, claims)
-        return self._trials[variant.texts]
+            self._trials[variant.keys] = self._program.run(purpose, variant, marks, claims)
+        return self._trials[variant.keys]
 
     def _name(self, fix: Candidate) -> str:
         return f"{self._view.name(fix.key.path)}:{fix.finding.location.row}"

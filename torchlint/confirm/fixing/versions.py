@@ -6,6 +6,7 @@ Each version is made by the linter itself, pass by pass, so no fix is ever appli
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -39,6 +40,13 @@ class Candidate:
     edited: tuple[Stretch, ...]
     """Without the imports that it adds."""
     is_safe: bool
+    twins: tuple[Candidate, ...] = ()
+    """Those of other findings that the very same edits fix."""
+
+    @property
+    def stretches(self) -> tuple[Stretch, ...]:
+        """All that it edits or is about."""
+        return (self.flagged, *self.edited, *(twin.flagged for twin in self.twins))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +67,7 @@ class File:
     def __init__(self, job: Job, findings: Sequence[Finding]) -> None:
         self.path, self.real_path, self._job = Path(job.filename), os.path.realpath(job.filename), job
         self.original = Version(self, job.code, Source(job.code.text()), Moves(), ())
-        self.offered = [self._candidate(each, self.original.source, Moves()) for each in findings if each.fix]
+        self.offered = list(self._candidates(findings, self.original.source, Moves()).values())
         """The fixes of the text as it is. Others come to light once these are applied."""
         self._made: list[tuple[dict[Key, bool], Version]] = []
 
@@ -74,7 +82,7 @@ class File:
         def sieve(code: Code, findings: list[Finding]) -> list[Finding]:
             nonlocal moves
             source = Source(code.text())
-            offered = {each: self._candidate(each, source, moves) for each in findings if each.fix}
+            offered = self._candidates(findings, source, moves)
             answers.update({fix.key: wanted(fix.key) for fix in offered.values()})
             _, applied = splice(code, [each for each, fix in offered.items() if answers[fix.key]])
             for fix in map(offered.__getitem__, applied):
@@ -90,6 +98,17 @@ class File:
         version = Version(self, code, Source(code.text()), moves, tuple(fixes.values())) if fixes else self.original
         self._made.append((answers, version))
         return version
+
+    def _candidates(self, findings: Sequence[Finding], source: Source, moves: Moves) -> dict[Finding, Candidate]:
+        by_edits = defaultdict(list)
+        for finding in findings:
+            if finding.fix:
+                by_edits[finding.fix.edits].append(finding)
+        found = {}
+        for alike in by_edits.values():
+            first, *twins = (self._candidate(finding, source, moves) for finding in alike)
+            found[alike[0]] = replace(first, twins=tuple(twins), is_safe=all(each.is_safe for each in (first, *twins)))
+        return found
 
     def _candidate(self, finding: Finding, source: Source, moves: Moves) -> Candidate:
         assert finding.fix is not None
@@ -132,5 +151,5 @@ class Variant:
         return [fix for version in self.versions for fix in version.fixes]
 
     @property
-    def texts(self) -> tuple[Code, ...]:
-        return tuple(version.code for version in self.versions)
+    def keys(self) -> frozenset[Key]:
+        return frozenset(fix.key for fix in self.fixes)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -30,6 +29,8 @@ def observe(journal: Journal, device: str, noise: float) -> None:
     generator = torch._C.Generator("cpu").manual_seed(0)
 
     def sketch(value: Any) -> list[Sketch | str]:
+        if _is_being_captured(device):
+            return []
         try:
             with _untraced(device):
                 return list(sketches(value))
@@ -62,9 +63,13 @@ def observe(journal: Journal, device: str, noise: float) -> None:
             shake(model.parameters())
         models.depth += 1
         try:
-            return journal.record(Result.OUTPUT, original(model, *args, **kwargs))
+            output = original(model, *args, **kwargs)
         finally:
             models.depth -= 1
+        # A fix may call a loss or an activation less often, or ask attention for no weights.
+        if any(True for _ in model.parameters()):
+            journal.record(Result.OUTPUT, output[0] if type(model) is torch.nn.MultiheadAttention else output)
+        return output
 
     torch.nn.Module.__call__ = torch.nn.Module._wrapped_call_impl  # type: ignore[method-assign]
 
@@ -99,15 +104,24 @@ def _make_repeatable(device: str) -> None:
         torch.backends.cudnn.deterministic = True
 
 
+def _is_being_captured(device: str) -> bool:
+    """A trace would record the work of a sketch, and the capture of a CUDA graph would fail at its download."""
+    if torch._C._get_tracing_state():
+        return True
+    return _has_started(device) and torch.cuda.is_current_stream_capturing()
+
+
+def _has_started(device: str) -> bool:
+    return device == "cuda" and torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
+
+
 @contextmanager
 def _untraced(device: str) -> Iterator[None]:
     """Nothing that runs meanwhile is counted, and autograd does not record it."""
-    is_checked = device == "cuda" and torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
     with (
         torch._C.DisableTorchFunction(),
         torch._C._DisableTorchDispatch(),
         torch.no_grad(),
-        unchecked() if is_checked else nullcontext(),
-        warnings.catch_warnings() if torch.jit.is_tracing() else nullcontext(),  # type: ignore[attr-defined,no-untyped-call]
+        unchecked() if _has_started(device) else nullcontext(),
     ):
         yield

@@ -65,9 +65,10 @@ def _as_array(value: Any, depth: int) -> tuple[Tensor, float] | None:
         return _of_tensor(value)
     if not isinstance(value, (list, tuple)) or depth >= _DEEPEST:
         return None
+    value = value[-_MOST_MEMBERS:]
     if all(isinstance(member, (int, float)) for member in value):
         return _doubles(value), _SINGLE if any(isinstance(member, float) for member in value) else 0
-    return _stacked(value[-_MOST_MEMBERS:], depth)
+    return _stacked(value, depth)
 
 
 def _stacked(members: Any, depth: int) -> tuple[Tensor, float] | None:
