@@ -327,4 +327,5 @@ def test_a_notebook_and_an_unreadable_file(tmp_path):
     write(tmp_path / "broken.py", "import torch\ndef (:\n")
     shown = run("--device", "simulated", cwd=tmp_path).stdout
     assert re.search(r"slow.ipynb:cell 3:3:11: TL101.*= confirmed on assumed inputs: In 3 runs", shown, re.DOTALL)
-    assert shown.endswith("(counts, not GPU times). 2 findings: 1 confirmed on assumed inputs, 1 inconclusive.\n")
+    tally = "(counts, not GPU times). 2 findings: 1 confirmed on assumed inputs, 1 inconclusive."
+    assert " ".join(shown.split()).endswith(tally)

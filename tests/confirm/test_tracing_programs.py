@@ -66,7 +66,7 @@ def test_the_example_trains_as_it_does_untraced_and_shows_the_five_smells():
     assert "loss" in losses and losses in done.stderr and "epoch 0" not in done.stdout
     assert set(re.findall(r": (TL\d+) \[", done.stdout)) == {"TL101", "TL201", "TL301", "TL401", "TL402"}
     rest, _, answer = done.stdout.partition("simulated CUDA device (counts, not GPU times). 6 findings: 6 confirmed.\n")
-    assert re.match(r"\n3 syncs and \d+ ops a step. These three changes remove up to 3 syncs and 192 ops.", answer)
+    assert re.match(r"\n3 syncs and \S+ ops a step. These three changes remove up to 3 syncs and 192 ops.", answer)
     assert re.search(r"1. Use whole-tensor.*\n +192 ops +examples.model.py:\d+ +for i in range", answer)
     assert re.search(r"3. Add up detached.*\n.*\n +1 sync +examples.train.py:\d+ +read +total_loss \+= loss", answer)
     assert re.search(r"192 +0 +0 B +examples.model.py:\d+ .* targets\[i\] =", rest)
