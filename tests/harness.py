@@ -126,11 +126,15 @@ class Project:
     def flagged_files(self, *arguments, **options):
         return sorted({item["filename"] for item in self.items(*arguments, **options)})
 
-    def run_on_terminal(self, *arguments, env=None):
+    def run_on_terminal(self, *arguments, env=None, columns=0):
         """All that the command shows on a pseudo-terminal."""
+        import fcntl
         import pty
+        import struct
+        import termios
 
         near, far = pty.openpty()
+        fcntl.ioctl(far, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
         environment = self.environment | {"TERM": "xterm"} | (env or {})
         with subprocess.Popen([COMMAND, *arguments], cwd=self.root, env=environment, stdout=far, stderr=far):
             os.close(far)

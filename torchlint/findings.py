@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple
 
@@ -46,9 +46,20 @@ class Fix:
 
     applicability: Applicability
     message: str
+    """What it does, in a few words."""
     edits: tuple[Edit, ...]
     group: str = field(default="", compare=False, repr=False)
     """Private, and neither printed nor cached: see `Rewrite.group`."""
+    assumptions: tuple[str, ...] = ()
+    """Clauses that can follow "It assumes that". A fix is safe exactly when it has none."""
+
+    def assuming(self, assumption: str) -> Fix:
+        return replace(self, applicability=Applicability.UNSAFE, assumptions=(*self.assumptions, assumption))
+
+    @property
+    def description(self) -> str:
+        """For a format that has no place for a list."""
+        return self.message + "".join(f". It assumes that {each}" for each in self.assumptions)
 
 
 class Related(NamedTuple):

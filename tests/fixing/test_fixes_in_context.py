@@ -69,7 +69,7 @@ def test_another_file_that_makes_a_graph_of_it_takes_the_fix_away(source, other)
 )
 def test_unusual_tensors_in_another_file_make_the_fix_unsafe(other):
     fix = fix_beside(LISTS, other)
-    assert fix.applicability.value == "unsafe" and fix.message.endswith(" gets here")
+    assert fix.applicability.value == "unsafe" and fix.assumptions[-1].endswith(" gets here")
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def test_an_upload_stays_where_a_download_counts_on_its_sync():
 def test_a_fix_that_is_unsafe_anyway_names_the_projects_hazards_too():
     files = {"net.py": NET.format(DECLARED), "other.py": "import torch\ngetattr(torch.jit, 'script')(model)\n"}
     [finding] = lint_project(files, ["net.py"])["net.py"]
-    assert "is a tensor" in finding.fix.message and "not scripted" in finding.fix.message
+    assert "is a tensor" in finding.fix.description and "not scripted" in finding.fix.description
 
 
 def test_a_test_that_has_sparse_tensors_counts():

@@ -10,6 +10,7 @@ from harness import BROKEN, FIXED, HOT, SMELLY, UNSAFE, linux_only, notebook
 from lsprotocol import converters, types
 
 from torchlint import catalogue
+from torchlint.output.terminal import cells
 from torchlint.settings.model import OUTPUT_FORMATS
 
 MIXED = {"a b.py": SMELLY + HOT, "broken.py": BROKEN, "bytes.py": b"\xff", "n.ipynb": notebook("", SMELLY)}
@@ -53,7 +54,10 @@ def test_json_has_the_agreed_shape_and_edits_that_apply(project):
     assert set(item) == {"code", "name", "severity", "message", "filename", "cell", "location", "end_location", "fix"}
     assert (item["name"], item["filename"], item["cell"]) == ("unused-indices", str(project.root / "a.py"), None)
     assert (item["location"], item["end_location"]) == ({"row": 6, "column": 12}, {"row": 6, "column": 29})
-    assert set(item["fix"]) == {"applicability", "message", "edits"} and item["fix"]["applicability"] == "safe"
+    assert (
+        set(item["fix"]) == {"applicability", "message", "assumptions", "edits"}
+        and item["fix"]["applicability"] == "safe"
+    )
     line = SMELLY.splitlines()[5]
     for edit in sorted(item["fix"]["edits"], key=lambda edit: -edit["location"]["column"]):
         line = line[: edit["location"]["column"] - 1] + edit["content"] + line[edit["end_location"]["column"] - 1 :]
@@ -149,3 +153,24 @@ def test_a_closed_pipe_is_no_error_and_a_full_disk_is_one(project):
         done = project.run(stdout=full)
         assert (done.returncode, done.err) == (2, "error: the output cannot be written: No space left on device.\n")
         assert project.run(stdout=closed, stderr=full).returncode == 1
+
+
+def test_an_unsafe_fix_has_a_short_title_and_lists_its_assumptions_apart(project):
+    project.write({"pool.py": UNSAFE})
+    (fix,) = {json.dumps(project.items()[0]["fix"]) for _ in ("afresh", "from the cache")}
+    title, assumptions = json.loads(fix)["message"], json.loads(fix)["assumptions"]
+    assert title == "Use `amax`" and any("gradient" in each for each in assumptions)
+    sarif = project.run("--output-format", "sarif", "--unsafe-fixes").out
+    assert all(each in sarif for each in assumptions)
+
+
+@linux_only
+def test_in_a_terminal_no_word_is_broken_and_the_carets_stay_under_their_code(project):
+    padding = "名前" * 30 + "\t" * 3
+    source = HOT.replace("print(loss.item())", f'name = "{padding}"; total += loss.item()  # {"x" * 90}')
+    plain = project.write({"train.py": source.replace("    for ", "    total = 0\n    for ")}).run().out
+    lines = project.run_on_terminal("check", columns=100, env={"NO_COLOR": "1"}).splitlines()
+    assert max(map(cells, lines)) <= 100 < max(map(cells, plain.splitlines()))
+    (index,) = (index for index, line in enumerate(lines) if "^" in line)
+    assert cells(lines[index - 1].partition("loss.item()")[0]) == lines[index].index("^")
+    assert set(plain.partition("= help:")[2].split()) <= set(" ".join(lines).split())

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from editing import capabilities, running, span, summary
-from harness import BROKEN, CLEAN, HOT, SMELLY
+from harness import BROKEN, CLEAN, HOT, SMELLY, UNSAFE
 from lsprotocol import converters, types
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -105,9 +105,15 @@ async def test_other_languages_and_unopened_files_are_passed_over(editor, projec
 async def test_hover_shows_the_page_of_a_finding_or_of_a_suppressed_rule(editor, project, uri):
     await editor.open(uri, SMELLY + "x = 1  # 🔥 # torchlint: ignore[TL101, full-sort]\ny = 'TL101'\n")
     shown = await editor.hover(uri, 5, 20)
-    assert (shown.contents.kind, shown.contents.value) == ("markdown", project.run("explain", "TL401").out)
+    assert shown.contents.kind == "markdown" and shown.contents.value.endswith(project.run("explain", "TL401").out)
     assert (await editor.hover(uri, 6, 33)).contents.value.startswith("# TL101")
     assert editor.covered(uri, (await editor.hover(uri, 6, 42)).range) == "full-sort"
     assert await editor.hover(uri, 4, 8) is None
     assert await editor.hover(uri, 7, 7) is None
     assert await editor.hover(uri, 99, 99) is None
+
+
+async def test_hover_lists_what_an_unsafe_fix_assumes(editor, uri):
+    await editor.open(uri, UNSAFE)
+    shown = (await editor.hover(uri, 5, 20)).contents.value
+    assert shown.startswith("**Unsafe fix:** Use `amax`. It assumes that:\n\n- tied elements may share the gradient\n")

@@ -16,14 +16,14 @@ from torchlint.findings import Finding
 from torchlint.fixing.applying.diff import ChangedText, diff_lines
 from torchlint.output import concise, statistics
 from torchlint.output.summary import closing_count, closing_diff_count
-from torchlint.output.terminal import CYAN, GREEN, RED, View, printable, wants_colour
+from torchlint.output.terminal import CYAN, GREEN, RED, View, columns_of, printable, wants_colour
 from torchlint.settings import Settings
 
 _DIFF_COLOURS = {"+": GREEN, "-": RED, "@": CYAN}
 
 
 def show_findings(reports: Sequence[FileReport], cwd: Path, settings: Settings, stream: TextIO, quiet: bool) -> None:
-    view = View(cwd, wants_colour(stream), settings.unsafe_fixes)
+    view = View(cwd, wants_colour(stream), settings.unsafe_fixes, columns_of(stream))
     flagged = [report for report in reports if report.findings]
     if settings.statistics:
         write_lines(statistics.render(flagged, view, as_json=settings.output_format == "json"), stream)

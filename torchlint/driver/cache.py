@@ -153,6 +153,7 @@ def _row(finding: Finding) -> list[Any]:
         finding.fix.applicability,
         finding.fix.message,
         [[edit.content, edit.location, edit.end_location, edit.cell] for edit in finding.fix.edits],
+        finding.fix.assumptions,
     ]
     words = [finding.summary, finding.heat, finding.advice]
     return [
@@ -203,6 +204,6 @@ def _finding(
     )
 
 
-def _fix(applicability: str, message: str, rows: Any) -> Fix:
+def _fix(applicability: str, message: str, rows: Any, assumptions: list[str]) -> Fix:
     edits = (Edit(content, Location(*start), Location(*end), cell) for content, start, end, cell in rows)
-    return Fix(Applicability(applicability), message, tuple(edits))
+    return Fix(Applicability(applicability), message, tuple(edits), assumptions=tuple(assumptions))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import reduce
 from typing import NamedTuple
 
 import libcst as cst
@@ -20,10 +19,10 @@ class Replacement(NamedTuple):
 
 
 class Rewrite(NamedTuple):
-    applicability: Applicability
     message: str
-    """What is done and, for an unsafe fix, what is assumed."""
+    """What is done, in a few words."""
     replacements: tuple[Replacement, ...]
+    assumptions: tuple[str, ...] = ()
     survives: Capture = Capture.NONE
     """The graphs into which the new code can be turned wherever the old could. In others it is not offered."""
     works_on: tuple[cst.BaseExpression, ...] = ()
@@ -37,6 +36,11 @@ class Rewrite(NamedTuple):
     drops_upload: bool = False
     """Whether it takes away a blocking upload, and with it a sync."""
 
+    @property
+    def applicability(self) -> Applicability:
+        """It is safe exactly when it assumes nothing, so no unsafe one can leave its assumptions unnamed."""
+        return Applicability.UNSAFE if self.assumptions else Applicability.SAFE
+
 
 def rewrite(
     action: str,
@@ -48,13 +52,9 @@ def rewrite(
     on: Iterable[cst.BaseExpression] = (),
     drops_upload: bool = False,
 ) -> Rewrite:
-    made = Rewrite(
-        Applicability.SAFE, action, tuple(dict.fromkeys(replacements)), survives, tuple(on), group, drops_upload
-    )
-    return reduce(assume, dict.fromkeys(assuming), made)
+    edits, assumptions = tuple(dict.fromkeys(replacements)), tuple(dict.fromkeys(assuming))
+    return Rewrite(action, edits, assumptions, survives, tuple(on), group, drops_upload)
 
 
 def assume(made: Rewrite, assumption: str) -> Rewrite:
-    """A rewrite is safe exactly when it assumes nothing, so no unsafe one can leave its assumptions unnamed."""
-    link = "assuming" if made.applicability is Applicability.SAFE else "and"
-    return made._replace(applicability=Applicability.UNSAFE, message=f"{made.message}, {link} that {assumption}")
+    return made._replace(assumptions=tuple(dict.fromkeys((*made.assumptions, assumption))))

@@ -77,8 +77,7 @@ def _proved_here(proved: set[Fix | None], finding: Finding) -> Finding:
     fix = finding.fix
     if fix is None or fix in proved or fix.applicability is Applicability.UNSAFE:
         return finding
-    message = f"{fix.message}, assuming that the values are always what other files show them to be"
-    return replace(finding, fix=replace(fix, applicability=Applicability.UNSAFE, message=message))
+    return replace(finding, fix=fix.assuming("the values are always what other files show them to be"))
 
 
 @contextmanager
@@ -132,4 +131,4 @@ def _fix(facts: Facts, rewrite: Rewrite) -> Fix:
         Edit(new, positions.location(span.start), positions.location(span.end))
         for span, new in sorted(rewrite.replacements, key=lambda replacement: replacement.span)
     )
-    return Fix(rewrite.applicability, rewrite.message, tuple(edits), rewrite.group)
+    return Fix(rewrite.applicability, rewrite.message, tuple(edits), rewrite.group, rewrite.assumptions)

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import unicodedata
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from torchlint.driver.report import FileReport
 from torchlint.files.code import LINE_END
 from torchlint.findings import Finding
-from torchlint.output.terminal import BLUE, BOLD, SEVERITY_COLOURS, View, printable
+from torchlint.output.terminal import BLUE, BOLD, SEVERITY_COLOURS, View, cells, printable
 
 _MOST_ROWS = 4
 _MOST_COLUMNS = 160
 _COLUMNS_BEFORE = 40
+_DOTS = "..."
 
 
 def render(reports: Sequence[FileReport], view: View) -> Iterator[str]:
     for report in reports:
-        cells = [LINE_END.split(cell) for cell in report.code.cells]
+        texts = [LINE_END.split(cell) for cell in report.code.cells]
         for finding in report.findings:
             yield from render_finding(
-                view.name(report.path), finding, cells[(finding.cell or 1) - 1] if cells else [], view
+                view.name(report.path), finding, texts[(finding.cell or 1) - 1] if texts else [], view
             )
             yield ""
 
@@ -35,8 +37,7 @@ def render_finding(name: str, finding: Finding, lines: Sequence[str], view: View
     rows = range(first, min(last, first + _MOST_ROWS - 1) + 1)
     margin = " " * (len(str(rows.stop - 1)) + 1)
     bar = view.paint(margin + " |", BLUE)
-    # Room is left for the bar, and for the dots at both ends.
-    columns = view.width - len(margin) - len(" | ......") if view.width else _MOST_COLUMNS
+    columns = view.width - len(margin) - len(" | ") if view.width else _MOST_COLUMNS
     for row in rows:
         text, marks = _marked(lines[row - 1], finding, row, columns)
         yield f"{view.paint(f'{row:{len(margin)}} |', BLUE)} {text}".rstrip()
@@ -45,10 +46,10 @@ def render_finding(name: str, finding: Finding, lines: Sequence[str], view: View
     if rows and last not in rows:
         yield f"{bar} ..."
 
-    notes = {"why": finding.heat, "help": finding.advice}
-    if finding.fix:
-        notes[f"{finding.fix.applicability.value} fix"] = finding.fix.message.removesuffix(".")
-    for label, note in notes.items():
+    notes = [("why", finding.heat), ("help", finding.advice)]
+    if fix := finding.fix:
+        notes += [(f"{fix.applicability.value} fix", fix.message), *(("assumes", each) for each in fix.assumptions)]
+    for label, note in notes:
         if note:
             yield from render_note(f"{view.paint(label + ':', BOLD)} {printable(note)}.", margin, view)
 
@@ -58,23 +59,26 @@ def render_note(text: str, margin: str, view: View) -> list[str]:
 
 
 def _marked(line: str, finding: Finding, row: int, columns: int) -> tuple[str, str]:
-    """The line as it is shown, cut to the finding if it is very long, and the carets to go under it."""
+    """The line in so many of a terminal's cells, cut to the finding if need be, and the carets to go under it."""
     start = finding.location.column - 1 if row == finding.location.row else 0
     end = finding.end_location.column - 1 if row == finding.end_location.row else len(line)
-    left = max(start - _COLUMNS_BEFORE, 0) if len(line) > columns else 0
-    right = left + columns
-    before = "..." * (left > 0) + _shown(line[left:start])
-    flagged = _shown(line[start : min(end, right)])
-    after = _shown(line[end:right]) + "..." * (len(line) > right)
-    return before + flagged + after, " " * _width(before) + "^" * max(_width(flagged), 1)
+    # No more than this can be shown, however long the line is.
+    before, flagged, after = line[max(start - columns, 0) : start], line[start:end][:columns], line[end:][:columns]
+    before, flagged, after = _shown(before), _shown(flagged), _shown(after)
+    if len(line) > columns or cells(before + flagged + after) > columns:
+        if row == finding.location.row and cells(before) > min(_COLUMNS_BEFORE, columns // 2):
+            before = _DOTS + _within(before[::-1], min(_COLUMNS_BEFORE, columns // 2))[::-1]
+        room = columns - cells(before)
+        if cells(flagged + after) > room:
+            kept = _within(flagged + after, room - len(_DOTS))
+            flagged, after = kept[: len(flagged)], kept[len(flagged) :] + _DOTS
+    return before + flagged + after, " " * cells(before) + "^" * max(cells(flagged), 1)
+
+
+def _within(text: str, room: int) -> str:
+    """As much of its start as fits."""
+    return text[: bisect_right(list(accumulate(map(cells, text))), room)]
 
 
 def _shown(text: str) -> str:
     return printable(text.replace("\t", "    "))
-
-
-def _width(text: str) -> int:
-    """In a terminal's cells: wide characters take two, and combining marks none."""
-    if text.isascii():
-        return len(text)
-    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

@@ -29,7 +29,8 @@ def json_item(finding: Finding) -> dict[str, Any]:
 
 def _fix(fix: Fix) -> dict[str, Any]:
     edits = [{"content": edit.content, **_place(edit)} for edit in fix.edits]
-    return {"applicability": fix.applicability.value, "message": fix.message, "edits": edits}
+    words = {"message": fix.message, "assumptions": list(fix.assumptions)}
+    return {"applicability": fix.applicability.value, **words, "edits": edits}
 
 
 def _place(part: Finding | Edit) -> dict[str, Any]:

@@ -92,7 +92,7 @@ def _fix(fix: Fix, artifact: dict[str, str], line_end: str) -> dict[str, Any]:
         for edit in fix.edits
     ]
     return {
-        "description": _message(fix.message),
+        "description": _message(fix.description),
         "artifactChanges": [{"artifactLocation": artifact, "replacements": replacements}],
         "properties": {"applicability": fix.applicability.value},
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -14,6 +15,7 @@ from torchlint.findings import Finding, Severity
 # Control characters, line separators, the marks that reorder text, and the stand-ins for undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _PAINT = re.compile(r"\x1b\[[\d;]*m")
+_LEAST_COLUMNS = 40
 
 BOLD, RED, GREEN, YELLOW, BLUE, CYAN = "1", "1;31", "32", "1;33", "1;34", "1;36"
 SEVERITY_COLOURS = {Severity.ERROR: RED, Severity.WARNING: YELLOW, Severity.INFO: CYAN}
@@ -24,16 +26,32 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def cells(text: str) -> int:
+    """Its width in a terminal: wide characters take two, and combining marks none."""
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
 def wrapped(text: str, width: int, first: str = "", later: str = "") -> list[str]:
     """The text in lines with these indents. No word is broken, so one that is longer than a line sticks out."""
     lines, line, used = [], first, len(first)
     for spaces, word in re.findall(r"( *)([^ ]+)", text):
-        length = len(_PAINT.sub("", word))
+        length = cells(_PAINT.sub("", word))
         if line != first and used + len(spaces) + length > width:
             lines.append(line)
             line, used, spaces = later, len(later), ""
         line, used = line + spaces + word, used + len(spaces) + length
     return [*lines, line]
+
+
+def columns_of(stream: TextIO) -> int:
+    """0 where the stream is no terminal: a file or a log is best left unwrapped."""
+    try:
+        columns = os.get_terminal_size(stream.fileno()).columns
+    except (OSError, ValueError):
+        return 0
+    return max(columns, _LEAST_COLUMNS) if columns else 0
 
 
 def wants_colour(stream: TextIO) -> bool:

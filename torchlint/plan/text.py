@@ -85,7 +85,7 @@ def details(line: Line) -> Iterator[str]:
         yield f"or line {', '.join(str(each.row) for each in candidates[_MOST_CANDIDATES:])}"
     yield from line.notes
     if finding := line.finding:
-        yield f"{finding.code} {finding.name}" + (f". Fix: {finding.fix.message}" if finding.fix else "")
+        yield f"{finding.code} {finding.name}" + (f". Fix: {finding.fix.description}." if finding.fix else "")
 
 
 def lines_of(lines: Sequence[Line], view: View) -> list[list[str]]:

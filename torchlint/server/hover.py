@@ -1,4 +1,4 @@
-"""A rule's page, shown over its finding or over its code in a comment."""
+"""A rule's page, shown over its finding or over its code in a comment, and what the finding's fix assumes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from lsprotocol import types
 
 from torchlint import catalogue
-from torchlint.findings import Finding, Location
+from torchlint.findings import Finding, Fix, Location
 from torchlint.server.text import Buffer
 
 _WORD = re.compile(r"[\w-]+")
@@ -24,8 +24,15 @@ def hover(
         return None
     # Findings nest, so the one that starts last is the innermost.
     under.sort(key=lambda span: span[0], reverse=True)
-    pages = (catalogue.rules()[code].page() for code in dict.fromkeys(code for _, _, code in under))
+    fixes = (each.fix for each in findings if each.fix and each.location <= here < each.end_location)
+    pages = [_assumed(fix) for fix in fixes if fix.assumptions]
+    pages += (catalogue.rules()[code].page() for code in dict.fromkeys(code for _, _, code in under))
     return types.Hover(types.MarkupContent(kind, "\n---\n\n".join(pages)), text.range(*under[0][:2]))
+
+
+def _assumed(fix: Fix) -> str:
+    """A menu has room only for a fix's title."""
+    return f"**Unsafe fix:** {fix.message}. It assumes that:\n\n" + "".join(f"- {each}\n" for each in fix.assumptions)
 
 
 def _named_rules(text: Buffer, row: int) -> list[tuple[Location, Location, str]]:

@@ -131,8 +131,7 @@ def _unproved(finding: Finding) -> Finding:
     """Another file can forbid a fix, so none is safe until the project has been asked."""
     if finding.fix is None or finding.fix.applicability is not Applicability.SAFE:
         return finding
-    message = f"{finding.fix.message}, assuming that no other file forbids it"
-    return replace(finding, fix=replace(finding.fix, applicability=Applicability.UNSAFE, message=message))
+    return replace(finding, fix=finding.fix.assuming("no other file forbids it"))
 
 
 def _unreadable(job: Job, error: Unreadable) -> Outcome:

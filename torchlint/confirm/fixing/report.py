@@ -56,7 +56,7 @@ def _listed(fixes: Sequence[tuple[Finding, Judgement]], view: View) -> Iterator[
         if judgement.status in _GROUPED:
             grouped[judgement.reason].append(f"{place}\N{NO-BREAK SPACE}{finding.code}")
             continue
-        action = finding.fix.message.partition(", assuming")[0] if finding.fix else ""
+        action = finding.fix.message if finding.fix else ""
         yield from _wrapped(f"{place}  {finding.code}  {action}", "  ", "      ")
         gain = f"In the run, {change(judgement.cost)}. " if judgement.cost and judgement.cost.gain > 0 else ""
         yield from _wrapped(gain + judgement.reason, "    ", "    ")
