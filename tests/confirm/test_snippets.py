@@ -179,8 +179,8 @@ def test_the_module_is_not_imported_and_nothing_with_a_side_effect_runs(marked, 
 @pytest.mark.parametrize(
     ("function", "words"),
     [
-        ("needs_shapes", "`index` is int64[4] on the device"),
-        ("forward", "`self.table` is float32[4, 4] on the host"),
+        ("needs_shapes", "`index` is int64[4] on the GPU"),
+        ("forward", "`self.table` is float32[4, 4] on the CPU"),
         ("never_runs", "AttributeError"),
         ("never_ends", "it took over 3 s"),
         pytest.param("too_large", "alloc", marks=pytest.mark.skipif(sys.platform != "linux", reason="no limit")),

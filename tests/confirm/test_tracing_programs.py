@@ -77,7 +77,7 @@ def test_the_example_trains_as_it_does_untraced_and_shows_the_five_smells():
     ("library", "hits", "frame", "advice"),
     [
         ("transformers", 12, "transformers/trainer.py", "`logging_nan_inf_filter=False`"),
-        ("lightning", 12, "lightning/pytorch/core/module.py", "Log a tensor that is on the device"),
+        ("lightning", 12, "lightning/pytorch/core/module.py", "Log a tensor that is on the GPU"),
     ],
 )
 def test_a_framework_trains_as_it_does_untraced(library, hits, frame, advice, tmp_path):
@@ -157,5 +157,5 @@ def test_a_run_on_the_host_refutes_nothing_and_says_that_it_saw_no_device(tmp_pa
     write(tmp_path / "train.py", source)
     document, done = report("--", sys.executable, "train.py", "cpu", cwd=tmp_path)
     assert (verdicts(document), done.returncode) == ({FLAGGED_ROW: "inconclusive"}, 1)
-    assert "never used the device" in document["findings"][0]["confirmation"]["reason"]
-    assert "no device op at all" in document["notes"][0]
+    assert "never used the GPU" in document["findings"][0]["confirmation"]["reason"]
+    assert "no GPU op at all" in document["notes"][0]

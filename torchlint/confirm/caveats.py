@@ -42,7 +42,7 @@ def doubt_of_refutation(run: Run, total: Counts) -> str:
     if total.unsimulated:
         return f"the simulated device cannot run {min(total.unsimulated)}"
     if not saw_device(total):
-        return "the program never used the device"
+        return "the program never used the GPU"
     has_steps = any(steps.count > 1 for trace in run.processes for steps in trace.phases)
     on_host, on_device = model_work(run)
     return "the program's model ran on the CPU" if has_steps and on_host and not on_device else ""
@@ -58,9 +58,9 @@ def gaps(run: Run, total: Counts, results: ConfirmResults) -> Iterator[Gap]:
         )
         yield Gap(f"Not traced: {commands}. The tracer needs {_HOW_TO_ENTER}.")
     elif not run.trace.device:
-        yield Gap("The tracer saw no device op at all: the program never imported torch.")
+        yield Gap("The tracer saw no GPU op at all: the program never imported torch.")
     elif not saw_device(total) and not (run.ending.fault or run.failed):
-        yield Gap("The tracer saw no device op at all. Check that the program was told to use CUDA.")
+        yield Gap("The tracer saw no GPU op at all. Check that the program was told to use CUDA.")
     for name in sorted(total.unsimulated):
         where = places(place for place, counts in results.lines.items() if counts.unsimulated[name])
         yield Gap(f"The simulated device cannot run {name}, used at {where}. Switch that off, or use --device cuda.")
@@ -88,7 +88,7 @@ def gaps(run: Run, total: Counts, results: ConfirmResults) -> Iterator[Gap]:
     for trace in run.processes:
         was_killed = not trace.finished and not run.trace.stopped and not run.ending.fault
         if was_killed and trace.waits and all(steps.count < 2 for steps in trace.phases):
-            yield Gap(f"The program killed {_process(trace)} that used the device. Let it end by itself.")
+            yield Gap(f"The program killed {_process(trace)} that used the GPU. Let it end by itself.")
 
 
 def notes(run: Run, total: Counts, results: ConfirmResults) -> Iterator[str]:
@@ -97,7 +97,7 @@ def notes(run: Run, total: Counts, results: ConfirmResults) -> Iterator[str]:
     for failure in failures:
         yield f"The program {failure}. The counts cover what had run by then."
     if saw_device(total) and not results.costly_lines():
-        yield "No device work came from the project's files. The program may be running an installed copy of them."
+        yield "No GPU work came from the project's files. The program may be running an installed copy of them."
     if total.compiles:
         yield "torch.compile was switched off, so the counts are those of eager mode."
     if results.device == "cuda":

@@ -12,4 +12,4 @@ def costs(counts: Counts) -> str:
     parts = [plural(count, noun) for noun, count in counted.items() if count]
     if counts.bytes:
         parts.append(f"{size(counts.bytes)} moved")
-    return ", ".join(parts) or "no device work"
+    return ", ".join(parts) or "no GPU work"

@@ -99,7 +99,7 @@ def _shares(whole: Mapping[str, float], overheads: list[Overhead]) -> Iterator[S
 
 def _basis(profile: Profile) -> str:
     if not profile.steps:
-        return "No step was measured: no optimizer stepped, no backward pass ran, and no model ran on the device."
+        return "No step was measured: no optimizer stepped, no backward pass ran, and no model ran on the GPU."
     ends = f"A step ends at {_ENDS[profile.clock].format(profile.keeper)}"
     if profile.calls > 1:
         ends = f"A step is a round of the layers, with {mean(profile.calls)} calls of `{profile.keeper}`"

@@ -55,7 +55,7 @@ def _doubt_of_absence(claim: Claim, evidence: Evidence, counts: Counts, device: 
     if claim.optional:
         return "its statement can run without this part"
     if not saw_device(evidence.everywhere):
-        return "the tracer saw no device op at all"
+        return "the tracer saw no GPU op at all"
     return ""
 
 

@@ -19,7 +19,7 @@ class Verdict(str, Enum):
 
 
 CONFIRMED, REFUTED, INCONCLUSIVE = Verdict.CONFIRMED, Verdict.REFUTED, Verdict.INCONCLUSIVE
-_ON_HOST = "its tensors were on the host"
+_ON_HOST = "its tensors were on the CPU"
 
 
 class Evidence(NamedTuple):
@@ -90,8 +90,8 @@ def waits_for(*causes: Cause) -> Callable[[Evidence], Ruling]:
     def rule(evidence: Evidence) -> Ruling:
         counts = evidence.near(waits)
         if waits(counts):
-            return Ruling(CONFIRMED, f"the host waited for the device {plural(waits(counts), 'time')}", counts)
-        return absent(counts, "it did not wait for the device")
+            return Ruling(CONFIRMED, f"the CPU waited for the GPU {plural(waits(counts), 'time')}", counts)
+        return absent(counts, "it did not sync")
 
     return rule
 
@@ -112,11 +112,11 @@ def needs_repeats(evidence: Evidence, ruling: Ruling) -> Ruling:
 def grows_with_laps(evidence: Evidence) -> Ruling:
     counts, visits = evidence.inclusive, evidence.visits
     if not (counts.ops or counts.syncs):
-        return absent(counts, "it did no device work") if visits.laps else Ruling(INCONCLUSIVE, "it was empty", counts)
+        return absent(counts, "it did no GPU work") if visits.laps else Ruling(INCONCLUSIVE, "it was empty", counts)
     if visits.laps <= visits.hits:
         return Ruling(INCONCLUSIVE, "it went round no more than once a run", counts)
     if counts.ops + counts.syncs <= visits.hits:
-        return Ruling(REFUTED, "its device work did not grow with its iterations", counts)
+        return Ruling(REFUTED, "its GPU work did not grow with its iterations", counts)
     work = f"{plural(counts.ops, 'op')} and {plural(counts.syncs, 'sync')}"
     return Ruling(CONFIRMED, f"{plural(visits.laps, 'iteration')} cost {work}", counts)
 

@@ -156,7 +156,7 @@ FUSE_OPTIMIZER = (
     "scaler"
 )
 LOG_RARELY = "Log every n steps"
-LOG_TENSOR = "Log a tensor that is on the device, or log every n steps"
+LOG_TENSOR = "Log a tensor that is on the GPU, or log every n steps"
 NO_PROGRESS_BAR = "Leave out `prog_bar=True`"
 PLATEAU = "Step it once an epoch, with the epoch's mean, and count its `patience` and `cooldown` in epochs"
 SORT_BATCHES = (

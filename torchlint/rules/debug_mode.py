@@ -16,7 +16,7 @@ from torchlint.syntax.nodes import names_in, only_index
 from torchlint.wording import plural
 
 _VARIABLE = "CUDA_LAUNCH_BLOCKING"
-_BLOCKING = f"`{_VARIABLE}` makes Python wait for every kernel"
+_BLOCKING = f"`{_VARIABLE}` makes the CPU wait for every kernel"
 _ANOMALIES = "Anomaly detection records a stack trace for every op, and checks every gradient"
 
 

@@ -54,10 +54,10 @@ class ExplicitSync(Rule):
             # The helper's own lines have the warning, which names only one of its callers.
             advice, severity = "Remove it, or call it only after running out of memory", Severity.INFO
         elif is_sync and not is_timed(facts, call):
-            summary = f"`{call.name}` makes Python wait for the device"
+            summary = f"`{call.name}` syncs: the CPU waits for the GPU"
             advice = "Remove it: work on one stream is already ordered"
         elif is_sync and _times_training(facts, call):
-            summary = f"`{call.name}` makes Python wait for the device, to time each step"
+            summary = f"`{call.name}` syncs to time each step"
             advice, severity = _TIME_LATER, Severity.INFO
         else:
             return

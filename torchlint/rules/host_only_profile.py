@@ -22,7 +22,7 @@ class HostOnlyProfile(Rule):
 
     def check_call(self, call: Call) -> None:
         if call.qualified in _PROFILERS and self._is_host_only(call) and profiled_work(self.facts, call):
-            summary = "This profiler records only the host, so device time lands on whichever op waits for it"
+            summary = "This profiler records only the CPU, so the GPU's time lands on whichever op syncs"
             advice = "Use `torch.profiler.profile` with `ProfilerActivity.CUDA` among its `activities`"
             self.report(call.node, Severity.ERROR, summary, advice)
 
@@ -51,7 +51,7 @@ def profiled_work(facts: Facts, profiler: Call) -> bool:
 def _judge(evidence: Evidence) -> Ruling:
     if ops := evidence.everywhere.unprofiled_ops:
         return Ruling(CONFIRMED, f"the profiler was blind to {plural(ops, 'device op')}", evidence.inclusive)
-    return Ruling(REFUTED, "no device op ran under a host-only profiler", evidence.inclusive)
+    return Ruling(REFUTED, "no GPU op ran under a CPU-only profiler", evidence.inclusive)
 
 
 CRITERION = Criterion(_judge, (Probe.PROFILER,), needs="what runs under the profiler", lowers=("unprofiled_ops",))

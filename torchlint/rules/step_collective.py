@@ -38,10 +38,10 @@ class StepCollective(Rule):
         if hot.level is not Level.STEP or needs_option(facts, hot, node):
             return
         if "object" in call.name:
-            summary = f"`{call.name}` pickles its objects, and waits for the device and for every rank"
+            summary = f"`{call.name}` pickles its objects, syncs, and waits for every rank"
             advice = SEND_TENSOR
         else:
-            summary = f"`{call.name}` makes every rank wait for the slowest, and for its own device"
+            summary = f"`{call.name}` makes every rank wait for the slowest, and for its own GPU"
             advice = NO_BARRIER
         self.report_sync(node, Severity.WARNING if is_in_training(facts, hot) else Severity.INFO, summary, advice, hot)
 

@@ -58,7 +58,7 @@ def labels_trusted(x: Tensor, ids: Tensor):
     return torchmetrics.functional.accuracy(x.argmax(1), ids, task="multiclass", num_classes=4, validate_args=False)
 
 
-@before("TL106", "Log a tensor that is on the device, or log every n steps")
+@before("TL106", "Log a tensor that is on the GPU, or log every n steps")
 def number_logged():
     fit(LogsNumber())
 

@@ -92,7 +92,7 @@ def _conclude(outcome: Outcome, baseline: Baseline, search: Search, kept: Trial 
 def _notes(baseline: Baseline, program: Program) -> Iterator[str]:
     run = baseline.trial.run
     if not baseline.used_device:
-        yield "The tracer saw no device op at all. Check that the program was told to use CUDA."
+        yield "The tracer saw no GPU op at all. Check that the program was told to use CUDA."
     if run.untraced:
         yield "A Python process of the program was not traced, and ran no fix."
     if baseline.trial.ledger.total.compiles:

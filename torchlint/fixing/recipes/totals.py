@@ -136,7 +136,7 @@ def _keep(facts: Facts, loop: Loop, name: str, field: str | None) -> Rewrite | N
     assumed += assumed_of(facts, total.store)
     edits = (edit for part in parts for edit in part or ())
     group, tensors = f"totals of {facts.tree.order(loop.node)}", [read.tensor for read in reads]
-    return rewrite("Keep the total on the device", edits, assumed, group, on=tensors)
+    return rewrite("Keep the total on the GPU", edits, assumed, group, on=tensors)
 
 
 def _total(facts: Facts, loop: Loop, name: str, field: str | None) -> _Total | None:

@@ -44,7 +44,7 @@ class BuiltinReduce(Rule):
                 summary = f"Builtin `{call.name}` makes a tensor of each element of {self.quote(call.args[0])}"
                 self.report(call.node, Severity.INFO, summary, advice, hot)
         else:
-            cost = "launches an op" if call.name == "sum" else "waits for the device"
+            cost = "launches an op" if call.name == "sum" else "syncs"
             summary = f"Builtin `{call.name}` {cost} for each element of {self.quote(call.args[0])}"
             report = self.report if call.name == "sum" else self.report_sync
             # In inference, a test of all sequences or of any mostly has a batch of one, or a few.
@@ -59,7 +59,7 @@ def _judge(evidence: Evidence) -> Ruling:
         if counts.ops + counts.syncs <= evidence.visits.hits:
             return Ruling(INCONCLUSIVE, "it visited no more than one element a run", counts)
         return Ruling(CONFIRMED, f"going through the elements cost {work}", counts)
-    return absent(counts, "it did no device work")
+    return absent(counts, "it did no GPU work")
 
 
 CRITERION = Criterion(_judge, removes=(Cause.READ,), lowers=("syncs", "ops"))

@@ -34,7 +34,7 @@ class ConstantUpload(Rule):
         hot = heat(facts, call.node)
         if not hot.is_hot or slow_content(facts, call) is not None:
             return
-        summary = f"`{call.name}` uploads {self.quote(data, 'Python data')}, and makes Python wait for the device"
+        summary = f"`{call.name}` uploads {self.quote(data, 'Python data')}, and syncs"
         is_needless = is_one_number(facts, data) or is_constant(facts, data)
         # A test of its type has shown that it is no tensor, or the call does: `torch.tensor` warns if it is given one.
         is_no_tensor = value.place is Place.HOST or call.op == "tensor"

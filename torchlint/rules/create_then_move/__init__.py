@@ -51,13 +51,13 @@ class CreateThenMove(Rule):
     def _check_list(self, call: Call, data: cst.List) -> None:
         facts, hot = self.facts, heat(self.facts, call.node)
         if hot.level is Level.STEP and repeated_upload(facts, call) is None:
-            summary = "This builds an array of a list on the CPU, and moving it makes Python wait for the GPU"
+            summary = "This builds an array of a list on the CPU, and moving it syncs"
             self.report_sync(call.node, Severity.INFO, summary, for_data(facts, data, call.node), hot)
 
     def _check_maker(self, call: Call, maker: Call) -> None:
         hot = heat(self.facts, call.node)
         if hot.is_hot and repeated_upload(self.facts, call) is None:
-            summary = f"{self.quote(maker.node.func, 'A call')} fills this on the host, and it is then uploaded"
+            summary = f"{self.quote(maker.node.func, 'A call')} fills this on the CPU, and it is then uploaded"
             if maker.qualified.startswith("numpy."):
                 advice = "Use torch's own factory with `device=`, in the dtype that the tensor has now"
             else:
@@ -73,7 +73,7 @@ class CreateThenMove(Rule):
             return
         if (data := content_of(facts, factory)) is None:
             is_legacy = factory.op in dtypes.LEGACY_TYPES
-            summary = f"`{factory.name}` fills a tensor on the host, which is then uploaded"
+            summary = f"`{factory.name}` fills a tensor on the CPU, which is then uploaded"
             advice = "Use a factory that takes `device=`, with the same `dtype=`"
             advice = advice if is_legacy else f"Pass `device=` to `torch.{factory.op}`"
             if _joins_factories(facts, call, factory):
@@ -84,7 +84,7 @@ class CreateThenMove(Rule):
             return
         if hot.level <= Level.ONCE or (not hot.is_hot and holds_step_loop(facts, call.site.scope, False)):
             return  # The data has to go up once.
-        summary = f"`{factory.name}` builds a tensor on the host, and moving it makes Python wait for the device"
+        summary = f"`{factory.name}` builds a tensor on the CPU, and moving it syncs"
         self.report_sync(call.node, severity_of_data(facts, data, hot), summary, for_data(facts, data, call.node), hot)
 
 

@@ -37,7 +37,7 @@ from torchlint.syntax.nodes import descendants, names_in, path, small_statements
 from torchlint.syntax.positions import Span
 from torchlint.values import Kind
 
-_ROUNDING = "the device may round differently"
+_ROUNDING = "the GPU may round differently"
 _RANDOM = "other random numbers will do, here and in later draws"
 _TAKE_ANY_DTYPE = ("zeros", "ones", "empty")
 _EXACT_FACTORIES = (
@@ -116,7 +116,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     if is_seen_anywhere(facts, Switch.QUANTISES_BY_FX):
         recipe.assumed.append("FX does not quantise this code, where a constant would turn into ops")
     survives = Capture.COMPILE | Capture.SCRIPT if following or recipe.is_measured else Capture.ANY
-    return rewrite("Create it on the device", edits, recipe.assumed, "device", survives=survives, drops_upload=True)
+    return rewrite("Create it on the GPU", edits, recipe.assumed, "device", survives=survives, drops_upload=True)
 
 
 def _with_casts(
@@ -158,7 +158,7 @@ def _following_move(facts: Facts, move: Call) -> tuple[Destination, cst.BaseExpr
         return None
     (start, end), text = facts.source.positions.span(branch), facts.source.text
     removal = Replacement(Span(text.rfind("\n", 0, start), (text + "\n").index("\n", end - 1)), "")
-    assumed = f"{quoted(facts, test.value, 'the tensor')} is on the host or on the current GPU"
+    assumed = f"{quoted(facts, test.value, 'the tensor')} is on the CPU or on the current GPU"
     return Destination(f"{path(test.value)}.device", None, (assumed,)), made, removal
 
 
@@ -168,7 +168,7 @@ def _follow(facts: Facts, node: cst.BaseExpression, recipe: _Recipe) -> bool:
     recipe.is_double |= value.kind is Kind.TENSOR and value.dtype == "float64"
     if value.kind is Kind.NUMBER:
         if not value.proven:
-            recipe.assumed.append("no other operand is a tensor on the host")
+            recipe.assumed.append("no other operand is a tensor on the CPU")
         return True
     if call is not None and call.qualified == "torch.autograd.Variable":
         return len(call.node.args) == len(call.args) == 1 and _follow(facts, call.args[0], recipe)

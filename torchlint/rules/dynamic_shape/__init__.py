@@ -66,7 +66,7 @@ class DynamicShape(Rule):
         # Outside a step, a loop that selects is mostly one that is there to build results of different sizes.
         is_needless = is_needless or multiplies or (hot.is_hot and is_only_reduced(self.facts, node))
         if hot.level is Level.STEP or (hot.is_hot and is_needless):
-            summary = f"{how} makes Python wait for the device, to learn how many elements there are"
+            summary = f"{how} syncs to learn how many elements there are"
             if multiplies:
                 summary += f", and the same mask does so {len(alike)} times"
             # One change mends all the uses of a mask, so one warning stands for them.

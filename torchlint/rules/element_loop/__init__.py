@@ -43,8 +43,8 @@ class ElementLoop(Rule):
         hot = heat(self.facts, loop.node)
         if hot.level is Level.NEVER:
             return
-        cost = "waits for the device" if found.reads else "launches its own ops"
-        summary = f"This loop takes {self.quote(found.tensor)} apart, and each element or sample {cost}"
+        cost = "syncs to read" if found.reads else "runs GPU ops on"
+        summary = f"This loop {cost} {self.quote(found.tensor)} one element or sample at a time"
         advice = "Use whole-tensor ops: broadcasting, masks, `gather` or `einsum`"
         if found.only_reads:
             advice = "Call `.tolist()` once before the loop and use that list, unless the loop edits the tensor"

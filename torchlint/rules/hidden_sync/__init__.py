@@ -49,7 +49,7 @@ class HiddenSync(Rule):
             return
         wait = (_op_wait(facts, call) if call.op else distribution_wait(facts, call)) or library_wait(facts, call)
         if wait is not None and (hot := heat(facts, node)).is_hot:
-            summary = f"`{call.name}` makes Python wait for the device, {wait.why}"
+            summary = f"`{call.name}` syncs {wait.why}"
             self.report_sync(node, wait.severity, summary, wait.advice, hot)
 
     def can_be_covered(self, report: Report) -> bool:
@@ -65,7 +65,7 @@ class HiddenSync(Rule):
         cost = _index_cost(facts, node)
         if cost and (hot := heat(facts, node)).is_hot and (advice := for_index(facts, node)):
             severity = Severity.INFO if _is_minor_upload(facts, node, hot) else Severity.WARNING
-            self.report_sync(node, severity, f"{cost}, and makes Python wait for the device", advice, hot)
+            self.report_sync(node, severity, f"{cost}, and syncs", advice, hot)
 
 
 def _is_minor_upload(facts: Facts, node: cst.Subscript, hot: Heat) -> bool:

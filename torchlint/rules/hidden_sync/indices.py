@@ -92,7 +92,7 @@ def _count_on_device(
         assumed.append("other random numbers will do")
     elif call.op != "arange":
         return None
-    return rewrite("Create the index on the device", edits, assumed, "device", survives=_SURVIVES, drops_upload=True)
+    return rewrite("Create the index on the GPU", edits, assumed, "device", survives=_SURVIVES, drops_upload=True)
 
 
 @query()

@@ -10,7 +10,7 @@ from torchlint.semantic.facts import Facts
 
 class Wait(NamedTuple):
     why: str
-    """What follows "It makes Python wait for the device,"."""
+    """What follows "It syncs: the CPU waits for the GPU,"."""
     advice: str
     severity: Severity = Severity.WARNING
 

@@ -49,7 +49,7 @@ class HostCopy(Rule):
         # Outside a step, a loop that copies each result is the one copy at the end.
         is_wasted = outcome not in (Fate.COLLECTED, Fate.STAYS) and is_unconditional(facts, call.node)
         if outcome is not Fate.NEEDED and (hot.level is Level.STEP or is_wasted):
-            summary = f"Copying {self.quote(tensor)} to the host makes Python wait for the device"
+            summary = f"Copying {self.quote(tensor)} to the CPU syncs: the CPU waits for the GPU"
             advice = _PASS_DTYPE if call.op == "type" else _advice(facts, call, outcome)
             is_avoidable = call.op == "type" or _is_avoidable(facts, call, outcome, hot)
             self.report_sync(call.node, Severity.WARNING if is_avoidable else Severity.INFO, summary, advice, hot)
@@ -59,7 +59,7 @@ class HostCopy(Rule):
             hot = heat(self.facts, node)
             if hot.is_hot:
                 summary = (
-                    f"Storing {self.quote(stored)} into a CPU tensor makes Python wait for the device, "
+                    f"Storing {self.quote(stored)} into a CPU tensor syncs: the CPU waits for the GPU, "
                     "and that tensor is then uploaded"
                 )
                 self.report_sync(node.target, Severity.WARNING, summary, BUFFER_ON_DEVICE, hot)

@@ -73,7 +73,7 @@ def _judge(evidence: Evidence) -> Ruling:
         return Ruling(CONFIRMED, f"it uploaded unchanged data again {plural(counts.repeated_uploads, 'time')}", counts)
     if counts.uploads:
         return needs_repeats(evidence, Ruling(REFUTED, "each upload was of new data", counts))
-    return absent(counts, "the tensor was already on the device")
+    return absent(counts, "the tensor was already on the GPU")
 
 
 CRITERION = Criterion(

@@ -40,7 +40,7 @@ class ScalarRead(Rule):
             # Outside a step, a loop that lists each result is the one copy at the end.
             is_result = hot.level is Level.LOOP and read.kind is ReadAs.LIST and not self._is_repeated(read.tensor)
             if hot.is_hot and not is_result and not is_needed_stop(self.facts, node, hot):
-                summary = f"{read.how} makes Python wait for the device"
+                summary = f"{read.how} syncs: the CPU waits for the GPU"
                 severity = Severity.INFO if is_hard_to_avoid(self.facts, read) else Severity.WARNING
                 self.report_sync(read.node, severity, summary, self._advice(read), hot)
 

@@ -25,7 +25,7 @@ from torchlint.syntax.nodes import last_name
 from torchlint.values import Role
 from torchlint.wording import plural
 
-_PAGEABLE = "This loader's batches go to a device from pageable memory, so no upload overlaps with work"
+_PAGEABLE = "This loader's batches go to the GPU from memory that is not pinned, so no upload overlaps with work"
 _RESTARTS = "This loader starts its workers again for every epoch"
 _AND_MOVE = ", and move with `non_blocking=True`"
 _BY_CONFIGS = ", as its YAML config has it"
@@ -33,7 +33,7 @@ _UNLESS_NONE = ". Make that `num_workers > 0`, since a loader with no workers re
 _GUARD = '. Load batches only under `if __name__ == "__main__":`, since workers import the script on Windows and macOS'
 _TRAINER_OPTIONS = (
     ("dataloader_pin_memory", False, Severity.WARNING, _PAGEABLE, "Leave it out, so that batches are pinned"),
-    ("dataloader_num_workers", 0, Severity.INFO, "Batches are loaded while the device waits", "Give it some workers"),
+    ("dataloader_num_workers", 0, Severity.INFO, "Batches are loaded while the GPU waits", "Give it some workers"),
     ("dataloader_persistent_workers", False, Severity.INFO, _RESTARTS, "Make it True, if there are workers"),
     ("reload_dataloaders_every_n_epochs", 1, Severity.INFO, _RESTARTS, "Leave it out, unless the data changes"),
 )
@@ -86,7 +86,7 @@ class SlowLoader(Rule):
         ):
             hot = heat(facts, call.node)
             if hot.is_hot and can_be_non_blocking(facts, call):
-                summary = "This batch is pinned, but moving it makes Python wait for the device"
+                summary = "This batch is pinned, but moving it syncs"
                 self.report(call.node, _severity(is_in_training(facts, hot)), summary, "Pass `non_blocking=True`", hot)
 
     def _check_loader(self, call: Call) -> None:
@@ -127,7 +127,7 @@ class SlowLoader(Rule):
             advice += _AND_MOVE
         else:
             advice = "Set `num_workers`"
-        summary = "This loader reads and decodes each batch in the main process, while the device waits"
+        summary = "This loader reads and decodes each batch in the main process, while the GPU waits"
         if datasets.may_run_on_import(self.facts, call.node):
             advice += _GUARD
         # The top level of a dataset's own file only tries it out.
@@ -170,7 +170,7 @@ def _judge(evidence: Evidence) -> Ruling:
         f"{plural(counts.blocking_pinned_uploads, 'upload')} of pinned memory blocked": counts.blocking_pinned_uploads,
     }
     if (counts.batches or counts.uploads) and not evidence.everywhere.uploads:
-        return Ruling(REFUTED, "nothing was uploaded to the device", counts)
+        return Ruling(REFUTED, "nothing was uploaded to the GPU", counts)
     if any(faults.values()):
         return Ruling(CONFIRMED, " and ".join(fault for fault, count in faults.items() if count), counts)
     if counts.batches:

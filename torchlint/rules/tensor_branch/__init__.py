@@ -70,7 +70,7 @@ class TensorBranch(Rule):
             if is_loop_element(self.facts, node):
                 advice = "Call `.tolist()` once before the loop, `zip` that with the tensor, and branch on the numbers"
             advice = advice or for_test(self.facts, node)
-            self.report_sync(node, Severity.WARNING, f"{how} makes Python wait for the device", advice, hot)
+            self.report_sync(node, Severity.WARNING, f"{how} syncs: the CPU waits for the GPU", advice, hot)
 
 
 def is_loop_element(facts: Facts, node: cst.CSTNode) -> bool:

@@ -55,7 +55,7 @@ class TensorFromSequence(Rule):
         if any(on_device(facts, part) for part in parts or ()) and not is_bound_for_device(facts, call):
             hot = heat(facts, call.node)
             if hot.level is Level.STEP:
-                summary = f"`{call.name}` makes Python wait for the device, to read each tensor in the list"
+                summary = f"`{call.name}` syncs to read each tensor in the list"
                 self.report_sync(call.node, Severity.INFO, summary, STACK, hot)
 
 

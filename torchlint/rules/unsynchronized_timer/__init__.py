@@ -30,7 +30,7 @@ class UnsynchronizedTimer(Rule):
             self._report(node, summary, is_progress)
         if (flaw := interval_flaw(self.facts, node)) is None:
             return
-        work = self.quote(flaw.work, "device work")
+        work = self.quote(flaw.work, "GPU work")
         if flaw.at_start:
             summary = f"This interval starts while {work} may still be running, and counts the wait for it"
         else:
@@ -61,9 +61,9 @@ def _is_in_unused_class(facts: Facts, node: cst.CSTNode) -> bool:
 def _judge(evidence: Evidence) -> Ruling:
     early, readings = evidence.clocks.early_clock_reads, evidence.clocks.clock_reads
     if early:
-        return Ruling(CONFIRMED, f"{early:,} of {readings:,} clock readings had device work queued", evidence.inclusive)
+        return Ruling(CONFIRMED, f"{early:,} of {readings:,} clock readings had GPU work queued", evidence.inclusive)
     if readings:
-        return Ruling(REFUTED, "the device was idle at every clock reading", evidence.inclusive)
+        return Ruling(REFUTED, "the GPU was idle at every clock reading", evidence.inclusive)
     return Ruling(INCONCLUSIVE, "it read no clock of the `time` module, and no other is traced", evidence.inclusive)
 
 

@@ -58,8 +58,8 @@ class WideUpload(Rule):
         is_scaled = any(_scales_bytes(facts, step) for step in steps) or _is_scaled(facts, call.node)
         if (is_scaled or _are_bytes(facts, steps[widened + 1 :])) and (hot := heat(facts, call.node)).is_hot:
             how = "as it uploads them" if widened < 0 else "before they are uploaded"
-            summary = f"Bytes are widened to floats on the host {how}, so at least four times as much is sent"
-            self.report(call.node, Severity.WARNING, summary, "Upload the bytes, and cast and scale on the device", hot)
+            summary = f"Bytes are widened to floats on the CPU {how}, so at least four times as much is sent"
+            self.report(call.node, Severity.WARNING, summary, "Upload the bytes, and cast and scale on the GPU", hot)
 
     def _check_download(self, narrowing: Call) -> None:
         download = download_behind(self.facts, narrowing)

@@ -22,7 +22,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import last_name
 from torchlint.values import Kind
 
-_ASSUMED = ("the data are bytes", "the device may round differently")
+_ASSUMED = ("the data are bytes", "the GPU may round differently")
 _ARITHMETIC = ("div", "div_", "mul", "mul_", "sub", "sub_", "add", "add_")
 
 

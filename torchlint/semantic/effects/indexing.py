@@ -26,8 +26,8 @@ class Index(Enum):
     LIST = "a Python list"
     RANGE = "a `range`"
     ARRAY = "a NumPy array"
-    HOST_TENSOR = "a host tensor"
-    SCALAR = "a 0-dim device tensor"
+    HOST_TENSOR = "a CPU tensor"
+    SCALAR = "a 0-dim GPU tensor"
     STORED_NUMBER = "a Python number"
     """Not an index, but the value of an assignment that cannot run as a fill."""
 

@@ -29,7 +29,7 @@ class Guess(NamedTuple):
         if self.sort is Sort.LIST:
             return f"a list of {self.value}"
         if self.sort is Sort.DEVICE:
-            return "the host" if on_host else "the device"
+            return "the CPU" if on_host else "the GPU"
         return "" if self.sort in (Sort.STAND_IN, Sort.NONE) else repr(self.value)
 
 
