@@ -49,7 +49,7 @@ def lint(code, program, filename="a.py"):
         ("TL101", LAYERS + "if self.ragged: attend(x, ends.max().item())", "each layer"),
         ("TL302", LAYERS + "return torch.tensor([len(it) for it in self.groups], device=x.device)", "each layer"),
         ("TL303", FORWARD + "return x * torch.tensor([0.5, 2.0]).to(x.device)", "Make it once"),
-        ("TL201", REQUEST + "return [it.item() for it in y.flatten()]", "each element"),
+        ("TL201", REQUEST + "return [it.item() for it in y.flatten()]", "one element or sample at a time"),
         ("TL201", FORWARD + "return [it.item() for it in y.flatten()]", "use that list"),
         ("TL104", FORWARD + "m = y > 0\n return self.a_loss(x[m], t), self.b_loss(y[m], t), x[m]", "positions once"),
         ("TL106", FORWARD + "return x[[0, 2]]", "Python list"),
