@@ -114,3 +114,21 @@ def quiet_result_of_which_a_gradient_is_detached():
         slope = torch.autograd.grad(score, x)[0].detach()
         net(x + slope).sum().backward()
     return net[0].weight.grad
+
+
+def keep_model_that_leaves_a_loss_behind():
+    class Quantiser(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = nn.Linear(5, 5)
+
+        def forward(self, x):
+            codes = self.layer(x)
+            self.penalty = codes.square().mean()
+            return codes * 2
+
+    net = Quantiser()
+    for x in torch.randn(3, 4, 5):
+        codes = net(x).detach()
+        (net.penalty * codes.sum()).backward()
+    return net.layer.weight.grad

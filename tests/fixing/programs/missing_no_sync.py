@@ -78,3 +78,21 @@ def keep_count_that_moves_after_the_forward_pass():
             optimizer.zero_grad()
     torch.distributed.destroy_process_group()
     return [each.detach() for each in model.parameters()]
+
+
+def keep_helper_that_reads_gradients():
+    def clamp():
+        model.module.weight.grad.clamp_(-1, 1)
+
+    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    model = nn.parallel.DistributedDataParallel(nn.Linear(5, 1).to(DEVICE))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    for i, x in enumerate(torch.randn(7, 4, 5, device=DEVICE)):
+        loss = model(x).square().mean()
+        loss.backward()
+        clamp()
+        if (i + 1) % 3 == 0:
+            optimizer.step()
+            optimizer.zero_grad()
+    torch.distributed.destroy_process_group()
+    return [each.detach() for each in model.parameters()]

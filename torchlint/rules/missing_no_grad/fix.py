@@ -14,8 +14,9 @@ from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import containers, names, ops
 from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.switches import Switch
+from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import feeding
-from torchlint.semantic.bindings.uses import Access, access_of
+from torchlint.semantic.bindings.uses import Access, access_of, uses
 from torchlint.semantic.effects.gradients import (
     differentiates,
     evaluated_with_grad,
@@ -61,9 +62,24 @@ def _may_need_graph(facts: Facts, run: Call) -> bool:
         return True
     if any(it.name == "forward" and differentiates(facts, it) for it in methods):
         return True
-    # Autocast keeps the weights that it has cast, and a later run would get them with no graph.
     trains_too = differentiates(facts, run.site.scope) or run not in evaluated_with_grad(facts, run.site.scope)
+    if trains_too and any(
+        _keeps_tensors(facts, it) for it in run.callees or (it for it in methods if it.name == "forward")
+    ):
+        return True
+    # Autocast keeps the weights that it has cast, and a later run would get them with no graph.
     return trains_too and is_seen_anywhere(facts, Switch.AUTOCASTS) and not _has_left_autocast(facts, run)
+
+
+@query(False)
+def _keeps_tensors(facts: Facts, scope: Scope) -> bool:
+    """Whether it leaves something in an attribute or an argument, as a recurrent state or an auxiliary loss."""
+    given = [each.name.value for each in scope.parameters()]
+    edits = (use.node for name in given for use in uses(facts, scope, name) if use.access is Access.EDIT)
+    statements = (facts.tree.statement(each) for each in edits if facts.value(each).kind is not Kind.TENSOR)
+    if any(not _has_no_graph(facts, getattr(each, "value", None)) for each in statements):
+        return True
+    return any(_keeps_tensors(facts, callee) for call in facts.calls_in(scope) for callee in call.callees)
 
 
 def _has_left_autocast(facts: Facts, run: Call) -> bool:

@@ -24,7 +24,7 @@ from torchlint.semantic.summary.evidence import is_backward, is_optimizer, is_op
 from torchlint.syntax.nodes import descendants, last_name, path
 
 _MOST_LINES = 20
-_READS_GRADIENTS = ("grad", "parameters", "named_parameters", "param_groups", "unscale_")
+_READS_GRADIENTS = ("grad", "parameters", "named_parameters", "unscale_")
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
@@ -115,17 +115,18 @@ def _may_count(facts: Facts, attribute: cst.Attribute) -> bool:
 
 
 def _may_read_gradients(facts: Facts, loop: cst.For, branch: cst.If, model: str) -> bool:
-    """Outside the branch they would now be one rank's own."""
-    for part in facts.tree.under(loop.body):
-        if facts.tree.contains(branch.body, part):
-            continue
-        if type(part) is cst.Attribute and part.attr.value in _READS_GRADIENTS:
-            is_rate = part.attr.value == "param_groups" and "params" not in facts.source.code(loop)
-            if not is_rate:
-                return True
-        if type(part) is cst.Arg and (path(part.value) == model or is_optimizer(facts, part.value)):
-            return True
-    return False
+    """Outside the branch, and after the loop, they would now be one rank's own."""
+    tree = facts.tree
+    inside = [part for part in tree.under(loop.body) if not tree.contains(branch.body, part)]
+    if any(type(part) is cst.Arg and (path(part.value) == model or is_optimizer(facts, part.value)) for part in inside):
+        return True
+    helpers = (callee for part in inside if (call := facts.call(part)) for callee in call.callees)
+    parts = [*inside, *(part for helper in helpers for part in tree.under(helper.node))]
+    named = {last_name(part) for part in parts if type(part) is cst.Attribute}
+    later = tree.nodes[tree.last(loop) + 1 : tree.last(facts.site(loop).scope.node) + 1]
+    is_read_later = any(last_name(part) == "grad" or "clip_grad" in last_name(part) for part in later)
+    is_grouped = "param_groups" in named and "params" in facts.source.code(loop)
+    return is_read_later or is_grouped or not named.isdisjoint(_READS_GRADIENTS)
 
 
 def _negated(facts: Facts, test: cst.BaseExpression) -> str:
