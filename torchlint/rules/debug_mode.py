@@ -75,4 +75,6 @@ def _judge(evidence: Evidence) -> Ruling:
     return Ruling(REFUTED, "no op ran in a debug mode", evidence.inclusive)
 
 
-CRITERION = Criterion(_judge, (Probe.DEBUG_MODES,), needs="what runs in the debug mode", lowers=("debug_ops",))
+CRITERION = Criterion(
+    _judge, (Probe.DEBUG_MODES,), needs="what runs in the debug mode", lowers=("checked_ops", "blocked_ops")
+)
