@@ -238,3 +238,21 @@ def test_another_file_may_need_attention_written_out(other, has_fix):
 def test_a_number_that_other_ranks_change_is_no_constant_of_a_graph(use, expected):
     line = f"n = torch.tensor([2.0], device=x.device)\n        {use}\n        x.count = n"
     assert safety(line, {"export.py": "torch.onnx.export(Net(), x, path)"}) == expected
+
+
+def test_a_distribution_of_another_file_is_not_given_a_flag_that_it_may_not_take():
+    laws = """\
+import torch
+
+class Choice(torch.distributions.Categorical):
+    def __init__(self, logits):
+        super().__init__(logits=logits)
+"""
+    net = "from laws import Choice\n" + NET.format("return Choice(x).sample()")
+    [finding] = lint_project({"net.py": net, "laws.py": laws}, ["net.py"])["net.py"]
+    assert (finding.code, finding.fix) == ("TL106", None)
+
+
+def test_one_statement_that_uploads_two_lists_has_one_finding_whose_fix_mends_both():
+    [finding] = lint_project({"net.py": NET.format("return x[:, [0, 1]] + x[:, [2, 3]]")}, ["net.py"])["net.py"]
+    assert [edit.content for edit in finding.fix.edits] == [":2", "2:4"]

@@ -277,3 +277,17 @@ def keep_mask_that_a_loop_changes(x: torch.Tensor):
         return found
 
     return forward(x)
+
+
+def unsafe_sum_of_masked_select(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        return t.masked_select(t[:, :1] > 0).sum() + torch.sum(t.masked_select(t > 0) == t.abs().masked_select(t > 0))
+
+    return forward(x)
+
+
+def keep_mean_of_masked_select(x: torch.Tensor):
+    def forward(t: torch.Tensor):
+        return t.masked_select(t[:, :1] > 0).mean()
+
+    return forward(x)

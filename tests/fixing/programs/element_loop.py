@@ -811,3 +811,10 @@ def keep_lengths_beside_another_read(x: torch.Tensor):
         return parts
 
     return cut(x)
+
+
+def unsafe_list_of_each_row(x: torch.Tensor):
+    def listed(t: torch.Tensor):
+        return [row.tolist() for row in t.argsort(1)]
+
+    return listed(x)

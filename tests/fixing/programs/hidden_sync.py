@@ -309,3 +309,10 @@ def quiet_index_whose_tensor_is_edited(x: torch.Tensor):
         return t[listed], t[listed, 0]
 
     return forward(x)
+
+
+def quiet_index_that_is_copied_for_a_cpu_tensor(x: torch.Tensor):
+    def forward(t: torch.Tensor, table: torch.Tensor):
+        return table[t.argmax(1).cpu()]
+
+    return forward.__call__(x, torch.arange(5))

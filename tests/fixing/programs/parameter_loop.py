@@ -289,3 +289,26 @@ def keep_average_of_a_state_dict():
         for name, value in live.state_dict().items():
             averages[name].copy_(averages[name] * 0.9 + value * 0.1)
     return slow.state_dict()
+
+
+def unsafe_average_of_the_floats_of_a_state_dict():
+    live, slow = nn.BatchNorm1d(4).to(DEVICE), nn.BatchNorm1d(4).to(DEVICE)
+    for _ in range(20):
+        live(torch.randn(3, 4, device=DEVICE)).square().mean().backward()
+        current = live.state_dict()
+        for name, value in slow.state_dict().items():
+            if value.dtype.is_floating_point:
+                value *= 0.9
+                value += 0.1 * current[name].detach()
+    return slow.state_dict()
+
+
+def unsafe_decay_of_some_parameters():
+    net = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 3), nn.Linear(3, 2)).to(DEVICE)
+    for _ in range(20):
+        net(torch.randn(2, 4, device=DEVICE)).square().mean().backward()
+        for name, p in net.named_parameters():
+            if "bias" in name or not p.requires_grad:
+                continue
+            p.data.mul_(0.9)
+    return net.state_dict()

@@ -785,3 +785,13 @@ def unsafe_list_that_only_indexes(x: torch.Tensor):
         return t[rows.tolist()]
 
     return forward(x)
+
+
+def keep_total_beside_a_branch_on_every_pass(x: torch.Tensor):
+    total = 0.0
+    for batch in x.split(2)[: len(x)]:
+        loss = batch.square().mean()
+        if loss > 5:
+            batch = batch / 2
+        total += batch.sum().item()
+    return total

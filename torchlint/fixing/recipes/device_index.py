@@ -7,16 +7,18 @@ import libcst as cst
 from torchlint.fixing.editing.calls import drop_step
 from torchlint.fixing.editing.lines import remove
 from torchlint.fixing.editing.text import Text, quoted, replace
+from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.edits import is_edited_afterwards, is_steady
 from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.proofs.tensors import may_be_on_host, visible_dtypes, visible_ranks
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.semantic.bindings.consumers import consuming_call, is_contained
 from torchlint.semantic.bindings.sources import sole_binding
-from torchlint.semantic.bindings.variables import readers
+from torchlint.semantic.bindings.variables import owner, readers
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.facts import Facts
-from torchlint.syntax.nodes import COMPREHENSIONS
+from torchlint.syntax.nodes import COMPREHENSIONS, last_name, path
+from torchlint.values import Place
 
 _DOWNLOADS = ("tolist", "cpu", "numpy")
 _NARROW = {"uint8", "int8", "int16"}
@@ -39,7 +41,10 @@ def keep_index(facts: Facts, node: cst.BaseExpression) -> Rewrite | None:
         return None
     if visible_ranks(facts, index) - {1} or visible_dtypes(facts, index) & _NARROW:
         return None
-    if not _only_indexes(facts, node) or is_edited_afterwards(facts, index):
+    indexed = _indexed_by(facts, node)
+    if not indexed or not all(_is_beside(facts, each, index, node) for each in indexed):
+        return None
+    if is_edited_afterwards(facts, index):
         return None
     assumed = [f"{quoted(facts, index, 'it')} is a vector of int64 or int32, on the device of what it indexes"]
     edits = _without_variable(facts, node, index) or drop_step(facts, node, index)
@@ -70,18 +75,25 @@ def _is_in_comprehension(facts: Facts, node: cst.CSTNode) -> bool:
     return any(facts.tree.around(node, *COMPREHENSIONS))
 
 
-def _only_indexes(facts: Facts, node: cst.BaseExpression) -> bool:
-    parent = facts.tree.parent(node)
+def _indexed_by(facts: Facts, node: cst.BaseExpression) -> list[cst.BaseExpression]:
+    """All that it indexes. Nothing if it has another use too."""
+    parent, found = facts.tree.parent(node), [node]
     if type(parent) is cst.Assign:
         target = parent.targets[0].target
         if len(parent.targets) > 1 or type(target) is not cst.Name or not is_contained(facts, target):
-            return False
-        found = readers(facts, target)
-        return bool(found) and all(sole_binding(facts, each) is target and _is_index(facts, each) for each in found)
-    return _is_index(facts, node)
+            return []
+        found = [*readers(facts, target)]
+        if not all(sole_binding(facts, each) is target for each in found):
+            return []
+    if not all(type(facts.tree.parent(each)) is cst.Index for each in found):
+        return []
+    return [subscript.value for each in found if (subscript := facts.tree.enclosing(each, cst.Subscript))]
 
 
-def _is_index(facts: Facts, node: cst.BaseExpression) -> bool:
-    subscript = facts.tree.enclosing(node, cst.Subscript) if type(facts.tree.parent(node)) is cst.Index else None
-    whole = subscript and subscript.value
-    return whole is not None and on_device(facts, whole) and not may_be_on_host(facts, whole)
+def _is_beside(facts: Facts, indexed: cst.BaseExpression, index: cst.BaseExpression, copy: cst.BaseExpression) -> bool:
+    """An index is often copied just because what it indexes is on the CPU, so something has to show otherwise."""
+    if not on_device(facts, indexed) or may_be_on_host(facts, indexed):
+        return False
+    is_its_source = path(indexed) is not None and path(indexed) in map(path, ancestry(facts, index))
+    is_in_model = last_name(copy) == "tolist" and owner(facts, copy).name == "forward"
+    return facts.value(indexed).place is Place.DEVICE or is_its_source or is_in_model

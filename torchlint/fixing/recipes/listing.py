@@ -25,6 +25,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
 from torchlint.syntax.nodes import only_index, path
+from torchlint.values import Kind
 
 
 class _Listed(NamedTuple):
@@ -38,6 +39,8 @@ def to_list(facts: Facts, loop: Loop) -> Rewrite | None:
         return None
     if isinstance(loop.node, cst.BaseComp) and loop.node.for_in.iter is not loop.iterable:
         return None
+    if (rows := _list_rows(facts, loop)) is not None:
+        return rows
     listed = [
         found for pair in loop_pairs(facts, loop.target, loop.iterable) if (found := _read_whole(facts, loop, *pair))
     ]
@@ -61,6 +64,20 @@ def to_list(facts: Facts, loop: Loop) -> Rewrite | None:
         edits.append(replace(facts, tensor, as_list(facts, tensor)))
         edits += (edit for read in reads if read.receiver for edit in drop_trailer(facts, read.node, read.receiver))
     return rewrite("Iterate over `tolist()`", edits, assumed, on=[each.tensor for each in listed])
+
+
+def _list_rows(facts: Facts, loop: Loop) -> Rewrite | None:
+    """For `[row.tolist() for row in x]`."""
+    read, tensor = facts.call(getattr(loop.node, "elt", None)), loop.iterable
+    if read is None or tensor is None or read.name != "tolist" or not _only_collects(loop, [read]):
+        return None
+    if type(read.receiver) is not cst.Name or path(read.receiver) != path(loop.target):
+        return None
+    if facts.value(tensor).kind is not Kind.TENSOR or not is_likely_tensor(facts, tensor):
+        return None
+    assert isinstance(loop.node, cst.ListComp)
+    edit = replace(facts, loop.node, written(facts, tensor).then(".tolist()"))
+    return rewrite("Use `tolist()`", [edit], [f"{quoted(facts, tensor, 'the iterable')} is one tensor"], on=[tensor])
 
 
 def loop_pairs(

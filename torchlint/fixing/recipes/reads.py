@@ -19,7 +19,7 @@ from torchlint.queries import query
 from torchlint.semantic.bindings.flow import is_unconditional
 from torchlint.semantic.bindings.sources import single_use
 from torchlint.semantic.bindings.variables import readers
-from torchlint.semantic.effects.syncs import scalar_reads
+from torchlint.semantic.effects.syncs import is_tensor_test, scalar_reads
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.sites import Loop
@@ -111,6 +111,8 @@ def _reads_of_pass(facts: Facts, loop: Loop) -> dict[str | None, list[cst.CSTNod
     """The statements that read each tensor, and under None those that read any on every pass."""
     found: dict[str | None, list[cst.CSTNode]] = {}
     for node in facts.tree.under(loop.node):
+        if type(node) is cst.If and _tests_tensor(facts, node, loop):
+            found.setdefault(None, []).append(node)
         if type(node) in (cst.Call, cst.FormattedStringExpression, cst.BinaryOperation):
             site, call = facts.site(node), facts.call(node)
             if site.loop is not loop or site.cooling is not None:
@@ -122,6 +124,14 @@ def _reads_of_pass(facts: Facts, loop: Loop) -> dict[str | None, list[cst.CSTNod
             for name in names:
                 found.setdefault(name, []).append(_reader(facts, node))
     return found
+
+
+def _tests_tensor(facts: Facts, branch: cst.If, loop: Loop) -> bool:
+    """Whether it branches on a tensor on every pass, which waits as a read does."""
+    test = branch.test
+    while isinstance(test, (cst.BooleanOperation, cst.UnaryOperation)):
+        test = test.left if isinstance(test, cst.BooleanOperation) else test.expression
+    return facts.site(test).loop is loop and is_unconditional(facts, test) and is_tensor_test(facts, test)
 
 
 def _reader(facts: Facts, node: cst.CSTNode) -> cst.CSTNode:

@@ -44,8 +44,9 @@ class Whole:
     through ops that multiply it by a plain number: any other op may multiply it by NaN.
     """
 
-    def __init__(self, facts: Facts, mask: cst.BaseExpression) -> None:
-        self.facts, self.mask = facts, mask
+    def __init__(self, facts: Facts, mask: cst.BaseExpression, by_index: bool = True) -> None:
+        """Without `by_index`, the selections are calls of `masked_select`."""
+        self.facts, self.mask, self._by_index = facts, mask, by_index
         self.tensors: list[cst.BaseExpression] = []
         self.assumed = [] if facts.value(mask).dtype == "bool" else [f"{quoted(facts, mask, 'the mask')} is bool"]
 
@@ -59,19 +60,25 @@ class Whole:
         is_usable = len(ranks) < 2 and is_pure(facts, self.mask) and not may_be_on_host(facts, self.mask)
         return is_usable and any(has_shape_of(facts, self.mask, each) for each in self.tensors)
 
-    def selects(self, node: cst.CSTNode) -> bool:
-        index = only_index(node) if type(node) is cst.Subscript else None
-        return index is not None and shape_key(index) == shape_key(self.mask)
+    def _selected_from(self, node: cst.CSTNode) -> cst.BaseExpression | None:
+        call = self.facts.call(node)
+        if self._by_index and type(node) is cst.Subscript:
+            tensor, mask = node.value, only_index(node)
+        elif not self._by_index and call is not None and call.op == "masked_select" and call.subject is not None:
+            tensor, mask = call.subject, call.argument(1, "mask")
+        else:
+            return None
+        return tensor if mask is not None and shape_key(mask) == shape_key(self.mask) else None
 
     def varies(self, node: cst.CSTNode) -> bool:
-        return any(map(self.selects, self.facts.tree.under(node)))
+        return any(map(self._selected_from, self.facts.tree.under(node)))
 
     def text(self, node: cst.BaseExpression) -> Text:
         """Raises `NotElementwise`."""
         facts = self.facts
-        if type(node) is cst.Subscript and self.selects(node) and not self.varies(node.value):
-            self.tensors.append(node.value)
-            return written(facts, node.value)
+        if (tensor := self._selected_from(node)) is not None and not self.varies(tensor):
+            self.tensors.append(tensor)
+            return written(facts, tensor)
         if not self.varies(node):
             return self._single(node)
         if type(node) is cst.UnaryOperation and type(node.operator) is cst.Minus:
@@ -122,7 +129,7 @@ class Whole:
         facts = self.facts
         parts = (part for part in facts.tree.under(node) if isinstance(part, cst.BaseExpression))
         tensors = [part for part in parts if path(part) and facts.value(part).tensor_like]
-        tensors += (part.value for part in facts.tree.under(node) if type(part) is cst.Subscript and self.selects(part))
+        tensors += filter(None, map(self._selected_from, facts.tree.under(node)))
         if not all(needs_no_grad(facts, each) for each in tensors):
             raise NotElementwise
 

@@ -7,15 +7,18 @@ import libcst as cst
 from torchlint.fixing.recipes.unselecting import choose_elements
 from torchlint.fixing.rewrite import Rewrite
 from torchlint.rules.dynamic_shape.positions import find_once
-from torchlint.rules.dynamic_shape.reductions import reduce_whole
+from torchlint.rules.dynamic_shape.reductions import reduce_whole, sum_whole
 from torchlint.semantic.effects.copies.guards import may_guard_copy
 from torchlint.semantic.effects.masks import selections_like
 from torchlint.semantic.facts import Facts
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
-    if type(node) is not cst.Subscript or may_guard_copy(facts, node):
+    if may_guard_copy(facts, node):
         return None
+    if type(node) is not cst.Subscript:
+        call = facts.call(node)
+        return sum_whole(facts, call) if call is not None and call.op == "masked_select" else None
     # If one selection by this mask has to stay, its positions serve the others for nothing.
     whole = _on_whole(facts, node)
     if whole is not None and all(_on_whole(facts, each) for each in selections_like(facts, node)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.fixing.editing.text import Text, binary, called, replace, unary, written
+from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.proofs.tensors import visible_dtypes
 from torchlint.fixing.recipes.unselecting import NotElementwise, Whole
@@ -16,6 +17,7 @@ from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.syntax.nodes import only_index
 
+_TITLE = "Put zeros in the other elements"
 _REDUCTIONS = ("sum", "mean")
 _DISTANCES = tuple(f"torch.nn.functional.{name}_loss" for name in ("l1", "mse", "smooth_l1", "huber"))
 """Losses that are 0, with a finite gradient, where both of their arguments are."""
@@ -43,10 +45,24 @@ def reduce_whole(facts: Facts, node: cst.Subscript) -> Rewrite | None:
         total = binary(total, "/", name.then(".sum()"))
         assumed.append("the values are not float16, in which their sum could overflow")
     edits.append(replace(facts, call.node, total))
-    return rewrite("Put zeros in the other elements", edits, assumed, survives=Capture.COMPILE, on=whole.tensors)
+    return rewrite(_TITLE, edits, assumed, survives=Capture.COMPILE, on=whole.tensors)
 
 
-def _reduction(facts: Facts, node: cst.Subscript) -> Call | None:
+def sum_whole(facts: Facts, selection: Call) -> Rewrite | None:
+    """`masked_select` broadcasts its mask as `masked_fill` does, so a sum needs no proof of its shape."""
+    mask, call = selection.argument(1, "mask"), _reduction(facts, selection.node)
+    if mask is None or call is None or call.op != "sum" or not is_pure(facts, mask):
+        return None
+    whole = Whole(facts, mask, by_index=False)
+    try:
+        total = _total(whole, call, _inverse(written(facts, mask)))
+    except NotElementwise:
+        return None
+    edits, assumed = [replace(facts, call.node, total)], [*whole.assumed, "results may round differently"]
+    return rewrite(_TITLE, edits, assumed, survives=Capture.COMPILE, on=whole.tensors)
+
+
+def _reduction(facts: Facts, node: cst.BaseExpression) -> Call | None:
     """The innermost call around the selection that gives one number for all of its elements."""
     for call in filter(None, map(facts.call, facts.tree.around(node, cst.Call))):
         if call.unpacks_args or call.unpacks_keywords:

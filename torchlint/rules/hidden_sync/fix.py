@@ -106,7 +106,7 @@ def _validators(facts: Facts, call: Call) -> list[Call]:
     """The call itself or, for a subclass whose constructor lacks the flag, the constructors that that one calls."""
     cls = facts.value(call.node.func).const
     if not isinstance(cls, Class):
-        return [call]
+        return [call] if call.qualified.startswith("torch.distributions.") else []  # Others may not take the flag.
     if len(cls.base_names) > 1 or any(name.startswith(_TAKE_NO_FLAG) for name in cls.lineage()):
         return []
     constructor = cls.method("__init__")

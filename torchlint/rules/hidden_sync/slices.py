@@ -30,6 +30,7 @@ from torchlint.values import Kind
 
 _IN_RANGE = "the positions are in range"
 _MOST_STACKED = 3
+_LONGEST_STACK = 85
 
 
 def use_slices(facts: Facts, node: cst.Subscript) -> Rewrite | None:
@@ -154,4 +155,4 @@ def _stacked(
         return None
     columns = (f"{text[span.start : where.start]}{int_literal(part)}{text[where.end : span.end]}" for part in listed)
     stack = called(f"{torch.name}.stack", f"[{', '.join(columns)}]", f"dim={dim}")
-    return [*torch.imports, Replacement(span, stack.code)]
+    return [*torch.imports, Replacement(span, stack.code)] if len(stack.code) <= _LONGEST_STACK else None

@@ -9,15 +9,15 @@ import libcst as cst
 from torchlint.fixing.editing.imports import is_builtin, spell
 from torchlint.fixing.editing.lines import indented, replace_statement
 from torchlint.fixing.editing.names import fresh_name
-from torchlint.fixing.editing.text import called, written
+from torchlint.fixing.editing.text import Precedence, called, written
 from torchlint.fixing.proofs.memory import Root, roots
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge import layers
 from torchlint.knowledge.captures import Capture
 from torchlint.project.summary import GradMode
 from torchlint.rules.parameter_loop.blends import ONE, Blend, blend_of
-from torchlint.rules.parameter_loop.listings import listings_of
-from torchlint.rules.parameter_loop.single_list import fix_comprehension, fix_loop, guarded_body
+from torchlint.rules.parameter_loop.listings import IS_FLOAT, guarded_body, listings_of
+from torchlint.rules.parameter_loop.single_list import fix_comprehension, fix_loop
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.variables import is_live_after
 from torchlint.semantic.facts import Facts
@@ -39,25 +39,29 @@ def _blend(facts: Facts, node: cst.For) -> Rewrite | None:
     names_bound = names_in(node.target)
     if torch is None or listings is None or any(is_live_after(facts, node, name) for name in names_bound):
         return None
-    body, test = guarded_body(node, list(listings))
+    body, test = guarded_body(facts, node)
     blend = blend_of(facts, body, set(listings), names_bound)
     if blend is None or not is_builtin(facts, node, "list", "float") or _share_layer(facts, *listings.values()):
         return None
     rebinds = any(type(statement) is cst.Assign for statement in body)
+    is_of_state_dict = IS_FLOAT in test
+    if rebinds and is_of_state_dict:
+        return None  # That rebinds a detached alias, and leaves the model as it is.
     if rebinds and _is_old_value_needed(facts, node, listings[blend.target.partition(".")[0]]):
         return None
     sides = [(part, *part.partition(".")[::2]) for part in (blend.target, blend.source)]
     wanted = [_list_name(listings[variable], field) for _, variable, field in sides]
     is_taken = wanted[0] == wanted[1] or not names_in(facts.site(node).scope.node).isdisjoint(wanted)
     wanted = ["targets", "sources"] if is_taken else wanted
-    wanted += ["pairs" if len(listings) > 1 else "params", "scaled"]
+    wanted += ["pairs" if len(names_bound) > 1 else "params" if names_bound & {*listings} else "names", "scaled"]
     names = [fresh_name(facts, node, name, (node, at)) for at, name in enumerate(wanted)]
     if None in names:
         return None
     targets, others, listed, scaled = filter(None, names)
     # The loop's own iterable is kept: `zip` stops at the shorter model, and an op on lists takes no empty one.
-    variables, iterable = facts.source.code(node.target), written(facts, node.iter)
-    header = f"[{variables} for {variables} in {iterable}{test}]" if test else f"list({iterable})"
+    variables, iterable = facts.source.code(node.target), written(facts, node.iter).at(Precedence.BOOLEAN)
+    element = variables if type(node.target) is cst.Name else f"({variables})"
+    header = f"[{element} for {variables} in {iterable}{test}]" if test else f"list({iterable})"
     lines = [
         f"{name} = [{part} for {variables} in {listed}]"
         for name, (part, _, _) in zip((targets, others), sides, strict=True)
@@ -65,6 +69,7 @@ def _blend(facts: Facts, node: cst.For) -> Rewrite | None:
     lines += _calls(f"{torch.name}._foreach_", targets, others, scaled, blend)
     edit = replace_statement(facts, node, indented(facts, f"if {listed} := {header}:", lines))
     assumed = ["results may round differently", "the parameters are floats"]
+    assumed += ["no weight is tied to another"] * is_of_state_dict
     assumed += ["there is room for another copy of them"] * _needs_copies(blend)
     assumed += ["a parameter that both models hold is at the same place in each"] * (len(listings) > 1)
     assumed += ["nothing else holds their old values"] * rebinds

@@ -1,22 +1,59 @@
-"""Which models' parameters a loop goes over. Buffers may be integers, and a `state_dict` lists a tied weight twice."""
+"""Which models' parameters a loop goes over, and which of them it passes by."""
 
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
+from torchlint.fixing.editing.text import Precedence, written
 from torchlint.fixing.proofs.effects import is_pure
 from torchlint.knowledge import containers
 from torchlint.semantic.bindings.consumers import reads_of
 from torchlint.semantic.bindings.sources import definition, plain_elements
 from torchlint.semantic.facts import Facts
-from torchlint.syntax.nodes import last_name, only_index, path
+from torchlint.syntax.nodes import last_name, only_index, path, small_statements
 
+IS_FLOAT = "is_floating_point"
 _Listings = dict[str, cst.BaseExpression]
+
+
+def guarded_body(facts: Facts, loop: cst.For) -> tuple[list[cst.CSTNode], str]:
+    """The body, without a test around all of it that looks at no values, and that test as a comprehension's."""
+    first, *others = body = small_statements(loop.body)
+    if type(first) is not cst.If or first.orelse is not None or not _looks_at_no_values(facts, first.test):
+        return body, ""
+    test, inner = first.test, small_statements(first.body)
+    if not others:
+        return inner, f" if {written(facts, test).at(Precedence.BOOLEAN)}"
+    if [*map(type, inner)] != [cst.Continue]:
+        return body, ""
+    if type(test) is cst.UnaryOperation:
+        return others, f" if {written(facts, test.expression).at(Precedence.BOOLEAN)}"
+    code = written(facts, test)
+    if type(test) is cst.Comparison and code.code.endswith(" is None"):
+        return others, f" if {code.code.removesuffix('None')}not None"
+    return others, f" if not {code.at(Precedence.COMPARISON)}"
+
+
+def _looks_at_no_values(facts: Facts, test: cst.BaseExpression) -> bool:
+    """Whether it asks only for a gradient, a flag, a dtype or a name, none of which the loop's work changes."""
+    if type(test) is cst.BooleanOperation:
+        return _looks_at_no_values(facts, test.left) and _looks_at_no_values(facts, test.right)
+    if type(test) is cst.UnaryOperation and type(test.operator) is cst.Not:
+        return _looks_at_no_values(facts, test.expression)
+    if type(test) is cst.Comparison and len(test.comparisons) == 1:
+        is_identity = type(test.comparisons[0].operator) in (cst.Is, cst.IsNot)
+        return is_pure(facts, test) and (is_identity or type(test.left) is cst.SimpleString)
+    return last_name(test) in ("requires_grad", IS_FLOAT)
 
 
 def listings_of(facts: Facts, loop: cst.For) -> _Listings | None:
     """Each parameter as the loop spells it, with its model."""
-    return _by_position(facts, loop) or _by_name(facts, loop)
+    found = _by_position(facts, loop) or _by_name(facts, loop, "named_parameters")
+    # A `state_dict` has buffers too, which may be integers.
+    takes_floats = re.fullmatch(rf" if [\w.]+\.{IS_FLOAT}(\(\w*\))?", guarded_body(facts, loop)[1])
+    return found or (_by_name(facts, loop, "state_dict") if takes_floats else None)
 
 
 def _by_position(facts: Facts, loop: cst.For) -> _Listings | None:
@@ -30,18 +67,18 @@ def _by_position(facts: Facts, loop: cst.For) -> _Listings | None:
     return {name: model for name, model in zip(names, models, strict=True) if name}
 
 
-def _by_name(facts: Facts, loop: cst.For) -> _Listings | None:
+def _by_name(facts: Facts, loop: cst.For, method: str) -> _Listings | None:
     """For `averages[name]`, where `averages` is `dict(model.named_parameters())`."""
     key, *values = plain_elements(loop.target) or [loop.target]
     call = facts.call(loop.iter)
     over = call.receiver if call is not None and call.name in ("items", "keys") and call.receiver else loop.iter
-    model = _model(facts, over, "named_parameters")
+    model = _model(facts, over, method)
     if model is None or len(values) > 1 or not all(type(each) is cst.Name for each in (key, *values)):
         return None
     found = {path(each) or "": model for each in values}
     for node in facts.tree.under(loop.body):
         if type(node) is cst.Subscript and type(node.value) is cst.Name and path(only_index(node)) == path(key):
-            if (other := _model(facts, node.value, "named_parameters")) is None:
+            if (other := _model(facts, node.value, method)) is None:
                 return None
             found[facts.source.code(node)] = other
     return found
@@ -53,13 +90,13 @@ def _model(facts: Facts, node: cst.BaseExpression, method: str) -> cst.BaseExpre
         given = definition(facts, node)
         is_as_made = type(given) is not cst.Name and not any(_adds_to(facts, read) for read in reads_of(facts, node))
         return _model(facts, given, method) if is_as_made else None
+    if type(node) is cst.IfExp:
+        return _model(facts, node.body, method) and _model(facts, node.orelse, method)
     call = facts.call(node)
     if call is not None and call.name in ("list", "dict", "OrderedDict") and len(call.node.args) == 1 == len(call.args):
         return _model(facts, call.args[0], method)
     is_listing = call is not None and call.name == method and not call.node.args
-    return (
-        call.receiver if call is not None and is_listing and call.receiver and is_pure(facts, call.receiver) else None
-    )
+    return call.receiver if call is not None and is_listing else None
 
 
 def _adds_to(facts: Facts, container: cst.BaseExpression) -> bool:

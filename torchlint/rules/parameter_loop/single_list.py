@@ -15,12 +15,13 @@ from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.tensors import exact_rank
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
+from torchlint.rules.parameter_loop.listings import guarded_body
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import plain_elements, single_use
 from torchlint.semantic.bindings.variables import is_live_after
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.syntax.nodes import descendants, names_in, path, shape_key, small_statements
+from torchlint.syntax.nodes import descendants, names_in, path, shape_key
 from torchlint.values import Kind, Place
 
 _UPDATES = {cst.MultiplyAssign: "mul_", cst.DivideAssign: "div_"}
@@ -40,18 +41,6 @@ class _Norm(NamedTuple):
     is_read: bool
 
 
-def guarded_body(loop: cst.For, variables: list[str]) -> tuple[list[cst.CSTNode], str]:
-    """The body, without a test for a missing gradient around all of it, and that test as a comprehension's."""
-    first, *others = body = small_statements(loop.body)
-    if type(first) is not cst.If or first.orelse is not None or len(variables) > 1:
-        return body, ""
-    test, inner = f"{variables[0]}.grad is not None", small_statements(first.body)
-    if not others and shape_key(first.test) == shape_key(cst.parse_expression(test)):
-        return inner, f" if {test}"
-    skips = shape_key(first.test) == shape_key(cst.parse_expression(f"{variables[0]}.grad is None"))
-    return (others, f" if {test}") if skips and others and [*map(type, inner)] == [cst.Continue] else (body, "")
-
-
 def fix_loop(facts: Facts, loop: cst.For) -> Rewrite | None:
     *keys, variable = [path(each) or "" for each in plain_elements(loop.target) or [loop.target]]
     torch = spell(facts, loop, "torch")
@@ -59,9 +48,9 @@ def fix_loop(facts: Facts, loop: cst.For) -> Rewrite | None:
         name.isidentifier() and not is_live_after(facts, loop, name) for name in (*keys, variable)
     ):
         return None
-    if not names_in(loop.body).isdisjoint(keys):
+    body, test = guarded_body(facts, loop)
+    if not all(names_in(statement).isdisjoint(keys) for statement in body):
         return None
-    body, test = guarded_body(loop, [variable])
     update, norm = _update(facts, body, variable), _added_norm(facts, body, variable)
     tensor = update[0] if update else norm.tensor if norm else None
     if tensor is None:
