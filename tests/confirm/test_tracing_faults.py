@@ -62,13 +62,18 @@ def trace(path, *command):
     )
 
 
+def heed_signals():
+    """`nohup` and a script's background job ignore these, and hand that on."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def start(folder):
     (folder / "temporary").mkdir()
     environment = os.environ | {"TMPDIR": str(folder / "temporary")}
     command = [*CONFIRM, *JSON, "--", *PYTHON]
-    process = subprocess.Popen(
-        command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-    )
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    process = subprocess.Popen(command, cwd=folder, env=environment, preexec_fn=heed_signals, **streams)
     wait_until((folder / "started").exists)
     return process
 

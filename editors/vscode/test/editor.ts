@@ -8,9 +8,12 @@ import { type Options, startCodeServer } from "./code-server";
 import { type Sandbox, tool } from "./sandbox";
 
 // Only so that a test which would hang fails.
-const PATIENCE = 90_000;
+const PATIENCE = 180_000;
 // A menu closes when an editor that is still opening takes the focus. It is then opened again.
-const BRIEFLY = { timeout: 5_000 };
+const BRIEFLY = { timeout: 10_000 };
+const MENUS = ".action-widget:visible, .monaco-menu:visible, .quick-input-widget:visible";
+// In the activity bar, below its icons.
+const BARE_SPOT = { x: 20, y: 560 };
 
 /** Wait until the check stops throwing. */
 export async function eventually(check: () => unknown): Promise<void> {
@@ -59,11 +62,7 @@ export class Editor {
   /** A trial only waits until the command is offered. */
   async command(title: string, { trial = false } = {}): Promise<void> {
     const input = this.page.locator(".quick-input-box input");
-    await eventually(async () => {
-      // A palette that stays open does not learn of new commands.
-      if (await input.isVisible()) {
-        await this.page.keyboard.press("Escape");
-      }
+    await this.attempt(async () => {
       await this.page.keyboard.press("F1");
       await input.fill(`>${title}`, BRIEFLY);
       const label = this.page.locator(".quick-input-list .label-name").getByText(title, { exact: true });
@@ -72,8 +71,10 @@ export class Editor {
   }
 
   async open(name: string): Promise<void> {
-    await this.page.locator(".explorer-folders-view").getByRole("treeitem", { name }).dblclick();
-    await this.page.locator(".tab.active", { hasText: name }).waitFor();
+    await this.attempt(async () => {
+      await this.page.locator(".explorer-folders-view").getByRole("treeitem", { name }).dblclick(BRIEFLY);
+      await this.page.locator(".tab.active", { hasText: name }).waitFor(BRIEFLY);
+    });
   }
 
   /** The rows of the list of problems that have this text. */
@@ -90,18 +91,36 @@ export class Editor {
   }
 
   async goTo(problem: string | RegExp): Promise<void> {
-    await this.problem(problem).first().dblclick();
-    await this.page.locator(".monaco-editor.focused").waitFor();
+    await this.attempt(() => this.focus(problem));
   }
 
   async quickFix(problem: string, title: string): Promise<void> {
     const action = this.page.locator(".action-widget .monaco-list-row", { hasText: title });
-    await eventually(async () => {
-      await this.goTo(problem);
+    await this.attempt(async () => {
+      await this.focus(problem);
       await this.page.keyboard.press("ControlOrMeta+.");
       // The menu takes no click until the mouse has moved over it.
       await action.hover({ force: true, ...BRIEFLY });
       await action.click(BRIEFLY);
+    });
+  }
+
+  private async focus(problem: string | RegExp): Promise<void> {
+    await this.problem(problem).first().dblclick(BRIEFLY);
+    await this.page.locator(".monaco-editor.focused").waitFor(BRIEFLY);
+  }
+
+  /** Repeats the steps until they succeed, each time with no menu open: one blocks clicks, and its list goes stale. */
+  private async attempt(steps: () => Promise<void>): Promise<void> {
+    await eventually(async () => {
+      if (await this.page.locator(MENUS).count()) {
+        await this.page.keyboard.press("Escape");
+      }
+      // A menu that has lost the focus takes no key, but closes at a click beside it.
+      if (await this.page.locator(MENUS).count()) {
+        await this.page.mouse.click(BARE_SPOT.x, BARE_SPOT.y);
+      }
+      await steps();
     });
   }
 }

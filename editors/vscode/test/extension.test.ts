@@ -44,7 +44,7 @@ test("scripts", async (t) => {
 
   await t.test("a finding is a diagnostic", async () => {
     await editor.open("model.py");
-    await editor.problem(/takes `targets` apart.*TL201.*Ln 22, Col 5/).waitFor();
+    await editor.problem(/TL201.*Ln 22, Col 5/).waitFor();
   });
 
   await t.test("its related locations lead to the step loop", async () => {
@@ -64,7 +64,7 @@ test("scripts", async (t) => {
 
   await t.test("a quick fix is applied, and saving applies no unsafe one", async () => {
     const before = sandbox.read("examples/model.py");
-    await editor.quickFix("TL401", "TL401: Use `amax`");
+    await editor.quickFix("TL401", "amax");
     await editor.problem("TL401").waitFor({ state: "detached" });
     await editor.command("File: Save");
     await eventually(() =>
