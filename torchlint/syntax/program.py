@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 from torchlint.files.code import Code, Unreadable, location_of, with_line_feeds
 from torchlint.files.limits import MAX_SIZE, check_limits, too_large
 from torchlint.files.magics import Masked, mask
+from torchlint.files.marimo import as_script
 from torchlint.findings import Edit, Finding, Fix, Location
 from torchlint.syntax.parsing import parse
 
 # Indentation counts from a form feed, which ends what was a prompt.
 _STARTS_INDENTED = re.compile(r"(?:[ \t\f]*(?:#[^\n]*)?\n)*(?: *\f)?[ \t]+[^\s#]")
+_NEW_STATEMENT = re.compile(r"[\n;]|:=")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,17 +38,22 @@ class Program:
     def __init__(self, code: Code) -> None:
         self.broken_cells: dict[int, Unreadable] = {}
         self._cells: list[_Cell] = []
+        self._is_marimo = False
         if code.size > MAX_SIZE:
             raise too_large(MAX_SIZE)
         if code.is_notebook:
             text = self._join(code)
         else:
             check_limits(text := with_line_feeds(code.text()))
+            if (script := as_script(text)) is not None:
+                text, self._is_marimo = script, True
         self.source = parse(text)
         self.source.cells = [(cell.offset, cell.number) for cell in self._cells]
 
     def place(self, finding: Finding) -> Finding | None:
         """A finding in the program as one in its cell. None on a magic's line, which is passed over."""
+        if self._is_marimo and finding.fix and not all(map(_stays_in_its_line, finding.fix.edits)):
+            return replace(finding, fix=None)
         if not self._cells:
             return finding
         cell = self._cell_at(finding.location)
@@ -102,3 +109,8 @@ class Program:
             # The cell's last line has no line end of its own, and gains none.
             content = "\n" * (first > cell.end.row) + content.removesuffix("\n")
         return Edit(content, cell.locate(start), cell.locate(end), cell.number)
+
+
+def _stays_in_its_line(edit: Edit) -> bool:
+    """marimo refuses a name that two cells bind, and runs no code between cells. Such an edit adds no statement."""
+    return edit.location.row == edit.end_location.row and not _NEW_STATEMENT.search(edit.content)
