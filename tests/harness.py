@@ -100,6 +100,29 @@ class Project:
         """)
         return lambda: len(log.read_text())
 
+    def log_analyses(self):
+        """The result gives the names of the files that have been analysed since it was last called."""
+        log = self.root.parent / "analyses"
+        log.write_text("")
+        self.sabotage(f"""
+            import os
+            from torchlint.driver import workers
+
+            def perform(job, perform=workers.perform, **options):
+                with open({str(log)!r}, "a") as log:
+                    print(os.path.basename(job.filename), file=log)
+                return perform(job, **options)
+
+            workers.perform = perform
+        """)
+
+        def analysed():
+            names = set(log.read_text().split())
+            log.write_text("")
+            return names
+
+        return analysed
+
     def run(self, *arguments, cwd=".", stdin=b"", env=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 120} | options
         done = subprocess.run(

@@ -30,4 +30,7 @@ def lint_project(files, named=None, **flags):
         checker = Checker(lambda jobs: ((job, perform(job)) for job in jobs))
         outcomes = {job.filename: outcome for job, outcome in Project(root).check(jobs, resolver, checker, {})}
         assert not any(outcome.fault for outcome in outcomes.values()), outcomes
-        return {name: outcomes[str(root / name)].findings for name in named or files}
+        return {
+            name: job.reported(job.code, outcomes[job.filename].findings)
+            for name, job in zip(named or files, jobs, strict=True)
+        }

@@ -70,3 +70,8 @@ def test_stdin(project):
 def test_a_tree_that_another_codemod_changed_is_fixed_and_not_the_file(project, monkeypatch):
     monkeypatch.chdir(project.write({"a.py": CLEAN}).root)
     assert FixCommand(CodemodContext(filename="a.py")).transform_module(cst.parse_module(SMELLY)).code == FIXED
+
+
+def test_an_unfixable_rule_is_left(project):
+    assert codemod(project.configure('unfixable = ["TL401"]').write({"a.py": SMELLY}), "a.py").returncode == 0
+    assert project.text("a.py") == SMELLY

@@ -1,5 +1,6 @@
 """The project as a user installs it, outside the checkout and without torch. These tests need a package index."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ from torchlint import catalogue
 pytestmark = pytest.mark.installs
 
 SHIPPED = ("torchlint", "rules", "pyproject.toml", "README.md", "LICENSE", ".gitignore", ".pre-commit-hooks.yaml")
+IDENTITY = ("-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
 
 
 def call(*command, cwd, check=True, env=None):
@@ -28,8 +30,7 @@ def call(*command, cwd, check=True, env=None):
 def commit_all(folder):
     call("git", "init", "--quiet", cwd=folder)
     call("git", "add", ".", cwd=folder)
-    identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
-    call("git", *identity, "commit", "--quiet", "--no-verify", "--message", "All", cwd=folder)
+    call("git", *IDENTITY, "commit", "--quiet", "--no-verify", "--message", "All", cwd=folder)
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +62,29 @@ def test_a_wheel_and_a_git_url_install_a_working_command(clone, project, tmp_pat
         page = call(scripts / "torchlint", "explain", "TL401", cwd=project.root).stdout
         assert page == catalogue.rules()["TL401"].page()
         call(*pip, "uninstall", "--yes", "torchlint", cwd=tmp_path)
+
+
+def test_the_changed_hook_blames_a_commit_for_what_it_adds_and_for_nothing_else(clone, project, tmp_path):
+    quiet = HOT.replace("print(loss.item())", "pass").replace("import torch", "import helper")
+    project.write({"train.py": quiet, "helper.py": "def peek(loss):\n    return loss.item()\n", "old.py": HOT})
+    revision = call("git", "rev-parse", "HEAD", cwd=clone).stdout.strip()
+    hooks = [{"id": "torchlint-changed", "args": ["--fail-on", "warning"]}]
+    settings = {"repos": [{"repo": str(clone), "rev": revision, "hooks": hooks}]}
+    commit_all(project.write({".pre-commit-config.yaml": json.dumps(settings)}).root)
+    options = {"cwd": project.root, "env": {"PRE_COMMIT_HOME": str(tmp_path / "pre-commit")}}
+    call(SCRIPTS / "pre-commit", "install", **options)
+
+    def commit(*flags):
+        return call("git", *IDENTITY, "commit", "--message", "More", *flags, check=False, **options)
+
+    # Neither what is left unstaged nor an untracked file counts, and `info` does not fail.
+    project.write({"old.py": HOT + SMELLY})
+    call("git", "add", "old.py", **options)
+    project.write({"train.py": quiet.replace("pass", "helper.peek(loss)"), "untracked.py": HOT})
+    done = commit()
+    assert done.returncode == 0 and "Passed" in done.stdout, done.stdout
+    done = commit("--all")
+    assert done.returncode == 1 and "helper.py:2:12: TL101" in done.stdout and "1 new finding " in done.stdout
 
 
 def test_the_hooks_block_and_fix_smelly_files_and_skip_excluded_ones(clone, project, tmp_path):

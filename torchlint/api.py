@@ -16,8 +16,8 @@ _BOM = "\ufeff"
 def lint_source(source: str, filename: str = "", **settings: object) -> list[Finding]:
     """The findings in Python source, in order. Source that does not parse gives one TL001.
 
-    The settings are `select`, `extend_select`, `ignore`, `per_file_ignores`, `min_severity`, `hot`, `cold` and
-    `sync_functions`. A bad one raises `ValueError`.
+    The settings are `select`, `extend_select`, `ignore`, `per_file_ignores`, `unfixable`, `min_severity`, `hot`,
+    `cold` and `sync_functions`. A bad one raises `ValueError`.
     """
     return linter.lint(Code.script(source.removeprefix(_BOM)), _settings(settings), str(filename))
 

@@ -12,7 +12,7 @@ import libcst as cst
 from libcst.codemod import CodemodCommand, CodemodContext, SkipFile
 
 from torchlint import catalogue
-from torchlint.driver.baseline import baselines
+from torchlint.driver.baseline import Baselines
 from torchlint.driver.cache import Cache, cache_folder
 from torchlint.driver.runner import Mode, Runner
 from torchlint.files.discovery import absolute, is_excluded
@@ -53,7 +53,9 @@ class FixCommand(CodemodCommand):
         versions = [_bytes_of(tree, path)]
         # libcst hands over one file at a time, so only the cache spares reading the project again for each.
         cache = Cache(folder) if (folder := cache_folder(settings)) else None
-        runner = Runner(resolver, Mode.FIX, settings.unsafe_fixes, 1, cache, baselines(resolver), tell=self.warn)
+        runner = Runner(
+            resolver, Mode.FIX, settings.unsafe_fixes, 1, cache, Baselines(resolver).recorded, tell=self.warn
+        )
         runner.read, runner.write = lambda path: versions[-1], lambda path, data, expected: versions.append(data)
         [report] = runner.run([path])
         if report.fault:

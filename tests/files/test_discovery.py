@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from harness import SMELLY, linux_only, obey_permissions
 
 
@@ -65,3 +66,30 @@ def test_an_unreadable_file_or_folder_is_a_finding(project):
             "The folder cannot be read: Permission denied.",
         ]
     (project.root / "shut").chmod(0o700)
+
+
+@pytest.mark.parametrize("pattern", ["src\\old", ".\\src\\old\\", "/src/old", "{root}/src/old"])
+def test_a_pattern_may_have_backslashes_or_start_with_a_slash(project, pattern):
+    project.write(smelly("src/old/a.py", "lib/src/old/a.py"))
+    pattern = pattern.format(root=project.root)
+    for setting in (f"exclude = ['{pattern}']", f"per-file-ignores = {{ '{pattern}' = ['TL4'] }}"):
+        assert project.configure(setting).flagged_files() == ["lib/src/old/a.py"]
+
+
+def test_the_settings_of_an_excluded_template_are_not_read(project):
+    template = {"template/app/pyproject.toml": "{% if lint %}\n[tool.torchlint]\n{% endif %}\n"}
+    project.configure('exclude = ["template"]').write(template | smelly("a.py", "template/app/b.py"))
+    assert project.flagged_files("--force-exclude", "template/app/b.py", "template/app", "a.py") == ["a.py"]
+    assert not project.found("--force-exclude", "--stdin-filename", "template/app/b.py", stdin=SMELLY)
+    assert project.run("template/app/b.py").returncode == 2
+    assert project.configure("").run("--force-exclude", "template/app/b.py").returncode == 2
+
+
+def test_a_script_with_no_extension_is_found_by_its_shebang(project):
+    shebangs = {
+        "bin/train": "#!/usr/bin/env python3\n",
+        "bin/fit": "#!/usr/bin/env -S uv run\n",
+        "bin/sh": "#!/bin/sh\n",
+    }
+    project.write({name: line + SMELLY for name, line in shebangs.items()} | smelly("LICENSE"))
+    assert project.flagged_files() == ["bin/fit", "bin/train"]

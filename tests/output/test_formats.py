@@ -32,7 +32,7 @@ def test_full_marks_the_span_and_says_why_and_what_to_write(project):
 def test_full_lines_the_marks_up_under_tabs_and_wide_characters_and_cuts_long_lines(project):
     project.write({"a.py": SMELLY.replace("    ", "\t").replace("return ", "return '模型', ")})
     project.write({"b.py": SMELLY.replace("return ", "return " + "0, " * 2000)})
-    first, second = (block.splitlines() for block in project.run().out.split("\n\n")[:2])
+    first, second = (block.splitlines() for block in project.run("-v").out.split("\n\n")[:2])
     assert first[2].index("^") == first[1].index("scores") + 2
     assert second[2].index("^") == second[1].index("scores") < 100
 
@@ -174,3 +174,22 @@ def test_in_a_terminal_no_word_is_broken_and_the_carets_stay_under_their_code(pr
     (index,) = (index for index, line in enumerate(lines) if "^" in line)
     assert cells(lines[index - 1].partition("loss.item()")[0]) == lines[index].index("^")
     assert set(plain.partition("= help:")[2].split()) <= set(" ".join(lines).split())
+
+
+def test_info_gets_one_line_above_the_rest_unless_the_run_is_verbose(project):
+    project.write({"a.py": HOT, "b.py": SMELLY})
+    brief, gap, heading, *_ = project.run().out.splitlines()
+    assert (brief, gap) == (report(project, "concise", "b.py").rstrip(), "") and heading.startswith("a.py:8:15: ")
+    assert "[info]" in brief and project.items("b.py")[0]["message"].startswith(brief.split("[info] ")[1] + " ")
+    assert "^^^" in project.run("--verbose", "b.py").out and "^^^" not in project.run("b.py").out
+
+
+def test_a_long_report_ends_with_the_places_to_start(project):
+    twice = HOT + "        loss = loss * 2\n        print(loss.item())\n"
+    assert "Start with" not in project.write({"a.py": HOT, "b.py": HOT, "c.py": HOT}).run().out
+    ending = project.write({"d.py": SMELLY * 5, "e.py": twice, "f.py": BROKEN}).run().out.split("Start with:\n")[1]
+    assert ending.rstrip().splitlines() == [
+        "  e.py:8  2 warnings in `train`",
+        "  a.py:8  1 warning in `train`",
+        "  b.py:8  1 warning in `train`",
+    ]

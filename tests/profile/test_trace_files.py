@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 import pytest
 from built_traces import TRAIN, Machine, profile, training
 from harness import linux_only
+from rendered import HOSTILE, Rendered
 
 from torchlint import catalogue
 from torchlint.profile import glossary
@@ -180,3 +181,20 @@ def test_explain_takes_the_names_in_a_profile(project):
     assert done.returncode == 2 and "Did you mean `aten::item`?" in done.err
     entries = (*glossary._ENTRIES.values(), *glossary._BY_CAUSE.values())
     assert {code for entry in entries for code in entry.codes} <= catalogue.rules().keys()
+
+
+def test_markdown_has_the_plan_and_text_from_a_trace_stays_text(project):
+    markdown = ("profile", "trace.json", "--output-format", "markdown")
+    page = Rendered(project.write({"trace.json": TEXT, "train.py": TRAIN}).run(*markdown).out)
+    assert page.text.startswith("The GPU is idle 63% of the time") and "for batch in loader:" in page.text
+    assert "ordered_list_open" in page.blocks and "loader" in [row[0] for row in page.rows]
+    machine = Machine()
+    with machine.frame(f"{HOSTILE}.py", 1, HOSTILE):
+        for _ in range(3):
+            machine.kernel(500, f"aten::{HOSTILE}")
+            machine.item()
+            machine.work(2000)
+    project.write({"trace.json": machine.text()})
+    for extra in ((), ("--op", f"aten::{HOSTILE}")):
+        page = Rendered(project.run(*markdown, *extra).out)
+        assert HOSTILE in page.text and page.marks <= {"strong_open"} and "@" not in page.outside_code

@@ -71,3 +71,15 @@ async def test_the_baselines_findings_are_neither_shown_nor_fixed(editor, projec
     project.write({"my models/a net.py": SMELLY + new}).run("--write-baseline", "known.json")
     editor.file_changed(project.root / "known.json")
     assert await editor.diagnostics(uri) == []
+
+
+async def test_an_unfixable_rule_can_only_be_ignored(editor, project, uri):
+    project.configure('unfixable = ["TL401"]')
+    assert summary(await editor.open(uri, SMELLY)) == ["5 TL401"]
+    actions = await editor.actions(uri, span(5, 12), only=["quickfix", FIX_ALL])
+    assert [action.title.split()[0] for action in actions] == ["Ignore"]
+
+
+async def test_min_severity_holds(editor, project, uri):
+    project.configure('min-severity = "warning"')
+    assert summary(await editor.open(uri, SMELLY + HOT)) == ["13 TL101"]

@@ -8,7 +8,8 @@ from torchlint import catalogue
 from torchlint.errors import UsageError
 from torchlint.settings import Resolver, Settings
 from torchlint.settings.globs import Globs
-from torchlint.settings.layers import KEYS, Layer
+from torchlint.settings.keys import KEYS
+from torchlint.settings.layers import Layer
 from torchlint.settings.options import Options
 
 

@@ -44,7 +44,10 @@ _RULES: dict[str, Any] = {"multiple": True, "metavar": "RULES", "shell_complete"
 @click.option("--diff", is_flag=True, help="As --fix, but print the fixes as a diff and write nothing.")
 @click.option("--new-random-stream", is_flag=True, help="Let --fix write fixes that draw other numbers on a GPU.")
 @click.option(
-    "--output-format", type=click.Choice(("full", "json"), case_sensitive=False), default="full", help="Default: full."
+    "--output-format",
+    type=click.Choice(("full", "json", "markdown"), case_sensitive=False),
+    default="full",
+    help="Default: full.",
 )
 @click.option("--select", **_RULES, help="Confirm only these rules: codes, prefixes or names, with commas.")
 @click.option("--ignore", **_RULES, help="Leave these rules out.")

@@ -27,7 +27,7 @@ _WARM_UP, _STEPS = 3, 5
 @click.option("--op", metavar="NAME", help="List the lines that lead to this op, such as aten::to.")
 @click.option(
     "--output-format",
-    type=click.Choice(("full", "json", "html"), case_sensitive=False),
+    type=click.Choice(("full", "json", "html", "markdown"), case_sensitive=False),
     default="full",
     help="Default: full.",
 )

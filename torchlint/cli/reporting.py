@@ -11,34 +11,46 @@ from typing import TextIO
 
 from torchlint import catalogue
 from torchlint.cli.streams import tell, write_bytes, write_lines
+from torchlint.driver.baseline import Baselines
 from torchlint.driver.report import FileReport
 from torchlint.findings import Finding
 from torchlint.fixing.applying.diff import ChangedText, diff_lines
 from torchlint.output import concise, statistics
-from torchlint.output.summary import closing_count, closing_diff_count
+from torchlint.output.summary import closing_count, closing_diff_count, stale_count
 from torchlint.output.terminal import CYAN, GREEN, RED, View, columns_of, printable, wants_colour
 from torchlint.settings import Settings
 
 _DIFF_COLOURS = {"+": GREEN, "-": RED, "@": CYAN}
 
 
-def show_findings(reports: Sequence[FileReport], cwd: Path, settings: Settings, stream: TextIO, quiet: bool) -> None:
-    view = View(cwd, wants_colour(stream), settings.unsafe_fixes, columns_of(stream))
+def show_findings(reports: Sequence[FileReport], cwd: Path, settings: Settings, stream: TextIO, verbose: bool) -> None:
+    view = View(cwd, wants_colour(stream), settings.unsafe_fixes, columns_of(stream), verbose)
     flagged = [report for report in reports if report.findings]
     if settings.statistics:
         write_lines(statistics.render(flagged, view, as_json=settings.output_format == "json"), stream)
     else:
         write_lines(import_module(f"torchlint.output.{settings.output_format}").render(flagged, view), stream)
-    if not quiet and settings.output_format in ("full", "concise"):
-        for line in closing_count(reports, settings.unsafe_fixes, settings.fix):
-            tell(line)
+
+
+def show_counts(
+    reports: Sequence[FileReport], cwd: Path, settings: Settings, baselines: Baselines | None, only_new: bool
+) -> None:
+    if settings.output_format not in ("full", "concise"):
+        return
+    for line in closing_count(reports, settings.unsafe_fixes, settings.fix, only_new):
+        tell(line)
+    for path, count in baselines.stale(reports).items() if baselines else ():
+        tell(stale_count(View(cwd).name(path), count))
+
+
+def tell_findings(reports: Sequence[FileReport], cwd: Path) -> None:
+    for line in concise.render(reports, View(cwd)):
+        tell(line)
 
 
 def show_diff(reports: Sequence[FileReport], cwd: Path, quiet: bool) -> None:
     write_diff(diff_of(((report.path, change) for report in reports for change in report.proposed), cwd), cwd)
-    unreadable = [replace(report, findings=_unreadable(report)) for report in reports]
-    for line in concise.render(unreadable, View(cwd)):
-        tell(line)
+    tell_findings([replace(report, findings=_unreadable(report)) for report in reports], cwd)
     if not quiet:
         tell(closing_diff_count(reports))
 
@@ -56,11 +68,11 @@ def write_diff(lines: Sequence[bytes], cwd: Path) -> None:
         write_bytes(b"".join(lines))
 
 
-def show_problems(reports: Sequence[FileReport], cwd: Path) -> bool:
+def show_problems(reports: Sequence[FileReport], cwd: Path, verb: str = "fixed") -> bool:
     """Name each file that could not be written, and each fault of torchlint's. True if there is such a fault."""
     for report in reports:
         if report.warning:
-            tell(f"error: {View(cwd).name(report.path)} was not fixed: {report.warning}.")
+            tell(f"error: {View(cwd).name(report.path)} was not {verb}: {report.warning}.")
         if report.fault and not report.faulty_project:
             tell(f"error: {View(cwd).name(report.path)}: {report.fault}. This is a bug in torchlint.")
     for root, fault in {report.faulty_project: report.fault for report in reports if report.faulty_project}.items():
@@ -68,9 +80,9 @@ def show_problems(reports: Sequence[FileReport], cwd: Path) -> bool:
     return any(report.fault for report in reports)
 
 
-def has_failed(reports: Sequence[FileReport], diff: bool) -> bool:
+def diff_fails(reports: Sequence[FileReport]) -> bool:
     """A diff fails for what it would change or could not read, as ruff's does, and not for other findings."""
-    return any(report.proposed or _unreadable(report) if diff else report.findings for report in reports)
+    return any(report.proposed or _unreadable(report) for report in reports)
 
 
 def _unreadable(report: FileReport) -> list[Finding]:

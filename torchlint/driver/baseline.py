@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from torchlint import catalogue
 from torchlint.errors import UsageError, cause
 from torchlint.files.code import Code
 from torchlint.files.writing import replace_file
@@ -16,6 +17,9 @@ from torchlint.findings import Finding
 from torchlint.lint.fingerprints import Fingerprint, fingerprints
 from torchlint.settings import Settings
 from torchlint.settings.resolver import Resolver, marked_root
+
+if TYPE_CHECKING:
+    from torchlint.driver.report import FileReport
 
 _VERSION = 1
 _KEYS = ("path", *Fingerprint._fields)
@@ -51,6 +55,10 @@ class Baseline:
 
     def recorded(self, file: Path) -> tuple[Fingerprint, ...]:
         return tuple(self._entries.get(self._name(file), ()))
+
+    def count_of_gone_files(self) -> int:
+        """The number of records whose files no longer exist."""
+        return sum(len(prints) for name, prints in self._entries.items() if not os.path.lexists(self._root / name))
 
     def record(self, file: Path, code: Code, findings: Iterable[Finding]) -> None:
         """Put these in place of what was recorded for the file."""
@@ -91,15 +99,21 @@ def open_baseline(path: Path, resolver: Resolver, *, may_be_missing: bool = Fals
 
 
 def new_findings(recorded: Sequence[Fingerprint], code: Code, findings: list[Finding]) -> list[Finding]:
-    """Each record excuses one finding: in its own function if it can, else anywhere, as after a renaming."""
-    if not recorded or not findings:
-        return findings
+    return _match(recorded, code, findings)[0] if recorded and findings else findings
+
+
+def _match(
+    recorded: Sequence[Fingerprint], code: Code, findings: list[Finding]
+) -> tuple[list[Finding], Counter[Fingerprint]]:
+    """The findings and the records that are left over.
+
+    Each record excuses one finding: in its own function if it can, else anywhere, as after a renaming.
+    """
     unused = Counter(recorded)
     unmatched = [pair for pair in zip(findings, fingerprints(code, findings), strict=True) if not _use(unused, *pair)]
     anywhere = Counter(fingerprint._replace(scope="") for fingerprint in unused.elements())
-    return [
-        finding for finding, fingerprint in unmatched if not _use(anywhere, finding, fingerprint._replace(scope=""))
-    ]
+    new = [finding for finding, fingerprint in unmatched if not _use(anywhere, finding, fingerprint._replace(scope=""))]
+    return new, anywhere
 
 
 def _use(unused: Counter[Fingerprint], finding: Finding, fingerprint: Fingerprint) -> bool:
@@ -110,7 +124,31 @@ def _use(unused: Counter[Fingerprint], finding: Finding, fingerprint: Fingerprin
     return False
 
 
-def baselines(resolver: Resolver) -> Callable[[Settings], Baseline | None]:
-    """Each project in a run may name its own baseline, and each is read once."""
-    opened = cache(lambda path: open_baseline(path, resolver))
-    return lambda settings: opened(settings.baseline) if settings.baseline else None
+class Baselines:
+    """Each project in a run may name its own baseline, and each is read once. A damaged one raises `UsageError`."""
+
+    def __init__(self, resolver: Resolver) -> None:
+        self._resolver = resolver
+        self._opened: dict[Path, Baseline] = {}
+
+    def of(self, settings: Settings) -> Baseline | None:
+        if (path := settings.baseline) and path not in self._opened:
+            self._opened[path] = open_baseline(path, self._resolver)
+        return self._opened[path] if path else None
+
+    def recorded(self, file: Path) -> tuple[Fingerprint, ...]:
+        baseline = self.of(self._resolver.for_file(file))
+        return baseline.recorded(file) if baseline else ()
+
+    def stale(self, reports: Iterable[FileReport]) -> Counter[Path]:
+        """For each baseline, how many of its records excuse nothing, as far as these reports can tell."""
+        counts = Counter({path: baseline.count_of_gone_files() for path, baseline in self._opened.items()})
+        for report in reports:
+            settings = self._resolver.for_file(report.path)
+            is_judged = not report.fault and all(found.code != catalogue.UNREADABLE for found in report.analysed)
+            if settings.baseline and is_judged and (recorded := self.recorded(report.path)):
+                # A rule that is off has had no chance to find its records. One that no longer exists never will.
+                off = catalogue.rules().keys() - settings.codes_for(str(report.path))
+                unused = _match(recorded, report.code, report.analysed)[1]
+                counts[settings.baseline] += sum(count for record, count in unused.items() if record.code not in off)
+        return +counts

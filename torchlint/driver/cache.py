@@ -11,6 +11,7 @@ import hashlib
 import json
 import os
 import sys
+from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -30,9 +31,18 @@ _MARKERS = {".gitignore": "*\n", "CACHEDIR.TAG": "Signature: 8a477f597d28d172789
 
 
 class Cache:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    """Keys do not depend on where a project is, so a copy of it shares the entries of the files that are the same.
+
+    There are two sets of slots, so that an earlier revision takes none from the present. Each is filled from the other.
+    """
+
+    def __init__(self, folder: Path, rename: Callable[[str], str] = str, is_past: bool = False) -> None:
+        self._folder, self._rename = folder, rename
+        self._own, self._other = ("past ", "") if is_past else ("", "past ")
         self._is_prepared = False
+
+    def for_copy(self, copy: Path, original: Path, is_past: bool) -> Cache:
+        return Cache(self._folder, lambda slot: slot.replace(str(copy), str(original).rstrip(os.sep)), is_past)
 
     def load(self, slot: str, key: bytes) -> Any:
         with contextlib.suppress(ValueError):
@@ -47,28 +57,36 @@ class Cache:
         """With the digest of a `project`, it is the job's outcome in that, whatever its context was."""
         found, _, packed = self._read(*_place(job, project)).partition(b"\n")
         try:
-            rows, size = json.loads(found)
+            rows, size, ties = json.loads(found)
         except ValueError:
             return None
-        findings = [_finding(job.filename, *row) for row in rows]
-        return Outcome(findings, summary=packed[:size], asked=packed[size:])
+        findings = [_finding(job, *row) for row in rows]
+        ties = ties if ties is None else frozenset(map(tuple, ties))
+        return Outcome(findings, summary=packed[:size], asked=packed[size:], ties=ties)
 
     def remember(self, job: Job, outcome: Outcome, project: bytes = b"") -> None:
-        # While fixing, the findings of a baseline lose their fixes, which another run may want.
-        if not outcome.fault and not (job.fix and job.recorded):
-            found = _as_json([list(map(_row, outcome.findings)), len(outcome.summary)])
+        if not outcome.fault:
+            rows = [_row(job, finding) for finding in outcome.findings]
+            found = _as_json([rows, len(outcome.summary), None if outcome.ties is None else sorted(outcome.ties)])
             self._write(*_place(job, project), found + b"\n" + outcome.summary + outcome.asked)
 
     def _read(self, slot: str, key: bytes) -> bytes:
         """It is empty for a miss."""
+        if not (body := self._unsealed(self._entry(self._own + slot), key)) and (
+            body := self._unsealed(self._entry(self._other + slot), key)
+        ):
+            self._write(slot, key, body)
+        return body
+
+    def _unsealed(self, entry: Path, key: bytes) -> bytes:
         try:
-            seal, _, body = self._entry(slot).read_bytes().partition(b"\n")
+            seal, _, body = entry.read_bytes().partition(b"\n")
         except OSError:
             return b""
         return body if seal == _seal(key, body) else b""
 
     def _write(self, slot: str, key: bytes, body: bytes) -> None:
-        entry = self._entry(slot)
+        entry = self._entry(self._own + slot)
         with contextlib.suppress(OSError):
             self._prepare()
             # Made anew, so that a link left in its place leads no write elsewhere.
@@ -77,7 +95,7 @@ class Cache:
                 stream.write(_seal(key, body) + b"\n" + body)
 
     def _entry(self, slot: str) -> Path:
-        return self._folder / hashlib.blake2b(os.fsencode(slot), digest_size=16).hexdigest()
+        return self._folder / hashlib.blake2b(os.fsencode(self._rename(slot)), digest_size=16).hexdigest()
 
     def _prepare(self) -> None:
         if self._is_prepared:
@@ -109,20 +127,24 @@ def digest_of_code(code: Code) -> bytes:
 
 def digest_of_settings(settings: Settings, filename: str) -> bytes:
     """Of what can change the file's findings."""
-    choices = _digest_of_choices(settings.codes_for(filename), settings.min_severity, settings.options)
-    return digest(os.fsencode(filename), os.fsencode(settings.root), choices)
+    choices = _digest_of_choices(settings.codes_for(filename), settings.options)
+    return digest(os.fsencode(_from_root(settings, filename)), choices)
 
 
 @lru_cache(maxsize=64)
-def _digest_of_choices(codes: frozenset[str], least: Severity, options: Options) -> bytes:
-    return digest(ascii((sorted(codes), least.value, options)).encode())
+def _digest_of_choices(codes: frozenset[str], options: Options) -> bytes:
+    return digest(ascii((sorted(codes), options)).encode())
+
+
+def _from_root(settings: Settings, filename: str) -> str:
+    return filename.removeprefix(os.path.join(settings.root, ""))
 
 
 def _place(job: Job, project: bytes) -> tuple[str, bytes]:
     """A file has a slot for each step of its checking, so that none takes another's."""
     step = "project" if project else "summary" if job.summarises else "alone" if job.context == ALONE else "context"
-    context = project or ascii(job.context).encode()
-    return f"{step} {job.filename}", digest(
+    context = project or ascii(job.context._replace(root="")).encode()
+    return f"{'narrow ' * bool(job.settings.dropped)}{step} {job.filename}", digest(
         digest_of_settings(job.settings, job.filename), digest_of_code(job.code), context
     )
 
@@ -148,7 +170,7 @@ def _build() -> bytes:
     return build.digest()
 
 
-def _row(finding: Finding) -> list[Any]:
+def _row(job: Job, finding: Finding) -> list[Any]:
     fix = finding.fix and [
         finding.fix.applicability,
         finding.fix.message,
@@ -165,14 +187,14 @@ def _row(finding: Finding) -> list[Any]:
         finding.end_location,
         finding.cell,
         fix,
-        finding.related,
+        [hop._replace(filename=_from_root(job.settings, hop.filename)) for hop in finding.related],
         finding.stands_for,
         finding.first_end,
     ]
 
 
 def _finding(
-    filename: str,
+    job: Job,
     code: str,
     name: str,
     severity: str,
@@ -196,9 +218,9 @@ def _finding(
         heat,
         advice,
         fix and _fix(*fix),
-        filename,
+        job.filename,
         cell,
-        tuple(Related(*row) for row in related),
+        tuple(Related(os.path.join(job.settings.root, path), *rest) for path, *rest in related),
         tuple(stands_for),
         first_end and tuple(first_end),
     )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from torchlint.driver.baseline import new_findings
 from torchlint.driver.cache import Cache
 from torchlint.driver.jobs import Job, Outcome
 from torchlint.driver.workers import Death
@@ -37,7 +36,10 @@ class Checker:
         yield from hits
 
     def cached(self, job: Job, project: bytes = b"") -> Outcome | None:
-        outcome = cache.outcome(job, project) if (cache := self._cache_for(job)) else None
+        if (cache := self._cache_for(job)) is None:
+            return None
+        wide = cache.outcome(job.widened(), project) if job.settings.dropped else None
+        outcome = (wide and wide.narrowed(job)) or cache.outcome(job, project)
         return outcome if outcome is not None and settles(outcome, job) else None
 
     def remember(self, job: Job, result: Outcome | Death, project: bytes = b"") -> None:
@@ -50,5 +52,5 @@ class Checker:
 
 def settles(outcome: Outcome, job: Job) -> bool:
     """Whether findings alone will do for the job, since it has nothing to fix."""
-    findings = new_findings(job.recorded, job.code, outcome.findings) if job.fix else ()
+    findings = job.reported(job.code, outcome.findings) if job.fix else ()
     return not any(is_fixable(finding, job.unsafe) for finding in findings)

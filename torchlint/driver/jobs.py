@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from torchlint import catalogue
+from torchlint.driver.baseline import new_findings
 from torchlint.driver.loading import import_for_good
 from torchlint.files.code import Code
 from torchlint.findings import Finding
+from torchlint.lint.filters import filtered
 from torchlint.lint.fingerprints import Fingerprint
 from torchlint.project.context import ALONE, Context
 from torchlint.settings import Settings
@@ -35,11 +38,18 @@ class Job:
     may_return: bool = False
     """Whether another job with this code may follow, for which its tree is worth keeping."""
 
+    def reported(self, code: Code, findings: list[Finding]) -> list[Finding]:
+        """Those of the findings in this code that the filters let through, and that no record excuses."""
+        return new_findings(self.recorded, code, filtered(findings, self.settings))
+
+    def widened(self) -> Job:
+        return replace(self, settings=self.settings.widened())
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
     findings: list[Finding]
-    """In the code as it was given."""
+    """In the code as it was given, and whether or not they are `reported`."""
     fixed: Fixed | None = None
     fault: str = ""
     summary: bytes = b""
@@ -48,6 +58,20 @@ class Outcome:
     """The questions that the file's rules asked, packed too."""
     faulty_project: Path | None = None
     """The project's root, if the fault is that of the whole project, so that each of its files has it."""
+    ties: frozenset[tuple[str, str]] | None = None
+    """Those of its `Review`, if there was one."""
+
+    def narrowed(self, job: Job) -> Outcome | None:
+        """The job's outcome, given this one of the widened job. None if a dropped rule has shaped what is left."""
+        dropped = job.settings.dropped
+        if not dropped:
+            return self
+        kept = [finding for finding in self.findings if finding.code not in dropped]
+        # A suppression is judged only if its rules have run.
+        if self.ties is None or self.fault or any(finding.code == catalogue.UNUSED_SUPPRESSION for finding in kept):
+            return None
+        is_tied = any(code not in dropped and other in dropped for code, other in self.ties)
+        return None if is_tied else replace(self, findings=kept)
 
 
 def shows_no_tensor(job: Job) -> bool:
@@ -63,7 +87,7 @@ def perform(job: Job, may_hurry: bool = False) -> Outcome:
 
     is_alone = not job.summarises and job.context == ALONE
     if is_alone and shows_no_tensor(job) and compiles(job.code.text(), syntax_only=True):
-        return Outcome([])
+        return Outcome([], ties=frozenset())
     import_for_good("torchlint.lint.linter")
     from torchlint.lint.engine import RuleError
     from torchlint.syntax.parsing import hurry, keep
@@ -83,21 +107,20 @@ def perform(job: Job, may_hurry: bool = False) -> Outcome:
 
 
 def _lint_or_fix(job: Job) -> Outcome:
-    from torchlint.driver.baseline import new_findings
     from torchlint.fixing.applying.passes import BadFix
     from torchlint.lint import linter
     from torchlint.project.packing import pack
 
     if not job.fix:
-        findings, asked, summary = linter.review(job.code, job.settings, job.filename, job.context, job.summarises)
-        return Outcome(findings, summary=pack(summary), asked=pack(asked)) if summary else Outcome(findings)
+        review = linter.review(job.code, job.settings, job.filename, job.context, job.summarises)
+        outcome = Outcome(review.findings, ties=review.ties)
+        return replace(outcome, summary=pack(review.summary), asked=pack(review.asked)) if review.summary else outcome
     sieve = partial(new_findings, job.recorded) if job.recorded else None
     try:
         fixed = linter.fix(job.code, job.settings, job.filename, unsafe=job.unsafe, sieve=sieve, context=job.context)
     except BadFix as error:
-        return Outcome(
-            linter.lint(job.code, job.settings, job.filename, job.context), fault=f"{error}, so the file is unchanged"
-        )
+        findings = linter.review(job.code, job.settings, job.filename, job.context).findings
+        return Outcome(findings, fault=f"{error}, so the file is unchanged")
     return Outcome(fixed.before, fixed if fixed.counts else None)
 
 

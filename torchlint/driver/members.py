@@ -90,7 +90,7 @@ class Members:
         members, self.is_whole = {}, True
         for path in paths:
             try:
-                settings, content = resolver.for_file(path), self._content(path)
+                settings, content = resolver.for_file(path).widened(), self._content(path)
                 found = self._outlines.get(content, self._outline, path)
                 mentioned = self._mentions.get(content, self._mentioned, path) if self._index.names else ""
             except (Unreadable, UsageError, OSError):
@@ -132,7 +132,7 @@ class Members:
         for path in paths:
             with suppress(Unreadable, OSError):
                 if os.stat(path).st_size <= MAX_BYTES:
-                    content = digest(os.fsencode(path), self._content(path))
+                    content = digest(os.fsencode(f"{self._root.name}/{self.name(path)}"), self._content(path))
                     config = self._configs.get(content, _read_config, path)
                     if config.targets or config.values:
                         self.configs[self.name(path)] = config

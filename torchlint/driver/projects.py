@@ -70,9 +70,8 @@ class Project:
         jobs = [replace(job, settings=self._files.configured(job.settings, job.filename)) for job in jobs]
         named = {self._files.name(Path(job.filename)): job for job in jobs}
         digests = [(name, member.digest) for name, member in self._members.items()]
-        whole = digest(
-            ascii((digests, self._modules.is_whole, self._modules.is_packaged)).encode(), self._files.configs_digest
-        )
+        traits = self._root.name, self._modules.is_whole, self._modules.is_packaged
+        whole = digest(ascii((digests, traits)).encode(), self._files.configs_digest)
         cached = {name: outcome for name, job in named.items() if (outcome := checker.cached(job, whole))}
         # The fixes of one file may move rows that another names, which then needs its context.
         if len(cached) == len(named) or not any(job.fix for job in jobs):
@@ -82,7 +81,7 @@ class Project:
         if self._has_nothing_to_tell(named):
             results = checker.run(named.values())
         else:
-            self._read(named, checker, on_progress)
+            self._read(named, resolver, checker, on_progress)
             results = self._in_context(named, checker, on_progress, follows_fixes)
         for job, result in results:
             if not follows_fixes:
@@ -124,11 +123,14 @@ class Project:
             return False
         return not any(self._modules.locate(dotted, name) for dotted, _ in self._members[name].outline.imports)
 
-    def _read(self, named: Mapping[str, Job], checker: Checker, on_progress: OnProgress) -> None:
-        """Checks each file alone that has not been yet. Of those that are not named it keeps only the summary."""
+    def _read(self, named: Mapping[str, Job], resolver: Resolver, checker: Checker, on_progress: OnProgress) -> None:
+        """Checks each file alone that has not been yet. Of those that are not named it keeps only the summary.
+
+        The rules that flags have dropped run too, so that the summaries are the same in every run.
+        """
         from torchlint.project.packing import unpack
 
-        own = [replace(job, may_return=True) for name, job in named.items() if name not in self._alone]
+        own = [replace(job.widened(), may_return=True) for name, job in named.items() if name not in self._alone]
         unread = (name for name in self._members if name not in named and name not in self._summaries)
         others = list(filter(self._tells_others, unread))
         # Large files go first, so that none is left for one worker while the others idle.
@@ -151,9 +153,17 @@ class Project:
                 else:
                     keep(job, outcome)
 
+        failed = []
         with collector_paused():
             for job, result in checker.work(misses()):
                 checker.remember(job, result)
+                own_settings = self._files.configured(resolver.for_file(Path(job.filename)), job.filename)
+                if own_settings.dropped and (isinstance(result, Death) or result.fault):
+                    failed.append(replace(job, settings=own_settings))
+                else:
+                    keep(job, result)
+            # `--ignore` must get past a rule that fails.
+            for job, result in checker.work(failed):
                 keep(job, result)
 
     def _in_context(
@@ -170,8 +180,10 @@ class Project:
             job = replace(job, context=context)
             if name in faults:
                 yield job, faults[name]
-            elif isinstance(alone, Death) or alone.fault or (context is ALONE and settles(alone, job)):
+            elif isinstance(alone, Death) or alone.fault:
                 yield job, alone if isinstance(alone, Death) else Outcome(alone.findings, fault=alone.fault)
+            elif context is ALONE and (own := alone.narrowed(job)) and settles(own, job):
+                yield job, Outcome(own.findings, ties=own.ties)
             elif job.filename in self._last and self._last[job.filename][0] == job:
                 yield self._last[job.filename]
             else:

@@ -19,8 +19,11 @@ class FileReport:
     path: Path
     """Absolute."""
     findings: list[Finding] = field(default_factory=list)
+    """Those to report."""
     code: Code = NO_CODE
     """The text that the findings point into. It has no cells if it could not be read."""
+    analysed: list[Finding] = field(default_factory=list)
+    """All findings, with those that a filter hides or a record excuses."""
     fixed: Counter[str] = field(default_factory=Counter)
     """How many findings of each rule were fixed, or would be under `--diff`."""
     proposed: list[ChangedText] = field(default_factory=list)

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from torchlint import catalogue
-from torchlint.driver.baseline import Baseline, new_findings
+from torchlint.driver.baseline import new_findings
 from torchlint.driver.cache import Cache
 from torchlint.driver.checker import Checker
 from torchlint.driver.jobs import Job, Outcome
@@ -25,7 +25,8 @@ from torchlint.files.documents import decode_document, read_file
 from torchlint.files.writing import replace_file
 from torchlint.fixing.applying.diff import changes
 from torchlint.fixing.applying.passes import Fixed
-from torchlint.settings import Resolver, Settings
+from torchlint.lint.fingerprints import Fingerprint
+from torchlint.settings import Resolver
 
 
 class Mode(Enum):
@@ -50,7 +51,8 @@ class Runner:
     jobs: int | None = None
     """The most worker processes. None or 0 means one a core."""
     cache: Cache | None = None
-    baseline_for: Callable[[Settings], Baseline | None] = lambda settings: None
+    recorded: Callable[[Path], tuple[Fingerprint, ...]] = lambda path: ()
+    """The findings in a file that are neither reported nor fixed."""
     read: Callable[[Path], bytes] = field(default=read_file)
     write: Callable[[Path, bytes, bytes], None] = field(default=replace_file)
     """Given the path, the new bytes and the bytes that were read."""
@@ -77,7 +79,7 @@ class Runner:
                     # What one file's fixes moved may show in another's findings.
                     again = replace(self, mode=Mode.CHECK)._check(group, project, checker, on_progress, True)
                     for report, new in zip(found, again, strict=True):
-                        report.findings, report.code = new.findings, new.code
+                        report.findings, report.analysed, report.code = new.findings, new.analysed, new.code
                 reports.update(zip(group, found, strict=True))
         return [reports[path] for path in paths]
 
@@ -112,7 +114,7 @@ class Runner:
             else:
                 report = self._report(file, result)
                 report.job = job if report.proposed else None
-            reports[file.path] = report if report.findings else replace(report, code=NO_CODE)
+            reports[file.path] = report if report.analysed else replace(report, code=NO_CODE)
             if project is None:
                 advance()
         return [reports[path] for path in paths]
@@ -121,9 +123,8 @@ class Runner:
         settings = self.resolver.for_file(path)
         data = self.read(path)
         code, fixes = decode_document(path, data).code, self.mode is not Mode.CHECK
-        baseline = self.baseline_for(settings)
-        recorded = baseline.recorded(path) if baseline else ()
-        return _File(path, data if fixes else b"", Job(str(path), code, settings, fixes, self.unsafe, recorded))
+        job = Job(str(path), code, settings, fixes, self.unsafe, self.recorded(path))
+        return _File(path, data if fixes else b"", job)
 
     def _report(self, file: _File, outcome: Outcome) -> FileReport:
         report = FileReport(file.path, outcome.findings, file.job.code, fault=outcome.fault)
@@ -135,7 +136,7 @@ class Runner:
             report.warning = cause(error)
         except UnicodeError:
             report.warning = "its encoding cannot hold the fixed text"
-        report.findings = new_findings(file.job.recorded, report.code, report.findings)
+        report.analysed, report.findings = report.findings, file.job.reported(report.code, report.findings)
         return report
 
     def _apply(self, file: _File, fixed: Fixed, report: FileReport) -> None:
@@ -150,8 +151,7 @@ class Runner:
     def _unreadable(self, path: Path, error: Unreadable) -> FileReport:
         settings = self.resolver.for_file(path)
         findings = [error.finding(str(path))] if catalogue.UNREADABLE in settings.codes_for(str(path)) else []
-        baseline = self.baseline_for(settings)
-        return FileReport(path, new_findings(baseline.recorded(path) if baseline else (), NO_CODE, findings))
+        return FileReport(path, new_findings(self.recorded(path), NO_CODE, findings), analysed=findings)
 
 
 def _size(path: Path) -> int:

@@ -7,6 +7,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -55,8 +56,7 @@ def find_files(names: Iterable[str | Path], resolver: Resolver) -> list[Path]:
         if not os.path.lexists(path):
             raise _missing(name, path)
         is_folder = os.path.isdir(path)
-        settings = resolver.for_folder(path if is_folder else path.parent)
-        if not (settings.force_exclude and is_excluded(path, resolver)):
+        if not is_force_excluded(path, resolver):
             found += _walk(path, resolver, SUFFIXES) if is_folder else [path]
     # Two names for one file would be fixed twice. The name that goes through no link wins.
     by_target: dict[str, Path] = {}
@@ -92,12 +92,30 @@ def absolute(name: str | Path, cwd: Path) -> Path:
 
 def is_excluded(path: Path, resolver: Resolver) -> bool:
     """Whether a search of the whole project would skip this absolute path, .gitignore aside."""
-    top = resolver.for_folder(path if os.path.isdir(path) else path.parent).root
+    top = _nearest_readable(path, resolver).root
     # A project inside another, such as a vendored one, can be excluded by that.
     while not os.path.exists(top / ".git") and top.parent != top and (outer := marked_root(top.parent)):
         top = outer
-    steps = (step for step in (path, *path.parents) if not top.is_relative_to(step))
+    # From the top down, as a search goes, so that no settings are read inside a folder that is excluded.
+    steps = (step for step in (*reversed(path.parents), path) if not top.is_relative_to(step))
     return any(step.name in _SKIPPED_FOLDERS or _excludes(resolver.for_file(step), step) for step in steps)
+
+
+def is_force_excluded(path: Path, resolver: Resolver) -> bool:
+    """Whether this absolute path is skipped though it is named. If it is not, its settings must be good."""
+    if _nearest_readable(path, resolver).force_exclude and is_excluded(path, resolver):
+        return True
+    resolver.for_folder(path if os.path.isdir(path) else path.parent)
+    return False
+
+
+def _nearest_readable(path: Path, resolver: Resolver) -> Settings:
+    """The path's settings or, if those are bad, the next good ones above. A template's pyproject.toml is no TOML."""
+    folders = [path, *path.parents] if os.path.isdir(path) else list(path.parents)
+    for folder in folders[:-1]:
+        with suppress(UsageError):
+            return resolver.for_folder(folder)
+    return resolver.for_folder(folders[-1])
 
 
 def _excludes(settings: Settings, path: Path) -> bool:

@@ -43,6 +43,8 @@ class Review(NamedTuple):
     """In source order, and before any suppression."""
     asked: Sequence[Asked]
     summary: Summary | None
+    ties: frozenset[tuple[str, str]] = frozenset()
+    """Pairs of codes, where the first rule's findings would be different without the second rule."""
 
 
 def run_rules(
@@ -56,8 +58,8 @@ def run_rules(
     for code, rule in visitors.items():
         with _blaming(code):
             walk(facts.tree, rule)
-    findings, reported = [], set()
-    for code, report in one_for_each(facts, visitors):
+    findings, reported, ties = [], set(), set[tuple[str, str]]()
+    for code, report in one_for_each(facts, visitors, ties):
         reported.add(facts.site(report.node).scope)
         with _blaming(code):
             findings.append(_finding(facts, code, report))
@@ -67,9 +69,12 @@ def run_rules(
     asked = [Asked(question, arguments, answer) for (question, arguments), answer in facts.asked.items()]
     facts.release()
     if context.has_values and any(is_fixable(finding, unsafe=False) for finding in findings):
-        proved = run_rules(source, codes, options, filename, context.without_values()).findings
-        findings = list(map(partial(_proved_here, {finding.fix for finding in proved}), findings))
-    return Review(sorted(findings, key=lambda finding: (finding.location, finding.code)), asked, summary)
+        proved = run_rules(source, codes, options, filename, context.without_values())
+        ties |= proved.ties
+        findings = list(map(partial(_proved_here, {finding.fix for finding in proved.findings}), findings))
+    return Review(
+        sorted(findings, key=lambda finding: (finding.location, finding.code)), asked, summary, frozenset(ties)
+    )
 
 
 def _proved_here(proved: set[Fix | None], finding: Finding) -> Finding:

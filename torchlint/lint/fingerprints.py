@@ -6,7 +6,7 @@ import hashlib
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from torchlint.findings import Finding
 _STATEMENT = re.compile(r"(?P<indent>[ \t]*)(?:(?:async[ \t]+)?(?:def|class)[ \t]+(?P<name>\w+)|[^\s#])")
 # What formatters add, drop or respell: layout, parentheses, commas, quotes, and the zero in `1.0`, `0.5` and `1e+3`.
 _STYLE = re.compile(r"""[\s\\(),;"']|(?<=\d\.)0(?!\d)|(?<![\w.])0(?=\.\d)|(?<=[\d.]e)\+""")
+_VARIABLE = re.compile(r"(?<![\w.])[^\W\d]\w*\b(?!\s*\()")
 
 
 class Fingerprint(NamedTuple):
@@ -28,14 +29,19 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprints(code: Code, findings: Iterable[Finding]) -> list[Fingerprint]:
-    outlines: dict[int | None, _Outline] = {}
-    prints = []
+    return [
+        Fingerprint(finding.code, outline.scope(finding), _digest(outline.flagged(finding)))
+        for finding, outline in outlines_of(code, findings)
+    ]
+
+
+def outlines_of(code: Code, findings: Iterable[Finding]) -> Iterator[tuple[Finding, Outline]]:
+    """Each finding with the outline of its script or cell."""
+    outlines: dict[int | None, Outline] = {}
     for finding in findings:
         if finding.cell not in outlines:
-            outlines[finding.cell] = _Outline(code.text(finding.cell) if code.cells else "")
-        outline = outlines[finding.cell]
-        prints.append(Fingerprint(finding.code, outline.scope(finding), _digest(outline.flagged(finding))))
-    return prints
+            outlines[finding.cell] = Outline(code.text(finding.cell) if code.cells else "")
+        yield finding, outlines[finding.cell]
 
 
 def unique_ids(name: str, code: Code, findings: Iterable[Finding]) -> list[str]:
@@ -52,11 +58,13 @@ def _digest(text: str, size: int = 8) -> str:
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=size).hexdigest()
 
 
-class _Outline:
+class Outline:
+    """The statements of a text, and the function or class around each."""
+
     def __init__(self, text: str) -> None:
         self._text = with_line_feeds(text)
         self._line_starts = [0, *accumulate(len(line) + 1 for line in self._text.split("\n"))]
-        self._rows, self._scopes = [0], [""]
+        self._rows, self._scopes, self._statements = [0], [""], [""]
         around: list[tuple[int, str]] = []
         for row, line in logical_lines(self._text):
             if statement := _STATEMENT.match(line.lstrip("\f")):
@@ -66,13 +74,29 @@ class _Outline:
                 if statement["name"]:
                     around.append((indent, statement["name"]))
                 self._rows.append(row)
+                self._statements.append(line)
                 self._scopes.append(".".join(name for _, name in around))
 
     def scope(self, finding: Finding) -> str:
         return self._scopes[bisect_right(self._rows, finding.location.row) - 1]
 
+    def statement(self, finding: Finding) -> str:
+        """The one in which the finding starts, without comments or style."""
+        return _plain(self._statements[bisect_right(self._rows, finding.location.row) - 1])
+
+    def statements(self) -> Iterator[tuple[str, str]]:
+        """Each with its scope in front."""
+        return zip(self._scopes, map(_plain, self._statements), strict=True)
+
     def flagged(self, finding: Finding) -> str:
         """The finding's code, up to the end of its first statement, without comments or style."""
+        return _plain(self._source(finding))
+
+    def shape(self, finding: Finding) -> str:
+        """The same, without the names of its variables."""
+        return _plain(_VARIABLE.sub("_", self._source(finding)))
+
+    def _source(self, finding: Finding) -> str:
         start, end = (
             self._line_starts[min(row, len(self._line_starts)) - 1] + column - 1
             for row, column in (finding.location, finding.first_end_location)
@@ -81,7 +105,11 @@ class _Outline:
         statement_row = self._rows[bisect_right(self._rows, finding.location.row) - 1]
         if "\n" in text:
             text = text[: statement_end(self._text, self._line_starts[max(statement_row, 1) - 1]) - start]
-        for first, last in reversed(list(literals(text))):
-            if first and text[first] == "#":
-                text = text[:first] + text[last:]
-        return _STYLE.sub("", text.lower())
+        return text
+
+
+def _plain(text: str) -> str:
+    for first, last in reversed(list(literals(text))):
+        if first and text[first] == "#":
+            text = text[:first] + text[last:]
+    return _STYLE.sub("", text.lower())

@@ -14,6 +14,7 @@ from torchlint.files.code import Code, Unreadable
 from torchlint.findings import Finding
 from torchlint.fixing.applying.passes import Fixed, fix_to_the_end
 from torchlint.lint.engine import Review, run_rules
+from torchlint.lint.filters import filtered
 from torchlint.lint.suppression import apply_suppressions
 from torchlint.project.context import ALONE, Context
 from torchlint.settings import Settings
@@ -26,10 +27,11 @@ Sieve = Callable[[Code, list[Finding]], list[Finding]]
 
 def lint(code: Code, settings: Settings, filename: str = "", context: Context = ALONE) -> list[Finding]:
     """The findings in source order. Code that does not parse gives TL001."""
-    return review(code, settings, filename, context).findings
+    return filtered(review(code, settings, filename, context).findings, settings)
 
 
 def review(code: Code, settings: Settings, filename: str, context: Context, summarises: bool = False) -> Review:
+    """Its findings are not `filtered` yet."""
     found = on_large_stack(lambda: _lint(code, settings, filename, context, summarises))
     return found._replace(findings=_switched_on(found.findings, settings, filename))
 
@@ -43,17 +45,22 @@ def fix(
     sieve: Sieve | None = None,
     context: Context = ALONE,
 ) -> Fixed:
-    """The code with every fix applied, or only those of the findings that `sieve` keeps. Raises `BadFix`."""
+    """The code with every fix applied, or only those of the findings that `sieve` keeps. Raises `BadFix`.
+
+    The findings that come with it are not `filtered` yet.
+    """
+    passes = []
 
     def lint_again(code: Code) -> list[Finding]:
-        findings = _lint(code, settings, filename, context).findings
+        passes.append(_lint(code, settings, filename, context).findings)
+        findings = filtered(passes[-1], settings)
         if sieve is None:
             return findings
         kept = set(sieve(code, findings))
         return [found if found in kept else replace(found, fix=None) for found in findings]
 
     fixed = on_large_stack(lambda: fix_to_the_end(code, lint_again, unsafe))
-    before, left = (_switched_on(findings, settings, filename) for findings in (fixed.before, fixed.findings))
+    before, left = (_switched_on(findings, settings, filename) for findings in (passes[0], passes[-1]))
     return replace(fixed, before=before, findings=left)
 
 
@@ -75,7 +82,7 @@ def _lint(code: Code, settings: Settings, filename: str, context: Context, summa
             related=tuple(r._replace(filename=r.filename or filename) for r in finding.related),
         )
         for finding in placed
-        if finding and finding.severity.level >= settings.min_severity.level
+        if finding
     ]
     findings += (error.finding(filename, cell) for cell, error in program.broken_cells.items())
     return found._replace(

@@ -1,17 +1,22 @@
-"""One line a finding."""
+"""One short line a finding."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
 from torchlint.driver.report import FileReport
+from torchlint.findings import Finding
 from torchlint.fixing.applying.passes import is_fixable
-from torchlint.output.terminal import View, printable
+from torchlint.output.terminal import SEVERITY_COLOURS, View, printable
 
 
 def render(reports: Sequence[FileReport], view: View) -> Iterator[str]:
     for report in reports:
         name = view.name(report.path)
-        for finding in report.findings:
-            mark = " [*]" if is_fixable(finding, view.unsafe) else ""
-            yield f"{view.heading(name, finding)}{mark} {printable(finding.message)}"
+        yield from (one_line(name, finding, view) for finding in report.findings)
+
+
+def one_line(name: str, finding: Finding, view: View) -> str:
+    mark = " [*]" if is_fixable(finding, view.unsafe) else ""
+    severity = view.paint(f"[{finding.severity.value}]", SEVERITY_COLOURS[finding.severity])
+    return f"{view.heading(name, finding)}{mark} {severity} {printable(finding.summary)}."

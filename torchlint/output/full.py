@@ -1,4 +1,4 @@
-"""For people: the flagged code with its span marked, why it is hot, and what to write."""
+"""For people: the flagged code with its span marked, why it is hot, and what to write. `info` gets one line."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from itertools import accumulate
 
 from torchlint.driver.report import FileReport
 from torchlint.files.code import LINE_END
-from torchlint.findings import Finding
+from torchlint.findings import Finding, Severity
+from torchlint.output.concise import one_line
+from torchlint.output.starts import places_to_start
 from torchlint.output.terminal import BLUE, BOLD, SEVERITY_COLOURS, View, cells, printable
 
 _MOST_ROWS = 4
@@ -18,13 +20,22 @@ _DOTS = "..."
 
 
 def render(reports: Sequence[FileReport], view: View) -> Iterator[str]:
+    """What matters most comes last, where a terminal leaves it in view."""
+    brief, blocks = [], []
     for report in reports:
-        texts = [LINE_END.split(cell) for cell in report.code.cells]
+        name, texts = view.name(report.path), [LINE_END.split(cell) for cell in report.code.cells] or [[]]
         for finding in report.findings:
-            yield from render_finding(
-                view.name(report.path), finding, texts[(finding.cell or 1) - 1] if texts else [], view
-            )
-            yield ""
+            if finding.severity is Severity.INFO and not view.verbose:
+                brief += view.fitted(one_line(name, finding, view), "    ")
+            else:
+                blocks += [*render_finding(name, finding, texts[(finding.cell or 1) - 1], view), ""]
+    yield from (*brief, "") if brief else ()
+    yield from blocks
+    if starts := places_to_start(reports, view):
+        yield view.paint("Start with:", BOLD)
+        for place, what in starts:
+            yield from view.fitted(printable(f"  {place}  {what}"), "    ")
+        yield ""
 
 
 def render_finding(name: str, finding: Finding, lines: Sequence[str], view: View) -> Iterator[str]:

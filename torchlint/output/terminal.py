@@ -69,6 +69,8 @@ class View:
     unsafe: bool = False
     width: int = 0
     """The most columns that a finding's text may take. With 0, it is not wrapped."""
+    verbose: bool = False
+    """Whether `info` is shown as fully as the rest."""
 
     def paint(self, text: str, style: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self.colour else text

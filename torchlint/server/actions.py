@@ -8,11 +8,10 @@ from dataclasses import dataclass
 
 from lsprotocol import types
 
-from torchlint import catalogue
 from torchlint.files.code import Code
 from torchlint.findings import Applicability, Edit, Finding, Fix
+from torchlint.lint.ignoring import Statements, can_be_ignored
 from torchlint.server.diagnostics import diagnostic
-from torchlint.server.ignoring import Statements
 from torchlint.server.reviews import DocumentReview
 from torchlint.server.text import Buffer
 
@@ -44,11 +43,11 @@ class Actions:
         for finding in findings:
             if finding.fix:
                 yield self._fix(finding, finding.fix)
-        if ignorable := [f for f in findings if f.code not in (catalogue.UNREADABLE, catalogue.UNUSED_SUPPRESSION)]:
+        if ignorable := list(filter(can_be_ignored, findings)):
             statements = Statements(text.source, self.review.document.is_notebook)
             for finding in ignorable:
                 title = f"Ignore {finding.code} ({finding.name}) here"
-                yield self._quick_fix(title, finding, [statements.ignoring(finding)], is_preferred=False)
+                yield self._quick_fix(title, finding, [statements.ignoring([finding])], is_preferred=False)
 
     def fix_all(self, kind: str, fixed: Code) -> types.CodeAction:
         texts = zip(self.review.document.texts, fixed.cells, strict=True)

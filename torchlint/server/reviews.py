@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torchlint import catalogue
-from torchlint.driver.baseline import new_findings
 from torchlint.driver.jobs import Job, Outcome
 from torchlint.driver.workers import Death
 from torchlint.files.code import Code, Unreadable
@@ -57,7 +56,7 @@ class Reviewer:
             result = await self.for_files.run(told)
         # A fault may only mean that the context did not fit after all.
         outcome = await self._alone(job) if result is None or _is_fault(result) else self._outcome(job, result)
-        findings = new_findings(job.recorded, document.code, outcome.findings)
+        findings = job.reported(document.code, outcome.findings)
         # With broken settings it is not known what the project is.
         if plan.root or plan.problem:
             findings = list(map(_unproved, findings))
@@ -72,7 +71,7 @@ class Reviewer:
         # The context is kept for the text that parses again.
         if not any(finding.code == catalogue.UNREADABLE for finding in findings):
             self._last[document.uri] = answer.job
-        return DocumentReview(document, draft.plan, new_findings(job.recorded, document.code, findings))
+        return DocumentReview(document, draft.plan, job.reported(document.code, findings))
 
     async def fix(self, review: DocumentReview) -> Code | None:
         """The code after every safe fix, if there is any."""

@@ -13,7 +13,7 @@ from torchlint.settings.globs import split_patterns
 from torchlint.settings.layers import Layer
 from torchlint.settings.resolver import Resolver
 
-_RULE_LISTS = ("select", "extend_select", "ignore")
+_RULE_LISTS = ("select", "extend_select", "ignore", "unfixable")
 
 
 def resolver_for(flags: Mapping[str, Any], configs: Sequence[str], isolated: bool) -> Resolver:

@@ -11,6 +11,8 @@ from functools import cached_property
 from pathlib import Path
 
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+# A leading slash means the base, as in .gitignore. Such a pattern is tried as an absolute path too.
+_FROM_BASE = re.compile(r"^\.?/")
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Globs:
 
     @cached_property
     def _inside(self) -> re.Pattern[str]:
-        return _compile(glob.removeprefix("./") for glob in self._globs if not _leaves_base(glob))
+        return _compile(_FROM_BASE.sub("", glob) for glob in self._globs if not glob.startswith("../"))
 
     @cached_property
     def _outside(self) -> re.Pattern[str]:
@@ -46,7 +48,7 @@ class Globs:
 
     @cached_property
     def _globs(self) -> list[str]:
-        return [glob for pattern in self.patterns for glob in _spellings(pattern.replace(os.sep, "/").rstrip("/"))]
+        return [glob for pattern in self.patterns for glob in _spellings(pattern.replace("\\", "/").rstrip("/"))]
 
 
 def split_patterns(text: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torchlint import catalogue
@@ -10,7 +10,7 @@ from torchlint.findings import Severity
 from torchlint.settings.globs import Globs
 from torchlint.settings.options import Options
 
-OUTPUT_FORMATS = ("full", "concise", "json", "sarif", "github", "gitlab", "lsp")
+OUTPUT_FORMATS = ("full", "concise", "json", "markdown", "sarif", "github", "gitlab", "lsp")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,10 @@ class FileIgnore:
 class Settings:
     root: Path = field(default_factory=Path.cwd)
     codes: frozenset[str] = field(default_factory=lambda: frozenset(catalogue.rules()))
+    dropped: frozenset[str] = frozenset()
+    """The rules that flags have switched off for this run. The cache may hold findings from a run with them."""
     min_severity: Severity = Severity.INFO
+    unfixable: frozenset[str] = frozenset()
     per_file_ignores: tuple[FileIgnore, ...] = ()
     options: Options = field(default_factory=Options)
     exclude: tuple[Globs, ...] = ()
@@ -35,6 +38,7 @@ class Settings:
     baseline: Path | None = None
 
     # The rest describe a whole run, which takes them from the settings of the working directory.
+    fail_on: Severity = Severity.INFO
     fix: bool = False
     unsafe_fixes: bool = False
     output_format: str = "full"
@@ -51,6 +55,10 @@ class Settings:
             if ignore.globs.covers(self.root / filename) != ignore.negated:
                 codes -= ignore.codes
         return codes
+
+    def widened(self) -> Settings:
+        """With the dropped rules on again."""
+        return replace(self, codes=self.codes | self.dropped, dropped=frozenset()) if self.dropped else self
 
     def relative(self, filename: str) -> str:
         """A file's name from the root, with forward slashes. Outside the root, only its last part."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -35,10 +36,18 @@ class Resolver:
         self._named = None if config is None else Layer.checked(read_table(config) or {}, self.cwd, f"{config}: ")
         if config is not None and self._named is not None and config.name in SETTINGS_FILES:
             self._named = Layer(self._named.values, config.parent)
+        self._layer_in: Callable[[Path], Layer | None] = layer_in
         self._nearest: dict[Path, Layer | None] = {}
         self._by_folder: dict[Path, Settings] = {}
         self._by_root: dict[Path, Settings] = {}
         self._projects: dict[Path, Path | None] = {}
+
+    def moved(self, move: Callable[[Path], Path], layer_of: Callable[[Path], Layer | None]) -> Resolver:
+        """One for a copy of the files, with the same flags. `layer_of` gives the settings that a folder there holds."""
+        other = Resolver(move(self.cwd), [Layer(layer.values, move(layer.base)) for layer in self._overrides])
+        other._searches, other._layer_in = self._searches, layer_of
+        other._named = self._named and Layer(self._named.values, move(self._named.base))
+        return other
 
     def for_file(self, path: Path) -> Settings:
         return self.for_folder(path.parent)
@@ -49,9 +58,12 @@ class Resolver:
             root = layer.base if layer else self._root_without_settings(folder)
             if root not in self._by_root:
                 settings = Settings(root)
-                for above in filter(None, (layer, self._named, *self._overrides)):
+                for above in filter(None, (layer, self._named)):
                     settings = above.over(settings)
-                self._by_root[root] = settings
+                usual = settings.codes
+                for above in self._overrides:
+                    settings = above.over(settings)
+                self._by_root[root] = replace(settings, dropped=usual - settings.codes)
             self._by_folder[folder] = self._by_root[root]
         return self._by_folder[folder]
 
@@ -71,7 +83,7 @@ class Resolver:
     def _nearest_layer(self, folder: Path) -> Layer | None:
         for candidate in (folder, *folder.parents):
             if candidate not in self._nearest:
-                self._nearest[candidate] = _layer_in(candidate)
+                self._nearest[candidate] = self._layer_in(candidate)
             if self._nearest[candidate]:
                 return self._nearest[candidate]
         return None
@@ -90,7 +102,7 @@ def marked_root(folder: Path, marks: Sequence[str] = _ROOT_MARKS) -> Path | None
     return next((above for above in folders for mark in marks if os.path.exists(os.path.join(above, mark))), None)
 
 
-def _layer_in(folder: Path) -> Layer | None:
+def layer_in(folder: Path) -> Layer | None:
     for name in SETTINGS_FILES:
         path = folder / name
         if os.path.isfile(path) and (table := read_table(path)) is not None:

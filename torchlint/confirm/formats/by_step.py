@@ -39,7 +39,7 @@ def background(results: ConfirmResults, view: View) -> Iterator[str]:
     if results.comparison and results.comparison.lines:
         yield from text.heading(f"The lines whose syncs a step differ from {results.comparison.name}:", view)
         rows = [
-            (mean(line.before), "->", mean(line.after), _name(line.place, view), line.code)
+            (mean(line.before), "->", mean(line.after), name_of(line.place, view), line.code)
             for line in results.comparison.lines
         ]
         yield from (*text.table_lines(rows, ">>><"), "")
@@ -53,9 +53,22 @@ def answer(results: ConfirmResults, view: View) -> Iterator[str]:
 
 
 def _ending(results: ConfirmResults, plan: Plan, view: View) -> Iterator[str]:
+    for lead, rest in alarms(results, view):
+        yield from text.led(lead, RED, rest, view)
+    yield from text.start(plan, view)
+    if earlier := results.comparison:
+        yield from text.led("Against", BOLD, f" {earlier.name}: {_change(earlier, results.profile)}.", view)
+    if results.budget is not None:
+        outcome, why, steps = budget_outcome(results, results.budget)
+        yield from text.led(outcome, GREEN if results.passes else RED, f" {why}", view)
+        yield from (line for step in steps for line in text.paragraph(step, "-  "))
+
+
+def alarms(results: ConfirmResults, view: View) -> Iterator[tuple[str, str]]:
+    """What the plan leaves out though it matters. Each is a sentence, split after the words that stand out."""
     planned = {each.finding for each in results.overheads}
     unplanned = [
-        f"{finding.code} at {_name(CodeLine(finding.filename, finding.location.row), view)}"
+        f"{finding.code} at {name_of(CodeLine(finding.filename, finding.location.row), view)}"
         for finding, confirmation in results.findings
         if confirmation.verdict is Verdict.CONFIRMED
         and finding not in planned
@@ -64,32 +77,24 @@ def _ending(results: ConfirmResults, plan: Plan, view: View) -> Iterator[str]:
             or (finding.severity is Severity.WARNING and not confirmation.counts.syncs)
         )
     ]
-    raced = [_name(CodeLine(*place), view) for place, counts in sorted(results.lines.items()) if counts.races]
+    raced = [name_of(CodeLine(*place), view) for place, counts in sorted(results.lines.items()) if counts.races]
     if raced:
-        yield from text.led("Races", RED, f", which give wrong data on a GPU: {', '.join(raced)}.", view)
+        yield "Races", f", which give wrong data on a GPU: {', '.join(raced)}."
     if unplanned:
-        listed = ", ".join(dict.fromkeys(unplanned))
-        yield from text.led("Confirmed findings", RED, f" that may cost more than the counts show: {listed}.", view)
-    yield from text.start(plan, view)
-    if earlier := results.comparison:
-        yield from text.led("Against", BOLD, f" {earlier.name}: {_change(earlier, results.profile)}.", view)
-    if results.budget is not None:
-        yield from _budget(results, results.budget, view)
+        yield "Confirmed findings", f" that may cost more than the counts show: {', '.join(dict.fromkeys(unplanned))}."
 
 
-def _budget(results: ConfirmResults, budget: float, view: View) -> Iterator[str]:
-    profile = results.profile
-    outcome = ("Budget met:", GREEN) if results.passes else ("Budget not met:", RED)
+def budget_outcome(results: ConfirmResults, budget: float) -> tuple[str, str, list[str]]:
+    """Whether it is met, why, and what to do about it."""
+    profile, steps = results.profile, results.open_gaps
     why = f"{_syncs(profile.syncs, 3)} a step" if profile.is_measured else "no step was measured"
     if results.fault:
         why = f"the program {results.fault}"
-    elif results.open_gaps and profile.is_measured and profile.syncs <= budget:
+    elif steps and profile.is_measured and profile.syncs <= budget:
         why = f"{why} is not shown to be the whole cost"
-    yield from text.led(*outcome, f" {why}, with --max-syncs {budget:g}.", view)
-    for gap in results.open_gaps:
-        yield from text.paragraph(gap, "-  ")
-    if not profile.is_measured and not results.fault and not results.open_gaps:
-        yield "-  Let the program take two steps or more: of an optimizer, of `backward()`, or of one `nn.Module`."
+    if not profile.is_measured and not results.fault and not steps:
+        steps = ["Let the program take two steps or more: of an optimizer, of `backward()`, or of one `nn.Module`."]
+    return "Budget met:" if results.passes else "Budget not met:", f"{why}, with --max-syncs {budget:g}.", steps
 
 
 def _change(earlier: Comparison, profile: Profile) -> str:
@@ -120,13 +125,13 @@ def _work(results: ConfirmResults, view: View) -> Iterator[str]:
     for place in sorted(chosen, key=lambda place: (-work[place].ops, -work[place].bytes, place)):
         ops, casts, moved = work[place]
         flagged = " ".join(sorted(codes[place])) or "-"
-        rows.append((mean(ops), mean(casts), size(round(moved)), _name(place, view), flagged, place.code))
+        rows.append((mean(ops), mean(casts), size(round(moved)), name_of(place, view), flagged, place.code))
     span = "a step" if profile.is_measured else "the whole run"
     yield view.paint(f"Most ops, casts and copies in {span} ({len(chosen)} of {plural(len(work), 'line')}):", BOLD)
     yield from (*text.table_lines(rows, ">>><<"), "")
 
 
-def _name(place: CodeLine, view: View) -> str:
+def name_of(place: CodeLine, view: View) -> str:
     return text.name_of(place_of(place), view)
 
 

@@ -32,14 +32,17 @@ def render(results: ConfirmResults, reports: Sequence[FileReport], view: View) -
     # The budget names its own at the end.
     for note in (each for each in results.notes if each not in results.open_gaps):
         yield from text.note(note, view)
-    verdicts = Counter(confirmation.verdict for _, confirmation in results.findings)
-    tally = ", ".join(f"{verdicts[each]:,} {_verdict(each, results)}" for each in Verdict if verdicts[each])
-    ran = "Ran snippets" if results.from_snippets else "Traced"
-    findings = f"{plural(len(results.findings), 'finding')}{tally and ': '}{tally}"
-    yield from text.paragraph(f"{ran} on {_DEVICES[results.device]}. {findings}.")
+    yield from text.paragraph(tally(results))
     if not results.from_snippets:
         yield ""
         yield from by_step.answer(results, view)
+
+
+def tally(results: ConfirmResults) -> str:
+    verdicts = Counter(confirmation.verdict for _, confirmation in results.findings)
+    counts = ", ".join(f"{verdicts[each]:,} {_verdict(each, results)}" for each in Verdict if verdicts[each])
+    ran = "Ran snippets" if results.from_snippets else "Traced"
+    return f"{ran} on {_DEVICES[results.device]}. {plural(len(results.findings), 'finding')}{counts and ': '}{counts}."
 
 
 def _findings(results: ConfirmResults, reports: Sequence[FileReport], view: View) -> Iterator[str]:
@@ -50,11 +53,11 @@ def _findings(results: ConfirmResults, reports: Sequence[FileReport], view: View
         if not results.from_snippets and not confirmation.hits and confirmation.counts == Counts():
             # Those that were not reached are only counted.
             if confirmation.verdict is not Verdict.NOT_REACHED:
-                unseen[next(_confirmation(confirmation, results, view))].append(view.heading(name, finding))
+                unseen[next(verdict_lines(confirmation, results, view))].append(view.heading(name, finding))
             continue
         yield from render_finding(name, finding, cells[finding.filename][(finding.cell or 1) - 1], view)
         margin = " " * (len(str(finding.end_location.row)) + 1)
-        for line in _confirmation(confirmation, results, view):
+        for line in verdict_lines(confirmation, results, view):
             yield from render_note(line, margin, view)
         yield ""
     for verdict, headings in unseen.items():
@@ -67,7 +70,7 @@ def _verdict(verdict: Verdict, results: ConfirmResults) -> str:
     return verdict.value + " on assumed inputs" * is_assumed
 
 
-def _confirmation(confirmation: Confirmation, results: ConfirmResults, view: View) -> Iterator[str]:
+def verdict_lines(confirmation: Confirmation, results: ConfirmResults, view: View) -> Iterator[str]:
     verdict = view.paint(_verdict(confirmation.verdict, results) + ":", _COLOURS[confirmation.verdict])
     yield f"{verdict} {printable(confirmation.reason)}"
     if confirmation.verdict is Verdict.CONFIRMED:

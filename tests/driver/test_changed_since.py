@@ -1,0 +1,262 @@
+"""`--changed-since` and `--staged`, in real repositories."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from harness import BROKEN, COMMAND, FIXED, HOT, SMELLY, Project, linux_only, notebook
+
+HELPER = """\
+import torch
+
+
+def peek(loss):
+    return loss.item()
+"""
+QUIET = """\
+import torch
+
+import helper
+
+
+def train(model, loader):
+    for batch in loader:
+        loss = model(batch.cuda()).sum()
+        loss.backward()
+"""
+CALLING = QUIET + "        helper.peek(loss)\n"
+EVERY_N = QUIET.replace("model, loader", "model, loader, cfg").replace(
+    "batch in loader", "i, batch in enumerate(loader)"
+)
+EVERY_N += "        if i % cfg.log_every == 0:\n            print(loss.item())\n"
+NEW = ("--changed-since", "HEAD")
+
+
+class Repository(Project):
+    def __init__(self, root):
+        super().__init__(root)
+        self.environment = {key: value for key, value in self.environment.items() if not key.startswith("GIT_")}
+        self.environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        self.git("init", "--initial-branch", "main")
+
+    def git(self, *arguments, cwd=".", check=True):
+        settings = ("-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always")
+        command = ["git", *settings, *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.root / cwd, env=self.environment, capture_output=True, text=True)
+        assert done.returncode == 0 or not check, done.stderr
+        return done
+
+    def stage(self, files):
+        self.write(files).git("add", "--all")
+        return self
+
+    def commit(self, files):
+        self.stage(files).git("commit", "--message", "Change")
+        return self
+
+    def hook(self, name):
+        self.write({f".git/hooks/{name}": f"#!/bin/sh\nexec '{COMMAND}' --staged\n"})
+        (self.root / ".git/hooks" / name).chmod(0o755)
+
+    def contents(self):
+        files = (path for path in self.root.rglob("*") if path.is_file() and ".torchlint_cache" not in path.parts)
+        return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+
+
+@pytest.fixture
+def repository(tmp_path):
+    return Repository(tmp_path.resolve() / "project")
+
+
+def test_a_new_call_is_blamed_for_the_helper_and_nothing_old_is_reported(repository, tmp_path):
+    repository.commit({"train.py": QUIET, "helper.py": HELPER, "old.py": HOT + SMELLY, "broken.py": BROKEN})
+    done = repository.run(*NEW)
+    assert (done.returncode, done.out, done.err) == (0, "", "No new findings in 4 files.\n")
+    before = repository.write({"train.py": CALLING}).contents()
+    (tmp_path / "scratch").mkdir()
+    assert repository.found(*NEW, env={"TMPDIR": str(tmp_path / "scratch")}) == ["helper.py:5 TL101"]
+    assert repository.found(*NEW, "train.py") == repository.found(*NEW, "--no-cache") == ["helper.py:5 TL101"]
+    assert repository.contents() == before and not list((tmp_path / "scratch").iterdir())
+    assert repository.commit({}).found("--changed-since", "HEAD~") == ["helper.py:5 TL101"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.py": "\n\n" + HOT.replace("(loss.item())", "(\n            loss.item(),\n        )")},
+        {"a.py": HOT.replace("train", "fit")},
+        {"a.py": HOT.replace("loss", "total")},
+        {"a.py": HOT.replace("print(", "print('loss', ")},
+        {"deep/b.py": HOT},
+        {"a.py": "", "b.py": HOT.replace("train", "fit")},
+        {"n.ipynb": notebook("", HOT)},
+    ],
+    ids=["layout", "function", "variable", "statement", "file", "moved and renamed", "notebook"],
+)
+def test_what_was_moved_or_renamed_is_old(repository, files):
+    (repository.commit({"a.py": HOT}).root / "a.py").unlink()
+    assert len(repository.write(files).found()) == 1 and not repository.found(*NEW)
+
+
+def test_a_copy_is_new_and_the_original_is_not(repository):
+    repository.commit({"b.py": HOT, "n.ipynb": notebook(HOT)})
+    second = HOT.replace("        print", "        print(0, loss.item())\n        loss = loss * 2\n        print")
+    repository.write({"a.py": HOT, "b.py": second, "n.ipynb": notebook(SMELLY, HOT)})
+    assert repository.found(*NEW) == ["a.py:8 TL101", "b.py:8 TL101", "n.ipynb:6 TL401"]
+
+
+def test_code_that_only_fell_silent_excuses_no_twin(repository):
+    repository.commit({"train.py": CALLING, "helper.py": HELPER, "other.py": HELPER})
+    assert repository.write({"train.py": CALLING.replace("helper", "other")}).found(*NEW) == ["other.py:5 TL101"]
+
+
+def test_a_named_folder_limits_the_report_and_code_may_move_into_it(repository):
+    repository.commit({"tools/a.py": HOT, "src/b.py": ""})
+    repository.write({"tools/a.py": SMELLY, "src/b.py": HOT})
+    assert not repository.found(*NEW, "src") and repository.found(*NEW) == ["tools/a.py:6 TL401"]
+
+
+def test_a_finding_is_new_if_its_severity_rose(repository):
+    looped = "import torch\n\n\ndef peek(xs: list[torch.Tensor]):\n    for x in xs:\n        print(x.cuda().item())\n"
+    repository.commit({"train.py": QUIET, "helper.py": looped})
+    (before,) = repository.items("--select", "TL101")
+    (after,) = repository.write({"train.py": CALLING.replace("(loss)", "([loss])")}).items(*NEW, "--select", "TL101")
+    assert before["severity"] == "info" != after["severity"] and before["location"] == after["location"]
+    assert not repository.commit({}).write({"train.py": QUIET}).found(*NEW)
+
+
+def test_the_revision_keeps_its_configs_and_hot_functions_but_takes_the_present_choice_of_rules(repository):
+    typed = HELPER.replace("loss)", "loss: torch.Tensor)")
+    files = {"train.py": EVERY_N, "conf.yaml": "log_every: 100\n", "helper.py": typed, "a.py": SMELLY, "x/b.py": HOT}
+    repository.configure('ignore = ["TL4"]\nexclude = ["x"]').commit(files)
+    assert not repository.configure("").found(*NEW)
+    repository.configure('hot = ["peek"]').write({"conf.yaml": "log_every: 1\n"})
+    assert repository.found(*NEW) == ["helper.py:5 TL101", "train.py:11 TL101"]
+    assert not repository.configure("no TOML").commit({}).configure('hot = ["peek"]').found(*NEW)
+
+
+def test_a_project_in_a_subfolder_of_a_worktree_may_be_renamed(repository):
+    files = {"train.py": QUIET, "helper.py": HELPER, "old.py": HOT, "torchlint.toml": 'ignore = ["TL4"]'}
+    repository.commit({f"lib/{name}": text for name, text in files.items()})
+    repository.git("worktree", "add", "../tree")
+    repository.root = repository.root.parent / "tree"
+    repository.git("mv", "lib", "core")
+    repository.stage({"core/train.py": CALLING})
+    assert repository.found(*NEW, cwd="core") == repository.found("--staged", cwd="core") == ["core/helper.py:5 TL101"]
+
+
+def test_all_is_new_before_the_first_commit(repository):
+    repository.stage({"a.py": HOT})
+    assert repository.found(*NEW) == repository.found("--staged") == ["a.py:8 TL101"]
+
+
+def test_three_dots_compare_with_where_the_branch_began(repository):
+    repository.commit({"a.py": SMELLY}).git("branch", "feature")
+    repository.commit({"a.py": FIXED}).git("switch", "feature")
+    repository.commit({"b.py": HOT})
+    assert repository.found("--changed-since", "main") == ["a.py:6 TL401", "b.py:8 TL101"]
+    assert repository.found("--changed-since", "main...") == ["b.py:8 TL101"]
+
+
+@linux_only
+@pytest.mark.parametrize("flags", [(), ("--no-commit",)])
+def test_a_merge_is_blamed_only_for_what_neither_parent_had(repository, flags):
+    repository.commit({"helper.py": "import torch\n", "train.py": QUIET}).git("branch", "feature")
+    repository.commit({"a.py": HOT, "helper.py": HELPER}).git("switch", "feature")
+    repository.commit({"b.py": SMELLY, "train.py": CALLING}).hook("pre-merge-commit")
+    shown = repository.git("merge", "--no-edit", *flags, "main", check=False).stderr
+    assert flags or ("helper.py:5" in shown and "1 new finding " in shown)
+    assert repository.found("--staged") == ["helper.py:5 TL101"]
+
+
+def test_staged_reads_the_index_and_not_the_work_tree(repository):
+    repository.commit({"train.py": QUIET, "helper.py": HELPER}).stage({"train.py": CALLING})
+    before = repository.write({"train.py": QUIET, "helper.py": "\n" + HELPER, "untracked.py": HOT}).contents()
+    done = repository.configure("fix = true").run("--staged")
+    assert done.returncode == 1 and done.out.startswith("helper.py:5:12: TL101") and "return loss.item()" in done.out
+    assert "/index/" not in repository.run("--staged", "--output-format", "sarif").out
+    settings = repository.root / "torchlint.toml"
+    assert repository.contents() | {settings: None} == before | {settings: None}
+
+
+@linux_only
+@pytest.mark.parametrize("how", ["--all", "a.py"])
+def test_a_hook_sees_the_index_that_git_made_for_the_commit(repository, how):
+    repository.commit({"a.py": ""}).write({"a.py": HOT}).hook("pre-commit")
+    done = repository.git("commit", "--message", "Smell", how, check=False)
+    assert done.returncode == 1 and "a.py:8:15: TL101" in done.stderr
+
+
+def test_a_submodule_is_read_at_its_recorded_commit(repository):
+    library = Repository(repository.root.parent / "library").commit({"a.py": HOT})
+    repository.git("submodule", "add", library.root, "library")
+    assert not repository.commit({}).found(*NEW)
+    repository.write({"library/b.py": SMELLY}).git("add", "b.py", cwd="library")
+    repository.git("commit", "--message", "Smell", cwd="library")
+    assert repository.found(*NEW) == ["library/b.py:6 TL401"] and not repository.found("--staged")
+    assert repository.stage({}).found("--staged") == ["library/b.py:6 TL401"]
+
+
+@linux_only
+def test_links_and_scripts_are_found_in_the_revision(repository, tmp_path):
+    (tmp_path / "far.py").write_text(SMELLY)
+    repository.write({"run": "#!/usr/bin/env python\n" + HOT, "a.py": HOT})
+    for name, target in {"near.py": "a.py", "far.py": "../far.py", "none.py": "gone.py"}.items():
+        (repository.root / name).symlink_to(target)
+    assert len(repository.commit({}).found()) == 4 and not repository.found(*NEW) and not repository.found("--staged")
+
+
+def test_only_new_findings_are_fixed_or_suppressed_and_a_baseline_still_excuses(repository):
+    more = SMELLY.replace("predict", "guess").replace("scores", "logits")
+    repository.commit({"a.py": SMELLY}).write({"accepted.py": SMELLY}).run("--write-baseline", "b.json", "accepted.py")
+    repository.configure('baseline = "b.json"').write({"a.py": SMELLY + more}).stage({})
+    assert repository.found(*NEW) == repository.found("--staged") == ["a.py:12 TL401"]
+    assert repository.run(*NEW, "--diff").out.count("argmax") == 1
+    assert repository.run(*NEW, "--fix").returncode == 0
+    assert repository.text("a.py") == SMELLY + more.replace("max(dim=1)[1]", "argmax(dim=1)")
+    repository.write({"a.py": SMELLY + more}).run(*NEW, "--add-ignore")
+    assert repository.text("a.py") == SMELLY + more[:-1] + "  # torchlint: ignore[TL401]\n"
+    assert repository.text("accepted.py") == SMELLY
+
+
+def test_the_two_revisions_share_the_cache(repository):
+    repository.commit({"train.py": QUIET, "helper.py": HELPER, "old.py": HOT})
+    analysed = repository.log_analyses()
+    repository.run()
+    assert analysed() and not repository.found(*NEW) and not repository.found("--staged") and not analysed()
+    assert repository.stage({"train.py": CALLING}).found("--staged") and "old.py" not in analysed()
+    assert repository.found(*NEW) and repository.found() and not analysed()
+    assert not repository.commit({}).found("--staged") and not analysed()
+
+
+@linux_only
+def test_no_program_that_the_repository_names_is_run(repository):
+    repository.commit({"a.py": HOT, ".gitattributes": "*.py filter=x diff=x\n"}).stage({"b.py": SMELLY})
+    program = repository.write({"spy.sh": '#!/bin/sh\n: > "$0.ran"\n'}).root / "spy.sh"
+    program.chmod(0o755)
+    for key in ("core.fsmonitor", "core.pager", "filter.x.smudge", "filter.x.clean", "diff.x.textconv"):
+        repository.git("config", key, program)
+    assert repository.found(*NEW) == repository.found("--staged") == ["b.py:6 TL401"]
+    assert not program.with_suffix(".sh.ran").exists()
+
+
+def test_errors_name_their_cause(repository):
+    def error(*arguments, **options):
+        done = repository.run(*arguments, **options)
+        assert (done.returncode, done.out) == (2, ""), done.err
+        return done.err
+
+    repository.commit({"a.py": HOT}).commit({"a.py": SMELLY})
+    for revision in ("nowhere", "--all", "HEAD:a.py", "HEAD@{9}", "", "main...nowhere"):
+        assert "git knows no commit" in error(f"--changed-since={revision}")
+    assert "git is not on PATH" in error(*NEW, env={"PATH": ""})
+    for clash in (("--staged", "--fix"), (*NEW, "-"), (*NEW, "--write-baseline", "b.json")):
+        assert "cannot be used with" in error(*clash)
+
+    repository.git("config", "uploadpack.allowFilter", "true")
+    for name, flag in {"shallow": "--depth=1", "partial": "--filter=blob:none"}.items():
+        repository.git("clone", flag, repository.root.as_uri(), f"../{name}")
+        assert f"{name} clone" in error("--changed-since", "HEAD~", cwd=f"../{name}")
+    shutil.rmtree(repository.root / ".git")
+    assert "is not in a git repository" in error(*NEW)

@@ -1,0 +1,137 @@
+"""Checks the work tree or the index, and leaves only the findings that a revision did not have."""
+
+from __future__ import annotations
+
+import filecmp
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from torchlint.driver.baseline import new_findings
+from torchlint.driver.cache import Cache
+from torchlint.driver.changes.copies import Copy, resolver_in
+from torchlint.driver.changes.matching import old_findings
+from torchlint.driver.progress import OnProgress
+from torchlint.driver.report import NO_CODE, FileReport
+from torchlint.driver.runner import Mode, Runner
+from torchlint.errors import UsageError
+from torchlint.files.code import Code, Unreadable
+from torchlint.files.discovery import find_files
+from torchlint.files.documents import decode_document, read_file
+from torchlint.files.git import GitError, repository_root
+from torchlint.files.revisions import commits_of, files_of, staged_files
+from torchlint.lint.filters import filtered
+from torchlint.lint.fingerprints import Fingerprint, fingerprints
+from torchlint.settings import Resolver
+
+
+def reach_of(paths: Sequence[Path], resolver: Resolver) -> list[Path]:
+    """Each file with its project, since a change to it can bring a finding to any other file there."""
+    projects = (resolver.project_of(path) for path in paths if os.path.isfile(path))
+    return list(dict.fromkeys([*paths, *filter(None, projects)]))
+
+
+def check_changes(
+    runner: Runner, paths: Sequence[Path], files: list[Path], revision: str, staged: bool, on_progress: OnProgress
+) -> list[FileReport]:
+    """`files` are those under the paths in the work tree. With `staged`, the runner must not fix."""
+    try:
+        top = _repository_of(paths)
+        commits = commits_of(top, revision)
+        with tempfile.TemporaryDirectory(prefix="torchlint-") as name:
+            scratch = Path(os.path.realpath(name))
+            # Even with no cache, a file that two revisions share is analysed once.
+            runner = replace(runner, cache=runner.cache or Cache(scratch / "cache"))
+            return _Comparison(runner, top, paths, scratch, on_progress).run(files, commits, staged)
+    except GitError as error:
+        raise UsageError(f"{'--staged' if staged else '--changed-since'}: {error}.") from None
+
+
+def _repository_of(paths: Sequence[Path]) -> Path:
+    tops = [repository_root(path) for path in paths]
+    if None in tops:
+        raise GitError(f"{paths[tops.index(None)]} is not in a git repository")
+    top = min(filter(None, tops), key=lambda top: len(top.parts))
+    if not all(path.is_relative_to(top) for path in paths):
+        raise GitError("the paths are in more than one repository")
+    return top
+
+
+@dataclass(frozen=True, slots=True)
+class _Comparison:
+    runner: Runner
+    top: Path
+    paths: Sequence[Path]
+    scratch: Path
+    on_progress: OnProgress
+
+    def run(self, files: list[Path], commits: Sequence[str], staged: bool) -> list[FileReport]:
+        index = Copy(self.scratch / "index", self.top)
+        if staged:
+            index.fill(self.top, staged_files(self.top))
+        locate = index.inside if staged else Path
+        # The past goes first: after a commit, the cache still holds it as the present.
+        pasts = [self._check_past(commit, files, locate) for commit in commits]
+        reports = self._check_index(index) if staged else self._check_work_tree(files)
+        for past in pasts:
+            old = old_findings(reports, past, lambda path: _code_at(locate(path)))
+            for report in reports:
+                report.findings = [finding for finding in report.findings if finding not in old]
+        return reports if self.runner.mode is Mode.CHECK else self._fix(reports)
+
+    def _check_work_tree(self, files: list[Path]) -> list[FileReport]:
+        return replace(self.runner, mode=Mode.CHECK).run(files, self.on_progress)
+
+    def _check_index(self, copy: Copy) -> list[FileReport]:
+        runner = self._runner_in(copy, is_past=False)
+        reports = list(map(copy.as_real, runner.run(self._named_in(copy, runner.resolver), self.on_progress)))
+        for report in reports:
+            report.findings = new_findings(self.runner.recorded(report.path), report.code, report.findings)
+        return reports
+
+    def _check_past(self, commit: str, files: list[Path], locate: Callable[[Path], Path]) -> list[FileReport]:
+        """Checks the files under the paths, and any other that code may since have moved out of."""
+        copy = Copy(self.scratch / commit[:12], self.top)
+        copy.fill(self.top, files_of(self.top, commit))
+        runner = replace(self._runner_in(copy, is_past=True), tell=lambda problem: None)
+        projects, names = set(map(self.runner.resolver.project_of, files)), {file.name for file in files}
+
+        def may_have_lost_code(file: Path) -> bool:
+            real = copy.outside(file)
+            if not os.path.isfile(locate(real)):
+                return file.name in names or any(project and real.is_relative_to(project) for project in projects)
+            project = runner.resolver.project_of(file)
+            is_near = project is not None and copy.outside(project) in projects
+            return is_near and file.is_file() and not filecmp.cmp(file, locate(real), shallow=False)
+
+        named = set(self._named_in(copy, runner.resolver))
+        others = set(find_files([copy.inside(self.top)], runner.resolver)) - named
+        reports = runner.run(sorted(named.union(filter(may_have_lost_code, others))), self.on_progress)
+        for fault in sorted({report.fault for report in reports if report.fault}):
+            self.runner.tell(f"warning: in {commit[:12]}, {fault}. So some old findings may be reported as new.")
+        return list(map(copy.as_real, reports))
+
+    def _named_in(self, copy: Copy, resolver: Resolver) -> list[Path]:
+        return find_files(filter(os.path.lexists, map(copy.inside, self.paths)), resolver)
+
+    def _runner_in(self, copy: Copy, is_past: bool) -> Runner:
+        cache = self.runner.cache and self.runner.cache.for_copy(copy.folder, Path(self.top.anchor), is_past)
+        resolver = resolver_in(copy, self.runner.resolver, is_past)
+        return Runner(resolver, jobs=self.runner.jobs, cache=cache, tell=self.runner.tell)
+
+    def _fix(self, reports: list[FileReport]) -> list[FileReport]:
+        """All but the new findings are spared, as those of a baseline are."""
+        spared: dict[Path, tuple[Fingerprint, ...]] = {}
+        for report in reports:
+            shown = filtered(report.analysed, self.runner.resolver.for_file(report.path))
+            spared[report.path] = tuple(fingerprints(report.code, (f for f in shown if f not in report.findings)))
+        return replace(self.runner, recorded=spared.__getitem__).run(list(spared), self.on_progress)
+
+
+def _code_at(path: Path) -> Code:
+    with suppress(Unreadable):
+        return decode_document(path, read_file(path)).code
+    return NO_CODE
