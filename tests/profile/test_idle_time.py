@@ -114,14 +114,40 @@ def test_only_real_waits_count_and_each_has_its_cause(project):
             machine.copy(DOWN)
         with machine.span("op", "aten::cudnn_convolution"):
             machine.call("cudaEventSynchronize")
-        machine.call("cudaFree")
+        machine.kernel(100)
+        machine.call("cudaFree", machine.gpu)
         machine.kernel(100)
     found = {line["cause"]: line for line in profile(project, machine)["lines"]}
     assert {cause: line["count"] for cause, line in found.items()} == dict.fromkeys(
         ("explicit", "download", "pageable download", "read", "inside an op", "free"), 1
     )
     assert found["read"]["op"] == "aten::index" and found["read"]["advice"].startswith("Keep the full shape")
-    assert found["explicit"]["advice"].startswith("Remove it only if")
+    assert found["explicit"]["advice"].startswith("Remove the sync only if")
+
+
+def test_start_up_is_no_sync_and_gets_its_own_advice(project):
+    machine = Machine(stacks=False)
+    machine.kernel(10)
+    machine.work(100)
+    with machine.span("op", "aten::cudnn_convolution"):
+        machine.call("cudaFree", 6_000_000)
+    machine.kernel(10)
+    report = profile(project, machine)
+    assert (report["verdict"], report["lines"]) == ("launch", [])
+    assert report["changes"][0]["advice"] == f"{advice.SKIP_WARM_UP}."
+
+
+def test_the_largest_gain_comes_first_even_if_its_sync_may_have_to_stay(project):
+    machine = Machine(stacks=False)
+    for _ in range(5):
+        machine.kernel(5000)
+        machine.to(DOWN, method="cpu")
+        for _ in range(40):
+            machine.work(100)
+            machine.kernel(1)
+    report = profile(project, machine)
+    assert report["verdict"] == report["changes"][0]["kind"] == "sync"
+    assert "it may have to stay" in shown(project, "trace.json")
 
 
 def test_a_sync_that_lands_a_download_is_not_simply_removed(project):
@@ -199,7 +225,7 @@ def test_launch_bound_time_leads_to_functions_and_loops(project):
     assert (first["lines"][0]["row"], second["lines"][0]["row"]) == (5, 10) and "_foreach_" in first["advice"]
     assert (third["advice"], third["lines"][0]["function"]) == (f"{advice.MOVE_CPU_WORK}.", "prepare")
     assert sum(each["gain_us"] for each in report["changes"]) == pytest.approx(report["idle_us"]["launch"])
-    assert "many in the loop at line 5" in shown(project, "trace.json")
+    assert "many in a loop, by line 5" in shown(project, "trace.json")
 
 
 def test_loops_are_named_without_their_source_too(project):

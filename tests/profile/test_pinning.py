@@ -9,7 +9,7 @@ from built_traces import profile, shown
 from harness import Project
 
 PROGRAM = """\
-import functools
+import functools, warnings
 import torch
 
 
@@ -72,6 +72,22 @@ def unclear(one, other):
     return first + second
 
 
+def after_a_call(done):
+    if warnings.simplefilter("default"):  # maybe
+        return 0
+    elif done:  # maybe
+        return 1
+
+
+def indexed(x, end, table):
+    head = x[:end]  # maybe
+    return head, x[table[0]]  # maybe
+
+
+def member(x, value):
+    return value in x  # pinned
+
+
 class Net(torch.nn.Module):
     def forward(self, x):
         return torch.distributions.Normal(x, 1.0).mean  # pinned
@@ -86,6 +102,7 @@ x, one, nets = torch.ones(3), torch.ones(()), (Net(), Other())
 with torch.profiler.profile(with_stack=True) as profiler:
     one_method(x), two_methods(x, one), truth(x, True, 5), comparison(x, True), converted(x, "ab")
     formatted(x, "ab"), in_comprehension([x, x]), unclear(one, one), [net(x) for net in nets]
+    after_a_call(one), indexed(x, one.long(), x.long()), member(x, 1)
 profiler.export_chrome_trace("cpu.json")
 """
 
@@ -118,9 +135,11 @@ def test_each_kind_of_read_is_pinned_to_its_line(traced):
 
 def test_lines_that_nothing_tells_apart_are_candidates(traced):
     project, report = traced
-    (line,) = (line for line in report["lines"] if not line["row"])
-    assert (line["function"], line["count"], set(line["candidates"])) == ("unclear", 2, rows("candidate"))
-    assert "first = one.item()" in shown(project, "trace.json", "--op", "aten::item").partition("perhaps line")[2]
+    unsure = {line["function"]: line for line in report["lines"] if not line["row"]}
+    line = unsure.pop("unclear")
+    assert (line["count"], set(line["candidates"])) == (2, rows("candidate"))
+    assert {row for line in unsure.values() for row in line["candidates"]} == rows("maybe")
+    assert "first = one.item()" in shown(project, "trace.json", "--op", "aten::item").partition("(unclear at")[2]
 
 
 def test_a_read_in_a_library_gets_the_remedy_for_that_library(traced):

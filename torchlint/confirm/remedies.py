@@ -158,7 +158,7 @@ def op_remedy(wait: TracedWait) -> Remedy:
         op = wait.op.partition("Backward")[0]
         return Remedy(f"The backward pass of `{op}` syncs: use another op for it, if one gives the same result", False)
     if Cause(wait.cause) is Cause.EXPLICIT:
-        return Remedy("Remove it only if no clock, other stream or non-blocking copy counts on it", False)
+        return Remedy("Remove the sync only if no clock, other stream or non-blocking copy counts on it", False)
     return _remedy(ask_at(wait.at, partial(advice_from_code, wait)) or _from_op(wait))
 
 

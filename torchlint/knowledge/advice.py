@@ -75,7 +75,7 @@ SCALAR_ON_DEVICE = "Have it on the GPU, in the dtype that it has now. Make a con
 COLLECT_TENSORS = (
     "Collect a `.clone()` in its place, and copy them in one `cat` or `stack`: at the end, or every n steps"
 )
-COPY_LESS = "The CPU uses it at once: do that work on the GPU or, if it can wait, copy the values of n steps together"
+COPY_LESS = "If the CPU uses it at once, do that work on the GPU. If it can wait, copy the values of n steps together"
 
 BUFFER_ON_DEVICE = "Make the buffer on the GPU, by passing `device=` to its factory"
 

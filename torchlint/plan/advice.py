@@ -14,6 +14,10 @@ FEWER_LAUNCHES = (
     "same, or a larger batch where that suits the training"
 )
 FUSE_OPTIMIZER = "Make the optimizer with `fused=True` and no `foreach=`, if it is Adam, AdamW or SGD"
+SKIP_WARM_UP = (
+    "CUDA itself is slow here, as it is while it loads kernels and takes memory in the first steps: record after a "
+    "warm-up. If it goes on, look for `empty_cache()` or changing shapes"
+)
 MOVE_CPU_WORK = (
     "The CPU works here while the GPU has nothing queued: do it less often, make it cheaper, or do it ahead in a "
     "loader's workers"

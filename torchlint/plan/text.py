@@ -44,7 +44,7 @@ def name_of(place: CodePlace, view: View) -> str:
     file = view.name(Path(place.filename))
     if place.row:
         return f"{file}:{place.row}"
-    return f"{file} ({place.function}{f' at {place.near}' if place.near else ''})"
+    return f"{file} ({place.function}{f' at {place.near}' if place.near and place.function != '<module>' else ''})"
 
 
 def table(rows: Sequence[Sequence[str]], alignments: str) -> list[list[str]]:
@@ -82,7 +82,7 @@ def details(line: Line) -> Iterator[str]:
     for index, (row, code) in enumerate(candidates[:_MOST_CANDIDATES]):
         yield f"{'or' if index else 'perhaps'} line {row}: {code}"
     if len(candidates) > _MOST_CANDIDATES:
-        yield f"or line {', '.join(str(each.row) for each in candidates[_MOST_CANDIDATES:])}"
+        yield f"or {plural(len(candidates) - _MOST_CANDIDATES, 'less likely line')}"
     yield from line.notes
     if finding := line.finding:
         yield f"{finding.code} {finding.name}" + (f". Fix: {finding.fix.description}." if finding.fix else "")

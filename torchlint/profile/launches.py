@@ -138,6 +138,7 @@ def launch_changes(launches: Launches, timeline: Timeline) -> Iterator[Change]:
         yield Change(ChangeKind.LAUNCH, sentence, gain, saving, tuple(lines))
     whole = sum(tally.idle for tally in launches.by_function.values())
     if (gain := whole - sum(tally.idle for tally in launches.loops.values())) > 1:
-        top = sorted(launches.by_function.items(), key=lambda item: -item[1].idle)[:_MOST_LINES]
+        waited_for = (item for item in launches.by_function.items() if item[1].idle >= 1)
+        top = sorted(waited_for, key=lambda item: -item[1].idle)[:_MOST_LINES]
         lines = (Line(place, duration(tally.idle), plural(tally.launches, "launch")) for place, tally in top)
         yield Change(ChangeKind.LAUNCH, advice.FEWER_LAUNCHES, gain, timeline.saving(gain), tuple(lines))

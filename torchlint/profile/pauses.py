@@ -32,19 +32,20 @@ def split_pauses(timeline: Timeline) -> tuple[dict[Event, float], list[Stretch]]
 
 
 def pause_changes(pauses: list[Stretch], trace: Trace, timeline: Timeline, places: Places) -> Iterator[Change]:
-    by_place: dict[tuple[CodePlace, str], float] = defaultdict(float)
+    groups: dict[str, dict[tuple[CodePlace, str], float]] = defaultdict(lambda: defaultdict(float))
     for pause, event in _doing(pauses, trace):
         # The innermost function may be the one that is slow.
         probe = Event(event.start, event.end, EventKind.BUILTIN, "")
         probe.parent = event
         caller = places.nearest_caller(probe)
-        is_inside = caller is not None and len(caller.inner) > 1
-        place = places.of(probe, caller).place
-        by_place[place, _activity(event) if is_inside or caller is None else "Python"] += pause.end - pause.start
-    if gain := sum(by_place.values()):
-        top = sorted(by_place.items(), key=lambda item: -item[1])[:_MOST_LINES]
+        doing = _activity(event) if caller is None or len(caller.inner) > 1 else "Python"
+        is_cuda = event.kind is EventKind.CALL and "Memcpy" not in event.name
+        times = groups[advice.SKIP_WARM_UP if is_cuda else advice.MOVE_CPU_WORK]
+        times[places.of(probe, caller).place, doing] += pause.end - pause.start
+    for sentence, times in groups.items():
+        top, gain = sorted(times.items(), key=lambda item: -item[1])[:_MOST_LINES], sum(times.values())
         lines = (Line(place, duration(time), f"in {doing}") for (place, doing), time in top)
-        yield Change(ChangeKind.LAUNCH, advice.MOVE_CPU_WORK, gain, timeline.saving(gain), tuple(lines))
+        yield Change(ChangeKind.LAUNCH, sentence, gain, timeline.saving(gain), tuple(lines))
 
 
 def _activity(event: Event) -> str:

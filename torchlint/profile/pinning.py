@@ -99,8 +99,15 @@ def _matches(facts: Facts, node: cst.CSTNode, clue: Clue) -> Iterator[tuple[cst.
             yield from [(node, call.args[0])] * _may_be_tensor(facts, call.args[0])
         elif type(node) is cst.FormattedStringExpression and name != "item":
             yield from [(node, node.expression)] * _may_be_tensor(facts, node.expression)
-        elif not (call and call.op in ("item", "tolist")) and _reads_as(facts, node, is_text=name != "item"):
+        elif name == "item":
+            yield from [(node, None)] * any(_may_be_tensor(facts, each) for each in _taken_as_numbers(node, call))
+        elif any(read.kind is ReadAs.TEXT for read in scalar_reads(facts, node)):
             yield node, None
+    elif name == "__contains__":
+        if type(node) is cst.Comparison and any(
+            type(each.operator) in (cst.In, cst.NotIn) for each in node.comparisons
+        ):
+            yield from [(node, None)] * _may_be_tensor(facts, node.comparisons[-1].comparator)
     elif type(node) is cst.Subscript:
         if name in _INDEXING and _may_be_tensor(facts, node.value) and not _is_annotation(facts, node):
             yield node, None
@@ -114,8 +121,13 @@ def _compares_tensor_in_turn(facts: Facts, node: cst.Comparison) -> bool:
     return in_turn and any(facts.value(each).tensor_like for each in (node.left, node.comparisons[0].comparator))
 
 
-def _reads_as(facts: Facts, node: cst.CSTNode, is_text: bool) -> bool:
-    return any((read.kind is ReadAs.TEXT) == is_text for read in scalar_reads(facts, node))
+def _taken_as_numbers(node: cst.CSTNode, call: Call | None) -> list[cst.BaseExpression]:
+    """The operands that Python turns into numbers with no call that a trace would show."""
+    if call is not None:
+        return call.args if call.qualified == "builtins.range" else []
+    parts = [part.slice for part in node.slice] if type(node) is cst.Subscript else []
+    found = (getattr(part, field, None) for part in parts for field in ("value", "lower", "upper", "step"))
+    return [each for each in found if each is not None and type(each) not in (cst.Integer, cst.Ellipsis)]
 
 
 def _is_annotation(facts: Facts, node: cst.CSTNode) -> bool:
@@ -152,8 +164,11 @@ def _follows(facts: Facts, operand: cst.BaseExpression | None, previous: str) ->
     call = facts.call(source)
     if type(source) is cst.Comparison:
         fits = previous in _COMPARISONS
-    elif call and (call.op or call.qualified):
+    elif call and call.op:
         fits = previous == call.name
+    elif call and call.qualified.startswith(("builtins.", "torch.")) and source is operand and previous != call.name:
+        # That another function ran just before would not show that its result was a tensor.
+        return False
     else:
         return None
     # Other code may run between an assignment and the use of its variable.

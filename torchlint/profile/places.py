@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 
@@ -39,11 +40,16 @@ class Places:
         self.changed: set[str] = set()
         """The files in which a frame's function is not where the trace says."""
         self.found_source = False
+        self.libraries: Counter[str] = Counter()
+        """For each event that was charged to the sources, the package in which it came, if any but torch."""
         self.pin = cache(self._pin)
 
     def own_caller(self, event: Event) -> Caller | None:
         """The innermost frame in the sources. Failing that, the innermost that is not torch's."""
-        return caller_of(event, self.sources.holds) or caller_of(event, is_outside_torch)
+        own = caller_of(event, self.sources.holds)
+        library = next(filter(is_outside_torch, own.via), None) if own else None
+        self.libraries[short_name(library).lstrip("/").partition("/")[0] if library else ""] += 1
+        return own or caller_of(event, is_outside_torch)
 
     def nearest_caller(self, event: Event) -> Caller | None:
         """The innermost frame that is not torch's, in whichever library."""

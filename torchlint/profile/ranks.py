@@ -47,6 +47,6 @@ def report_on_idlest(
     return report
 
 
-def _idleness(measured: Measured) -> tuple[float, int]:
+def _idleness(measured: Measured) -> tuple[bool, float, int]:
     """With no GPU, the trace that has steps is the one that matters."""
-    return measured.timeline.idle_share, len(measured.trace.steps)
+    return bool(measured.trace.work), measured.timeline.idle_share, len(measured.trace.steps)

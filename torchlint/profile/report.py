@@ -86,7 +86,7 @@ class Report:
     @property
     def is_worth_starting(self) -> bool:
         """Whether some change would be noticed."""
-        return any(each.is_possible and each.gain >= _NOTICED * self.timeline.length for each in self.changes)
+        return any(each.gain >= _NOTICED * self.timeline.length for each in self.changes)
 
     @property
     def plan(self) -> Plan:
@@ -98,12 +98,13 @@ class Report:
                 "`torchlint confirm` counts the syncs and launches of such a run, and needs no GPU."
             )
             return Plan("This trace has no GPU times.", basis, (), self.changes)
-        shown = tuple(change for change in self.changes if change.gain >= _LEAST_SHARE * timeline.length)
+        least = _LEAST_SHARE if timeline.verdict else _NOTICED
+        shown = tuple(change for change in self.changes if change.gain >= least * timeline.length)
         basis = f"The trace covers {duration(timeline.length)} and {steps}."
         if shown:
             basis += " Gains come from a model that no GPU has checked, and the profiler itself slows the CPU."
         if smaller := len(self.changes) - len(shown):
-            basis += f" Left out: {plural(smaller, 'change')} that would gain under {percent(_LEAST_SHARE)}."
+            basis += f" Left out: {plural(smaller, 'change')} that would gain under {percent(least)}."
         times = {BUSY: timeline.busy} | {cause.value: time for cause, time in timeline.idle.items()}
         shares = (Share(label, time / timeline.length, duration(time)) for label, time in times.items())
         return Plan(_answer(timeline), basis, tuple(shares), shown)
@@ -125,7 +126,7 @@ def _answer(timeline: Timeline) -> str:
 def report_on(filename: str, measured: Measured, sources: Sources, op: str | None) -> Report:
     trace, waits, timeline = measured
     places = Places(sources)
-    syncs = sync_lines(waits, timeline, places)
+    syncs = sync_lines(waits, timeline, places) if trace.work else []
     waited, pauses = split_pauses(timeline)
     every_op = [] if trace.work else outermost_ops(trace)
     launches = launches_of(waited if trace.work else dict.fromkeys(every_op, 0), places)
@@ -171,6 +172,9 @@ def _notes(report: Report, trace: Trace, places: Places) -> Iterator[str]:
         )
     elif any(place.candidates for place in found):
         yield f"A trace names functions, and some lines are not certain. For exact lines, {_RECORD}."
+    for library, count in places.libraries.most_common(1):
+        if library and 2 * count > places.libraries.total():
+            yield f"Most of this happens inside `{library}`. To see its lines, name its folder as a PATH."
     for filename in sorted(places.changed):
         yield f"{filename} differs from the file that was traced."
     for path, problem in places.sources.problems().items():

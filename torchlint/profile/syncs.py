@@ -33,11 +33,11 @@ _OWN_REMEDIES = {
         False,
     ),
     WaitCause.PAGEABLE: Remedy(
-        "This copy waits although it is `non_blocking`, since its target is not pinned: copy less often", False
+        "A copy into memory that is not pinned waits even if it is `non_blocking`: copy less often", False
     ),
     WaitCause.FREE: Remedy(
-        "Giving memory back to CUDA waits for the GPU: leave out `empty_cache()` if the steps call it. Otherwise "
-        "memory is running short, so use less",
+        "Giving memory back to CUDA waits for the GPU. That is usual in the first steps. Later, leave out "
+        "`empty_cache()` if the steps call it, or else use less memory",
         False,
     ),
 }
@@ -80,10 +80,14 @@ class SyncLine:
             return "The rest of the wait is mostly its own copy, which has to be made anyway"
         return "The rest of the wait is GPU work that has to be done anyway"
 
+    @property
+    def label(self) -> str:
+        """Its cause, with the op where no code can be shown."""
+        return self.cause.value if self.place.code or not self.op else f"{self.cause.value} ({self.op})"
+
     def shown(self) -> Line:
         notes = (f"in {short_name(self.via)} ({self.via.function})",) if self.via else ()
-        cause = self.cause.value if self.place.code or not self.op else f"{self.cause.value} ({self.op})"
-        return Line(self.place, plural(len(self.numbers), "sync"), cause, notes, self.finding)
+        return Line(self.place, plural(len(self.numbers), "sync"), self.label, notes, self.finding)
 
 
 def sync_lines(waits: list[Wait], timeline: Timeline, places: Places) -> list[SyncLine]:
@@ -118,8 +122,9 @@ def sync_changes(lines: list[SyncLine], timeline: Timeline) -> Iterator[Change]:
         saving = timeline.saving(together)
         if together > _ABOUT_THE_SAME * alone:
             saving += f", with the other syncs gone; {duration(alone)} alone"
+        saving += "" if remedy.removes else "; it may have to stay"
         kind = ChangeKind.MODE if remedy.advice == ANOMALY_OFF else ChangeKind.SYNC
-        yield Change(kind, remedy.advice, together, saving, tuple(line.shown() for line in group), remedy.removes)
+        yield Change(kind, remedy.advice, together, saving, tuple(line.shown() for line in group))
 
 
 def _kept(lines: list[SyncLine]) -> list[int]:

@@ -26,7 +26,7 @@ class WaitCause(str, Enum):
     IN_OP = "inside an op"
     """As when cuDNN times its algorithms."""
     PAGEABLE = "pageable download"
-    """It was asked not to block, but CUDA can do that only into pinned memory."""
+    """No sync call follows it, but CUDA can copy in the background only into pinned memory."""
     FREE = "free"
 
 
@@ -71,15 +71,18 @@ def _of_thread(calls: list[Event], work: dict[object, GpuWork]) -> Iterator[Wait
     holds_up = any(call.detail in work and not work[call.detail].copy for call in calls)
     # Most calls only ask for an attribute or record an event.
     calls = [call for call in calls if call.detail in work or re.search("Memcpy|Synchronize|Free$", call.name)]
-    in_flight, index = False, 0
+    in_flight, index, queued_until = False, 0, 0.0
     while index < len(calls):
         call, last, copy = calls[index], calls[index], work.get(calls[index].detail)
         index += 1
+        queued_until = max(queued_until, copy.end) if copy else queued_until
         cause: WaitCause | None = None
         if _SYNC.match(call.name):
             cause = WaitCause.IN_OP if any(op.startswith("aten::") for op in call.ops()) else WaitCause.EXPLICIT
         elif call.name.endswith("Free"):
-            cause = WaitCause.FREE
+            # It is a sync for as long as work is queued. The rest, which can be seconds at start-up, is its own.
+            if queued_until > call.start:
+                yield Wait(call, call.start, min(call.end, queued_until), WaitCause.FREE, holds_up=holds_up)
         elif "Memcpy" in call.name or (copy and copy.copy):
             label = copy.copy if copy else ""
             following = calls[index] if index < len(calls) else None

@@ -128,7 +128,7 @@ def gradient_runs_on(x: Tensor, y: Tensor):
     torch.where(y > 0, x.flatten()[positions].view_as(y), y).sum().backward()
 
 
-@before("report", "Remove it only if")
+@before("report", "Remove the sync only if")
 def waited(y: Tensor):
     if y.is_cuda:
         torch.cuda.current_stream().synchronize()

@@ -122,8 +122,7 @@ def _lane(title: str, layers: dict[str, list[float]]) -> Iterator[str]:
 
 def _change(change: Change, view: View) -> str:
     lines = "".join(_line(line, view) for line in change.lines)
-    doubt = "" if change.is_possible else " This cost may have to stay."
-    return f"<li><b>{_prose(change.advice)}</b> ({_text(change.saving)}).{doubt}{lines}</li>"
+    return f"<li><b>{_prose(change.advice)}</b> ({_text(change.saving)}).{lines}</li>"
 
 
 def _line(line: Line, view: View) -> str:

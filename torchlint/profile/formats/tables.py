@@ -50,14 +50,16 @@ def _some(shown: int, whole: int, noun: str) -> str:
 
 
 def _ranks(report: Report) -> Table:
-    rows = []
+    rows, name = [], Path(report.filename).name
     for each in report.ranks:
         times = (each.busy, *each.idle.values())
         shares = [percent(time / each.span) if each.span else "-" for time in times]
         rank = "-" if each.rank is None else str(each.rank)
-        rows.append(Row((rank, str(each.steps), duration(each.span), *shares, Path(each.filename).name)))
-    header = ("rank", "steps", "time", "busy", *(cause.value for cause in Idle), "file")
-    title = f"Where each trace's time goes. The rest is of {Path(report.filename).name}, which idles most"
+        cells = (duration(each.span), *shares) if report.has_gpu else ()
+        rows.append(Row((rank, str(each.steps), *cells, Path(each.filename).name)))
+    titles = ("time", "busy", *(cause.value for cause in Idle)) if report.has_gpu else ()
+    header = ("rank", "steps", *titles, "file")
+    title = f"The traces. The rest is of {name}{', which idles most' * report.has_gpu}"
     return Table(title, header, ">" * (len(header) - 1), rows)
 
 
@@ -92,8 +94,7 @@ def _launches(report: Report, view: View) -> Table:
     rows = []
     for place, tally in list(functions.items())[:_MOST_FUNCTIONS]:
         loops = dict.fromkeys(
-            f"many in the loop at line {loop.row}" if loop.row else "many in a loop"
-            for loop in report.launches.loops_in(place)
+            f"many in a loop{f', by line {loop.row}' if loop.row else ''}" for loop in report.launches.loops_in(place)
         )
         rows.append(
             Row((f"{tally.launches:,}", duration(tally.idle), name_of(place, view), tally.commonest), (*loops,))
@@ -109,7 +110,7 @@ def _syncs(report: Report, view: View) -> Table:
     rows = []
     for line in lines:
         times = map(duration, (line.waited, line.alone, line.together))
-        cells = (f"{len(line.numbers):,}", *times, line.cause.value, name_of(line.place, view), "")
+        cells = (f"{len(line.numbers):,}", *times, line.label, name_of(line.place, view), "")
         rows.append(Row(cells, (f"{line.why}.",) if line.why else ()))
     title = "Syncs: how long the CPU waited, and what removing each could gain, alone and with its neighbours" + _some(
         len(lines), len(report.syncs), "line"
