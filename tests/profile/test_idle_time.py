@@ -1,5 +1,6 @@
 """Where the time of a built trace goes, and what the plan makes of it."""
 
+import io
 import json
 
 import pytest
@@ -7,6 +8,7 @@ from built_traces import DOWN, TRAIN, UP, Machine, profile, shown, training, wai
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks import gpu
 from torchlint.plan import advice
 from torchlint.profile.building import trace_of
 from torchlint.profile.report import Measured
@@ -309,3 +311,23 @@ def test_an_op_is_traced_to_its_lines_with_its_gpu_time(project):
     assert (row, count, gpu, within) == (7, 4, pytest.approx(8), {"aten::to": 4})
     assert "4 inside aten::item" in shown(project, "trace.json", "--op", "cudaStreamSynchronize")
     assert "no `aten::iten`. Did you mean `aten::item`?" in shown(project, "trace.json", "--op", "aten::iten")
+
+
+@pytest.mark.parametrize(("still_waits", "holds"), [(False, True), (True, False)])
+def test_the_gpu_benchmark_holds_a_predicted_gain_against_the_measured_one(monkeypatch, still_waits, holds):
+    def record(*flags):
+        machine = Machine()
+        for _ in range(gpu.RECORDED_STEPS):
+            machine.work(4000)
+            machine.kernel(5000)
+            if not flags:
+                machine.item()
+            elif still_waits:
+                machine.synchronize()
+        measured = Measured.of(trace_of(json.loads(machine.text())["traceEvents"]))
+        return measured.timeline, measured.waits
+
+    monkeypatch.setattr(gpu, "record", record)
+    monkeypatch.setattr(gpu, "step_time", lambda *flags: 0)
+    results = io.BytesIO()
+    assert gpu.write_gain("cuda", results) is holds and b"| 20, 0 | 3,8" in results.getvalue()

@@ -18,7 +18,7 @@ from torchlint.semantic.model.scopes import Scope
 from torchlint.syntax.nodes import last_name
 from torchlint.values import Kind
 
-_WRAPPER = re.compile(r"wrap|inner|decorat|new_func|^_?fn$")
+_WRAPPER = re.compile(r"wrap|inner|decorat|new_func|^_?fn$|^_use_grad$")
 _MODULE_CALL = re.compile(r"nn\.Module: |(_wrapped)?_call_impl$")
 _COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
 _IDENTITY = (cst.Is, cst.IsNot, cst.In, cst.NotIn)
