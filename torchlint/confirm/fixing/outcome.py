@@ -42,6 +42,8 @@ class Outcome:
     fixes: list[tuple[Finding, Judgement]] = field(default_factory=list)
     versions: list[Version] = field(default_factory=list)
     """Of the files that the kept fixes change."""
+    without_fix: int = 0
+    """How many findings have none."""
     device: str = ""
     runs: int = 0
     before: Totals | None = None

@@ -47,6 +47,7 @@ def prove_fixes(reports: Sequence[FileReport], request: Request, view: View, tel
     jobs = {os.path.realpath(report.path): (report.job, report.findings) for report in reports if report.job}
     files = [File(job, findings) for job, findings in jobs.values() if not job.code.is_notebook]
     outcome = Outcome([(each, _IN_NOTEBOOK) for _, found in jobs.values() for each in found if each.fix and each.cell])
+    outcome.without_fix = sum(each.fix is None for report in reports for each in report.findings)
     if not files:
         return outcome
     program = None

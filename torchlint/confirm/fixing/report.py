@@ -30,6 +30,7 @@ def full(outcome: Outcome, is_written: bool, view: View) -> Iterator[str]:
         return
     if not outcome.fixes:
         yield "No finding has a fix, so the program was not run."
+        yield from _by_hand(outcome)
         return
     done = "written" if is_written else "borne out"
     kept = [each for each in outcome.fixes if each[1].status is Status.KEPT]
@@ -42,10 +43,16 @@ def full(outcome: Outcome, is_written: bool, view: View) -> Iterator[str]:
     for note in filter(None, (outcome.doubt, *outcome.notes)):
         first, *rest = _wrapped(f"note: {note}")
         yield from (view.paint("note:", YELLOW) + first.removeprefix("note:"), *rest)
+    yield from _by_hand(outcome)
     if outcome.runs:
         yield from _wrapped(f"Ran {plural(outcome.runs, 'time')} on {_DEVICES[outcome.device]}.{_agreement(outcome)}")
     closing = f"{plural(len(kept), 'fix')} {done}{_gain(outcome)}." if kept else f"No fix {done}."
     yield from (view.paint(line, BOLD) for line in _wrapped(closing))
+
+
+def _by_hand(outcome: Outcome) -> Iterator[str]:
+    if outcome.without_fix:
+        yield f"{plural(outcome.without_fix, 'finding')} can be changed only by hand. Plain `confirm` ranks the changes."
 
 
 def _listed(fixes: Sequence[tuple[Finding, Judgement]], view: View) -> Iterator[str]:

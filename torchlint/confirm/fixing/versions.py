@@ -73,6 +73,8 @@ class File:
 
     def version(self, wanted: Callable[[Key], bool]) -> Version:
         """Raises `BadFix`."""
+        if not any(wanted(fix.key) for fix in self.offered):
+            return self.original
         for answers, version in self._made:
             if all(wanted(key) == answer for key, answer in answers.items()):
                 return version
