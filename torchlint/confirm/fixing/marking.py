@@ -13,7 +13,7 @@ from typing import NamedTuple
 from torchlint.confirm.child.trial.exchange import Mark
 from torchlint.confirm.fixing.moves import Source, Stretch
 from torchlint.confirm.fixing.versions import Candidate, Key, Version
-from torchlint.confirm.syntax import FUNCTIONS, LOOPS, blocks, dotted, extent, header, last_name
+from torchlint.confirm.syntax import COMPREHENSIONS, FUNCTIONS, LOOPS, blocks, dotted, extent, header, last_name
 from torchlint.knowledge import ops
 
 _SCOPES = (*FUNCTIONS, ast.ClassDef)
@@ -182,6 +182,7 @@ def _lasting(source: Source, statement: _Statement) -> list[str]:
     if isinstance(node, ast.For):
         # What is edited through the loop's variables, as a model's parameters are, is found in what it goes over.
         variables = {each.id for each in ast.walk(node.target) if isinstance(each, ast.Name)}
+        lasting = [name for name in lasting if name.partition(".")[0] not in variables]
         if any(name.partition(".")[0] in variables for inner in node.body for name in _written(inner)):
             lasting += _operands(node.iter)
     return list(dict.fromkeys(lasting))
@@ -227,12 +228,15 @@ def _in_order(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def _mentions(outer: ast.AST) -> Iterator[tuple[ast.Name, bool]]:
-    """Each name, and whether it is read there."""
-    updated = set()
+    """Each use of one of its variables, and whether it is read there."""
+    updated, inner = set(), set()
     for node in _in_order(outer):
         if isinstance(node, ast.AugAssign):
             updated.add(node.target)
-        elif isinstance(node, ast.Name):
+        elif isinstance(node, COMPREHENSIONS):
+            own = {dotted(each) for clause in node.generators for each in ast.walk(clause.target)}
+            inner |= {each for each in ast.walk(node) if dotted(each) in own}
+        elif isinstance(node, ast.Name) and node not in inner:
             yield node, isinstance(node.ctx, ast.Load) or node in updated
 
 

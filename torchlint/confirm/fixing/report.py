@@ -52,7 +52,7 @@ def full(outcome: Outcome, is_written: bool, view: View) -> Iterator[str]:
 
 def _by_hand(outcome: Outcome) -> Iterator[str]:
     if outcome.without_fix:
-        yield f"{plural(outcome.without_fix, 'finding')} can be changed only by hand. Plain `confirm` ranks the changes."
+        yield f"{plural(outcome.without_fix, 'finding')} can be changed only by hand: see plain `confirm`."
 
 
 def _listed(fixes: Sequence[tuple[Finding, Judgement]], view: View) -> Iterator[str]:
