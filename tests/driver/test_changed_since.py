@@ -99,6 +99,12 @@ def test_what_was_moved_or_renamed_is_old(repository, files):
     assert len(repository.write(files).found()) == 1 and not repository.found(*NEW)
 
 
+def test_a_respelled_number_is_old(repository):
+    text = HOT.replace("loss.item()", "(loss * 1. + 0. + .5).item()")
+    repository.commit({"a.py": text}).write({"a.py": text.replace("1. + 0. + .5", "1.0 + 0.0 + 0.5")})
+    assert repository.found() and not repository.found(*NEW)
+
+
 def test_a_copy_is_new_and_the_original_is_not(repository):
     repository.commit({"b.py": HOT, "n.ipynb": notebook(HOT)})
     second = HOT.replace("        print", "        print(0, loss.item())\n        loss = loss * 2\n        print")
@@ -218,6 +224,11 @@ def test_only_new_findings_are_fixed_or_suppressed_and_a_baseline_still_excuses(
     repository.write({"a.py": SMELLY + more}).run(*NEW, "--add-ignore")
     assert repository.text("a.py") == SMELLY + more[:-1] + "  # torchlint: ignore[TL401]\n"
     assert repository.text("accepted.py") == SMELLY
+
+
+def test_filters_make_no_old_finding_new(repository):
+    repository.commit({"a.py": SMELLY + HOT}).write({"b.py": SMELLY})
+    assert repository.found(*NEW, "--unfixable", "ALL") == repository.found(*NEW, "--select", "TL4") == ["b.py:6 TL401"]
 
 
 def test_the_two_revisions_share_the_cache(repository):

@@ -52,13 +52,18 @@ class _Check(click.Command):
         return super().parse_args(ctx, [word + "=" * (word == "--add-ignore") for word in args[:end]] + args[end:])
 
 
+class _WithReason(click.Option):
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str]:
+        return f"{self.opts[0]}[=REASON]", self.help or ""
+
+
 @click.command(cls=_Check, short_help="Lint files and folders. This is the default command.")
 @click.argument("paths", nargs=-1, type=_PATH, metavar="[PATH]...")
 @click.option("--fix/--no-fix", default=None, help="Apply the safe fixes.")
 @click.option("--unsafe-fixes/--no-unsafe-fixes", default=None, help="Let --fix and --diff use unsafe fixes too.")
 @click.option("--diff", is_flag=True, help="Print the fixes as a diff and write nothing.")
 @click.option("--unfixable", **_RULES, help="Report these rules, but never fix them.")
-@click.option("--add-ignore", metavar="[=REASON]", help="Write a suppression comment for each finding.")
+@click.option("--add-ignore", cls=_WithReason, help="Write a suppression comment for each finding.")
 @click.option("--changed-since", metavar="REVISION", help="Report and fix only what this git revision did not have.")
 @click.option("--staged", is_flag=True, help="Report only what the staged changes add, as a commit hook should.")
 @click.option("--select", **_RULES, help="Run only these rules: codes, prefixes or names, with commas.")

@@ -17,6 +17,7 @@ from torchlint.findings import Finding
 _STATEMENT = re.compile(r"(?P<indent>[ \t]*)(?:(?:async[ \t]+)?(?:def|class)[ \t]+(?P<name>\w+)|[^\s#])")
 # What formatters add, drop or respell: layout, parentheses, commas, quotes, and the zero in `1.0`, `0.5` and `1e+3`.
 _STYLE = re.compile(r"""[\s\\(),;"']|(?<=\d\.)0(?!\d)|(?<![\w.])0(?=\.\d)|(?<=[\d.]e)\+""")
+_BARE_ZERO = re.compile(r"(?<![\w.])0\.(?!\d)")
 _VARIABLE = re.compile(r"(?<![\w.])[^\W\d]\w*\b(?!\s*\()")
 
 
@@ -30,7 +31,7 @@ class Fingerprint(NamedTuple):
 
 def fingerprints(code: Code, findings: Iterable[Finding]) -> list[Fingerprint]:
     return [
-        Fingerprint(finding.code, outline.scope(finding), _digest(outline.flagged(finding)))
+        Fingerprint(finding.code, outline.scope(finding), _digest(_unstyled(outline.source(finding))))
         for finding, outline in outlines_of(code, findings)
     ]
 
@@ -89,14 +90,15 @@ class Outline:
         return zip(self._scopes, map(_plain, self._statements), strict=True)
 
     def flagged(self, finding: Finding) -> str:
-        """The finding's code, up to the end of its first statement, without comments or style."""
-        return _plain(self._source(finding))
+        """Its `source`, without comments or style."""
+        return _plain(self.source(finding))
 
     def shape(self, finding: Finding) -> str:
         """The same, without the names of its variables."""
-        return _plain(_VARIABLE.sub("_", self._source(finding)))
+        return _plain(_VARIABLE.sub("_", self.source(finding)))
 
-    def _source(self, finding: Finding) -> str:
+    def source(self, finding: Finding) -> str:
+        """The finding's code, up to the end of its first statement."""
         start, end = (
             self._line_starts[min(row, len(self._line_starts)) - 1] + column - 1
             for row, column in (finding.location, finding.first_end_location)
@@ -109,6 +111,11 @@ class Outline:
 
 
 def _plain(text: str) -> str:
+    """Here `0.` is `0.0` too. In a digest it cannot be, since baselines have stored both."""
+    return _unstyled(_BARE_ZERO.sub("0.0", text))
+
+
+def _unstyled(text: str) -> str:
     for first, last in reversed(list(literals(text))):
         if first and text[first] == "#":
             text = text[:first] + text[last:]

@@ -13,7 +13,7 @@ from pathlib import Path
 from torchlint.driver.baseline import new_findings
 from torchlint.driver.cache import Cache
 from torchlint.driver.changes.copies import Copy, resolver_in
-from torchlint.driver.changes.matching import old_findings
+from torchlint.driver.changes.matching import drop_old_findings
 from torchlint.driver.progress import OnProgress
 from torchlint.driver.report import NO_CODE, FileReport
 from torchlint.driver.runner import Mode, Runner
@@ -30,8 +30,11 @@ from torchlint.settings import Resolver
 
 def reach_of(paths: Sequence[Path], resolver: Resolver) -> list[Path]:
     """Each file with its project, since a change to it can bring a finding to any other file there."""
-    projects = (resolver.project_of(path) for path in paths if os.path.isfile(path))
-    return list(dict.fromkeys([*paths, *filter(None, projects)]))
+    reach = dict.fromkeys(paths)
+    for path in filter(os.path.isfile, paths):
+        if (project := resolver.project_of(path)) and (top := repository_root(path.parent)):
+            reach[project if repository_root(project) else top] = None
+    return list(reach)
 
 
 def check_changes(
@@ -77,9 +80,7 @@ class _Comparison:
         pasts = [self._check_past(commit, files, locate) for commit in commits]
         reports = self._check_index(index) if staged else self._check_work_tree(files)
         for past in pasts:
-            old = old_findings(reports, past, lambda path: _code_at(locate(path)))
-            for report in reports:
-                report.findings = [finding for finding in report.findings if finding not in old]
+            drop_old_findings(reports, past, lambda path: _code_at(locate(path)))
         return reports if self.runner.mode is Mode.CHECK else self._fix(reports)
 
     def _check_work_tree(self, files: list[Path]) -> list[FileReport]:

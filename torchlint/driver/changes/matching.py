@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -40,17 +41,18 @@ _ELSEWHERE: tuple[_Key, ...] = (
 )
 
 
-def old_findings(
-    reports: Iterable[FileReport], earlier: Iterable[FileReport], code_now: Callable[[Path], Code]
-) -> set[Finding]:
-    """Those findings of the reports that the earlier ones had too, at the same severity or a higher one."""
+def drop_old_findings(
+    reports: Sequence[FileReport], earlier: Iterable[FileReport], code_now: Callable[[Path], Code]
+) -> None:
+    """Takes out of the reports what the earlier ones had too, at the same severity or a higher one."""
     earlier_code = {}
     records: list[_Sighting] = []
     for report in earlier:
         earlier_code[report.path] = report.code
         records += _sightings(report)
-    present = [each for report in reports for each in _sightings(report)]
-    new = sorted(present, key=lambda each: -each.finding.severity.level)
+    new = sorted(
+        (each for report in reports for each in _sightings(report)), key=lambda each: -each.finding.severity.level
+    )
     records.sort(key=lambda each: each.finding.severity.level)
     for key in _IN_PLACE:
         new, records = _paired_off(new, records, key)
@@ -58,7 +60,10 @@ def old_findings(
         records = _departed(records, earlier_code, code_now)
     for key in _ELSEWHERE:
         new, records = _paired_off(new, records, key)
-    return {each.finding for each in present} - {each.finding for each in new}
+    # A reported finding may have lost its fix to a filter.
+    kept = {replace(each.finding, fix=None) for each in new}
+    for report in reports:
+        report.findings = [finding for finding in report.findings if replace(finding, fix=None) in kept]
 
 
 def _sightings(report: FileReport) -> Iterable[_Sighting]:
