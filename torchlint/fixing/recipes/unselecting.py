@@ -5,8 +5,6 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.fixing.editing.imports import spell
-from torchlint.fixing.editing.lines import insert_before
-from torchlint.fixing.editing.names import fresh_name, stem
 from torchlint.fixing.editing.text import SYMBOLS, Text, binary, called, quoted, unary, written
 from torchlint.fixing.proofs.autograd import needs_no_grad
 from torchlint.fixing.proofs.broadcasts import has_shape_of
@@ -30,7 +28,6 @@ from torchlint.values import Kind
 
 _ELEMENTWISE = (ops.POINTWISE | dtypes.CAST_METHODS.keys()) - {"where", "floor_divide", "fmod", "remainder", "pow"}
 _LINEAR = frozenset({"neg", "negative", "detach", "clone", *dtypes.CAST_METHODS})
-_LONGEST_REPEATED = 24
 
 
 class NotElementwise(Exception):
@@ -132,19 +129,6 @@ class Whole:
         tensors += filter(None, map(self._selected_from, facts.tree.under(node)))
         if not all(needs_no_grad(facts, each) for each in tensors):
             raise NotElementwise
-
-    def repeatable_mask(self, statement: cst.CSTNode) -> tuple[Text, list[Replacement]]:
-        """The mask for code that needs it more than once, and the edit that gives it a name if it is computed."""
-        facts, code = self.facts, written(self.facts, self.mask)
-        inner = self.mask.expression if type(self.mask) is cst.UnaryOperation else self.mask
-        if path(inner) or (type(inner) is cst.Subscript and len(code.code) <= _LONGEST_REPEATED):
-            return code, []
-        compared = stem(facts, self.mask.left, "") if type(self.mask) is cst.Comparison else ""
-        name = fresh_name(facts, self.mask, f"{compared}_mask" if compared else "mask", self.mask)
-        edit = name and insert_before(facts, statement, [f"{name} = {code}"])
-        if not name or not edit:
-            raise NotElementwise
-        return Text(name), [edit]
 
 
 def choose_elements(facts: Facts, statement: cst.CSTNode, may_edit: bool = True) -> Rewrite | None:

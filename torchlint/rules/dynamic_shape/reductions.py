@@ -4,44 +4,45 @@ from __future__ import annotations
 
 import libcst as cst
 
+from torchlint.fixing.editing.lines import insert_before
+from torchlint.fixing.editing.names import fresh_name, stem
 from torchlint.fixing.editing.text import Text, binary, called, replace, unary, written
 from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.proofs.tensors import visible_dtypes
 from torchlint.fixing.recipes.unselecting import NotElementwise, Whole
-from torchlint.fixing.rewrite import Rewrite, rewrite
+from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
 from torchlint.semantic.bindings.flow import branch_of
 from torchlint.semantic.effects.syncs import mask_index
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
-from torchlint.syntax.nodes import only_index
+from torchlint.syntax.nodes import only_index, path
 
 _TITLE = "Put zeros in the other elements"
 _REDUCTIONS = ("sum", "mean")
 _DISTANCES = tuple(f"torch.nn.functional.{name}_loss" for name in ("l1", "mse", "smooth_l1", "huber"))
 """Losses that are 0, with a finite gradient, where both of their arguments are."""
+_LONGEST_REPEATED = 24
 _KEEP_ZERO = ("abs", "square", "float", "double")
 
 
 def reduce_whole(facts: Facts, node: cst.Subscript) -> Rewrite | None:
-    mask, call, statement = mask_index(facts, node), _reduction(facts, node), facts.tree.statement(node)
+    mask, call = mask_index(facts, node), _reduction(facts, node)
     if mask is None or only_index(node) is not mask or call is None:
         return None
     is_mean = (call.op if call.op in _REDUCTIONS else facts.value(call.keywords.get("reduction")).const) != "sum"
     whole = Whole(facts, mask)
     try:
-        name, edits = whole.repeatable_mask(statement) if call.op != "sum" else (written(facts, mask), [])
-        total = _total(whole, call, _inverse(name))
+        total = _total(whole, call, _inverse(written(facts, mask)))
+        if not whole.fits or (is_mean and any("float16" in visible_dtypes(facts, each) for each in whole.tensors)):
+            return None
+        name, edits = (written(facts, mask), []) if call.op == "sum" else _repeatable(facts, mask)
     except NotElementwise:
         return None
-    is_always_run = branch_of(facts, node) is branch_of(facts, statement) and type(statement) is not cst.While
-    if not whole.fits or (edits and not is_always_run):
-        return None
+    total = _total(whole, call, _inverse(name)) if edits else total
     assumed = [*whole.assumed, "the mask is on the same device", "results may round differently"]
     if is_mean:
-        if any("float16" in visible_dtypes(facts, each) for each in whole.tensors):
-            return None
         total = binary(total, "/", name.then(".sum()"))
         assumed.append("the values are not float16, in which their sum could overflow")
     edits.append(replace(facts, call.node, total))
@@ -75,6 +76,22 @@ def _reduction(facts: Facts, node: cst.BaseExpression) -> Call | None:
             is_plain = len(call.args) == 2 and call.keywords.keys() <= {"reduction", "beta", "delta"}
             return call if is_reduced and is_plain else None
     return None
+
+
+def _repeatable(facts: Facts, mask: cst.BaseExpression) -> tuple[Text, list[Replacement]]:
+    """The mask for code that needs it more than once, and the edit that gives it a name if it is computed."""
+    code, statement = written(facts, mask), facts.tree.statement(mask)
+    inner = mask.expression if type(mask) is cst.UnaryOperation else mask
+    if path(inner) or (type(inner) is cst.Subscript and len(code.code) <= _LONGEST_REPEATED):
+        return code, []
+    if branch_of(facts, mask) is not branch_of(facts, statement) or type(statement) is cst.While:
+        raise NotElementwise
+    compared = stem(facts, mask.left, "") if type(mask) is cst.Comparison else ""
+    name = fresh_name(facts, mask, f"{compared}_mask" if compared else "mask", mask)
+    edit = name and insert_before(facts, statement, [f"{name} = {code}"])
+    if not name or not edit:
+        raise NotElementwise
+    return Text(name), [edit]
 
 
 def _inverse(mask: Text) -> Text:
