@@ -30,10 +30,10 @@ def guarded_body(facts: Facts, loop: cst.For) -> tuple[list[cst.CSTNode], str]:
         return body, ""
     if type(test) is cst.UnaryOperation:
         return others, f" if {written(facts, test.expression).at(Precedence.BOOLEAN)}"
-    code = written(facts, test)
-    if type(test) is cst.Comparison and code.code.endswith(" is None"):
-        return others, f" if {code.code.removesuffix('None')}not None"
-    return others, f" if not {code.at(Precedence.COMPARISON)}"
+    if type(test) is cst.Comparison and type(test.comparisons[0].operator) is cst.Is:
+        sides = (written(facts, side).at(Precedence.BIT_OR) for side in (test.left, test.comparisons[0].comparator))
+        return others, f" if {' is not '.join(sides)}"
+    return others, f" if not {written(facts, test).at(Precedence.COMPARISON)}"
 
 
 def _looks_at_no_values(facts: Facts, test: cst.BaseExpression) -> bool:
