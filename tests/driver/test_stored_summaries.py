@@ -31,7 +31,7 @@ def values_in(summary):
 
 @pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)
 def test_it_comes_back_the_same_with_values_that_can_go_in_sets(text):
-    _, asked, summary = reviewed(text)
+    _, asked, summary, _ = reviewed(text)
     assert repr(unpack(pack((summary, asked)))) == repr((summary, asked))
     assert set(values_in(unpack(pack(summary)))) == set(values_in(summary)) != set()
 

@@ -54,3 +54,10 @@ def test_a_fix_edits_its_line_and_adds_no_statement(project):
     after = project.text("app.py")
     assert "torch.ones(1, 4, device=device)" in after and after.count("\n") == before.count("\n")
     assert after.count("@app.cell") == 4 and "return F, torch" in after
+
+
+@pytest.mark.parametrize(("order", "has_fixes"), [((1, 2, 3, 0), True), ((0, 2, 3, 1), False)])
+def test_cells_that_run_in_another_order_get_no_fixes(project, order, has_fixes):
+    cells = list(CELLS.items())
+    items = project.write({"app.py": saved(cells[index] for index in order)}).items()
+    assert "TL303" in {item["code"] for item in items} and any(item["fix"] for item in items) == has_fixes

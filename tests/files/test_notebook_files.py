@@ -55,7 +55,7 @@ def test_a_finding_names_its_cell_and_the_fix_changes_nothing_else(outcome, layo
 
 def test_the_text_formats_and_the_diff_name_the_cell(project):
     project.write({"a.ipynb": JUPYTER})
-    assert project.run().out.startswith("a.ipynb:cell 3:3:5: TL401") and f"3 | y = {SMELL}" in project.run().out
+    assert project.run().out.startswith("a.ipynb:cell 3:3:5: TL401") and f"3 | y = {SMELL}" in project.run("-v").out
     assert project.run("--diff").out.startswith("--- a.ipynb:cell 3\n")
     assert project.run("--fix", "--stdin-filename", "b.ipynb", "-", stdin=JUPYTER).out == JUPYTER.replace(SMELL, MENDED)
 

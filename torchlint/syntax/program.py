@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from torchlint.files.code import Code, Unreadable, location_of, with_line_feeds
 from torchlint.files.limits import MAX_SIZE, check_limits, too_large
 from torchlint.files.magics import Masked, mask
-from torchlint.files.marimo import as_script
+from torchlint.files.marimo import MarimoScript, as_script
 from torchlint.findings import Edit, Finding, Fix, Location
 from torchlint.syntax.parsing import parse
 
@@ -38,7 +38,7 @@ class Program:
     def __init__(self, code: Code) -> None:
         self.broken_cells: dict[int, Unreadable] = {}
         self._cells: list[_Cell] = []
-        self._is_marimo = False
+        self._marimo: MarimoScript | None = None
         if code.size > MAX_SIZE:
             raise too_large(MAX_SIZE)
         if code.is_notebook:
@@ -46,13 +46,13 @@ class Program:
         else:
             check_limits(text := with_line_feeds(code.text()))
             if (script := as_script(text)) is not None:
-                text, self._is_marimo = script, True
+                text, self._marimo = script.text, script
         self.source = parse(text)
         self.source.cells = [(cell.offset, cell.number) for cell in self._cells]
 
     def place(self, finding: Finding) -> Finding | None:
         """A finding in the program as one in its cell. None on a magic's line, which is passed over."""
-        if self._is_marimo and finding.fix and not all(map(_stays_in_its_line, finding.fix.edits)):
+        if self._marimo and finding.fix and not _suits(finding.fix, self._marimo):
             return replace(finding, fix=None)
         if not self._cells:
             return finding
@@ -111,6 +111,11 @@ class Program:
         return Edit(content, cell.locate(start), cell.locate(end), cell.number)
 
 
-def _stays_in_its_line(edit: Edit) -> bool:
-    """marimo refuses a name that two cells bind, and runs no code between cells. Such an edit adds no statement."""
-    return edit.location.row == edit.end_location.row and not _NEW_STATEMENT.search(edit.content)
+def _suits(fix: Fix, notebook: MarimoScript) -> bool:
+    """marimo refuses a name that two cells bind, and runs no code between cells, so a fix may add no statement.
+
+    Its proof holds only if the cells run as they were read.
+    """
+    return notebook.is_in_order and all(
+        edit.location.row == edit.end_location.row and not _NEW_STATEMENT.search(edit.content) for edit in fix.edits
+    )
