@@ -10,7 +10,7 @@ from torchlint.cli.streams import tell, write_lines
 from torchlint.confirm.fixing import report
 from torchlint.confirm.fixing.outcome import Outcome
 from torchlint.confirm.fixing.saving import changed_texts, save
-from torchlint.output.terminal import View, wants_colour
+from torchlint.output.terminal import View, columns_of, wants_colour
 
 _LINES_OF_A_FAILURE = 30
 
@@ -30,5 +30,7 @@ def show_or_write(outcome: Outcome, cwd: Path, shows_diff: bool, as_json: bool) 
         stream = sys.stderr if shows_diff else sys.stdout
         if shows_diff:
             reporting.write_diff(diff, cwd)
-        write_lines(report.full(outcome, not shows_diff, View(cwd, wants_colour(stream))), stream)
+        write_lines(
+            report.full(outcome, not shows_diff, View(cwd, wants_colour(stream), width=columns_of(stream))), stream
+        )
     return int(bool(outcome.fault or outcome.doubt or (shows_diff and texts)))

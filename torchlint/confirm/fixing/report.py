@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from torchlint.confirm.fixing.gains import Cost
 from torchlint.confirm.fixing.outcome import Judgement, Outcome, Status
 from torchlint.findings import Finding
 from torchlint.output.json import json_item
-from torchlint.output.terminal import BOLD, GREEN, RED, YELLOW, View, printable
+from torchlint.output.terminal import BOLD, GREEN, RED, YELLOW, View, printable, wrapped
 from torchlint.wording import mean, plural
 
 _WIDTH = 100
@@ -26,7 +25,7 @@ _GROUPED = (Status.NOT_COMPARED, Status.NOT_REACHED)
 
 def full(outcome: Outcome, is_written: bool, view: View) -> Iterator[str]:
     if outcome.fault:
-        yield from _wrapped(f"{outcome.fault} No file was changed.")
+        yield from _wrapped(view, f"{outcome.fault} No file was changed.")
         return
     if not outcome.fixes:
         yield "No finding has a fix, so the program was not run."
@@ -41,13 +40,15 @@ def full(outcome: Outcome, is_written: bool, view: View) -> Iterator[str]:
             yield from _listed(fixes, view)
             yield ""
     for note in filter(None, (outcome.doubt, *outcome.notes)):
-        first, *rest = _wrapped(f"note: {note}")
+        first, *rest = _wrapped(view, f"note: {note}")
         yield from (view.paint("note:", YELLOW) + first.removeprefix("note:"), *rest)
     yield from _by_hand(outcome)
     if outcome.runs:
-        yield from _wrapped(f"Ran {plural(outcome.runs, 'time')} on {_DEVICES[outcome.device]}.{_agreement(outcome)}")
+        yield from _wrapped(
+            view, f"Ran {plural(outcome.runs, 'time')} on {_DEVICES[outcome.device]}.{_agreement(outcome)}"
+        )
     closing = f"{plural(len(kept), 'fix')} {done}{_gain(outcome)}." if kept else f"No fix {done}."
-    yield from (view.paint(line, BOLD) for line in _wrapped(closing))
+    yield from (view.paint(line, BOLD) for line in _wrapped(view, closing))
 
 
 def _by_hand(outcome: Outcome) -> Iterator[str]:
@@ -64,18 +65,18 @@ def _listed(fixes: Sequence[tuple[Finding, Judgement]], view: View) -> Iterator[
             grouped[judgement.reason].append(f"{place}\N{NO-BREAK SPACE}{finding.code}")
             continue
         action = finding.fix.message if finding.fix else ""
-        yield from _wrapped(f"{place}  {finding.code}  {action}", "  ", "      ")
+        yield from _wrapped(view, f"{place}  {finding.code}  {action}", "  ", "      ")
         gain = f"In the run, {change(judgement.cost)}. " if judgement.cost and judgement.cost.gain > 0 else ""
-        yield from _wrapped(gain + judgement.reason, "    ", "    ")
+        yield from _wrapped(view, gain + judgement.reason, "    ", "    ")
     for reason, places in grouped.items():
         more = f" and {len(places) - _MOST_PLACES:,} more" * (len(places) > _MOST_PLACES)
-        lines = _wrapped(", ".join(places[:_MOST_PLACES]) + more, "  ", "  ")
+        lines = _wrapped(view, ", ".join(places[:_MOST_PLACES]) + more, "  ", "  ")
         yield from (line.replace("\N{NO-BREAK SPACE}", " ") for line in lines)
-        yield from _wrapped(reason, "    ", "    ")
+        yield from _wrapped(view, reason, "    ", "    ")
 
 
-def _wrapped(text: str, first: str = "", later: str = "") -> list[str]:
-    return textwrap.wrap(printable(text), _WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False)
+def _wrapped(view: View, text: str, first: str = "", later: str = "") -> list[str]:
+    return wrapped(printable(text.strip()), min(view.width or _WIDTH, _WIDTH), first, later) if text else []
 
 
 def _agreement(outcome: Outcome) -> str:
