@@ -1,10 +1,9 @@
-"""Fixes copies of the pinned releases, and checks that nothing broke.
+"""Applies all fixes to copies of pinned releases, and checks that the code still holds together.
 
-    python benchmarks/fixes.py
+    python benchmarks/fixes.py [RELEASE]...
 
-Every changed file must compile, and ruff must find no new undefined name in it. Then tiny models of the transformers
-architectures whose files changed run forward and backward, seeded: `--fix` must leave every output and gradient
-identical, and `--unsafe-fixes` close. It needs torch, ruff and the dependencies of transformers.
+Every changed file must compile, and ruff must find no new undefined name in it. Whether a fix keeps a program's results
+is for `torchlint confirm --fix` to show.
 """
 
 from __future__ import annotations
@@ -20,16 +19,13 @@ from pathlib import Path
 
 from corpus import RELEASES, add_corpus_option, package_folder
 
-MODES = {"--unsafe-fixes": ["--unsafe-fixes"], "--fix": []}
-LEAST_ARCHITECTURES = 20
-TINY_MODELS = Path(__file__).with_name("tiny_models.py")
+SMALLER = ("timm", "stable-baselines3", "ultralytics")
 
 
-def fixed_copy(original: Path, folder: Path, flags: list[str], only: list[Path] | None) -> Path:
+def fixed_copy(original: Path, folder: Path) -> Path:
     copy = Path(shutil.copytree(original, folder / original.name, ignore=shutil.ignore_patterns("__pycache__")))
-    command = [sys.executable, "-m", "torchlint", "check", "--isolated", "--no-cache", "--fix", *flags]
-    command += ["--exit-zero", "--output-format", "concise", *(str(copy.name / file) for file in only or [Path()])]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    command = [sys.executable, "-m", "torchlint", "check", "--isolated", "--no-cache", "--fix", "--unsafe-fixes"]
+    done = subprocess.run([*command, "--exit-zero", copy.name], cwd=folder, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(done.stderr)
     return copy
@@ -60,39 +56,11 @@ def static_faults(original: Path, copy: Path, files: list[Path]) -> list[str]:
     return faults + [f"{file}: {message}" for file, message in gained]
 
 
-def model_faults(original: Path, copies: dict[str, Path], changed: dict[str, list[Path]], scratch: Path) -> list[str]:
-    """Runs the architectures in each copy of transformers, and compares them with the original."""
-    modeling = {
-        mode: sorted({file.parent.name for file in files if file.name == f"modeling_{file.parent.name}.py"})
-        for mode, files in changed.items()
-    }
-    reference = scratch / "reference"
-    _tiny_models("record", original, reference, sorted({name for names in modeling.values() for name in names}))
-    faults = []
-    for mode, copy in copies.items():
-        tolerance = "exact" if mode == "--fix" else "close"
-        rows = _tiny_models(tolerance, copy, reference, modeling[mode], "--original", str(original))
-        reached = [row for row in rows if row["changed_lines_run"]]
-        wrong = [row for row in rows if row["fault"]]
-        print(
-            f"{mode}: {len(modeling[mode])} architectures changed, {len(rows)} ran, {len(reached)} ran a changed line, "
-            f"{len(rows) - len(wrong)} {'identical' if tolerance == 'exact' else 'close'}"
-        )
-        print(f"  ran a changed line: {' '.join(str(row['name']) for row in reached)}", flush=True)
-        faults += [f"{row['name']} after {mode}: {row['fault']}" for row in wrong]
-        if len(rows) < LEAST_ARCHITECTURES:
-            faults.append(f"only {len(rows)} architectures ran after {mode}")
-    return faults
-
-
-def _tiny_models(action: str, package: Path, reference: Path, names: list[str], *more: str) -> list[dict[str, object]]:
-    command = [sys.executable, "-B", str(TINY_MODELS), action, str(package), str(reference), *names, *more]
-    return [json.loads(line) for line in subprocess.check_output(command, text=True).splitlines() if line[:1] == "{"]
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("releases", nargs="*", metavar="RELEASE", help=f"some of {', '.join(RELEASES)} (default: all)")
+    parser.add_argument(
+        "releases", nargs="*", metavar="RELEASE", help=f"of {', '.join(RELEASES)} (default: the first three)"
+    )
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the fixed copies in this new folder")
     add_corpus_option(parser)
     args = parser.parse_args()
@@ -101,18 +69,13 @@ def main() -> int:
     faults = []
     with tempfile.TemporaryDirectory() as temporary:
         scratch = (args.keep or Path(temporary)).resolve()
-        for name in args.releases or RELEASES:
-            original, copies = package_folder(name, args.corpus), {}
-            changed: dict[str, list[Path]] = {}
-            for mode, flags in MODES.items():
-                # The unsafe run applies the safe fixes too, so only the files that it changed can have one.
-                copies[mode] = fixed_copy(original, scratch / mode.strip("-"), flags, changed.get("--unsafe-fixes"))
-                changed[mode] = changed_files(original, copies[mode])
-                found = static_faults(original, copies[mode], changed[mode])
-                print(f"{name} {mode}: {len(changed[mode])} files changed, {len(found)} faults", flush=True)
-                faults += found
-            if name == "transformers":
-                faults += model_faults(original, copies, changed, scratch)
+        for name in args.releases or SMALLER:
+            original = package_folder(name, args.corpus)
+            copy = fixed_copy(original, scratch)
+            changed = changed_files(original, copy)
+            found = static_faults(original, copy, changed)
+            print(f"{name}: {len(changed)} files changed, {len(found)} faults", flush=True)
+            faults += found
     print(*faults, f"{len(faults)} faults", sep="\n")
     return bool(faults)
 
