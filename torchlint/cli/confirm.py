@@ -10,6 +10,7 @@ import click
 
 from torchlint.cli import reporting
 from torchlint.cli.completion import complete_rule
+from torchlint.cli.progress import ProgressBar
 from torchlint.cli.running import WithCommand, a_number, project_roots, timeout_option
 from torchlint.cli.streams import tell, write_lines
 from torchlint.driver.runner import Mode, Runner
@@ -98,7 +99,8 @@ def confirm(
     resolver = resolver_for(flags, config, isolated)
     settings = resolver.for_folder(resolver.cwd)
     runner = Runner(resolver, Mode.DIFF if fixes else Mode.CHECK, fixes, settings.jobs, tell=tell)
-    reports = runner.run(find_files(paths or ["."], resolver))
+    with ProgressBar() as progress:
+        reports = runner.run(find_files(paths or ["."], resolver), progress.show)
     if reporting.show_problems(reports, resolver.cwd):
         sys.exit(2)
 

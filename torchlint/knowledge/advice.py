@@ -151,10 +151,11 @@ NO_OTHER_FORM = "This op always syncs: call it once for a whole batch, or less o
 # Python code of torch and of other libraries.
 RSAMPLE = "Use `rsample().detach()`"
 SCALE_TRIL = "Pass `scale_tril=torch.linalg.cholesky_ex(covariance).L` for the matrix, and `validate_args=False`"
-FUSE_OPTIMIZER = (
-    "Make the optimizer with `fused=True` and no `foreach=`, if it is Adam, AdamW or SGD, or train in bfloat16 with no "
-    "scaler"
+FUSE = (
+    "Make the optimizer with `fused=True` and no `foreach=`, if it is Adam, AdamW or SGD and loads no state that was "
+    "saved without `fused`"
 )
+FUSE_OPTIMIZER = f"{FUSE}, or train in bfloat16 with no scaler"
 LOG_RARELY = "Log every n steps"
 LOG_TENSOR = "Log a tensor that is on the GPU, or log every n steps"
 NO_PROGRESS_BAR = "Leave out `prog_bar=True`"

@@ -13,7 +13,6 @@ FEWER_LAUNCHES = (
     'Give the GPU more work for each launch: try `torch.compile`, with `mode="reduce-overhead"` if shapes stay the '
     "same, or a larger batch where that suits the training"
 )
-FUSE_OPTIMIZER = "Make the optimizer with `fused=True` and no `foreach=`, if it is Adam, AdamW or SGD"
 SKIP_WARM_UP = (
     "CUDA itself is slow here, as it is while it loads kernels and takes memory in the first steps: record after a "
     "warm-up. If it goes on, look for `empty_cache()` or changing shapes"

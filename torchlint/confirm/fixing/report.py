@@ -14,9 +14,9 @@ from torchlint.confirm.fixing.outcome import Judgement, Outcome, Status
 from torchlint.findings import Finding
 from torchlint.output.json import json_item
 from torchlint.output.terminal import BOLD, GREEN, RED, YELLOW, View, printable, wrapped
+from torchlint.plan.text import WIDTH
 from torchlint.wording import mean, plural
 
-_WIDTH = 100
 _MOST_PLACES = 12
 _DEVICES = {"cuda": "CUDA", "simulated": "a simulated CUDA device"}
 # These say nothing of the fix itself, and there may be hundreds.
@@ -76,7 +76,7 @@ def _listed(fixes: Sequence[tuple[Finding, Judgement]], view: View) -> Iterator[
 
 
 def _wrapped(view: View, text: str, first: str = "", later: str = "") -> list[str]:
-    return wrapped(printable(text.strip()), min(view.width or _WIDTH, _WIDTH), first, later) if text else []
+    return wrapped(printable(text.strip()), min(view.width or WIDTH, WIDTH), first, later) if text else []
 
 
 def _agreement(outcome: Outcome) -> str:
