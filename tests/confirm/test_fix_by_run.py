@@ -178,7 +178,7 @@ def test_a_program_with_no_model_is_compared_by_its_changed_lines(tmp_path):
             largest(unseen("seulav"))
         """,
     )
-    document = fix(tmp_path, *TRAIN)
+    document = fix(tmp_path, "--select", "TL201,TL202", *TRAIN)
     assert trials(document) == [("TL201", "kept"), ("TL202", "differs")]
     assert "the result at train.py:16, in pass 3" in reason(document, "differs")
     assert document["compared"] == ["the values of changed lines"]
