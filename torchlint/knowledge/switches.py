@@ -78,6 +78,11 @@ class Switch(str, Enum):
     DIFFERENTIATES_TWICE = r"create_graph\s*=\s*True|hessian\(|jvp\(|jacfwd\("
     DIFFERENTIATES_IN_CLASS = r"def forward\((?:\n+[ \t]|[^\n])*?(?:autograd\.grad\(|[ (]grad\(|\.backward\()"
     HOOKS_ATTENTION = r"\A(?=(?s:.*)register_forward)(?s:.*)(?i:att(?:n|ention)\w*\.?drop|softmax|nn\.Dropout\))"
+    BUILDS_ENCODER = (
+        r"nn\.Transformer(?:Encoder)?\b|from torch\.nn[\w.]* import (?:\([^)]*|.*)\bTransformer(?:Encoder)?\b"
+    )
+    MASKS_PADDING = r"src_key_padding_mask|enc(?:oder)?\((?:[^(),=]+,){2}[^(),=]+\)"
+    """By name, or as an encoder's third argument."""
     OWN_MOVES = r"def (?:to|cuda)\((?![^)]*(?:non_blocking|\*\*))"
     """A method of that name that would refuse `non_blocking=`."""
     HANDLES_BUFFERS = (

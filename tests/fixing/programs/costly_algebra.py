@@ -33,3 +33,14 @@ def keep_diagonal_that_may_be_taken_of_a_matrix(x: torch.Tensor):
         return torch.diag(square) @ other.reshape(5, -1)
 
     return forward.__call__(x[:5], x[:5])
+
+
+def unsafe_transposed_matrix_whose_product_is_viewed(x: torch.Tensor):
+    """Not for: nan."""
+
+    class Net(torch.nn.Module):
+        def forward(self, x: torch.Tensor):
+            rows = x.view(-1, 5)
+            return (torch.diag(rows.sum(0)) @ rows.T).view(-1)
+
+    return Net()(x)

@@ -291,3 +291,25 @@ def keep_mean_of_masked_select(x: torch.Tensor):
         return t.masked_select(t[:, :1] > 0).mean()
 
     return forward(x)
+
+
+def unsafe_store_whose_target_is_viewed(x: torch.Tensor):
+    class Net(torch.nn.Module):
+        def forward(self, x: torch.Tensor):
+            turned = x.t()
+            y = torch.zeros(turned.shape, device=x.device, dtype=x.dtype)
+            mask = turned > 0
+            y[mask] = turned[mask] * 2
+            return y.view(-1)
+
+    return Net()(x)
+
+
+def keep_column_that_broadcasts_with_a_vector(x: torch.Tensor):
+    class Net(torch.nn.Module):
+        def forward(self, x: torch.Tensor):
+            wanted, guess = x.sum(1), x.mean(1, keepdim=True)
+            mask = wanted > 0
+            return (guess[mask] - wanted[mask]).abs().sum()
+
+    return Net()(x)

@@ -316,3 +316,11 @@ def quiet_index_that_is_copied_for_a_cpu_tensor(x: torch.Tensor):
         return table[t.argmax(1).cpu()]
 
     return forward.__call__(x, torch.arange(5))
+
+
+def unsafe_columns_of_a_permuted_tensor_that_are_viewed(x: torch.Tensor):
+    class Net(nn.Module):
+        def forward(self, x: torch.Tensor):
+            return x[:, [2, 1, 0]].view(-1), (x[:, [0, 1]] + 1).view(-1)
+
+    return Net().__call__(x.t().contiguous().t())

@@ -132,3 +132,14 @@ def keep_model_that_leaves_a_loss_behind():
         codes = net(x).detach()
         (net.penalty * codes.sum()).backward()
     return net.layer.weight.grad
+
+
+def keep_encoder_that_would_zero_its_padding():
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), 1).to(DEVICE)
+    padding = torch.arange(3, device=DEVICE).expand(2, 3) > 1
+    encoder.eval()
+    pooled = []
+    for tokens in torch.randn(2, 2, 3, 4, device=DEVICE):
+        states = encoder(tokens, src_key_padding_mask=padding)
+        pooled.append(states.mean(1).detach())
+    return pooled

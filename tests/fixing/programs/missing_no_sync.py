@@ -96,3 +96,35 @@ def keep_helper_that_reads_gradients():
             optimizer.zero_grad()
     torch.distributed.destroy_process_group()
     return [each.detach() for each in model.parameters()]
+
+
+def keep_backward_pass_under_a_test():
+    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    model = nn.parallel.DistributedDataParallel(nn.Linear(5, 1).to(DEVICE))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    for i, x in enumerate(torch.randn(7, 4, 5, device=DEVICE)):
+        loss = model(x).square().mean()
+        if loss < 1:
+            loss.backward()
+        if (i + 1) % 3 == 0:
+            optimizer.step()
+            optimizer.zero_grad()
+    torch.distributed.destroy_process_group()
+    return [each.detach() for each in model.parameters()]
+
+
+def keep_backward_pass_whose_error_is_caught():
+    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    model = nn.parallel.DistributedDataParallel(nn.Linear(5, 1).to(DEVICE))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    for i, x in enumerate(torch.randn(7, 4, 5, device=DEVICE)):
+        loss = model(x).square().mean()
+        try:
+            loss.backward()
+        except RuntimeError as error:
+            print(error)
+        if (i + 1) % 3 == 0:
+            optimizer.step()
+            optimizer.zero_grad()
+    torch.distributed.destroy_process_group()
+    return [each.detach() for each in model.parameters()]

@@ -102,9 +102,7 @@ def unsafe_written_out(x: torch.Tensor):
     return Attention().eval()(x)
 
 
-def unsafe_optional_mask(x: torch.Tensor):
-    """Not for: nan, float64."""
-
+def keep_mask_that_may_hide_every_key(x: torch.Tensor):
     class Attention(nn.Module):
         def __init__(self):
             super().__init__()
@@ -141,9 +139,7 @@ def unsafe_einsum_with_no_factor(x: torch.Tensor):
     return Attention().eval()(x)
 
 
-def unsafe_optional_bias(x: torch.Tensor):
-    """Not for: nan."""
-
+def keep_bias_that_may_hide_every_key(x: torch.Tensor):
     class Attention(nn.Module):
         def __init__(self):
             super().__init__()
@@ -356,3 +352,65 @@ def unsafe_layers_for_softmax_and_dropout(x: torch.Tensor):
             return torch.matmul(self.dropout(self.attend(dots)), v).flatten(2)
 
     return Attention().eval()(x)
+
+
+def unsafe_optional_causal_mask(x: torch.Tensor):
+    """Not for: nan, float64."""
+
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("past", torch.tril(torch.ones(8, 8)).view(1, 1, 8, 8))
+
+        def forward(self, x, is_causal=True):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            n = q.size(2)
+            scores = torch.matmul(q, k.transpose(2, 3)) / math.sqrt(5)
+            if is_causal:
+                scores = scores.masked_fill(self.past[:, :, :n, :n] == 0, float("-inf"))
+            weights = F.softmax(scores.float(), dim=-1).type_as(q)
+            weights = F.dropout(weights, p=0.2, training=self.training)
+            return torch.matmul(weights, v)
+
+    return Attention().to(x.device).eval()(x), Attention().to(x.device).eval()(x, False)
+
+
+def unsafe_mask_of_the_future(x: torch.Tensor):
+    """Not for: nan, float64."""
+
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("future", torch.ones(8, 8).triu(1).bool())
+
+        def forward(self, x, is_causal=True):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            n = q.size(2)
+            scores = torch.matmul(q, k.transpose(2, 3)) / math.sqrt(5)
+            scores = scores.masked_fill(self.future[:n, :n], float("-inf"))
+            weights = F.softmax(scores.float(), dim=-1).type_as(q)
+            weights = F.dropout(weights, p=0.2, training=self.training)
+            return torch.matmul(weights, v)
+
+    return Attention().to(x.device).eval()(x), Attention().to(x.device).eval()(x, False)
+
+
+def keep_triangle_that_hides_the_diagonal(x: torch.Tensor):
+    class Attention(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("future", torch.ones(8, 8).triu().bool())
+
+        def forward(self, x, is_causal=True):
+            q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
+            q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            n = q.size(2)
+            scores = torch.matmul(q, k.transpose(2, 3)) / math.sqrt(5)
+            scores = scores.masked_fill(self.future[:n, :n], float("-inf"))
+            weights = F.softmax(scores.float(), dim=-1).type_as(q)
+            weights = F.dropout(weights, p=0.2, training=self.training)
+            return torch.matmul(weights, v)
+
+    return Attention().to(x.device).eval()(x), Attention().to(x.device).eval()(x, False)

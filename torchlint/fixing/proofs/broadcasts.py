@@ -14,11 +14,12 @@ from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.tensors import exact_rank, rebuilds_tensors
 from torchlint.knowledge import dtypes, ops
 from torchlint.queries import query
-from torchlint.semantic.bindings.sources import assigned, sole_binding
+from torchlint.semantic.bindings.chains import makers
+from torchlint.semantic.bindings.sources import assigned, sole_binding, sources
 from torchlint.semantic.bindings.uses import Access, uses
 from torchlint.semantic.bindings.variables import owner
 from torchlint.semantic.facts import Facts
-from torchlint.syntax.nodes import descendants, path, shape_key
+from torchlint.syntax.nodes import descendants, int_literal, path, shape_key
 from torchlint.values import Kind
 
 _KEEP_SHAPE = ops.KEEPS_SHAPE | dtypes.CAST_METHODS.keys()
@@ -35,6 +36,26 @@ def has_shape_of(facts: Facts, mask: cst.BaseExpression, tensor: cst.BaseExpress
         return True
     parts = _shapes(facts, tensor)
     return bool(parts) and parts <= _shapes(facts, mask)
+
+
+@query(False)
+def is_column(facts: Facts, tensor: cst.BaseExpression) -> bool:
+    """Whether it may be made of a tensor that was given a last dimension of size 1."""
+    made = (each for each in sources(facts, tensor) if _is_made_column(facts, each))
+    return any(made) or any(is_column(facts, each) for each in _operands(facts, tensor))
+
+
+def _is_made_column(facts: Facts, node: cst.BaseExpression) -> bool:
+    if type(node) is cst.Subscript:
+        return path(getattr(node.slice[-1].slice, "value", None)) == "None"
+    call = facts.call(node)
+    if call is None:
+        return False
+    if facts.value(call.node.func).text == "Linear":
+        return any(int_literal(each.argument(1, "out_features")) == 1 for each in makers(facts, call.node.func))
+    last = int_literal(call.args[-1]) if call.args else None
+    is_widened = (call.op == "unsqueeze" and last in (1, -1)) or (call.op in ("view", "reshape") and last == 1)
+    return is_widened or facts.value(call.keywords.get("keepdim")).const is True
 
 
 @query()

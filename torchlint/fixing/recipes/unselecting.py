@@ -7,9 +7,10 @@ import libcst as cst
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.text import SYMBOLS, Text, binary, called, quoted, unary, written
 from torchlint.fixing.proofs.autograd import needs_no_grad
-from torchlint.fixing.proofs.broadcasts import has_shape_of
+from torchlint.fixing.proofs.broadcasts import has_shape_of, is_column
 from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.kinds import may_be_something_else
+from torchlint.fixing.proofs.layout import Layout, layout_needed_by
 from torchlint.fixing.proofs.memory import is_new, may_share
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.proofs.takers import is_only_computed_with
@@ -49,13 +50,19 @@ class Whole:
 
     @property
     def fits(self) -> bool:
-        """Whether the mask has the shape of one tensor. The selections are combined, so it then has that of all."""
+        """Whether the mask has the shape of one tensor, and no other is seen to have more dimensions."""
         facts = self.facts
         if any(may_be_something_else(facts, each) or may_be_on_host(facts, each) for each in self.tensors):
             return False
         ranks = {exact_rank(facts, each) for each in (self.mask, *self.tensors)} - {None}
         is_usable = len(ranks) < 2 and is_pure(facts, self.mask) and not may_be_on_host(facts, self.mask)
-        return is_usable and any(has_shape_of(facts, self.mask, each) for each in self.tensors)
+        unproved = self.unproved
+        return is_usable and len(unproved) < len(self.tensors) and not any(is_column(facts, it) for it in unproved)
+
+    @property
+    def unproved(self) -> list[cst.BaseExpression]:
+        """The tensors that may have more dimensions than the mask, so that their selections broadcast."""
+        return [each for each in self.tensors if not has_shape_of(self.facts, self.mask, each)]
 
     def _selected_from(self, node: cst.CSTNode) -> cst.BaseExpression | None:
         call = self.facts.call(node)
@@ -156,13 +163,26 @@ def choose_elements(facts: Facts, statement: cst.CSTNode, may_edit: bool = True)
     chosen = called(f"{torch.name}.where", written(facts, mask), binary(old, symbol, new) if symbol else new, old)
     # Selected elements can only be stored in their own dtype. An update or a single value is cast to the target's.
     keeps_dtype = facts.value(value).kind is Kind.NUMBER if symbol else whole.varies(value)
-    is_rebound = keeps_dtype and is_unshared(facts, target.value)
-    if not is_rebound and not may_edit:
+    is_own = is_unshared(facts, target.value)
+    if keeps_dtype and is_own and _may_change_order(facts, target.value):
+        line = f"{old} = {chosen}"
+    elif may_edit:
+        line = f"{old}.copy_({chosen})"
+    elif keeps_dtype and is_own:
+        line = f"{old} = {torch.name}.empty_like({old}).copy_({chosen})"
+    else:
         return None
-    line = f"{old} = {chosen}" if is_rebound else f"{old}.copy_({chosen})"
     edits = [*torch.imports, Replacement(facts.source.positions.span(statement), line)]
     assumed = [*whole.assumed, "the tensors have the shape of the mask, and are on its device"]
+    assumed += [f"`{old}` is no expanded view"] * (not is_own)
     return rewrite("Choose with `torch.where`", edits, assumed, survives=Capture.COMPILE, on=whole.tensors)
+
+
+def _may_change_order(facts: Facts, read: cst.BaseExpression) -> bool:
+    """Whether no later `view` counts on the variable's strides. `where` takes those of the mask."""
+    target, end = sole_binding(facts, read), facts.tree.last(facts.tree.statement(read))
+    later = (each for each in (readers(facts, target) if target else ()) if facts.tree.order(each) > end)
+    return all(layout_needed_by(facts, each) is Layout.FREE for each in later)
 
 
 def is_unshared(facts: Facts, read: cst.BaseExpression) -> bool:

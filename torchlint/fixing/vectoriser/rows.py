@@ -81,8 +81,8 @@ def _scatter(nest: Nest, access: TensorAccess, rows: Text, places: Batched, symb
         nest.assumed.append("no index is negative")
         is_matrix = places.own_dims == [-1]
         column = _on_device(nest, access, places) if is_matrix else _column(nest, access, places, "index")
-        is_narrow = bool(places.dtypes - {"int64"}) and "int64" not in places.dtypes
-        return rows.then(f".scatter_(1, {column.then('.long()' if is_narrow else '')}, {value.text})").code
+        may_be_narrow = "int64" not in places.dtypes
+        return rows.then(f".scatter_(1, {column.then('.long()' if may_be_narrow else '')}, {value.text})").code
     if places.own_dims:
         raise Refusal("the rank is not known")
     row = access.indices[0]

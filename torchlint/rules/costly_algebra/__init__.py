@@ -29,8 +29,10 @@ _DECOMPOSITIONS = ("svd", "svd_lowrank", "pca_lowrank", "svdvals", "eig", "eigh"
 _SOLVE = "Use `torch.linalg.solve(a, b)`, with `b` in the dtype of `a` and, if both are batches, of the same rank"
 _SOLVE_RIGHT = "Use `torch.linalg.solve(a, b, left=False)`, with `b` in the dtype of `a` and of the same rank"
 _UNCHECKED = ". `solve_ex(...).result` also spares the sync, and does not raise if `a` is singular"
-_SCALE = "Scale the rows: `v[..., :, None] * m`, or `v * m` if `m` is a vector"
-_SCALE_RIGHT = "Scale the columns: `m * v[..., None, :]`, or `m * v` if `m` is a vector"
+_SCALE = "Scale the rows: `v[..., :, None] * m`, or `v * m` if `m` is a vector. A `view` of it needs `.contiguous()`"
+_SCALE_RIGHT = (
+    "Scale the columns: `m * v[..., None, :]`, or `m * v` if `m` is a vector. A `view` of it needs `.contiguous()`"
+)
 _IF_VECTOR = ". Leave it if `diag` is given a matrix, of which it takes the diagonal"
 _GATHER = (
     "Use `x.gather(-1, indices[..., None])[..., 0]`, if `x` has the one-hot's shape and the sum is over the classes"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.fixing.editing.text import binary, replace, written
+from torchlint.fixing.proofs.layout import Layout, layout_needed
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
@@ -31,7 +32,11 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     is_single = is_vector(facts, vector)
     index = ("" if is_single else "[..., None, :]") if is_right else ("[:, None]" if is_single else "[..., None]")
     factors = [written(facts, vector).then(index), written(facts, matrix)][:: -1 if is_right else 1]
-    edits = [replace(facts, node, binary(factors[0], "*", factors[1]))]
+    scaled = binary(factors[0], "*", factors[1])
+    # A product is contiguous, but a multiplication takes the matrix's order.
+    if layout_needed(facts, node) is not Layout.FREE:
+        scaled = scaled.then(".contiguous()")
+    edits = [replace(facts, node, scaled)]
     assumed = ["the values are finite", "autocast is off"]
     action = "Scale the columns" if is_right else "Scale the rows"
     return rewrite(action, edits, assumed, survives=Capture.COMPILE | Capture.SCRIPT, on=[vector, matrix])

@@ -56,7 +56,7 @@ def _find_once(facts: Facts, alike: tuple[cst.Subscript, ...]) -> Rewrite | None
         return None
     edits = [named, *(Replacement(_index_span(facts, each, is_vector), name) for each in alike)]
     label = quoted(facts, mask, "the mask")
-    assumed = [f"{label} is a bool tensor that other code does not edit", "all that it indexes are tensors"]
+    assumed = [f"{label} is a bool tensor, not 0-D, that other code does not edit", "all that it indexes are tensors"]
     return rewrite("Find the positions once", edits, assumed, "positions", survives=Capture.COMPILE, on=[mask])
 
 

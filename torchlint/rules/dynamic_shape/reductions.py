@@ -6,7 +6,7 @@ import libcst as cst
 
 from torchlint.fixing.editing.lines import insert_before
 from torchlint.fixing.editing.names import fresh_name, stem
-from torchlint.fixing.editing.text import Text, binary, called, replace, unary, written
+from torchlint.fixing.editing.text import Text, binary, called, quoted, replace, unary, written
 from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.proofs.tensors import visible_dtypes
@@ -42,6 +42,7 @@ def reduce_whole(facts: Facts, node: cst.Subscript) -> Rewrite | None:
         return None
     total = _total(whole, call, _inverse(name)) if edits else total
     assumed = [*whole.assumed, "the mask is on the same device", "results may round differently"]
+    assumed += [f"{quoted(facts, each, 'each tensor')} has the shape of the mask" for each in whole.unproved]
     if is_mean:
         total = binary(total, "/", name.then(".sum()"))
         assumed.append("the values are not float16, in which their sum could overflow")

@@ -12,6 +12,7 @@ from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.proofs.layout import is_order_needed
 from torchlint.fixing.proofs.mentions import Topic, mentions
+from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.proofs.sizes import rank
 from torchlint.fixing.proofs.tensors import exact_dtype
 from torchlint.fixing.recipes.deferring import is_guarded
@@ -53,6 +54,8 @@ def _fill(facts: Facts, node: cst.Subscript) -> Rewrite | None:
     if not is_likely_tensor(facts, node.value) or not is_pure(facts, statement):
         return None
     number, assumed = written(facts, wait.node), [f"{quoted(facts, node.value, 'it')} is a tensor"]
+    if constant(facts, wait.node) is None:
+        assumed.append(f"{quoted(facts, wait.node, 'the value')} is a number")
     if all(facts.value(each).kind is Kind.NUMBER and facts.value(each).dtype == dtypes.INT for each in indices(node)):
         filled = written(facts, node).then(f".fill_({number})")
     elif index is not None and rank(facts, index) == 1 and exact_dtype(facts, index) == "int64":

@@ -11,7 +11,7 @@ from torchlint.fixing.editing.text import called, written
 from torchlint.fixing.proofs.callers import assumed_to_raise_nothing
 from torchlint.fixing.proofs.edits import is_edited_afterwards
 from torchlint.fixing.proofs.kinds import may_be_something_else
-from torchlint.fixing.proofs.layout import is_order_needed
+from torchlint.fixing.proofs.layout import Layout, is_order_needed, is_seen_reordered, layout_needed
 from torchlint.fixing.proofs.memory import may_share
 from torchlint.fixing.proofs.numbers import is_count
 from torchlint.fixing.proofs.takers import is_only_computed_with
@@ -42,10 +42,14 @@ def use_slices(facts: Facts, node: cst.Subscript) -> Rewrite | None:
     found = {each: edits for each in own if type(each) is cst.Subscript and (edits := _edits(facts, each))}
     views = (each for each, edits in found.items() if len(edits) == 1 and access_of(facts, each)[0] is Access.READ)
     has_view = not all(_saves_nothing(facts.tree.parent(each)) for each in views)
+    assumed = [_IN_RANGE, *["other code does not edit the tensor in place"] * has_view]
+    leaving = (edits for each, edits in found.items() if layout_needed(facts, each) is Layout.UNSEEN)
+    if any(not edits[-1].text.endswith(".contiguous()") for edits in leaving):
+        assumed.append("the tensor is not permuted, or no other code takes a `view` of the result")
     return rewrite(
         "Slice instead of indexing with a list",
         (edit for edits in found.values() for edit in edits),
-        [_IN_RANGE, *["other code does not edit the tensor in place"] * has_view],
+        assumed,
         "slices",
         survives=Capture.ANY,
         on=[each.value for each in found],
@@ -64,14 +68,19 @@ def _edits(facts: Facts, node: cst.Subscript) -> list[Replacement] | None:
     if is_edited and not _is_plain_store(facts, node):
         return None
     where, end = facts.source.positions.outer_span(wait.node), facts.source.positions.span(node).end
+    # Unlike a list, a slice and `flip` hand on the order of a permuted tensor.
+    layout = Layout.FREE if is_edited else layout_needed(facts, node)
     if (cut := _as_slice(facts, listed)) is not None:
-        copy = [] if is_edited or _can_be_view(facts, node) else [Replacement(Span(end, end), ".clone()")]
-        return [Replacement(where, cut), *copy]
+        copy = "" if is_edited or _can_be_view(facts, node) else ".clone()"
+        if layout is Layout.SAME or (layout is Layout.UNSEEN and is_seen_reordered(facts, node.value)):
+            copy += ".contiguous()"
+        return [Replacement(where, cut), *[Replacement(Span(end, end), copy)] * bool(copy)]
     dim = _dimension(facts, node, wait.node)
     if is_edited or dim is None:
         return None
     if (cut := _as_slice(facts, listed[::-1])) is not None:
-        return [Replacement(where, cut), Replacement(Span(end, end), f".flip({dim})")]
+        flipped = f".flip({dim})" + ".contiguous()" * (layout is not Layout.FREE)
+        return [Replacement(where, cut), Replacement(Span(end, end), flipped)]
     return _stacked(facts, node, where, listed, dim)
 
 

@@ -7,6 +7,7 @@ import libcst as cst
 from torchlint.evidence.counts import Probe
 from torchlint.evidence.criteria import CONFIRMED, REFUTED, Criterion, Evidence, Ruling
 from torchlint.findings import Severity
+from torchlint.knowledge.switches import Switch
 from torchlint.project.context import Level
 from torchlint.rules import Rule
 from torchlint.semantic.effects.gradients import (
@@ -15,11 +16,15 @@ from torchlint.semantic.effects.gradients import (
     runs_with_dropped_graph,
     takes_gradient,
 )
+from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat, is_in_training
+from torchlint.semantic.heat.project import has_switch
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.scopes import Scope
 from torchlint.syntax.nodes import path
 from torchlint.wording import plural
+
+_KEEP_PADDING = ". `nn.TransformerEncoder` then zeroes padded positions, unless it has `enable_nested_tensor=False`"
 
 
 class MissingNoGrad(Rule):
@@ -37,7 +42,7 @@ class MissingNoGrad(Rule):
                 summary = (
                     f"{model} is only evaluated here, but autograd still keeps its activations for a backward pass"
                 )
-                advice = "Run it under `torch.no_grad()`"
+                advice = "Run it under `torch.no_grad()`" + self._caveat()
                 self.report(run.node, Severity.WARNING, summary, advice, hot)
         for run in runs_with_dropped_graph(self.facts, scope):
             hot = heat(self.facts, run.node)
@@ -51,9 +56,12 @@ class MissingNoGrad(Rule):
                     run.node,
                     Severity.WARNING if is_costly else Severity.INFO,
                     summary,
-                    "Put the run in a `torch.no_grad()` block",
+                    "Put the run in a `torch.no_grad()` block" + self._caveat(),
                     hot,
                 )
+
+    def _caveat(self) -> str:
+        return _KEEP_PADDING if _may_zero_padding(self.facts) else ""
 
     def _also_trains(self, run: Call) -> bool:
         """Whether its function takes a gradient, or runs the same model for another result."""
@@ -61,6 +69,11 @@ class MissingNoGrad(Rule):
         return any(
             takes_gradient(call) or (call is not run and model and path(call.node.func) == model) for call in calls
         )
+
+
+def _may_zero_padding(facts: Facts) -> bool:
+    """In `eval()` and with no graph, torch's encoder leaves out the padded positions, and gives zeros for them."""
+    return has_switch(facts, Switch.BUILDS_ENCODER) and has_switch(facts, Switch.MASKS_PADDING)
 
 
 def _guards_itself(run: Call) -> bool:

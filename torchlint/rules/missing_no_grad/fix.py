@@ -41,6 +41,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     run, torch = facts.call(node), spell(facts, node, "torch")
     if run is None or torch is None or torch.imports or _may_need_graph(facts, run):
         return None  # Without an import of torch, the model may be another framework's.
+    if is_seen_anywhere(facts, Switch.BUILDS_ENCODER) and is_seen_anywhere(facts, Switch.MASKS_PADDING):
+        return None  # Without a graph, torch's encoder gives zeros at the padded positions.
     scope, context = run.site.scope, f"{torch.name}.no_grad()"
     is_evaluated = run in evaluated_with_grad(facts, scope)
     if is_evaluated and _only_evaluates(facts, scope) and _is_visible_at_definition(facts, scope, torch.name):

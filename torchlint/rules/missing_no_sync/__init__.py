@@ -40,6 +40,7 @@ from torchlint.syntax.nodes import (
 from torchlint.wording import plural
 
 _MOST_CALLS = 2
+_BRANCHES: tuple[type[cst.CSTNode], ...] = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Try, cst.TryStar, cst.Match)
 _SPARERS = ("no_sync", "require_backward_grad_sync")
 
 
@@ -71,10 +72,21 @@ class MissingNoSync(Rule):
         elif not _is_spared(facts, scope, _MOST_CALLS) and not _may_be_otherwise(facts, call) and accumulates():
             summary = "DDP reduces the gradients of every micro-batch, though the optimizer steps only after several"
             advice = "Run forward and backward under `no_sync()`, for all but the last micro-batch"
+            if may_be_skipped(facts, call):
+                advice += ". That one must never skip its backward pass, or the ranks step with different gradients"
         else:
             return
         if (hot := heat(facts, call.node)).level >= Level.UNKNOWN:
             self.report(call.node, Severity.WARNING, summary, advice, hot)
+
+
+def may_be_skipped(facts: Facts, backward: Call) -> bool:
+    """Whether a pass of its loop can go on past it without running it. A `continue` skips the step as well."""
+    whole = (backward.site.loop or backward.site.scope).node
+    around = (it for it in facts.tree.around(backward.node, *_BRANCHES, cst.With) if facts.tree.contains(whole, it))
+    return any(
+        type(it) is not cst.With or any(last_name(each.item) == "suppress" for each in it.items) for it in around
+    )
 
 
 def _leaves_out_forward(facts: Facts, backward: Call) -> bool:

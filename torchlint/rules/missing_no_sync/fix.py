@@ -14,6 +14,7 @@ from torchlint.fixing.proofs.surroundings import is_seen_anywhere
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge.switches import Switch
 from torchlint.project.summary import Effects
+from torchlint.rules.missing_no_sync import may_be_skipped
 from torchlint.semantic.bindings.sources import attribute_values, sources
 from torchlint.semantic.bindings.uses import is_changed
 from torchlint.semantic.bindings.variables import is_bound_before
@@ -34,6 +35,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         return None
     if is_seen_anywhere(facts, Switch.SPARES_REDUCTIONS) or is_seen_anywhere(facts, Switch.TUNES_REDUCTIONS):
         return None
+    if may_be_skipped(facts, backward):
+        return None  # The step would then use gradients that no pass has reduced.
     run, lines = _forward(facts, backward), list(loop.node.body.body)
     branch = _stepping_branch(facts, backward, lines)
     if run is None or branch is None or (model := path(run.node.func)) is None:

@@ -73,6 +73,7 @@ def _blend(facts: Facts, node: cst.For) -> Rewrite | None:
     assumed += ["there is room for another copy of them"] * _needs_copies(blend)
     assumed += ["a parameter that both models hold is at the same place in each"] * (len(listings) > 1)
     assumed += ["nothing else holds their old values"] * rebinds
+    assumed += ["both models have one dtype"] * (rebinds and len(listings) > 1)
     return edit and rewrite("Use `torch._foreach_*`", [*torch.imports, edit], assumed, survives=Capture.COMPILE)
 
 

@@ -53,6 +53,8 @@ class UnfusedAttention(Rule):
         else:
             return
         if (hot := heat(facts, node)).is_hot:
+            if any("mask" in last_name(part).lower() for part in facts.tree.under(call.site.scope.node)):
+                advice += ". A query whose keys are all masked may then get other values and gradients"
             self.report(node, Severity.WARNING, summary, advice, hot)
 
 

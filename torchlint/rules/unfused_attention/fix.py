@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from enum import IntEnum, auto
-
 import libcst as cst
 
 from torchlint.fixing.editing.calls import add_arguments
@@ -12,16 +10,14 @@ from torchlint.fixing.editing.lines import indentation
 from torchlint.fixing.editing.names import fresh_name
 from torchlint.fixing.editing.text import Text, replace, written
 from torchlint.fixing.proofs.edits import is_edited_afterwards
+from torchlint.fixing.proofs.layout import Layout, layout_needed
 from torchlint.fixing.proofs.surroundings import is_seen_elsewhere
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import names
 from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.switches import Switch
-from torchlint.queries import query
 from torchlint.rules.unfused_attention.written_out import Reading, read
-from torchlint.semantic.bindings.chains import takers
-from torchlint.semantic.bindings.sources import argument_for, attribute_values
-from torchlint.semantic.bindings.variables import owner, readers
+from torchlint.semantic.bindings.sources import attribute_values
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.project import is_reached_elsewhere
 from torchlint.semantic.model.calls import Call
@@ -31,14 +27,6 @@ from torchlint.syntax.positions import Span
 _OTHER_NUMBERS = "other rounding and other dropout draws will do"
 _FIRST_DERIVATIVE = "no second derivative is taken"
 _WIDTH = 100
-_COPY_AS_NEEDED = ("reshape", "contiguous", "flatten", "rearrange", "matmul", "einsum", "linear")
-_HAND_ON = (cst.BinaryOperation, cst.UnaryOperation, cst.Subscript, cst.IfExp, cst.Element, cst.Tuple)
-
-
-class Layout(IntEnum):
-    FREE = auto()
-    UNSEEN = auto()
-    SAME = auto()
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
@@ -82,7 +70,7 @@ def _fused(facts: Facts, reading: Reading) -> Rewrite | None:
     if functional is None or indent is None or attention.value is None:
         return None
     # The kernels keep their result for the backward pass, and lay it out by position and then by head.
-    layout = _layout_needed(facts, product)
+    layout = layout_needed(facts, product)
     if is_edited_afterwards(facts, product) or layout is Layout.SAME:
         return None
     is_hooked = bool(attention.layers) and is_seen_elsewhere(facts, Switch.HOOKS_ATTENTION)
@@ -104,7 +92,7 @@ def _fused(facts: Facts, reading: Reading) -> Rewrite | None:
     else:
         return None
     edits = [*functional.imports, Replacement(Span(start, last.end), code)]
-    assumed = ["torch is 2.1 or newer", _OTHER_NUMBERS, _FIRST_DERIVATIVE, *attention.assumed]
+    assumed = ["torch is 2.1 or newer", _OTHER_NUMBERS, _FIRST_DERIVATIVE]
     assumed += ["no other code takes a `view` of the result"] * (layout is Layout.UNSEEN)
     on = (attention.query, attention.key, attention.value)
     return rewrite("Use `scaled_dot_product_attention`", edits, assumed, survives=Capture.COMPILE, on=on)
@@ -112,33 +100,6 @@ def _fused(facts: Facts, reading: Reading) -> Rewrite | None:
 
 def _start_of(facts: Facts, line: cst.CSTNode) -> int:
     return facts.source.positions.span(line.body[0] if type(line) is cst.SimpleStatementLine else line).start
-
-
-@query(Layout.FREE)
-def _layout_needed(facts: Facts, node: cst.CSTNode) -> Layout:
-    """What its users ask of a tensor's strides. Views, elementwise ops and dropout all hand those on."""
-    return max((_layout_needed_by(facts, use) for use in takers(facts, node)), default=Layout.FREE)
-
-
-def _layout_needed_by(facts: Facts, use: cst.CSTNode | None) -> Layout:
-    parent = use and facts.tree.parent(use)
-    if use is None or parent is None:
-        return Layout.SAME
-    if type(parent) in (cst.Assign, cst.AugAssign):
-        return _layout_needed(facts, use) if type(parent) is cst.Assign else Layout.FREE
-    if type(parent) is cst.Return:
-        callers = facts.callers(owner(facts, use))
-        return max([Layout.UNSEEN, *(_layout_needed(facts, call.node) for call in callers)])
-    if type(parent) not in (cst.Attribute, cst.Arg):
-        return _layout_needed(facts, parent) if type(parent) in _HAND_ON else Layout.UNSEEN
-    call = facts.call(facts.tree.parent(parent))
-    if call is None or call.name in _COPY_AS_NEEDED or facts.value(call.node.func).text == "Linear":
-        return Layout.FREE if call else _layout_needed(facts, parent)
-    if call.name in ("view", "view_as", "as_strided"):
-        return Layout.SAME
-    given = (it.name for to in call.callees for it in to.parameters() if argument_for(call, to, it) is use)
-    inside = [_layout_needed_by(facts, read) for name in given for read in readers(facts, name)]
-    return max([Layout.FREE if call.op else Layout.UNSEEN, _layout_needed(facts, call.node), *inside])
 
 
 def _name_for_result(facts: Facts, statement: cst.CSTNode, product: cst.BaseExpression) -> str | None:

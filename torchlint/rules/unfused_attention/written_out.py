@@ -10,10 +10,10 @@ import libcst as cst
 from torchlint.fixing.editing.text import Precedence, Text, binary, unary, written
 from torchlint.fixing.proofs.effects import is_pure
 from torchlint.fixing.proofs.numbers import constant
-from torchlint.knowledge import dtypes
+from torchlint.rules.unfused_attention.causal import hides_future
 from torchlint.rules.unfused_attention.operands import is_number, rank
 from torchlint.semantic.bindings.chains import makers
-from torchlint.semantic.bindings.sources import attribute_values, sources
+from torchlint.semantic.bindings.sources import attribute_values
 from torchlint.semantic.bindings.variables import is_private, owner, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
@@ -42,7 +42,6 @@ class Attention:
     """The code that the new call evaluates."""
     layers: list[str] = field(default_factory=list)
     """The names of those that no longer run."""
-    assumed: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -97,7 +96,7 @@ class _Reader:
     def _assignment(self, statement: cst.CSTNode) -> str:
         """Follows one step, and gives the variable that then has the result."""
         if type(statement) is cst.AugAssign and self.found is not None and path(statement.target) == self.holder:
-            operators = {cst.MultiplyAssign: "*", cst.DivideAssign: "/", cst.AddAssign: "+"}
+            operators = {cst.MultiplyAssign: "*", cst.DivideAssign: "/"}
             self._arithmetic(self.found, operators.get(type(statement.operator), ""), statement.value)
             return self.holder
         if type(statement) is cst.Expr and (call := self.facts.call(statement.value)) and call.name.endswith("_"):
@@ -130,7 +129,7 @@ class _Reader:
         if (factors := _factors(facts, node)) is not None:
             return self._start(node, *factors)
         if type(node) is cst.BinaryOperation:
-            symbol = {cst.Multiply: "*", cst.Divide: "/", cst.Add: "+"}.get(type(node.operator), "")
+            symbol = {cst.Multiply: "*", cst.Divide: "/"}.get(type(node.operator), "")
             is_turned = symbol == "*" and is_number(facts, node.left)
             scores, other = (node.right, node.left) if is_turned else (node.left, node.right)
             return self._arithmetic(self._follow(scores), symbol, other)
@@ -169,30 +168,24 @@ class _Reader:
         return self.found
 
     def _arithmetic(self, attention: Attention, symbol: str, other: cst.BaseExpression) -> Attention:
+        """Only a factor fits. A bias may mask all the keys of a query, for which the kernels give other gradients."""
         facts, code = self.facts, written(self.facts, other)
-        if attention.mask or attention.is_normalised:
+        if attention.mask or attention.is_normalised or not symbol or not is_number(facts, other):
             raise Unfit
-        if symbol == "+" and not is_number(facts, other) and _may_be_bias(facts, other):
-            attention.mask = code
-            attention.assumed.append("the bias has the queries' dtype")
-        elif symbol in ("*", "/") and is_number(facts, other):
-            is_first = attention.scale is None and symbol == "*"
-            attention.scale = code if is_first else binary(attention.scale or Text("1"), symbol, code)
-        else:
-            raise Unfit
+        is_first = attention.scale is None and symbol == "*"
+        attention.scale = code if is_first else binary(attention.scale or Text("1"), symbol, code)
         attention.inputs.append(other)
         return attention
 
     def _fill(self, attention: Attention, call: Call) -> None:
-        """A finite fill would spread a query whose keys are all masked evenly over them."""
+        """Padding can mask all the keys of a query, for which the kernels give other results. A causal mask cannot."""
         facts, hidden, fill = self.facts, call.argument(1, "mask"), call.argument(2, "value")
         if attention.mask or attention.is_normalised or hidden is None or fill is None:
             raise Unfit
-        if constant(facts, fill) != float("-inf"):
+        if constant(facts, fill) != float("-inf") or not hides_future(facts, hidden):
             raise Unfit
         attention.mask = _inverted(facts, hidden)
         attention.inputs.append(hidden)
-        attention.assumed.append("no query has all its keys masked")
 
     def _normalise(self, attention: Attention, call: Call) -> None:
         over = [call] if call.op else makers(self.facts, call.node.func)
@@ -315,12 +308,6 @@ def _before_transpose(facts: Facts, node: cst.BaseExpression) -> cst.BaseExpress
     dims = [int_literal(each) for each in call.operands[1:]]
     is_last_two = dims == [0, 1, 3, 2] if call.name == "permute" else set(dims) in _LAST_TWO
     return call.subject if is_last_two else None
-
-
-def _may_be_bias(facts: Facts, node: cst.BaseExpression) -> bool:
-    """As `attn_mask`, bools would mask and not add, and integers raise."""
-    values = [facts.value(each) for each in sources(facts, node)]
-    return not any(dtypes.loosen(it.dtype) in (dtypes.INTEGRAL, dtypes.MASK) or it.rank in (0, 1) for it in values)
 
 
 def _is_plain_cast(facts: Facts, call: Call, attention: Attention) -> bool:
