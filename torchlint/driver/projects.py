@@ -20,7 +20,7 @@ from torchlint.driver.workers import Death
 from torchlint.files.code import Code, Unreadable
 from torchlint.files.discovery import TooLarge
 from torchlint.files.git import repository_root
-from torchlint.files.packaging import declares_package
+from torchlint.files.packaging import declares_package, pins_old_torch
 from torchlint.knowledge.captures import SHOWN_BY
 from torchlint.knowledge.names import is_in_suite
 from torchlint.project.context import ALONE, Context
@@ -70,7 +70,7 @@ class Project:
         jobs = [replace(job, settings=self._files.configured(job.settings, job.filename)) for job in jobs]
         named = {self._files.name(Path(job.filename)): job for job in jobs}
         digests = [(name, member.digest) for name, member in self._members.items()]
-        traits = self._root.name, self._modules.is_whole, self._modules.is_packaged
+        traits = self._root.name, *self._modules.traits
         whole = digest(ascii((digests, traits)).encode(), self._files.configs_digest)
         cached = {name: outcome for name, job in named.items() if (outcome := checker.cached(job, whole))}
         # The fixes of one file may move rows that another names, which then needs its context.
@@ -100,13 +100,9 @@ class Project:
         outlines = {name: member.outline for name, member in now.items()}
         # The code around a project that lies inside a repository may use it too.
         is_whole = self._files.is_whole and not self.problem and repository_root(self._root) in (None, self._root)
-        is_packaged = declares_package(self._root)
-        if (outlines, is_whole, is_packaged) != (
-            self._modules.outlines,
-            self._modules.is_whole,
-            self._modules.is_packaged,
-        ):
-            self._modules = Modules(outlines, self._root.name, is_whole, is_packaged)
+        traits = is_whole, declares_package(self._root), pins_old_torch(self._root)
+        if (outlines, traits) != (self._modules.outlines, self._modules.traits):
+            self._modules = Modules(outlines, self._root.name, *traits)
 
     def _has_nothing_to_tell(self, named: Mapping[str, Job]) -> bool:
         """Whether the files show no sign of a tensor, and no other file could bring them one."""

@@ -14,7 +14,7 @@ _DESCRIBED_BY = {
     r"\bfor\b": r"\bloop|\biterat|one (by one|at a time)|vectori[sz]",
     r"\bif\b": r"\bskip|\bguard|\bonly (if|when)\b",
     r"\.item\(": r"\bitem\b|\bsync|\bpython (number|float|int|scalar)",
-    r"\.tolist\(": r"\btolist\b|\b(a|to|python) list\b",
+    r"\.tolist\(": r"\btolist\b|\b(a|to|python) list\b|\blists\b",
     r"\.cpu\(": r"\bcpu\b|\bhost\b",
     r"\.numpy\(": r"\bnumpy\b",
     r"\b(arg)?sort\(": r"\bsort",

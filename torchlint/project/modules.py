@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from torchlint.knowledge.names import TOOL_FILES, is_in_suite
+from torchlint.knowledge.switches import Switch
 from torchlint.project.outline import Outline
 from torchlint.queries import QueryCache, query
 
@@ -54,17 +55,28 @@ def module_of(file: str) -> str:
 
 class Modules:
     def __init__(
-        self, outlines: Mapping[str, Outline], root_name: str = "", is_whole: bool = True, is_packaged: bool = False
+        self,
+        outlines: Mapping[str, Outline],
+        root_name: str = "",
+        is_whole: bool = True,
+        is_packaged: bool = False,
+        pins_old_torch: bool = False,
     ) -> None:
         self.outlines, self.root_name, self.answers = outlines, root_name, QueryCache()
         self.is_whole = is_whole
         """False if the project has code that could not be read."""
         self.is_packaged = is_packaged
         """Whether it says how it is to be installed."""
+        self.pins_old_torch = pins_old_torch
         # A package wins over a module of its name, as it does in Python.
         scripts = sorted((file for file in outlines if file.endswith(".py")), key=len)
         self.files = {module_of(file): file for file in scripts}
         self.folders = {folder for file in scripts for folder in _folders_above(file)}
+
+    @property
+    def traits(self) -> tuple[bool, ...]:
+        """What it knows besides its files."""
+        return self.is_whole, self.is_packaged, self.pins_old_torch
 
     def exists(self, module: str) -> bool:
         return module in self.files or module in self.folders
@@ -152,6 +164,8 @@ class Modules:
 def surroundings(modules: Modules, file: str) -> frozenset[str]:
     """What a fix in the file must reckon with: the switches of other files, tests too, and the two kinds of code."""
     found = {name for name, files in modules.all_switches.items() if files != [file]}
+    if modules.pins_old_torch:
+        found.add(Switch.OLD_TORCH.name)
     if not modules.is_whole:
         found |= {OTHER_CODE, UNREAD_CODE}
     if any(other != file for other in modules.outlines):

@@ -57,3 +57,8 @@ def keep_mask():
 def keep_comment_on_the_sorted_order(x: torch.Tensor):
     values, _ = x.sort(1)  # smallest first
     return values[:, -2:]
+
+
+def keep_values_and_indices_of_two_sorts():
+    x = torch.randn(9, device=DEVICE)
+    return x.argsort()[-2:], x.sort()[0][-2:]

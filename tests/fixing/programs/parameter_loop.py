@@ -247,6 +247,17 @@ def unsafe_penalty_on_norms():
     return found, [p.grad for p in net.parameters()]
 
 
+def keep_penalty_that_is_added_up():
+    net, found = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 3), nn.Linear(3, 2)).to(DEVICE), []
+    for _ in range(20):
+        loss = net(torch.randn(2, 4, device=DEVICE)).square().mean()
+        for p in net.parameters():
+            loss += torch.norm(p, p=2)
+        loss.backward()
+        found.append(loss.detach())
+    return found
+
+
 def keep_norm_that_is_used_again():
     net, found = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 3), nn.Linear(3, 2)).to(DEVICE), []
     net[1].bias.requires_grad_(False)

@@ -31,6 +31,9 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     call = facts.call(node)
     if call is None or call.subject is None or not _is_plain_sort(facts, call, call.subject):
         return None
+    others = (each for each in facts.calls_in(call.site.scope) if {each.op, call.op} == {"sort", "argsort"})
+    if any(each.subject is not None and shape_key(each.subject) == shape_key(call.subject) for each in others):
+        return None  # One `topk` would give both the values and the indices.
     cuts = sorted_cuts(facts, call)
     if len({shape_key(cut.slice[-1]) for cut in cuts}) != 1 or not all(_takes_sorted(facts, call, cut) for cut in cuts):
         return None

@@ -12,9 +12,11 @@ from torchlint.fixing.editing.names import fresh_name
 from torchlint.fixing.editing.text import Precedence, Text, called, replace, written
 from torchlint.fixing.proofs.ancestry import alternatives
 from torchlint.fixing.proofs.effects import is_pure
+from torchlint.fixing.proofs.surroundings import is_seen_anywhere
 from torchlint.fixing.proofs.tensors import exact_rank
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
+from torchlint.knowledge.switches import Switch
 from torchlint.rules.parameter_loop.listings import guarded_body
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import plain_elements, single_use
@@ -53,7 +55,8 @@ def fix_loop(facts: Facts, loop: cst.For) -> Rewrite | None:
         return None
     update, norm = _update(facts, body, variable), _added_norm(facts, body, variable)
     tensor = update[0] if update else norm.tensor if norm else None
-    if tensor is None:
+    # A penalty on the parameters themselves needs a gradient, which only a recent `_foreach_norm` has.
+    if tensor is None or (norm is not None and path(tensor) == variable):
         return None
     name = fresh_name(facts, loop, "grads" if ".grad" in facts.source.code(tensor) else "params", "a list of tensors")
     if name is None:
@@ -68,6 +71,8 @@ def fix_loop(facts: Facts, loop: cst.For) -> Rewrite | None:
         assumed.append(_ON_ONE_DEVICE)
     clause = f"for {facts.source.code(loop.target)} in {written(facts, loop.iter).at(Precedence.BOOLEAN)}{test}"
     listed = f"[{written(facts, tensor)} {clause}]"
+    if listed == f"[{variable} for {variable} in {written(facts, loop.iter)}]" and is_builtin(facts, loop, "list"):
+        listed = called("list", written(facts, loop.iter)).code
     edit = replace_statement(facts, loop, indented(facts, f"if {name} := {listed}:", lines))
     return edit and rewrite(
         "Use `torch._foreach_*`", [*torch.imports, edit], assumed, survives=Capture.COMPILE, on=[tensor]
@@ -163,6 +168,8 @@ def _plain_norm(facts: Facts, call: Call, variable: str) -> _Norm | None:
     if tensor is None or not is_torchs or len(call.operands) + len(call.keywords) != 1 + (order is not None):
         return None
     if order is not None and _number(facts, order, variable) is None:
+        return None
+    if is_seen_anywhere(facts, Switch.OLD_TORCH):
         return None
     given = [] if order is None else [written(facts, order)]
     return _Norm(tensor, given, "", False) if _is_own_tensor(facts, tensor, variable) else None

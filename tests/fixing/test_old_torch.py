@@ -1,0 +1,41 @@
+"""No fix calls what the project's own torch lacks."""
+
+import pytest
+
+SOURCE = """\
+import torch
+
+
+def train(net, loader, optimizer):
+    for batch in loader:
+        net(batch.cuda()).sum().backward()
+        norms = torch.stack([torch.norm(p.grad.detach(), 2.0) for p in net.parameters()])
+        optimizer.step()
+
+
+class Attention(torch.nn.Module):
+    def forward(self, x):
+        q = x.view(2, 4, 8, 16)
+        weights = (q @ q.transpose(-2, -1) * 0.25).softmax(dim=-1)
+        return weights @ q
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_old"),
+    [
+        ("requirements.txt", "numpy\ntorch==1.13.1\n", True),
+        ("requirements/base.txt", "torch>=1.8,<2\n", True),
+        ("conda_environment.yaml", "dependencies:\n  - pytorch=1.12.1\n", True),
+        ("pyproject.toml", '[project]\ndependencies = ["torch ~= 2.0.1"]\n', True),
+        ("compat.py", "from torch._six import inf\n", True),
+        ("requirements.txt", "torch>=1.8\ngpytorch==1.11\npytorch-lightning==1.9\nvit-pytorch==1.2\n", False),
+        ("requirements.txt", "torch==2.10.0\ntorch<2.9\n", False),
+    ],
+)
+def test_a_pin_withholds_the_fixes_that_need_a_newer_torch(project, name, text, is_old):
+    def fixed():
+        return {item["code"]: item["fix"] is not None for item in project.items()}
+
+    assert project.write({"net.py": SOURCE}) and fixed() == {"TL204": True, "TL406": True}
+    assert project.write({name: text}) and fixed() == {"TL204": not is_old, "TL406": not is_old}
