@@ -93,7 +93,7 @@ def test_a_diff_writes_nothing_and_steps_end_each_run(tmp_path):
     done = run(".", "--diff", "--steps", "5", "--device", "simulated", *TRAIN, cwd=tmp_path)
     assert (done.returncode, script.read_text()) == (1, before)
     assert done.stdout.startswith("--- train.py\n") and f"-    {READ}\n" in done.stdout
-    assert "1 fix borne out: 1 sync a step to 0." in done.stderr
+    assert "1 fix to write: 1 sync a step to 0." in done.stderr
 
 
 def test_each_fix_gets_its_own_reason_and_only_the_right_ones_are_written(tmp_path):

@@ -1,6 +1,10 @@
-"""No fix calls what the project's own torch lacks."""
+"""No fix needs what the project's own torch or Python lacks."""
+
+import ast
 
 import pytest
+
+from torchlint import fix_source
 
 SOURCE = """\
 import torch
@@ -39,3 +43,11 @@ def test_a_pin_withholds_the_fixes_that_need_a_newer_torch(project, name, text, 
 
     assert project.write({"net.py": SOURCE}) and fixed() == {"TL204": True, "TL406": True}
     assert project.write({name: text}) and fixed() == {"TL204": not is_old, "TL406": not is_old}
+
+
+def test_a_fix_of_a_loop_over_parameters_parses_in_python_3_6():
+    source = "import torch\n\n\ndef forward(model, kept):\n"
+    source += "    for old, new in zip(kept.parameters(), model.parameters()):\n"
+    source += "        old.data.mul_(0.99).add_(new.data, alpha=0.01)\n"
+    fixed = fix_source(source, unsafe_fixes=True)
+    assert "_foreach_" in fixed and ast.parse(fixed, feature_version=(3, 6))

@@ -41,7 +41,7 @@ _RULES: dict[str, Any] = {"multiple": True, "metavar": "RULES", "shell_complete"
     help="Exit with 0 if a step has at most this many syncs on average, whatever the findings.",
 )
 @click.option("--compare", type=_PATH, metavar="FILE", help="Show the change against an earlier JSON report.")
-@click.option("--fix", is_flag=True, help="Try all fixes in several runs, and write those that the runs bear out.")
+@click.option("--fix", is_flag=True, help="Try all fixes in several runs, and write those that keep the results.")
 @click.option("--diff", is_flag=True, help="As --fix, but print the fixes as a diff and write nothing.")
 @click.option("--new-random-stream", is_flag=True, help="Let --fix write fixes that draw other numbers on a GPU.")
 @click.option(

@@ -85,7 +85,10 @@ def details(line: Line) -> Iterator[str]:
         yield f"or {plural(len(candidates) - _MOST_CANDIDATES, 'less likely line')}"
     yield from line.notes
     if finding := line.finding:
-        yield f"{finding.code} {finding.name}" + (f". Fix: {finding.fix.description}." if finding.fix else "")
+        fix = finding.fix
+        yield f"{finding.code} {finding.name}" + (f", {fix.applicability.value} fix: {fix.message}" if fix else "")
+        if fix and fix.assumptions:
+            yield f"assumes: {'; '.join(fix.assumptions)}"
 
 
 def lines_of(lines: Sequence[Line], view: View) -> list[list[str]]:

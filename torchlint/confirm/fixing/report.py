@@ -31,7 +31,7 @@ def full(outcome: Outcome, is_written: bool, view: View) -> Iterator[str]:
         yield "No finding has a fix, so the program was not run."
         yield from _by_hand(outcome)
         return
-    done = "written" if is_written else "borne out"
+    done = "written" if is_written else "to write"
     kept = [each for each in outcome.fixes if each[1].status is Status.KEPT]
     left = [each for each in outcome.fixes if each[1].status is not Status.KEPT]
     for title, colour, fixes in ((done.capitalize(), GREEN, kept), (f"Not {done}", RED, left)):

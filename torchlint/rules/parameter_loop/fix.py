@@ -67,7 +67,7 @@ def _blend(facts: Facts, node: cst.For) -> Rewrite | None:
         for name, (part, _, _) in zip((targets, others), sides, strict=True)
     ]
     lines += _calls(f"{torch.name}._foreach_", targets, others, scaled, blend)
-    edit = replace_statement(facts, node, indented(facts, f"if {listed} := {header}:", lines))
+    edit = replace_statement(facts, node, [f"{listed} = {header}", *indented(facts, f"if {listed}:", lines)])
     assumed = ["results may round differently", "the parameters are floats"]
     assumed += ["no weight is tied to another"] * is_of_state_dict
     assumed += ["there is room for another copy of them"] * _needs_copies(blend)

@@ -73,7 +73,7 @@ def fix_loop(facts: Facts, loop: cst.For) -> Rewrite | None:
     listed = f"[{written(facts, tensor)} {clause}]"
     if listed == f"[{variable} for {variable} in {written(facts, loop.iter)}]" and is_builtin(facts, loop, "list"):
         listed = called("list", written(facts, loop.iter)).code
-    edit = replace_statement(facts, loop, indented(facts, f"if {name} := {listed}:", lines))
+    edit = replace_statement(facts, loop, [f"{name} = {listed}", *indented(facts, f"if {name}:", lines)])
     return edit and rewrite(
         "Use `torch._foreach_*`", [*torch.imports, edit], assumed, survives=Capture.COMPILE, on=[tensor]
     )
