@@ -6,6 +6,7 @@ import pytest
 from confirm_command import report, run, write
 from harness import linux_only
 
+from torchlint.knowledge.advice import ANOMALY_OFF
 from torchlint.plan import advice
 
 START = """
@@ -103,7 +104,7 @@ def test_debug_modes_are_changes_of_their_own(tmp_path):
         for _ in range(4):
             step()
     """
-    assert sorted(plan(tmp_path, body)) == [("mode", advice.ANOMALY_OFF, []), ("mode", advice.BLOCKING_OFF, [])]
+    assert sorted(plan(tmp_path, body)) == [("mode", ANOMALY_OFF, []), ("mode", advice.BLOCKING_OFF, [])]
 
 
 def test_the_report_fits_100_columns_and_only_counts_what_was_not_reached(tmp_path):

@@ -3,8 +3,11 @@
 import pytest
 from equivalence import CLOSE, EXACT, assert_equivalent, fixed
 from fix_programs import programs
+from process_groups import keep_process_groups
 
 from torchlint import lint_source
+
+keep_process_groups()
 
 
 @pytest.mark.parametrize("program", programs("safe_"), ids=str)

@@ -21,7 +21,7 @@ def test_any_text_stays_text(raw):
 
 
 def test_check_lists_the_most_severe_first_and_folds_info_away(project):
-    assert project.run("--output-format", "markdown").out == "### torchlint: no findings\n\n"
+    assert project.run("--output-format", "markdown").out == "### torchlint: nothing to report\n\n"
     line = f"print(loss.item(), '{HOSTILE}')"
     project.write({"a.py": SMELLY, "src/__b__.py": HOT.replace("print(loss.item())", line)})
     done = project.run("--output-format", "markdown", "..", cwd="src")

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import gpu
+from torchlint.knowledge.advice import ANOMALY_OFF
 from torchlint.plan import advice
 from torchlint.profile.building import trace_of
 from torchlint.profile.report import Measured
@@ -269,7 +270,7 @@ def test_the_backward_thread_is_charged_to_its_caller(project):
     report = profile(project.write({"train.py": TRAIN}), machine)
     assert waits(report) == [(8, "read", 1), (8, "upload", 1)]
     kinds = {change["kind"]: change["advice"] for change in report["changes"]}
-    assert kinds["mode"] == f"{advice.ANOMALY_OFF}." and kinds["sync"].startswith("The backward pass of `Index`")
+    assert kinds["mode"] == f"{ANOMALY_OFF}." and kinds["sync"].startswith("The backward pass of `Index`")
 
 
 def test_launches_that_wait_for_their_kernels_are_a_mode(project):

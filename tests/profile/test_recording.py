@@ -41,6 +41,7 @@ def test_the_example_is_recorded_saved_and_read_again(project):
     assert "1. Use whole-tensor ops" in text and text.count("examples/model.py:22") >= 1
     assert json.loads(gzip.decompress((project.root / "trace.json.gz").read_bytes()))["traceEvents"]
     assert shown(project, "trace.json.gz", "examples") == text
+    assert shown(project, "trace.json.gz", "examples", REPOSITORY / "torchlint" / "confirm") == text
 
 
 def test_a_cast_inside_another_op_is_charged_to_its_own_line(project):

@@ -21,6 +21,7 @@ from torchlint.confirm.child.protocol import TracePlan
 from torchlint.confirm.tracing import trace_command
 from torchlint.evidence.counts import Counts, Probe
 from torchlint.knowledge import advice as shared_advice
+from torchlint.rules import missing_no_grad
 from torchlint.semantic.effects import remedies as choosers
 
 FOLDER = Path(__file__).resolve().parent / "advice"
@@ -29,7 +30,11 @@ COMPILED = "compiling"
 # Their advice is to wait, so that a result or a measurement is right.
 MAY_ADD_SYNCS = ("TL107", "TL601", "TL602")
 REPORT = "report"
+CAVEAT = "it keeps the result, and changes no cost"
 UNTRACED = {
+    ("TL307", ". If {} holds tensors, move them yourself"): CAVEAT,
+    ("TL502", missing_no_grad._KEEP_PADDING): CAVEAT,
+    ("TL801", ". That one must never skip its backward pass, or the ranks step with different gradients"): CAVEAT,
     (REPORT, "Pass `limit_all_gathers=False`, if memory allows"): "FSDP shards, and so waits, only with several ranks",
     (REPORT, "Leave it: without this sync, a copy or another stream would race with a use of its memory"): (
         "it asks for no change. tests/confirm/test_remedies.py shows where it is said"
@@ -243,7 +248,7 @@ class Sentences:
         """With `at`, of that member of the tuples that the node holds. A field of an f-string is given as `{}`."""
         match node:
             case ast.Constant(value=str(text)):
-                return [text]
+                return [text] * bool(text)
             case ast.JoinedStr(values=parts):
                 return ["".join(part.value if isinstance(part, ast.Constant) else "{}" for part in parts)]
             case None | ast.Constant(value=None) | ast.Attribute(attr="advice"):
@@ -254,6 +259,8 @@ class Sentences:
                 parts, at = (parts, at) if isinstance(parts[0], ast.Tuple) else ([parts[at]], None)
             case ast.BoolOp(values=parts) | ast.Dict(values=parts):
                 pass
+            case ast.BinOp(op=ast.Add()):
+                parts = [node.left, node.right]
             case ast.IfExp():
                 parts = [node.body, node.orelse]
             case ast.Subscript() | ast.DictComp():

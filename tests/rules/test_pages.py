@@ -6,8 +6,11 @@ import pytest
 import rule_index
 import torch
 from harness import REPOSITORY
+from process_groups import keep_process_groups
 
 from torchlint import catalogue, fix_source, lint_source, rules
+
+keep_process_groups()
 
 SECTIONS = ["Why it costs", "Example", "Use instead", "When to leave it", "Fix"]
 RULES = catalogue.rules()

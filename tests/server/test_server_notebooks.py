@@ -26,7 +26,7 @@ async def test_facts_flow_across_the_python_cells(editor, path):
     [found] = await editor.diagnostics(cells[4])
     assert editor.covered(cells[4], found.range) == "scores.max(dim=1)"
     assert editor.published[cells[1]].empty() and editor.published[cells[2]].empty()
-    assert (await editor.hover(cells[4], 2, 20)).contents.value.startswith("# TL401")
+    assert "# TL401: unused-indices" in (await editor.hover(cells[4], 2, 20)).contents.value
     assert await editor.hover(cells[0], 2, 20) is None
 
 

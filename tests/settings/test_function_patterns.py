@@ -82,3 +82,8 @@ def test_the_warning_follows_edits_and_not_the_cache_or_the_named_files(project)
 def test_a_pattern_from_the_command_line_may_match_in_any_project(project):
     project.write({"a/setup.py": "", "a/one.py": "def plan(): pass\n", "b/setup.py": "", "b/two.py": ""})
     assert warnings(project, "b/two.py", "--config", 'hot = ["plan", "plot"]') == (0, [unmatched("hot", "plot")])
+
+
+def test_a_function_is_found_after_a_string_in_brackets(project):
+    project.write({"one.py": "NAME = str('x')\nSIZES = (len('a'),\n    2)\nprint('a')\n\ndef plan(): pass\n"})
+    assert warnings(project, "--config", 'hot = ["plan"]') == (0, [])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ from torchlint.driver.cache import FOLDER_NAME, FOLDER_VARIABLE, Cache, cache_fo
 from torchlint.driver.report import FileReport
 from torchlint.driver.runner import Mode, Runner
 from torchlint.errors import UsageError
-from torchlint.files.discovery import absolute, find_files, is_force_excluded
+from torchlint.files.discovery import TRACE_SUFFIXES, absolute, find_files, is_force_excluded
 from torchlint.findings import Severity
 from torchlint.output import statistics
 from torchlint.settings import Settings
@@ -184,6 +185,9 @@ def _run_on_files(
     staged: bool,
 ) -> list[FileReport]:
     resolver = runner.resolver
+    for name in paths:
+        if name.lower().endswith(TRACE_SUFFIXES) and not os.path.isdir(name):
+            raise UsageError(f"{name} is not Python. If it is a profiler's trace: torchlint profile {name}")
     files = find_files(paths, resolver)
     if revision is not None:
         from torchlint.driver.changes.checking import check_changes, reach_of

@@ -15,6 +15,7 @@ from torchlint.confirm.ledger import Ledger
 from torchlint.confirm.profile import CodeLine, Profile
 from torchlint.evidence.counts import Counts, Probe
 from torchlint.findings import Finding
+from torchlint.knowledge.advice import ANOMALY_OFF
 from torchlint.plan import advice
 from torchlint.plan.loops import MANY_OPS, loop_of_ops
 from torchlint.plan.model import ChangeKind
@@ -104,7 +105,7 @@ def _is_on(claim: Claim, filename: str, row: int) -> bool:
 def _modes(total: Counts, profile: Profile, confirmed: Mapping[Finding, Claim]) -> Iterator[Overhead]:
     ops = profile.means["ops"] if profile.means else total.ops
     findings = [each for each, claim in confirmed.items() if Probe.DEBUG_MODES in claim.criterion.probes]
-    modes = (advice.BLOCKING_OFF, total.blocked_ops, True), (advice.ANOMALY_OFF, total.checked_ops, False)
+    modes = (advice.BLOCKING_OFF, total.blocked_ops, True), (ANOMALY_OFF, total.checked_ops, False)
     for sentence, count, is_blocking in modes:
         if count:
             finding = next((each for each in findings if ("CUDA_LAUNCH" in each.summary) == is_blocking), None)

@@ -12,7 +12,7 @@ from torchlint.confirm.overheads import Overhead
 from torchlint.confirm.profile import OUTSIDE, CodeLine, Phase, Profile, SyncSource
 from torchlint.confirm.remedies import Remedy
 from torchlint.confirm.results import ConfirmResults
-from torchlint.plan.advice import ANOMALY_OFF
+from torchlint.knowledge.advice import ANOMALY_OFF
 from torchlint.plan.model import Change, ChangeKind, CodePlace, Line, Plan, Share, ranked
 from torchlint.plan.text import numbered
 from torchlint.wording import counted, mean

@@ -15,8 +15,8 @@ from torchlint.confirm.expressions import ask_at
 from torchlint.confirm.frames import short_name
 from torchlint.evidence.counts import Counts
 from torchlint.knowledge import advice, ops
+from torchlint.knowledge.advice import ANOMALY_OFF
 from torchlint.knowledge.ops import Cause
-from torchlint.plan.advice import ANOMALY_OFF
 from torchlint.semantic.effects import remedies
 from torchlint.semantic.effects.copies.guards import can_be_non_blocking
 from torchlint.semantic.effects.syncs import TESTS, is_stop_test

@@ -99,6 +99,7 @@ def without_prose(text: str, or_strings: bool = False) -> str:
     for start, end in literals(text):
         rows = text.count("\n", start, end)
         if or_strings or text[start] == "#" or (rows and not is_format_string(text, start)):
-            pieces += (text[done:start], "'" * (text[start] != "#"), "\n" * rows)
+            # A lone quote would hide the brackets after it from `logical_lines`.
+            pieces += (text[done:start], ("''" if or_strings else "'") * (text[start] != "#"), "\n" * rows)
             done = end
     return "".join([*pieces, text[done:]])

@@ -149,13 +149,13 @@ ADD_LOGARITHMS = "If every value is above zero, add up their logarithms and take
 NO_OTHER_FORM = "This op always syncs: call it once for a whole batch, or less often"
 
 # Python code of torch and of other libraries.
+ANOMALY_OFF = "Switch anomaly detection off: it records a stack for every op, and reads every gradient to look for NaN"
 RSAMPLE = "Use `rsample().detach()`"
 SCALE_TRIL = "Pass `scale_tril=torch.linalg.cholesky_ex(covariance).L` for the matrix, and `validate_args=False`"
-FUSE = (
+FUSE_OPTIMIZER = (
     "Make the optimizer with `fused=True` and no `foreach=`, if it is Adam, AdamW or SGD and loads no state that was "
-    "saved without `fused`"
+    "saved without `fused`, or train in bfloat16 with no scaler"
 )
-FUSE_OPTIMIZER = f"{FUSE}, or train in bfloat16 with no scaler"
 LOG_RARELY = "Log every n steps"
 LOG_TENSOR = "Log a tensor that is on the GPU, or log every n steps"
 NO_PROGRESS_BAR = "Leave out `prog_bar=True`"

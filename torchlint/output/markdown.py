@@ -24,7 +24,7 @@ _HEADER = ("Where", "Rule", "Code", "Finding")
 def render(reports: Sequence[FileReport], view: View) -> Iterator[str]:
     found = [(finding, report) for report in reports for finding in report.findings]
     view = view.from_root()
-    yield from (f"### torchlint: {by_severity((f for f, _ in found), with_zeros=False) or 'no findings'}", "")
+    yield from (f"### torchlint: {by_severity((f for f, _ in found), with_zeros=False) or 'nothing to report'}", "")
     if starts := places_to_start(reports, view):
         listed = (f"1. {markup.code(place)}: {markup.prose(what)}" for place, what in starts)
         yield from ("Start with:", "", *listed, "")

@@ -33,9 +33,9 @@ class Caller(NamedTuple):
 
 @cache
 def frame_named(name: str) -> LibraryFrame | None:
-    """None for a name such as `nn.Module: Linear_0`."""
-    found = _FRAME.fullmatch(name)
-    return LibraryFrame(found[1].replace("\\", "/"), int(found[2]), found[3]) if found else None
+    """None for a name such as `nn.Module: Linear_0`, and for the frames of torchlint's own recorder."""
+    found = _FRAME.fullmatch(name.replace("\\", "/"))
+    return LibraryFrame(found[1], int(found[2]), found[3]) if found and _RECORDER not in found[1] else None
 
 
 def frames_of(events: Iterator[Event]) -> Iterator[LibraryFrame]:
@@ -58,7 +58,7 @@ def is_outside_torch(frame: LibraryFrame) -> bool:
     """Whether it is the code of a program or of a library that uses torch, and not of torch or Python themselves."""
     name = short_name(frame)
     top = name.partition("/")[0].removesuffix(".py")
-    return not (top == "torch" or top in sys.stdlib_module_names or name.startswith("<") or _RECORDER in name)
+    return not (top == "torch" or top in sys.stdlib_module_names or name.startswith("<"))
 
 
 @cache

@@ -15,8 +15,9 @@ from torchlint.confirm.remedies import Remedy
 from torchlint.evidence.counts import Counts
 from torchlint.findings import Finding
 from torchlint.knowledge import advice, ops
+from torchlint.knowledge.advice import ANOMALY_OFF
 from torchlint.knowledge.ops import Cause
-from torchlint.plan.advice import ANOMALY_OFF, PIN_AND_MOVE
+from torchlint.plan.advice import PIN_AND_MOVE
 from torchlint.plan.model import Change, ChangeKind, CodePlace, Line
 from torchlint.profile.events import Event, EventKind
 from torchlint.profile.frames import frames_of

@@ -23,7 +23,7 @@ class Guess(NamedTuple):
     def describe(self, on_host: bool) -> str:
         """A noun phrase, or nothing for what is not worth telling."""
         if self.sort is Sort.TENSOR:
-            return f"{self.dtype}{list(self.shape)} on the {'host' if on_host else 'device'}"
+            return f"{self.dtype}{list(self.shape)} on the {'CPU' if on_host else 'GPU'}"
         if self.sort is Sort.ARRAY:
             return f"a {self.dtype}{list(self.shape)} ndarray"
         if self.sort is Sort.LIST:
