@@ -106,6 +106,15 @@ def _arguments(frame: Frame, call: Call) -> list[Value]:
     return found
 
 
+def _runs_model_on_batch(call: Call, arguments: list[Value]) -> bool:
+    """Whether a function gets a loader's batch and a model, to whose device it will move the batch."""
+    return any(value.role is Role.BATCH for value in arguments) and any(
+        value.place is not Place.HOST
+        and (value.kind is Kind.MODULE or names.has_word(words(last_name(argument.value))[-1:], names.MODEL_WORDS))
+        for argument, value in zip(call.node.args, arguments, strict=True)
+    )
+
+
 def _opaque(frame: Frame, call: Call) -> Value:
     """The result of code that cannot be seen: what is made of tensors may be a tensor, in the same place."""
     arguments = _arguments(frame, call)
@@ -126,7 +135,7 @@ def _opaque(frame: Frame, call: Call) -> Value:
         return values.ON_HOST
     place = combined_place(arguments)
     if place is Place.HOST:
-        return values.ON_HOST
+        return UNKNOWN if _runs_model_on_batch(call, arguments) else values.ON_HOST
     if has_tensors:
         grad = Grad.LIKELY if not frame.no_grad and any(v.grad is Grad.LIKELY for v in arguments) else Grad.UNKNOWN
         return Value(Kind.MAYBE, place, grad=grad, role=Role.RESULT)

@@ -346,8 +346,14 @@ def _assign_attribute(frame: Frame, target: cst.Attribute, value: Value) -> None
 def _assign_item(frame: Frame, target: cst.Subscript, value: Value) -> None:
     root = target.value
     base = frame.values[id(root)]
+    key = frame.values.get(id(only_index(target)), UNKNOWN).text
     if base.kind is Kind.MAPPING and base.const is None:
-        store_entry(frame, root, frame.values.get(id(only_index(target)), UNKNOWN).text, value)
+        store_entry(frame, root, key, value)
+    elif key and base.kind in (Kind.UNKNOWN, Kind.MAYBE):
+        if value.tensor_like and value.place is not Place.HOST:
+            frame.tables.entries[key].put(target, values.likely(value))
+        else:
+            frame.tables.entries[key].discard(target)
     elif base.kind is Kind.SEQUENCE:
         grow(frame, root, value if only_index(target) is not None else element(value))
     elif base.kind is Kind.TENSOR:

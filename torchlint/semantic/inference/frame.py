@@ -14,7 +14,7 @@ from torchlint.semantic.inference.cross_file import Outside
 from torchlint.semantic.inference.environment import Environment
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.constants import Constants
-from torchlint.semantic.model.scopes import Class, Definitions, JoinedSlots, Scope, Slot
+from torchlint.semantic.model.scopes import Class, Definitions, JoinedSlots, Scope, Slot, Slots
 from torchlint.semantic.model.sites import Loop, Site
 from torchlint.settings.options import Options
 from torchlint.syntax.nodes import path
@@ -56,6 +56,8 @@ class Tables:
     """By the `For`, `While` or `CompFor` node."""
     hints: dict[int, Value] = field(default_factory=dict)
     """For a name where it is bound, what a later use showed it to be."""
+    entries: Slots = field(default_factory=Slots)
+    """By their keys, the GPU tensors that the file stores in containers of which it knows no entry."""
     resets: dict[Class, frozenset[str]] = field(default_factory=dict)
     """The answers of `reset_each_step`."""
     imported: set[str] = field(default_factory=set)

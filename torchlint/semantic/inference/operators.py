@@ -243,6 +243,9 @@ def subscript(frame: Frame, node: cst.Subscript, base: Value) -> Value:
         return base
     if kind is Kind.UNKNOWN and base.place is Place.UNKNOWN and key.kind is Kind.TENSOR and key.place is not Place.HOST:
         return Value(Kind.TENSOR if _is_mask(key) else Kind.MAYBE)
+    if key.text and kind in (Kind.UNKNOWN, Kind.MAYBE) and base.place is Place.HOST and base.role is None:
+        # It starts on the CPU, as a parsed config does, but the program may go on to store GPU tensors in it.
+        return frame.read(frame.tables.entries[key.text]) or element(base)
     return element(base)
 
 
