@@ -31,6 +31,8 @@ class StepCollective(Rule):
         call = facts.call(node)
         if call is None or call.name not in names.COLLECTIVES or call.callees:
             return
+        if call.name == "monitored_barrier":  # Only gloo has it, and it is there to notice a rank that has stopped.
+            return
         is_frameworks = call.name == "wait_for_everyone" or last_name(call.receiver) in ("fabric", "strategy")
         if not (call.qualified.startswith("torch.distributed.") or is_frameworks) or _is_occasional(facts, call):
             return
