@@ -33,6 +33,10 @@ class Hop(NamedTuple):
     title: str
     """The function that it is in."""
 
+    def seen_from(self, file: str) -> Hop:
+        """A file has no name in the answers that it gets, so that they are the same when it stands alone."""
+        return self._replace(file="") if self.file == file else self
+
 
 class HeatCause(Symbol):
     LOOP = auto()

@@ -92,7 +92,7 @@ class Modules:
 
     @property
     def is_application(self) -> bool:
-        """Whether it is made to be run and not to be imported, so that all callers of its code are in sight."""
+        """Whether its layout suggests that it is only run, so that its code has no callers but those in sight."""
         return self.has_scripts and not self.is_packaged
 
     def locate(self, dotted: str, importer: str) -> Start | None:

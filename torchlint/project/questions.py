@@ -100,12 +100,12 @@ def traits_when_loading_by(linker: Linker, file: str, function: int) -> int:
 
 def compiled_region(linker: Linker, function: FunctionId) -> Region | None:
     found = regions.region(linker, function)
-    return found._replace(hop=found.hop._replace(file="")) if found and found.hop.file == function.file else found
+    return found and found._replace(hop=found.hop.seen_from(function.file))
 
 
 def start_of_capture(linker: Linker, function: FunctionId) -> Hop | None:
     found = cuda_graphs.recorded(linker).get(function)
-    return found._replace(file="") if found and found.file == function.file else found
+    return found and found.seen_from(function.file)
 
 
 is_called_without_grad = _about_function(modes.is_called_without_grad)
@@ -127,9 +127,8 @@ _about_function(function_multiplier)
 
 @_question
 def heat(linker: Linker, file: str, spot: Spot) -> TracedHeat:
-    """In its path, the file itself has no name."""
     found = spot_heat(linker, file, spot)
-    return found._replace(path=tuple(hop._replace(file="") if hop.file == file else hop for hop in found.path))
+    return found._replace(path=tuple(hop.seen_from(file) for hop in found.path))
 
 
 @_question
@@ -154,9 +153,8 @@ def is_optional(linker: Linker, file: str, spot: Spot) -> bool:
 
 @_question
 def multiplier(linker: Linker, file: str, spot: Spot) -> Multiplier | None:
-    """In its hop, the file itself has no name."""
     found = at_spot(linker, file, spot)
-    return found._replace(hop=found.hop._replace(file="")) if found and found.hop.file == file else found
+    return found and found._replace(hop=found.hop.seen_from(file))
 
 
 @_question

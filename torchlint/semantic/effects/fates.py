@@ -17,7 +17,7 @@ from torchlint.values import Kind, Place
 _MOST_READS = 8
 _MOST_HOPS = 3
 _KEEP_NUMBER = ("builtins.float", "builtins.int", "builtins.round", "builtins.abs")
-_FORMATTERS = ("print", "format", "str")
+FORMATTERS = ("print", "format", "str")
 
 
 class End(Enum):
@@ -122,7 +122,7 @@ def _may_be_on_gpu(facts: Facts, node: cst.CSTNode) -> bool:
 def _end_in_call(facts: Facts, call: Call) -> End | None:
     if call.qualified in _KEEP_NUMBER:
         return None
-    if call.name in _FORMATTERS or call.name == "append" or _prints(call) or is_recorder(facts, call):
+    if call.name in FORMATTERS or call.name == "append" or _prints(call) or is_recorder(facts, call):
         return End.REPORTED
     return End.OPERAND if call.op in ops.POINTWISE and call.op not in ops.TAKES_FACTOR else End.OTHER
 

@@ -24,7 +24,7 @@ from torchlint.semantic.bindings.sources import definition, plain_elements, sole
 from torchlint.semantic.effects.changes import is_invariant
 from torchlint.semantic.effects.copies.graph import with_siblings
 from torchlint.semantic.effects.copies.guards import may_be_refilled, unsettled
-from torchlint.semantic.effects.fates import End, ends, is_recorder
+from torchlint.semantic.effects.fates import FORMATTERS, End, ends, is_recorder
 from torchlint.semantic.effects.indexing import Index, foreign_mask, index_wait
 from torchlint.semantic.effects.masks import MANY_SELECTIONS, guards_selection, selections_like, selects_from_sample
 from torchlint.semantic.effects.places import on_device
@@ -51,7 +51,6 @@ _COMPUTES = (
 )
 _IGNORE_A_VALUE = frozenset({"sum", "mean", "prod", "max", "min", "amax", "amin", "any", "all", "logsumexp"})
 _TAKE_NUMBERS = ops.TAKES_SIZES | {"range", "split", "chunk", "pad", "interpolate"}
-_FORMATTERS = ("print", "format", "str")
 _READS = ("item", "tolist", "cpu", "detach", "int", "float", "bool")
 _COUNTING = ("range", "enumerate", "trange")
 _MOST_READS = 8
@@ -237,7 +236,7 @@ def _is_formatted(facts: Facts, node: cst.CSTNode | None) -> bool:
     return any(
         facts.value(outer.left).kind is Kind.STRING
         if type(outer) is cst.BinaryOperation
-        else type(outer) is cst.FormattedString or last_name(outer) in _FORMATTERS
+        else type(outer) is cst.FormattedString or last_name(outer) in FORMATTERS
         for outer in around
     )
 
