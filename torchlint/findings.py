@@ -93,6 +93,8 @@ class Finding:
     filename: str = ""
     cell: int | None = None
     related: tuple[Related, ...] = ()
+    is_in_training: bool = field(default=False, repr=False)
+    """Private: whether it runs on every step, and nothing shows those steps to be only of inference."""
     stands_for: tuple[str, ...] = field(default=(), repr=False)
     """Private: the codes of the findings whose place it takes. What excuses those excuses it."""
     first_end: tuple[int, int] | None = field(default=None, repr=False)

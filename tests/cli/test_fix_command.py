@@ -12,7 +12,7 @@ def drafts(project):
 
 def test_safe_fixes_apply_and_unsafe_ones_wait_to_be_asked_for(project):
     project.write({"a.py": SMELLY, "b.py": UNSAFE})
-    assert "1 fixable with `--fix`, and 1 more with `--unsafe-fixes`." in project.run().err
+    assert "[*] 1 fixable with `--fix`, and 1 more with `--unsafe-fixes`." in project.run().err
     project.run("--unsafe-fixes")
     assert (project.text("a.py"), project.text("b.py")) == (SMELLY, UNSAFE)
     done = project.run("--fix")

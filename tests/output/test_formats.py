@@ -193,3 +193,22 @@ def test_a_long_report_ends_with_the_places_to_start(project):
         "  a.py:8  1 warning in `train`",
         "  b.py:8  1 warning in `train`",
     ]
+
+
+def test_training_comes_before_inference_among_the_places_to_start(project):
+    evaluation = """\
+import torch
+
+
+@torch.no_grad()
+def evaluate(model, loader, total, largest):
+    for batch in loader:
+        losses = model(batch.cuda())
+        total += losses.sum().item()
+        largest += losses.max().item()
+    return total, largest
+"""
+    project.write({"a.py": evaluation, "b.py": evaluation, "c.py": HOT})
+    cold, cached = (project.run().out.split("Start with:\n")[1].rstrip().splitlines() for _ in range(2))
+    assert cold == cached
+    assert cold[:2] == ["  c.py:8  1 warning in `train`", "  a.py:8  2 warnings in `evaluate`"]

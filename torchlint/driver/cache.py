@@ -188,6 +188,7 @@ def _row(job: Job, finding: Finding) -> list[Any]:
         finding.cell,
         fix,
         [hop._replace(filename=_from_root(job.settings, hop.filename)) for hop in finding.related],
+        finding.is_in_training,
         finding.stands_for,
         finding.first_end,
     ]
@@ -204,6 +205,7 @@ def _finding(
     cell: Any,
     fix: Any,
     related: Any,
+    is_in_training: bool,
     stands_for: list[str],
     first_end: Any,
 ) -> Finding:
@@ -221,6 +223,7 @@ def _finding(
         job.filename,
         cell,
         tuple(Related(os.path.join(job.settings.root, path), *rest) for path, *rest in related),
+        is_in_training,
         tuple(stands_for),
         first_end and tuple(first_end),
     )

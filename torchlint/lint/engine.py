@@ -23,7 +23,7 @@ from torchlint.project.summary import Asked, Spot, Summary
 from torchlint.rules import Report
 from torchlint.semantic.effects.exports import whole_summary
 from torchlint.semantic.facts import Facts
-from torchlint.semantic.heat.levels import explain
+from torchlint.semantic.heat.levels import explain, is_in_training
 from torchlint.semantic.heat.multipliers import with_multiplier
 from torchlint.semantic.summary.records import records
 from torchlint.settings.options import Options
@@ -119,6 +119,7 @@ def _finding(facts: Facts, code: str, report: Report) -> Finding:
         advice=report.advice,
         fix=_fix(facts, rewrite) if rewrite is not None else None,
         related=tuple(_related(facts, hop, is_cause=not index) for index, hop in enumerate(path)),
+        is_in_training=report.heat is not None and is_in_training(facts, report.heat),
         stands_for=report.stands_for,
         first_end=(own_end.row - location.row, own_end.column) if runs_on else None,
     )

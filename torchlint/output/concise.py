@@ -9,6 +9,8 @@ from torchlint.findings import Finding
 from torchlint.fixing.applying.passes import is_fixable
 from torchlint.output.terminal import SEVERITY_COLOURS, View, printable
 
+FIXABLE_MARK = "[*]"
+
 
 def render(reports: Sequence[FileReport], view: View) -> Iterator[str]:
     for report in reports:
@@ -17,6 +19,6 @@ def render(reports: Sequence[FileReport], view: View) -> Iterator[str]:
 
 
 def one_line(name: str, finding: Finding, view: View) -> str:
-    mark = " [*]" if is_fixable(finding, view.unsafe) else ""
+    mark = f" {FIXABLE_MARK}" if is_fixable(finding, view.unsafe) else ""
     severity = view.paint(f"[{finding.severity.value}]", SEVERITY_COLOURS[finding.severity])
     return f"{view.heading(name, finding)}{mark} {severity} {printable(finding.summary)}."

@@ -1,4 +1,4 @@
-"""The few places to start with: the functions that have the most severe findings, and the most."""
+"""The few places to start with: the functions with the most severe findings, those of training first."""
 
 from __future__ import annotations
 
@@ -43,12 +43,17 @@ def _costs(finding: Finding) -> bool:
     return is_about_speed and finding.severity is not Severity.INFO
 
 
-def _weight(findings: list[Finding]) -> tuple[int, int, int]:
+def _weight(findings: list[Finding]) -> tuple[tuple[int, bool], int, int, int]:
     errors = sum(finding.severity is Severity.ERROR for finding in findings)
-    return errors, len(findings), sum(finding.fix is not None for finding in findings)
+    return max(map(_urgency, findings)), errors, len(findings), sum(finding.fix is not None for finding in findings)
+
+
+def _urgency(finding: Finding) -> tuple[int, bool]:
+    """Training takes far more steps than a script that evaluates or exports a model."""
+    return finding.severity.level, finding.is_in_training
 
 
 def _start(name: str, scope: str, findings: list[Finding]) -> Start:
-    worst = max(findings, key=lambda finding: finding.severity.level)
+    worst = max(findings, key=_urgency)
     where = f"in `{scope}`" if scope else "at the top level"
     return Start(place_of(name, worst), f"{by_severity(findings, with_zeros=False)} {where}")

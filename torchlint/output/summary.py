@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from torchlint.driver.report import FileReport
 from torchlint.findings import Finding, Severity
 from torchlint.fixing.applying.passes import is_fixable
+from torchlint.output.concise import FIXABLE_MARK
 from torchlint.wording import plural
 
 
@@ -27,7 +28,8 @@ def closing_count(reports: Sequence[FileReport], unsafe: bool, fixing: bool, onl
     more = sum(finding.fix is not None for finding in findings) - fixable
     if fixable and not fixing:
         command = "--fix --unsafe-fixes" if unsafe else "--fix"
-        yield f"{fixable:,} fixable with `{command}`" + (f", and {more:,} more with `--unsafe-fixes`." if more else ".")
+        others = f", and {more:,} more with `--unsafe-fixes`" if more else ""
+        yield f"{FIXABLE_MARK} {fixable:,} fixable with `{command}`{others}."
     elif more:
         yield f"{more:,} fixable with `--fix --unsafe-fixes`."
 
