@@ -256,3 +256,42 @@ class Choice(torch.distributions.Categorical):
 def test_one_statement_that_uploads_two_lists_has_one_finding_whose_fix_mends_both():
     [finding] = lint_project({"net.py": NET.format("return x[:, [0, 1]] + x[:, [2, 3]]")}, ["net.py"])["net.py"]
     assert [edit.content for edit in finding.fix.edits] == [":2", "2:4"]
+
+
+ATTENDS = """\
+import torch
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.attention = torch.nn.MultiheadAttention(4, 2)
+
+    def forward(self, x):
+        attended, _ = self.attention(x, x, x)
+        return attended
+"""
+FACTORS = NET.format("return torch.linalg.cholesky(x)")
+AVERAGES = """\
+import torch
+
+def train(loader, model: torch.nn.Module, average: torch.nn.Module):
+    for x in loader:
+        model(x.cuda()).sum().backward()
+        for old, new in zip(average.parameters(), model.parameters()):
+            old.data = old.data * 0.99 + new.data * 0.01
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "harmless", "harmful"),
+    [
+        (ATTENDS, "layer.register_full_backward_hook(show)", "layer.register_forward_hook(show)"),
+        (FACTORS, "try: run()\nexcept OSError: pass", "try: run()\nexcept (OSError, RuntimeError): retry()"),
+        (AVERAGES, "old.data = new.data.clone()", "old.data = twins[name].data"),
+    ],
+    ids=["a hook reads the weights", "a caller tries again", "two models share their memory"],
+)
+def test_another_file_takes_an_unsafe_fix_away(source, harmless, harmful):
+    for other, has_fix in ((harmless, True), (harmful, False)):
+        [finding] = lint_project({"net.py": source, "other.py": f"import net\n{other}\n"}, ["net.py"])["net.py"]
+        assert (finding.fix is not None) == has_fix

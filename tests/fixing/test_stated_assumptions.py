@@ -31,8 +31,25 @@ def forward(*lines):
             "the tensor is not permuted, or no other code takes a `view` of the result",
         ),
         (HEADER + AVERAGE, "both models have one dtype"),
+        (
+            forward("return torch.linalg.cholesky(x)"),
+            "no run counts on the error for a matrix that is not positive definite",
+        ),
+        (
+            forward("v = x.flatten().exp()", "for i in range(len(v)):", "    if v[i] > 9: v[i] = 9", "return v"),
+            "autograd allows the store even if the test never holds",
+        ),
+        (
+            forward(
+                "v, w = x.flatten(), torch.zeros_like(x).flatten()",
+                "for i in range(len(v)):",
+                "    if v[i] > 9: w[i] = v[i].tanh()",
+                "return w",
+            ),
+            "the elements that the test leaves out are not NaN",
+        ),
     ],
-    ids=["broadcast", "expanded", "number", "permuted", "promotion"],
+    ids=["broadcast", "expanded", "number", "permuted", "promotion", "cholesky", "store", "NaN"],
 )
 def test_it_is_stated(source, assumption):
     assert any(assumption in finding.fix.assumptions for finding in lint_source(source) if finding.fix)

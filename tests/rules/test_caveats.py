@@ -39,7 +39,7 @@ def evaluate(model, loader):
     ("code", "source", "plain", "risky", "words"),
     [
         ("TL801", ACCUMULATING, "loss.backward()", "if len(x) > 1: loss.backward()", "never skip its backward pass"),
-        ("TL502", EVALUATING, "", ", src_key_padding_mask=padding", "`enable_nested_tensor=False`"),
+        ("TL502", EVALUATING, "", ", src_key_padding_mask=padding", "set_fastpath_enabled(False)"),
     ],
     ids=["a skipped backward pass", "padding"],
 )

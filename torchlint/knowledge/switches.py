@@ -11,6 +11,7 @@ from torchlint.knowledge.patches import replaced_in, replacing
 _ARGUMENTS = r"(?:[^][()]|[\[(](?:[^][()]|[\[(](?:[^][()]|[\[(][^][()]*[])])*[])])*[])])*?"
 """The start of a call's arguments, up to any place outside inner brackets."""
 _A_GPU = r"(?i:\s*(?:device\s*=\s*)?(?:f?.cuda|(?![\w.]*(?:cpu|host|offload))[\w.]*(?:dev|gpu|cuda|rank)\w*\s*,))"
+_BATCH_FIRST = rf"{_ARGUMENTS}batch_first\s*=(?!\s*False)"
 _FLAG = r"(?:non_blocking\s*=(?!\s*False)|,\s*(?:True|[\w.]*(?:block|async)\w*)\s*[,)])"
 
 
@@ -83,11 +84,18 @@ class Switch(str, Enum):
     DIFFERENTIATES_TWICE = r"create_graph\s*=\s*True|hessian\(|jvp\(|jacfwd\("
     DIFFERENTIATES_IN_CLASS = r"def forward\((?:\n+[ \t]|[^\n])*?(?:autograd\.grad\(|[ (]grad\(|\.backward\()"
     HOOKS_ATTENTION = r"\A(?=(?s:.*)register_forward)(?s:.*)(?i:att(?:n|ention)\w*\.?drop|softmax|nn\.Dropout\))"
-    BUILDS_ENCODER = (
+    HOOKS_FORWARD = r"register_(?:module_)?forward"
+    BUILDS_FAST_ATTENTION = (
         r"nn\.Transformer(?:Encoder)?\b|from torch\.nn[\w.]* import (?:\([^)]*|.*)\bTransformer(?:Encoder)?\b"
+        rf"|MultiheadAttention\({_BATCH_FIRST}|Transformer\w+Layer\({_BATCH_FIRST}"
     )
-    MASKS_PADDING = r"src_key_padding_mask|enc(?:oder)?\((?:[^(),=]+,){2}[^(),=]+\)"
+    """A layer of torch's that takes a fast path in `eval()` mode, if no graph is recorded."""
+    MASKS_ATTENTION = (
+        r"key_padding_mask|src_mask|tgt_mask|attn_mask|enc(?:oder)?\((?:(?:[^(),=]+,){2}[^(),=]+\)|[^()]*\bmask\s*=)"
+    )
     """By name, or as an encoder's third argument."""
+    SHARES_WEIGHTS = r"\.data\s*=\s*(?:\([^()]*\)|\[[^][]*\]|[\w.])*?\.data\b(?![ \t]*[-+*/.\[@])"
+    CATCHES_TORCH_ERRORS = r"except\b[^:]*?(?:RuntimeError|LinAlgError)"
     OWN_MOVES = r"def (?:to|cuda)\((?![^)]*(?:non_blocking|\*\*))"
     """A method of that name that would refuse `non_blocking=`."""
     HANDLES_BUFFERS = (

@@ -1,6 +1,8 @@
 import torch
 import torch.nn.functional as F
 
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
 
 def unsafe_sum(x: torch.Tensor):
     def forward(t: torch.Tensor):
@@ -313,3 +315,12 @@ def keep_column_that_broadcasts_with_a_vector(x: torch.Tensor):
             return (guess[mask] - wanted[mask]).abs().sum()
 
     return Net()(x)
+
+
+def keep_mean_whose_sum_would_overflow():
+    def forward(t: torch.Tensor):
+        with torch.autocast(t.device.type, dtype=torch.half):
+            products = t @ t
+        return products[products > 0].mean()
+
+    return forward(torch.full((64, 64), 2.0, device=DEVICE))

@@ -818,3 +818,13 @@ def unsafe_list_of_each_row(x: torch.Tensor):
         return [row.tolist() for row in t.argsort(1)]
 
     return listed(x)
+
+
+def keep_test_that_keeps_a_missing_label_out_of_the_gradient():
+    guesses = torch.ones(3, device=DEVICE, requires_grad=True)
+    labels = torch.tensor([2.0, float("nan"), 3.0], device=DEVICE)
+    scores = torch.zeros(3, device=DEVICE)
+    for i in range(len(labels)):
+        if labels[i] > 0:
+            scores[i] = guesses[i] * labels[i]
+    return torch.autograd.grad(scores.sum(), guesses)

@@ -143,3 +143,13 @@ def keep_encoder_that_would_zero_its_padding():
         states = encoder(tokens, src_key_padding_mask=padding)
         pooled.append(states.mean(1).detach())
     return pooled
+
+
+def keep_layer_that_would_take_its_bias_for_a_mask():
+    layer = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True).to(DEVICE)
+    bias = -torch.rand(3, 3, device=DEVICE)
+    layer.eval()
+    pooled = []
+    for tokens in torch.randn(2, 2, 3, 4, device=DEVICE):
+        pooled.append(layer(tokens, src_mask=bias).mean(1).detach())
+    return pooled

@@ -1,5 +1,7 @@
 import torch
 
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
 
 def unsafe_guard_of_a_stored_number(x: torch.Tensor):
     def forward(t: torch.Tensor):
@@ -128,3 +130,11 @@ def keep_guard_of_an_argument_that_backward_needs(x: torch.Tensor):
         return shares
 
     return forward(x.softmax(1))
+
+
+def unsafe_count_beside_half_precision():
+    def forward(t: torch.Tensor):
+        count = (t > 0).sum()
+        return t.sum() / max(count, 1.0)
+
+    return forward(torch.zeros(3, dtype=torch.bfloat16, device=DEVICE))

@@ -113,6 +113,8 @@ def only_where(nest: Nest, test: Batched, *arms: cst.CSTNode) -> Iterator[None]:
     for part in (part for arm in arms for part in nest.facts.tree.under(arm)):
         if isinstance(part, cst.BaseExpression) and _may_blow_up(nest, part):
             raise Refusal("the test may keep an operation from failing, or NaN out of the gradient")
+        if type(part) is cst.Call and last_name(part) != "item" and _may_need_grad(nest, part):
+            nest.assumed.append("the elements that the test leaves out are not NaN")
     nest.conditions.append(test)
     yield
     nest.conditions.pop()
@@ -226,15 +228,22 @@ def _may_blow_up(nest: Nest, node: cst.BaseExpression) -> bool:
     facts, call = nest.facts, nest.facts.call(node)
     if type(node) is cst.BinaryOperation:
         symbol, operand = SYMBOLS[type(node.operator)], constant(facts, node.right)
-        if symbol not in ("/", "//", "%", "**") or (operand is not None and operand >= 1):
+        is_harmless = operand is not None and operand >= 1
+        if (symbol == "**" and is_harmless) or (symbol == "*" and nest.varies(node.left) and nest.varies(node.right)):
+            # The gradient of a product is 0 times the other factor, which the test may leave out for being NaN.
+            return nest.varies(node) and _may_need_grad(nest, node)
+        if symbol not in ("/", "//", "%", "**") or is_harmless:
             return False
         if symbol in ("//", "%"):
             return True
     elif call is None or call.name in _ALWAYS_FINITE:
         return not nest.varies(node) and type(node) is cst.Subscript
-    parts = (part for part in facts.tree.under(node) if isinstance(part, (cst.Name, cst.Attribute)))
-    tensors = [part for part in parts if facts.value(part).tensor_like]
-    return not nest.varies(node) or not all(needs_no_grad(facts, tensor) for tensor in tensors)
+    return not nest.varies(node) or _may_need_grad(nest, node)
+
+
+def _may_need_grad(nest: Nest, node: cst.BaseExpression) -> bool:
+    parts = (part for part in nest.facts.tree.under(node) if isinstance(part, (cst.Name, cst.Attribute)))
+    return not all(needs_no_grad(nest.facts, part) for part in parts if nest.facts.value(part).tensor_like)
 
 
 def _comparison(nest: Nest, left: cst.BaseExpression, target: cst.ComparisonTarget) -> Batched:

@@ -129,6 +129,9 @@ def _run_if(nest: Nest, statement: cst.If) -> None:
         part is not first.target and not needs_no_grad(nest.facts, part) for part in tensors
     ):
         nest.assumed.append("the result may need grad even if the test never holds")
+    is_stored = type(first.target) is cst.Subscript and not _is_complete(statement)
+    if is_stored and not needs_no_grad(nest.facts, first.target):
+        nest.assumed.append("autograd allows the store even if the test never holds")
     _assign(nest, first, value, is_sometimes=not _is_complete(statement))
 
 

@@ -8,6 +8,7 @@ from torchlint.fixing.editing.lines import insert_before
 from torchlint.fixing.editing.names import fresh_name, stem
 from torchlint.fixing.editing.text import Text, binary, called, quoted, replace, unary, written
 from torchlint.fixing.proofs.effects import is_pure
+from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.proofs.tensors import visible_dtypes
 from torchlint.fixing.recipes.unselecting import NotElementwise, Whole
@@ -35,7 +36,7 @@ def reduce_whole(facts: Facts, node: cst.Subscript) -> Rewrite | None:
     whole = Whole(facts, mask)
     try:
         total = _total(whole, call, _inverse(written(facts, mask)))
-        if not whole.fits or (is_mean and any("float16" in visible_dtypes(facts, each) for each in whole.tensors)):
+        if not whole.fits or (is_mean and _may_be_half(facts, whole.tensors)):
             return None
         name, edits = (written(facts, mask), []) if call.op == "sum" else _repeatable(facts, mask)
     except NotElementwise:
@@ -48,6 +49,10 @@ def reduce_whole(facts: Facts, node: cst.Subscript) -> Rewrite | None:
         assumed.append("the values are not float16, in which their sum could overflow")
     edits.append(replace(facts, call.node, total))
     return rewrite(_TITLE, edits, assumed, survives=Capture.COMPILE, on=whole.tensors)
+
+
+def _may_be_half(facts: Facts, tensors: list[cst.BaseExpression]) -> bool:
+    return mentions(facts, Topic.AUTOCAST) or any("float16" in visible_dtypes(facts, each) for each in tensors)
 
 
 def sum_whole(facts: Facts, selection: Call) -> Rewrite | None:

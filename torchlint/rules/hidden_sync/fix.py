@@ -14,11 +14,13 @@ from torchlint.fixing.proofs.layout import is_order_needed
 from torchlint.fixing.proofs.mentions import Topic, mentions
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.proofs.sizes import rank
+from torchlint.fixing.proofs.surroundings import is_seen_elsewhere
 from torchlint.fixing.proofs.tensors import exact_dtype
 from torchlint.fixing.recipes.deferring import is_guarded
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes, ops
 from torchlint.knowledge.captures import Capture
+from torchlint.knowledge.switches import Switch
 from torchlint.project.summary import GradMode
 from torchlint.rules.hidden_sync.distributions import NESTING, UPLOADS_NUMBER, distribution_wait
 from torchlint.rules.hidden_sync.indices import place_index
@@ -68,11 +70,14 @@ def _fill(facts: Facts, node: cst.Subscript) -> Rewrite | None:
 
 
 def _skip_check(facts: Facts, call: Call) -> Rewrite | None:
-    torch, assumption = spell(facts, call.node, "torch"), "no run counts on the error for a matrix that is singular"
+    torch, flaw = spell(facts, call.node, "torch"), "not positive definite" if "cholesky" in call.op else "singular"
+    assumption = f"no run counts on the error for a matrix that is {flaw}"
     if torch is None or call.keywords or call.unpacks_args or call.unpacks_keywords or call.subject is None:
         return None
     if len(call.operands) != 1 + (call.op == "linalg.solve") or may_error_be_caught(facts, call.node):
         return None
+    if is_seen_elsewhere(facts, Switch.CATCHES_TORCH_ERRORS):
+        return None  # A caller may try again with a larger diagonal.
     if call.receiver is not None and not is_likely_tensor(facts, call.receiver):
         return None
     form, field = ops.UNCHECKED_FORMS[call.op], _RESULT_OF_UNCHECKED[call.op]

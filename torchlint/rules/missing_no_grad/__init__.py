@@ -24,7 +24,10 @@ from torchlint.semantic.model.scopes import Scope
 from torchlint.syntax.nodes import path
 from torchlint.wording import plural
 
-_KEEP_PADDING = ". `nn.TransformerEncoder` then zeroes padded positions, unless it has `enable_nested_tensor=False`"
+_KEEP_MASKS = (
+    ". torch's attention layers then treat masks differently, unless `torch.backends.mha.set_fastpath_enabled(False)`"
+    " is called"
+)
 
 
 class MissingNoGrad(Rule):
@@ -61,7 +64,7 @@ class MissingNoGrad(Rule):
                 )
 
     def _caveat(self) -> str:
-        return _KEEP_PADDING if _may_zero_padding(self.facts) else ""
+        return _KEEP_MASKS if _may_mask_differently(self.facts) else ""
 
     def _also_trains(self, run: Call) -> bool:
         """Whether its function takes a gradient, or runs the same model for another result."""
@@ -71,9 +74,8 @@ class MissingNoGrad(Rule):
         )
 
 
-def _may_zero_padding(facts: Facts) -> bool:
-    """In `eval()` and with no graph, torch's encoder leaves out the padded positions, and gives zeros for them."""
-    return has_switch(facts, Switch.BUILDS_ENCODER) and has_switch(facts, Switch.MASKS_PADDING)
+def _may_mask_differently(facts: Facts) -> bool:
+    return has_switch(facts, Switch.BUILDS_FAST_ATTENTION) and has_switch(facts, Switch.MASKS_ATTENTION)
 
 
 def _guards_itself(run: Call) -> bool:

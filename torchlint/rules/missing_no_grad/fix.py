@@ -41,8 +41,9 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     run, torch = facts.call(node), spell(facts, node, "torch")
     if run is None or torch is None or torch.imports or _may_need_graph(facts, run):
         return None  # Without an import of torch, the model may be another framework's.
-    if is_seen_anywhere(facts, Switch.BUILDS_ENCODER) and is_seen_anywhere(facts, Switch.MASKS_PADDING):
-        return None  # Without a graph, torch's encoder gives zeros at the padded positions.
+    has_fast_path = is_seen_anywhere(facts, Switch.BUILDS_FAST_ATTENTION)
+    if has_fast_path and is_seen_anywhere(facts, Switch.MASKS_ATTENTION):
+        return None  # That path zeroes padded positions, takes a bias for a mask, and gives NaN for a padded row.
     scope, context = run.site.scope, f"{torch.name}.no_grad()"
     is_evaluated = run in evaluated_with_grad(facts, scope)
     if is_evaluated and _only_evaluates(facts, scope) and _is_visible_at_definition(facts, scope, torch.name):
@@ -52,7 +53,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         edit = put_under(facts, block[0], block[-1], [f"with {context}:"])
     else:
         return None
-    return edit and rewrite("Run it under `no_grad`", [edit], [_ASSUMED], survives=Capture.COMPILE)
+    assumed = [_ASSUMED, *["torch's attention layers get no mask"] * has_fast_path]
+    return edit and rewrite("Run it under `no_grad`", [edit], assumed, survives=Capture.COMPILE)
 
 
 def _may_need_graph(facts: Facts, run: Call) -> bool:

@@ -11,9 +11,11 @@ from torchlint.fixing.editing.lines import indented, replace_statement
 from torchlint.fixing.editing.names import fresh_name
 from torchlint.fixing.editing.text import Precedence, called, written
 from torchlint.fixing.proofs.memory import Root, roots
+from torchlint.fixing.proofs.surroundings import is_seen_anywhere
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge import layers
 from torchlint.knowledge.captures import Capture
+from torchlint.knowledge.switches import Switch
 from torchlint.project.summary import GradMode
 from torchlint.rules.parameter_loop.blends import ONE, Blend, blend_of
 from torchlint.rules.parameter_loop.listings import IS_FLOAT, guarded_body, listings_of
@@ -99,8 +101,7 @@ def _may_have_weights(facts: Facts, root: Root) -> bool:
 def _is_old_value_needed(facts: Facts, loop: cst.For, model: cst.BaseExpression) -> bool:
     """`p.data = ...` leaves the old tensor as it was, for a twin, a kept `state_dict` or a backward pass to come."""
     tree = facts.tree
-    stores = (node for node in tree.of(cst.Assign) if last_name(node.targets[0].target) == "data")
-    if any(type(node.value) is cst.Attribute and last_name(node.value) == "data" for node in stores):
+    if is_seen_anywhere(facts, Switch.SHARES_WEIGHTS):
         return True
     for call in facts.calls_named(("state_dict",)):
         is_kept = (

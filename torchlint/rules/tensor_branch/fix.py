@@ -128,10 +128,12 @@ def _clamp_divisor(facts: Facts, call: Call) -> Rewrite | None:
     if division.right is not call.node or len(call.node.args) != 2 or len(call.args) != 2 or call.unpacks_args:
         return None
     count, least = sorted(call.args, key=lambda each: facts.value(each).kind is Kind.NUMBER)
-    if constant(facts, least) is None or not all(is_likely_tensor(facts, each) for each in (count, division.left)):
+    bound = constant(facts, least)
+    if bound is None or not all(is_likely_tensor(facts, each) for each in (count, division.left)):
         return None
     if exact_rank(facts, count) != 0:
         return None  # With a dimension, it would take part in the shape and the dtype of the quotient.
-    clamped = written(facts, count).then(f".clamp(min={written(facts, least)})")
+    # With `min=1.0`, a count would become float32, and so would a quotient in half precision.
+    clamped = written(facts, count).then(f".clamp(min={1 if bound == 1 else written(facts, least)})")
     assumed = [f"{quoted(facts, count, 'the divisor')} is not NaN", "results may round differently"]
     return rewrite("Use `clamp`", [replace(facts, call.node, clamped)], assumed, survives=Capture.COMPILE, on=[count])

@@ -48,12 +48,15 @@ def _without_weights(facts: Facts, call: Call) -> Rewrite | None:
     stored = attribute_values(facts).get(last_name(call.node.func), ()) if type(call.node.func) is cst.Attribute else ()
     if any(facts.value(each).text != "MultiheadAttention" and path(each) != "None" for each in stored):
         return None  # A subclass may put another layer in its place.
+    if is_seen_elsewhere(facts, Switch.HOOKS_FORWARD):
+        return None
     if "is_causal" in call.keywords:
         return None  # The fused kernels would take the hint, and drop the mask.
     asked = call.argument(4 + (call.receiver is not None), "need_weights")
     edits = [replace(facts, asked, Text("False"))] if asked else add_arguments(facts, call.node, ["need_weights=False"])
     is_masked = len(call.args) > 3 or any(name.endswith("mask") for name in call.keywords)
     assumed = [_OTHER_NUMBERS, _FIRST_DERIVATIVE, *["no query has all its keys masked"] * is_masked]
+    assumed += ["no other file replaces the layer"] * is_reached_elsewhere(facts, last_name(call.node.func))
     return rewrite("Pass `need_weights=False`", edits, assumed, survives=Capture.COMPILE | Capture.SCRIPT)
 
 
@@ -93,6 +96,7 @@ def _fused(facts: Facts, reading: Reading) -> Rewrite | None:
         return None
     edits = [*functional.imports, Replacement(Span(start, last.end), code)]
     assumed = ["torch is 2.1 or newer", _OTHER_NUMBERS, _FIRST_DERIVATIVE]
+    assumed += ["the scale is a Python number"] * ("self." in str(attention.scale))
     assumed += ["no other code takes a `view` of the result"] * (layout is Layout.UNSEEN)
     on = (attention.query, attention.key, attention.value)
     return rewrite("Use `scaled_dot_product_attention`", edits, assumed, survives=Capture.COMPILE, on=on)
