@@ -4,13 +4,14 @@ import json
 import os
 import sys
 import tempfile
+import weakref
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
 import pytest
 import torch
-from equivalence import CLOSE, assert_same, fixed, load, outcome
+from equivalence import CLOSE, HEADER, assert_same, fixed, load, outcome
 from fix_programs import programs
 
 from torchlint.confirm.child.protocol import TracePlan
@@ -88,3 +89,23 @@ def test_autograd_keeps_fewer_tensors(program):
         return sum(sizes)
 
     assert kept(fixed(program.source, select=[program.rule])) < kept(program.source)
+
+
+def test_a_list_of_gradients_does_not_outlive_its_step():
+    source = f"""{HEADER}
+def train(model: nn.Module, loader, watch):
+    for x in loader:
+        model(x.to(DEVICE)).sum().backward()
+        for p in model.parameters():
+            p.grad.div_(4)
+        watch()
+"""
+    changed, model, alive = fixed(source), torch.nn.Linear(3, 3), []
+
+    def watch():
+        gradient = weakref.ref(model.weight.grad)
+        model.zero_grad()
+        alive.append(gradient() is not None)
+
+    load(changed, "train")(model, torch.ones(2, 2, 3), watch)
+    assert "_foreach_div_" in changed and alive == [False, False]

@@ -30,6 +30,10 @@ def forward(*lines):
             forward("return x[:, [0, 1]] + 1"),
             "the tensor is not permuted, or no other code takes a `view` of the result",
         ),
+        (
+            forward("m = y > 0", "with torch.no_grad():", "    if m.any(): x[m] += y[m]", "return x"),
+            "`x` is no expanded view",
+        ),
         (HEADER + AVERAGE, "both models have one dtype"),
         (
             forward("return torch.linalg.cholesky(x)"),
@@ -49,7 +53,7 @@ def forward(*lines):
             "the elements that the test leaves out are not NaN",
         ),
     ],
-    ids=["broadcast", "expanded", "number", "permuted", "promotion", "cholesky", "store", "NaN"],
+    ids=["broadcast", "expanded", "number", "permuted", "guarded", "promotion", "cholesky", "store", "NaN"],
 )
 def test_it_is_stated(source, assumption):
     assert any(assumption in finding.fix.assumptions for finding in lint_source(source) if finding.fix)

@@ -46,3 +46,4 @@ def evaluate(model, loader):
 def test_the_caveat_takes_the_place_of_the_fix(code, source, plain, risky, words):
     (usual,), (warned,) = (lint_source(source.format(part), select=[code]) for part in (plain, risky))
     assert words not in usual.advice and words in warned.advice and warned.fix is None
+    assert usual.fix is not None

@@ -20,7 +20,7 @@ from torchlint.driver.workers import Death
 from torchlint.files.code import Code, Unreadable
 from torchlint.files.discovery import TooLarge
 from torchlint.files.git import repository_root
-from torchlint.files.packaging import declares_package, pins_old_torch
+from torchlint.files.packaging import declares_package, newest_torch
 from torchlint.knowledge.captures import SHOWN_BY
 from torchlint.knowledge.names import is_in_suite
 from torchlint.project.context import ALONE, Context
@@ -100,7 +100,7 @@ class Project:
         outlines = {name: member.outline for name, member in now.items()}
         # The code around a project that lies inside a repository may use it too.
         is_whole = self._files.is_whole and not self.problem and repository_root(self._root) in (None, self._root)
-        traits = is_whole, declares_package(self._root), pins_old_torch(self._root)
+        traits = is_whole, declares_package(self._root), newest_torch(self._root)
         if (outlines, traits) != (self._modules.outlines, self._modules.traits):
             self._modules = Modules(outlines, self._root.name, *traits)
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from torchlint.files.limits import MAX_SIZE
-from torchlint.knowledge.switches import Switch
+from torchlint.knowledge.versions import Version, newest_allowed
 
 _PACKAGE_TABLE = re.compile(rb"^\[(project|build-system|tool\.poetry)\]", re.MULTILINE)
-_REQUIREMENTS = ("*requirements*.txt", "requirements/*.txt", "*env*.y*ml", "pyproject.toml", "setup.cfg")
+_REQUIREMENTS = ("*requirements*.txt", "requirements/*.txt", "*env*.y*ml", "pyproject.toml", "setup.cfg", "setup.py")
 
 
 def declares_package(root: Path) -> bool:
@@ -21,11 +21,11 @@ def declares_package(root: Path) -> bool:
         return False
 
 
-def pins_old_torch(root: Path) -> bool:
-    """Whether a list of its requirements, for pip or conda, asks for a torch before 2.1."""
+def newest_torch(root: Path) -> Version | None:
+    """The newest release that all lists of its requirements allow."""
+    texts = []
     for path in (path for pattern in _REQUIREMENTS for path in root.glob(pattern)):
         with suppress(OSError):
-            is_small = path.is_file() and path.stat().st_size <= MAX_SIZE
-            if is_small and re.search(Switch.OLD_TORCH.value, path.read_text(encoding="latin-1")):
-                return True
-    return False
+            if path.is_file() and path.stat().st_size <= MAX_SIZE:
+                texts.append(path.read_text(encoding="latin-1"))
+    return newest_allowed("\n".join(texts))

@@ -13,7 +13,13 @@ import libcst as cst
 
 from torchlint.fixing.comments import outdates_comment
 from torchlint.fixing.proofs.ancestry import ancestry
-from torchlint.fixing.proofs.surroundings import has_unread_code, is_replaced, is_seen_elsewhere, may_be_replaced
+from torchlint.fixing.proofs.surroundings import (
+    has_unread_code,
+    is_replaced,
+    is_seen_elsewhere,
+    is_too_new,
+    may_be_replaced,
+)
 from torchlint.fixing.proofs.unusual import is_given, is_seen_unusual, unusual_kinds
 from torchlint.fixing.rewrite import Rewrite, assume
 from torchlint.knowledge.captures import SHOWN_BY, Capture
@@ -28,6 +34,7 @@ from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.summary.records import records
 from torchlint.syntax.positions import Span
 
+_WORD = re.compile(r"\w+")
 _CALLED = re.compile(r"(\w+)\(")
 
 
@@ -37,6 +44,8 @@ def vetted(facts: Facts, node: cst.CSTNode, made: Rewrite) -> Rewrite | None:
     if made.survives != Capture.ANY and captures_of(facts, node) & ~made.survives:
         return None
     if any(is_seen_unusual(facts, tensor) for tensor in made.works_on) or _calls_replaced_code(facts, node, made):
+        return None
+    if any(is_too_new(facts, name) for name in sorted(_added_names(facts, made))):
         return None
     if made.drops_upload and is_sync_needed(facts, node):
         return None
@@ -79,6 +88,11 @@ def _calls_replaced_code(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool
     calls = map(facts.call, parts)
     names = {*_CALLED.findall(" ".join(codes)), *(call.name for call in calls if call is not None and call.op)}
     return any(is_replaced(facts, name) for name in sorted(names))
+
+
+def _added_names(facts: Facts, made: Rewrite) -> set[str]:
+    old = (name for (start, end), _ in made.replacements for name in _WORD.findall(facts.source.text[start:end]))
+    return {name for _, new in made.replacements for name in _WORD.findall(new)}.difference(old)
 
 
 def _loses_comment(facts: Facts, node: cst.CSTNode, made: Rewrite) -> bool:

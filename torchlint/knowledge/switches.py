@@ -31,11 +31,7 @@ class Switch(str, Enum):
     )
     USES_FX = r"fx\b(?:(?<=torch\.fx)|(?<=_fx)|(?<=import fx))|create_feature_extractor"
     QUANTISES_BY_FX = r"quantize_fx|prepare_fx|prepare_qat_fx"
-    OLD_TORCH = (
-        r"torch(?:(?<![\w-]torch)|(?<=(?<![\w-])pytorch))"
-        r"(?:\._six|\s*(?:[=~<]?=|<)\s*(?:[01]\.\d|2\.0\b)|(?:\s*>=?\s*[\d.]+\s*,)?\s*<\s*2(?:\.[01])?(?![.\d]))"
-    )
-    """A requirement, or an import, that holds torch below 2.1."""
+    NEEDS_TORCH_1 = r"torch\._six"
     OTHER_BACKEND = r"""["'.](?:mps|xpu|npu)\b"""
     """One that may lack float64, and has no `torch.cuda`."""
     MAKES_ON_DEVICE = r"set_default_tensor_type\(\W*torch\.cuda"

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from torchlint.knowledge.names import TOOL_FILES, is_in_suite
 from torchlint.knowledge.switches import Switch
+from torchlint.knowledge.versions import LAST_OF_TORCH_1, SINCE, Version, lacking
 from torchlint.project.outline import Outline
 from torchlint.queries import QueryCache, query
 
@@ -60,23 +61,23 @@ class Modules:
         root_name: str = "",
         is_whole: bool = True,
         is_packaged: bool = False,
-        pins_old_torch: bool = False,
+        newest_torch: Version | None = None,
     ) -> None:
         self.outlines, self.root_name, self.answers = outlines, root_name, QueryCache()
         self.is_whole = is_whole
         """False if the project has code that could not be read."""
         self.is_packaged = is_packaged
         """Whether it says how it is to be installed."""
-        self.pins_old_torch = pins_old_torch
+        self.newest_torch = newest_torch
         # A package wins over a module of its name, as it does in Python.
         scripts = sorted((file for file in outlines if file.endswith(".py")), key=len)
         self.files = {module_of(file): file for file in scripts}
         self.folders = {folder for file in scripts for folder in _folders_above(file)}
 
     @property
-    def traits(self) -> tuple[bool, ...]:
+    def traits(self) -> tuple[object, ...]:
         """What it knows besides its files."""
-        return self.is_whole, self.is_packaged, self.pins_old_torch
+        return self.is_whole, self.is_packaged, self.newest_torch
 
     def exists(self, module: str) -> bool:
         return module in self.files or module in self.folders
@@ -164,8 +165,8 @@ class Modules:
 def surroundings(modules: Modules, file: str) -> frozenset[str]:
     """What a fix in the file must reckon with: the switches of other files, tests too, and the two kinds of code."""
     found = {name for name, files in modules.all_switches.items() if files != [file]}
-    if modules.pins_old_torch:
-        found.add(Switch.OLD_TORCH.name)
+    ceilings = modules.newest_torch, LAST_OF_TORCH_1 if Switch.NEEDS_TORCH_1.name in modules.all_switches else None
+    found.update(lacking(name) for name, since in SINCE.items() if any(each and each < since for each in ceilings))
     if not modules.is_whole:
         found |= {OTHER_CODE, UNREAD_CODE}
     if any(other != file for other in modules.outlines):

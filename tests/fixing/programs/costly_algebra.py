@@ -1,5 +1,7 @@
 import torch
 
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
 
 def unsafe_rows_and_columns(x: torch.Tensor):
     """Not for: nan."""
@@ -44,3 +46,11 @@ def unsafe_transposed_matrix_whose_product_is_viewed(x: torch.Tensor):
             return (torch.diag(rows.sum(0)) @ rows.T).view(-1)
 
     return Net()(x)
+
+
+def unsafe_product_that_a_reshape_hands_on_to_a_view():
+    def forward(t: torch.Tensor):
+        rows = t.view(-1, 5)
+        return (torch.diag(rows.sum(0)) @ rows.T).reshape(5, -1).view(-1)
+
+    return forward(torch.rand(2, 5, device=DEVICE))

@@ -324,3 +324,12 @@ def keep_mean_whose_sum_would_overflow():
         return products[products > 0].mean()
 
     return forward(torch.full((64, 64), 2.0, device=DEVICE))
+
+
+def keep_entry_that_was_replaced_after_its_mask():
+    def forward(batch: dict[str, torch.Tensor]):
+        mask = batch["y"] > 0
+        batch["y"] = batch["y"].unsqueeze(-1)
+        return batch["y"][mask].sum()
+
+    return forward({"y": torch.arange(-1.0, 2, device=DEVICE)})

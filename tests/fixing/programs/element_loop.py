@@ -828,3 +828,13 @@ def keep_test_that_keeps_a_missing_label_out_of_the_gradient():
         if labels[i] > 0:
             scores[i] = guesses[i] * labels[i]
     return torch.autograd.grad(scores.sum(), guesses)
+
+
+def keep_one_number_subtracted_from_each_row():
+    def forward(rows: torch.Tensor, offsets: torch.Tensor):
+        out = torch.empty_like(rows)
+        for i in range(len(rows)):
+            out[i] = rows[i] - offsets[i]
+        return out
+
+    return forward.__call__(torch.ones(2, 3, device=DEVICE), torch.ones(2, device=DEVICE))

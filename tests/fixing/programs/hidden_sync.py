@@ -324,3 +324,14 @@ def unsafe_columns_of_a_permuted_tensor_that_are_viewed(x: torch.Tensor):
             return x[:, [2, 1, 0]].view(-1), (x[:, [0, 1]] + 1).view(-1)
 
     return Net().__call__(x.t().contiguous().t())
+
+
+def unsafe_contiguous_columns_of_one_row_that_a_helper_edits():
+    def centred(boxes):
+        boxes -= boxes.mean()
+        return boxes
+
+    def forward(t: torch.Tensor):
+        return centred(t[:, [2, 3]].contiguous()), t
+
+    return forward(torch.arange(4.0, device=DEVICE)[None])

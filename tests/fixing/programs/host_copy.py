@@ -49,3 +49,11 @@ def keep_buffer_that_the_cpu_uses(x: torch.Tensor):
         return padded.to(t.device), padded.detach().numpy()
 
     return forward(x)
+
+
+def keep_index_into_what_has_yet_to_be_uploaded():
+    def forward(t: torch.Tensor):
+        order = t.to(DEVICE).sum(1).argsort()
+        return t[order.cpu()]
+
+    return forward.__call__(torch.rand(3, 2))

@@ -153,3 +153,32 @@ def keep_layer_that_would_take_its_bias_for_a_mask():
     for tokens in torch.randn(2, 2, 3, 4, device=DEVICE):
         pooled.append(layer(tokens, src_mask=bias).mean(1).detach())
     return pooled
+
+
+def unsafe_labels_for_a_loss_of_the_callers_tensor():
+    def consistency(teacher, heads, x: torch.Tensor):
+        teacher.eval()
+        labels = teacher(x).argmax(1)
+        return sum(nn.functional.cross_entropy(each, labels) for each in heads)
+
+    student, teacher = (nn.Sequential(nn.Linear(4, 3), nn.Tanh()).to(DEVICE) for _ in range(2))
+    for x in torch.randn(3, 8, 4, device=DEVICE):
+        scores = student(x)
+        (scores.square().mean() + consistency(teacher, [scores], x)).backward()
+    return student[0].weight.grad
+
+
+def unsafe_labels_in_a_loop_for_the_callers_tensor():
+    def consistency(teacher, shares: torch.Tensor, views):
+        teacher.eval()
+        losses = []
+        for x in views:
+            labels = teacher(x).argmax(1)
+            losses.append(shares.gather(1, labels[:, None]).mean())
+        return losses
+
+    student, teacher = (nn.Sequential(nn.Linear(4, 3), nn.Tanh()).to(DEVICE) for _ in range(2))
+    for x in torch.randn(3, 8, 4, device=DEVICE):
+        scores = student(x)
+        (scores.square().mean() + sum(consistency(teacher, scores.softmax(1), [x, -x]))).backward()
+    return student[0].weight.grad

@@ -88,3 +88,18 @@ def keep_module_whose_buffers_are_averaged():
     for each in net.buffers():
         each.mul_(0.5)
     return [net(x) for _ in range(9)], list(net.state_dict())
+
+
+def keep_attribute_that_the_class_has_too():
+    class Net(nn.Module):
+        order = None
+
+        def __init__(self):
+            super().__init__()
+            self.layer = nn.Linear(5, 5)
+            self.order = torch.arange(5).flip(0)
+
+        def forward(self, x):
+            return self.layer(x[:, self.order.to(x.device)])
+
+    return Net().to(DEVICE)(torch.ones(2, 5, device=DEVICE))

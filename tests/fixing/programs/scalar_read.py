@@ -795,3 +795,19 @@ def keep_total_beside_a_branch_on_every_pass(x: torch.Tensor):
             batch = batch / 2
         total += batch.sum().item()
     return total
+
+
+def keep_read_whose_sum_would_wrap():
+    def forward(t: torch.Tensor):
+        image = t.to(torch.uint8)
+        return image.float() / (image.max().item() + 1)
+
+    return forward(torch.tensor([0, 128, 255], device=DEVICE))
+
+
+def keep_read_whose_epsilon_would_vanish():
+    def forward(t: torch.Tensor):
+        t = t.half()
+        return t / (t.abs().max().item() + 1e-8)
+
+    return forward(torch.zeros(2, device=DEVICE))

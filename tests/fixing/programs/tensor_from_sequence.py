@@ -271,3 +271,11 @@ def keep_a_few_rows_of_a_setting():
             return torch.tensor(scaled, dtype=torch.float32, device=DEVICE)
 
     return Decoder().forward(8)
+
+
+def keep_tensors_of_a_selection_that_may_be_empty():
+    def forward(t: torch.Tensor):
+        peaks = [row.amax() for row in t[t[:, 0] > 5]]
+        return torch.tensor(peaks, device=t.device)
+
+    return forward(torch.ones(2, 3, device=DEVICE))

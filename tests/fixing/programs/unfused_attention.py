@@ -96,8 +96,8 @@ def unsafe_written_out(x: torch.Tensor):
             attn = (q @ k.transpose(-2, -1)) * self.scale
             attn = attn.softmax(dim=-1)
             attn = self.drop(attn)
-            x = (attn @ v).transpose(1, 2).reshape(-1, 10)
-            return x
+            out = (attn @ v).transpose(1, 2).reshape(-1, 10)
+            return out
 
     return Attention().eval()(x)
 
@@ -178,17 +178,17 @@ def keep_finite_fill(x: torch.Tensor):
         def __init__(self):
             super().__init__()
             self.scale = 5**-0.5
+            self.register_buffer("past", torch.tril(torch.ones(8, 8)).view(1, 1, 8, 8))
 
-        def forward(self, x, mask=None):
+        def forward(self, x):
             q, k, v = (x * factor for factor in (0.5, 0.25, 1.0))
             q, k, v = q.view(1, 2, -1, 5), k.view(1, 2, -1, 5), v.view(1, 2, -1, 5)
+            n = q.size(2)
             scores = q @ k.transpose(-2, -1) * self.scale
-            if mask is not None:
-                scores = scores.masked_fill(mask.triu(1) == 0, -1e4)
+            scores = scores.masked_fill(self.past[:, :, :n, :n] == 0, -1e4)
             return scores.softmax(-1) @ v
 
-    mask = torch.ones(3, 3, device=x.device).tril()
-    return Attention().eval()(x, mask), Attention().eval()(x)
+    return Attention().to(x.device).eval()(x)
 
 
 def keep_softmax_over_the_queries(x: torch.Tensor):
@@ -414,3 +414,13 @@ def keep_triangle_that_hides_the_diagonal(x: torch.Tensor):
             return torch.matmul(weights, v)
 
     return Attention().to(x.device).eval()(x), Attention().to(x.device).eval()(x, False)
+
+
+def unsafe_inputs_given_by_name():
+    def forward(t: torch.Tensor):
+        q = t.view(1, 2, -1, 5)
+        weights = (q @ q.transpose(-2, -1) * 0.25).softmax(-1)
+        weights = F.dropout(input=weights, p=0.1, training=False)
+        return weights @ q
+
+    return forward(torch.rand(4, 5, device=DEVICE))

@@ -99,6 +99,7 @@ def _operands(facts: Facts, node: cst.BaseExpression) -> list[cst.BaseExpression
 
 
 def _version(facts: Facts, variable: cst.CSTNode) -> int:
-    """Where the variable or attribute was last given another object."""
+    """Where the variable or attribute was last given another object, or a container another item."""
     earlier = uses(facts, owner(facts, variable), path(variable) or "", 0, facts.tree.order(variable) - 1)
-    return next((use.order for use in reversed(earlier) if use.access is Access.BIND), -1)
+    changes = (Access.BIND,) if facts.value(variable).kind is Kind.TENSOR else (Access.BIND, Access.EDIT)
+    return next((use.order for use in reversed(earlier) if use.access in changes), -1)

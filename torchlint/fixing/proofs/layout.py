@@ -15,7 +15,8 @@ from torchlint.semantic.facts import Facts
 from torchlint.syntax.nodes import last_name
 
 _REORDERS = ("permute", "transpose", "swapaxes", "swapdims", "movedim", "t", "T", "mT", "rearrange", "channels_last")
-_COPY_AS_NEEDED = ("reshape", "contiguous", "flatten", "rearrange", "matmul", "einsum", "linear")
+_COPY_AS_NEEDED = ("contiguous", "matmul", "einsum", "linear")
+_VIEW_IF_POSSIBLE = ("reshape", "flatten", "rearrange")
 _HAND_ON = (cst.BinaryOperation, cst.UnaryOperation, cst.Subscript, cst.IfExp, cst.Element, cst.Tuple)
 
 
@@ -69,6 +70,8 @@ def layout_needed_by(facts: Facts, use: cst.CSTNode | None) -> Layout:
     call = facts.call(facts.tree.parent(parent))
     if call is None or call.name in _COPY_AS_NEEDED or facts.value(call.node.func).text == "Linear":
         return Layout.FREE if call else layout_needed(facts, parent)
+    if call.name in _VIEW_IF_POSSIBLE:
+        return Layout.SAME if layout_needed(facts, call.node) is Layout.SAME else Layout.FREE
     if call.name in ("view", "view_as", "as_strided"):
         return Layout.SAME
     given = (it.name for to in call.callees for it in to.parameters() if argument_for(call, to, it) is use)

@@ -6,6 +6,7 @@ import libcst as cst
 
 from torchlint.knowledge.patches import ANY_NAME, replacing
 from torchlint.knowledge.switches import Switch
+from torchlint.knowledge.versions import SINCE, lacking
 from torchlint.project import questions
 from torchlint.project.modules import OTHER_CODE, UNREAD_CODE
 from torchlint.semantic.bindings.variables import owner
@@ -43,6 +44,11 @@ def is_replaced(facts: Facts, name: str) -> bool:
     """Whether the project puts its own code in place of torch's function or tensor method of this name."""
     own = own_switches(facts)
     return replacing(name) in own or replacing(ANY_NAME) in own or ask(facts, questions.is_around, replacing(name))
+
+
+def is_too_new(facts: Facts, name: str) -> bool:
+    """Whether the project asks for a torch that lacks this function or keyword."""
+    return name in SINCE and ask(facts, questions.is_around, lacking(name))
 
 
 def may_be_replaced(facts: Facts) -> bool:

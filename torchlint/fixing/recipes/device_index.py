@@ -94,6 +94,11 @@ def _is_beside(facts: Facts, indexed: cst.BaseExpression, index: cst.BaseExpress
     """An index is often copied just because what it indexes is on the CPU, so something has to show otherwise."""
     if not on_device(facts, indexed) or may_be_on_host(facts, indexed):
         return False
+    if facts.value(indexed).place is Place.DEVICE:
+        return True
+    moves = (call for call in facts.calls_in(owner(facts, copy)) if call.name in ("to", "cuda") and call.receiver)
+    if path(indexed) in {path(part) for move in moves for part in ancestry(facts, move.receiver or move.node)}:
+        return False  # It, or what is picked from it, has yet to be uploaded.
     is_its_source = path(indexed) is not None and path(indexed) in map(path, ancestry(facts, index))
     is_in_model = last_name(copy) == "tolist" and owner(facts, copy).name == "forward"
-    return facts.value(indexed).place is Place.DEVICE or is_its_source or is_in_model
+    return is_its_source or is_in_model

@@ -116,7 +116,7 @@ class Whole:
             # A setting is a number. A variable may as well hold a value for each selected element.
             if value.kind is not Kind.UNKNOWN or type(node) is not cst.Attribute or not path(node):
                 raise NotElementwise
-            self.assumed.append(f"`{path(node)}` is a single number")
+            self.assumed.append(f"`{path(node)}` is a Python number")
         return written(facts, node)
 
     def _check_operator(self, node: cst.BinaryOperation, symbol: str) -> None:

@@ -47,7 +47,7 @@ def _like_target(nest: Nest, access: TensorAccess, term: Batched) -> Batched:
     if len(nest.reshaped) > 1 or not all(isinstance(each.dims[-1], Rest) and each.axes for each in (term, target)):
         raise Refusal("the ranks are not known")
     if len(term.dims) != len(target.dims) or not _is_added(nest, access.tensor):
-        raise Refusal("a factor is as often one number for a whole row")
+        raise Refusal("a factor, or what is subtracted, is as often one number for a whole row")
     source = shape_source(facts, whole.tensor)
     if any(path(part) and shape_source(facts, part) is source for part in _made_from(facts, access.tensor)):
         raise Refusal("what is made from a tensor, in another shape, has mostly lost a dimension")
@@ -62,7 +62,7 @@ def _is_added(nest: Nest, tensor: cst.BaseExpression) -> bool:
     while node is not None and type(outer := tree.parent(node)) is cst.BinaryOperation:
         other = outer.right if outer.left is node else outer.left
         if nest.varies(other):
-            return type(outer.operator) in (cst.Add, cst.Subtract)
+            return type(outer.operator) is cst.Add or (type(outer.operator) is cst.Subtract and outer.left is node)
         node = outer
     return False
 

@@ -18,10 +18,8 @@ from torchlint.fixing.proofs.takers import is_only_computed_with
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import dtypes
 from torchlint.knowledge.captures import Capture
-from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import plain_elements
-from torchlint.semantic.bindings.uses import Access, access_of, uses
-from torchlint.semantic.bindings.variables import owner
+from torchlint.semantic.bindings.uses import Access, access_of
 from torchlint.semantic.effects.indexing import Index, index_wait
 from torchlint.semantic.facts import Facts
 from torchlint.syntax.nodes import indices, int_literal, path
@@ -117,7 +115,7 @@ def _as_slice(facts: Facts, listed: list[cst.BaseExpression]) -> str | None:
 
 def _can_be_view(facts: Facts, node: cst.Subscript) -> bool:
     """A list gives a copy. The view will do if no code could tell."""
-    taker, parent = consuming_call(facts, node), facts.tree.parent(node)
+    parent = facts.tree.parent(node)
     if _saves_nothing(parent):
         return True
     if (
@@ -126,12 +124,6 @@ def _can_be_view(facts: Facts, node: cst.Subscript) -> bool:
         and type(into := parent.targets[0].target) is cst.Subscript
     ):
         return facts.value(into.value).kind is Kind.TENSOR and not may_share(facts, into.value, node)
-    if taker is not None and taker.op == "contiguous" and len(node.slice) > 1:
-        # That copies unless the slice has one row, or is the whole. So only an edit in plain sight counts.
-        holder = facts.tree.parent(taker.node)
-        names = [path(node.value), *(path(each.target) for each in getattr(holder, "targets", ()))]
-        later = (use for name in names for use in uses(facts, owner(facts, node), name or "", facts.tree.last(node)))
-        return not any(use.access is Access.EDIT or type(facts.tree.parent(use.node)) is cst.AugAssign for use in later)
     return is_only_computed_with(facts, node) and not is_edited_afterwards(facts, node.value, node)
 
 

@@ -10,7 +10,7 @@ from torchlint.semantic.facts import Facts
 
 class Wait(NamedTuple):
     why: str
-    """What follows "It syncs: the CPU waits for the GPU,"."""
+    """What follows the op's name and "syncs"."""
     advice: str
     severity: Severity = Severity.WARNING
 

@@ -8,6 +8,7 @@ import libcst as cst
 
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.lines import indentation, put_under
+from torchlint.fixing.proofs.autograd import needs_no_grad
 from torchlint.fixing.proofs.effects import holds
 from torchlint.fixing.proofs.surroundings import is_seen_anywhere, is_seen_elsewhere
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
@@ -113,6 +114,10 @@ def _only_evaluates(facts: Facts, scope: Scope) -> bool:
         return False
     inputs = feeding(facts, [each for run in runs for each in run.node.args], lambda _: True)
     loops = {run.site.loop for run in runs}
+    # A function of one batch may be part of a training step, and anything else that it is given may have a graph.
+    others = {each.name.value for each in scope.parameters()} - {"self", *models, *inputs}
+    if (None in loops and others) or _computes_with_given_tensor(facts, scope, runs):
+        return False
     unseen = (call for call in calls if call.site.loop in loops and _is_unseen(call) and call not in runs)
     if len(models) > 1 or any(
         inputs.intersection(names_in(each)) - {"self"} for call in unseen for each in call.node.args
@@ -121,6 +126,18 @@ def _only_evaluates(facts: Facts, scope: Scope) -> bool:
     values = [each.value for each in facts.tree.under(function) if type(each) is cst.Return and each.value]
     leaving = [*(run.node for run in runs), *(it for it in values if facts.value(it).grad is Grad.LIKELY)]
     return not any(may_be_differentiated_outside(facts, each) for each in leaving)
+
+
+def _computes_with_given_tensor(facts: Facts, scope: Scope, runs: list[Call]) -> bool:
+    """Whether a tensor from the caller, which may have a graph, is used other than as the model's input."""
+    tree, given = facts.tree, {each.name.value for each in scope.parameters()}
+    operands = [each for call in facts.calls_in(scope) if call.op for each in call.operands]
+    operands += (
+        side for it in tree.under(scope.node) if type(it) is cst.BinaryOperation for side in (it.left, it.right)
+    )
+    held = (it for it in operands if isinstance(it, (cst.Name, cst.Attribute, cst.Subscript)) and given & names_in(it))
+    tensors = (it for it in held if facts.value(it).tensor_like and not needs_no_grad(facts, it))
+    return any(not any(tree.contains(run.node, it) for run in runs) for it in tensors)
 
 
 def _is_unseen(call: Call) -> bool:

@@ -18,7 +18,7 @@ from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.switches import Switch
 from torchlint.project.summary import GradMode
 from torchlint.rules.parameter_loop.blends import ONE, Blend, blend_of
-from torchlint.rules.parameter_loop.listings import IS_FLOAT, guarded_body, listings_of
+from torchlint.rules.parameter_loop.listings import IS_FLOAT, guarded_body, listings_of, released
 from torchlint.rules.parameter_loop.single_list import fix_comprehension, fix_loop
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.variables import is_live_after
@@ -69,6 +69,7 @@ def _blend(facts: Facts, node: cst.For) -> Rewrite | None:
         for name, (part, _, _) in zip((targets, others), sides, strict=True)
     ]
     lines += _calls(f"{torch.name}._foreach_", targets, others, scaled, blend)
+    lines += released(facts, node, [others] * (".grad" in blend.source) + [scaled] * _needs_copies(blend))
     edit = replace_statement(facts, node, [f"{listed} = {header}", *indented(facts, f"if {listed}:", lines)])
     assumed = ["results may round differently", "the parameters are floats"]
     assumed += ["no weight is tied to another"] * is_of_state_dict

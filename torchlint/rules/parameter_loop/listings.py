@@ -104,3 +104,8 @@ def _adds_to(facts: Facts, container: cst.BaseExpression) -> bool:
     if type(use) is cst.Subscript:
         return type(facts.tree.parent(use)) is cst.AssignTarget
     return type(use) is cst.Attribute and last_name(use) in containers.EDITS
+
+
+def released(facts: Facts, loop: cst.For, lists: list[str]) -> list[str]:
+    """In a training loop, these variables would keep a model's worth of memory through the next step."""
+    return [f"del {', '.join(lists)}"] if lists and facts.site(loop).loop is not None else []

@@ -12,12 +12,10 @@ from torchlint.fixing.editing.names import fresh_name
 from torchlint.fixing.editing.text import Precedence, Text, called, replace, written
 from torchlint.fixing.proofs.ancestry import alternatives
 from torchlint.fixing.proofs.effects import is_pure
-from torchlint.fixing.proofs.surroundings import is_seen_anywhere
 from torchlint.fixing.proofs.tensors import exact_rank
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
-from torchlint.knowledge.switches import Switch
-from torchlint.rules.parameter_loop.listings import guarded_body
+from torchlint.rules.parameter_loop.listings import guarded_body, released
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.sources import plain_elements, single_use
 from torchlint.semantic.bindings.variables import is_live_after
@@ -58,7 +56,8 @@ def fix_loop(facts: Facts, loop: cst.For) -> Rewrite | None:
     # A penalty on the parameters themselves needs a gradient, which only a recent `_foreach_norm` has.
     if tensor is None or (norm is not None and path(tensor) == variable):
         return None
-    name = fresh_name(facts, loop, "grads" if ".grad" in facts.source.code(tensor) else "params", "a list of tensors")
+    has_gradients = ".grad" in facts.source.code(tensor)
+    name = fresh_name(facts, loop, "grads" if has_gradients else "params", "a list of tensors")
     if name is None:
         return None
     assumed = [_ROUNDING]
@@ -73,7 +72,12 @@ def fix_loop(facts: Facts, loop: cst.For) -> Rewrite | None:
     listed = f"[{written(facts, tensor)} {clause}]"
     if listed == f"[{variable} for {variable} in {written(facts, loop.iter)}]" and is_builtin(facts, loop, "list"):
         listed = called("list", written(facts, loop.iter)).code
-    edit = replace_statement(facts, loop, [f"{name} = {listed}", *indented(facts, f"if {name}:", lines)])
+    lines = [
+        f"{name} = {listed}",
+        *indented(facts, f"if {name}:", lines),
+        *released(facts, loop, [name] * has_gradients),
+    ]
+    edit = replace_statement(facts, loop, lines)
     return edit and rewrite(
         "Use `torch._foreach_*`", [*torch.imports, edit], assumed, survives=Capture.COMPILE, on=[tensor]
     )
@@ -168,8 +172,6 @@ def _plain_norm(facts: Facts, call: Call, variable: str) -> _Norm | None:
     if tensor is None or not is_torchs or len(call.operands) + len(call.keywords) != 1 + (order is not None):
         return None
     if order is not None and _number(facts, order, variable) is None:
-        return None
-    if is_seen_anywhere(facts, Switch.OLD_TORCH):
         return None
     given = [] if order is None else [written(facts, order)]
     return _Norm(tensor, given, "", False) if _is_own_tensor(facts, tensor, variable) else None

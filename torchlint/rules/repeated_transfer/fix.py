@@ -5,6 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.fixing.editing.text import string
+from torchlint.fixing.proofs.callers import class_members
 from torchlint.fixing.proofs.surroundings import is_seen_anywhere
 from torchlint.fixing.recipes.hoisting import hoist
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
@@ -44,6 +45,8 @@ def _to_buffer(facts: Facts, move: Call) -> Rewrite | None:
         return None
     if not isinstance(cls, Class) or not _is_ready(facts, cls, statement) or name.startswith("__"):
         return None
+    if name in class_members(facts):
+        return None  # `register_buffer` refuses a name that the class has.
     if is_reached_elsewhere(facts, name) or any(is_seen_anywhere(facts, each) for each in _AGAINST_BUFFERS):
         return None
     start, value = facts.source.positions.span(statement).start, facts.source.positions.outer_span(statement.value)

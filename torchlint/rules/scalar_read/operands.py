@@ -5,6 +5,7 @@ from __future__ import annotations
 import libcst as cst
 
 from torchlint.fixing.editing.text import replace
+from torchlint.fixing.proofs.ancestry import ancestry
 from torchlint.fixing.proofs.edits import is_edited_afterwards
 from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.proofs.memory import is_new
@@ -13,6 +14,7 @@ from torchlint.fixing.recipes.reads import detached, read_of
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge import dtypes
 from torchlint.project.summary import GradMode
+from torchlint.semantic.bindings.chains import takers
 from torchlint.semantic.bindings.consumers import is_contained
 from torchlint.semantic.bindings.sources import sole_binding
 from torchlint.semantic.bindings.variables import owner, readers
@@ -22,6 +24,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.values import Kind, Place
 
 _OPERATORS = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide)
+_NARROW = {"uint8", "int8", "int16", *dtypes.HALVES}
 _UPDATES = (cst.AddAssign, cst.SubtractAssign, cst.MultiplyAssign, cst.DivideAssign)
 
 
@@ -39,8 +42,19 @@ def leave_unread(facts: Facts, call: Call) -> Rewrite | None:
     if is_mask or not _meets_only_tensors(facts, call.node):
         return None
     assumed = ["the tensors that it meets are floats of its precision, on its device", "results may round differently"]
+    if _meets_literal(facts, call.node):
+        # Python has worked that out exactly. In uint8 it would wrap, and in half precision lose an epsilon.
+        if any(facts.value(part).dtype in _NARROW for part in ancestry(facts, read.tensor)):
+            return None
+        assumed.append("it has 32 or 64 bits")
     edit = replace(facts, call.node, detached(facts, read))
     return rewrite("Compute with the tensor itself", [edit], assumed, on=[read.tensor])
+
+
+def _meets_literal(facts: Facts, node: cst.BaseExpression) -> bool:
+    operations = (facts.tree.parent(use) for use in takers(facts, node) if use is not None)
+    sides = (side for each in operations if type(each) is cst.BinaryOperation for side in (each.left, each.right))
+    return any(type(side) in (cst.Integer, cst.Float) for side in sides)
 
 
 def _meets_only_tensors(facts: Facts, node: cst.BaseExpression) -> bool:

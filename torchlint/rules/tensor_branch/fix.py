@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import libcst as cst
 
 from torchlint.fixing.editing.imports import spell
@@ -26,6 +28,12 @@ from torchlint.syntax.nodes import int_literal, only_index, path, shape_key, sma
 from torchlint.values import Kind
 
 
+class _Store(NamedTuple):
+    line: str
+    assumptions: tuple[str, ...] = ()
+    works_on: tuple[cst.BaseExpression, ...] = ()
+
+
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     branch, call = facts.tree.parent(node), facts.call(node)
     if may_guard_copy(facts, node):
@@ -43,16 +51,18 @@ def _drop_guard(facts: Facts, branch: cst.If) -> Rewrite | None:
         len(body) > 1 and not is_steady(facts, mask, facts.tree.order(branch), facts.tree.last(branch))
     ):
         return None
-    stores = [_unguarded(facts, statement, mask) for statement in body]
-    lines = [line for line in stores if line is not None and "\n" not in line]
+    stores = [store for statement in body if (store := _unguarded(facts, statement, mask))]
+    lines = [store.line for store in stores if "\n" not in store.line]
     edit, torch = replace_statement(facts, branch, lines), spell(facts, branch, "torch")
     if edit is None or torch is None or len(lines) < len(body):
         return None
     assumed = ["the stores also work when the mask selects nothing"]
-    return rewrite("Drop the test", [*torch.imports, edit], assumed, survives=Capture.COMPILE, on=[mask])
+    assumed += (assumption for store in stores for assumption in store.assumptions)
+    on = [mask, *(tensor for store in stores for tensor in store.works_on)]
+    return rewrite("Drop the test", [*torch.imports, edit], assumed, survives=Capture.COMPILE, on=on)
 
 
-def _unguarded(facts: Facts, statement: cst.CSTNode, mask: cst.BaseExpression) -> str | None:
+def _unguarded(facts: Facts, statement: cst.CSTNode, mask: cst.BaseExpression) -> _Store | None:
     """A store through an empty mask still counts as an edit, which a backward pass that saved the tensor rejects."""
     stored = _stored_through(facts, statement, mask)
     if stored is None:
@@ -60,12 +70,13 @@ def _unguarded(facts: Facts, statement: cst.CSTNode, mask: cst.BaseExpression) -
     may_edit = needs_no_grad(facts, stored)
     if type(statement) is not cst.Assign or (number := constant(facts, statement.value)) is None:
         chosen = choose_elements(facts, statement, may_edit)
-        return chosen and chosen.replacements[-1].text
+        return chosen and _Store(chosen.replacements[-1].text, chosen.assumptions, chosen.works_on)
     if may_edit:
-        return facts.source.code(statement)
+        return _Store(facts.source.code(statement))
     if not (is_unshared(facts, stored) and has_shape_of(facts, mask, stored) and fits(number, None)):
         return None
-    return f"{path(stored)} = {path(stored)}.masked_fill({written(facts, mask)}, {written(facts, statement.value)})"
+    filled = f"{path(stored)}.masked_fill({written(facts, mask)}, {written(facts, statement.value)})"
+    return _Store(f"{path(stored)} = {filled}")
 
 
 def _tested_mask(facts: Facts, test: cst.BaseExpression) -> cst.BaseExpression | None:

@@ -10,7 +10,7 @@ import libcst as cst
 from torchlint.fixing.editing.calls import add_arguments, wrap
 from torchlint.fixing.editing.imports import spell
 from torchlint.fixing.editing.text import called, replace, written
-from torchlint.fixing.proofs.ancestry import alternatives
+from torchlint.fixing.proofs.ancestry import alternatives, ancestry
 from torchlint.fixing.proofs.callers import may_error_be_caught
 from torchlint.fixing.proofs.contents import (
     has_one_dtype,
@@ -31,11 +31,13 @@ from torchlint.fixing.recipes.destinations import dtype_code
 from torchlint.fixing.recipes.filling import sets_dtype, to_factory
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge import dtypes
+from torchlint.knowledge.ops import Cause
 from torchlint.knowledge.switches import Switch
 from torchlint.semantic.bindings.consumers import consuming_call
 from torchlint.semantic.bindings.flow import runs_on_every_pass
 from torchlint.semantic.bindings.sources import plain_elements, sources
 from torchlint.semantic.effects.changes import is_set_once
+from torchlint.semantic.effects.syncs import mask_index, op_wait
 from torchlint.semantic.effects.transfers import Content, data_of, is_upload, slow_content
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
@@ -145,11 +147,18 @@ def _may_be_empty(facts: Facts, data: cst.BaseExpression) -> bool:
         is_from_caller = facts.site(source).scope is not facts.site(data).scope
         if type(source) is cst.List and not source.elements and (is_from_caller or not listed.nodes):
             return True
-        if type(source) is cst.ListComp and source.for_in.ifs:
+        if type(source) is cst.ListComp and (source.for_in.ifs or _is_selection(facts, source.for_in.iter)):
             return True
     ranges = [facts.call(loop.iterable) for member in listed.nodes for loop in facts.site(member).loops()]
     stops = [call.args[0] for call in ranges if call is not None and call.name == "range" and len(call.args) == 1]
     return any(constant(facts, source) == 0 for stop in stops for source in sources(facts, stop))
+
+
+def _is_selection(facts: Facts, node: cst.BaseExpression) -> bool:
+    """Whether its length depends on the data, as that of `x[mask]` does."""
+    parts = list(ancestry(facts, node))
+    is_masked = any(type(part) is cst.Subscript and mask_index(facts, part) for part in parts)
+    return is_masked or any(op_wait(facts, call) is Cause.SHAPE for call in filter(None, map(facts.call, parts)))
 
 
 def _numbers(facts: Facts, call: Call, data: cst.BaseExpression) -> Rewrite | None:

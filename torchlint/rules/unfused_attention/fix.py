@@ -11,7 +11,7 @@ from torchlint.fixing.editing.names import fresh_name
 from torchlint.fixing.editing.text import Text, replace, written
 from torchlint.fixing.proofs.edits import is_edited_afterwards
 from torchlint.fixing.proofs.layout import Layout, layout_needed
-from torchlint.fixing.proofs.surroundings import is_seen_anywhere, is_seen_elsewhere
+from torchlint.fixing.proofs.surroundings import is_seen_elsewhere
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
 from torchlint.knowledge import names
 from torchlint.knowledge.captures import Capture
@@ -70,7 +70,7 @@ def _fused(facts: Facts, reading: Reading) -> Rewrite | None:
     statement, functional = facts.tree.statement(product), spell_functional(facts, product)
     start, last = _start_of(facts, reading.lines[0]), positions.span(statement)
     indent = indentation(facts, start)
-    if functional is None or indent is None or attention.value is None or is_seen_anywhere(facts, Switch.OLD_TORCH):
+    if functional is None or indent is None or attention.value is None:
         return None
     # The kernels keep their result for the backward pass, and lay it out by position and then by head.
     layout = layout_needed(facts, product)

@@ -136,7 +136,7 @@ class _Reader:
         if call is None or call.unpacks_args or call.unpacks_keywords or not (call.subject or call.args):
             raise Unfit
         is_layer = not call.op and call.runs_model and len(call.node.args) == 1
-        subject = call.args[0] if is_layer or call.qualified else call.subject
+        subject = next(iter(call.args), call.keywords.get("input")) if is_layer or call.qualified else call.subject
         if subject is None:
             raise Unfit
         attention = self._follow(subject)
