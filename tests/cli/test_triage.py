@@ -114,3 +114,28 @@ def test_records_that_excuse_nothing_are_counted(project):
     assert "2 records in old.json excuse nothing any more." in project.run().err
     project.write({"d.py": SMELLY}).run("--write-baseline", "old.json")
     assert project.run().err == "No findings in 3 files.\n"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--no-project",),
+        ("--isolated",),
+        ("--config", "other.toml"),
+        ("--config", 'cold = ["peek"]'),
+        ("--extend-exclude", "train.py"),
+        ("--ignore", "TL401"),
+        ("--stdin-filename", "helper.py"),
+    ],
+    ids=" ".join,
+)
+def test_no_record_is_called_stale_when_a_flag_changes_the_analysis(project, flags):
+    helper = "import torch\n\n\ndef peek(loss):\n    return loss.item()  # torchlint: ignore[TL401]\n"
+    helper += "\n\ndef look(loss: torch.Tensor):\n    return loss.item()\n"
+    train = "import helper\n" + HOT.replace("print(loss.item())", "helper.peek(loss)")
+    project.configure('hot = ["look"]').write({"helper.py": helper, "train.py": train, "other.toml": ""})
+    assert "Recorded 3 findings" in project.run("--write-baseline", "b.json").err
+    assert "excuse" not in project.run("--baseline", "b.json", *flags).err
+    project.write({"train.py": "", "ci.toml": 'hot = ["look"]\nbaseline = "b.json"\nignore = ["TL5"]'})
+    for harmless in (("--baseline", "b.json", "--min-severity", "error", "--no-cache"), ("--config", "ci.toml")):
+        assert "1 record in b.json excuses nothing" in project.run(*harmless).err

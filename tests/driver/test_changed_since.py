@@ -1,8 +1,10 @@
 """`--changed-since` and `--staged`, in real repositories."""
 
 import os
+import re
 import shutil
 import subprocess
+from textwrap import dedent, indent
 
 import pytest
 from harness import BROKEN, COMMAND, FIXED, HOT, SMELLY, Project, linux_only, notebook
@@ -97,6 +99,90 @@ def test_a_new_call_is_blamed_for_the_helper_and_nothing_old_is_reported(reposit
 def test_what_was_moved_or_renamed_is_old(repository, files):
     (repository.commit({"a.py": HOT}).root / "a.py").unlink()
     assert len(repository.write(files).found()) == 1 and not repository.found(*NEW)
+
+
+TUNE = QUIET.replace("import helper\n", "").replace("train", "tune").replace("sum", "mean")
+DISTIL = """\
+import torch
+
+
+def distil(student, teacher, data, opt):
+    for x, y in data:
+        loss = (student(x.cuda()) - teacher(x.cuda())).square().mean()
+        loss.backward()
+        opt.step()
+        print(loss.item())
+"""
+SILENT = HOT.replace("        print(loss.item())\n", "")
+EXTRACTED = HOT.replace("print(loss.item())", "show(loss)")
+LONG = "history['training loss of the epoch'].append(loss.item())"
+METHOD = """\
+import torch
+
+
+class Trainer:
+    def describe(self, name, width):
+        return name.title().center(width) + str(self.epochs) + str(self.rate) + str(self.decay) + str(self.seed)
+
+    def fit(self, model, loader):
+        for batch in loader:
+            loss = model(batch.cuda()).sum()
+            loss.backward()
+            print(loss.item())
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (HOT + TUNE, {"a.py": SILENT + TUNE + "        if loss.item() > 3:\n            break\n"}),
+        (HOT, {"b.py": DISTIL}),
+        (HOT, {"a.py": DISTIL}),
+        (HOT, {"b.py": DISTIL.replace("distil", "train")}),
+        (HOT, {"a.py": SILENT + DISTIL}),
+        (HOT + TUNE, {"a.py": TUNE + "        print(loss.item())\n"}),
+    ],
+    ids=["another statement", "file", "function", "namesake", "line for function", "function for line"],
+)
+def test_removing_a_finding_excuses_no_unrelated_one_with_its_text(repository, before, after):
+    (repository.commit({"a.py": before}).root / "a.py").unlink()
+    assert len(found := repository.write(after).found(*NEW)) == 1 and found == repository.found()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (HOT, EXTRACTED + "def show(loss):\n    print(loss.item())\n"),
+        (HOT, EXTRACTED + "def show(value):\n    text = f'{value.item():.3f}'\n    print(text)\n"),
+        (HOT, EXTRACTED + "def show(loss):\n    print(read(loss))\ndef read(loss):\n    return loss.item()\n"),
+        (HOT, EXTRACTED.replace("train", "fit") + "def show(loss):\n    return loss.item()\n"),
+        (EXTRACTED + "def show(value):\n    return value.item()\n", HOT),
+        (HOT + TUNE, SILENT + TUNE + "        print(loss.item())\n"),
+        (HOT.replace("print(loss.item())", LONG), DISTIL.replace("print(loss.item())", LONG)),
+        (HOT, HOT.replace("train", "fit").replace("print(", "log('loss', ")),
+        (
+            METHOD,
+            METHOD.split("    def fit")[0].replace("Trainer", "Coach")
+            + indent(DISTIL[14:], "    ").replace("distil(", "fit(self, "),
+        ),
+        ("import torch\n" + dedent(HOT.split("):\n")[1]), HOT),
+    ],
+    ids=[
+        "helper",
+        "parameter",
+        "two helpers",
+        "and renamed",
+        "inlined",
+        "line",
+        "long line",
+        "edited",
+        "class",
+        "script",
+    ],
+)
+def test_what_was_extracted_inlined_or_moved_to_another_function_is_old(repository, before, after):
+    assert len(repository.commit({"a.py": before}).found()) == len(repository.write({"a.py": after}).found()) == 1
+    assert not repository.found(*NEW)
 
 
 def test_a_respelled_number_is_old(repository):
@@ -226,6 +312,105 @@ def test_only_new_findings_are_fixed_or_suppressed_and_a_baseline_still_excuses(
     assert repository.text("accepted.py") == SMELLY
 
 
+TWINS = """\
+import torch
+
+
+def predict(count):
+    scores = torch.randn(count, 10)
+{}    old = 1 + scores.max(dim=1)[1]
+    return old
+"""
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        "    new = 2 * scores.max(dim=1)[1]\n",
+        "    if count:\n        old = 1 + scores.max(dim=1)[1]\n        print(old)\n",
+        "    new = (scores + torch.randn(3, count, 10).max(dim=0)[1]).max(dim=1)[1] + scores.max(dim=1)[1]\n",
+    ],
+    ids=["same code", "same statement", "several passes"],
+)
+def test_a_new_finding_above_its_old_twin_is_the_one_that_is_fixed_or_suppressed(repository, added):
+    repository.commit({"a.py": TWINS.format("")}).write({"a.py": TWINS.format(added)})
+    fixed = TWINS.format(re.sub(r"max(\(dim=.\))\[1\]", r"argmax\1", added))
+    assert "\n-    old" not in repository.run(*NEW, "--diff").out
+    assert repository.run(*NEW, "--fix", "--unsafe-fixes").returncode == 0 and repository.text("a.py") == fixed
+    assert not repository.found(*NEW)
+    repository.write({"a.py": TWINS.format(added)}).run(*NEW, "--add-ignore")
+    assert repository.text("a.py") == TWINS.format(added.replace("[1]\n", "[1]  # torchlint: ignore[TL401]\n"))
+
+
+@pytest.mark.parametrize("flags", [(), NEW])
+def test_with_a_baseline_the_twin_that_is_reported_is_the_one_that_is_changed(repository, flags):
+    repository.commit({"a.py": ""}).write({"a.py": TWINS.format("")}).run("--write-baseline", "b.json")
+    text = TWINS.format("    new = 2 * scores.max(dim=1)[1]\n")
+    (item,) = repository.configure('baseline = "b.json"').write({"a.py": text}).items(*flags)
+    for action in ("--fix", "--add-ignore"):
+        assert repository.write({"a.py": text}).run(*flags, action).returncode == 0
+        lines = enumerate(zip(text.splitlines(), repository.text("a.py").splitlines(), strict=True), 1)
+        assert [row for row, (old, new) in lines if old != new] == [item["location"]["row"]]
+        assert not repository.found(*flags)
+
+
+def test_the_record_of_an_old_finding_does_not_excuse_its_new_twin(repository):
+    repository.configure('baseline = "b.json"').commit({"a.py": TWINS.format("")}).run("--write-baseline", "b.json")
+    repository.stage({"a.py": TWINS.format("    new = 2 * scores.max(dim=1)[1]\n")})
+    assert repository.found(*NEW) == repository.found("--staged") == ["a.py:6 TL401"]
+    assert repository.run(*NEW, "--fix").returncode == 0
+    assert repository.text("a.py") == TWINS.format("    new = 2 * scores.argmax(dim=1)\n")
+
+
+@pytest.mark.parametrize("name", ["a.pyw", "train.v2", ".startup"])
+def test_a_named_file_is_compared_whatever_its_suffix(repository, name):
+    assert not repository.commit({name: HOT}).found(*NEW, name)
+    (repository.root / name).unlink()
+    repository.stage({f"new{name}": HOT + SMELLY})
+    assert repository.found(*NEW, f"new{name}") == repository.found("--staged", f"new{name}") == [f"new{name}:14 TL401"]
+
+
+@linux_only
+def test_links_are_followed_in_the_revision_whatever_their_names_and_targets(repository):
+    repository.write({"v1.0/a.py": HOT, "code.txt": SMELLY})
+    for name, target in {"cur.d": "v1.0", "b.py": "code.now", "code.now": "code.txt"}.items():
+        (repository.root / name).symlink_to(target)
+    repository.commit({})
+    for name in ("cur.d", "cur.d/a.py", "b.py"):
+        assert repository.found(name) and not repository.found(*NEW, name) and not repository.found("--staged", name)
+
+
+@pytest.mark.parametrize("settings", ["", 'ignore = ["TL001"]'])
+def test_mending_a_syntax_error_makes_no_old_line_new(repository, settings):
+    repository.configure(settings).commit({"a.py": "x = (\n" + HOT, "n.ipynb": notebook(HOT + "def ("), "b.py": BROKEN})
+    done = repository.stage({"a.py": HOT + SMELLY, "n.ipynb": notebook("", HOT), "b.py": BROKEN + "\n"}).run(*NEW)
+    assert repository.found(*NEW) == repository.found("--staged") == ["a.py:14 TL401"]
+    assert re.findall(r"warning: in \w+, (\S+) could not be parsed", done.err) == ["a.py", "n.ipynb"]
+
+
+def test_absolute_patterns_hold_in_the_index_and_the_revision(repository):
+    root = repository.root.as_posix()
+    repository.configure(f'exclude = ["{root}/x"]\nper-file-ignores = {{ "{root}/y/*" = ["TL101"] }}')
+    repository.commit({"x/a.py": SMELLY}).stage({"x/b.py": HOT, "y/b.py": HOT, "z/b.py": HOT, "a.py": SMELLY})
+    flags = ("--extend-exclude", f"{root}/z")
+    assert repository.found(*flags) == repository.found("--staged", *flags) == ["a.py:6 TL401"]
+
+
+@pytest.mark.parametrize("name", ["requirements-dev.txt", "requirements/base.txt", "setup.cfg"])
+def test_the_index_keeps_the_version_of_torch_that_the_project_pins(repository, name):
+    text = """\
+import torch
+
+
+class Attention(torch.nn.Module):
+    def forward(self, x):
+        q = x.view(2, 4, 8, 16)
+        return (q @ q.transpose(-2, -1) * 0.25).softmax(dim=-1) @ q
+"""
+    unpinned = repository.stage({"a.py": text}).items()
+    assert repository.stage({name: "torch==1.12.1\n"}).items("--staged") == repository.items() != unpinned
+
+
 def test_filters_make_no_old_finding_new(repository):
     repository.commit({"a.py": SMELLY + HOT}).write({"b.py": SMELLY})
     assert repository.found(*NEW, "--unfixable", "ALL") == repository.found(*NEW, "--select", "TL4") == ["b.py:6 TL401"]
@@ -261,6 +446,8 @@ def test_errors_name_their_cause(repository):
     repository.commit({"a.py": HOT}).commit({"a.py": SMELLY})
     for revision in ("nowhere", "--all", "HEAD:a.py", "HEAD@{9}", "", "main...nowhere"):
         assert "git knows no commit" in error(f"--changed-since={revision}")
+    for revision, meant in {"main..HEAD": "main...", "main..": "main...", "HEAD~..main": "HEAD~...main"}.items():
+        assert f"write `{meant}`" in error("--changed-since", revision)
     assert "git is not on PATH" in error(*NEW, env={"PATH": ""})
     for clash in (("--staged", "--fix"), (*NEW, "-"), (*NEW, "--write-baseline", "b.json")):
         assert "cannot be used with" in error(*clash)

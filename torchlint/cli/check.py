@@ -156,7 +156,9 @@ def check(
         stream = sys.stderr if reads_stdin and runner.mode is Mode.FIX else sys.stdout
         reporting.show_findings(reports, resolver.cwd, settings, stream, verbose)
         if not quiet:
-            reporting.show_counts(reports, resolver.cwd, settings, baselines, staged or changed_since is not None)
+            # Text on stdin says nothing of the records of the saved file.
+            judged = None if reads_stdin else baselines
+            reporting.show_counts(reports, resolver.cwd, settings, judged, staged or changed_since is not None)
         has_failed = any(f.severity.level >= settings.fail_on.level for report in reports for f in report.findings)
     if reporting.show_problems(reports, resolver.cwd, "fixed" if add_ignore is None else "changed"):
         sys.exit(2)

@@ -147,6 +147,8 @@ class Baselines:
             settings = self._resolver.for_file(report.path)
             is_judged = not report.fault and all(found.code != catalogue.UNREADABLE for found in report.analysed)
             if settings.baseline and is_judged and (recorded := self.recorded(report.path)):
+                if self._resolver.flags_change_analysis(report.path):
+                    continue
                 # A rule that is off has had no chance to find its records. One that no longer exists never will.
                 off = catalogue.rules().keys() - settings.codes_for(str(report.path))
                 unused = _match(recorded, report.code, report.analysed)[1]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torchlint import catalogue
 from torchlint.driver.baseline import new_findings
+from torchlint.driver.changes.sightings import Spared
 from torchlint.driver.loading import import_for_good
 from torchlint.files.code import Code
 from torchlint.findings import Finding
@@ -37,10 +37,13 @@ class Job:
     summarises: bool = False
     may_return: bool = False
     """Whether another job with this code may follow, for which its tree is worth keeping."""
+    spared: Spared | None = None
+    """More findings that are neither reported nor fixed."""
 
     def reported(self, code: Code, findings: list[Finding]) -> list[Finding]:
         """Those of the findings in this code that the filters let through, and that no record excuses."""
-        return new_findings(self.recorded, code, filtered(findings, self.settings))
+        findings = new_findings(self.recorded, code, filtered(findings, self.settings))
+        return self.spared.others(code, findings) if self.spared else findings
 
     def widened(self) -> Job:
         return replace(self, settings=self.settings.widened())
@@ -115,7 +118,7 @@ def _lint_or_fix(job: Job) -> Outcome:
         review = linter.review(job.code, job.settings, job.filename, job.context, job.summarises)
         outcome = Outcome(review.findings, ties=review.ties)
         return replace(outcome, summary=pack(review.summary), asked=pack(review.asked)) if review.summary else outcome
-    sieve = partial(new_findings, job.recorded) if job.recorded else None
+    sieve = job.reported if job.recorded or job.spared else None
     try:
         fixed = linter.fix(job.code, job.settings, job.filename, unsafe=job.unsafe, sieve=sieve, context=job.context)
     except BadFix as error:

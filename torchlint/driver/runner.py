@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 from torchlint import catalogue
 from torchlint.driver.baseline import new_findings
 from torchlint.driver.cache import Cache
+from torchlint.driver.changes.sightings import Spared
 from torchlint.driver.checker import Checker
 from torchlint.driver.jobs import Job, Outcome
 from torchlint.driver.progress import OnProgress, begin, unheard
@@ -57,6 +58,8 @@ class Runner:
     write: Callable[[Path, bytes, bytes], None] = field(default=replace_file)
     """Given the path, the new bytes and the bytes that were read."""
     tell: Callable[[str], None] = lambda problem: None
+    spared: Mapping[Path, Spared] = field(default_factory=dict)
+    """Like `recorded`, for findings that an earlier check has picked out."""
 
     def run(self, paths: Iterable[Path], on_progress: OnProgress = unheard) -> list[FileReport]:
         """A report for each path, in the order of the paths whatever the number of workers."""
@@ -123,7 +126,7 @@ class Runner:
         settings = self.resolver.for_file(path)
         data = self.read(path)
         code, fixes = decode_document(path, data).code, self.mode is not Mode.CHECK
-        job = Job(str(path), code, settings, fixes, self.unsafe, self.recorded(path))
+        job = Job(str(path), code, settings, fixes, self.unsafe, self.recorded(path), spared=self.spared.get(path))
         return _File(path, data if fixes else b"", job)
 
     def _report(self, file: _File, outcome: Outcome) -> FileReport:

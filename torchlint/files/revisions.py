@@ -117,6 +117,10 @@ def _known_commit(top: Path, revision: str) -> str:
             return commit
     except GitError:
         _git_folder(top)  # If the repository itself is at fault, this says so.
+    start, dots, end = revision.partition("..")
+    if dots and "/" not in (start[-1:], end[:1]) and not end.startswith("."):
+        meant = f"{start or 'HEAD'}...{'' if end == 'HEAD' else end}"
+        raise GitError(f"`{revision}` is a range of commits. To compare with where the branch began, write `{meant}`")
     raise _missing(top, f"git knows no commit `{revision}`", "Check its name, or fetch it")
 
 

@@ -11,7 +11,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from torchlint.files.code import Code, with_line_feeds
-from torchlint.files.lexing import literals, logical_lines, statement_end
+from torchlint.files.lexing import literals, logical_lines, statement_end, without_prose
 from torchlint.findings import Finding
 
 _STATEMENT = re.compile(r"(?P<indent>[ \t]*)(?:(?:async[ \t]+)?(?:def|class)[ \t]+(?P<name>\w+)|[^\s#])")
@@ -19,6 +19,7 @@ _STATEMENT = re.compile(r"(?P<indent>[ \t]*)(?:(?:async[ \t]+)?(?:def|class)[ \t
 _STYLE = re.compile(r"""[\s\\(),;"']|(?<=\d\.)0(?!\d)|(?<![\w.])0(?=\.\d)|(?<=[\d.]e)\+""")
 _BARE_ZERO = re.compile(r"(?<![\w.])0\.(?!\d)")
 _VARIABLE = re.compile(r"(?<![\w.])[^\W\d]\w*\b(?!\s*\()")
+_WORD = re.compile(r"\b(?:def|class)\s+\w+|(\w+)")
 
 
 class Fingerprint(NamedTuple):
@@ -85,9 +86,15 @@ class Outline:
         """The one in which the finding starts, without comments or style."""
         return _plain(self._statements[bisect_right(self._rows, finding.location.row) - 1])
 
-    def statements(self) -> Iterator[tuple[str, str]]:
-        """Each with its scope in front."""
-        return zip(self._scopes, map(_plain, self._statements), strict=True)
+    def neighbours(self, finding: Finding) -> tuple[str, str]:
+        """The statements before and after that one. Each is empty at an end of the text."""
+        after = bisect_right(self._rows, finding.location.row)
+        return _plain(self._statements[max(after - 2, 0)]), _plain("".join(self._statements[after : after + 1]))
+
+    def statements(self) -> Iterator[tuple[str, str, list[str]]]:
+        """Each between its scope and its words, which leave out strings, comments and the name that it defines."""
+        for scope, line in zip(self._scopes, self._statements, strict=True):
+            yield scope, _plain(line), list(filter(None, _WORD.findall(without_prose(line, or_strings=True))))
 
     def flagged(self, finding: Finding) -> str:
         """Its `source`, without comments or style."""

@@ -20,6 +20,8 @@ class Globs:
     patterns: tuple[str, ...]
     base: Path
     """The folder that the patterns are relative to."""
+    anchor: Path | None = None
+    """In a copy of the files, the folder that stands for the root of the file system."""
 
     def matches(self, path: Path) -> bool:
         """Whether this absolute path itself matches."""
@@ -43,8 +45,11 @@ class Globs:
 
     @cached_property
     def _outside(self) -> re.Pattern[str]:
-        paths = (os.path.abspath(self.base / glob) for glob in self._globs if _leaves_base(glob))
+        paths = (os.path.abspath(self._as_path(glob)) for glob in self._globs if _leaves_base(glob))
         return _compile(path.replace(os.sep, "/") for path in paths)
+
+    def _as_path(self, glob: str) -> Path:
+        return self.anchor.joinpath(*Path(glob).parts[1:]) if self.anchor and os.path.isabs(glob) else self.base / glob
 
     @cached_property
     def _globs(self) -> list[str]:

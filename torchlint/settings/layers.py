@@ -25,6 +25,8 @@ class Layer:
     """Checked values, by their key in `KEYS`."""
     base: Path
     """The folder that its paths are relative to."""
+    anchor: Path | None = None
+    """That of its `Globs`."""
 
     @classmethod
     def checked(cls, table: Mapping[str, object], base: Path, origin: str) -> Layer:
@@ -53,13 +55,13 @@ class Layer:
 
         exclude = () if "exclude" in values else below.exclude
         if patterns := (*values.pop("exclude", ()), *values.pop("extend_exclude", ())):
-            exclude += tuple(Globs(patterns, base) for base in dict.fromkeys((self.base, below.root)))
+            exclude += tuple(Globs(patterns, base, self.anchor) for base in dict.fromkeys((self.base, below.root)))
         values["exclude"] = exclude
 
         if "per_file_ignores" in values:
             values["per_file_ignores"] = tuple(
-                FileIgnore(Globs((pattern.removeprefix("!"),), self.base), pattern.startswith("!"), ignored)
-                for pattern, ignored in values["per_file_ignores"].items()
+                FileIgnore(Globs((glob.removeprefix("!"),), self.base, self.anchor), glob.startswith("!"), ignored)
+                for glob, ignored in values["per_file_ignores"].items()
             )
         for key in values.keys() & {"baseline", "cache_dir"}:
             values[key] = Path(os.path.abspath(self.base / values[key]))

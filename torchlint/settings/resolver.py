@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
+from torchlint.errors import UsageError
 from torchlint.settings.files import read_table
 from torchlint.settings.layers import Layer
 from torchlint.settings.model import Settings
@@ -44,10 +46,31 @@ class Resolver:
 
     def moved(self, move: Callable[[Path], Path], layer_of: Callable[[Path], Layer | None]) -> Resolver:
         """One for a copy of the files, with the same flags. `layer_of` gives the settings that a folder there holds."""
-        other = Resolver(move(self.cwd), [Layer(layer.values, move(layer.base)) for layer in self._overrides])
-        other._searches, other._layer_in = self._searches, layer_of
-        other._named = self._named and Layer(self._named.values, move(self._named.base))
+        anchor = move(Path(self.cwd.anchor))
+        other = Resolver(move(self.cwd), [Layer(layer.values, move(layer.base), anchor) for layer in self._overrides])
+        other._searches = self._searches
+        other._layer_in = lambda folder: (layer := layer_of(folder)) and replace(layer, anchor=anchor)
+        other._named = self._named and Layer(self._named.values, move(self._named.base), anchor)
         return other
+
+    def flags_change_analysis(self, path: Path) -> bool:
+        """Whether the file may have other findings than it has with no flags. Filters do not count."""
+        try:
+            return self._analysis_of(path) != self._without_flags._analysis_of(path)
+        except UsageError:
+            return True
+
+    @cached_property
+    def _without_flags(self) -> Resolver:
+        plain = Resolver(self.cwd)
+        # A file that names a baseline is where that baseline's settings are.
+        if self._named and "baseline" in self._named.values:
+            plain._searches, plain._named = False, self._named
+        return plain
+
+    def _analysis_of(self, path: Path) -> tuple[object, ...]:
+        settings = self.for_file(path)
+        return self.project_of(path), settings.root, settings.codes_for(str(path)), settings.options, settings.exclude
 
     def for_file(self, path: Path) -> Settings:
         return self.for_folder(path.parent)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -12,6 +12,7 @@ from torchlint.driver.report import FileReport
 from torchlint.errors import UsageError
 from torchlint.files.discovery import CONFIG_SUFFIXES, SUFFIXES
 from torchlint.files.limits import MAX_SIZE
+from torchlint.files.packaging import _REQUIREMENTS
 from torchlint.files.revisions import LINK, SUBMODULE, TrackedFile, contents_of, files_of, sizes_of
 from torchlint.findings import Finding
 from torchlint.settings import SETTINGS_FILES, Resolver
@@ -28,6 +29,8 @@ class Copy:
     folder: Path
     top: Path
     """That of the real repository."""
+    suffixes: tuple[str, ...]
+    """Those of files that are code only because the user has named them."""
 
     def inside(self, real: Path) -> Path:
         return self.folder.joinpath(*real.parts[1:])
@@ -63,29 +66,37 @@ class Copy:
         for file in files:
             if file.mode == SUBMODULE and os.path.exists(top / file.name / ".git"):
                 self._write(top / file.name, files_of(top / file.name, file.object), links)
-        wanted = [file for file in files if file.mode != SUBMODULE and _may_be_read(PurePosixPath(file.name))]
-        sized = zip(wanted, sizes_of(top, wanted), strict=True)
-        sizes = {file: size for file, size in sized if size <= MAX_SIZE or file.name.endswith(SUFFIXES)}
-        for file, content in contents_of(top, sizes):
+        targets = set()
+        for file, content in self._read(top, [file for file in files if file.mode == LINK]):
+            links.append((top / file.name, target := os.fsdecode(content).replace("\0", "")))
+            self.inside(top / file.name).parent.mkdir(parents=True, exist_ok=True)
+            targets.add(PurePosixPath(target).name)
+        names = {file: PurePosixPath(file.name) for file in files if file.mode not in (SUBMODULE, LINK)}
+        wanted = [file for file, name in names.items() if self._may_be_read(name) or name.name in targets]
+        for file, content in self._read(top, wanted):
             real = top / file.name
             self.inside(real).parent.mkdir(parents=True, exist_ok=True)
-            if file.mode == LINK:
-                links.append((real, os.fsdecode(content).replace("\0", "")))
-            elif not content.startswith(_LFS_POINTER):
+            if not content.startswith(_LFS_POINTER):
                 self.inside(real).write_bytes(content)
             elif real.is_file():
                 # Only Git LFS could fetch that version, so the present one stands in.
                 self.inside(real).write_bytes(real.read_bytes())
 
+    def _may_be_read(self, name: PurePosixPath) -> bool:
+        is_known = name.suffix.lower() in SUFFIXES + CONFIG_SUFFIXES or name.name in (*SETTINGS_FILES, "pyvenv.cfg")
+        is_code = "." not in name.name or name.name.endswith(self.suffixes)
+        return is_known or is_code or any(map(name.match, _REQUIREMENTS))
+
+    def _read(self, top: Path, files: Sequence[TrackedFile]) -> Iterable[tuple[TrackedFile, bytes]]:
+        if not files:
+            return ()
+        sized, code = zip(files, sizes_of(top, files), strict=True), SUFFIXES + self.suffixes
+        return contents_of(top, {file: size for file, size in sized if size <= MAX_SIZE or file.name.endswith(code)})
+
 
 def _is_plain_name(name: str) -> bool:
     """git checks out no other, but a commit can hold anything."""
     return not Path(name).anchor and {"..", ".git"}.isdisjoint(Path(name).parts)
-
-
-def _may_be_read(name: PurePosixPath) -> bool:
-    is_known = name.suffix.lower() in SUFFIXES + CONFIG_SUFFIXES or name.name in (*SETTINGS_FILES, "pyvenv.cfg")
-    return is_known or "." not in name.name
 
 
 def resolver_in(copy: Copy, real: Resolver, is_past: bool) -> Resolver:
