@@ -10,7 +10,7 @@ from torchlint.files.limits import MAX_SIZE
 from torchlint.knowledge.versions import Version, newest_allowed
 
 _PACKAGE_TABLE = re.compile(rb"^\[(project|build-system|tool\.poetry)\]", re.MULTILINE)
-_REQUIREMENTS = ("*requirements*.txt", "requirements/*.txt", "*env*.y*ml", "pyproject.toml", "setup.cfg", "setup.py")
+REQUIREMENTS = ("*requirements*.txt", "requirements/*.txt", "*env*.y*ml", "pyproject.toml", "setup.cfg", "setup.py")
 
 
 def declares_package(root: Path) -> bool:
@@ -24,7 +24,7 @@ def declares_package(root: Path) -> bool:
 def newest_torch(root: Path) -> Version | None:
     """The newest release that all lists of its requirements allow."""
     texts = []
-    for path in (path for pattern in _REQUIREMENTS for path in root.glob(pattern)):
+    for path in (path for pattern in REQUIREMENTS for path in root.glob(pattern)):
         with suppress(OSError):
             if path.is_file() and path.stat().st_size <= MAX_SIZE:
                 texts.append(path.read_text(encoding="latin-1"))

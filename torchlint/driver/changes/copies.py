@@ -12,7 +12,7 @@ from torchlint.driver.report import FileReport
 from torchlint.errors import UsageError
 from torchlint.files.discovery import CONFIG_SUFFIXES, SUFFIXES
 from torchlint.files.limits import MAX_SIZE
-from torchlint.files.packaging import _REQUIREMENTS
+from torchlint.files.packaging import REQUIREMENTS
 from torchlint.files.revisions import LINK, SUBMODULE, TrackedFile, contents_of, files_of, sizes_of
 from torchlint.findings import Finding
 from torchlint.settings import SETTINGS_FILES, Resolver
@@ -85,7 +85,7 @@ class Copy:
     def _may_be_read(self, name: PurePosixPath) -> bool:
         is_known = name.suffix.lower() in SUFFIXES + CONFIG_SUFFIXES or name.name in (*SETTINGS_FILES, "pyvenv.cfg")
         is_code = "." not in name.name or name.name.endswith(self.suffixes)
-        return is_known or is_code or any(map(name.match, _REQUIREMENTS))
+        return is_known or is_code or any(map(name.match, REQUIREMENTS))
 
     def _read(self, top: Path, files: Sequence[TrackedFile]) -> Iterable[tuple[TrackedFile, bytes]]:
         if not files:
