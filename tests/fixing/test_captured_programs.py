@@ -17,12 +17,14 @@ CAPTURES = {
 # A trace is made on other values than it is run on, which shows what it froze.
 EXAMPLE = "torch.linspace(-2, 1, 30).view(6, 5),"
 # These rules offer no fix in such a graph, or their programs cannot be made into one.
-NEVER_CAPTURED = "host-copy parameter-loop retained-graph scalar-read unfused-attention unsynchronized-timer"
+NEVER_CAPTURED = "host-copy parameter-loop retained-graph scalar-read unsynchronized-timer"
 # These rules fix the code around a model, which no graph holds.
 AROUND_MODELS = {"checkpoint-on-device", "missing-no-grad", "missing-no-sync", "slow-loader"}
 NOT_UNDER = {
-    "script": "builtin-reduce constant-upload costly-algebra dynamic-shape repeated-transfer tensor-branch wide-upload",
-    "trace": "builtin-reduce costly-algebra dynamic-shape full-sort tensor-branch tensor-from-sequence",
+    "script": "builtin-reduce constant-upload costly-algebra dynamic-shape repeated-transfer tensor-branch wide-upload"
+    " unfused-attention",
+    "trace": "builtin-reduce costly-algebra dynamic-shape full-sort tensor-branch tensor-from-sequence"
+    " unfused-attention",
     "compile": "",
 }
 pytestmark = pytest.mark.filterwarnings("ignore")

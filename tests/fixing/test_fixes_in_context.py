@@ -4,7 +4,8 @@ import json
 from textwrap import indent
 
 import pytest
-from equivalence import fixed
+import torch
+from equivalence import HEADER, fixed, load
 from harness import notebook
 from in_project import lint_project
 
@@ -138,3 +139,66 @@ def test_an_index_is_left_where_another_file_makes_all_tensors_on_the_device():
     source = LISTS.replace("x / len([v.item() for v in x.detach().flatten()])", "x[torch.arange(3)]")
     assert fix_beside(source, "") is not None
     assert fix_beside(source, "torch.set_default_tensor_type('torch.cuda.FloatTensor')") is None
+
+
+def test_two_draws_from_a_row_stay_two():
+    source = f"""{HEADER}
+def forward(x: torch.Tensor):
+    shares, pairs = x.view(-1, 4).softmax(1), []
+    for i in range(len(shares)):
+        first = torch.multinomial(shares[i], 1).item()
+        second = torch.multinomial(shares[i], 1).item()
+        pairs.append((first, second))
+    return pairs
+"""
+    changed = fixed(source)
+    torch.manual_seed(0)
+    assert ".item()" not in changed
+    assert any(first != second for first, second in load(changed, "forward")(torch.zeros(40, 4)))
+
+
+ACCUMULATES = """
+def run_epoch(model, optimizer, loader):
+    for i, x in enumerate(loader):
+        model(x.cuda()).sum().backward()
+        if (i + 1) % 4 == 0:
+            optimizer.step()
+
+def main(net, optimizer, loader):
+    run_epoch(torch.nn.parallel.DistributedDataParallel(net), optimizer, loader)
+    {}
+"""
+RESUMES = """
+def main(model, path, device):
+    saved = torch.load(path, map_location=device)
+    model.load_state_dict(saved["model"])
+    {}
+"""
+PERMUTES = """
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(4, 4)
+        self.order = torch.randperm(4)
+
+    def forward(self, x):
+        return self.layer(x)[:, self.order.to(x.device)]
+
+{}
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "source", "harmless", "harmful"),
+    [
+        ("TL801", ACCUMULATES, "optimizer.zero_grad()", "if len(loader) % 4: optimizer.step()"),
+        ("TL307", RESUMES, "", "return [each.clone() for each in saved['prototypes']]"),
+        ("TL304", PERMUTES, "Net().float()", "Net().type(torch.cuda.FloatTensor)"),
+    ],
+    ids=["the caller steps on what is left", "a loop over saved tensors", "a cast of every buffer"],
+)
+def test_code_elsewhere_in_the_file_takes_the_fix_away(code, source, harmless, harmful):
+    def has_fix(line):
+        return any(finding.fix for finding in lint_source(HEADER + source.format(line), select=[code]))
+
+    assert has_fix(harmless) and not has_fix(harmful)

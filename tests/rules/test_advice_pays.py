@@ -33,7 +33,7 @@ REPORT = "report"
 CAVEAT = "it keeps the result, and changes no cost"
 UNTRACED = {
     ("TL307", ". If {} holds tensors, move them yourself"): CAVEAT,
-    ("TL502", missing_no_grad._KEEP_PADDING): CAVEAT,
+    ("TL502", missing_no_grad._KEEP_MASKS): CAVEAT,
     ("TL801", ". That one must never skip its backward pass, or the ranks step with different gradients"): CAVEAT,
     (REPORT, "Pass `limit_all_gathers=False`, if memory allows"): "FSDP shards, and so waits, only with several ranks",
     (REPORT, "Leave it: without this sync, a copy or another stream would race with a use of its memory"): (

@@ -96,9 +96,9 @@ class Switch(str, Enum):
     """A method of that name that would refuse `non_blocking=`."""
     HANDLES_BUFFERS = (
         r"""buffers\b|AveragedModel|DistributedDataParallel|ccelerate\b|ightning\b|deepspeed|Trainer\b|["']meta["']"""
-        r"|to_empty|init_empty_weights|from_pretrained"
+        r"|to_empty|init_empty_weights|from_pretrained|\.type\((?!\s*(?:\)|[\w.]+\.dtype|torch\.\S*(?i:long|int|bool)))"
     )
-    """Code that averages a model's buffers, sends them on every forward pass, or makes them with no data."""
+    """Code that averages or casts a model's buffers, sends them on every forward pass, or makes them with no data."""
     TUNES_REDUCTIONS = r"static_graph|register_comm_hook|apex\.parallel"
     IMPORTS_BY_NAME = (
         r"importlib|__import__|exec\(|eval\((?<![.\w]eval\()|runpy|pydoc|pkgutil|hydra|instantiate|entry_points"

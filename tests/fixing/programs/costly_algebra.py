@@ -54,3 +54,12 @@ def unsafe_product_that_a_reshape_hands_on_to_a_view():
         return (torch.diag(rows.sum(0)) @ rows.T).reshape(5, -1).view(-1)
 
     return forward(torch.rand(2, 5, device=DEVICE))
+
+
+def unsafe_diagonal_of_a_vector_or_of_a_batch():
+    def forward(t: torch.Tensor, gate, is_adaptive):
+        t = t.view(-1, 4, 4)
+        gains = gate(t) if is_adaptive else torch.rand(4, device=t.device)
+        return torch.diag_embed(gains) @ t
+
+    return forward.__call__(torch.rand(4, 16, device=DEVICE), lambda t: t.mean(1), True)

@@ -333,3 +333,23 @@ def keep_entry_that_was_replaced_after_its_mask():
         return batch["y"][mask].sum()
 
     return forward({"y": torch.arange(-1.0, 2, device=DEVICE)})
+
+
+def keep_division_by_a_count_that_may_be_zero():
+    def forward(t: torch.Tensor, positives: list[int]):
+        losses = t * 2
+        losses[losses > 9] /= len(positives)
+        return losses
+
+    weights = torch.ones(3, device=DEVICE, requires_grad=True)
+    return torch.autograd.grad(forward(weights, []).sum(), weights)
+
+
+def keep_root_of_the_positive_elements():
+    def forward(t: torch.Tensor):
+        scores = t * 2
+        scores[scores > 0] **= 0.5
+        return scores
+
+    weights = torch.arange(-1.0, 2, device=DEVICE, requires_grad=True)
+    return torch.autograd.grad(forward(weights).sum(), weights)

@@ -302,7 +302,7 @@ def keep_average_of_a_state_dict():
     return slow.state_dict()
 
 
-def unsafe_average_of_the_floats_of_a_state_dict():
+def keep_floats_of_a_state_dict_which_may_list_a_layer_twice():
     live, slow = nn.BatchNorm1d(4).to(DEVICE), nn.BatchNorm1d(4).to(DEVICE)
     for _ in range(20):
         live(torch.randn(3, 4, device=DEVICE)).square().mean().backward()

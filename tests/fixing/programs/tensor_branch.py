@@ -138,3 +138,16 @@ def unsafe_count_beside_half_precision():
         return t.sum() / max(count, 1.0)
 
     return forward(torch.zeros(3, dtype=torch.bfloat16, device=DEVICE))
+
+
+def keep_guard_of_a_head_that_gets_no_gradient():
+    def forward(t: torch.Tensor, special: torch.Tensor):
+        guesses = t * 2
+        is_rare = guesses > 9
+        if is_rare.any():
+            guesses[is_rare] = special[is_rare]
+        return guesses
+
+    usual, rare = (torch.ones(3, device=DEVICE, requires_grad=True) for _ in range(2))
+    forward(usual, rare).sum().backward()
+    return rare.grad

@@ -424,3 +424,12 @@ def unsafe_inputs_given_by_name():
         return weights @ q
 
     return forward(torch.rand(4, 5, device=DEVICE))
+
+
+def keep_weights_and_values_in_float32():
+    def forward(t: torch.Tensor):
+        q = t.view(1, 2, -1, 5)
+        weights = (q @ q.transpose(-2, -1) * 0.25).softmax(-1, dtype=torch.float32)
+        return weights @ q.float()
+
+    return forward(torch.rand(4, 5, device=DEVICE).bfloat16())

@@ -16,7 +16,7 @@ from torchlint.fixing.proofs.tensors import exact_rank, may_be_on_host
 from torchlint.fixing.recipes.deferring import is_guarded
 from torchlint.fixing.recipes.listing import as_list, assumed_of_snapshot, loop_pairs
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
-from torchlint.knowledge import dtypes
+from torchlint.knowledge import dtypes, ops
 from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import consuming_call, is_contained
 from torchlint.semantic.bindings.flow import branch_of, runs_on_every_pass
@@ -97,7 +97,8 @@ def _index_a_list(facts: Facts, loop: Loop, listed: _Listed) -> list[Replacement
     suffix, whole = (
         ("list", as_list(facts, tensor)) if op is None else (_ROW_OPS[op.op][1], _of_rows(facts, op, tensor))
     )
-    name = fresh_name(facts, loop.node, f"{stem(facts, tensor, 'values')}_{suffix}", (path(tensor), suffix))
+    draw = op.node if op is not None and op.op in ops.RANDOM else None  # Two draws need two lists.
+    name = fresh_name(facts, loop.node, f"{stem(facts, tensor, 'values')}_{suffix}", (path(tensor), suffix, draw))
     made = name and insert_before(facts, statement, [f"{name} = {whole}"])
     if not name or not made:
         return None

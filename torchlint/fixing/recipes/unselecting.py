@@ -120,13 +120,11 @@ class Whole:
         return written(facts, node)
 
     def _check_operator(self, node: cst.BinaryOperation, symbol: str) -> None:
-        is_by_tensor = self.varies(node.right)
-        if symbol == "@" or (is_by_tensor and symbol in ("//", "%", "**")):
+        if symbol == "@" or (self.varies(node.right) and symbol in ("//", "%", "**")):
             raise NotElementwise  # For integers, these may raise.
         sides = (node.left, node.right)
         has_number = any(not self.varies(side) and not self.facts.value(side).tensor_like for side in sides)
-        is_scaled = has_number and (symbol == "*" or (symbol in ("/", "%") and not is_by_tensor))
-        if symbol not in ("+", "-") and not is_scaled:
+        if not _is_linear(self.facts, symbol, node.right, has_number):
             self._check_no_grad(node)
 
     def _check_no_grad(self, node: cst.BaseExpression) -> None:
@@ -136,6 +134,12 @@ class Whole:
         tensors += filter(None, map(self._selected_from, facts.tree.under(node)))
         if not all(needs_no_grad(facts, each) for each in tensors):
             raise NotElementwise
+
+
+def _is_linear(facts: Facts, symbol: str, right: cst.BaseExpression, has_number: bool) -> bool:
+    """Whether a gradient of 0 stays 0. A divisor, such as a count, may be 0 just where nothing is selected."""
+    is_by_constant = symbol in ("/", "%") and bool(constant(facts, right))
+    return symbol in ("", "+", "-") or (symbol == "*" and has_number) or is_by_constant
 
 
 def choose_elements(facts: Facts, statement: cst.CSTNode, may_edit: bool = True) -> Rewrite | None:
@@ -157,7 +161,7 @@ def choose_elements(facts: Facts, statement: cst.CSTNode, may_edit: bool = True)
         old, new = whole.text(target), whole.text(value)
     except NotElementwise:
         return None
-    is_linear = symbol in ("", "+", "-") or not (whole.varies(value) or facts.value(value).tensor_like)
+    is_linear = _is_linear(facts, symbol, value, not (whole.varies(value) or facts.value(value).tensor_like))
     if not whole.fits or not (is_linear or all(needs_no_grad(facts, each) for each in (value, *whole.tensors))):
         return None
     chosen = called(f"{torch.name}.where", written(facts, mask), binary(old, symbol, new) if symbol else new, old)

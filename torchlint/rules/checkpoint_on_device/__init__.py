@@ -24,7 +24,7 @@ from torchlint.semantic.heat.project import pace, trains
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.model.placement import place_of_text
 from torchlint.semantic.summary.evidence import is_optimizer
-from torchlint.syntax.nodes import descendants, last_name, only_index, path, words
+from torchlint.syntax.nodes import descendants, last_name, only_index, path, shape_key, words
 from torchlint.values import Kind, Place
 
 _ADVICE = 'Pass `map_location="cpu"`: `load_state_dict` copies each tensor to the device of its parameter'
@@ -136,8 +136,17 @@ def _loads(facts: Facts, node: cst.CSTNode) -> Loads | None:
         return _as_argument(facts, parent)
     if type(parent) is cst.Attribute:
         return _by_method(facts, node)
-    only_looks = (cst.Expr, cst.Del, cst.If, cst.IfExp, cst.Comparison, cst.ComparisonTarget, cst.For, cst.CompFor)
+    if isinstance(parent, (cst.For, cst.CompFor)):
+        return () if _gives_keys(facts, parent) else None
+    only_looks = (cst.Expr, cst.Del, cst.If, cst.IfExp, cst.Comparison, cst.ComparisonTarget)
     return () if type(parent) in only_looks else None
+
+
+def _gives_keys(facts: Facts, loop: cst.For | cst.CompFor) -> bool:
+    """Whether the loop's variable indexes what it goes over. Otherwise that may be a list of tensors."""
+    parts = facts.tree.under(loop if type(loop) is cst.For else facts.tree.statement(loop))
+    picks = (it for it in parts if type(it) is cst.Subscript and shape_key(it.value) == shape_key(loop.iter))
+    return any(path(only_index(it)) == path(loop.target) for it in picks)
 
 
 def _through(facts: Facts, target: cst.BaseExpression) -> Loads | None:

@@ -11,6 +11,7 @@ from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge.captures import Capture
 from torchlint.rules.costly_algebra import is_vector, ranks
 from torchlint.semantic.facts import Facts
+from torchlint.syntax.nodes import last_name
 
 
 def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
@@ -29,7 +30,8 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     vector, matrix = diagonals[is_right], sides[not is_right]
     if vector is None or min(ranks(facts, matrix), default=2 if call and call.op != "matmul" else 0) < 2:
         return None
-    is_single = is_vector(facts, vector)
+    # `diag_embed` may get a vector on one path and a batch of them on another.
+    is_single = last_name(sides[is_right]) == "diag"
     index = ("" if is_single else "[..., None, :]") if is_right else ("[:, None]" if is_single else "[..., None]")
     factors = [written(facts, vector).then(index), written(facts, matrix)][:: -1 if is_right else 1]
     scaled = binary(factors[0], "*", factors[1])

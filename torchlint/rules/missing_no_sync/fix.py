@@ -14,6 +14,7 @@ from torchlint.fixing.proofs.surroundings import is_seen_anywhere
 from torchlint.fixing.rewrite import Rewrite, rewrite
 from torchlint.knowledge.switches import Switch
 from torchlint.project.summary import Effects
+from torchlint.queries import query
 from torchlint.rules.missing_no_sync import may_be_skipped
 from torchlint.semantic.bindings.sources import attribute_values, sources
 from torchlint.semantic.bindings.uses import is_changed
@@ -21,6 +22,7 @@ from torchlint.semantic.bindings.variables import is_bound_before
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.project import call_does
 from torchlint.semantic.model.calls import Call
+from torchlint.semantic.model.scopes import Scope
 from torchlint.semantic.summary.evidence import is_backward, is_optimizer, is_optimizer_step
 from torchlint.syntax.nodes import descendants, last_name, path
 
@@ -35,7 +37,7 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
         return None
     if is_seen_anywhere(facts, Switch.SPARES_REDUCTIONS) or is_seen_anywhere(facts, Switch.TUNES_REDUCTIONS):
         return None
-    if may_be_skipped(facts, backward):
+    if may_be_skipped(facts, backward) or _does_caller_step(facts, backward.site.scope):
         return None  # The step would then use gradients that no pass has reduced.
     run, lines = _forward(facts, backward), list(loop.node.body.body)
     branch = _stepping_branch(facts, backward, lines)
@@ -60,8 +62,21 @@ def fix(facts: Facts, node: cst.CSTNode) -> Rewrite | None:
     edit = put_under(facts, _statement(first), _statement(last), header)
     if edit is None or edit.text.count("\n") > _MOST_LINES:
         return None
-    assumed = ["only the optimizer's step reads the gradients", "they may round differently"]
+    assumed = ["only the loop's own step uses the gradients", "they may round differently"]
+    assumed.append("after the loop, each rank may keep its own buffers for one more pass")
     return rewrite("Reduce gradients only before a step", [*library.imports, edit], assumed)
+
+
+@query(False)
+def _does_caller_step(facts: Facts, scope: Scope) -> bool:
+    """Whether a caller in the file steps by other means, and so may use up the gradients that are left."""
+    calls = facts.callers(scope)
+    others = (other for call in calls for other in facts.calls_in(call.site.scope) if other not in calls)
+    return any(_steps(facts, other) for other in others) or any(_does_caller_step(facts, it.site.scope) for it in calls)
+
+
+def _steps(facts: Facts, call: Call) -> bool:
+    return is_optimizer_step(facts, call) or call_does(facts, call, Effects.UPDATES)
 
 
 def _statement(line: cst.CSTNode) -> cst.CSTNode:
@@ -88,7 +103,7 @@ def _stepping_branch(facts: Facts, backward: Call, lines: list[cst.CSTNode]) -> 
     calls, tree = facts.calls_in(backward.site.scope), facts.tree
     if any(is_backward(call) and call is not backward for call in calls):
         return None
-    steps = [call for call in calls if is_optimizer_step(facts, call) or call_does(facts, call, Effects.UPDATES)]
+    steps = [call for call in calls if _steps(facts, call)]
     later = (line for line in lines if type(line) is cst.If and tree.order(line) > tree.last(backward.node))
     return next((it for it in later if steps and all(tree.contains(it.body, step.node) for step in steps)), None)
 

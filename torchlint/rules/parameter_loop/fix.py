@@ -18,7 +18,7 @@ from torchlint.knowledge.captures import Capture
 from torchlint.knowledge.switches import Switch
 from torchlint.project.summary import GradMode
 from torchlint.rules.parameter_loop.blends import ONE, Blend, blend_of
-from torchlint.rules.parameter_loop.listings import IS_FLOAT, guarded_body, listings_of, released
+from torchlint.rules.parameter_loop.listings import guarded_body, listings_of, released
 from torchlint.rules.parameter_loop.single_list import fix_comprehension, fix_loop
 from torchlint.semantic.bindings.sources import sources
 from torchlint.semantic.bindings.variables import is_live_after
@@ -46,9 +46,6 @@ def _blend(facts: Facts, node: cst.For) -> Rewrite | None:
     if blend is None or not is_builtin(facts, node, "list", "float") or _share_layer(facts, *listings.values()):
         return None
     rebinds = any(type(statement) is cst.Assign for statement in body)
-    is_of_state_dict = IS_FLOAT in test
-    if rebinds and is_of_state_dict:
-        return None  # That rebinds a detached alias, and leaves the model as it is.
     if rebinds and _is_old_value_needed(facts, node, listings[blend.target.partition(".")[0]]):
         return None
     sides = [(part, *part.partition(".")[::2]) for part in (blend.target, blend.source)]
@@ -72,7 +69,6 @@ def _blend(facts: Facts, node: cst.For) -> Rewrite | None:
     lines += released(facts, node, [others] * (".grad" in blend.source) + [scaled] * _needs_copies(blend))
     edit = replace_statement(facts, node, [f"{listed} = {header}", *indented(facts, f"if {listed}:", lines)])
     assumed = ["results may round differently", "the parameters are floats"]
-    assumed += ["no weight is tied to another"] * is_of_state_dict
     assumed += ["there is room for another copy of them"] * _needs_copies(blend)
     assumed += ["a parameter that both models hold is at the same place in each"] * (len(listings) > 1)
     assumed += ["nothing else holds their old values"] * rebinds

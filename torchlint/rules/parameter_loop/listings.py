@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
 from torchlint.fixing.editing.text import Precedence, written
@@ -14,7 +12,6 @@ from torchlint.semantic.bindings.sources import definition, plain_elements
 from torchlint.semantic.facts import Facts
 from torchlint.syntax.nodes import last_name, only_index, path, small_statements
 
-IS_FLOAT = "is_floating_point"
 _Listings = dict[str, cst.BaseExpression]
 
 
@@ -45,15 +42,12 @@ def _looks_at_no_values(facts: Facts, test: cst.BaseExpression) -> bool:
     if type(test) is cst.Comparison and len(test.comparisons) == 1:
         is_identity = type(test.comparisons[0].operator) in (cst.Is, cst.IsNot)
         return is_pure(facts, test) and (is_identity or type(test.left) is cst.SimpleString)
-    return last_name(test) in ("requires_grad", IS_FLOAT)
+    return last_name(test) in ("requires_grad", "is_floating_point")
 
 
 def listings_of(facts: Facts, loop: cst.For) -> _Listings | None:
-    """Each parameter as the loop spells it, with its model."""
-    found = _by_position(facts, loop) or _by_name(facts, loop, "named_parameters")
-    # A `state_dict` has buffers too, which may be integers.
-    takes_floats = re.fullmatch(rf" if [\w.]+\.{IS_FLOAT}(\(\w*\))?", guarded_body(facts, loop)[1])
-    return found or (_by_name(facts, loop, "state_dict") if takes_floats else None)
+    """Each parameter as the loop spells it, with its model. A `state_dict` will not do: it lists shared ones twice."""
+    return _by_position(facts, loop) or _by_name(facts, loop)
 
 
 def _by_position(facts: Facts, loop: cst.For) -> _Listings | None:
@@ -67,18 +61,18 @@ def _by_position(facts: Facts, loop: cst.For) -> _Listings | None:
     return {name: model for name, model in zip(names, models, strict=True) if name}
 
 
-def _by_name(facts: Facts, loop: cst.For, method: str) -> _Listings | None:
+def _by_name(facts: Facts, loop: cst.For) -> _Listings | None:
     """For `averages[name]`, where `averages` is `dict(model.named_parameters())`."""
     key, *values = plain_elements(loop.target) or [loop.target]
     call = facts.call(loop.iter)
     over = call.receiver if call is not None and call.name in ("items", "keys") and call.receiver else loop.iter
-    model = _model(facts, over, method)
+    model = _model(facts, over, "named_parameters")
     if model is None or len(values) > 1 or not all(type(each) is cst.Name for each in (key, *values)):
         return None
     found = {path(each) or "": model for each in values}
     for node in facts.tree.under(loop.body):
         if type(node) is cst.Subscript and type(node.value) is cst.Name and path(only_index(node)) == path(key):
-            if (other := _model(facts, node.value, method)) is None:
+            if (other := _model(facts, node.value, "named_parameters")) is None:
                 return None
             found[facts.source.code(node)] = other
     return found

@@ -70,7 +70,10 @@ def _unguarded(facts: Facts, statement: cst.CSTNode, mask: cst.BaseExpression) -
     may_edit = needs_no_grad(facts, stored)
     if type(statement) is not cst.Assign or (number := constant(facts, statement.value)) is None:
         chosen = choose_elements(facts, statement, may_edit)
-        return chosen and _Store(chosen.replacements[-1].text, chosen.assumptions, chosen.works_on)
+        # What only the store uses would get a gradient of 0 in place of none, and the optimizer would step it.
+        if chosen is None or not all(path(it) == path(stored) or needs_no_grad(facts, it) for it in chosen.works_on):
+            return None
+        return _Store(chosen.replacements[-1].text, chosen.assumptions, chosen.works_on)
     if may_edit:
         return _Store(facts.source.code(statement))
     if not (is_unshared(facts, stored) and has_shape_of(facts, mask, stored) and fits(number, None)):

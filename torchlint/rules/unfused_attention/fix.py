@@ -70,7 +70,7 @@ def _fused(facts: Facts, reading: Reading) -> Rewrite | None:
     statement, functional = facts.tree.statement(product), spell_functional(facts, product)
     start, last = _start_of(facts, reading.lines[0]), positions.span(statement)
     indent = indentation(facts, start)
-    if functional is None or indent is None or attention.value is None:
+    if functional is None or indent is None or attention.value is None or attention.is_widened:
         return None
     # The kernels keep their result for the backward pass, and lay it out by position and then by head.
     layout = layout_needed(facts, product)
@@ -96,6 +96,7 @@ def _fused(facts: Facts, reading: Reading) -> Rewrite | None:
         return None
     edits = [*functional.imports, Replacement(Span(start, last.end), code)]
     assumed = ["torch is 2.1 or newer", _OTHER_NUMBERS, _FIRST_DERIVATIVE]
+    assumed += ["no code replaces its layers"] * bool(attention.layers)
     assumed += ["the scale is a Python number"] * ("self." in str(attention.scale))
     assumed += ["no other code takes a `view` of the result"] * (layout is Layout.UNSEEN)
     on = (attention.query, attention.key, attention.value)

@@ -36,6 +36,8 @@ class Attention:
     scale: Text | None = None
     mask: Text | None = None
     is_normalised: bool = False
+    is_widened: bool = False
+    """Whether the weights have been cast to float32, and not back. The kernels take one dtype for all."""
     dropout: Text | None = None
     value: cst.BaseExpression | None = None
     inputs: list[cst.BaseExpression] = field(default_factory=list)
@@ -147,7 +149,9 @@ class _Reader:
             self._arithmetic(attention, "*" if "mul" in call.op else "/", call.operands[1])
         elif call.op in ("masked_fill", "masked_fill_"):
             self._fill(attention, call)
-        elif not _is_plain_cast(facts, call, attention):
+        elif _is_plain_cast(facts, call, attention):
+            attention.is_widened = call.op == "float"
+        else:
             self._drop(attention, call, is_layer)
         return attention
 
@@ -200,6 +204,7 @@ class _Reader:
         if "dtype" in call.keywords and self.facts.value(call.keywords["dtype"]).dtype != "float32":
             raise Unfit
         attention.is_normalised = True
+        attention.is_widened |= "dtype" in call.keywords
 
     def _drop(self, attention: Attention, call: Call, is_layer: bool) -> None:
         facts, layer = self.facts, call.node.func
