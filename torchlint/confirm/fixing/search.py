@@ -82,13 +82,20 @@ class Search:
             return dict.fromkeys(movers, Judgement(Status.MOVES_RANDOM_STREAM, reason))
         if harm := self._harm(trial):
             return dict([self._culprit(trial, harm)])
-        return {fix: self._verdict(fix, trial, gained, fix in movers) for fix in fixes}
+        verdicts: dict[Candidate, Judgement] = {}
+        rejected: set[Key] = set()
+        for fix in dict.fromkeys([*movers, *reversed(fixes)]):
+            # Of two fixes that remove the same cost, neither gains until the other is gone.
+            if rejected.isdisjoint(gained.neighbours(fix)):
+                verdicts[fix] = self._verdict(fix, trial, gained, fix in movers)
+                if verdicts[fix].status is not Status.KEPT:
+                    rejected.add(fix.key)
+        return {fix: verdicts[fix] for fix in fixes if fix in verdicts}
 
     def _verdict(self, fix: Candidate, trial: Trial, gained: Gains, moves_stream: bool) -> Judgement:
         cost = gained.of(fix)
         if gained.may_lie_elsewhere(fix):
-            others = self._only(trial.variant.keys - {fix.key})
-            without = self._try(others, f"to count without {self._name(fix)}, with")
+            without = self._try(self._without(fix, trial.variant), f"to count without {self._name(fix)}, with")
             cost = cost if without.fault else gains.in_whole(fix, without, trial)
         if cost.gain <= 0:
             return Judgement(Status.NO_GAIN, f"Its cost did not fall. In the run, {change(cost)}.", cost)
@@ -167,6 +174,18 @@ class Search:
 
     def _only(self, keys: Collection[Key]) -> Variant:
         return Variant.of(self._files, keys.__contains__)
+
+    def _without(self, fix: Candidate, variant: Variant) -> Variant:
+        """The other fixes. One that lies in text which this fix rewrites has another key without it."""
+        keys = variant.keys - {fix.key}
+        uncovered = [each for each in variant.fixes if each.key.is_uncovered and each.key in keys]
+
+        def is_wanted(key: Key) -> bool:
+            alike = (each.flagged for each in uncovered if (each.key.path, each.key.code) == (key.path, key.code))
+            is_new = key != fix.key and key not in self.judged
+            return key in keys or (is_new and any(start <= key.offset < end for start, end in alike))
+
+        return Variant.of(self._files, is_wanted)
 
     def _try(self, variant: Variant, purpose: str) -> Trial:
         if variant.keys not in self._trials:
