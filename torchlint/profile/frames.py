@@ -6,11 +6,12 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from torchlint.confirm.child.protocol import LibraryFrame
 from torchlint.confirm.frames import short_name
-from torchlint.profile.events import Event, EventKind
+from torchlint.profile.events import Event, EventKind, Trace
 
 _FRAME = re.compile(r"(.*)\((\d{1,9})\): (.*)", re.DOTALL)
 _RECORDER = "torchlint/confirm/child/"
@@ -40,6 +41,16 @@ def frame_named(name: str) -> LibraryFrame | None:
 
 def frames_of(events: Iterator[Event]) -> Iterator[LibraryFrame]:
     return filter(None, (frame_named(event.name) for event in events if event.kind <= EventKind.LINE))
+
+
+def all_frames(trace: Trace) -> dict[LibraryFrame, bool]:
+    """Each once, callers before what they call, with whether its row is the line that ran."""
+    events: Iterator[Event] = chain.from_iterable(trace.threads)
+    if not trace.has_frames:
+        stacks = dict.fromkeys(event.parent for event in events if type(event.detail) is str)
+        events = (event for stack in stacks if stack for event in reversed(list(stack.outwards())))
+    kinds = {event.name: event.kind for event in events if event.kind <= EventKind.LINE}
+    return {frame: kind is EventKind.LINE for name, kind in kinds.items() if (frame := frame_named(name))}
 
 
 def caller_of(event: Event, is_wanted: Callable[[LibraryFrame], bool]) -> Caller | None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from torchlint.plan import advice
 from torchlint.plan.model import Change, ChangeKind, CodePlace, Line, Plan, Share, ranked
 from torchlint.profile.events import EventKind, Span, Trace
+from torchlint.profile.frames import all_frames
 from torchlint.profile.launches import Launches, launch_changes, launches_of
 from torchlint.profile.operators import OpLine, nearest_op, op_lines, ops_named, outermost_ops
 from torchlint.profile.pauses import pause_changes, split_pauses
@@ -125,6 +126,7 @@ def _answer(timeline: Timeline) -> str:
 
 def report_on(filename: str, measured: Measured, sources: Sources, op: str | None) -> Report:
     trace, waits, timeline = measured
+    sources.survey(all_frames(trace))
     places = Places(sources)
     syncs = sync_lines(waits, timeline, places) if trace.work else []
     waited, pauses = split_pauses(timeline)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import libcst as cst
 
@@ -28,7 +30,18 @@ from torchlint.settings import Resolver, Settings
 from torchlint.syntax.program import Program
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+_STARTS_FUNCTION = re.compile(r"@|(async )?def ")
 _TOP_LEVEL = "<module>"
+
+
+class _Root(NamedTuple):
+    """One folder, as the traced machine named it and as this one does."""
+
+    there: str
+    here: Path
+
+
+_THIS_MACHINE = _Root("", Path(os.path.abspath(os.sep)))
 
 
 class SourceFile:
@@ -53,6 +66,12 @@ class SourceFile:
 
     def code(self, row: int) -> str:
         return self.lines[row - 1].strip() if 0 < row <= len(self.lines) else ""
+
+    def defines(self, frame: LibraryFrame) -> bool:
+        """Whether the frame's function starts at its row, as it does for most frames of today's traces."""
+        rest = "\n".join(self.lines[max(frame.row - 1, 0) :]).lstrip(" \t")
+        first = re.search(r"\bdef\s+(\w+)", rest) if _STARTS_FUNCTION.match(rest) else None
+        return first is not None and first[1] == frame.function
 
     @cached_property
     def facts(self) -> Facts | None:
@@ -107,7 +126,41 @@ class Sources:
         for path in paths:
             if not is_notebook(path):
                 self._by_name[path.name].append(SourceFile(path, resolver))
-        self.file_of = cache(self._file_of)
+        self._foreign: set[str] = set()
+        self._namesake = cache(self._find_namesake)
+
+    def survey(self, frames: Mapping[LibraryFrame, bool]) -> None:
+        """Learns which absolute paths only end as those of the sources do. It takes what `all_frames` gives.
+
+        A folder here was one folder there. Where paths disagree on which, the one that most files bear out holds.
+        """
+        found = {frame: file for frame in frames if (file := self._namesake(frame))}
+        by_root: dict[_Root, dict[str, SourceFile]] = defaultdict(dict)
+        for frame, file in found.items():
+            if _ABSOLUTE.match(short_name(frame)):
+                by_root[_root(frame, file)][frame.filename] = file
+        defined = {frame.filename for frame, file in found.items() if file.defines(frame)}
+        in_folder = {frame.filename for frame, file in found.items() if _shared_end(_parts(frame), file.path.parts) > 1}
+        # The profiler cuts `sys.path` off the frames of functions, but not off those of lines. If it has done so for
+        # the project, a function's absolute path is likely another's.
+        is_cut = any(not frames[frame] and not _ABSOLUTE.match(frame.filename) for frame in found)
+        plausible = defined | in_folder | {frame.filename for frame in found if frames[frame] or not is_cut}
+
+        def support(root: _Root) -> tuple[bool, int, int]:
+            return root == _THIS_MACHINE, len(defined.intersection(by_root[root])), len(by_root[root])
+
+        self._foreign, settled = set(), list[Path]()
+        for root in sorted(by_root, key=support, reverse=True):
+            for name, file in by_root[root].items():
+                # Against a better root, only a package that was installed apart from its scripts holds.
+                own = defined & in_folder if any(map(file.path.is_relative_to, settled)) else plausible
+                if name not in own and root != _THIS_MACHINE:
+                    self._foreign.add(name)
+            if not self._foreign.issuperset(by_root[root]):
+                settled.append(root.here)
+
+    def file_of(self, frame: LibraryFrame) -> SourceFile | None:
+        return None if frame.filename in self._foreign else self._namesake(frame)
 
     def holds(self, frame: LibraryFrame) -> bool:
         return self.file_of(frame) is not None
@@ -115,12 +168,11 @@ class Sources:
     def problems(self) -> dict[Path, str]:
         return {file.path: file.problem for files in self._by_name.values() for file in files if file.problem}
 
-    def _file_of(self, frame: LibraryFrame) -> SourceFile | None:
+    def _find_namesake(self, frame: LibraryFrame) -> SourceFile | None:
         """A trace has paths from `sys.path`, or those of another machine, so they are matched by their ends."""
-        name = short_name(frame)
-        parts = [part for part in name.split("/") if part != "."]
+        name, parts = short_name(frame), _parts(frame)
         files = self._by_name.get(parts[-1], []) if parts else []
-        if same := [file for file in files if os.path.realpath(file.path) == frame.filename]:
+        if same := [file for file in files if _is_same(file, frame)]:
             return same[0]
         shared = {file: _shared_end(parts, file.path.parts) for file in files}
         least = max(shared.values(), default=1) if _ABSOLUTE.match(name) else len(parts)
@@ -128,8 +180,25 @@ class Sources:
         if len(fitting) > 1:
             fitting = [file for file in fitting if file.scope(frame)]
         if len(fitting) > 1:
-            fitting = [file for file in fitting if re.match(r"@|(async )?def ", file.code(frame.row))]
+            fitting = [file for file in fitting if _STARTS_FUNCTION.match(file.code(frame.row))]
         return fitting[0] if len(fitting) == 1 else None
+
+
+def _parts(frame: LibraryFrame) -> list[str]:
+    return posixpath.normpath(short_name(frame)).split("/")
+
+
+def _is_same(file: SourceFile, frame: LibraryFrame) -> bool:
+    return os.path.realpath(file.path) == frame.filename
+
+
+def _root(frame: LibraryFrame, file: SourceFile) -> _Root:
+    """What is left of the two paths without their common end."""
+    if _is_same(file, frame):
+        return _THIS_MACHINE
+    parts = _parts(frame)
+    shared = _shared_end(parts, file.path.parts)
+    return _Root("/".join(parts[:-shared]), Path(*file.path.parts[:-shared]))
 
 
 def _shared_end(first: list[str], second: tuple[str, ...]) -> int:
