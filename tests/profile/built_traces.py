@@ -3,6 +3,8 @@
 import json
 from contextlib import contextmanager
 
+from torchlint.output.terminal import cells
+
 LAUNCH = 5
 _CATEGORIES = {
     "today": {
@@ -159,7 +161,7 @@ def profile(project, trace, *arguments):
 def shown(project, *arguments):
     """The report for people, with its lines joined."""
     done = project.run("profile", *arguments)
-    assert done.returncode == 0 and max(map(len, done.out.splitlines())) <= 100, done.out + done.err
+    assert done.returncode == 0 and max(map(cells, done.out.splitlines())) <= 100, done.out + done.err
     return " ".join(done.out.split())
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 
-from torchlint.output.terminal import BOLD, YELLOW, View, printable, wrapped
+from torchlint.output.terminal import BOLD, YELLOW, View, cells, printable, wrapped
 from torchlint.plan.model import Change, CodePlace, Line, Plan
 from torchlint.wording import percent, plural
 
@@ -53,14 +55,14 @@ def table(rows: Sequence[Sequence[str]], alignments: str) -> list[list[str]]:
     A cell that is too long for its column, as a deep path is, stays whole and pushes the rest to another line.
     """
     rows = [list(map(printable, row)) for row in rows]
-    columns = [[len(row[index]) for row in rows] for index in range(len(alignments))]
+    columns = [[cells(row[index]) for row in rows] for index in range(len(alignments))]
     widths = [max((size for size in column if size <= _MOST_IN_CELL), default=0) for column in columns]
     found = []
-    for *cells, last in rows:
-        padded = zip(cells, alignments, widths, strict=True)
-        start = _INDENT + "".join(f"{cell:{align}{width}}  " for cell, align, width in padded if cell or width)
+    for *texts, last in rows:
+        aligned = zip(texts, alignments, widths, strict=True)
+        start = _INDENT + "".join(f"{_padded(text, align, width)}  " for text, align, width in aligned if text or width)
         under = _INDENT * 2 + " " * widths[0]
-        if len(start) + min(len(last), _LEAST_LAST) <= WIDTH:
+        if cells(start) + min(cells(last), _LEAST_LAST) <= WIDTH:
             found.append([_cut(start + last)])
         else:
             found.append([*paragraph(start, later=under), *([_cut(under + last)] if last else [])])
@@ -71,9 +73,16 @@ def table_lines(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
     return [line for lines in table(rows, alignments) for line in lines]
 
 
+def _padded(text: str, alignment: str, width: int) -> str:
+    padding = " " * (width - cells(text))
+    return padding + text if alignment == ">" else text + padding
+
+
 def _cut(line: str) -> str:
     line = line.rstrip()
-    return line if len(line) <= WIDTH else line[: WIDTH - 3] + "..."
+    if cells(line) <= WIDTH:
+        return line
+    return line[: bisect_right(list(accumulate(map(cells, line))), WIDTH - 3)] + "..."
 
 
 def details(line: Line) -> Iterator[str]:
