@@ -19,7 +19,7 @@ from torchlint.confirm.child.protocol import PLAN_FILE, TracePlan
 from torchlint.confirm.formats import full
 from torchlint.confirm.formats import json as json_format
 from torchlint.confirm.process import Ending
-from torchlint.confirm.profile import Phase
+from torchlint.confirm.step_costs import Phase
 from torchlint.driver.report import FileReport
 from torchlint.evidence.counts import Probe
 from torchlint.files.code import Code
@@ -29,7 +29,7 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs fork")
 
 
 def syncs_on_every_step(results):
-    return any(source.phase is Phase.EVERY_STEP for source in results.profile.sources)
+    return any(source.phase is Phase.EVERY_STEP for source in results.step_costs.sources)
 
 
 def traced(cases, folder, most_steps=None, prelude=PRELUDE):
@@ -85,7 +85,7 @@ def check(results, case):
         return
     assert verdict(results, case.least + 1e-6).startswith("Budget met")
     assert verdict(results, case.least - 0.01).startswith("Budget not met")
-    assert results.profile.syncs == pytest.approx(case.least if case.mean is None else case.mean)
+    assert results.step_costs.syncs == pytest.approx(case.least if case.mean is None else case.mean)
 
 
 @pytest.mark.parametrize("name", WHOLE_RUNS)
@@ -120,7 +120,7 @@ def test_the_report_names_the_model_and_the_phase(whole):
 
 def test_a_step_of_shared_layers_is_their_round(whole):
     results = whole["one embedding for several codes"]
-    assert results.profile.steps == 6 and syncs_on_every_step(results)
+    assert results.step_costs.steps == 6 and syncs_on_every_step(results)
     assert "A step is a round of the layers, with 8 calls of `Embedding`." in shown(results)
 
 
@@ -133,7 +133,7 @@ def test_the_limit_counts_rounds_of_a_shared_layer(tmp_path):
     """
     case, without_training = Case(source, 2), re.sub(r"(?s)def make.*(?=class Speaker)", "", PRELUDE)
     results = traced({"rounds": case}, tmp_path, 5, without_training)["rounds"]
-    assert results.profile.steps == 5
+    assert results.step_costs.steps == 5
     check(results, case)
 
 
@@ -174,5 +174,5 @@ def test_a_step_of_transformers_generate_is_a_token(tmp_path):
         model.generate(ids[None] + 1, min_new_tokens=8, max_new_tokens=8, pad_token_id=0)
     """
     results = traced({"generate": Case(source, 0)}, tmp_path)["generate"]
-    assert (results.profile.steps, results.profile.keeper) == (8, "GPT2LMHeadModel")
+    assert (results.step_costs.steps, results.step_costs.keeper) == (8, "GPT2LMHeadModel")
     assert verdict(results, 10).startswith("Budget met") and verdict(results, 0.5).startswith("Budget not met")

@@ -215,6 +215,51 @@ def test_a_fix_that_moves_its_syncs_to_another_line_is_not_written(tmp_path):
     assert READ in script.read_text()
 
 
+TWO_CONSTANTS = "total += (loss + torch.ones(()).to(device) * torch.zeros(()).to(device)).item()"
+
+
+@pytest.mark.parametrize("no_columns", ["", "1"])
+def test_a_fix_does_not_get_the_gain_of_another_on_its_line(tmp_path, monkeypatch, no_columns):
+    if no_columns:
+        monkeypatch.setenv("PYTHONNODEBUGRANGES", no_columns)
+    loop = LOOP.replace(READ, f'{TWO_CONSTANTS}\n    float(unseen("latot"))')
+    script = write(tmp_path / "train.py", HEADER, MODEL, loop)
+    assert set(trials(fix(tmp_path, *TRAIN))) == {("TL101", "no-gain"), ("TL303", "kept")}
+    assert "device=device) * torch.zeros((), device=device)).item()" in script.read_text()
+
+
+@pytest.mark.parametrize("no_columns", ["", "1"])
+def test_fixes_on_one_line_each_claim_their_own_gain(tmp_path, monkeypatch, no_columns):
+    if no_columns:
+        monkeypatch.setenv("PYTHONNODEBUGRANGES", no_columns)
+    body = """
+        data = torch.utils.data.TensorDataset(torch.randn(6, 4), torch.randn(6, 1))
+        for x, y in torch.utils.data.DataLoader(data, pin_memory=True):
+            x, y = x.to(device), y.to(device)
+            (model(x) - y).sum().backward()
+            optimizer.step()
+    """
+    write(tmp_path / "train.py", HEADER, MODEL, body)
+    document = fix(tmp_path, "--select", "TL305", *TRAIN)
+    costs = [each["trial"]["cost"] for each in document["findings"]]
+    assert sorted(cost["before"] - cost["after"] for cost in costs) == [6, 6]
+    assert document["before"]["syncs"] - document["after"]["syncs"] == 12
+    assert (document["runs"] == 3) == (sys.version_info >= (3, 11) and not no_columns)
+
+
+def test_findings_that_the_baseline_records_are_fixed_only_with_no_baseline(tmp_path):
+    script = write(tmp_path / "train.py", HEADER, MODEL, LOOP)
+    subprocess.run([*CONFIRM[:3], "--write-baseline", "known.json", "--isolated", "--no-cache"], cwd=tmp_path)
+    arguments = ("--config", 'baseline="known.json"', *TRAIN)
+    done = run("--fix", *arguments, cwd=tmp_path)
+    assert "was not run" in done.stdout and "--no-baseline tries them" in done.stdout and READ in script.read_text()
+
+    new = "torch.full((5, 4), _ / 2).to(device)"
+    script.write_text(script.read_text().replace("torch.randn(5, 4, device=device)", new))
+    assert trials(fix(tmp_path, *arguments)) == [("TL303", "kept")] and READ in script.read_text()
+    assert trials(fix(tmp_path, "--no-baseline", *arguments)) == [("TL101", "kept")] and READ not in script.read_text()
+
+
 def test_a_fix_that_makes_a_race_is_not_written(tmp_path):
     copies = """
         box = getattr(loss.detach(), "".join("to"))("cpu", **{"".join(("non_", "blocking")): True})
@@ -405,6 +450,15 @@ def test_nothing_runs_for_a_notebook_or_without_a_fix(tmp_path):
     assert notebook.read_text() == before and not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("flags", [["--fix"], ["--fix", "--max-syncs", "1", *TRAIN], ["--new-random-stream", *TRAIN]])
-def test_bad_usage(tmp_path, flags):
-    assert run(*flags, cwd=tmp_path).returncode == 2
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--fix"], "--fix and --diff need a program"),
+        (["--fix", "--max-syncs", "1", *TRAIN], "take no --max-syncs"),
+        (["--new-random-stream", *TRAIN], "--new-random-stream needs --fix"),
+    ],
+)
+def test_bad_usage_is_named_and_nothing_runs(tmp_path, flags, words):
+    write(tmp_path / "train.py", "open('ran', 'w')\n", HEADER, MODEL, LOOP)
+    done = run(*flags, cwd=tmp_path)
+    assert (done.returncode, done.stdout, os.listdir(tmp_path)) == (2, "", ["train.py"]) and words in done.stderr

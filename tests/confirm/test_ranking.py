@@ -6,7 +6,7 @@ import pytest
 from confirm_command import report, run, write
 from harness import linux_only
 
-from torchlint.knowledge.advice import ANOMALY_OFF
+from torchlint.knowledge.advice import ANOMALY_OFF, MOVE_FOR_WORKERS, SET_WORKERS
 from torchlint.plan import advice
 
 START = """
@@ -105,6 +105,46 @@ def test_debug_modes_are_changes_of_their_own(tmp_path):
             step()
     """
     assert sorted(plan(tmp_path, body)) == [("mode", ANOMALY_OFF, []), ("mode", advice.BLOCKING_OFF, [])]
+
+
+def test_a_debug_mode_is_placed_at_the_finding_that_switches_it_on(tmp_path):
+    body = """
+        os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
+        torch.autograd.set_detect_anomaly(True, check_nan=False)
+        for _ in range(4):
+            step()
+    """
+    assert {sentence: [line[:8] for line in lines] for _, sentence, lines in plan(tmp_path, body)} == {
+        ANOMALY_OFF: ["torch.au"],
+        advice.BLOCKING_OFF: ["os.envir"],
+    }
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("options", "start"),
+    [
+        ("", SET_WORKERS),
+        ("collate_fn=lambda batch: torch.stack(batch),", MOVE_FOR_WORKERS),
+        ("num_workers=json.loads('0'),", advice.ADD_WORKERS),
+    ],
+)
+def test_loading_in_the_main_process_takes_only_a_findings_advice_on_workers(tmp_path, options, start):
+    body = f"""
+        class Files(torch.utils.data.Dataset):
+            def __len__(self):
+                return 8
+            def __getitem__(self, index):
+                with open(__file__) as file:
+                    return torch.full((4,), 1.0 / len(file.read()))
+
+        loader = torch.utils.data.DataLoader(Files(), {options} batch_size=4, pin_memory=True)
+        for epoch in range(3):
+            for batch in loader:
+                step(batch.to("cuda", non_blocking=True))
+    """
+    (sentence,) = (sentence for kind, sentence, _ in plan(tmp_path, body) if kind == "loader")
+    assert sentence.startswith(start)
 
 
 def test_the_report_fits_100_columns_and_only_counts_what_was_not_reached(tmp_path):

@@ -21,8 +21,8 @@ from torchlint.confirm.comparing import compared, read_report
 from torchlint.confirm.formats import full
 from torchlint.confirm.formats import json as json_format
 from torchlint.confirm.plan import plan_of
-from torchlint.confirm.profile import OUTSIDE, CodeLine, Phase, profile_of
 from torchlint.confirm.results import ConfirmResults, Gap
+from torchlint.confirm.step_costs import OUTSIDE, CodeLine, Phase, step_costs_of
 from torchlint.confirm.tracing import trace_command
 from torchlint.errors import UsageError
 from torchlint.evidence.counts import Probe
@@ -43,8 +43,8 @@ def processes():
     return [trace.phases[0] for trace in traced.processes if trace.phases[0].waits]
 
 
-def profile(*steps):
-    return profile_of(
+def step_costs(*steps):
+    return step_costs_of(
         [[each] for each in steps],
         lambda at: CodeLine(*at[:2]) if at else OUTSIDE,
         lambda wait: program._remedy({}, {}, wait),
@@ -57,22 +57,22 @@ def with_clock(processes, clock):
 
 
 def shown(found, **fields):
-    return "\n".join(full.render(ConfirmResults("simulated", [], {}, profile=found, **fields), [], View(PROGRAMS)))
+    return "\n".join(full.render(ConfirmResults("simulated", [], {}, step_costs=found, **fields), [], View(PROGRAMS)))
 
 
 def test_what_ends_a_step_and_which_lines_belong_to_one(processes):
     clocks = {Clock.OPTIMIZER: 9, Clock.BACKWARD: 4, Clock.MODULE: 5, Clock.NONE: 0}
     assert {steps.clock: steps.count for steps in processes} == clocks
     found = Counter()
-    for source in (source for steps in processes for source in profile(steps).sources):
+    for source in (source for steps in processes for source in step_costs(steps).sources):
         found[source.place.row, source.phase.name] += source.syncs
     lines = enumerate(KINDS.read_text().splitlines(), 1)
     assert found == {(row, m[1]): float(m[2]) for row, line in lines if (m := re.search(r"# (\w+) ([\d.]+)$", line))}
 
 
 def test_syncs_that_share_a_remedy_are_one_change_and_saving_is_listed_apart(processes):
-    found = profile(with_clock(processes, Clock.OPTIMIZER))
-    changes = plan_of(ConfirmResults("simulated", [], {}, profile=found)).changes
+    found = step_costs(with_clock(processes, Clock.OPTIMIZER))
+    changes = plan_of(ConfirmResults("simulated", [], {}, step_costs=found)).changes
     assert [(change.saving, [line.cause for line in change.lines]) for change in changes] == [
         ("4 syncs", ["read", "read"]),
         ("4 syncs", ["dynamic shape", "dynamic shape in backward"]),
@@ -86,21 +86,21 @@ def test_syncs_that_share_a_remedy_are_one_change_and_saving_is_listed_apart(pro
 
 
 def test_of_several_processes_the_busiest_is_measured_and_the_others_are_shown(processes):
-    found = profile(*processes)
+    found = step_costs(*processes)
     assert (found.clock, found.syncs, found.processes) == (Clock.OPTIMIZER, 19.5, 3)
     assert [source.per_step for source in found.sources if source.phase is Phase.ELSEWHERE] == [1, 1]
     assert "loss.item()" in shown(found).partition("In the steps of other processes")[2]
     busy = with_clock(processes, Clock.OPTIMIZER)
-    assert profile(replace(busy, waits=[]), with_clock(processes, Clock.MODULE)).clock is Clock.MODULE
-    assert profile(busy, replace(busy, waits=[])).syncs == profile(replace(busy, waits=[]), busy).syncs == 19.5
+    assert step_costs(replace(busy, waits=[]), with_clock(processes, Clock.MODULE)).clock is Clock.MODULE
+    assert step_costs(busy, replace(busy, waits=[])).syncs == step_costs(replace(busy, waits=[]), busy).syncs == 19.5
 
 
 def test_a_sync_that_no_project_line_called_is_shown(processes):
     steps = with_clock(processes, Clock.BACKWARD)
-    found = profile(replace(steps, waits=[(wait._replace(at=None), tally) for wait, tally in steps.waits]))
+    found = step_costs(replace(steps, waits=[(wait._replace(at=None), tally) for wait, tally in steps.waits]))
     assert re.search(r"1 sync +\(no project line\) +read", shown(found))
     document = json.loads(
-        "".join(json_format.render(ConfirmResults("simulated", [], {}, profile=found), [], View(Path())))
+        "".join(json_format.render(ConfirmResults("simulated", [], {}, step_costs=found), [], View(Path())))
     )
     assert [(each["syncs"], each["syncs_per_step"]) for each in document["outside"]] == [(4, 1)]
 
@@ -110,10 +110,10 @@ def test_an_explicit_sync_that_no_rule_flagged_is_not_said_to_be_removable():
 
 
 def test_a_budget_needs_a_step_and_a_program_that_ran(processes):
-    none, one = (profile(with_clock(processes, clock)) for clock in (Clock.NONE, Clock.BACKWARD))
+    none, one = (step_costs(with_clock(processes, clock)) for clock in (Clock.NONE, Clock.BACKWARD))
     cases = (none, ""), (one, "exited with status 1"), (one, "")
     passes = [
-        ConfirmResults("simulated", [], {}, fault=fault, profile=found, budget=1).passes for found, fault in cases
+        ConfirmResults("simulated", [], {}, fault=fault, step_costs=found, budget=1).passes for found, fault in cases
     ]
     assert passes == [False, False, True]
     text = shown(one, budget=1, gaps=[Gap("Not traced."), Gap("Little.", 1)])
@@ -192,7 +192,7 @@ def test_a_new_optimizer_takes_the_clock_over_and_the_limit_hides_no_earlier_fai
     """
     path = write(tmp_path / "train.py", source)
     results = program.confirm_by_tracing([], [sys.executable, str(path)], [tmp_path], "simulated", 100, 4)
-    assert (results.profile.steps, results.profile.syncs) == (4, (0 + 3 + 3) / 3)
+    assert (results.step_costs.steps, results.step_costs.syncs) == (4, (0 + 3 + 3) / 3)
     assert "exited with status 3" in results.fault
 
 
@@ -232,7 +232,7 @@ def test_the_limit_waits_for_a_better_kind_of_step_that_may_come(tmp_path, monke
 
 def test_a_report_from_before_there_were_steps_is_compared_over_the_whole_run(tmp_path, processes):
     old = {"device": "simulated", "mode": "program", "lines": [{"filename": "a.py", "row": 1, "syncs": 7}]}
-    found = profile(with_clock(processes, Clock.BACKWARD))
+    found = step_costs(with_clock(processes, Clock.BACKWARD))
     earlier = read_report(str(write(tmp_path / "old.json", json.dumps(old))))
     assert "7 -> 4 syncs in the whole run" in " ".join(shown(found, comparison=compared(earlier, found)).split())
 

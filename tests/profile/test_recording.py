@@ -42,6 +42,24 @@ def test_the_example_is_recorded_saved_and_read_again(project):
     assert json.loads(gzip.decompress((project.root / "trace.json.gz").read_bytes()))["traceEvents"]
     assert shown(project, "trace.json.gz", "examples") == text
     assert shown(project, "trace.json.gz", "examples", REPOSITORY / "torchlint" / "confirm") == text
+    saved = gzip.decompress((project.root / "trace.json.gz").read_bytes())
+    project.write({"moved.json": saved.replace(os.fsencode(project.root / "examples"), b"/another/machine/app")})
+    assert "/another/machine/app/model.py" in project.text("moved.json")
+    assert shown(project, "moved.json", "examples") == text
+
+
+def test_save_overwrites_only_a_trace(project):
+    def refusal(body):
+        return record(project, body, "--warm-up", "0", "--save", "run.json", status=2)[2].err
+
+    for name in ("run.json", "run-1.json"):
+        project.write({name: '{"rate": 0.1}'})
+        assert f"{name}, which is no trace" in refusal("open('ran', 'w')\n")
+        assert project.text(name) == '{"rate": 0.1}' and not (project.root / "ran").exists()
+        (project.root / name).unlink()
+    assert "which is no trace" in refusal("open('run.json', 'w').write('{}')\n") and project.text("run.json") == "{}"
+    record(project.write({"run.json": '{"traceEvents": [{"ph'}), "x.cos()\n", "--warm-up", "0", "--save", "run.json")
+    assert "aten::cos" in project.text("run.json")
 
 
 def test_a_cast_inside_another_op_is_charged_to_its_own_line(project):
@@ -120,6 +138,64 @@ def test_a_compiled_model_is_compiled_as_often_as_without_the_recorder(project):
 def test_a_program_with_no_steps_is_recorded_from_its_start_on_request(project):
     assert "`--warm-up 0` records from the start" in record(project, "x.cos()\n", status=2)[2].err
     assert record(project, "x.cos()\n", "--warm-up", "0")[1] == {"x.cos()": 1}
+
+
+@pytest.mark.parametrize(("passes", "steps"), [(1, 5), (1, 1), (7, 2)])
+def test_with_no_warm_up_the_first_step_is_whole_and_counts_once(project, passes, steps):
+    body = f"""
+        x.cos()
+        while True:
+            for _ in range({passes}):
+                net(x.cos()).sum().backward()
+            optimizer.step()
+    """
+    report, counts, _ = record(project, OPTIMIZER + textwrap.dedent(body), "--warm-up", "0", "--steps", str(steps))
+    assert (report["steps"], counts) == (steps, {"x.cos()": 1, "net(x.cos()).sum().backward()": passes * steps})
+
+
+LAYERS = """
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.cell, self.head = torch.nn.Linear(4, 4), torch.nn.Linear(4, 4)
+        def forward(self, x, head=True, times=16):
+            y = sum(self.cell(x) for _ in range(times))
+            return self.head(y) if head else y
+        def decode(self, x):
+            return self.head(sum(self.cell(x) for _ in range(16)))
+    model = Model()
+    kept = model.forward
+    while True:
+        out = {}
+        out.cos()
+"""
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "model.forward(x)",
+        "model.forward(x, head=False, times=250)",
+        "kept(x)",
+        "model.decode(x)",
+        "model.head(sum(model.cell(x) for _ in range(16)))",
+    ],
+)
+def test_a_layer_that_runs_many_times_a_step_does_not_keep_the_steps(project, call):
+    report, counts, _ = record(project, LAYERS.format(call))
+    assert (report["steps"], counts) == (5, {"out.cos()": 5})
+
+
+def test_an_optimizer_that_is_made_for_each_step_keeps_the_steps(project):
+    body = """
+        made = []
+        for _ in range(20):
+            made.append(torch.optim.SGD(net.parameters(), 0.1))
+            net(x.cos()).sum().backward()
+            made[-1].step()
+    """
+    report, counts, _ = record(project, body)
+    assert (report["steps"], list(counts.values())) == (5, [5])
 
 
 def test_a_failure_is_named_and_what_was_recorded_is_reported(project):

@@ -7,7 +7,7 @@ import re
 from html.parser import HTMLParser
 
 import pytest
-from built_traces import TRAIN, Machine, profile, training
+from built_traces import TRAIN, Machine, profile, shown, training
 from harness import linux_only
 from rendered import HOSTILE, Rendered
 
@@ -52,6 +52,12 @@ def event(**fields):
         (event(ts="nan"), "event 1 lacks"),
         (event(name=None), "event 1 lacks"),
         (event(cat="cpu_op", tid=[]), "event 1 lacks"),
+        (TEXT.replace("train.py", r"tr\ud800ain.py").replace("mul", r"\udc80"), "half of a surrogate pair"),
+        (TEXT.replace("train.py", r"tr\u0000ain.py"), "lacks a proper name"),
+        (event(cat="cpu_op", args={"Call stack": "tr\0ain.py(1): f"}), "event 1 lacks"),
+        (event(ts=-1e308), "event 1 lacks"),
+        (event(ts=7).replace("7", "1e" + "9" * 19), "too large to read"),
+        (event(ts=7).replace("7", "9" * 5000), "too large to read"),
         (TABLE, "is a table of totals"),
         ("   12 function calls\n   ncalls  tottime\n", "is a table of totals"),
         (TEXT.encode("utf-16"), "is UTF-16"),
@@ -80,11 +86,29 @@ def test_other_wrong_arguments_say_what_to_do(project):
         ("profile",): "Name a trace",
         ("profile", "trace.json", "--steps", "3"): "need a program",
         ("profile", "--save", "train.py", "--", "python"): "--save needs a .json",
+        ("profile", "trace.json", "--", "python"): "either a trace",
         ("trace.json",): "torchlint profile trace.json",
     }.items():
         done = project.run(*arguments)
         assert (done.returncode, done.out) == (2, "") and words in done.err, done.err
     assert project.text("train.py") == TRAIN
+
+
+def test_several_traces_are_read_as_their_folder_is(project):
+    project.write({"logs/a.json": training(Machine()).text(), "logs/b.json": TEXT, "src/train.py": TRAIN})
+    whole = shown(project, "logs")
+    assert "The rest is of b.json" in whole and "src/train.py:6" in whole
+    assert shown(project, "logs/a.json", "logs/b.json") == shown(project, "logs/a.json", "src", "logs/b.json") == whole
+    project.write({"old/b.json": training(Machine()).text()})
+    assert "The rest is of logs/b.json" in shown(project, "old", "logs/b.json")
+    done = project.run("profile", "logs/b.json", "gone.json")
+    assert done.returncode == 2 and "gone.json cannot be read" in done.err and "The GPU is idle" in done.out
+
+
+def test_wide_characters_fit_the_width(project):
+    source = TRAIN.replace("loss.item()", "loss.item()  # " + "损失" * 40)
+    project.write({"trace.json": TEXT, "训练/train.py": source})
+    assert re.search(r"item\(\) # [损失]+\.\.\.", shown(project, "trace.json"))
 
 
 @linux_only
@@ -166,6 +190,34 @@ def test_a_file_is_matched_by_the_end_of_its_path_and_its_function(project):
     assert files("/env/lib/python3.9/site-packages/other/train.py") == {("other/train.py", False)}
     project.write({"b/train.py": TRAIN})
     assert files("train.py") == {("train.py", False)}
+
+
+@pytest.mark.parametrize(
+    ("era", "script", "library", "row", "is_own"),
+    [
+        ("today", "/work/proj/train.py", "/work/third_party/other/model.py", 3, False),
+        ("today", "/work/proj/train.py", "/work/third_party/other/model.py", 2, False),
+        ("today", "/work/proj/train.py", "/work/proj/vendored/model.py", 2, False),
+        ("2021", "/work/proj/train.py", "/work/third_party/other/model.py", 3, False),
+        ("today", "train.py", "/work/third_party/other/model.py", 3, False),
+        ("today", "/work/proj/train.py", "/work/proj/model.py", 2, True),
+        ("today", "/work/proj/train.py", "/work/proj/tools/../model.py", 2, True),
+        ("today", "/work/proj/train.py", "/opt/checkout/nets/model.py", 2, True),
+        ("today", "train.py", "/work/proj/model.py", 2, True),
+        ("2021", "train.py", "/work/proj/model.py", 3, True),
+    ],
+)
+def test_a_namesake_from_outside_the_traced_project_is_not_pinned(project, era, script, library, row, is_own):
+    own = "nets/model.py" if "nets" in library else "model.py"
+    project.write({"train.py": TRAIN, own: "class Net:\n    def forward(self, x):\n        return x.sum().item()\n"})
+    machine = Machine(era)
+    with machine.frame(script, 7 if era == "2021" else 4, "train"), machine.frame(library, row, "forward"):
+        machine.kernel(500)
+        machine.item()
+        machine.kernel(500)
+    (line,) = profile(project, machine)["lines"]
+    assert line["filename"] == str(project.root / (own if is_own else "train.py"))
+    assert line["row"] == 3 or not is_own
 
 
 def test_explain_takes_the_names_in_a_profile(project):

@@ -13,6 +13,7 @@ from torchlint.cli.completion import complete_rule
 from torchlint.cli.progress import ProgressBar
 from torchlint.cli.running import WithCommand, a_number, project_roots, timeout_option
 from torchlint.cli.streams import tell, write_lines
+from torchlint.driver.baseline import Baselines
 from torchlint.driver.runner import Mode, Runner
 from torchlint.files.discovery import find_files
 from torchlint.findings import Severity
@@ -44,6 +45,7 @@ _RULES: dict[str, Any] = {"multiple": True, "metavar": "RULES", "shell_complete"
 @click.option("--fix", is_flag=True, help="Try all fixes in several runs, and write those that keep the results.")
 @click.option("--diff", is_flag=True, help="As --fix, but print the fixes as a diff and write nothing.")
 @click.option("--new-random-stream", is_flag=True, help="Let --fix write fixes that draw other numbers on a GPU.")
+@click.option("--no-baseline", is_flag=True, help="Let --fix try the findings that the baseline records, too.")
 @click.option(
     "--output-format",
     type=click.Choice(("full", "json", "markdown"), case_sensitive=False),
@@ -68,6 +70,7 @@ def confirm(
     fix: bool,
     diff: bool,
     new_random_stream: bool,
+    no_baseline: bool,
     output_format: str,
     config: tuple[str, ...],
     isolated: bool,
@@ -99,6 +102,8 @@ def confirm(
     resolver = resolver_for(flags, config, isolated)
     settings = resolver.for_folder(resolver.cwd)
     runner = Runner(resolver, Mode.DIFF if fixes else Mode.CHECK, fixes, settings.jobs, tell=tell)
+    if fixes and not no_baseline:
+        runner.recorded = Baselines(resolver).recorded
     with ProgressBar() as progress:
         reports = runner.run(find_files(paths or ["."], resolver), progress.show)
     if reporting.show_problems(reports, resolver.cwd):
@@ -112,6 +117,8 @@ def confirm(
 
             request = Request(command, roots, device, timeout, steps, new_random_stream)
             outcome = prove_fixes(reports, request, View(resolver.cwd), tell)
+            if any(runner.recorded(report.path) for report in reports):
+                outcome.notes.append("Findings that the baseline records are left out. --no-baseline tries them too.")
             sys.exit(show_or_write(outcome, resolver.cwd, diff, as_json=output_format == "json"))
         if command:
             from torchlint.confirm.program import confirm_by_tracing
@@ -122,7 +129,7 @@ def confirm(
 
             results = confirm_by_snippets(reports, resolver, device, timeout)
     results.budget = max_syncs
-    results.comparison = earlier and compared(earlier, results.profile)
+    results.comparison = earlier and compared(earlier, results.step_costs)
 
     view = View(resolver.cwd, wants_colour(sys.stdout))
     write_lines(import_module(f"torchlint.confirm.formats.{output_format}").render(results, reports, view))

@@ -23,7 +23,7 @@ _WARM_UP, _STEPS = 3, 5
 
 
 @click.command(cls=WithCommand, short_help="Read or record a profiler's trace, and name the lines that cost time.")
-@click.argument("paths", nargs=-1, type=_PATH, metavar="TRACE [PATH]... | [PATH]... -- COMMAND...")
+@click.argument("paths", nargs=-1, type=_PATH, metavar="TRACE... [PATH]... | [PATH]... -- COMMAND...")
 @click.option("--op", metavar="NAME", help="List the lines that lead to this op, such as aten::to.")
 @click.option(
     "--output-format",
@@ -51,15 +51,15 @@ def profile(
 ) -> None:
     """Say why the GPU is idle, and which lines to change.
 
-    TRACE is a .json or .json.gz file of torch.profiler, or a folder with one for each rank. PATHs hold the source, by
-    default the working directory. With a COMMAND, such as `python train.py`, this records a few steps of the unmodified
-    program and then ends it; the program's output goes to stderr.
+    A TRACE is a .json or .json.gz file of torch.profiler, and the first may be a folder of them. Several are compared
+    as ranks. PATHs hold the source, by default the working directory. With a COMMAND, such as `python train.py`, this
+    records a few steps of the unmodified program and then ends it; the program's output goes to stderr.
 
     The exit status is 0, or 2 for bad input or a program that failed.
     """
     from torchlint.confirm.process import signals_as_interrupts
     from torchlint.profile import recording
-    from torchlint.profile.reading import trace_files
+    from torchlint.profile.reading import is_trace_name, trace_files
 
     resolver = resolver_for({}, config, isolated)
     if not command:
@@ -69,10 +69,15 @@ def profile(
             raise click.UsageError("--save, --warm-up and --steps need a program: add `-- python train.py`.")
         if paths[0].endswith(SUFFIXES):
             raise UsageError(f"{paths[0]} is no trace. To record one: torchlint profile -- python {paths[0]}")
-        files = find_files(paths[1:] or ["."], resolver)
-        sys.exit(0 if _report(trace_files(Path(paths[0])), files, resolver, op, output_format) else 2)
+        files = find_files([path for path in paths[1:] if not is_trace_name(path)] or ["."], resolver)
+        named = (*trace_files(Path(paths[0])), *map(Path, filter(is_trace_name, paths[1:])))
+        sys.exit(0 if _report(list(dict.fromkeys(named)), files, resolver, op, output_format) else 2)
 
+    if trace := next(filter(is_trace_name, paths), None):
+        raise click.UsageError(f"Name either a trace, as {trace}, or a program. --save keeps what is recorded.")
     files, target = find_files(paths or ["."], resolver), _target(save, resolver.cwd)
+    if target is not None:
+        recording.check_target(target)
     roots, warm_up = project_roots(paths, resolver), _WARM_UP if warm_up is None else warm_up
     with signals_as_interrupts(), recording.recorded(command, roots, warm_up, steps or _STEPS, timeout) as run:
         traces = run.traces

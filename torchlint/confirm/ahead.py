@@ -17,7 +17,7 @@ from typing import NamedTuple
 from torchlint.confirm import branches, light_code, stages
 from torchlint.confirm.child.protocol import Progress, TracedWait
 from torchlint.confirm.lifting.hints import Knowledge
-from torchlint.confirm.profile import CodeLine
+from torchlint.confirm.step_costs import CodeLine
 from torchlint.confirm.syntax import COMPREHENSIONS, FUNCTIONS, LOOPS, Syntax, blocks, dotted, header, last_name
 from torchlint.knowledge import names
 from torchlint.settings.options import Options

@@ -81,8 +81,8 @@ def gaps(run: Run, total: Counts, results: ConfirmResults) -> Iterator[Gap]:
         )
     if (
         run.trace.blind
-        and results.profile.is_measured
-        and (run.trace.stopped or results.profile.clock < Clock.BACKWARD)
+        and results.step_costs.is_measured
+        and (run.trace.stopped or results.step_costs.clock < Clock.BACKWARD)
     ):
         yield Gap("A debugger or a coverage tool took over the line tracer, which these steps need. Run without it.")
     for trace in run.processes:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchlint.confirm.child.protocol import Work
-from torchlint.confirm.profile import CodeLine, Profile
+from torchlint.confirm.step_costs import CodeLine, StepCosts
 from torchlint.errors import UsageError, cause
 
 _MEANS = ("syncs", *Work._fields)
@@ -58,11 +58,11 @@ def read_report(name: str) -> Comparison:
         raise UsageError(f"{name} is not a report of `torchlint confirm --output-format json`.") from error
 
 
-def compared(earlier: Comparison, profile: Profile) -> Comparison:
+def compared(earlier: Comparison, step_costs: StepCosts) -> Comparison:
     """Lines are matched by their file's name and their code, since an edit moves rows, and CI has other folders."""
-    now = [Line(source.place, source.place.code, 0, source.per_step) for source in profile.sources]
+    now = [Line(source.place, source.place.code, 0, source.per_step) for source in step_costs.sources]
     alike: dict[tuple[str, str], list[Line]] = defaultdict(list)
-    for line in (*earlier.lines, *now) if earlier.means and profile.is_measured else ():
+    for line in (*earlier.lines, *now) if earlier.means and step_costs.is_measured else ():
         alike[os.path.basename(line.place.filename), line.code].append(line)
     lines = (
         group[-1]._replace(before=sum(line.before for line in group), after=sum(line.after for line in group))

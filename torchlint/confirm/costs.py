@@ -5,6 +5,8 @@ from __future__ import annotations
 from torchlint.evidence.counts import Counts
 from torchlint.wording import plural, size
 
+DEVICE_NAMES = {"cuda": "CUDA", "simulated": "a simulated CUDA device"}
+
 
 def costs(counts: Counts) -> str:
     """As in `20 syncs, 40 ops, 1.2 kB moved`, leaving out what is zero."""

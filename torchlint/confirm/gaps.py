@@ -14,8 +14,8 @@ from torchlint.confirm import rates
 from torchlint.confirm.ahead import Ahead
 from torchlint.confirm.child.protocol import FEWEST_LAPS, LibraryFrame, Steps, Tally, TracedWait
 from torchlint.confirm.frames import short_name
-from torchlint.confirm.profile import CodeLine, mean_syncs
 from torchlint.confirm.results import Gap
+from torchlint.confirm.step_costs import CodeLine, mean_syncs
 from torchlint.confirm.tracing import Run
 from torchlint.wording import mean, plural
 

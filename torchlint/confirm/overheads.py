@@ -12,10 +12,10 @@ from torchlint.confirm.child.protocol import ProjectFrame, Trace
 from torchlint.confirm.claims import Claim
 from torchlint.confirm.expressions import ask_of
 from torchlint.confirm.ledger import Ledger
-from torchlint.confirm.profile import CodeLine, Profile
+from torchlint.confirm.step_costs import CodeLine, StepCosts
 from torchlint.evidence.counts import Counts, Probe
 from torchlint.findings import Finding
-from torchlint.knowledge.advice import ANOMALY_OFF
+from torchlint.knowledge.advice import ANOMALY_OFF, BLOCKS_LAUNCHES, CHECKS_ANOMALIES, MOVE_FOR_WORKERS, SET_WORKERS
 from torchlint.plan import advice
 from torchlint.plan.loops import MANY_OPS, loop_of_ops
 from torchlint.plan.model import ChangeKind
@@ -36,17 +36,17 @@ class Overhead(NamedTuple):
 
 
 def overheads(
-    trace: Trace, ledger: Ledger, profile: Profile, confirmed: Mapping[Finding, Claim], place: Placer
+    trace: Trace, ledger: Ledger, step_costs: StepCosts, confirmed: Mapping[Finding, Claim], place: Placer
 ) -> list[Overhead]:
     return [
-        *_loops(trace, ledger, profile, confirmed, place),
-        *_loaders(ledger, profile, confirmed, place),
-        *_modes(ledger.total, profile, confirmed),
+        *_loops(trace, ledger, step_costs, confirmed, place),
+        *_loaders(ledger, step_costs, confirmed, place),
+        *_modes(ledger.total, step_costs, confirmed),
     ]
 
 
 def _loops(
-    trace: Trace, ledger: Ledger, profile: Profile, confirmed: Mapping[Finding, Claim], place: Placer
+    trace: Trace, ledger: Ledger, step_costs: StepCosts, confirmed: Mapping[Finding, Claim], place: Placer
 ) -> Iterator[Overhead]:
     """The ops under a flagged loop, with those of the functions that it calls, and those of other loops of ops."""
     flagged: dict[tuple[str, int], Finding] = {}
@@ -60,9 +60,9 @@ def _loops(
         if not frames or not counts.ops:
             continue
         at, amount = frames[0], float(counts.ops)
-        if profile.is_measured:
+        if step_costs.is_measured:
             # Steps are counted by line. Each path to the line is given its share of that.
-            work = profile.work.get(place(at))
+            work = step_costs.work.get(place(at))
             amount *= work.ops / ledger.lines[at.filename, at.row].ops if work else 0
         found = next(filter(None, (flagged.get((frame.filename, frame.row)) for frame in reversed(frames))), None)
         if found is not None:
@@ -75,8 +75,10 @@ def _loops(
             yield Overhead(ChangeKind.LAUNCH, sentence, line, amount, "op", amount * weights.OP, found)
 
 
-def _loaders(ledger: Ledger, profile: Profile, confirmed: Mapping[Finding, Claim], place: Placer) -> Iterator[Overhead]:
-    steps = profile.steps * max(profile.processes, 1) if profile.is_measured else 1
+def _loaders(
+    ledger: Ledger, step_costs: StepCosts, confirmed: Mapping[Finding, Claim], place: Placer
+) -> Iterator[Overhead]:
+    steps = step_costs.steps * max(step_costs.processes, 1) if step_costs.is_measured else 1
     flagged = {each: claim for each, claim in confirmed.items() if Probe.LOADERS in claim.criterion.probes}
     for (filename, row), counts in ledger.lines.items() if ledger.total.uploads else ():
         if not counts.batches:
@@ -84,7 +86,7 @@ def _loaders(ledger: Ledger, profile: Profile, confirmed: Mapping[Finding, Claim
         line = place(ProjectFrame(filename, row, row, None, None))
         finding = next((each for each, claim in flagged.items() if _is_on(claim, filename, row)), None)
         if counts.inline_samples:
-            finding = finding if finding and "num_workers" in finding.advice else None
+            finding = finding if finding and finding.advice.startswith((SET_WORKERS, MOVE_FOR_WORKERS)) else None
             # The first batch of a run may read files only because it imports.
             decodes = finding is not None or 2 * counts.samples_from_files > counts.inline_samples
             sentence = advice.ADD_WORKERS if decodes else advice.BATCH_OR_WORKERS
@@ -102,13 +104,16 @@ def _is_on(claim: Claim, filename: str, row: int) -> bool:
     return claim.watch.filename == filename and claim.watch.first_row <= row <= claim.watch.last_row
 
 
-def _modes(total: Counts, profile: Profile, confirmed: Mapping[Finding, Claim]) -> Iterator[Overhead]:
-    ops = profile.means["ops"] if profile.means else total.ops
+def _modes(total: Counts, step_costs: StepCosts, confirmed: Mapping[Finding, Claim]) -> Iterator[Overhead]:
+    ops = step_costs.means["ops"] if step_costs.means else total.ops
     findings = [each for each, claim in confirmed.items() if Probe.DEBUG_MODES in claim.criterion.probes]
-    modes = (advice.BLOCKING_OFF, total.blocked_ops, True), (ANOMALY_OFF, total.checked_ops, False)
-    for sentence, count, is_blocking in modes:
+    modes = (
+        (advice.BLOCKING_OFF, total.blocked_ops, BLOCKS_LAUNCHES),
+        (ANOMALY_OFF, total.checked_ops, CHECKS_ANOMALIES),
+    )
+    for sentence, count, summary in modes:
         if count:
-            finding = next((each for each in findings if ("CUDA_LAUNCH" in each.summary) == is_blocking), None)
+            finding = next((each for each in findings if each.summary == summary), None)
             line = CodeLine(finding.filename, finding.location.row) if finding else None
             amount = ops * count / total.ops
             yield Overhead(ChangeKind.MODE, sentence, line, amount, "slowed op", amount * weights.BLOCKED_OP, finding)

@@ -9,10 +9,9 @@ from torchlint.confirm import weights
 from torchlint.confirm.child.protocol import Clock
 from torchlint.confirm.frames import short_name
 from torchlint.confirm.overheads import Overhead
-from torchlint.confirm.profile import OUTSIDE, CodeLine, Phase, Profile, SyncSource
 from torchlint.confirm.remedies import Remedy
 from torchlint.confirm.results import ConfirmResults
-from torchlint.knowledge.advice import ANOMALY_OFF
+from torchlint.confirm.step_costs import OUTSIDE, CodeLine, Phase, StepCosts, SyncSource
 from torchlint.plan.model import Change, ChangeKind, CodePlace, Line, Plan, Share, ranked
 from torchlint.plan.text import numbered
 from torchlint.wording import counted, mean
@@ -46,10 +45,9 @@ def changes_of(sources: Iterable[SyncSource], overheads: Iterable[Overhead] = ()
         line = Line(place_of(each.place), _in_words({each.noun: each.amount}), "", (), each.finding)
         groups[Remedy(each.advice)].append((each, line))
     for source in sources:
-        advice, syncs = source.remedy.advice, source.syncs
-        kind = ChangeKind.MODE if advice == ANOMALY_OFF else ChangeKind.SYNC
-        cost = Overhead(kind, advice, source.place, syncs, _SYNC, syncs * weights.SYNC)
-        groups[source.remedy].append((cost, line_of(source)))
+        remedy, syncs = source.remedy, source.syncs
+        cost = Overhead(remedy.kind, remedy.advice, source.place, syncs, _SYNC, syncs * weights.SYNC)
+        groups[remedy].append((cost, line_of(source)))
     found = {}
     for remedy, group in groups.items():
         group.sort(key=lambda part: -part[0].weight)
@@ -63,17 +61,17 @@ def changes_of(sources: Iterable[SyncSource], overheads: Iterable[Overhead] = ()
 
 
 def plan_of(results: ConfirmResults) -> Plan:
-    profile = results.profile
-    phase = Phase.EVERY_STEP if profile.is_measured else Phase.SET_UP
-    changes = changes_of((each for each in profile.sources if each.phase is phase), results.overheads)
-    ops = profile.means["ops"] if profile.means else sum(counts.ops for counts in results.lines.values())
-    whole = {_SYNC: profile.syncs if profile.is_measured else profile.total, _OP: ops}
-    answer = f"{_in_words(whole)} {'a step' if profile.is_measured else 'in the whole run'}."
+    step_costs = results.step_costs
+    phase = Phase.EVERY_STEP if step_costs.is_measured else Phase.SET_UP
+    changes = changes_of((each for each in step_costs.sources if each.phase is phase), results.overheads)
+    ops = step_costs.means["ops"] if step_costs.means else sum(counts.ops for counts in results.lines.values())
+    whole = {_SYNC: step_costs.syncs if step_costs.is_measured else step_costs.total, _OP: ops}
+    answer = f"{_in_words(whole)} {'a step' if step_costs.is_measured else 'in the whole run'}."
     first = numbered(list(changes))
     removed = {noun: sum(changes[change][noun] for change in first) for noun in whole}
     if any(removed.values()):
         answer += f" {_LEADS[len(first) - 1]} up to {_in_words({noun: n for noun, n in removed.items() if n})}."
-    basis = _basis(profile)
+    basis = _basis(step_costs)
     shares = tuple(_shares(whole, results.overheads)) if changes else ()
     if shares:
         basis += f" Shares and order go by weights from real traces: a sync counts as {weights.SYNC // weights.OP} ops."
@@ -97,16 +95,16 @@ def _shares(whole: Mapping[str, float], overheads: list[Overhead]) -> Iterator[S
     return (Share(kind.value, weight / total, _in_words(amounts)) for kind, (weight, amounts) in parts.items() if total)
 
 
-def _basis(profile: Profile) -> str:
-    if not profile.steps:
+def _basis(step_costs: StepCosts) -> str:
+    if not step_costs.steps:
         return "No step was measured: no optimizer stepped, no backward pass ran, and no model ran on the GPU."
-    ends = f"A step ends at {_ENDS[profile.clock].format(profile.keeper)}"
-    if profile.calls > 1:
-        ends = f"A step is a round of the layers, with {mean(profile.calls)} calls of `{profile.keeper}`"
-    if not profile.is_measured:
+    ends = f"A step ends at {_ENDS[step_costs.clock].format(step_costs.keeper)}"
+    if step_costs.calls > 1:
+        ends = f"A step is a round of the layers, with {mean(step_costs.calls)} calls of `{step_costs.keeper}`"
+    if not step_costs.is_measured:
         return f"No step was measured. {ends}, and the only one holds the set-up."
-    kind = "processes" if profile.phases == profile.processes else "phases"
-    among = f", in the busiest of {profile.phases} {kind}" if profile.phases > 1 else ""
-    occasional = sum(source.per_step for source in profile.sources if source.phase is Phase.OCCASIONAL)
+    kind = "processes" if step_costs.phases == step_costs.processes else "phases"
+    among = f", in the busiest of {step_costs.phases} {kind}" if step_costs.phases > 1 else ""
+    occasional = sum(source.per_step for source in step_costs.sources if source.phase is Phase.OCCASIONAL)
     apart = f" Occasional work, listed above, is {mean(occasional)} of its syncs." if occasional else ""
-    return f"{ends}. The mean is of steps 2 to {profile.steps:,}{among}.{apart}"
+    return f"{ends}. The mean is of steps 2 to {step_costs.steps:,}{among}.{apart}"

@@ -15,9 +15,9 @@ from torchlint.confirm.child.protocol import REPORTED, ProjectFrame, TracedWait,
 from torchlint.confirm.claims import Claim, claim_for
 from torchlint.confirm.ledger import Ledger, is_about
 from torchlint.confirm.overheads import PROBES, overheads
-from torchlint.confirm.profile import OUTSIDE, CodeLine, profile_of
 from torchlint.confirm.remedies import Remedy
 from torchlint.confirm.results import Confirmation, ConfirmResults
+from torchlint.confirm.step_costs import OUTSIDE, CodeLine, step_costs_of
 from torchlint.confirm.syntax import Syntax
 from torchlint.confirm.tracing import trace_command
 from torchlint.confirm.verdicts import NOT_A_COST, judge, probes_for, saw_device
@@ -76,9 +76,11 @@ def confirm_by_tracing(
         return CodeLine(names.get(frame.filename, frame.filename), frame.row) if frame else OUTSIDE
 
     confirmed = {finding: claim for finding, claim in claims.items() if judged[finding].verdict is Verdict.CONFIRMED}
-    profile = profile_of([trace.phases for trace in run.processes], place, partial(_remedy, confirmed, ledger.lines))
-    results = ConfirmResults(device, findings, lines, fault=caveats.fault(run), profile=profile)
-    results.overheads = overheads(run.trace, ledger, profile, confirmed, place)
+    step_costs = step_costs_of(
+        [trace.phases for trace in run.processes], place, partial(_remedy, confirmed, ledger.lines)
+    )
+    results = ConfirmResults(device, findings, lines, fault=caveats.fault(run), step_costs=step_costs)
+    results.overheads = overheads(run.trace, ledger, step_costs, confirmed, place)
     of_tracer = list(caveats.gaps(run, ledger.total, results))
     linted = {
         os.path.realpath(report.path) for report in reports if all(each.code != UNREADABLE for each in report.findings)
@@ -90,7 +92,7 @@ def confirm_by_tracing(
     ]
     of_steps = on_large_stack(lambda: list(gaps.of_steps(run, linted, unreached))) if saw_device(ledger.total) else []
     # Without a budget, a fraction of a sync is not worth a note.
-    noted = (gap.text for gap in (*of_tracer, *of_steps) if gap.most >= profile.syncs + 1)
+    noted = (gap.text for gap in (*of_tracer, *of_steps) if gap.most >= step_costs.syncs + 1)
     notes = dict.fromkeys((*caveats.notes(run, ledger.total, results), *noted))
     return replace(results, notes=list(notes), gaps=of_tracer + of_steps)
 

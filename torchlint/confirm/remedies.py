@@ -17,6 +17,7 @@ from torchlint.evidence.counts import Counts
 from torchlint.knowledge import advice, ops
 from torchlint.knowledge.advice import ANOMALY_OFF
 from torchlint.knowledge.ops import Cause
+from torchlint.plan.model import ChangeKind
 from torchlint.semantic.effects import remedies
 from torchlint.semantic.effects.copies.guards import can_be_non_blocking
 from torchlint.semantic.effects.syncs import TESTS, is_stop_test
@@ -29,6 +30,15 @@ class Remedy(NamedTuple):
     """A sentence without its full stop."""
     removes: bool = True
     """False where the sync may well have to stay."""
+
+    @property
+    def kind(self) -> ChangeKind:
+        return ChangeKind.MODE if self.advice == ANOMALY_OFF else ChangeKind.SYNC
+
+    @property
+    def only_passes_flag(self) -> bool:
+        """Whether all that it asks for is `non_blocking=True`."""
+        return self.advice in (advice.NON_BLOCKING, _NON_BLOCKING_IF_SAFE)
 
 
 # Frames that only hand a call on.
@@ -44,7 +54,7 @@ PUT_OFF = {advice.NO_PROGRESS_BAR + ending: _PROGRESS_BAR for ending in ("", adv
 """By a finding's advice, the remedy of the syncs that its call leaves for a library to make later."""
 _MOVE_WEIGHTS = "Weights have to be copied once: move or load the module before the steps, and leave it on the GPU"
 _IN_LIBRARY = "The library syncs: look in the frame that is named for an option, or call it less often"
-NON_BLOCKING = "Pass `non_blocking=True`"
+_NON_BLOCKING_IF_SAFE = advice.NON_BLOCKING + advice.IF_SAFE
 _UPLOAD_FIRST = "Keep its CPU operand on the GPU, or upload that first with `.to(device, non_blocking=True)`"
 _MAY_STAY = {advice.STOP_LATER, advice.DECIDE, advice.COPY_LESS, advice.NO_OTHER_FORM, _MOVE_WEIGHTS, _IN_LIBRARY}
 # By the library frames, innermost first, each as a line `file:function:code`. The first that matches holds.
@@ -101,7 +111,7 @@ _READS = {
 _UPLOADS = {
     "__getitem__": advice.INDEX_ON_DEVICE,
     "__setitem__": "Have the index and the stored value on the GPU. A Python number can go in by `fill_`",
-    **dict.fromkeys(_TAKE_FLAG, NON_BLOCKING + advice.IF_SAFE),
+    **dict.fromkeys(_TAKE_FLAG, _NON_BLOCKING_IF_SAFE),
     **dict.fromkeys(ops.UPLOADS_OPERANDS, advice.SCALAR_ON_DEVICE),
     **dict.fromkeys((*ops.FROM_DATA, "new_tensor", "new"), advice.NUMBER_OR_MOVE),
 }
@@ -109,6 +119,9 @@ _UPLOADS = {
 
 def _code(frame: LibraryFrame) -> str:
     """With the next row, since a truth test is charged to the `if (` above it."""
+    if frame.row < 0:
+        # It is a profiler's, and its file may be anything on this machine.
+        return ""
     return " ".join(linecache.getline(frame.filename, frame.row + below).strip() for below in (0, 1))
 
 
@@ -179,7 +192,7 @@ def advice_from_code(wait: TracedWait, facts: Facts, node: cst.BaseExpression) -
     maker = call if data_of(call) is not None else facts.call(facts.value(call.receiver).origin)
     if maker is not None and (data := content_of(facts, maker)) is not None:
         return remedies.for_data(facts, data, node)
-    return NON_BLOCKING if call.name in _TAKE_FLAG and can_be_non_blocking(facts, call) else None
+    return advice.NON_BLOCKING if call.name in _TAKE_FLAG and can_be_non_blocking(facts, call) else None
 
 
 def _from_op(wait: TracedWait) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from torchlint.confirm.child.timing import Timing
 from torchlint.confirm.comparing import Comparison
 from torchlint.confirm.overheads import Overhead
-from torchlint.confirm.profile import Profile
+from torchlint.confirm.step_costs import StepCosts
 from torchlint.evidence.counts import Counts
 from torchlint.evidence.criteria import Verdict
 from torchlint.findings import Finding
@@ -57,7 +57,7 @@ class ConfirmResults:
     """How the program failed or was stopped, as a predicate."""
     notes: list[str] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
-    profile: Profile = field(default_factory=Profile)
+    step_costs: StepCosts = field(default_factory=StepCosts)
     overheads: list[Overhead] = field(default_factory=list)
     comparison: Comparison | None = None
     budget: float | None = None
@@ -68,7 +68,7 @@ class ConfirmResults:
         if self.fault or any(counts.races for counts in self.lines.values()):
             return False
         if self.budget is not None:
-            return self.profile.is_measured and self.profile.syncs <= self.budget and not self.open_gaps
+            return self.step_costs.is_measured and self.step_costs.syncs <= self.budget and not self.open_gaps
         return all(confirmation.verdict is Verdict.REFUTED for _, confirmation in self.findings)
 
     @property

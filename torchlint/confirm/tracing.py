@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import json
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, NamedTuple
 
 from torchlint.confirm import process
-from torchlint.confirm.child.launchers import with_tracer
-from torchlint.confirm.child.protocol import FOLDER_VARIABLE, PLAN_FILE, TRACE_SUFFIX, Trace, TracePlan
+from torchlint.confirm.child.protocol import PLAN_FILE, TRACE_SUFFIX, Trace, TracePlan
 from torchlint.confirm.child.support import is_alive
-from torchlint.confirm.descendants import Descendants
-from torchlint.confirm.run_folder import EarlyEnd, run_folder
+from torchlint.confirm.run_folder import run_folder
+from torchlint.confirm.supervision import SHARED_STREAMS, Streams, supervised
 from torchlint.errors import UsageError
 from torchlint.evidence.counts import Visits
 
@@ -36,40 +33,17 @@ class Run:
         return any(not trace.finished and trace.visits[watch].hits for trace in self.processes)
 
 
-class Streams(NamedTuple):
-    """Those of the program. By default it reads torchlint's stdin, and all that it writes goes to stderr."""
-
-    stdin: int | None = None
-    output: int | IO[bytes] = process.STDERR
-    errors: int | IO[bytes] | None = None
-
-
-_SHARED = Streams()
-
-
-def trace_command(command: Sequence[str], plan: TracePlan, timeout: float, streams: Streams = _SHARED) -> Run:
+def trace_command(command: Sequence[str], plan: TracePlan, timeout: float, streams: Streams = SHARED_STREAMS) -> Run:
     """Raises `UsageError` if the command, its torch or the device is unfit."""
     with run_folder() as folder:
         Path(folder, PLAN_FILE).write_text(plan.dumps(), encoding="utf-8")
-        environment = with_tracer(os.environ, folder) | {FOLDER_VARIABLE: folder}
-        if plan.trial:
-            # The order of a set must be the same in each run.
-            environment.setdefault("PYTHONHASHSEED", "0")
-        with process.started(command, environment, **streams._asdict()) as child:
-            descendants, limit = Descendants(child.pid), EarlyEnd(folder)
-
-            def is_done() -> bool:
-                descendants.look()
-                return plan.most_steps is not None and limit.is_over()
-
-            try:
-                ending = process.wait(child, timeout, is_done)
-                # In this order: a process that is gone has written all that it will.
-                gone = {trace.process for trace in _read(folder) if not is_alive(trace.process)}
-                traces = _read(folder)
-                untraced = descendants.pythons_besides({trace.process for trace in traces})
-            finally:
-                descendants.kill_pythons()
+        # The order of a set must be the same in each run.
+        seed = {"PYTHONHASHSEED": "0"} if plan.trial else {}
+        with supervised(command, folder, timeout, plan.most_steps is not None, streams, seed) as (ending, descendants):
+            # In this order: a process that is gone has written all that it will.
+            gone = {trace.process for trace in _read(folder) if not is_alive(trace.process)}
+            traces = _read(folder)
+            untraced = descendants.pythons_besides({trace.process for trace in traces})
     merged = _merge(traces, plan)
     if merged.refusal and not merged.device:
         raise UsageError(f"{merged.refusal}.")

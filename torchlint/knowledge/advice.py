@@ -152,10 +152,11 @@ NO_OTHER_FORM = "This op always syncs: call it once for a whole batch, or less o
 ANOMALY_OFF = "Switch anomaly detection off: it records a stack for every op, and reads every gradient to look for NaN"
 RSAMPLE = "Use `rsample().detach()`"
 SCALE_TRIL = "Pass `scale_tril=torch.linalg.cholesky_ex(covariance).L` for the matrix, and `validate_args=False`"
-FUSE_OPTIMIZER = (
+FUSE = (
     "Make the optimizer with `fused=True` and no `foreach=`, if it is Adam, AdamW or SGD and loads no state that was "
-    "saved without `fused`, or train in bfloat16 with no scaler"
+    "saved without `fused`"
 )
+FUSE_OPTIMIZER = f"{FUSE}, or train in bfloat16 with no scaler"
 LOG_RARELY = "Log every n steps"
 LOG_TENSOR = "Log a tensor that is on the GPU, or log every n steps"
 NO_PROGRESS_BAR = "Leave out `prog_bar=True`"
@@ -184,3 +185,14 @@ def is_general(sentence: str) -> bool:
     """Whether it lists things to try, or holds only for some code, and so does not say what to write on this line."""
     reads = (KEEP_ON_DEVICE, PASS_IN, PLAIN_SIZES, STOP_LATER, DECIDE, COPY_LESS)
     return sentence.removesuffix(WAIT_FIRST) in (*reads, KEEP_SHAPE, SCATTER, USE_MASK, FIXED_SHAPE, NO_OTHER_FORM)
+
+
+# By these, `confirm` and `profile` tell the findings of one rule apart. The first three start an advice.
+NON_BLOCKING = "Pass `non_blocking=True`"
+SET_WORKERS = "Set `num_workers`"
+MOVE_FOR_WORKERS = (
+    "Move its classes, functions and lambdas to the top level of a .py file, so that workers can import them. Then "
+    "set `num_workers`"
+)
+BLOCKS_LAUNCHES = "`CUDA_LAUNCH_BLOCKING` makes the CPU wait for every kernel"
+CHECKS_ANOMALIES = "Anomaly detection records a stack trace for every op, and checks every gradient"

@@ -10,9 +10,9 @@ from torchlint.files.code import LINE_END
 from torchlint.findings import Finding, Severity
 from torchlint.fixing.applying.passes import is_fixable
 from torchlint.output import markup
-from torchlint.output.starts import place_of, places_to_start
+from torchlint.output.starts import places_to_start
 from torchlint.output.summary import by_severity
-from torchlint.output.terminal import View
+from torchlint.output.terminal import View, place_of
 from torchlint.wording import plural
 
 # GitHub refuses a comment of more than 65,536 characters.

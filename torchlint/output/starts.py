@@ -11,7 +11,7 @@ from torchlint.driver.report import FileReport
 from torchlint.findings import Finding, Severity
 from torchlint.lint.fingerprints import outlines_of
 from torchlint.output.summary import by_severity
-from torchlint.output.terminal import View
+from torchlint.output.terminal import View, place_of
 
 _MOST = 3
 
@@ -32,10 +32,6 @@ def places_to_start(reports: Sequence[FileReport], view: View) -> list[Start]:
             groups[view.name(report.path), finding.cell, outline.scope(finding)].append(finding)
     ranked = sorted(groups.items(), key=lambda group: _weight(group[1]), reverse=True)[:_MOST]
     return [_start(name, scope, findings) for (name, _, scope), findings in ranked]
-
-
-def place_of(name: str, finding: Finding) -> str:
-    return f"{name}:{f'cell {finding.cell}:' if finding.cell else ''}{finding.location.row}"
 
 
 def _costs(finding: Finding) -> bool:

@@ -45,6 +45,12 @@ def wrapped(text: str, width: int, first: str = "", later: str = "") -> list[str
     return [*lines, line]
 
 
+def place_of(name: str, finding: Finding) -> str:
+    """`name:row`, or `name:cell 2:row` in a notebook."""
+    cell = f"cell {finding.cell}:" if finding.cell else ""
+    return f"{name}:{cell}{finding.location.row}"
+
+
 def columns_of(stream: TextIO) -> int:
     """0 where the stream is no terminal: a file or a log is best left unwrapped."""
     try:
@@ -89,6 +95,5 @@ class View:
 
     def heading(self, name: str, finding: Finding) -> str:
         """`name:row:column: CODE`, which editors and terminals turn into a link."""
-        cell = f"cell {finding.cell}:" if finding.cell else ""
-        place = f"{self.paint(printable(name), BOLD)}:{cell}{finding.location.row}:{finding.location.column}:"
+        place = f"{place_of(self.paint(printable(name), BOLD), finding)}:{finding.location.column}:"
         return f"{place} {self.paint(finding.code, SEVERITY_COLOURS[finding.severity])}"

@@ -1,6 +1,6 @@
 """What to do about costs that a run shows, and for which no finding may exist."""
 
-from torchlint.knowledge.advice import FUSE_OPTIMIZER, IF_SAFE
+from torchlint.knowledge.advice import IF_SAFE
 
 BLOCKING_OFF = "Unset `CUDA_LAUNCH_BLOCKING`: it makes the CPU wait for every kernel"
 
@@ -12,7 +12,6 @@ FEWER_LAUNCHES = (
     'Give the GPU more work for each launch: try `torch.compile`, with `mode="reduce-overhead"` if shapes stay the '
     "same, or a larger batch where that suits the training"
 )
-FUSE = FUSE_OPTIMIZER.removesuffix(", or train in bfloat16 with no scaler")
 SKIP_WARM_UP = (
     "CUDA itself is slow here, as it is while it loads kernels and takes memory in the first steps: record after a "
     "warm-up. If it goes on, look for `empty_cache()` or changing shapes"

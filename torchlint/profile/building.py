@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from operator import attrgetter
 from typing import Any
 
-from torchlint.confirm.child.marks import LINE_MARK, UNFINISHED_MARK
+from torchlint.confirm.child.marks import FIRST_STEP_MARK, LINE_MARK, UNFINISHED_MARK
 from torchlint.profile.events import Event, EventKind, GpuWork, Span, Trace
 
 # Categories, in lower case. The last of each group is the name in 2021.
@@ -25,6 +24,8 @@ _STEP, _OPTIMIZER = "ProfilerStep#", "Optimizer.step#"
 _LOADER = "enumerate(DataLoader)#"
 _BUILTIN = "<built-in "
 _BACKWARD = "run_backward"
+_LATEST = 2.0**64
+"""No clock counts further, and sums of such times stay finite."""
 
 
 class NoTrace(Exception):
@@ -51,7 +52,7 @@ class _Sorter:
         self._marks: dict[str, list[Span]] = defaultdict(list)
         self._base: float | None = None
         self._meaning = cache(_meaning)
-        self._stacks: dict[str, str] = {}
+        self._stack = cache(lambda stack: _checked(stack.strip(";")))
 
     def add(self, raw: dict[str, Any]) -> None:
         category, name = raw.get("cat", ""), raw["name"]
@@ -60,7 +61,7 @@ class _Sorter:
         if kind is None:
             return
         start, length = float(raw["ts"]), float(raw.get("dur", 0))
-        if not math.isfinite(start + length):
+        if not abs(start) + abs(length) < _LATEST:
             raise ValueError
         if self._base is None:
             self._base = start
@@ -75,12 +76,15 @@ class _Sorter:
             if kind is EventKind.CALL:
                 detail = _correlation(raw)
             elif kind >= EventKind.OP and (stack := raw.get("args", {}).get("Call stack")):
-                detail = self._stacks.setdefault(stack, stack.strip(";"))
+                detail = self._stack(stack)
             self.threads[raw.get("pid"), raw.get("tid")].append(Event(start, end, kind, name, detail))
 
     def finish(self) -> Trace:
         trace = Trace(sorted(self.work, key=attrgetter("start")), list(self.threads.values()))
         steps = sorted(self._marks[_STEP])
+        if steps and (marks := self._marks[FIRST_STEP_MARK]):
+            count = max(sum(step.start <= max(marks).start for step in steps), 1)
+            steps[:count] = [Span(steps[0].start, steps[count - 1].end)]
         if self._marks[UNFINISHED_MARK] and len(steps) > 1:
             _cut(trace, steps.pop().start)
         trace.has_frames = any(trace.events(EventKind.FRAME))
@@ -103,9 +107,16 @@ def _correlation(raw: dict[str, Any]) -> int | None:
     return None if found is None else int(found)
 
 
+def _checked(name: str) -> str:
+    """A frame's name is taken for a path, and no path has a NUL."""
+    if "\0" in name:
+        raise ValueError
+    return name
+
+
 def _meaning(category: str, name: str) -> tuple[Any, str]:
     """An event's kind, or the class that keeps it, and as much of its name as is needed."""
-    category = category.lower()
+    category, name = category.lower(), _checked(name)
     if category in _KERNELS or category in _COPIES:
         return GpuWork, name * (category in _COPIES)
     kind = _KINDS.get(category)
@@ -114,7 +125,7 @@ def _meaning(category: str, name: str) -> tuple[Any, str]:
             return EventKind.LOADER, name
         if name.startswith(LINE_MARK):
             return EventKind.LINE, name.removeprefix(LINE_MARK)
-        if name.startswith((_STEP, "Optimizer.", UNFINISHED_MARK)):
+        if name.startswith((_STEP, "Optimizer.", UNFINISHED_MARK, FIRST_STEP_MARK)):
             return Span, _STEP if name.startswith(_STEP) else name
     if kind is EventKind.FRAME and name.startswith(_BUILTIN):
         # `<built-in method item of Tensor object` or `<built-in function print>`.

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from torchlint.confirm.frames import short_name
 from torchlint.findings import Finding
+from torchlint.knowledge.advice import FUSE
 from torchlint.plan import advice
 from torchlint.plan.loops import MANY_OPS, loop_of_ops
 from torchlint.plan.model import Change, ChangeKind, CodePlace, Line
@@ -73,7 +74,7 @@ def launches_of(launches: Mapping[Event, float], places: Places) -> Launches:
         if caller is None or function == IN_BACKWARD:
             continue
         if launch.kind is EventKind.CALL and _updates_one_tensor(caller):
-            loops[OpLoop(function, places.of(launch, caller).place, advice.FUSE)].add(launch, idle)
+            loops[OpLoop(function, places.of(launch, caller).place, FUSE)].add(launch, idle)
         elif (holder := caller.inner[0].parent) and holder.end > holder.start:
             run, part = (holder.parent, holder) if caller.is_exact else (holder, caller.inner[0])
             repeats[run, part.name].append((launch, caller))

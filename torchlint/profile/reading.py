@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import gzip
 import io
+import os
 import re
 import zlib
 from collections.abc import Callable, Iterator
@@ -27,6 +28,10 @@ HOW_TO_RECORD = "Record one with `torchlint profile -- python train.py`, or torc
 _GZIP = b"\x1f\x8b"
 _MOST_NESTING = 2000
 """ijson needs memory for the square of the depth."""
+_TOO_MANY_DIGITS = b"0" * 2000
+"""ijson crashes on an integer that Python will not parse: one of over 4,300 digits, which two chunks may share."""
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_HUGE_NUMBER = "is not valid: a number in it is too large to read"
 # By how a file starts, what it is instead. The first that matches holds.
 _OTHER_FILES = {
     # marshal's codes for a dict, and for the tuple that is its first key.
@@ -47,10 +52,14 @@ class BadTrace(UsageError):
         super().__init__(f"{path} {predicate}. {advice}.")
 
 
+def is_trace_name(path: str | Path) -> bool:
+    return str(path).lower().endswith(TRACE_SUFFIXES) and not os.path.isdir(path)
+
+
 def trace_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    found = sorted(each for each in path.iterdir() if each.name.lower().endswith(TRACE_SUFFIXES) and each.is_file())
+    found = sorted(each for each in path.iterdir() if is_trace_name(each) and each.is_file())
     if not found:
         raise BadTrace(path, "holds no .json or .json.gz file")
     return found
@@ -70,6 +79,15 @@ def rank_of(path: Path) -> int | None:
     return rank if type(rank) is int else None
 
 
+def is_trace(path: Path) -> bool:
+    """Whether it gets as far as a trace's events, which need not be whole."""
+    try:
+        with _opened(path, lambda done, total: None) as text:
+            return ("traceEvents", "start_array", None) in ijson.parse(text)
+    except BadTrace:
+        return False
+
+
 class _Text:
     """The file as valid UTF-8, which Kineto does not always write."""
 
@@ -82,6 +100,8 @@ class _Text:
         self._on_bytes(self._stream.tell(), self._total)
         if chunk.count(b"[") + chunk.count(b"{") - chunk.count(b"]") - chunk.count(b"}") > _MOST_NESTING:
             raise BadTrace(self._path, "is nested too deeply to be a trace")
+        if _TOO_MANY_DIGITS in chunk.translate(_DIGITS_AS_ZEROS):
+            raise BadTrace(self._path, _HUGE_NUMBER)
         return self._decoder.decode(chunk, final=count > 0 and not chunk).encode()
 
 
@@ -108,6 +128,10 @@ def _opened(path: Path, on_bytes: OnBytes) -> Iterator[_Text]:
         raise BadTrace(path, "is a damaged gzip file", "Copy it again, or record a new one") from None
     except io.UnsupportedOperation:
         raise BadTrace(path, "is a pipe, and a trace is read twice", "Save it to a file") from None
+    except UnicodeError:
+        raise BadTrace(path, "is not valid JSON: a string has half of a surrogate pair") from None
+    except ArithmeticError:
+        raise BadTrace(path, _HUGE_NUMBER) from None
     except OSError as error:
         raise BadTrace(path, f"cannot be read: {cause(error)}") from None
 

@@ -5,19 +5,19 @@ from __future__ import annotations
 import gzip
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from torchlint.confirm import process
-from torchlint.confirm.child.launchers import with_tracer
-from torchlint.confirm.child.marks import PROBLEM_SUFFIX, REQUEST_FILE, TRACE_SUFFIX, Request
-from torchlint.confirm.child.protocol import FOLDER_VARIABLE, Stage
-from torchlint.confirm.descendants import Descendants
-from torchlint.confirm.run_folder import EarlyEnd, run_folder
+from torchlint.confirm.child.marks import PROBLEM_SUFFIX, RECORDING_SUFFIX, REQUEST_FILE, Request
+from torchlint.confirm.child.protocol import Stage
+from torchlint.confirm.run_folder import run_folder
+from torchlint.confirm.supervision import supervised
 from torchlint.errors import UsageError, cause
+from torchlint.profile.reading import is_trace
 from torchlint.wording import plural
 
 
@@ -36,25 +36,16 @@ def recorded(
     with run_folder() as name:
         folder = Path(name)
         (folder / REQUEST_FILE).write_text(json.dumps(request), encoding="utf-8")
-        with process.started(command, with_tracer(os.environ, name) | {FOLDER_VARIABLE: name}) as child:
-            descendants, early = Descendants(child.pid), EarlyEnd(name)
-
-            def is_done() -> bool:
-                descendants.look()
-                return early.is_over()
-
-            try:
-                ending = process.wait(child, timeout, is_done)
-            finally:
-                descendants.kill_pythons()
+        with supervised(command, name, timeout, has_step_limit=True) as (ending, _):
+            fault = ending.fault
         for problem in folder.glob(f"*{PROBLEM_SUFFIX}"):
             raise UsageError(f"{problem.read_text(encoding='utf-8')}.")
-        traces = sorted(folder.glob(f"*{TRACE_SUFFIX}"))
+        traces = sorted(folder.glob(f"*{RECORDING_SUFFIX}"))
         if not traces:
-            raise UsageError(_why_none(ending.fault, warm_up))
+            raise UsageError(_why_none(fault, warm_up))
         # A rank that loses its peers fails, and its launcher with it.
         was_ended = any(any(folder.glob(f"*.{stage.value}")) for stage in (Stage.STOPPED, Stage.PARKED))
-        yield Recorded(traces, "" if was_ended else ending.fault)
+        yield Recorded(traces, "" if was_ended else fault)
 
 
 def _why_none(fault: str, warm_up: int) -> str:
@@ -71,8 +62,19 @@ def _why_none(fault: str, warm_up: int) -> str:
     )
 
 
+def check_target(target: Path) -> None:
+    """Raises `UsageError` if `save` could overwrite a file that is no trace, for any number of processes."""
+    stem, dot, suffix = target.name.partition(".")
+    numbered = re.compile(rf"{re.escape(stem)}-(0|[1-9]\d*){re.escape(dot + suffix)}")
+    for path in (target, *sorted(each for each in target.parent.glob("*-*") if numbered.fullmatch(each.name))):
+        if path.exists() and not (path.is_file() and (not path.stat().st_size or is_trace(path))):
+            raise UsageError(f"--save could overwrite {path}, which is no trace. Choose another name.")
+
+
 def save(traces: Sequence[Path], target: Path) -> list[Path]:
     """Several traces, one for each process, get a number before the suffix."""
+    # The program may have written a file of that name.
+    check_target(target)
     stem, dot, suffix = target.name.partition(".")
     names = [target.with_name(f"{stem}-{number}{dot}{suffix}") for number in range(len(traces))]
     targets = names if len(traces) > 1 else [target]

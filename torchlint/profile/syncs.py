@@ -15,10 +15,9 @@ from torchlint.confirm.remedies import Remedy
 from torchlint.evidence.counts import Counts
 from torchlint.findings import Finding
 from torchlint.knowledge import advice, ops
-from torchlint.knowledge.advice import ANOMALY_OFF
 from torchlint.knowledge.ops import Cause
 from torchlint.plan.advice import PIN_AND_MOVE
-from torchlint.plan.model import Change, ChangeKind, CodePlace, Line
+from torchlint.plan.model import Change, CodePlace, Line
 from torchlint.profile.events import Event, EventKind
 from torchlint.profile.frames import frames_of
 from torchlint.profile.places import BACKWARD_NODE, Pinned, Places
@@ -124,8 +123,7 @@ def sync_changes(lines: list[SyncLine], timeline: Timeline) -> Iterator[Change]:
         if together > _ABOUT_THE_SAME * alone:
             saving += f", with the other syncs gone; {duration(alone)} alone"
         saving += "" if remedy.removes else "; it may have to stay"
-        kind = ChangeKind.MODE if remedy.advice == ANOMALY_OFF else ChangeKind.SYNC
-        yield Change(kind, remedy.advice, together, saving, tuple(line.shown() for line in group))
+        yield Change(remedy.kind, remedy.advice, together, saving, tuple(line.shown() for line in group))
 
 
 def _kept(lines: list[SyncLine]) -> list[int]:
@@ -180,7 +178,7 @@ def _line(pinned: Pinned, wait: TracedWait, frame: LibraryFrame | None, alike: l
         or in_library
         or remedies.remedy_for(wait, Counts(), _advice(pinned, wait, finding) or "")
     )
-    if remedy.advice.startswith(remedies.NON_BLOCKING) and any(map(_is_large_and_pageable, alike)):
+    if remedy.only_passes_flag and any(map(_is_large_and_pageable, alike)):
         remedy = Remedy(PIN_AND_MOVE)
     if remedy.removes and wait.op != ANOMALY_CHECK and _may_guard_copy(pinned, alike):
         remedy = Remedy(remedy.advice + advice.WAIT_FIRST)

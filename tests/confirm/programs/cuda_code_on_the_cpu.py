@@ -15,8 +15,8 @@ from torchlint.confirm.child.snippets import runner
 from torchlint.confirm.child.snippets.job import Lifting, Snippet, Variant
 from torchlint.confirm.child.steps import Keeper
 from torchlint.confirm.child.tracer import Tracer
-from torchlint.confirm.profile import CodeLine, profile_of
 from torchlint.confirm.results import ConfirmResults
+from torchlint.confirm.step_costs import CodeLine, step_costs_of
 
 
 def cross_check():
@@ -47,12 +47,17 @@ def budget(tracer):
             recorder.steps.end(Clock.BACKWARD, Keeper())
     ((_, read), (_, resize)) = recorder.snapshot()
     assert (read.syncs, read.cuda_syncs, resize.syncs, resize.cuda_syncs) == (4, 4, 0, 4), (read, resize)
-    profile = profile_of([recorder.steps.snapshot()], lambda at: CodeLine(*at[:2]), partial(program._remedy, {}, {}))
-    found = [(source.place.code, source.cause, source.per_step) for source in profile.sources]
+    step_costs = step_costs_of(
+        [recorder.steps.snapshot()], lambda at: CodeLine(*at[:2]), partial(program._remedy, {}, {})
+    )
+    found = [(source.place.code, source.cause, source.per_step) for source in step_costs.sources]
     assert found == [("x[mask]", "dynamic shape", 1), ("torch.neg(x, out=torch.empty(1))", "reported by CUDA", 1)], (
         found
     )
-    assert [ConfirmResults("cuda", [], {}, profile=profile, budget=most).passes for most in (1, 2)] == [False, True]
+    assert [ConfirmResults("cuda", [], {}, step_costs=step_costs, budget=most).passes for most in (1, 2)] == [
+        False,
+        True,
+    ]
 
 
 def timing_of_a_fix():

@@ -6,6 +6,9 @@ from collections.abc import Iterable
 
 from .protocol import Rhythm
 
+MOST_CALLS = 200
+"""For how many calls of a layer its round is awaited."""
+
 
 def calls_a_round(layers: Iterable[Rhythm], waits: Iterable[Rhythm], calls: int, is_own_round: bool) -> float:
     """The period of the rarest of the `layers` that recur or, if none is rarer than the first, of the `waits`.

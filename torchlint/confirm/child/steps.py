@@ -16,12 +16,10 @@ from .call_paths import CallPath
 from .intervals import Interval, joined
 from .load import Load
 from .protocol import FEWEST_LAPS, Clock, Rhythm, Steps, Tally, Timeline, TracedWait, Work
-from .rounds import calls_a_round
+from .rounds import MOST_CALLS, calls_a_round
 
 _MOST_IN_A_ROUND = 10
 """How often an optimizer may step before a second step of the first shows it to be a critic's."""
-_MOST_CALLS = 200
-"""For how many calls of a layer its round is awaited."""
 
 
 class Keeper(NamedTuple):
@@ -145,7 +143,7 @@ class StepCounter:
             last = self._phases[-1]
             calls = self._calls(last)
             may_be_in_round = calls == 1 and last.keeper in self.methods and 0 in last.sizes
-            if last.count < (_MOST_CALLS if may_be_in_round else most * calls):
+            if last.count < (MOST_CALLS if may_be_in_round else most * calls):
                 return False
             may_be_critic = self.clock is Clock.OPTIMIZER and last.count <= _MOST_IN_A_ROUND
             return len(self._phases) == 1 or (self._is_own(last) and not may_be_critic)

@@ -12,8 +12,11 @@ from types import ModuleType
 class AfterTorchImport:
     """An import hook. Waiting for the program's own import lets it set up its environment first."""
 
-    def __init__(self, imported: Callable[[], None], missing: Callable[[], None]) -> None:
-        self._imported, self._missing = imported, missing
+    def __init__(
+        self, imported: Callable[[], None], missing: Callable[[], None], resumed: Callable[[], None] = lambda: None
+    ) -> None:
+        """`imported` runs with no trace function, and `resumed` once that is back."""
+        self._imported, self._missing, self._resumed = imported, missing, resumed
         self._searching = False
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
@@ -39,6 +42,7 @@ class AfterTorchImport:
                 self._imported()
             finally:
                 sys.settrace(tracing)
+            self._resumed()
 
         spec.loader.exec_module = exec_module  # type: ignore[method-assign]
         return spec

@@ -8,17 +8,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from torchlint.confirm.costs import DEVICE_NAMES
 from torchlint.confirm.fixing.describing import change, cost_name
 from torchlint.confirm.fixing.gains import Cost
 from torchlint.confirm.fixing.outcome import Judgement, Outcome, Status
 from torchlint.findings import Finding
 from torchlint.output.json import json_item
-from torchlint.output.terminal import BOLD, GREEN, RED, YELLOW, View, printable, wrapped
+from torchlint.output.terminal import BOLD, GREEN, RED, YELLOW, View, place_of, printable, wrapped
 from torchlint.plan.text import WIDTH
 from torchlint.wording import mean, plural
 
 _MOST_PLACES = 12
-_DEVICES = {"cuda": "CUDA", "simulated": "a simulated CUDA device"}
 # These say nothing of the fix itself, and there may be hundreds.
 _GROUPED = (Status.NOT_COMPARED, Status.NOT_REACHED)
 
@@ -29,29 +29,30 @@ def full(outcome: Outcome, is_written: bool, view: View) -> Iterator[str]:
         return
     if not outcome.fixes:
         yield "No finding has a fix, so the program was not run."
-        yield from _by_hand(outcome)
+        yield from _remarks(outcome, view)
         return
     done = "written" if is_written else "to write"
     kept = [each for each in outcome.fixes if each[1].status is Status.KEPT]
     left = [each for each in outcome.fixes if each[1].status is not Status.KEPT]
-    for title, colour, fixes in ((done.capitalize(), GREEN, kept), (f"Not {done}", RED, left)):
+    not_done = "Not written" if is_written else "Left out"
+    for title, colour, fixes in ((done.capitalize(), GREEN, kept), (not_done, RED, left)):
         if fixes:
             yield view.paint(f"{title}:", colour)
             yield from _listed(fixes, view)
             yield ""
-    for note in filter(None, (outcome.doubt, *outcome.notes)):
-        first, *rest = _wrapped(view, f"note: {note}")
-        yield from (view.paint("note:", YELLOW) + first.removeprefix("note:"), *rest)
-    yield from _by_hand(outcome)
+    yield from _remarks(outcome, view)
     if outcome.runs:
         yield from _wrapped(
-            view, f"Ran {plural(outcome.runs, 'time')} on {_DEVICES[outcome.device]}.{_agreement(outcome)}"
+            view, f"Ran {plural(outcome.runs, 'time')} on {DEVICE_NAMES[outcome.device]}.{_agreement(outcome)}"
         )
     closing = f"{plural(len(kept), 'fix')} {done}{_gain(outcome)}." if kept else f"No fix {done}."
     yield from (view.paint(line, BOLD) for line in _wrapped(view, closing))
 
 
-def _by_hand(outcome: Outcome) -> Iterator[str]:
+def _remarks(outcome: Outcome, view: View) -> Iterator[str]:
+    for note in filter(None, (outcome.doubt, *outcome.notes)):
+        first, *rest = _wrapped(view, f"note: {note}")
+        yield from (view.paint("note:", YELLOW) + first.removeprefix("note:"), *rest)
     if outcome.without_fix:
         yield f"{plural(outcome.without_fix, 'finding')} can be changed only by hand: see plain `confirm`."
 
@@ -59,8 +60,7 @@ def _by_hand(outcome: Outcome) -> Iterator[str]:
 def _listed(fixes: Sequence[tuple[Finding, Judgement]], view: View) -> Iterator[str]:
     grouped = defaultdict(list)
     for finding, judgement in sorted(fixes, key=lambda each: list(Status).index(each[1].status)):
-        cell = f"cell {finding.cell}:" if finding.cell else ""
-        place = f"{view.name(Path(finding.filename))}:{cell}{finding.location.row}"
+        place = place_of(view.name(Path(finding.filename)), finding)
         if judgement.status in _GROUPED:
             grouped[judgement.reason].append(f"{place}\N{NO-BREAK SPACE}{finding.code}")
             continue

@@ -22,8 +22,9 @@ from torchlint.confirm.fixing.marking import Observed
 from torchlint.confirm.fixing.printed import printed_records
 from torchlint.confirm.fixing.versions import Key, Variant
 from torchlint.confirm.ledger import Ledger
-from torchlint.confirm.profile import mean_syncs
-from torchlint.confirm.tracing import Run, Streams, trace_command
+from torchlint.confirm.step_costs import mean_syncs
+from torchlint.confirm.supervision import Streams
+from torchlint.confirm.tracing import Run, trace_command
 from torchlint.evidence.counts import Visits
 
 Values = dict[str, list[Record]]

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchlint.confirm.fixing.moves import Moves, Source, Stretch
+from torchlint.driver.baseline import new_findings
 from torchlint.driver.jobs import Job
 from torchlint.files.code import Code
 from torchlint.findings import Applicability, Finding
@@ -84,7 +85,7 @@ class File:
         def sieve(code: Code, findings: list[Finding]) -> list[Finding]:
             nonlocal moves
             source = Source(code.text())
-            offered = self._candidates(findings, source, moves)
+            offered = self._candidates(new_findings(job.recorded, code, findings), source, moves)
             answers.update({fix.key: wanted(fix.key) for fix in offered.values()})
             _, applied = splice(code, [each for each, fix in offered.items() if answers[fix.key]])
             for fix in map(offered.__getitem__, applied):

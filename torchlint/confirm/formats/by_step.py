@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from torchlint.confirm.child.protocol import Work
 from torchlint.confirm.comparing import Comparison
 from torchlint.confirm.plan import changes_of, line_of, place_of, plan_of
-from torchlint.confirm.profile import CodeLine, Phase, Profile
 from torchlint.confirm.results import ConfirmResults
+from torchlint.confirm.step_costs import CodeLine, Phase, StepCosts
 from torchlint.evidence.criteria import Verdict
 from torchlint.findings import Severity
 from torchlint.output.terminal import BOLD, GREEN, RED, View
@@ -27,13 +27,13 @@ _TOP = 3
 
 def background(results: ConfirmResults, view: View) -> Iterator[str]:
     """What is no sync of every step."""
-    profile = results.profile
-    set_up = [line_of(source) for source in profile.sources if source.phase is Phase.SET_UP]
-    if set_up and profile.is_measured:
+    step_costs = results.step_costs
+    set_up = [line_of(source) for source in step_costs.sources if source.phase is Phase.SET_UP]
+    if set_up and step_costs.is_measured:
         yield from text.heading("Set-up, and what follows the last step (in the whole run):", view)
         yield from (*(row for rows in text.lines_of(set_up, view) for row in rows), "")
     for phase, title in _APART.items():
-        if changes := changes_of(source for source in profile.sources if source.phase is phase):
+        if changes := changes_of(source for source in step_costs.sources if source.phase is phase):
             yield from (*text.heading(title, view), *text.changes_of(list(changes), view), "")
     yield from _work(results, view)
     if results.comparison and results.comparison.lines:
@@ -57,7 +57,7 @@ def _ending(results: ConfirmResults, plan: Plan, view: View) -> Iterator[str]:
         yield from text.led(lead, RED, rest, view)
     yield from text.start(plan, view)
     if earlier := results.comparison:
-        yield from text.led("Against", BOLD, f" {earlier.name}: {_change(earlier, results.profile)}.", view)
+        yield from text.led("Against", BOLD, f" {earlier.name}: {_change(earlier, results.step_costs)}.", view)
     if results.budget is not None:
         outcome, why, steps = budget_outcome(results, results.budget)
         yield from text.led(outcome, GREEN if results.passes else RED, f" {why}", view)
@@ -86,21 +86,23 @@ def alarms(results: ConfirmResults, view: View) -> Iterator[tuple[str, str]]:
 
 def budget_outcome(results: ConfirmResults, budget: float) -> tuple[str, str, list[str]]:
     """Whether it is met, why, and what to do about it."""
-    profile, steps = results.profile, results.open_gaps
-    why = f"{_syncs(profile.syncs, 3)} a step" if profile.is_measured else "no step was measured"
+    step_costs, steps = results.step_costs, results.open_gaps
+    why = f"{_syncs(step_costs.syncs, 3)} a step" if step_costs.is_measured else "no step was measured"
     if results.fault:
         why = f"the program {results.fault}"
-    elif steps and profile.is_measured and profile.syncs <= budget:
+    elif steps and step_costs.is_measured and step_costs.syncs <= budget:
         why = f"{why} is not shown to be the whole cost"
-    if not profile.is_measured and not results.fault and not steps:
+    if not step_costs.is_measured and not results.fault and not steps:
         steps = ["Let the program take two steps or more: of an optimizer, of `backward()`, or of one `nn.Module`."]
     return "Budget met:" if results.passes else "Budget not met:", f"{why}, with --max-syncs {budget:g}.", steps
 
 
-def _change(earlier: Comparison, profile: Profile) -> str:
-    before, after = earlier.means, profile.means
+def _change(earlier: Comparison, step_costs: StepCosts) -> str:
+    before, after = earlier.means, step_costs.means
     if before is None or after is None:
-        return f"{earlier.syncs:,} -> {_syncs(profile.total)} in the whole run, since one of the two measured no step"
+        return (
+            f"{earlier.syncs:,} -> {_syncs(step_costs.total)} in the whole run, since one of the two measured no step"
+        )
     gain = after["syncs"] - before["syncs"]
     work = [f"{mean(before[name])} -> {mean(after[name])} {name}" for name in ("ops", "casts")]
     moved = f"{size(round(before['bytes']))} -> {size(round(after['bytes']))} moved"
@@ -110,9 +112,9 @@ def _change(earlier: Comparison, profile: Profile) -> str:
 
 
 def _work(results: ConfirmResults, view: View) -> Iterator[str]:
-    profile = results.profile
+    step_costs = results.step_costs
     whole = {CodeLine(*place): Work(each.ops, each.casts, each.bytes) for place, each in results.lines.items()}
-    work = {place: each for place, each in (profile.work if profile.is_measured else whole).items() if any(each)}
+    work = {place: each for place, each in (step_costs.work if step_costs.is_measured else whole).items() if any(each)}
     tops = (sorted(work, key=lambda place: (-work[place][kind], place))[:_TOP] for kind in range(len(Work._fields)))
     chosen = {place for kind, top in enumerate(tops) for place in top if work[place][kind]}
     if not chosen:
@@ -126,7 +128,7 @@ def _work(results: ConfirmResults, view: View) -> Iterator[str]:
         ops, casts, moved = work[place]
         flagged = " ".join(sorted(codes[place])) or "-"
         rows.append((mean(ops), mean(casts), size(round(moved)), name_of(place, view), flagged, place.code))
-    span = "a step" if profile.is_measured else "the whole run"
+    span = "a step" if step_costs.is_measured else "the whole run"
     yield view.paint(f"Most ops, casts and copies in {span} ({len(chosen)} of {plural(len(work), 'line')}):", BOLD)
     yield from (*text.table_lines(rows, ">>><<"), "")
 

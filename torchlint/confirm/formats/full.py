@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from torchlint.confirm.costs import costs
+from torchlint.confirm.costs import DEVICE_NAMES, costs
 from torchlint.confirm.formats import by_step
 from torchlint.confirm.results import Confirmation, ConfirmResults, FixCheck
 from torchlint.driver.report import FileReport
@@ -21,7 +21,6 @@ from torchlint.wording import plural
 
 _COLOURS = {Verdict.CONFIRMED: RED, Verdict.REFUTED: GREEN, Verdict.NOT_REACHED: CYAN, Verdict.INCONCLUSIVE: YELLOW}
 _MOST_UNSEEN = 5
-_DEVICES = {"cuda": "CUDA", "simulated": "a simulated CUDA device (counts, not GPU times)"}
 
 
 def render(results: ConfirmResults, reports: Sequence[FileReport], view: View) -> Iterator[str]:
@@ -42,7 +41,8 @@ def tally(results: ConfirmResults) -> str:
     verdicts = Counter(confirmation.verdict for _, confirmation in results.findings)
     counts = ", ".join(f"{verdicts[each]:,} {_verdict(each, results)}" for each in Verdict if verdicts[each])
     ran = "Ran snippets" if results.from_snippets else "Traced"
-    return f"{ran} on {_DEVICES[results.device]}. {plural(len(results.findings), 'finding')}{counts and ': '}{counts}."
+    device = DEVICE_NAMES[results.device] + " (counts, not GPU times)" * (results.device != "cuda")
+    return f"{ran} on {device}. {plural(len(results.findings), 'finding')}{counts and ': '}{counts}."
 
 
 def _findings(results: ConfirmResults, reports: Sequence[FileReport], view: View) -> Iterator[str]:

@@ -9,8 +9,8 @@ from typing import Any
 
 from torchlint.confirm.comparing import Comparison
 from torchlint.confirm.plan import plan_of
-from torchlint.confirm.profile import OUTSIDE, CodeLine, Phase, SyncSource
 from torchlint.confirm.results import Confirmation, ConfirmResults, FixCheck
+from torchlint.confirm.step_costs import OUTSIDE, CodeLine, Phase, SyncSource
 from torchlint.driver.report import FileReport
 from torchlint.evidence.counts import Counts
 from torchlint.output.json import json_item
@@ -18,16 +18,16 @@ from torchlint.output.terminal import View
 
 
 def render(results: ConfirmResults, reports: Sequence[FileReport], view: View) -> Iterator[str]:
-    device, profile = results.device, results.profile
+    device, step_costs = results.device, results.step_costs
     sources: dict[tuple[str, int], list[SyncSource]] = defaultdict(list)
-    for source in profile.sources:
+    for source in step_costs.sources:
         sources[source.place].append(source)
     document = {
         "device": device,
         "mode": "snippets" if results.from_snippets else "program",
         "notes": results.notes,
-        "steps": profile.steps,
-        "per_step": profile.means,
+        "steps": step_costs.steps,
+        "per_step": step_costs.means,
         "budget": None if results.budget is None else _budget(results),
         "findings": [
             json_item(finding) | {"confirmation": _confirmation(confirmation, device)}
@@ -36,11 +36,11 @@ def render(results: ConfirmResults, reports: Sequence[FileReport], view: View) -
         "lines": [
             {"filename": filename, "row": row, "code": CodeLine(filename, row).code}
             | _counts(counts, device)
-            | _in_steps(sources[filename, row], profile.is_measured)
+            | _in_steps(sources[filename, row], step_costs.is_measured)
             for filename, row, counts in results.costly_lines()
         ],
         "changes": [] if results.from_snippets else [change.to_json() for change in plan_of(results).changes],
-        "outside": [{"syncs": each.total} | _in_steps([each], profile.is_measured) for each in sources[OUTSIDE]],
+        "outside": [{"syncs": each.total} | _in_steps([each], step_costs.is_measured) for each in sources[OUTSIDE]],
         "comparison": results.comparison and _comparison(results.comparison),
     }
     yield json.dumps(document, indent=2)

@@ -8,14 +8,13 @@ from pathlib import Path
 from torchlint.confirm.comparing import Comparison
 from torchlint.confirm.formats import by_step, full
 from torchlint.confirm.plan import plan_of
-from torchlint.confirm.profile import Profile
 from torchlint.confirm.results import ConfirmResults
+from torchlint.confirm.step_costs import StepCosts
 from torchlint.driver.report import FileReport
 from torchlint.evidence.criteria import Verdict
 from torchlint.output import markup
 from torchlint.output.markdown import flagged_line
-from torchlint.output.starts import place_of
-from torchlint.output.terminal import View
+from torchlint.output.terminal import View, place_of
 from torchlint.plan import markdown
 from torchlint.wording import mean, size
 
@@ -34,7 +33,7 @@ def render(results: ConfirmResults, reports: Sequence[FileReport], view: View) -
         for lead, rest in by_step.alarms(results, view):
             yield from (f"**{lead}**{markup.prose(rest)}", "")
         if results.comparison:
-            yield from _comparison(results.comparison, results.profile, view)
+            yield from _comparison(results.comparison, results.step_costs, view)
         yield from markdown.what_to_change(plan, view)
     yield from markdown.notes(note for note in results.notes if note not in results.open_gaps)
     yield from (markup.prose(full.tally(results)), "")
@@ -42,12 +41,12 @@ def render(results: ConfirmResults, reports: Sequence[FileReport], view: View) -
         yield from table if results.from_snippets else markup.folded("The findings that ran", table)
 
 
-def _comparison(earlier: Comparison, profile: Profile, view: View) -> Iterator[str]:
+def _comparison(earlier: Comparison, step_costs: StepCosts, view: View) -> Iterator[str]:
     yield from (f"#### Against {markup.code(earlier.name)}", "")
-    before, after = earlier.means, profile.means
+    before, after = earlier.means, step_costs.means
     if before is None or after is None:
         rows = [
-            ("Syncs in the whole run, since one of the two measured no step", *_trend(earlier.syncs, profile.total))
+            ("Syncs in the whole run, since one of the two measured no step", *_trend(earlier.syncs, step_costs.total))
         ]
     else:
         rows = [(f"{name.title()} a step", *_trend(before[name], after[name])) for name in ("syncs", "ops", "casts")]

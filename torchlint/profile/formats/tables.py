@@ -50,13 +50,16 @@ def _some(shown: int, whole: int, noun: str) -> str:
 
 
 def _ranks(report: Report) -> Table:
-    rows, name = [], Path(report.filename).name
+    paths = [Path(each.filename) for each in report.ranks]
+    has_namesakes = len({path.name for path in paths}) < len(paths)
+    names = {str(path): str(path) if has_namesakes else path.name for path in paths}
+    rows, name = [], names[report.filename]
     for each in report.ranks:
         times = (each.busy, *each.idle.values())
         shares = [percent(time / each.span) if each.span else "-" for time in times]
         rank = "-" if each.rank is None else str(each.rank)
         cells = (duration(each.span), *shares) if report.has_gpu else ()
-        rows.append(Row((rank, str(each.steps), *cells, Path(each.filename).name)))
+        rows.append(Row((rank, str(each.steps), *cells, names[each.filename])))
     titles = ("time", "busy", *(cause.value for cause in Idle)) if report.has_gpu else ()
     header = ("rank", "steps", *titles, "file")
     title = f"The traces. The rest is of {name}{', which idles most' * report.has_gpu}"

@@ -59,7 +59,7 @@ class SyncSource:
 
 
 @dataclass(frozen=True, slots=True)
-class Profile:
+class StepCosts:
     """Of the process, and the phase in it, with most syncs a step. The means leave out the first step."""
 
     clock: Clock = Clock.NONE
@@ -91,12 +91,12 @@ class Profile:
         return {"syncs": self.syncs, **totals} if self.is_measured else None
 
 
-def profile_of(
+def step_costs_of(
     processes: Sequence[Sequence[Steps]],
     place: Callable[[ProjectFrame | None], CodeLine],
     remedy: Callable[[TracedWait], Remedy],
-) -> Profile:
-    """The profile of a run. Each process is given as the steps of its phases."""
+) -> StepCosts:
+    """Those of a run. Each process is given as the steps of its phases."""
     phases = (steps for process in processes for steps in process)
     ranked = sorted(
         phases, key=lambda steps: (steps.count > 1, mean_syncs(steps), bool(steps.work), steps.clock, steps.count)
@@ -119,7 +119,7 @@ def profile_of(
     for at, each in busiest.work if busiest.count > 1 else ():
         work[place(at)] = work[place(at)].plus(each, busiest.calls / (busiest.count - 1))
     stepping = [sum(steps.count > 1 for steps in process) for process in processes]
-    return Profile(
+    return StepCosts(
         busiest.clock,
         busiest.rounds,
         busiest.keeper,
