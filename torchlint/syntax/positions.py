@@ -37,6 +37,7 @@ class _Recorder(CodegenState):
         self.text, self.offset = text, offset
         self.starts: list[int] = []
         self.ends: list[int] = []
+        self.comments: list[Span] = []
         self.whole: dict[int, tuple[int, int]] = {}
         self.syntactic: dict[int, tuple[int, int]] = {}
         self._opened: list[int] = []
@@ -55,6 +56,8 @@ class _Recorder(CodegenState):
             self.offset = start + len(token)
             self.starts.append(start)
             self.ends.append(self.offset)
+            if token[0] == "#":
+                self.comments.append(Span(start, self.offset))
 
     def before_codegen(self, node: cst.CSTNode) -> None:
         self._opened.append(len(self.starts))
@@ -119,9 +122,8 @@ class Positions:
 
     def comments(self, node: cst.CSTNode, span: Span) -> list[Span]:
         """The comments that start within `span`, which lies in the same outermost function as `node`."""
-        recorder = self._recorder(node)
-        tokens = range(bisect_left(recorder.starts, span.start), bisect_left(recorder.starts, span.end))
-        return [recorder.span((i, i + 1)) for i in tokens if self._text[recorder.starts[i]] == "#"]
+        found = self._recorder(node).comments
+        return found[bisect_left(found, (span.start,)) : bisect_left(found, (span.end,))]
 
     @cached_property
     def _line_starts(self) -> list[int]:

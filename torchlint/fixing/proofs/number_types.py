@@ -16,8 +16,9 @@ from torchlint.fixing.proofs.numbers import constant, is_count
 from torchlint.knowledge import dtypes, layers, ops
 from torchlint.knowledge.ops import Returns
 from torchlint.queries import query
-from torchlint.semantic.bindings.consumers import reads_of
+from torchlint.semantic.bindings.consumers import targets_of
 from torchlint.semantic.bindings.sources import plain_elements, sources
+from torchlint.semantic.bindings.variables import readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.calls import Call
 from torchlint.semantic.summary.evidence import is_backward
@@ -77,7 +78,12 @@ def _widest(operands: Iterable[Types]) -> Types:
 
 def _is_backpropagated(facts: Facts, node: cst.BaseExpression) -> bool:
     """Whether the variable itself is what a backward pass starts from, with or without a scaler."""
-    for read in reads_of(facts, node) if type(node) is cst.Name else ():
+    return type(node) is cst.Name and any(_starts_backward(facts, target) for target in targets_of(facts, node))
+
+
+@query()
+def _starts_backward(facts: Facts, target: cst.Name) -> bool:
+    for read in readers(facts, target):
         call = _taker(facts, read)
         call = _taker(facts, call.node) if call is not None and call.name == "scale" else call
         if call is not None and is_backward(call):

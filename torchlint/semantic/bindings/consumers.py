@@ -23,14 +23,18 @@ def consuming_call(facts: Facts, node: cst.CSTNode) -> Call | None:
     return call if call is not None and call.subject is node else None
 
 
+def targets_of(facts: Facts, name: cst.Name) -> Iterable[cst.Name]:
+    """The target itself, or those whose value a read may get."""
+    return [name] if is_binding(facts, name) else reach(facts, name).targets
+
+
 def reads_of(facts: Facts, node: cst.CSTNode) -> list[cst.BaseExpression]:
     """The reads in its function that may get what a target is given, or what another read gets.
 
     Any code may assign to an attribute, so for one of those it is all the reads of the same path.
     """
     if type(node) is cst.Name:
-        targets = [node] if is_binding(facts, node) else reach(facts, node).targets
-        return list(dict.fromkeys(read for target in targets for read in readers(facts, target)))
+        return list(dict.fromkeys(read for target in targets_of(facts, node) for read in readers(facts, target)))
     found = uses(facts, owner(facts, node), path(node) or "")
     return [use.node for use in found if use.access is not Access.BIND]
 
