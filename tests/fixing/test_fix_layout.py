@@ -250,3 +250,38 @@ def test_a_chain_of_methods_keeps_its_lines():
         "        w.reshape(-1)\n        .unsqueeze(1)\n        .repeat(1, 8)\n    )\n"
     )
     assert fixed(source, select=["TL405"]) == source.replace("repeat(1,", "expand(-1,")
+
+
+EVALUATES = """\
+import torch
+@torch.no_grad()
+def evaluate(model, loader, {judge}):
+    total = 0
+    for x, y in loader:
+        {name} = {judge}(model(x.cuda()), y.cuda())
+        total += {name}.item()
+
+        # That was the last use of the batch.
+    # The caller divides.
+    return total
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "judge", "term"),
+    [
+        ("loss", "judge", "loss.double()"),
+        ("cost", "criterion", "cost.double()"),
+        ("hits", "judge", "(hits.double() if hits.is_floating_point() else hits.long())"),
+    ],
+)
+def test_a_total_tests_the_dtype_only_of_what_is_no_loss(name, judge, term):
+    source = EVALUATES.format(name=name, judge=judge)
+    (finding,) = lint_source(source, select=["TL101"])
+    assert f"total = total + {term}\n" in fixed(source)
+    assert (f"`{name}` is a float" in finding.fix.assumptions) == (name != "hits")
+
+
+def test_a_line_after_a_loop_follows_the_comments_that_end_it():
+    ending = "batch.\n    if torch.is_tensor(total):\n        total = total.item()\n    # The caller divides.\n"
+    assert ending in fixed(EVALUATES.format(name="loss", judge="judge"))

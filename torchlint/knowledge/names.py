@@ -231,6 +231,8 @@ LABEL_METRICS = Names("*accuracy *f1score *precision *recall *auroc *confusionma
 OFFSET_FIELDS = Names("cu_seqlens cu_seqlens_[qk] cu_seqlens_kv")
 """Where each packed sequence starts. The kernels of attention take them as a tensor on the GPU."""
 OUTPUT_FIELDS = Names("loss")
+LOSS_VALUES = OrPrivate("*_loss loss[0-9] *criterion *_loss_fn *_loss_func *_loss_function")
+"""A loss, or what computes one. An unsafe fix may assume that it is a float."""
 
 BUILDERS = Names("instantiate* build* create* *from_config *from_cfg")
 """Given a part of a config, they make the object that it names."""

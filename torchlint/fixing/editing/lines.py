@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import libcst as cst
@@ -37,10 +38,13 @@ def insert_before(facts: Facts, statement: cst.CSTNode, lines: Sequence[str]) ->
 
 
 def insert_after(facts: Facts, statement: cst.CSTNode, lines: Sequence[str]) -> Replacement | None:
+    """After the comments that end its block, too."""
     indent = _own_indent(facts, statement)
     if indent is None:
         return None
     end = _line_end(facts, facts.source.positions.span(statement).end)
+    if footer := re.compile(rf"(\s*\n{indent}[ \t]+#.*)+").match(facts.source.text, end):
+        end = footer.end()
     return Replacement(Span(end, end), "".join(f"\n{indent}{line}" for line in lines))
 
 

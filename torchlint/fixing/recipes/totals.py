@@ -13,13 +13,13 @@ import libcst as cst
 from torchlint.fixing.editing.imports import is_builtin, spell
 from torchlint.fixing.editing.lines import indented, insert_after, insert_before
 from torchlint.fixing.editing.names import fresh_name
-from torchlint.fixing.editing.text import Precedence, Text, binary, called, replace, written
+from torchlint.fixing.editing.text import Precedence, Text, binary, called, quoted, replace, written
 from torchlint.fixing.proofs.backends import has_float64
 from torchlint.fixing.proofs.callers import assumed_to_raise_nothing
-from torchlint.fixing.proofs.number_types import FLOAT, INT, Types, gives_float
+from torchlint.fixing.proofs.number_types import FLOAT, INT, UNSEEN, Types, gives_float
 from torchlint.fixing.proofs.numbers import constant
 from torchlint.fixing.recipes.deferring import assumed_of, deferrable_loop, field_of, is_guarded
-from torchlint.fixing.recipes.reads import detached, is_timed, read_types, removals
+from torchlint.fixing.recipes.reads import NumberRead, detached, is_timed, read_types, removals
 from torchlint.fixing.recipes.seeds import seed_types
 from torchlint.fixing.recipes.total_updates import (
     Update,
@@ -32,6 +32,7 @@ from torchlint.fixing.recipes.total_updates import (
     widened,
 )
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
+from torchlint.knowledge.names import LOSS_VALUES
 from torchlint.project.summary import Cooling
 from torchlint.queries import query
 from torchlint.semantic.bindings.consumers import consuming_call
@@ -40,7 +41,7 @@ from torchlint.semantic.bindings.uses import Access, access_of, uses_under
 from torchlint.semantic.bindings.variables import is_bound_before, is_private, last_certain, owner, reach, readers
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.model.sites import Loop
-from torchlint.syntax.nodes import descendants, path
+from torchlint.syntax.nodes import descendants, last_name, path
 from torchlint.values import Kind, Role
 
 _FLOAT_FORMATS = tuple("eEfFgG%")
@@ -133,6 +134,8 @@ def _keep(facts: Facts, loop: Loop, name: str, field: str | None) -> Rewrite | N
     assumed += (each for part in of_terms for each in part or ())
     if total.python_type != "int" and (cast == "float" or _keeps_types_apart(facts, total)):
         assumed.append("float32 is precise enough for the total")
+    losses = (read.tensor for read in reads if _keeps_types_apart(facts, total) and _is_taken_for_float(facts, read))
+    assumed += (f"{quoted(facts, loss, 'the loss')} is a float" for loss in losses)
     assumed += assumed_of(facts, total.store)
     edits = (edit for part in parts for edit in part or ())
     group, tensors = f"totals of {facts.tree.order(loop.node)}", [read.tensor for read in reads]
@@ -175,15 +178,17 @@ def _added(facts: Facts, total: _Total, statement: cst.CSTNode, cast: str) -> li
     is_apart = _keeps_types_apart(facts, total) and term_types(facts, update.term, update.reads) != FLOAT
     for node, read in update.reads.items():
         is_float = gives_float(read_types(facts, read)) if is_apart else total.python_type != "int"
-        if is_float is not None:
-            tensors[node] = widened(facts, read, cast if is_float else "long")
+        if is_float is not None or _is_taken_for_float(facts, read):
+            tensors[node] = widened(facts, read, "long" if is_float is False else cast)
             continue
-        is_first = node in (update.term, getattr(update.term, "left", None))
-        name = fresh_name(facts, node, "term", node) if is_first else None
-        named = name and insert_before(facts, statement, [f"{name} = {detached(facts, read)}"])
-        if not named:
-            return None
-        edits.append(named)
+        name: str | None = detached(facts, read).code
+        if name != path(read.tensor):
+            is_first = node in (update.term, getattr(update.term, "left", None))
+            name = fresh_name(facts, node, "term", node) if is_first else None
+            named = name and insert_before(facts, statement, [f"{name} = {detached(facts, read)}"])
+            if not named:
+                return None
+            edits.append(named)
         tensors[node] = Text(
             f"{name}.{cast}() if {name}.is_floating_point() else {name}.long()", Precedence.CONDITIONAL
         )
@@ -194,6 +199,12 @@ def _added(facts: Facts, total: _Total, statement: cst.CSTNode, cast: str) -> li
         *edits,
         Replacement(facts.source.positions.span(statement), f"{store} = {binary(store, update.symbol, term)}"),
     ]
+
+
+def _is_taken_for_float(facts: Facts, read: NumberRead) -> bool:
+    """Whether its dtype is not shown, but it or what made it is named as a loss."""
+    is_named = (last_name(each) in LOSS_VALUES for each in sources(facts, read.tensor))
+    return read_types(facts, read) - FLOAT == UNSEEN and (last_name(read.tensor) in LOSS_VALUES or all(is_named))
 
 
 def _keeps_types_apart(facts: Facts, total: _Total) -> bool:
