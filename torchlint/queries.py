@@ -9,10 +9,12 @@ from functools import wraps
 from typing import Any, Protocol, TypeVar, cast
 
 Key = tuple[Any, ...]
+Rank = Callable[[Any], Any]
 Question = TypeVar("Question", bound=Callable[..., Any])
 
 _NO_CYCLE = sys.maxsize
 _SPARE_ROUNDS = 1000
+_FREE_CHANGES = 20
 
 
 @dataclass(eq=False, slots=True)
@@ -23,6 +25,8 @@ class _Question:
     arguments: tuple[object, ...]
     readers: dict[_Question, None]
     """Those whose answers rest on the guess."""
+    rank: Rank | None
+    changes: int = 0
 
 
 class QueryCache:
@@ -41,12 +45,12 @@ class QueryCache:
         self._earliest = _NO_CYCLE
         """The place of the first open question on which the present answer rests."""
 
-    def solve(self, key: Key, start: object, compute: Callable[..., Any], *arguments: object) -> Any:
+    def solve(self, key: Key, start: object, rank: Rank | None, compute: Callable[..., Any], *arguments: object) -> Any:
         question = self._open.get(key)
         if question is not None:
             return self._read(question, question.place)
         place, stale, outer = len(self._open), len(self._stale), self._earliest
-        question = self._open[key] = _Question(place, start, compute, arguments, {})
+        question = self._open[key] = _Question(place, start, compute, arguments, {}, rank)
         self._earliest = _NO_CYCLE
         self._ask(question)
         rounds = 0
@@ -75,6 +79,10 @@ class QueryCache:
         answer = question.compute(*question.arguments)
         self._asking = outer
         if question.readers and answer != question.guess:
+            question.changes += 1
+            is_wavering = question.changes > _FREE_CHANGES
+            if is_wavering and question.rank and question.rank(answer) <= question.rank(question.guess):
+                return
             self._stale += question.readers
         question.guess = answer
 
@@ -83,8 +91,11 @@ class HasCache(Protocol):
     answers: QueryCache
 
 
-def query(start: object = None) -> Callable[[Question], Question]:
-    """Keeps the answers of `question(holder, *subjects)` in the holder. One that may recur needs a `start`."""
+def query(start: object = None, rank: Rank | None = None) -> Callable[[Question], Question]:
+    """Keeps the answers of `question(holder, *subjects)` in the holder. One that may recur needs a `start`.
+
+    If its answer may also move back towards the start, it needs a `rank`. Once it wavers, it then only rises by that.
+    """
 
     def decorate(question: Question) -> Question:
         @wraps(question)
@@ -92,7 +103,7 @@ def query(start: object = None) -> Callable[[Question], Question]:
             key, answers = (question, *subjects), holder.answers
             if key in answers.settled:
                 return answers.settled[key]
-            return answers.solve(key, start, question, holder, *subjects)
+            return answers.solve(key, start, rank, question, holder, *subjects)
 
         return cast(Question, ask)
 

@@ -456,5 +456,11 @@ def test_errors_name_their_cause(repository):
     for name, flag in {"shallow": "--depth=1", "partial": "--filter=blob:none"}.items():
         repository.git("clone", flag, repository.root.as_uri(), f"../{name}")
         assert f"{name} clone" in error("--changed-since", "HEAD~", cwd=f"../{name}")
+    repository.git("branch", "feature")
+    repository.git("clone", "--depth=1", "--branch=feature", repository.root.as_uri(), "../one")
+    remedy = error("--changed-since", "origin/main...", cwd="../one").partition("Run `")[2].partition("`")[0]
+    for command in remedy.split(" && "):
+        repository.git("-C", "../one", *command.replace("'", "").split()[1:])
+    assert repository.run("--changed-since", "origin/main...", cwd="../one").returncode == 0
     shutil.rmtree(repository.root / ".git")
     assert "is not in a git repository" in error(*NEW)

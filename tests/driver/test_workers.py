@@ -80,7 +80,10 @@ def test_a_rule_that_raises_is_named_after_the_other_files_are_reported(project)
     for _ in ("cold", "cached"):
         done = project.run("--exit-zero")
         assert done.returncode == 2 and "b.py:8:15: TL101" in done.out
-        assert "a.py: TL401" in done.err and "ZeroDivisionError" in done.err
+        assert "a.py: TL401" in done.err and "ZeroDivisionError" in done.err and "`exclude`" in done.err
+    for name in ("json", "sarif", "github", "gitlab", "markdown"):
+        done = project.run("a.py", "--output-format", name)
+        assert done.returncode == 2 and "This file was not checked" in done.out
 
 
 @linux_only

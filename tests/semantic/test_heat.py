@@ -1,4 +1,5 @@
 import textwrap
+from types import SimpleNamespace
 
 import libcst as cst
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import torchlint
-from torchlint.queries import QueryCache
+from torchlint.queries import QueryCache, query
 from torchlint.semantic.facts import Facts
 from torchlint.semantic.heat.levels import heat
 from torchlint.syntax.parsing import parse
@@ -193,6 +194,37 @@ def test_a_projects_own_sync_function_counts_as_synchronize():
 )
 def test_recursion_and_several_callers(code, reasons):
     assert heats(code) == reasons
+
+
+def test_a_lambda_that_leads_back_to_its_function_is_hot_by_what_calls_it():
+    code = """
+        def each(visit):
+            for x in loader: visit(model(x))
+        def prune():
+            each(lambda y: shrink(y))
+        def shrink(y):
+            prune(); READ
+    """
+    (reason,) = heats(code)
+    assert "every step of the loop at line 4" in reason
+
+
+def test_a_step_is_not_cooled_by_a_caller_that_it_heats():
+    code = """
+        def train_step(x: torch.Tensor, visit=None):
+            visit(x); READ
+        def main(x: torch.Tensor):
+            train_step(x, lambda y: main(y))
+    """
+    assert len(heats(code)) == 1
+
+
+def test_a_question_with_no_fixed_point_ends_at_its_highest_answer():
+    @query(0, rank=int)
+    def opposite(holder):
+        return 1 - opposite(holder)
+
+    assert opposite(SimpleNamespace(answers=QueryCache())) == 1
 
 
 def test_a_finding_does_not_depend_on_the_other_rules():

@@ -13,6 +13,7 @@ from torchlint import catalogue
 from torchlint.cli.streams import tell, write_bytes, write_lines
 from torchlint.driver.baseline import Baselines
 from torchlint.driver.report import FileReport
+from torchlint.files.code import Unreadable
 from torchlint.findings import Finding
 from torchlint.fixing.applying.diff import ChangedText, diff_lines
 from torchlint.output import concise, statistics
@@ -21,10 +22,14 @@ from torchlint.output.terminal import CYAN, GREEN, RED, View, columns_of, printa
 from torchlint.settings import Settings
 
 _DIFF_COLOURS = {"+": GREEN, "-": RED, "@": CYAN}
+_BUG = "This is a bug in torchlint."
+_FOR_TERMINALS = ("full", "concise")
 
 
 def show_findings(reports: Sequence[FileReport], cwd: Path, settings: Settings, stream: TextIO, verbose: bool) -> None:
     view = View(cwd, wants_colour(stream), settings.unsafe_fixes, columns_of(stream), verbose)
+    if settings.output_format not in _FOR_TERMINALS:
+        reports = list(map(_with_fault, reports))
     flagged = [report for report in reports if report.findings]
     if settings.statistics:
         write_lines(statistics.render(flagged, view, as_json=settings.output_format == "json"), stream)
@@ -32,10 +37,18 @@ def show_findings(reports: Sequence[FileReport], cwd: Path, settings: Settings, 
         write_lines(import_module(f"torchlint.output.{settings.output_format}").render(flagged, view), stream)
 
 
+def _with_fault(report: FileReport) -> FileReport:
+    """Whoever reads only the report must not take a file that was not checked for a clean one."""
+    if not report.fault or report.findings:
+        return report
+    reason = Unreadable(f"This file was not checked, because of a bug in torchlint: {report.fault}")
+    return replace(report, findings=[reason.finding(str(report.path))])
+
+
 def show_counts(
     reports: Sequence[FileReport], cwd: Path, settings: Settings, baselines: Baselines | None, only_new: bool
 ) -> None:
-    if settings.output_format not in ("full", "concise"):
+    if settings.output_format not in _FOR_TERMINALS:
         return
     for line in closing_count(reports, settings.unsafe_fixes, settings.fix, only_new):
         tell(line)
@@ -74,9 +87,9 @@ def show_problems(reports: Sequence[FileReport], cwd: Path, verb: str = "fixed")
         if report.warning:
             tell(f"error: {View(cwd).name(report.path)} was not {verb}: {report.warning}.")
         if report.fault and not report.faulty_project:
-            tell(f"error: {View(cwd).name(report.path)}: {report.fault}. This is a bug in torchlint.")
+            tell(f"error: {View(cwd).name(report.path)}: {report.fault}. {_BUG} `exclude` leaves the file out.")
     for root, fault in {report.faulty_project: report.fault for report in reports if report.faulty_project}.items():
-        tell(f"error: {root}: {fault}. This is a bug in torchlint. --no-project checks each file alone.")
+        tell(f"error: {root}: {fault}. {_BUG} --no-project checks each file alone.")
     return any(report.fault for report in reports)
 
 

@@ -11,7 +11,9 @@ from typing import NamedTuple
 from torchlint.files.git import GitError, git
 
 LINK, SUBMODULE = "120000", "160000"
-_FETCH_ALL = "Fetch its history with `git fetch --unshallow`, or with `fetch-depth: 0` in GitHub Actions"
+_FETCH_ALL = (
+    "Run `git remote set-branches origin '*' && git fetch --unshallow`, or set `fetch-depth: 0` in GitHub Actions"
+)
 _BATCH_BYTES = 32 << 20
 
 

@@ -115,7 +115,7 @@ def _unused(directive: _Directive, codes: frozenset[str]) -> Finding | None:
     if directive.fault:
         summary, advice = directive.fault, "Write `# torchlint: ignore[CODE]` or `# torchlint: ignore-file`"
     elif unknown:
-        summary, advice = "The comment names no rule", unknown_rule(unknown[0]).removesuffix(".")
+        summary, _, advice = unknown_rule(unknown[0]).removesuffix(".").rpartition(". ")
     elif idle and directive.is_judged:
         summary = f"There is no finding of {' or '.join(idle)} here to suppress"
         advice = "Remove it from the comment, or move the comment into the statement that is reported"

@@ -21,6 +21,23 @@ _NEVER, _SELDOM, _COLD, _ONCE, _UNKNOWN = map(TracedHeat, tuple(Level)[:5])
 _HOLDS_STEPS = Effects.HOLDS_STEP_LOOP | Effects.HOLDS_BATCH_LOOP
 
 
+def _rank(heat: TracedHeat) -> tuple[int, ...]:
+    """Evidence beats a name, a step beats the request around it, and training beats inference.
+
+    In the end the nearer cause wins, so a recursion settles.
+    """
+    return (
+        heat.level,
+        heat.cause is HeatCause.PUBLIC,  # Unlike a loop that makes no steps, it reaches all that is called.
+        heat.cause is not HeatCause.NAME,
+        heat.cause is not HeatCause.REQUEST,
+        not heat.only_infers,
+        not heat.is_optional,
+        -len(heat.path),
+        heat.is_certain,
+    )
+
+
 def spot_heat(linker: Linker, file: str, spot: Spot) -> TracedHeat:
     if spot.cooling is Cooling.ASIDE or (most := most_heat(linker, file, spot.condition)) is Level.NEVER:
         return _NEVER
@@ -30,13 +47,13 @@ def spot_heat(linker: Linker, file: str, spot: Spot) -> TracedHeat:
         return spot_heat(linker, file, linker.summaries[file].loops[spot.loop].spot)._replace(is_certain=False)
     else:
         around = _loop_heat(linker, LoopId(file, spot.loop))
-    if spot.in_lambda != NOTHING and around.level > Level.NEVER and not around.is_hot:
+    if spot.in_lambda != NOTHING and around.level > Level.NEVER:
         called = function_heat(linker, FunctionId(file, spot.in_lambda))
-        around = called if called.is_hot else around
+        around = max(around, called, key=_rank) if called.is_hot else around
     return _SELDOM if (spot.cooling or most is Level.SELDOM) and around.level > Level.SELDOM else around
 
 
-@query(_NEVER)
+@query(_NEVER, _rank)
 def _loop_heat(linker: Linker, loop_id: LoopId) -> TracedHeat:
     """The heat of a loop's body."""
     loop, file = linker.loop(loop_id), loop_id.file
@@ -72,7 +89,7 @@ def _only_constructs(linker: Linker, function: FunctionId) -> bool:
     )
 
 
-@query(_NEVER)
+@query(_NEVER, _rank)
 def function_heat(linker: Linker, function: FunctionId) -> TracedHeat:
     """Evidence decides, in this order, and a name only where there is none.
 
@@ -189,7 +206,8 @@ def _hottest(linker: Linker, function: FunctionId, edges: Sequence[Edge]) -> Tra
             heat = around if around.cause is HeatCause.PUBLIC else heat
         if heat.is_hot and heat.level >= best.level:
             if (hop := hop_at(linker, edge.call.file, call.spot.function, call.row)) in heat.path[1:]:
-                continue  # A recursion cannot keep itself hot.
+                best = max(best, _UNKNOWN, key=_rank)  # A recursion can keep itself neither hot nor cold.
+                continue
             is_sure = linker.certainly_runs(edge)
             if not is_sure and not edge.is_handed and function_effects(linker, function) & _HOLDS_STEPS:
                 # Of several things that a step may call, one that makes steps of its own is the least likely.
@@ -210,23 +228,6 @@ def _hottest(linker: Linker, function: FunctionId, edges: Sequence[Edge]) -> Tra
 def _is_open(linker: Linker, function: FunctionId) -> bool:
     """Whether its real callers are not in the project."""
     return not _other_callers(linker, function) or not _has_way_in(linker, function)
-
-
-def _rank(heat: TracedHeat) -> tuple[int, ...]:
-    """Evidence beats a name, a step beats the request around it, and training beats inference.
-
-    In the end the nearer cause wins, so a recursion settles.
-    """
-    return (
-        heat.level,
-        heat.cause is HeatCause.PUBLIC,  # Unlike a loop that makes no steps, it reaches all that is called.
-        heat.cause is not HeatCause.NAME,
-        heat.cause is not HeatCause.REQUEST,
-        not heat.only_infers,
-        not heat.is_optional,
-        -len(heat.path),
-        heat.is_certain,
-    )
 
 
 def _other_callers(linker: Linker, function: FunctionId) -> list[FunctionId]:

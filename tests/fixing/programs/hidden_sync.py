@@ -41,6 +41,14 @@ def unsafe_index_that_is_the_loops_variable(x: torch.Tensor):
     return forward(x * 2, x.sum(1))
 
 
+def keep_index_that_is_annotated_as_a_list(x: torch.Tensor):
+    def forward(states: torch.Tensor, returns: torch.Tensor):
+        chosen: list[int] = sorted(set(range(0, len(states), 2)))
+        return states[chosen].sum(1) - returns[chosen]
+
+    return forward(x * 2, x.sum(1))
+
+
 def keep_index_that_is_used_once(x: torch.Tensor):
     def forward(states: torch.Tensor):
         chosen = np.random.randint(0, 6, 3)

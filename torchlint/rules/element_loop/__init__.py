@@ -43,7 +43,7 @@ class ElementLoop(Rule):
         hot = heat(self.facts, loop.node)
         if hot.level is Level.NEVER:
             return
-        cost = "syncs to read" if found.reads else "runs GPU ops on"
+        cost = "syncs to read" if found.reads else "goes to the GPU for"
         summary = f"This loop {cost} {self.quote(found.tensor)} one element or sample at a time"
         advice = "Use whole-tensor ops: broadcasting, masks, `gather` or `einsum`"
         if found.only_reads:

@@ -116,6 +116,8 @@ def _place_variable(facts: Facts, target: cst.Name, kind: Index) -> Rewrite | No
     torch = spell(facts, target, "torch")
     if counted or not is_repeated or torch is None:
         return counted or None
+    if type(statement) is cst.AnnAssign and kind is not Index.HOST_TENSOR:
+        return None  # The annotation would be untrue.
     # An edit of the array, under another name, would no longer show in the index.
     if is_edited(facts, reads[0], facts.tree.last(given or target) + 1, facts.tree.order(reads[-1])):
         return None
