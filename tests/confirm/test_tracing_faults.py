@@ -5,14 +5,17 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 import venv
+from types import SimpleNamespace
 
 import pytest
 import torch
 from confirm_command import CONFIRM, JSON, report, run, verdicts, write
 from marked_findings import report_for
 
+from torchlint.confirm.process import started, wait
 from torchlint.confirm.program import confirm_by_tracing
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses signals")
@@ -232,6 +235,25 @@ def test_ctrl_c_still_reports_what_ran(tmp_path):
     assert (confirmation["verdict"], confirmation["syncs"]) == ("confirmed", 4)
     assert "was interrupted" in document["notes"][0]
     assert_none_is_left(tmp_path)
+
+
+def test_ctrl_c_just_as_the_wait_takes_its_lock_leaves_that_free():
+    lock, outer = threading.Lock(), signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def acquire(blocking):
+        child._waitpid_lock = lock
+        lock.acquire()
+        signal.raise_signal(signal.SIGINT)
+        return True
+
+    try:
+        with started([sys.executable, "-c", "import time; time.sleep(150)"], os.environ) as child:
+            child._waitpid_lock = SimpleNamespace(acquire=acquire)
+            ending = wait(child, 100)
+            is_held, child._waitpid_lock = lock.locked(), threading.Lock()
+    finally:
+        signal.signal(signal.SIGINT, outer)
+    assert (ending.stopped, is_held) == ("was interrupted", False)
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])

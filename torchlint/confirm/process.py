@@ -90,25 +90,41 @@ def started(
 
 def wait(child: subprocess.Popen[bytes], timeout: float, is_done: Callable[[], bool] = lambda: False) -> Ending:
     """`is_done` is asked ten times a second, and says that the rest of the program is not wanted."""
-    deadline = time.monotonic() + timeout
+    with _noted_interrupts() as interrupts:
+        deadline = time.monotonic() + timeout
+        if _ends(child, lambda: bool(interrupts) or is_done() or time.monotonic() >= deadline) and not interrupts:
+            return Ending(child.returncode)
+        if not interrupts and time.monotonic() < deadline:
+            return Ending(0)
+        why = "was interrupted" if interrupts else f"was stopped at the time limit of {timeout:g} s"
+        # Ask first, so that the program can clean up and the tracer can save its last counts.
+        if os.name == "posix":
+            _signal_group(child, signal.SIGINT)
+        seen, deadline = len(interrupts), time.monotonic() + GRACE_SECONDS
+        _ends(child, lambda: len(interrupts) > seen or time.monotonic() >= deadline)
+        return Ending(child.returncode or 0, why)
+
+
+def _ends(child: subprocess.Popen[bytes], gives_up: Callable[[], bool]) -> bool:
+    while not gives_up():
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(_POLL_SECONDS)
+            return True
+    return False
+
+
+@contextlib.contextmanager
+def _noted_interrupts() -> Iterator[list[int]]:
+    """A `KeyboardInterrupt` within `Popen.wait` can leave its lock held, and the next wait would never end."""
+    noted: list[int] = []
+    taken = [number for number in signal.Signals if signal.getsignal(number) is signal.default_int_handler]
+    for number in taken:
+        signal.signal(number, lambda number, frame: noted.append(number))
     try:
-        while not is_done():
-            if (left := deadline - time.monotonic()) <= 0:
-                return _interrupt(child, f"was stopped at the time limit of {timeout:g} s")
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                return Ending(child.wait(min(left, _POLL_SECONDS)))
-    except KeyboardInterrupt:
-        return _interrupt(child, "was interrupted")
-    return Ending(0)
-
-
-def _interrupt(child: subprocess.Popen[bytes], why: str) -> Ending:
-    """Ask first, so that the program can clean up and the tracer can save its last counts."""
-    if os.name == "posix":
-        _signal_group(child, signal.SIGINT)
-    with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
-        child.wait(GRACE_SECONDS)
-    return Ending(child.returncode or 0, why)
+        yield noted
+    finally:
+        for number in taken:
+            signal.signal(number, signal.default_int_handler)
 
 
 def _signal_group(child: subprocess.Popen[bytes], number: int) -> None:
