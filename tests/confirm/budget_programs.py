@@ -419,6 +419,12 @@ WHOLE_RUNS = {
             learn(net, optimizer)
             x + torch.ones(4)
     """, "CUDA would reject"),
+    "a table on the CPU, with an index on the GPU": Case("""
+        net, optimizer = make()
+        for _ in range(4):
+            learn(net, optimizer)
+            torch.ones(4)[torch.zeros(2, dtype=torch.long, device="cuda")]
+    """, "CUDA would reject"),
 }  # fmt: skip
 
 STOPPED_RUNS = {

@@ -159,3 +159,14 @@ def test_a_run_on_the_host_refutes_nothing_and_says_that_it_saw_no_device(tmp_pa
     assert (verdicts(document), done.returncode) == ({FLAGGED_ROW: "inconclusive"}, 1)
     assert "never used the GPU" in document["findings"][0]["confirmation"]["reason"]
     assert "no GPU op at all" in document["notes"][0]
+
+
+@pytest.mark.parametrize(
+    "loop", ["[row.item() for row in x]", "list(row.item() for row in x)", "for row in x: print(row.item())"]
+)
+def test_a_loop_on_one_line_has_all_of_its_iterations_counted(tmp_path, loop):
+    write(tmp_path / "train.py", f"import torch\ndef forward(x: torch.Tensor):\n    {loop}\n")
+    write(tmp_path / "run.py", "import torch, train\nfor _ in range(5):\n    train.forward(torch.ones(2).cuda())\n")
+    document, _ = report("--select", "TL201", "--", sys.executable, "run.py", cwd=tmp_path)
+    (finding,) = document["findings"]
+    assert "10 iterations cost 0 ops and 10 syncs" in str(finding["confirmation"])

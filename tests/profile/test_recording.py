@@ -46,6 +46,8 @@ def test_the_example_is_recorded_saved_and_read_again(project):
     project.write({"moved.json": saved.replace(os.fsencode(project.root / "examples"), b"/another/machine/app")})
     assert "/another/machine/app/model.py" in project.text("moved.json")
     assert shown(project, "moved.json", "examples") == text
+    project.write({"examples/model.py": project.text("examples/model.py").replace("discount * best", "best")})
+    assert "has changed since" not in text and "has changed since" in " ".join(shown(project, "trace.json.gz").split())
 
 
 def test_save_overwrites_only_a_trace(project):

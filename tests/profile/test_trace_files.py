@@ -172,7 +172,7 @@ def test_text_from_a_trace_stays_text(project):
 
 
 def test_a_source_that_has_changed_or_is_broken_is_named(project):
-    for source, words in (("\n" * 20 + TRAIN, "differs from the file that was traced"), (TRAIN + "(", "train.py: ")):
+    for source, words in (("\n" * 20 + TRAIN, "has changed since it was traced"), (TRAIN + "(", "train.py: ")):
         report = profile(project.write({"train.py": source}), TEXT)
         assert [line["row"] for line in report["lines"]] == [None, None]
         assert any(words in note for note in report["notes"]), report["notes"]

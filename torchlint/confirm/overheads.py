@@ -15,10 +15,11 @@ from torchlint.confirm.ledger import Ledger
 from torchlint.confirm.step_costs import CodeLine, StepCosts
 from torchlint.evidence.counts import Counts, Probe
 from torchlint.findings import Finding
-from torchlint.knowledge.advice import ANOMALY_OFF, BLOCKS_LAUNCHES, CHECKS_ANOMALIES, MOVE_FOR_WORKERS, SET_WORKERS
+from torchlint.knowledge.advice import ANOMALY_OFF, MOVE_FOR_WORKERS, SET_WORKERS
 from torchlint.plan import advice
 from torchlint.plan.loops import MANY_OPS, loop_of_ops
 from torchlint.plan.model import ChangeKind
+from torchlint.rules.debug_mode import BLOCKS_LAUNCHES, CHECKS_ANOMALIES
 
 PROBES = (Probe.LOADERS, Probe.DEBUG_MODES)
 Placer = Callable[[ProjectFrame | None], CodeLine]

@@ -156,7 +156,7 @@ FUSE = (
     "Make the optimizer with `fused=True` and no `foreach=`, if it is Adam, AdamW or SGD and loads no state that was "
     "saved without `fused`"
 )
-FUSE_OPTIMIZER = f"{FUSE}, or train in bfloat16 with no scaler"
+FUSE_OPTIMIZER = FUSE + ", or train in bfloat16 with no scaler"
 LOG_RARELY = "Log every n steps"
 LOG_TENSOR = "Log a tensor that is on the GPU, or log every n steps"
 NO_PROGRESS_BAR = "Leave out `prog_bar=True`"
@@ -187,12 +187,10 @@ def is_general(sentence: str) -> bool:
     return sentence.removesuffix(WAIT_FIRST) in (*reads, KEEP_SHAPE, SCATTER, USE_MASK, FIXED_SHAPE, NO_OTHER_FORM)
 
 
-# By these, `confirm` and `profile` tell the findings of one rule apart. The first three start an advice.
+# By these, `confirm` and `profile` tell the findings of one rule apart. Each starts an advice.
 NON_BLOCKING = "Pass `non_blocking=True`"
 SET_WORKERS = "Set `num_workers`"
 MOVE_FOR_WORKERS = (
     "Move its classes, functions and lambdas to the top level of a .py file, so that workers can import them. Then "
     "set `num_workers`"
 )
-BLOCKS_LAUNCHES = "`CUDA_LAUNCH_BLOCKING` makes the CPU wait for every kernel"
-CHECKS_ANOMALIES = "Anomaly detection records a stack trace for every op, and checks every gradient"

@@ -35,10 +35,10 @@ class Pinned:
 
 
 class Places:
-    def __init__(self, sources: Sources) -> None:
-        self.sources = sources
+    def __init__(self, sources: Sources, saved_at: float) -> None:
+        self.sources, self._saved_at = sources, saved_at
         self.changed: set[str] = set()
-        """The files in which a frame's function is not where the trace says."""
+        """The files in which a frame's function is not where the trace says, or that were edited since."""
         self.found_source = False
         self.libraries: Counter[str] = Counter()
         """For each event that was charged to the sources, the package in which it came, if any but torch."""
@@ -83,6 +83,8 @@ class Places:
     def _pin(self, frame: LibraryFrame, is_exact: bool, clue: Clue, waits: bool) -> Pinned:
         file, place = self.sources.file_of(frame), self._function(frame)
         scope = file.scope(frame) if file else None
+        if file is not None and file.was_edited(frame, since=self._saved_at):
+            self.changed.add(place.filename)
         if file is None or scope is None or file.facts is None:
             if file is not None and not file.problem:
                 self.changed.add(place.filename)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -95,7 +96,7 @@ class Report:
         steps = plural(len(self.steps), "step") if self.steps else "no marked steps"
         if not self.has_gpu:
             basis = (
-                f"It holds {steps}. The times above are the CPU's, and say little of a run on a GPU. "
+                f"It holds {steps}. Its times are the CPU's, and say little of a run on a GPU. "
                 "`torchlint confirm` counts the syncs and launches of such a run, and needs no GPU."
             )
             return Plan("This trace has no GPU times.", basis, (), self.changes)
@@ -127,7 +128,7 @@ def _answer(timeline: Timeline) -> str:
 def report_on(filename: str, measured: Measured, sources: Sources, op: str | None) -> Report:
     trace, waits, timeline = measured
     sources.survey(all_frames(trace))
-    places = Places(sources)
+    places = Places(sources, os.path.getmtime(filename))
     syncs = sync_lines(waits, timeline, places) if trace.work else []
     waited, pauses = split_pauses(timeline)
     every_op = [] if trace.work else outermost_ops(trace)
@@ -178,7 +179,7 @@ def _notes(report: Report, trace: Trace, places: Places) -> Iterator[str]:
         if library and 2 * count > places.libraries.total():
             yield f"Most of this happens inside `{library}`. To see its lines, name its folder as a PATH."
     for filename in sorted(places.changed):
-        yield f"{filename} differs from the file that was traced."
+        yield f"{filename} has changed since it was traced, so its lines may be wrong."
     for path, problem in places.sources.problems().items():
         yield f"{path}: {problem}."
     if report.has_gpu and report.timeline.verdict is Idle.OTHER:

@@ -67,6 +67,10 @@ class SourceFile:
     def code(self, row: int) -> str:
         return self.lines[row - 1].strip() if 0 < row <= len(self.lines) else ""
 
+    def was_edited(self, frame: LibraryFrame, since: float) -> bool:
+        """Only the very file that was traced tells: a checkout elsewhere is always newer."""
+        return _is_same(self, frame) and self.path.stat().st_mtime > since
+
     def defines(self, frame: LibraryFrame) -> bool:
         """Whether the frame's function starts at its row, as it does for most frames of today's traces."""
         rest = "\n".join(self.lines[max(frame.row - 1, 0) :]).lstrip(" \t")

@@ -16,8 +16,8 @@ from torchlint.syntax.nodes import names_in, only_index
 from torchlint.wording import plural
 
 _VARIABLE = "CUDA_LAUNCH_BLOCKING"
-_BLOCKING = f"`{_VARIABLE}` makes the CPU wait for every kernel"
-_ANOMALIES = "Anomaly detection records a stack trace for every op, and checks every gradient"
+BLOCKS_LAUNCHES = f"`{_VARIABLE}` makes the CPU wait for every kernel"
+CHECKS_ANOMALIES = "Anomaly detection records a stack trace for every op, and checks every gradient"
 
 
 class DebugMode(Rule):
@@ -27,19 +27,19 @@ class DebugMode(Rule):
         facts = self.facts
         if call.name in ("setdefault", "putenv"):
             if call.qualified.startswith("os.") and [facts.value(arg).const for arg in call.args] == [_VARIABLE, "1"]:
-                self._report(call.node, _BLOCKING)
+                self._report(call.node, BLOCKS_LAUNCHES)
             return
         if call.name == "detect_anomaly":
             is_on = call.qualified.startswith("torch.") and type(facts.tree.parent(call.node)) is not cst.Expr
         else:
             is_on = call.qualified.startswith("torch.") and facts.value(call.argument(0, "mode")).const is True
         if is_on:
-            self._report(call.node, _ANOMALIES)
+            self._report(call.node, CHECKS_ANOMALIES)
 
     def visit_Module(self, node: cst.Module) -> None:
         for trainer, flag in trainer_options(self.facts, "detect_anomaly"):
             if self.facts.value(flag).const is True:
-                self._report(trainer, _ANOMALIES)
+                self._report(trainer, CHECKS_ANOMALIES)
         for trainer, modes in trainer_options(self.facts, "debug"):
             given = self.facts.value(modes)
             if any("underflow_overflow" in mode.text for mode in given.items or [given]):
@@ -51,7 +51,7 @@ class DebugMode(Rule):
             statement = facts.tree.parent(node)
             is_on = type(statement) is cst.Assign and facts.value(statement.value).const == "1"
             if statement is not None and is_on and facts.value(only_index(target)).const == _VARIABLE:
-                self._report(statement, _BLOCKING)
+                self._report(statement, BLOCKS_LAUNCHES)
 
     def _report(self, node: cst.CSTNode, summary: str) -> None:
         scope = self.facts.site(node).scope

@@ -109,7 +109,8 @@ class LineCounter:
                             self.on_first_hit(self._numbers[id(visits)])
                         if watch.kept and self.on_keep:
                             self.on_keep(watch, visits, frame)
-                    elif frame.f_lasti <= last_offset:
+                    elif frame.f_lasti <= last_offset or (frame.f_lineno == last_row and last_offset >= 0):
+                        # Only a jump back brings the same row twice.
                         visits.laps += 1
                 last_row, last_offset = frame.f_lineno or 0, frame.f_lasti
             return on_line

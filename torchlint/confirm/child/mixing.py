@@ -10,7 +10,7 @@ from .device import Device, TorchCall
 from .operators import Operator, tensors_in
 from .syncs import INDEXING
 
-_TAKE_BOTH_SIDES = INDEXING | {"bernoulli", "bernoulli_"}
+_TAKE_BOTH_SIDES = INDEXING - {"index"} | {"bernoulli", "bernoulli_"}
 # The parameters that CUDA's kernels read on the host: lengths, CTC's targets, nested layouts and factors.
 _READ_ON_HOST = re.compile(
     r".*lengths|targets|batch_sizes|.*nested_(size|stride|shape).*|offsets|scalars|.*_or_sections"
@@ -20,6 +20,8 @@ _READ_ON_HOST = re.compile(
 def is_rejected(
     operator: Operator, call: TorchCall | None, args: Sequence[Any], kwargs: dict[str, Any], device: Device
 ) -> bool:
+    if operator.name == "index":
+        args = args[:1]  # Its indices may be on the CPU, but the tensor that they index may not.
     if call is None or operator.name in _TAKE_BOTH_SIDES:
         return False
     return any(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from torchlint.knowledge.names import PASS_THROUGH
+from torchlint.semantic.bindings.sources import plain_elements
 from torchlint.semantic.bindings.uses import uses_under
 from torchlint.semantic.effects.places import on_device
 from torchlint.semantic.facts import Facts
@@ -77,6 +78,10 @@ def count_of(facts: Facts, loop: Loop) -> Count | None:
 
 def counts_few(facts: Facts, loop: Loop) -> bool:
     """Whether the loop counts through no more than the coordinates of a point or a box."""
+    is_unfiltered = isinstance(loop.node, cst.BaseComp) and not loop.node.for_in.ifs
+    statement = facts.tree.parent(loop.node) if is_unfiltered else None
+    if type(statement) is cst.Assign and (names := plain_elements(statement.targets[0].target)):
+        return len(names) <= _COORDINATES
     iterable = facts.value(loop.iterable)
     call = facts.call(iterable.origin) if iterable.role is Role.RANGE else None
     ends = [] if call is None else [int_literal(argument) for argument in call.args[:2]]

@@ -8,6 +8,7 @@ from torchlint.evidence.counts import Probe
 from torchlint.evidence.criteria import CONFIRMED, INCONCLUSIVE, REFUTED, Criterion, Evidence, Ruling, guarded
 from torchlint.findings import Severity
 from torchlint.knowledge import names
+from torchlint.knowledge.advice import MOVE_FOR_WORKERS, NON_BLOCKING, SET_WORKERS
 from torchlint.knowledge.ops import Cause
 from torchlint.project.context import Level
 from torchlint.rules import Rule
@@ -87,7 +88,7 @@ class SlowLoader(Rule):
             hot = heat(facts, call.node)
             if hot.is_hot and can_be_non_blocking(facts, call):
                 summary = "This batch is pinned, but moving it syncs"
-                self.report(call.node, _severity(is_in_training(facts, hot)), summary, "Pass `non_blocking=True`", hot)
+                self.report(call.node, _severity(is_in_training(facts, hot)), summary, NON_BLOCKING, hot)
 
     def _check_loader(self, call: Call) -> None:
         facts = self.facts
@@ -118,15 +119,12 @@ class SlowLoader(Rule):
 
     def _ask_for_workers(self, call: Call, pipeline: Pipeline, should_pin: bool, cause: str) -> None:
         if not pipeline.can_be_pickled():
-            advice = (
-                "Move its classes, functions and lambdas to the top level of a .py file, so that workers can import "
-                "them. Then set `num_workers`"
-            )
+            advice = MOVE_FOR_WORKERS
         elif should_pin and loaders.can_move_without_waiting(self.facts):
             advice = "Set `num_workers` and `pin_memory=True`"
             advice += _AND_MOVE
         else:
-            advice = "Set `num_workers`"
+            advice = SET_WORKERS
         summary = "This loader reads and decodes each batch in the main process, while the GPU waits"
         if datasets.may_run_on_import(self.facts, call.node):
             advice += _GUARD
