@@ -296,6 +296,12 @@ CASES = [
         "flush",
     ),
     (
+        "TL101 fixable",
+        "def run(NAME):\n n = 0\n for x in loader:\n  n += len(x) * NAME(model(x.cuda())).item()\n return n",
+        "l1_loss loss2 criterion loss_fn loss_func loss_function",
+        "metric",
+    ),
+    (
         "TL601 fixable",
         "import time\ndef NAME(x: torch.Tensor):\n t = time.time()\n y = x.cuda() @ x\n return y, time.time() - t",
         "run_benchmark",
