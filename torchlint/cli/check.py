@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -21,7 +20,7 @@ from torchlint.driver.cache import FOLDER_NAME, FOLDER_VARIABLE, Cache, cache_fo
 from torchlint.driver.report import FileReport
 from torchlint.driver.runner import Mode, Runner
 from torchlint.errors import UsageError
-from torchlint.files.discovery import TRACE_SUFFIXES, absolute, find_files, is_force_excluded
+from torchlint.files.discovery import absolute, find_files, is_force_excluded, is_trace_name
 from torchlint.findings import Severity
 from torchlint.output import statistics
 from torchlint.settings import Settings
@@ -188,7 +187,7 @@ def _run_on_files(
 ) -> list[FileReport]:
     resolver = runner.resolver
     for name in paths:
-        if name.lower().endswith(TRACE_SUFFIXES) and not os.path.isdir(name):
+        if is_trace_name(name):
             raise UsageError(f"{name} is not Python. If it is a profiler's trace: torchlint profile {name}")
     files = find_files(paths, resolver)
     if revision is not None:

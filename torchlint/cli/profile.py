@@ -13,7 +13,7 @@ from torchlint.cli.progress import ProgressBar
 from torchlint.cli.running import WithCommand, project_roots, timeout_option
 from torchlint.cli.streams import tell, write_lines
 from torchlint.errors import UsageError
-from torchlint.files.discovery import SUFFIXES, TRACE_SUFFIXES, absolute, find_files
+from torchlint.files.discovery import SUFFIXES, TRACE_SUFFIXES, absolute, find_files, is_trace_name
 from torchlint.output.terminal import View, wants_colour
 from torchlint.settings import Resolver
 from torchlint.settings.flags import resolver_for
@@ -59,7 +59,7 @@ def profile(
     """
     from torchlint.confirm.process import signals_as_interrupts
     from torchlint.profile import recording
-    from torchlint.profile.reading import is_trace_name, trace_files
+    from torchlint.profile.reading import trace_files
 
     resolver = resolver_for({}, config, isolated)
     if not command:

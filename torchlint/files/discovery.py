@@ -45,6 +45,10 @@ class FoundFiles(NamedTuple):
     configs: list[Path]
 
 
+def is_trace_name(path: str | Path) -> bool:
+    return str(path).lower().endswith(TRACE_SUFFIXES) and not os.path.isdir(path)
+
+
 def find_files(names: Iterable[str | Path], resolver: Resolver) -> list[Path]:
     """Absolute paths in order, each file once. A folder that cannot be listed is among them, to be reported.
 

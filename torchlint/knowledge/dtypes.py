@@ -14,7 +14,8 @@ FLOAT = "float"
 
 HALVES = frozenset({"float16", "bfloat16"})
 FLOATS = HALVES | {"float32", "float64"}
-INTEGERS = frozenset({"uint8", "int8", "int16", "int32", "int64"})
+SHORT_INTEGERS = frozenset({"uint8", "int8", "int16"})
+INTEGERS = SHORT_INTEGERS | {"int32", "int64"}
 EXACT = FLOATS | INTEGERS | {"bool", "complex64", "complex128"}
 
 CAST_METHODS = {

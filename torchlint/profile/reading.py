@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import gzip
 import io
-import os
 import re
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,7 +15,7 @@ from typing import IO, Any
 import ijson
 
 from torchlint.errors import UsageError, cause
-from torchlint.files.discovery import TRACE_SUFFIXES
+from torchlint.files.discovery import is_trace_name
 from torchlint.profile.building import NoTrace, trace_of
 from torchlint.profile.events import Trace
 from torchlint.wording import size
@@ -50,10 +49,6 @@ OnBytes = Callable[[int, int], None]
 class BadTrace(UsageError):
     def __init__(self, path: Path, predicate: str, advice: str = HOW_TO_RECORD) -> None:
         super().__init__(f"{path} {predicate}. {advice}.")
-
-
-def is_trace_name(path: str | Path) -> bool:
-    return str(path).lower().endswith(TRACE_SUFFIXES) and not os.path.isdir(path)
 
 
 def trace_files(path: Path) -> list[Path]:

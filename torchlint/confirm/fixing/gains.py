@@ -83,7 +83,6 @@ class _Charges:
 
 class Gains:
     def __init__(self, original: Trial, fixed: Trial) -> None:
-        self._original, self._fixed = original, fixed
         self._before = _Charges(original, fixed.variant, is_fixed=False)
         self._after = _Charges(fixed, fixed.variant, is_fixed=True)
 
@@ -115,10 +114,10 @@ class Gains:
         if "softmaxes" in rules.criterion(fix.key.code).lowers:
             # A fused kernel draws its dropout in its own way.
             return before.draws > 0
-        file = next(each.file for each in self._fixed.variant.versions if each.file.path == fix.key.path)
+        file = next(each.file for each in self._after.trial.variant.versions if each.file.path == fix.key.path)
         drew_on_host = any(
             frames[0].filename == file.real_path and _is_edited(frames[0], file.original.source, fix.edited)
-            for frames, counts in self._original.run.trace.sites
+            for frames, counts in self._before.trial.run.trace.sites
             if counts.host_draws and frames
         )
         return drew_on_host and after.draws * before.host_draws > before.draws * after.host_draws

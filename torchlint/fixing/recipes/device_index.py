@@ -12,6 +12,7 @@ from torchlint.fixing.proofs.edits import is_edited_afterwards, is_steady
 from torchlint.fixing.proofs.kinds import is_likely_tensor
 from torchlint.fixing.proofs.tensors import may_be_on_host, visible_dtypes, visible_ranks
 from torchlint.fixing.rewrite import Replacement, Rewrite, rewrite
+from torchlint.knowledge.dtypes import SHORT_INTEGERS
 from torchlint.semantic.bindings.consumers import consuming_call, is_contained
 from torchlint.semantic.bindings.sources import sole_binding
 from torchlint.semantic.bindings.variables import owner, readers
@@ -21,7 +22,6 @@ from torchlint.syntax.nodes import COMPREHENSIONS, last_name, path
 from torchlint.values import Place
 
 _DOWNLOADS = ("tolist", "cpu", "numpy")
-_NARROW = {"uint8", "int8", "int16"}
 """As a list these are positions. As a tensor, one is a mask and the others raise."""
 
 
@@ -39,7 +39,7 @@ def keep_index(facts: Facts, node: cst.BaseExpression) -> Rewrite | None:
     index = downloaded(facts, node)
     if index is None or not is_likely_tensor(facts, index) or may_be_on_host(facts, index):
         return None
-    if visible_ranks(facts, index) - {1} or visible_dtypes(facts, index) & _NARROW:
+    if visible_ranks(facts, index) - {1} or visible_dtypes(facts, index) & SHORT_INTEGERS:
         return None
     indexed = _indexed_by(facts, node)
     if not indexed or not all(_is_beside(facts, each, index, node) for each in indexed):

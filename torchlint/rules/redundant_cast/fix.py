@@ -109,7 +109,7 @@ def _visibly_changes_values(sources: set[str | None], middle: str, target: str) 
         return "float64" in sources and middle != "float64"
     # An integer wraps into a narrow type, where a float that is out of its range gives anything.
     is_integer = bool(sources) and not any(map(dtypes.is_floating, sources))
-    return middle in dtypes.INTEGERS and target in ("uint8", "int8", "int16") and not is_integer
+    return middle in dtypes.INTEGERS and target in dtypes.SHORT_INTEGERS and not is_integer
 
 
 def _is_exact(source: str | None, middle: str, target: str, has_no_grad: bool) -> bool:

@@ -24,7 +24,7 @@ from torchlint.semantic.model.calls import Call
 from torchlint.values import Kind, Place
 
 _OPERATORS = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide)
-_NARROW = {"uint8", "int8", "int16", *dtypes.HALVES}
+_NARROW = dtypes.SHORT_INTEGERS | dtypes.HALVES
 _UPDATES = (cst.AddAssign, cst.SubtractAssign, cst.MultiplyAssign, cst.DivideAssign)
 
 
