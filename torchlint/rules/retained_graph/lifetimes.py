@@ -72,6 +72,8 @@ def handed_on(facts: Facts, scope: Scope) -> set[str]:
 def outlives_step(facts: Facts, name: str, kept: cst.BaseExpression) -> bool:
     """Whether the total or list `name`, to which `kept` is added, lasts beyond the step and is no loss."""
     site = facts.site(kept)
+    if site.scope.name == "forward" and "." not in name and name in handed_on(facts, site.scope):
+        return False  # It is the model's output, even if a layer steps an optimizer of its own.
     loop = next((loop for loop in site.loops() if pace(facts, loop) is Pace.STEP), None)
     if loop is None:
         is_step = site.scope.name == "training_step" or trains(facts, site.scope)
