@@ -6,8 +6,10 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
+from torchlint.output.terminal import View
 from torchlint.plan import advice
 from torchlint.plan.model import Change, ChangeKind, CodePlace, Line, Plan, Share, ranked
 from torchlint.profile.events import EventKind, Span, Trace
@@ -179,7 +181,7 @@ def _notes(report: Report, trace: Trace, places: Places) -> Iterator[str]:
         if library and 2 * count > places.libraries.total():
             yield f"Most of this happens inside `{library}`. To see its lines, name its folder as a PATH."
     for filename in sorted(places.changed):
-        yield f"{filename} has changed since it was traced, so its lines may be wrong."
+        yield f"{View(Path.cwd()).name(Path(filename))} has changed since it was traced, so its lines may be wrong."
     for path, problem in places.sources.problems().items():
         yield f"{path}: {problem}."
     if report.has_gpu and report.timeline.verdict is Idle.OTHER:
